@@ -4,12 +4,12 @@ from collections.abc import Callable
 from statistics import fmean
 
 from benchmarks.simulation import NOISES, Moment, Noise, in_sequence, normal, plan_of, simulate, studies
-from flipbench.analysis import intervals
-from flipbench.analysis.evidence import Evidence
-from flipbench.analysis.result import build_result
-from flipbench.results import Comparison
-from flipbench.state.records import Record
-from flipbench.trials import Reading
+from flipbench.core.analysis import intervals
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.results import Comparison
+from flipbench.core.formats.trials import Reading
+from flipbench.core.state.records import Record
+from flipbench.results.bundle.result import build_result
 
 STUDIES = 1000
 # Encryption on over off in the published SMB comparison, with its two invalid cells as -5% and -10%.

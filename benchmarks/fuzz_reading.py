@@ -13,14 +13,14 @@ import traceback
 from pathlib import Path
 
 from benchmarks.reading import FORMATS, real_output
-from flipbench.analysis.imported import compare
-from flipbench.errors import BadInput
-from flipbench.fio.job_file import parse_job_file
-from flipbench.fio.output.inspection import inspect_run
-from flipbench.fio.output.runs import read_output
-from flipbench.fio.output.sides import Side
-from flipbench.report.inspection import render_run
-from flipbench.study.job_workloads import Surroundings, translate
+from flipbench.core.errors import BadInput
+from flipbench.core.fio.job_file import parse_job_file
+from flipbench.core.study.job_workloads import Surroundings, translate
+from flipbench.results.imported.inspection import inspect_run
+from flipbench.results.imported.result import compare
+from flipbench.results.imported.runs import read_output
+from flipbench.results.imported.sides import Side
+from flipbench.results.imported.terminal import render_run
 
 _JOB_FILE = b"[global]\nbs=4k\nsize=(2*$pagesize)\nruntime=5\n[a]\nfilesize=1m\nnrfiles=2\n[b]\nstonewall\nrate=1m,2m\n"
 _VALUES = [

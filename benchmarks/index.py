@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from flipbench.api.queries import StudiesQuery
 from flipbench.api.views import Views
-from flipbench.history.entries import Entry, Level, LineKey
-from flipbench.history.lines import read_history
-from flipbench.history.series import Series
-from flipbench.local.engine import Engine
-from flipbench.local.table import SqliteTable
-from flipbench.state.index import Index
-from flipbench.state.records import Record, new_id
-from flipbench.state.table import Table, Write
+from flipbench.core.state.index import Index
+from flipbench.core.state.records import Record, new_id
+from flipbench.core.state.table import Table, Write
+from flipbench.results.history.entries import Entry, Level, LineKey
+from flipbench.results.history.lines import read_history
+from flipbench.results.history.series import Series
+from flipbench.workflow.engines.local.engine import Engine
+from flipbench.workflow.engines.local.sqlite import SqliteTable
 
 _REPEATS = 5
 

@@ -4,7 +4,7 @@ import math
 import random
 from typing import NamedTuple
 
-from flipbench.history.regressions import WINDOW, usual_if_regressed
+from flipbench.results.history.regressions import WINDOW, usual_if_regressed
 
 _MARGIN, _DROPPED_LEVEL = 0.05, 0.85
 

@@ -5,14 +5,14 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from flipbench.analysis import verdicts
-from flipbench.analysis.tally import Tally
-from flipbench.planning.build import make_plan
-from flipbench.planning.plan import Plan
-from flipbench.planning.schedule import Schedule
-from flipbench.results import Comparison
-from flipbench.study.model import Study
-from flipbench.trials import BlockSummary, Reading, Trial
+from flipbench.core.analysis import verdicts
+from flipbench.core.analysis.schedule import Schedule
+from flipbench.core.analysis.tally import Tally
+from flipbench.core.formats.results import Comparison
+from flipbench.core.formats.trials import BlockSummary, Reading, Trial
+from flipbench.core.planning.build import make_plan
+from flipbench.core.planning.plan import Plan
+from flipbench.core.study.model import Study
 
 IOPS = 10_000
 RUNTIME_SECONDS = 15

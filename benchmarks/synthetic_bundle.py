@@ -5,23 +5,23 @@ import random
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from flipbench import units
-from flipbench.analysis.result import build_result
-from flipbench.analysis.tally import Tally
-from flipbench.bundle import layout
-from flipbench.bundle.files import Folder
-from flipbench.bundle.layout import Bundle
-from flipbench.fio.flows import Direction, Flow
-from flipbench.fio.jobs import render
-from flipbench.planning.blocks import Block
-from flipbench.planning.build import make_plan
-from flipbench.planning.plan import Plan
-from flipbench.planning.schedule import Schedule
-from flipbench.results import Status
-from flipbench.state.records import Record
-from flipbench.study.model import Study
-from flipbench.tasks import ClientReport
-from flipbench.trials import BlockSummary, Proof, Trial, readings_of
+from flipbench.core import units
+from flipbench.core.analysis.schedule import Schedule
+from flipbench.core.analysis.tally import Tally
+from flipbench.core.fio.jobs import render
+from flipbench.core.formats.flows import Direction, Flow
+from flipbench.core.formats.results import Status
+from flipbench.core.formats.tasks import ClientReport
+from flipbench.core.formats.trials import BlockSummary, Proof, Trial, readings_of
+from flipbench.core.planning.blocks import Block
+from flipbench.core.planning.build import make_plan
+from flipbench.core.planning.plan import Plan
+from flipbench.core.state.records import Record
+from flipbench.core.study.model import Study
+from flipbench.results.bundle import layout
+from flipbench.results.bundle.folder import Folder
+from flipbench.results.bundle.layout import Bundle
+from flipbench.results.bundle.result import build_result
 
 BEGAN_AT = 1_790_000_040
 _CLIENT = ClientReport(

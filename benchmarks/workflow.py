@@ -12,12 +12,12 @@ from statistics import median
 from typing import Any
 
 from benchmarks.calibration import SMB_EFFECTS
-from tests.cloud.harness import Clock, Cloud
-from tests.cloud.simulated_agent import DELAYS, SimulatedAgent
-from tests.cloud.studies import example, on_a_nas
 from tests.doubles.aws import mocked_aws
 from tests.doubles.fsx import FILE_SYSTEM
 from tests.doubles.windows.agent import WindowsImage
+from tests.workflow.engines.cloud.harness import Clock, Cloud
+from tests.workflow.engines.cloud.simulated_agent import DELAYS, SimulatedAgent
+from tests.workflow.engines.cloud.studies import example, on_a_nas
 
 TASK_SECONDS = 0.5
 WINDOWS_BOOT_SECONDS = 300

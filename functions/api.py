@@ -4,7 +4,7 @@ from typing import Any
 
 from flipbench.api.aws_backend import AwsBackend
 from flipbench.api.resolver import Resolver
-from flipbench.aws.world import stack_world
+from flipbench.workflow.engines.cloud.world import stack_world
 
 
 def handler(event: dict[str, Any], context: object) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from flipbench.aws.janitor import sweep
-from flipbench.aws.world import stack_world
+from flipbench.workflow.engines.cloud.janitor import sweep
+from flipbench.workflow.engines.cloud.world import stack_world
 
 
 def handler(event: object, context: LambdaContext) -> list[str]:

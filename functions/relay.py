@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from flipbench.ontap.transport import Request, send
+from flipbench.targets.ontap.transport import Request, send
 
 # Deployment puts the region's FSx certificate authorities here.
 CA_BUNDLE = Path(__file__).with_name("fsx-ca.pem")

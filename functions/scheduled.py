@@ -2,9 +2,9 @@
 
 from aws_lambda_powertools import Logger
 
-from flipbench.aws.schedules import Delivery, Schedules
-from flipbench.aws.world import stack_world
-from flipbench.errors import FlipbenchError
+from flipbench.core.errors import FlipbenchError
+from flipbench.workflow.engines.cloud.schedules import Delivery, Schedules
+from flipbench.workflow.engines.cloud.world import stack_world
 
 _log = Logger(service="flipbench")
 

@@ -5,8 +5,8 @@ from typing import Any
 from aws_lambda_powertools.utilities.parser import parse
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from flipbench.aws.workflow import TaskInput, run_task
-from flipbench.aws.world import stack_world
+from flipbench.workflow.engines.cloud.workflow import TaskInput, run_task
+from flipbench.workflow.engines.cloud.world import stack_world
 
 
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:

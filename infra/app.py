@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from flipbench.errors import FlipbenchError
+from flipbench.core.errors import FlipbenchError
 from functions import relay
 from infra import downloads, packaging
 from infra.lab import Lab

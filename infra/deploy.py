@@ -9,10 +9,11 @@ import os
 import subprocess
 import sys
 
-from flipbench.aws import deployment, sdk
-from flipbench.aws.table import DynamoTable
-from flipbench.errors import FlipbenchError, NotFound, describe
-from flipbench.state.index import Index
+from flipbench.aws import sdk
+from flipbench.core.errors import FlipbenchError, NotFound, describe
+from flipbench.core.state.index import Index
+from flipbench.workflow.engines.cloud import deployment
+from flipbench.workflow.engines.cloud.dynamodb import DynamoTable
 from infra.lab_smb import add_smb_server
 from infra.options import Options
 from infra.packaging import ROOT

@@ -8,7 +8,7 @@ import urllib.request
 from pathlib import Path
 from typing import NamedTuple
 
-from flipbench.errors import FlipbenchError
+from flipbench.core.errors import FlipbenchError
 
 
 class Download(NamedTuple):

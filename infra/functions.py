@@ -8,7 +8,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
-from flipbench.world import Stack
+from flipbench.core.world import Stack
 from infra.nag import waive_wildcards
 from infra.names import Names
 from infra.network import Network

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 from pydantic import JsonValue
 
-from flipbench.errors import FlipbenchError
-from flipbench.ontap.logins import Postponed
-from flipbench.ontap.rest import Api
-from flipbench.targets.table import parse_target
-from flipbench.world import World
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.plugins.target_registry import parse_target
+from flipbench.core.world import World
+from flipbench.targets.ontap.logins import Postponed
+from flipbench.targets.ontap.rest import Api
 
 _PATIENCE_SECONDS = 600
 

@@ -6,10 +6,11 @@ It launches one Linux client with one small volume, takes about ten minutes, and
 import sys
 from collections.abc import Mapping
 
-from flipbench.aws import deployment, sdk
+from flipbench.aws import sdk
 from flipbench.client import Client
-from flipbench.errors import FlipbenchError, describe
-from flipbench.results import Result
+from flipbench.core.errors import FlipbenchError, describe
+from flipbench.core.formats.results import Result
+from flipbench.workflow.engines.cloud import deployment
 
 STUDY: Mapping[str, object] = {
     "name": "live-test",

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from flipbench.errors import BadInput
+from flipbench.core.errors import BadInput
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from flipbench.errors import FlipbenchError
+from flipbench.core.errors import FlipbenchError
 
 ROOT = Path(__file__).parents[1]
 LAMBDA_PYTHON = "3.14"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from aws_cdk import aws_iam as iam
 
-from flipbench.world import Stack
+from flipbench.core.world import Stack
 from infra.names import Names, arn
 
 Statements = list[iam.PolicyStatement]

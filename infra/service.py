@@ -7,8 +7,8 @@ from pathlib import Path
 import aws_cdk as cdk
 from constructs import Construct
 
-from flipbench.aws.deployment import output_key
-from flipbench.world import Stack
+from flipbench.core.world import Stack
+from flipbench.workflow.engines.cloud.deployment import output_key
 from infra.alarms import Alarms
 from infra.api import Api
 from infra.clients import Clients

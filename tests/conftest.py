@@ -53,7 +53,7 @@ def shared_aws():
 @pytest.fixture
 def agent():
     """What `cloud` runs commands with. Override it, or parametrize it, for another."""
-    from tests.cloud.shell_agent import ShellAgent
+    from tests.workflow.engines.cloud.shell_agent import ShellAgent
 
     return ShellAgent
 
@@ -61,7 +61,7 @@ def agent():
 @pytest.fixture
 def cloud(aws, agent, tmp_path):
     """The synthesized stack on moto, with the real handlers, runner and fio. Tests that use it are slow."""
-    from tests.cloud.harness import Cloud
+    from tests.workflow.engines.cloud.harness import Cloud
 
     with Cloud(aws, tmp_path / "cloud", agent).running() as running:
         yield running

@@ -1,6 +1,6 @@
 """One fault at one step, for the matrices of both engines."""
 
-from flipbench.steps.table import CLEAN_UP
+from flipbench.workflow.steps.registry import CLEAN_UP
 
 FAULTS = ("fails before", "fails after", "runs twice", "stopped")
 _IN_A_BLOCK = ("next_block", "apply", "measure", "collect")

@@ -12,22 +12,22 @@ from unittest import mock
 import pytest
 
 from flipbench.aws import sdk
-from flipbench.bundle.files import Folder
-from flipbench.inventory import Client
-from flipbench.local.loop import Loop
-from flipbench.local.table import SqliteTable
-from flipbench.settings.base import Witness
-from flipbench.settings.flip import flip, in_order
-from flipbench.settings.table import setting_named
-from flipbench.state.index import Index
-from flipbench.state.records import new_id
-from flipbench.steps.accept import new_record
-from flipbench.steps.context import Context
-from flipbench.study.model import Study
-from flipbench.targets.base import Access
-from flipbench.targets.table import parse_target
-from flipbench.tasks import ClientReport, DirectoryMount
-from flipbench.world import Stack, World
+from flipbench.core.formats.inventory import Client
+from flipbench.core.formats.tasks import ClientReport, DirectoryMount
+from flipbench.core.plugins.flip import flip, in_order
+from flipbench.core.plugins.setting import Witness
+from flipbench.core.plugins.setting_registry import setting_named
+from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target_registry import parse_target
+from flipbench.core.state.index import Index
+from flipbench.core.state.records import new_id
+from flipbench.core.study.model import Study
+from flipbench.core.world import Stack, World
+from flipbench.results.bundle.folder import Folder
+from flipbench.workflow.engines.local.loop import Loop
+from flipbench.workflow.engines.local.sqlite import SqliteTable
+from flipbench.workflow.steps.accept import new_record
+from flipbench.workflow.steps.context import Context
 from flipbench_runner.task import run_task
 from tests.doubles.fsx import VOLUME, FsxDouble
 from tests.doubles.ontap import OntapDouble, RelayDouble
@@ -195,7 +195,7 @@ class Bench:
             new_record(study_id, study, str(self.folder / "bundles" / study_id), self.now()), study
         )
         # Drawing the charts takes longer than the study.
-        with mock.patch("flipbench.steps.report.render_html", return_value=""):
+        with mock.patch("flipbench.workflow.steps.report.render_html", return_value=""):
             Loop(self.world, study_id, self.wait, lambda: None).run()
         return Context(self.world, study_id)
 

@@ -1,11 +1,11 @@
 """Plans and made-up blocks, for tests of the pure code."""
 
-from flipbench.analysis import verdicts
-from flipbench.analysis.tally import Tally
-from flipbench.planning.build import make_plan
-from flipbench.planning.schedule import Schedule
-from flipbench.study.model import Study
-from flipbench.trials import BlockSummary, Reading, Trial
+from flipbench.core.analysis import verdicts
+from flipbench.core.analysis.schedule import Schedule
+from flipbench.core.analysis.tally import Tally
+from flipbench.core.formats.trials import BlockSummary, Reading, Trial
+from flipbench.core.planning.build import make_plan
+from flipbench.core.study.model import Study
 
 LOCAL = {"name": "t", "target": {"kind": "directory", "path": "/data"}, "arms": ["a", "b"], "workloads": [{}]}
 

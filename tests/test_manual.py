@@ -10,15 +10,15 @@ import jsonschema
 import pytest
 
 from flipbench.cli.main import cli
-from flipbench.fio.options import ALLOWED
-from flipbench.planning.build import make_plan
-from flipbench.settings.table import all_settings
-from flipbench.study import model
-from flipbench.study.clients import Clients
-from flipbench.study.document import read_document
-from flipbench.study.presets import PRESETS
-from flipbench.study.workloads import OWN_KEYS
-from flipbench.targets.table import TARGETS, target_class
+from flipbench.core.fio.options import ALLOWED
+from flipbench.core.planning.build import make_plan
+from flipbench.core.plugins.setting_registry import all_settings
+from flipbench.core.plugins.target_registry import TARGETS, target_class
+from flipbench.core.study import model
+from flipbench.core.study.clients import Clients
+from flipbench.core.study.document import read_document
+from flipbench.core.study.presets import PRESETS
+from flipbench.core.study.workloads import OWN_KEYS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}

@@ -7,17 +7,19 @@ They are imported on first use, so that the command line starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from flipbench.errors import BadInput, FlipbenchError
-    from flipbench.library import read_result, run_study
-    from flipbench.results import Result
+from flipbench.core.version import VERSION
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from flipbench.core.errors import BadInput, FlipbenchError
+    from flipbench.core.formats.results import Result
+    from flipbench.library import read_result, run_study
+
+__version__ = VERSION
 __all__ = ["BadInput", "FlipbenchError", "Result", "read_result", "run_study"]
 _HOMES = {
-    "BadInput": "errors",
-    "FlipbenchError": "errors",
-    "Result": "results",
+    "BadInput": "core.errors",
+    "FlipbenchError": "core.errors",
+    "Result": "core.formats.results",
     "read_result": "library",
     "run_study": "library",
 }

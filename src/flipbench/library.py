@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from flipbench.local.bundles import open_bundle
-from flipbench.local.engine import Engine
-from flipbench.local.study_file import load_study
-from flipbench.results import Result
+from flipbench.core.formats.results import Result
+from flipbench.loading.study_file import load_study
+from flipbench.results.bundle.bundles import open_bundle
+from flipbench.workflow.engines.local.engine import Engine
 
 
 def run_study(study: str | os.PathLike[str], *, out: str | os.PathLike[str] | None = None) -> Result:

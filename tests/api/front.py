@@ -3,9 +3,9 @@
 import dataclasses
 import json
 
-from flipbench.aws.world import stack_world
-from flipbench.state.index import Index
-from flipbench.world import Stack
+from flipbench.core.state.index import Index
+from flipbench.core.world import Stack
+from flipbench.workflow.engines.cloud.world import stack_world
 from functions import api
 from tests.doubles.aws import Refusal
 from tests.doubles.scheduler import Scheduler

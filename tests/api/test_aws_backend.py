@@ -6,12 +6,12 @@ from flipbench.api import routes
 from flipbench.api.aws_backend import AwsBackend
 from flipbench.api.idempotency import submit_once
 from flipbench.aws import sdk
-from flipbench.aws.files import S3Files
-from flipbench.bundle import layout
-from flipbench.results import Comparison, Result
-from flipbench.steps.context import Context
-from flipbench.study.model import Study
-from flipbench.trials import BlockSummary, Trial
+from flipbench.core.formats.results import Comparison, Result
+from flipbench.core.formats.trials import BlockSummary, Trial
+from flipbench.core.study.model import Study
+from flipbench.results.bundle import layout
+from flipbench.workflow.engines.cloud.s3 import S3Files
+from flipbench.workflow.steps.context import Context
 from tests.api.front import STUDY, Front
 
 

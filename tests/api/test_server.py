@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from flipbench import read_result
-from flipbench.local.engine import Engine
+from flipbench.workflow.engines.local.engine import Engine
 from tests.api.serving import serving, until
 
 UNKNOWN = "20200101-000000-00000000"

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from flipbench.aws.cloudwatch import read_series
-from flipbench.inventory import TargetFacts
-from tests.diagnosis.cases import START, fsx_facts
+from flipbench.core.formats.inventory import TargetFacts
+from tests.core.diagnosis.cases import START, fsx_facts
 from tests.doubles.aws import Refusal
 
 WHOLE = {"FileSystemId": "fs-0123456789abcdef0"}

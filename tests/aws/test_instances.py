@@ -3,10 +3,10 @@ import dataclasses
 import pytest
 
 from flipbench.aws import instances
-from flipbench.errors import FlipbenchError
-from flipbench.inventory import Fleet, TargetFacts
-from flipbench.study.clients import Clients
-from flipbench.world import Stack
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import Fleet, TargetFacts
+from flipbench.core.study.clients import Clients
+from flipbench.core.world import Stack
 from tests.doubles.aws import Refusal
 
 

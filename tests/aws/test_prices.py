@@ -2,8 +2,8 @@ import pytest
 
 from flipbench.aws import sdk
 from flipbench.aws.prices import look_up_prices
-from flipbench.pricing.prices import Prices
-from flipbench.pricing.table import Tariff
+from flipbench.core.formats.prices import Prices
+from flipbench.core.pricing.tariff import Tariff
 from tests.doubles.pricing import Pricing
 
 LISTED = {

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from flipbench.errors import BadInput
-from flipbench.local.comparing import compare_paths
-from tests.fio.output.samples import document, entry, normal
+from flipbench.core.errors import BadInput
+from flipbench.results.imported.comparing import compare_paths
+from tests.results.imported.samples import document, entry, normal
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 
 from flipbench.cli.commands.report import command
-from flipbench.errors import BadInput
-from tests.report import studies
+from flipbench.core.errors import BadInput
+from tests.results.report import studies
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from flipbench import read_result, run_study
-from flipbench.history.series import Series
-from flipbench.local.engine import Engine
-from flipbench.state.records import new_id
+from flipbench.core.state.records import new_id
+from flipbench.results.history.series import Series
+from flipbench.workflow.engines.local.engine import Engine
 from tests.api.serving import serving, until
 
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ import flipbench
 from flipbench import client
 from flipbench.api.openapi import openapi_json
 from flipbench.cli.main import cli
-from flipbench.study.schema import study_schema
+from flipbench.core.planning.schema import study_schema
 
 HERE = Path(__file__).parent
 

@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 import flipbench as library
-from flipbench.local.engine import Engine
+from flipbench.workflow.engines.local.engine import Engine
 from tests.compatibility.snapshots import HERE, SNAPSHOTS
 
 

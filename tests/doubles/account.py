@@ -3,10 +3,10 @@
 import dataclasses
 
 from flipbench.aws.sdk import study_tags
-from flipbench.inventory import Client
-from flipbench.targets.base import Access
-from flipbench.targets.table import parse_target
-from flipbench.world import Stack, World
+from flipbench.core.formats.inventory import Client
+from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target_registry import parse_target
+from flipbench.core.world import Stack, World
 from tests.doubles.ebs import Ebs
 from tests.doubles.efs import Efs
 

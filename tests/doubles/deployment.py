@@ -4,8 +4,8 @@ import dataclasses
 import datetime
 import json
 
-from flipbench.aws.deployment import output_key
-from flipbench.world import Stack
+from flipbench.core.world import Stack
+from flipbench.workflow.engines.cloud.deployment import output_key
 from tests.doubles.aws import Refusal
 
 LAB = {

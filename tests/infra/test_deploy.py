@@ -7,9 +7,9 @@ from unittest import mock
 
 import pytest
 
-from flipbench.aws.table import DynamoTable
-from flipbench.errors import BadInput
-from flipbench.state.table import Write
+from flipbench.core.errors import BadInput
+from flipbench.core.state.table import Write
+from flipbench.workflow.engines.cloud.dynamodb import DynamoTable
 from infra import deploy
 from infra.options import Options
 from tests.cloud_template import ROOT

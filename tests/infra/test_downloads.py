@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
-from flipbench.errors import FlipbenchError
+from flipbench.core.errors import FlipbenchError
 from infra import downloads
 
 BUNDLE = "/bundle-us-east-1.pem"

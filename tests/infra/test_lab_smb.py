@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from flipbench.aws.deployment import world_of
-from flipbench.errors import FlipbenchError
+from flipbench.core.errors import FlipbenchError
+from flipbench.workflow.engines.cloud.deployment import world_of
 from infra import lab_smb
 from tests.doubles.deployment import LAB, service_outputs
 from tests.doubles.fsx import FILE_SYSTEM, VOLUME, FsxDouble

@@ -3,8 +3,8 @@
 from types import SimpleNamespace
 
 from flipbench.aws import sdk
-from flipbench.aws.executions import plan_for_aws
-from flipbench.study.model import Study
+from flipbench.core.study.model import Study
+from flipbench.workflow.engines.cloud.executions import plan_for_aws
 from infra.live_test import STUDY, faults
 
 

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from flipbench.aws import deployment
-from flipbench.world import Stack
+from flipbench.core.world import Stack
+from flipbench.workflow.engines.cloud import deployment
 from infra.options import Options
 from tests.cloud_template import synthesized
 from tests.doubles.deployment import LAB

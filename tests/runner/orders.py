@@ -2,7 +2,7 @@
 
 import json
 
-from flipbench.tasks import DirectoryMount, Task, TrialOrder
+from flipbench.core.formats.tasks import DirectoryMount, Task, TrialOrder
 
 PASSWORD = """it's "a, b" $HOME `id` \\n %s é"""
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from flipbench.tasks import ClientLoad
+from flipbench.core.formats.tasks import ClientLoad
 from flipbench_runner import linux
 from flipbench_runner.counters import Counters
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from flipbench.tasks import ClientReport, DiskMount, NfsMount, SmbMount
+from flipbench.core.formats.tasks import ClientReport, DiskMount, NfsMount, SmbMount
 from flipbench_runner import needs
 from tests.doubles import folder_mounts
 from tests.runner.orders import PASSWORD, secret, task, trial

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import flipbench_runner
-from flipbench.tasks import ClientReport, Preparation, TrialReport
+from flipbench.core.formats.tasks import ClientReport, Preparation, TrialReport
 from tests.runner.orders import task, trial
 
 SOURCES = sorted(Path(flipbench_runner.__file__).parent.rglob("*.py"))

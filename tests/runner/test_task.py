@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from flipbench.fio.jobs import render
-from flipbench.tasks import ClientReport, DirectoryMount, DiskMount, Preparation, TrialReport
+from flipbench.core.fio.jobs import render
+from flipbench.core.formats.tasks import ClientReport, DirectoryMount, DiskMount, Preparation, TrialReport
 from flipbench_runner import fio, mounts
 from flipbench_runner.task import run_task
 from tests.runner.orders import task, trial

@@ -2,11 +2,11 @@
 
 import pytest
 
-from flipbench.errors import BadInput
-from flipbench.inventory import Client
-from flipbench.settings.base import Witness
-from flipbench.settings.table import setting_named
-from flipbench.tasks import ClientReport
+from flipbench.core.errors import BadInput
+from flipbench.core.formats.inventory import Client
+from flipbench.core.formats.tasks import ClientReport
+from flipbench.core.plugins.setting import Witness
+from flipbench.core.plugins.setting_registry import setting_named
 from tests.planned import planned
 
 NFS = {"kind": "nfs", "server": "files.test", "export": "/bench"}

@@ -2,9 +2,9 @@ from unittest import mock
 
 import pytest
 
-from flipbench.errors import BadInput, FlipbenchError
-from flipbench.planning.build import make_plan
-from flipbench.settings.flip import flip
+from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.planning.build import make_plan
+from flipbench.core.plugins.flip import flip
 from tests.doubles.aws import Refusal
 from tests.ontap_bench import NFS, named, study_of
 

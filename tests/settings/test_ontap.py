@@ -1,9 +1,9 @@
 import pytest
 
-from flipbench.errors import BadInput, FlipbenchError
-from flipbench.planning.build import make_plan
+from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.planning.build import make_plan
+from flipbench.core.units import GIB
 from flipbench.settings.ontap import SETTINGS
-from flipbench.units import GIB
 from tests.ontap_bench import BY_ADDRESS, CHANGED, CLIENT, NFS, SMB, STUDY_ID, named, study_of
 
 pytest_plugins = ["tests.ontap_bench"]

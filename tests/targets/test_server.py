@@ -2,10 +2,10 @@
 
 import pytest
 
-from flipbench.errors import BadInput
-from flipbench.inventory import Client
-from flipbench.targets.table import parse_target
-from flipbench.tasks import NfsMount, SmbMount
+from flipbench.core.errors import BadInput
+from flipbench.core.formats.inventory import Client
+from flipbench.core.formats.tasks import NfsMount, SmbMount
+from flipbench.core.plugins.target_registry import parse_target
 from tests.planned import planned
 
 NFS = {"kind": "nfs", "server": "Files.Test.", "export": "/a b"}

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts import nfs, smb, table
+from flipbench_runner.mounts import mount_table, nfs, smb
 from flipbench_runner.mounts.connection import Connection, Site
 
 
@@ -37,7 +37,7 @@ def filesystem_of(root: Path) -> str | None:
 
 
 def _facts(root: Path) -> Json:
-    entry = table.holding(root)
+    entry = mount_table.holding(root)
     if entry is None:
         return {"filesystem": _macos_filesystem(root) if sys.platform == "darwin" else None}
     if entry.filesystem in nfs.FILESYSTEMS:

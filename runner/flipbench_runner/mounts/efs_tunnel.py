@@ -10,7 +10,7 @@ import os
 import re
 from pathlib import Path
 
-from flipbench_runner.mounts.table import Mounted
+from flipbench_runner.mounts.mount_table import Mounted
 
 _PROCESSES = Path("/proc")
 

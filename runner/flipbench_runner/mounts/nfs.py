@@ -7,8 +7,8 @@ import re
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import efs_tunnel, points
 from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.mount_table import Mounted
 from flipbench_runner.mounts.programs import ProgramFailed
-from flipbench_runner.mounts.table import Mounted
 
 FILESYSTEMS = ("nfs", "nfs4")
 _OPTIONS = {"nfs.version": "nfsvers", "nfs.nconnect": "nconnect", "nfs.rsize": "rsize", "nfs.wsize": "wsize"}

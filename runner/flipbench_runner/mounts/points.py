@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError, files
-from flipbench_runner.mounts import programs, table
+from flipbench_runner.mounts import mount_table, programs
 from flipbench_runner.mounts.connection import Connection, Site
 
 # Not in the work folder, where deleting leftovers by hand would reach into a share that is still mounted.
@@ -35,12 +35,12 @@ def mount(site: Site, kind: str, source: str, options: Json, stdin: str = "") ->
     )
 
 
-def connection(site: Site, filesystems: tuple[str, ...], facts: Callable[[table.Mounted], Json]) -> Connection:
+def connection(site: Site, filesystems: tuple[str, ...], facts: Callable[[mount_table.Mounted], Json]) -> Connection:
     """mount's exit code is not enough: on an empty mount point, fio would measure the client itself."""
     point = point_of(site)
 
-    def live() -> table.Mounted:
-        entry = table.mounted_on(point)
+    def live() -> mount_table.Mounted:
+        entry = mount_table.mounted_on(point)
         if entry is None or entry.filesystem not in filesystems:
             raise RunnerError(
                 f"No {filesystems[0]} file system is mounted on {point}, so fio would not reach the target. "
@@ -60,7 +60,7 @@ def unmount(site: Site) -> None:
     """Never lazily: the old connection would live on, and the next mount could share it."""
     point, said = point_of(site), ""
     for attempt in range(_UNMOUNT_TRIES + 1):
-        if table.mounted_on(point) is None:
+        if mount_table.mounted_on(point) is None:
             if point.exists():
                 point.rmdir()
             return

@@ -12,9 +12,9 @@ from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import points, smb_cipher
 from flipbench_runner.mounts.connection import Connection, Site
 from flipbench_runner.mounts.login import Login, login_for, refuse
+from flipbench_runner.mounts.mount_table import Mounted
 from flipbench_runner.mounts.programs import ProgramFailed
 from flipbench_runner.mounts.smb_sessions import Session, sessions_on
-from flipbench_runner.mounts.table import Mounted
 
 FILESYSTEMS = ("cifs", "smb3")
 _PARAMETERS = Path("/sys/module/cifs/parameters")

@@ -1,14 +1,14 @@
 """The API over the deployed stack."""
 
 from flipbench.api.backend import Also
-from flipbench.aws import executions
-from flipbench.aws.files import S3Files
-from flipbench.aws.resume import resume
-from flipbench.aws.schedules import Schedules
-from flipbench.outlook import Outlook, look_ahead
-from flipbench.state.records import Record
-from flipbench.study.model import Study
-from flipbench.world import World
+from flipbench.core.state.records import Record
+from flipbench.core.study.model import Study
+from flipbench.core.world import World
+from flipbench.results.outlook import Outlook, look_ahead
+from flipbench.workflow.engines.cloud import executions
+from flipbench.workflow.engines.cloud.repeats import resume
+from flipbench.workflow.engines.cloud.s3 import S3Files
+from flipbench.workflow.engines.cloud.schedules import Schedules
 
 
 class AwsBackend:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from flipbench.aws.schedules import Schedules
-from flipbench.outlook import Outlook
-from flipbench.state.records import Record
-from flipbench.state.table import Write
-from flipbench.study.model import Study
-from flipbench.world import World
+from flipbench.core.state.records import Record
+from flipbench.core.state.table import Write
+from flipbench.core.study.model import Study
+from flipbench.core.world import World
+from flipbench.results.outlook import Outlook
+from flipbench.workflow.engines.cloud.schedules import Schedules
 
 Also = Callable[[str], list[Write]]
 

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, JsonValue
 
-from flipbench.aws.expressions import parse_expression, parse_time_zone
-from flipbench.errors import BadInput
-from flipbench.models import Typed
-from flipbench.study.document import read_document
-from flipbench.study.model import Study
+from flipbench.core.errors import BadInput
+from flipbench.core.models import Typed
+from flipbench.core.study.document import read_document
+from flipbench.core.study.model import Study
+from flipbench.workflow.engines.cloud.expressions import parse_expression, parse_time_zone
 
 
 class ScheduleBody(Typed):

@@ -7,10 +7,10 @@ from http import HTTPStatus
 
 from flipbench.api.backend import Backend
 from flipbench.api.problems import Refused
-from flipbench.errors import BadInput
-from flipbench.models import Stored
-from flipbench.state.table import Conflict, Write
-from flipbench.study.model import Study
+from flipbench.core.errors import BadInput
+from flipbench.core.models import Stored
+from flipbench.core.state.table import Conflict, Write
+from flipbench.core.study.model import Study
 
 HEADER = "Idempotency-Key"
 KEY_PATTERN = "[ -~]{1,255}"

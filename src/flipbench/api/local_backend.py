@@ -11,15 +11,15 @@ from pydantic import JsonValue
 
 from flipbench.api.backend import Also
 from flipbench.api.problems import Refused
-from flipbench.aws.schedules import Schedules
-from flipbench.errors import BadInput, describe
-from flipbench.local.engine import Engine
-from flipbench.local.preflight import preflight
-from flipbench.outlook import Outlook, look_ahead
-from flipbench.planning.build import THIS_PLATFORM, make_plan
-from flipbench.state.records import Record
-from flipbench.steps.ending import request_cancel
-from flipbench.study.model import Study
+from flipbench.core.errors import BadInput, describe
+from flipbench.core.planning.build import THIS_PLATFORM, make_plan
+from flipbench.core.state.records import Record
+from flipbench.core.study.model import Study
+from flipbench.results.outlook import Outlook, look_ahead
+from flipbench.workflow.engines.cloud.schedules import Schedules
+from flipbench.workflow.engines.local.engine import Engine
+from flipbench.workflow.engines.local.preflight import preflight
+from flipbench.workflow.steps.ending import request_cancel
 
 FILES_PATH = "/files"
 NO_SCHEDULES = "Schedules need the deployed service. On this machine, have cron call `flipbench run --gate STUDY`."

@@ -4,14 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from flipbench.findings import Finding
-from flipbench.metrics import Metric
-from flipbench.models import Stored
-from flipbench.outlook import Span
-from flipbench.results import Comparison, Status
-from flipbench.trials import BlockKind
-
-NEXT = "Pass it as `after` for the next page. Null on the last."
+from flipbench.core.formats.findings import Finding
+from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.results import Comparison, Status
+from flipbench.core.formats.schedules import NEXT
+from flipbench.core.formats.trials import BlockKind
+from flipbench.core.models import Stored
+from flipbench.results.outlook import Span
 
 
 class StudyProgress(Stored):
@@ -76,29 +75,6 @@ class Link(Stored):
 
 class FilePage(Stored):
     files: list[Link]
-    next: str | None = Field(description=NEXT)
-
-
-class ScheduleRun(Stored):
-    scheduled_at: str
-    outcome: Literal["started", "skipped", "refused"]
-    study: str | None = Field(None, description="The study that it started.")
-    reason: str | None = Field(None, description="Why it started none.")
-
-
-class Schedule(Stored):
-    name: str
-    expression: str
-    time_zone: str
-    study_name: str
-    series: str
-    updated_at: str | None
-    last_study: str | None = None
-    runs: list[ScheduleRun] = Field([], description="The latest, newest first.")
-
-
-class SchedulePage(Stored):
-    schedules: list[Schedule] = Field(description="By name.")
     next: str | None = Field(description=NEXT)
 
 

@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from flipbench import __version__
 from flipbench.api import idempotency, problems
 from flipbench.api.bodies import ScheduleBody
 from flipbench.api.models import ProblemDetails
 from flipbench.api.routes import ROUTES, Route, get_result, submit_study
-from flipbench.aws.expressions import NAME_PATTERN
-from flipbench.state.records import ID_PATTERN
+from flipbench.core.state.records import ID_PATTERN
+from flipbench.core.version import VERSION
+from flipbench.workflow.engines.cloud.expressions import NAME_PATTERN
 
 PATH = "/openapi.json"
 _SCHEMAS = "#/components/schemas/"
@@ -42,7 +42,7 @@ def openapi_json(base_path: str) -> str:
     return json.dumps(
         {
             "openapi": "3.1.0",
-            "info": {"title": "flipbench", "version": __version__},
+            "info": {"title": "flipbench", "version": VERSION},
             "servers": [{"url": base_path or "/"}],
             "security": [{"sigv4": []}, {}],
             "paths": paths,
@@ -102,7 +102,7 @@ def _answers() -> Node:
 
 def _bodies() -> Node:
     """The study's own definitions get a prefix, since answers have models of the same names."""
-    from flipbench.study.schema import study_schema
+    from flipbench.core.planning.schema import study_schema
 
     study = json.loads(json.dumps(study_schema()).replace('"#/$defs/', f'"{_SCHEMAS}Study.'))
     parts = {f"Study.{name}": part for name, part in study.pop("$defs", {}).items()}

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader
 
 from flipbench.api.local_backend import FILES_PATH
 from flipbench.api.models import StudyPage
-from flipbench.bundle import layout
+from flipbench.results.bundle import layout
 
 
 def render_page(page: StudyPage, query: dict[str, list[str]]) -> str:

@@ -6,8 +6,8 @@ from http import HTTPStatus
 
 from flipbench.api.models import FieldError, ProblemDetails
 from flipbench.aws.sdk import error_code
-from flipbench.errors import BadInput, FlipbenchError, NotFound, Problem, Transient
-from flipbench.state.table import Conflict
+from flipbench.core.errors import BadInput, FlipbenchError, NotFound, Problem, Transient
+from flipbench.core.state.table import Conflict
 
 MEDIA_TYPE = "application/problem+json"
 _PASSING = ("Throttl", "TooManyRequests", "SlowDown", "ProvisionedThroughput", "RequestLimit", "Unavailable")

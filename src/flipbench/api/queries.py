@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from flipbench import units
-from flipbench.models import Typed, parse_name, whole
-from flipbench.results import Status
-from flipbench.state.records import ID_PATTERN
+from flipbench.core import units
+from flipbench.core.formats.results import Status
+from flipbench.core.models import Typed, parse_name, whole
+from flipbench.core.state.records import ID_PATTERN
 
 
 def _label(text: str) -> str:

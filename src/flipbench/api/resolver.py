@@ -15,13 +15,13 @@ from urllib.parse import unquote
 from aws_lambda_powertools.event_handler import APIGatewayRestResolver, Response
 from aws_lambda_powertools.event_handler.exceptions import NotFoundError
 
-from flipbench import units
 from flipbench.api import idempotency, problems
 from flipbench.api.backend import Backend
 from flipbench.api.openapi import PATH, openapi_json
 from flipbench.api.problems import Refused
 from flipbench.api.routes import ROUTES, Request, Route, SeeOther
-from flipbench.errors import BadInput, NotFound
+from flipbench.core import units
+from flipbench.core.errors import BadInput, NotFound
 
 _JSON = "application/json"
 # Powertools keeps the present event on a class, so requests take turns even across resolvers.

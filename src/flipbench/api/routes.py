@@ -10,16 +10,17 @@ from pydantic import BaseModel
 from flipbench.api.backend import Backend
 from flipbench.api.bodies import schedule_in, study_in
 from flipbench.api.idempotency import submit_once
-from flipbench.api.models import FilePage, Link, Schedule, SchedulePage, StudyPage, StudyStatus, StudySummary, TrialPage
+from flipbench.api.models import FilePage, Link, StudyPage, StudyStatus, StudySummary, TrialPage
 from flipbench.api.queries import HistoryQuery, NoQuery, PageQuery, StudiesQuery, TrialsQuery
 from flipbench.api.views import Views, gone
-from flipbench.aws.expressions import parse_schedule_name
-from flipbench.bundle import layout
-from flipbench.history.lines import History, read_history
-from flipbench.models import Typed
-from flipbench.outlook import Outlook
-from flipbench.results import Result
-from flipbench.state.records import Record
+from flipbench.core.formats.results import Result
+from flipbench.core.formats.schedules import Schedule, SchedulePage
+from flipbench.core.models import Typed
+from flipbench.core.state.records import Record
+from flipbench.results.bundle import layout
+from flipbench.results.history.lines import History, read_history
+from flipbench.results.outlook import Outlook
+from flipbench.workflow.engines.cloud.expressions import parse_schedule_name
 
 Q = TypeVar("Q", bound=Typed)
 # Lambda returns at most 6 MB, and escapes the body once more on the way.

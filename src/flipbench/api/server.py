@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, unquote
 
-from flipbench import units
 from flipbench.api import problems
 from flipbench.api.local_backend import FILES_PATH, LocalBackend
 from flipbench.api.page import render_page
@@ -22,9 +21,10 @@ from flipbench.api.problems import Refused
 from flipbench.api.queries import StudiesQuery
 from flipbench.api.resolver import Resolver
 from flipbench.api.views import Views
-from flipbench.bundle import layout
-from flipbench.errors import BadInput, NotFound
-from flipbench.local.engine import Engine
+from flipbench.core import units
+from flipbench.core.errors import BadInput, NotFound
+from flipbench.results.bundle import layout
+from flipbench.workflow.engines.local.engine import Engine
 
 _LOOPBACK = "127.0.0.1"
 # As API Gateway. A study's own limit is lower, and is explained where it is read.

@@ -4,23 +4,23 @@ import re
 from http import HTTPStatus
 from pathlib import PurePosixPath
 
-from flipbench import units
-from flipbench.analysis import verdicts
-from flipbench.analysis.result import timestamp
 from flipbench.api.models import StudyPage, StudyProgress, StudyStatus, StudySummary, TrialPage, TrialRow
 from flipbench.api.problems import Refused
 from flipbench.api.queries import StudiesQuery
-from flipbench.bundle import layout
-from flipbench.bundle.layout import Bundle
-from flipbench.errors import NotFound
-from flipbench.outlook import Span
-from flipbench.planning.plan import Plan
-from flipbench.results import Comparison, Result
-from flipbench.state.index import Index
-from flipbench.state.records import ID_PATTERN, Record
-from flipbench.steps.context import Course
-from flipbench.trials import BlockSummary, Trial
-from flipbench.world import World
+from flipbench.core import units
+from flipbench.core.analysis import verdicts
+from flipbench.core.errors import NotFound
+from flipbench.core.formats.results import Comparison, Result
+from flipbench.core.formats.trials import BlockSummary, Trial
+from flipbench.core.planning.plan import Plan
+from flipbench.core.state.index import Index
+from flipbench.core.state.records import ID_PATTERN, Record
+from flipbench.core.world import World
+from flipbench.results.bundle import layout
+from flipbench.results.bundle.layout import Bundle
+from flipbench.results.bundle.result import timestamp
+from flipbench.results.outlook import Span
+from flipbench.workflow.steps.context import Course
 
 _MOST_COMPARISONS = 500
 # A page of trials ends with the block that reaches either.

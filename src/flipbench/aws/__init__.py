@@ -1,1 +1,1 @@
-"""The AWS engine's adapters: EC2 and SSM for clients, S3 for bundles, DynamoDB for state."""
+"""Calls to AWS services that know nothing of the workflow."""

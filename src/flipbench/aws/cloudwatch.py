@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from flipbench.inventory import TargetFacts
-from flipbench.server_metrics import SERIES, Series
+from flipbench.core.formats.inventory import TargetFacts
+from flipbench.core.formats.server_metrics import SERIES, Series
 
 _QUERIES_PER_CALL = 500
 Dimensions = dict[str, str]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from flipbench.aws import sdk
-from flipbench.errors import FlipbenchError
-from flipbench.inventory import Client, Fleet, TargetFacts
-from flipbench.study.clients import Clients
-from flipbench.world import Stack
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import Client, Fleet, TargetFacts
+from flipbench.core.study.clients import Clients
+from flipbench.core.world import Stack
 
 # After the deadline, clean-up still needs the clients to remove their files.
 _GRACE_SECONDS = 1800

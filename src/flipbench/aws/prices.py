@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from flipbench.errors import describe
-from flipbench.pricing import table
-from flipbench.pricing.prices import Prices
+from flipbench.core.errors import describe
+from flipbench.core.formats.prices import Prices
+from flipbench.core.pricing import tariff
 
 # The API is served in few regions, and answers for all of them.
 _API_REGION = "us-east-1"
@@ -27,7 +27,7 @@ class _Query(NamedTuple):
 
 def look_up_prices(aws: Callable[..., Any], region: str, items: list[str]) -> tuple[Prices, str | None]:
     """Also gives the error that ended the look-ups, if one did."""
-    prices = Prices(region=region, usd={item: table.built_in(item, region) for item in items}, table_date=table.DATE)
+    prices = Prices(region=region, usd={item: tariff.built_in(item, region) for item in items}, table_date=tariff.DATE)
     try:
         for item in items:
             if (query := _query(item)) and (usd := _price(aws("pricing", _API_REGION), region, query)):

@@ -8,15 +8,15 @@ from typing import Any
 from flipbench.aws.credentials import configured_region, credentials_configured
 from flipbench.aws.instances import capacities
 from flipbench.aws.prices import look_up_prices
-from flipbench.diagnosis import published
-from flipbench.errors import Transient, describe
-from flipbench.inventory import Fleet, Inventory, TargetFacts
-from flipbench.planning.plan import Plan
-from flipbench.pricing.estimate import items_needed
-from flipbench.pricing.prices import Prices
-from flipbench.pricing.rates import Rates
-from flipbench.study.clients import Clients
-from flipbench.units import GIB
+from flipbench.core.diagnosis import published
+from flipbench.core.errors import Transient, describe
+from flipbench.core.formats.inventory import Fleet, Inventory, TargetFacts
+from flipbench.core.formats.prices import Prices
+from flipbench.core.planning.plan import Plan
+from flipbench.core.pricing.estimate import items_needed
+from flipbench.core.pricing.rates import Rates
+from flipbench.core.study.clients import Clients
+from flipbench.core.units import GIB
 
 # boto3 retries an address that does not answer for a minute; a plan is better without it than that late.
 _PATIENCE_SECONDS = 12
@@ -88,7 +88,7 @@ def _existing_storage(plan: Plan) -> dict[str, list[int]]:
 
 
 def _storage(plan: Plan, inventory: Inventory, aws: _Aws, numbers: list[int]) -> None:
-    from flipbench.targets.fsx_ontap import FsxOntap
+    from flipbench.targets.ontap.fsx_ontap import FsxOntap
 
     target, keys = plan.rig.targets[numbers[0]], plan.rig.target_keys[numbers[0]]
     facts = target.look_up(aws) if isinstance(target, FsxOntap) else _efs(aws, str(keys["file_system"]))

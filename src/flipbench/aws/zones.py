@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ipaddress import IPv4Address, IPv4Network
 from typing import Any
 
-from flipbench.inventory import TargetFacts
+from flipbench.core.formats.inventory import TargetFacts
 
 
 def locate(aws: Callable[..., Any], facts: TargetFacts) -> None:

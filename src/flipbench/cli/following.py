@@ -10,7 +10,7 @@ from flipbench.cli.local_client import client_for
 from flipbench.cli.progress import live_progress
 from flipbench.cli.running import conclude
 from flipbench.client import StudySummary
-from flipbench.state.records import Progress
+from flipbench.core.state.records import Progress
 
 
 def progress_of(study: StudySummary) -> Progress:

@@ -9,9 +9,9 @@ from flipbench.api.queries import HistoryQuery, StudiesQuery
 from flipbench.api.views import Views, gone
 from flipbench.cli.running import local_engine
 from flipbench.client import Client
-from flipbench.history.lines import History, read_history
-from flipbench.local.copies import save_bundle
-from flipbench.results import Result, Status
+from flipbench.core.formats.results import Result, Status
+from flipbench.results.bundle.copies import save_bundle
+from flipbench.results.history.lines import History, read_history
 
 _POLL_SECONDS = 0.25
 

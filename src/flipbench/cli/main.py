@@ -11,11 +11,11 @@ from typing import NoReturn
 
 import click
 
-from flipbench import __version__
 from flipbench.cli import commands
 from flipbench.cli.exits import BAD_INPUT, CANCELLED, FAILED
-from flipbench.errors import BadInput, NotFound, Problem, describe
-from flipbench.report.text import printable
+from flipbench.core.errors import BadInput, NotFound, Problem, describe
+from flipbench.core.text import printable
+from flipbench.core.version import VERSION
 
 
 class _Commands(click.Group):
@@ -30,7 +30,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="flipbench")
+@click.version_option(VERSION, prog_name="flipbench")
 def cli() -> None:
     """What a storage change costs, how sure that is, and why. Start with `flipbench demo`."""
 

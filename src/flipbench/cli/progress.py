@@ -5,9 +5,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from flipbench import units
-from flipbench.report.text import printable
-from flipbench.state.records import Progress
+from flipbench.core import units
+from flipbench.core.state.records import Progress
+from flipbench.core.text import printable
 
 _LINE_EVERY_SECONDS = 5
 

@@ -2,13 +2,13 @@
 
 import click
 
-from flipbench.bundle import layout
 from flipbench.cli import exits
 from flipbench.cli.progress import live_progress
-from flipbench.local.engine import Engine
-from flipbench.report.terminal import print_result
-from flipbench.report.text import printable
-from flipbench.results import Result
+from flipbench.core.formats.results import Result
+from flipbench.core.text import printable
+from flipbench.results.bundle import layout
+from flipbench.results.report.terminal import print_result
+from flipbench.workflow.engines.local.engine import Engine
 
 
 def local_engine() -> Engine:

@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 import yaml
 
-from flipbench.errors import BadInput
-from flipbench.local.job_files import Origins, keys_of, read_job_file
-from flipbench.planning.build import THIS_PLATFORM, make_plan
-from flipbench.report.text import printable
-from flipbench.study.document import read_document
-from flipbench.study.model import Study
+from flipbench.core.errors import BadInput
+from flipbench.core.planning.build import THIS_PLATFORM, make_plan
+from flipbench.core.study.document import read_document
+from flipbench.core.study.model import Study
+from flipbench.core.text import printable
+from flipbench.loading.job_files import Origins, keys_of, read_job_file
 
 _FROM_JOB_FILE = """\
 # Made from the fio job file {file}.

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import click
 from rich.cells import cell_len
 
-from flipbench.api.models import Schedule, StudyStatus, StudySummary
+from flipbench.api.models import StudyStatus, StudySummary
 from flipbench.cli.following import progress_of
 from flipbench.cli.progress import time_left
-from flipbench.report.text import printable
-from flipbench.results import Comparison
+from flipbench.core.formats.results import Comparison
+from flipbench.core.formats.schedules import Schedule
+from flipbench.core.text import printable
 
 
 def print_lines(lines: Iterable[str]) -> None:

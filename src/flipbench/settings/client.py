@@ -2,11 +2,11 @@
 
 from pydantic import JsonValue
 
-from flipbench.models import Value, text_of
-from flipbench.settings.base import Setting, Witness
-from flipbench.study.clients import Clients
-from flipbench.targets.base import Access, Target
-from flipbench.trials import Proof
+from flipbench.core.formats.trials import Proof
+from flipbench.core.models import Value, text_of
+from flipbench.core.plugins.setting import Setting, Witness
+from flipbench.core.plugins.target import Access, Target
+from flipbench.core.study.clients import Clients
 
 
 class ClientSetting(Setting):

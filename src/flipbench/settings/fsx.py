@@ -4,18 +4,18 @@ import json
 
 from pydantic import JsonValue
 
-from flipbench import units
 from flipbench.aws.sdk import error_code
-from flipbench.errors import FlipbenchError
-from flipbench.models import Value, text_of
-from flipbench.ontap import fsx
-from flipbench.ontap.rest import facts_of
-from flipbench.settings.base import Setting, Witness
+from flipbench.core import units
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.trials import Proof
+from flipbench.core.models import Value, text_of
+from flipbench.core.plugins.setting import Setting, Witness
+from flipbench.core.plugins.target import Access, Target
+from flipbench.core.study.clients import Clients
 from flipbench.settings.ontap.field import refuse_if_others
-from flipbench.study.clients import Clients
-from flipbench.targets.base import Access, Target
-from flipbench.targets.fsx_ontap import FsxOntap
-from flipbench.trials import Proof
+from flipbench.targets.ontap import fsx
+from flipbench.targets.ontap.fsx_ontap import FsxOntap
+from flipbench.targets.ontap.rest import facts_of
 
 _POLL_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 1800

@@ -8,12 +8,12 @@ import signal
 import subprocess
 import tempfile
 
-from flipbench.errors import FlipbenchError
-from flipbench.models import Value, text_of
-from flipbench.settings.base import Setting
-from flipbench.study.clients import Clients
-from flipbench.study.model import Hook
-from flipbench.targets.base import Access, Target
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.models import Value, text_of
+from flipbench.core.plugins.setting import Setting
+from flipbench.core.plugins.target import Access, Target
+from flipbench.core.study.clients import Clients
+from flipbench.core.study.model import Hook
 
 _TIMEOUT_SECONDS = 600
 _KILL_SECONDS = 5

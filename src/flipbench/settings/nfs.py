@@ -1,11 +1,11 @@
 """`nfs.*`: the Linux client's mount options, proved from /proc/mounts."""
 
-from flipbench import units
-from flipbench.models import Value
-from flipbench.settings.base import Setting
+from flipbench.core import units
+from flipbench.core.models import Value
+from flipbench.core.plugins.setting import Setting
+from flipbench.core.plugins.target import Target
+from flipbench.core.study.clients import Clients
 from flipbench.settings.client import ClientSetting
-from flipbench.study.clients import Clients
-from flipbench.targets.base import Target
 
 _VERSIONS = ("3", "4.0", "4.1", "4.2")
 _EFS_VERSIONS = ("4.0", "4.1")

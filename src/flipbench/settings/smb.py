@@ -1,8 +1,8 @@
 """`smb.*`: what the client asks of its SMB connection, proved from the connection itself."""
 
-from flipbench import units
-from flipbench.models import Value
-from flipbench.settings.base import Setting
+from flipbench.core import units
+from flipbench.core.models import Value
+from flipbench.core.plugins.setting import Setting
 from flipbench.settings.client import ClientSetting
 
 _MOST_CONNECTIONS = 16

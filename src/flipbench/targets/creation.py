@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from flipbench.aws.instances import described
 from flipbench.aws.sdk import study_tags
-from flipbench.errors import FlipbenchError
-from flipbench.targets.base import Access
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.plugins.target import Access
 
 if TYPE_CHECKING:
-    from flipbench.world import Stack, World
+    from flipbench.core.world import Stack, World
 
 _SINCE = "waiting_since"
 _PATIENCE_SECONDS = 900

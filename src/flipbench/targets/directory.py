@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from flipbench import units
-from flipbench.errors import BadInput
-from flipbench.inventory import Client, TargetFacts
-from flipbench.study.clients import Clients
-from flipbench.targets.base import Target
-from flipbench.tasks import DirectoryMount
+from flipbench.core import units
+from flipbench.core.errors import BadInput
+from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.tasks import DirectoryMount
+from flipbench.core.plugins.target import Target
+from flipbench.core.study.clients import Clients
 
 if TYPE_CHECKING:
-    from flipbench.world import World
+    from flipbench.core.world import World
 
 
 class Directory(Target):

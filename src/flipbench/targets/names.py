@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from flipbench import units
+from flipbench.core import units
 
 _FOR_CLIENTS = "flipbench/smb"
 

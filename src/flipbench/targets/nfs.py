@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from flipbench import units
-from flipbench.errors import BadInput
-from flipbench.inventory import Client, TargetFacts
-from flipbench.study.clients import Clients
+from flipbench.core import units
+from flipbench.core.errors import BadInput
+from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.tasks import NfsMount
+from flipbench.core.study.clients import Clients
 from flipbench.targets.server import Server
-from flipbench.tasks import NfsMount
 
 
 def _check_export(path: str) -> str:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BeforeValidator, Field
 
-from flipbench import units
-from flipbench.inventory import TargetFacts
-from flipbench.targets.base import Target
+from flipbench.core import units
+from flipbench.core.formats.inventory import TargetFacts
+from flipbench.core.plugins.target import Target
 
 if TYPE_CHECKING:
-    from flipbench.world import World
+    from flipbench.core.world import World
 
 _LABEL = r"[a-z0-9]([a-z0-9_-]{0,61}[a-z0-9])?"
 

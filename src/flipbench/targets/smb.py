@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from flipbench.errors import BadInput
-from flipbench.inventory import Client, TargetFacts
-from flipbench.study.clients import Clients
+from flipbench.core.errors import BadInput
+from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.tasks import SmbMount
+from flipbench.core.study.clients import Clients
 from flipbench.targets.names import ShareName, SmbSecretName
 from flipbench.targets.server import Server
-from flipbench.tasks import SmbMount
 
 
 class Smb(Server):

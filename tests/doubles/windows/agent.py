@@ -6,8 +6,8 @@ The document's own script runs under PowerShell 7 on a node that has its tools a
 import shlex
 import shutil
 
-from tests.cloud.shell_agent import ShellAgent
 from tests.doubles.windows import pwsh
+from tests.workflow.engines.cloud.shell_agent import ShellAgent
 
 # Only fio for Windows has this engine.
 _FIO = """for job; do :; done

@@ -13,7 +13,7 @@ import servers
 from servers import ADDRESS, FILES, PASSWORD, sh
 
 from flipbench_runner import RunnerError, mounts, system
-from flipbench_runner.mounts import points, table, volumes
+from flipbench_runner.mounts import mount_table, points, volumes
 from flipbench_runner.task import run_task
 
 SECRET = "flipbench/smb"
@@ -113,7 +113,7 @@ def smb_channels():
 def smb_server_without_multichannel():
     with servers.samba_with("server multi channel support = no"), study() as site:
         seen = look(site, smb(), {"smb.multichannel": True, "smb.connections": 4})
-        return seen | {"options": table.mounted_on(points.point_of(site)).options}
+        return seen | {"options": mount_table.mounted_on(points.point_of(site)).options}
 
 
 @case
@@ -204,7 +204,7 @@ def disks():
         for mount in wanted:
             connection = mounts.connect(mount, {}, site)
             (connection.root / "kept").touch()
-            device = Path("/sys/block", Path(os.path.realpath(table.mounted_on(connection.root).source)).name)
+            device = Path("/sys/block", Path(os.path.realpath(mount_table.mounted_on(connection.root).source)).name)
             members = list(device.glob("slaves/*")) or [device]
             serials = sorted((member / "device/serial").read_text().strip() for member in members)
             state = {

@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from flipbench.settings.base import Witness
-from flipbench.settings.table import setting_named
-from flipbench.tasks import ClientReport
+from flipbench.core.formats.tasks import ClientReport
+from flipbench.core.plugins.setting import Witness
+from flipbench.core.plugins.setting_registry import setting_named
 from tests.runner.guest import boot
 
 pytestmark = [

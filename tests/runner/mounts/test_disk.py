@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from flipbench.tasks import DiskMount
+from flipbench.core.formats.tasks import DiskMount
 from flipbench_runner import RunnerError, mounts
 from flipbench_runner.mounts import disk, volumes
 

@@ -1,6 +1,6 @@
 import pytest
 
-from flipbench.tasks import SmbMount
+from flipbench.core.formats.tasks import SmbMount
 from flipbench_runner import RunnerError, mounts
 from flipbench_runner.mounts.login import Login, login_for
 from tests.runner.orders import PASSWORD, secret

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from flipbench.tasks import DirectoryMount, NfsMount, SmbMount
+from flipbench.core.formats.tasks import DirectoryMount, NfsMount, SmbMount
 from flipbench_runner import RunnerError, mounts
-from flipbench_runner.mounts import directory, efs_tunnel, points, table
+from flipbench_runner.mounts import directory, efs_tunnel, mount_table, points
 from flipbench_runner.mounts import programs as runner_programs
 from tests.runner.orders import PASSWORD, secret
 
@@ -21,7 +21,7 @@ def kernel(tmp_path, monkeypatch, programs):
     """The table of mounts. `mount` lists an NFS mount there, and `umount` empties it."""
     path = tmp_path / "mounts"
     path.touch()
-    monkeypatch.setattr(table, "PROC_MOUNTS", path)
+    monkeypatch.setattr(mount_table, "PROC_MOUNTS", path)
     programs.add("mount", f"open({str(path)!r}, 'a').write(f's:/ {{sys.argv[-1]}} nfs4 rw,vers=4.1 0 0\\n')")
     programs.add("umount", f"open({str(path)!r}, 'w')")
     return path
@@ -122,7 +122,7 @@ def test_the_password_reaches_mount_only_through_its_standard_input(site, kernel
 def test_a_path_is_on_the_last_mount_above_it(kernel, path, filesystem):
     rows = [r"/mnt/a\040b autofs", r"/mnt/a\040b nfs4", "/mnt/日本 cifs", "/hidden/below nfs", "/hidden tmpfs", "/ xfs"]
     kernel.write_text("".join(f"source {row} rw 0 0\n" for row in rows))
-    assert table.holding(Path(path)).filesystem == filesystem
+    assert mount_table.holding(Path(path)).filesystem == filesystem
 
 
 def test_a_folder_that_is_on_nfs_already_reports_its_options_until_it_is_unmounted(site, kernel, data):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from flipbench_runner.mounts import smb, smb_sessions
-from flipbench_runner.mounts.table import Mounted
+from flipbench_runner.mounts.mount_table import Mounted
 
 MOUNT = Mounted("//files.test/bench/folder", Path("/mnt"), "cifs", {})
 

@@ -1,6 +1,6 @@
 import pytest
 
-from flipbench.tasks import DiskMount, NfsMount
+from flipbench.core.formats.tasks import DiskMount, NfsMount
 from flipbench_runner import RunnerError, windows
 
 pytestmark = pytest.mark.system

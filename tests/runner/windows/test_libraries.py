@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from flipbench.tasks import DirectoryMount
+from flipbench.core.formats.tasks import DirectoryMount
 from flipbench_runner import RunnerError, windows
 from flipbench_runner.windows import counters, libraries
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from flipbench.tasks import SmbMount
+from flipbench.core.formats.tasks import SmbMount
 from flipbench_runner import RunnerError, windows
 from tests.doubles.windows.node import ORIGINALS
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.cloud.harness import Cloud
 from tests.doubles.windows.agent import WindowsAgent
+from tests.workflow.engines.cloud.harness import Cloud
 
 
 @pytest.mark.slow

@@ -9,10 +9,10 @@ from flipbench.cli import exits, options
 @options.as_json
 def command(as_json: bool) -> int:
     """Put back what killed studies left on this machine. Exits with 1 if a setting is still not restored."""
-    from flipbench.local.engine import Engine
-    from flipbench.report.text import printable
-    from flipbench.steps.context import Context
-    from flipbench.steps.leftovers import files_left, still_standing
+    from flipbench.core.text import printable
+    from flipbench.workflow.engines.local.engine import Engine
+    from flipbench.workflow.steps.context import Context
+    from flipbench.workflow.steps.leftovers import files_left, still_standing
 
     engine = Engine()
     studies, lines, all_restored = [], [], True

@@ -16,6 +16,6 @@ def command(sides: tuple[str, ...], vary: tuple[str, ...], out: Path | None, as_
     PATH is a file, a folder, or - for standard input. Give a NAME again to add another path to its side.
     """
     from flipbench.cli.running import conclude
-    from flipbench.local.comparing import compare_paths
+    from flipbench.results.imported.comparing import compare_paths
 
     return conclude(compare_paths(sides, vary, out), as_json)

@@ -11,7 +11,7 @@ from flipbench.cli import options
 def command(out: Path | None, as_json: bool) -> int:
     """Measure what fsync costs on this machine, in under 30 s."""
     from flipbench.cli.running import conclude, local_engine, run_watched
-    from flipbench.study.model import Study
+    from flipbench.core.study.model import Study
 
     engine = local_engine()
     # Not the temporary folder, which is often in memory.

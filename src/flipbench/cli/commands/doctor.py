@@ -15,17 +15,17 @@ def command(study: Path, as_json: bool) -> None:
     For a study on AWS, it looks with your own profile at the stack that FLIPBENCH_STACK names (by default
     `flipbench`): routes, security groups, secrets, tags, the ONTAP version and the vCPU quota.
     """
-    from flipbench.aws.doctor.checks import Check, Checkup
-    from flipbench.local.preflight import preflight
-    from flipbench.local.study_file import load_study
-    from flipbench.planning.build import THIS_PLATFORM, make_plan
-    from flipbench.report.text import printable
+    from flipbench.core.planning.build import THIS_PLATFORM, make_plan
+    from flipbench.core.text import printable
+    from flipbench.doctor.checks import Check, Checkup
+    from flipbench.loading.study_file import load_study
+    from flipbench.workflow.engines.local.preflight import preflight
 
     with load_study(study) as loaded:
         plan = make_plan(loaded, THIS_PLATFORM)
         if plan.rig.remote:
-            from flipbench.aws.doctor.checkup import check_study
-            from flipbench.aws.executions import plan_for_aws
+            from flipbench.doctor.checkup import check_study
+            from flipbench.workflow.engines.cloud.executions import plan_for_aws
 
             checkup = check_study(plan_for_aws(loaded))
         else:

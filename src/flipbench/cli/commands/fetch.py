@@ -13,9 +13,9 @@ from flipbench.cli import options
 @options.as_json
 def command(study_id: str, out: Path | None, api: str | None, as_json: bool) -> None:
     """Copy a study's bundle and report into a folder, by default ./ID."""
-    from flipbench.bundle import layout
     from flipbench.cli.local_client import client_for
     from flipbench.cli.studies import print_lines
+    from flipbench.results.bundle import layout
 
     folder = client_for(api).fetch(study_id, out)
     report = str(folder / layout.REPORT) if (folder / layout.REPORT).exists() else None

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from flipbench.cli import options
-from flipbench.errors import BadInput, NotFound
+from flipbench.core.errors import BadInput, NotFound
 
 
 @click.command("history")
@@ -32,8 +32,8 @@ def command(
     from flipbench.cli.local_client import client_for
     from flipbench.cli.running import local_engine
     from flipbench.cli.studies import print_lines
-    from flipbench.history.rebuild import add_bundles
-    from flipbench.history.words import history_text
+    from flipbench.results.history.rebuild import add_bundles
+    from flipbench.results.history.words import history_text
 
     if bundles and api:
         raise BadInput("--api", "Bundles can be added only to this machine's history. Pass --api '' for that.")
@@ -43,7 +43,7 @@ def command(
     if not history.lines:
         raise NotFound("No line has that workload and arm. Leave out --workload and --arm to see them all.")
     if chart:
-        from flipbench.history.chart import render_charts
+        from flipbench.results.history.chart import render_charts
 
         try:
             chart.write_text(render_charts(history), encoding="utf-8")

@@ -16,16 +16,16 @@ def command(example: str | None, job_file: Path | None, lab: bool, output: Path 
 
     EXAMPLE is fsync-cost or, with --lab, smb-encryption, unless you name another.
     """
+    from flipbench.cli.examples import example_text
     from flipbench.cli.starting import study_from_job_file, write_study
-    from flipbench.errors import BadInput
-    from flipbench.local.examples import example_text
+    from flipbench.core.errors import BadInput
 
     if job_file and (example or lab):
         raise BadInput("--from", "This does not go with an example or --lab. Keep one of them.")
     if job_file:
         text = study_from_job_file(job_file)
     elif lab:
-        from flipbench.aws.lab import fill_lab_ids
+        from flipbench.cli.lab import fill_lab_ids
 
         text = fill_lab_ids(example_text(example or "smb-encryption"))
     else:

@@ -13,9 +13,9 @@ def command(files: tuple[str, ...], as_json: bool) -> int:
     """
     import os
 
-    from flipbench.fio.output.inspection import Inspection, Unread, inspect_run
-    from flipbench.local.fio_files import read_paths
-    from flipbench.report.inspection import render_run, render_unread
+    from flipbench.results.imported.fio_files import read_paths
+    from flipbench.results.imported.inspection import Inspection, Unread, inspect_run
+    from flipbench.results.imported.terminal import render_run, render_unread
 
     found = Inspection(runs=[], unread=[])
     for file in read_paths(files):

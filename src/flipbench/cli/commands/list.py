@@ -7,7 +7,7 @@ import click
 from flipbench.cli import options
 
 if TYPE_CHECKING:
-    from flipbench.results import Status
+    from flipbench.core.formats.results import Status
 
 
 @click.command("list")

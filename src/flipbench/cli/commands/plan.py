@@ -6,7 +6,7 @@ import click
 from flipbench.cli import options
 
 if TYPE_CHECKING:
-    from flipbench.outlook import Outlook
+    from flipbench.results.outlook import Outlook
 
 
 @click.command("plan")
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @options.as_json
 def command(study: Path, api: str | None, as_json: bool) -> None:
     """Check a study, and show its trials, time, space and cost."""
-    from flipbench.report.outlook import print_outlook
+    from flipbench.results.report.outlook import print_outlook
 
     if api:
         from flipbench.client import Client
@@ -31,10 +31,10 @@ def command(study: Path, api: str | None, as_json: bool) -> None:
 
 def _plan_here(study: Path) -> "Outlook":
     from flipbench.aws import sdk
-    from flipbench.local.preflight import preflight
-    from flipbench.local.study_file import load_study
-    from flipbench.outlook import look_ahead
-    from flipbench.planning.build import THIS_PLATFORM, make_plan
+    from flipbench.core.planning.build import THIS_PLATFORM, make_plan
+    from flipbench.loading.study_file import load_study
+    from flipbench.results.outlook import look_ahead
+    from flipbench.workflow.engines.local.preflight import preflight
 
     with load_study(study) as loaded:
         plan = make_plan(loaded, THIS_PLATFORM)

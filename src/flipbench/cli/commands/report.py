@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from flipbench.errors import BadInput
+from flipbench.core.errors import BadInput
 
 _FORMATS = ("html", "md", "csv", "json")
 
@@ -24,11 +24,11 @@ def command(
     bundle: Path, form: str | None, output: Path | None, summary: bool, assets: Path | None, redact: bool
 ) -> None:
     """Render a bundle as HTML, Markdown, CSV or JSON."""
-    from flipbench.local.bundles import open_bundle
-    from flipbench.report.formats import render
-    from flipbench.report.redact import redacted
-    from flipbench.report.sources import read_sources
-    from flipbench.report.text import printable
+    from flipbench.core.text import printable
+    from flipbench.results.bundle.bundles import open_bundle
+    from flipbench.results.report.formats import render
+    from flipbench.results.report.redact import redacted
+    from flipbench.results.report.sources import read_sources
 
     only_assets = assets and not (form or output or summary)
     suffix = output.suffix.lower().removeprefix(".") if output else ""
@@ -41,7 +41,7 @@ def command(
     if redact:
         result, evidence, sources = redacted(result, evidence, sources)
     if assets:
-        from flipbench.report.assets import write_assets
+        from flipbench.results.report.assets import write_assets
 
         count = write_assets(result, evidence, assets)
         click.echo(printable(f"Charts written to {assets}, each as SVG and PNG: {count}."), err=True)

@@ -14,7 +14,7 @@ from flipbench.cli import options
 def command(study: Path, out: Path | None, gate: bool, api: str | None, as_json: bool) -> int:
     """Run a study, and print its verdicts."""
     from flipbench.cli.running import conclude, local_engine, run_watched
-    from flipbench.local.study_file import load_study
+    from flipbench.loading.study_file import load_study
 
     if api:
         return _run_on_service(api, study, out, gate, as_json)
@@ -27,7 +27,7 @@ def command(study: Path, out: Path | None, gate: bool, api: str | None, as_json:
 def _run_on_service(api: str, study: Path, out: Path | None, gate: bool, as_json: bool) -> int:
     from flipbench.cli.following import follow
     from flipbench.client import Client
-    from flipbench.local.copies import check_folder
+    from flipbench.results.bundle.copies import check_folder
 
     if out:
         check_folder(out)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from flipbench.cli import options
-from flipbench.errors import BadInput
+from flipbench.core.errors import BadInput
 
 if TYPE_CHECKING:
     from flipbench.client import Client, Schedule

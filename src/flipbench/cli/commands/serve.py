@@ -25,7 +25,7 @@ def command(port: int, root: Path, as_json: bool) -> None:
     """Serve the API on loopback, over the local engine. Ending it cancels its studies."""
     from flipbench.api.server import Server
     from flipbench.cli.running import local_engine
-    from flipbench.report.text import printable
+    from flipbench.core.text import printable
 
     with Server(local_engine(), root, port) as server:
         # A signal only leaves a note, so that a second Ctrl-C cannot cut clean-up short.

@@ -1,6 +1,6 @@
 """`ontap.*`: the settings that are flipped through ONTAP's REST API."""
 
-from flipbench.settings.base import Setting
+from flipbench.core.plugins.setting import Setting
 from flipbench.settings.ontap import efficiency, server, smb, tiering
 
 SETTINGS: list[Setting] = [

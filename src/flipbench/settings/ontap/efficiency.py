@@ -6,11 +6,11 @@ fields back puts it back. The features share that one switch, so a change to one
 
 from pydantic import JsonValue
 
-from flipbench.errors import FlipbenchError
-from flipbench.inventory import OntapFacts
-from flipbench.models import Value, text_of
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import OntapFacts
+from flipbench.core.models import Value, text_of
+from flipbench.core.plugins.target import Access, Target
 from flipbench.settings.ontap.field import FieldSetting, Follower, on_volume
-from flipbench.targets.base import Access, Target
 
 # Whether each word works inline, and in the background.
 _WHEN = {"none": (False, False), "inline": (True, False), "background": (False, True), "both": (True, True)}

@@ -2,19 +2,19 @@
 
 from pydantic import JsonValue
 
-from flipbench import units
-from flipbench.errors import FlipbenchError
-from flipbench.inventory import OntapFacts
-from flipbench.models import Value, text_of
-from flipbench.ontap.connections import Reach, others
-from flipbench.ontap.logins import Postponed
-from flipbench.ontap.records import Record
-from flipbench.ontap.rest import POLL_SECONDS, Refused, connect, facts_of
-from flipbench.settings.base import Setting, Witness
-from flipbench.study.clients import Clients
-from flipbench.targets.base import Access, Target
-from flipbench.targets.ontap_volume import OntapVolume
-from flipbench.trials import Proof
+from flipbench.core import units
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import OntapFacts
+from flipbench.core.formats.trials import Proof
+from flipbench.core.models import Value, text_of
+from flipbench.core.plugins.setting import Setting, Witness
+from flipbench.core.plugins.target import Access, Target
+from flipbench.core.study.clients import Clients
+from flipbench.targets.ontap.connections import Reach, others
+from flipbench.targets.ontap.logins import Postponed
+from flipbench.targets.ontap.records import Record
+from flipbench.targets.ontap.rest import POLL_SECONDS, Refused, connect, facts_of
+from flipbench.targets.ontap.volume import OntapVolume
 
 _REACHES = {
     "smb": "every SMB client of the SVM",

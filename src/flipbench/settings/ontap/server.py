@@ -1,14 +1,14 @@
 """Settings of the NFS server and of the nodes."""
 
-from flipbench import units
-from flipbench.errors import FlipbenchError
-from flipbench.inventory import OntapFacts
-from flipbench.models import Value, text_of
-from flipbench.ontap.connections import Reach
-from flipbench.ontap.rest import connect, facts_of
-from flipbench.settings.base import Witness
+from flipbench.core import units
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import OntapFacts
+from flipbench.core.models import Value, text_of
+from flipbench.core.plugins.setting import Witness
+from flipbench.core.plugins.target import Access, Target
 from flipbench.settings.ontap.field import FieldSetting
-from flipbench.targets.base import Access, Target
+from flipbench.targets.ontap.connections import Reach
+from flipbench.targets.ontap.rest import connect, facts_of
 
 _TRANSFER_SIZES = [8 * units.KIB << doublings for doublings in range(8)]
 

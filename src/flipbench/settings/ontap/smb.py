@@ -4,13 +4,13 @@ A setting that is off must show as off: a client that signs anyway would make si
 that the arm itself asks for it in another way.
 """
 
-from flipbench.inventory import OntapFacts
-from flipbench.models import Value, text_of
-from flipbench.ontap.connections import SLACK_SECONDS, Reach, Session, plain_address, smb_sessions
-from flipbench.ontap.rest import connect, facts_of, part
-from flipbench.settings.base import Witness
+from flipbench.core.formats.inventory import OntapFacts
+from flipbench.core.models import Value, text_of
+from flipbench.core.plugins.setting import Witness
+from flipbench.core.plugins.target import Access, Target
 from flipbench.settings.ontap.field import FieldSetting, reported_addresses
-from flipbench.targets.base import Access, Target
+from flipbench.targets.ontap.connections import SLACK_SECONDS, Reach, Session, plain_address, smb_sessions
+from flipbench.targets.ontap.rest import connect, facts_of, part
 
 _ENCRYPTING = ("ontap.smb_encryption", "ontap.share_encryption", "smb.encryption")
 Asked = dict[str, Value]

@@ -1,14 +1,14 @@
 """Settings for a volume's capacity pool: what goes there, when, and how it is read back."""
 
-from flipbench import units
-from flipbench.errors import FlipbenchError
-from flipbench.inventory import OntapFacts
-from flipbench.models import Value, text_of
-from flipbench.ontap.contents import other_data
-from flipbench.ontap.rest import connect, facts_of
-from flipbench.settings.base import Witness
+from flipbench.core import units
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import OntapFacts
+from flipbench.core.models import Value, text_of
+from flipbench.core.plugins.setting import Witness
+from flipbench.core.plugins.target import Access, Target
 from flipbench.settings.ontap.field import FieldSetting, Follower, on_volume
-from flipbench.targets.base import Access, Target
+from flipbench.targets.ontap.contents import other_data
+from flipbench.targets.ontap.rest import connect, facts_of
 
 _POOL = "space.capacity_tier_footprint"
 _NEGLIGIBLE_BYTES = 16 * units.MIB

@@ -1,0 +1,182 @@
+"""A typed client for the API: the deployed service, or `flipbench serve`. The names in `__all__` are public.
+
+Methods raise BadInput for input that the service refuses, NotFound for an unknown id or name, and FlipbenchError
+for all else.
+"""
+
+import contextlib
+import json
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel, ValidationError
+
+from flipbench.api import models
+from flipbench.api.models import StudyStatus, StudySummary, TrialRow
+from flipbench.client.transport import AT_ONCE, Transport, Unavailable
+from flipbench.core.errors import BadInput, FlipbenchError, NotFound
+from flipbench.core.formats.results import Result, Status
+from flipbench.core.formats.schedules import Schedule, SchedulePage
+from flipbench.loading.study_file import load_study
+from flipbench.results.bundle.copies import save_bundle
+from flipbench.results.history.lines import History
+from flipbench.results.outlook import Outlook
+
+__all__ = ["Client", "History", "NotFound", "Outlook", "Schedule", "StudyStatus", "StudySummary", "TrialRow"]
+
+M = TypeVar("M", bound=BaseModel)
+# A study file, whose job files are read before it is sent, or a study's keys.
+StudySource = str | os.PathLike[str] | Mapping[str, object]
+_FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.25, 3.0
+# A study takes hours, so waiting outlasts a laptop's change of network.
+_MOST_OUTAGE_SECONDS = 300
+
+
+class Client:
+    """Requests are signed with `profile`, or else the usual AWS credentials. On loopback they are not signed."""
+
+    def __init__(self, url: str, *, profile: str | None = None) -> None:
+        self._transport = Transport(url, profile)
+
+    def plan(self, study: StudySource) -> Outlook:
+        with _keys_of(study) as keys:
+            return self._call(Outlook, "POST", "/plans", body=keys)
+
+    def submit(self, study: StudySource, *, idempotency_key: str | None = None) -> StudySummary:
+        """A repeat with the same key returns the first study."""
+        key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+        if not (key.isascii() and key.isprintable()):
+            raise BadInput("Idempotency-Key", "This cannot be sent. Write it in printable ASCII.")
+        with _keys_of(study) as keys:
+            return self._call(StudySummary, "POST", "/studies", body=keys, headers={"Idempotency-Key": key})
+
+    def studies(
+        self, *, name: str | None = None, status: Status | None = None, label: str | None = None
+    ) -> Iterator[StudySummary]:
+        """Newest first, fetched as you go. `label` is like `team=storage`."""
+        for page in self._pages(models.StudyPage, "/studies", name=name, status=status, label=label):
+            yield from page.studies
+
+    def status(self, study_id: str) -> StudyStatus:
+        return self._call(StudyStatus, "GET", _path("studies", study_id))
+
+    def wait(self, study_id: str, watch: Callable[[StudyStatus], object] | None = None) -> Result:
+        """Returns when the study has finished, however it ended. `watch` is told each status meanwhile."""
+        pause, heard_at = _FIRST_POLL_SECONDS, None
+        while True:
+            try:
+                status = self.status(study_id)
+            except Unavailable:
+                if heard_at is None or time.monotonic() - heard_at > _MOST_OUTAGE_SECONDS:
+                    raise
+            else:
+                heard_at = time.monotonic()
+                if watch:
+                    watch(status)
+                if status.finished:
+                    return self.result(study_id)
+            time.sleep(pause)
+            pause = min(pause * 1.1, _LAST_POLL_SECONDS)
+
+    def cancel(self, study_id: str) -> StudySummary:
+        """Returns at once. The study's status becomes final when it has cleaned up."""
+        return self._call(StudySummary, "POST", _path("studies", study_id) + "/cancel")
+
+    def result(self, study_id: str) -> Result:
+        return self._call(Result, "GET", _path("studies", study_id) + "/result")
+
+    def trials(self, study_id: str) -> Iterator[TrialRow]:
+        for page in self._pages(models.TrialPage, _path("studies", study_id) + "/trials"):
+            yield from page.trials
+
+    def report(self, study_id: str) -> str:
+        """The report's HTML."""
+        link = self._call(models.Link, "GET", _path("studies", study_id) + "/report")
+        return self._transport.download(link).decode()
+
+    def fetch(self, study_id: str, out: str | os.PathLike[str] | None = None) -> Path:
+        """Downloads the bundle and returns its folder: `out` if that is new or empty, else one inside it."""
+
+        def files() -> Iterator[tuple[str, bytes]]:
+            with ThreadPoolExecutor(AT_ONCE) as pool:
+                for page in self._pages(models.FilePage, _path("studies", study_id) + "/bundle"):
+                    yield from pool.map(lambda link: (link.name, self._transport.download(link)), page.files)
+
+        return save_bundle(study_id, files(), Path(out) if out else None)
+
+    def history(self, series: str, *, workload: str | None = None, arm: str | None = None, limit: int = 30) -> History:
+        """Every line of the latest `limit` studies."""
+        pages = list(self._pages(History, _path("history", series), workload=workload, arm=arm, limit=limit))
+        return History(series=series, lines=[line for page in pages for line in page.lines], next=None)
+
+    def schedules(self) -> Iterator[Schedule]:
+        for page in self._pages(SchedulePage, "/schedules"):
+            yield from page.schedules
+
+    def schedule(self, name: str) -> Schedule:
+        return self._call(Schedule, "GET", _path("schedules", name))
+
+    def set_schedule(self, name: str, study: StudySource, expression: str, *, time_zone: str = "UTC") -> Schedule:
+        """Creates or replaces it. `expression` is like `cron(0 2 * * ? *)` or `rate(12 hours)`."""
+        with _keys_of(study) as keys:
+            body = {"expression": expression, "time_zone": time_zone, "study": keys}
+            try:
+                return self._call(Schedule, "PUT", _path("schedules", name), body=body)
+            except BadInput as error:
+                refusal = error
+            if all(problem.place.startswith("study") for problem in refusal.problems):
+                raise BadInput.of(p._replace(place=p.place.partition(".")[2]) for p in refusal.problems)
+        # Outside the block, since this is not about the study's file.
+        raise refusal
+
+    def delete_schedule(self, name: str) -> None:
+        self._transport.call("DELETE", _path("schedules", name))
+
+    def _pages(self, model: type[M], path: str, **query: object) -> Iterator[M]:
+        after = None
+        while True:
+            yield (page := self._call(model, "GET", path, query | {"after": after}))
+            if (after := dict(page)["next"]) is None:
+                return
+
+    def _call(
+        self,
+        model: type[M],
+        method: str,
+        path: str,
+        query: Mapping[str, object] | None = None,
+        body: Mapping[str, object] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> M:
+        try:
+            sent = None if body is None else json.dumps(dict(body), ensure_ascii=False, separators=(",", ":")).encode()
+        except (TypeError, ValueError) as error:
+            raise BadInput("", f"{error}. Use only JSON's types in a study.") from None
+        try:
+            return model.model_validate_json(self._transport.call(method, path, query, sent, headers))
+        except ValidationError:
+            fix = "Check that it is a flipbench API, and upgrade flipbench if that is newer."
+            raise FlipbenchError(f"The answer from {self._transport.url} could not be read. {fix}") from None
+
+
+@contextlib.contextmanager
+def _keys_of(study: StudySource) -> Iterator[Mapping[str, object]]:
+    """For a file, what the service refuses inside the block gets the file's name and line."""
+    if isinstance(study, Mapping):
+        yield study
+    else:
+        with load_study(Path(study)) as loaded:
+            yield json.loads(loaded.as_json())
+
+
+def _path(collection: str, name: str) -> str:
+    if not name:
+        raise BadInput("", "The id or name is empty. Give one.")
+    # Bare dots would be taken as a step in the path.
+    return f"/{collection}/{quote(name, safe='', errors='replace') if name.strip('.') else '%2E' * len(name)}"

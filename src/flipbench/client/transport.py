@@ -1,0 +1,150 @@
+"""The client's HTTP: signing, retries, and problem documents turned back into errors."""
+
+import ipaddress
+import re
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, unquote, urlencode, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+from pydantic import ValidationError
+
+from flipbench.api.models import Link, ProblemDetails
+from flipbench.core import units
+from flipbench.core.errors import BadInput, FlipbenchError, NotFound, Problem
+
+AT_ONCE = 8
+_PAUSES_SECONDS = (0.25, 1, 3)
+_PASSING = (429, 500, 502, 503, 504)
+# API Gateway gives up after 29 s.
+_TIMEOUT = urllib3.Timeout(connect=10, read=60)
+_GATEWAY = re.compile(r"\.execute-api\.([a-z0-9-]+)\.(?:vpce\.)?amazonaws\.com(?:\.cn)?$")
+
+
+class Unavailable(FlipbenchError):
+    """The service could not be reached, or was busy or failing, on every try."""
+
+
+class Transport:
+    def __init__(self, url: str, profile: str | None) -> None:
+        self.url, self._profile = url.strip().rstrip("/"), profile
+        try:
+            parts = urlsplit(self.url)
+            self._host, _ = parts.hostname or "", parts.port
+        except ValueError:
+            parts, self._host = urlsplit(""), ""
+        self._loopback = _is_loopback(self._host)
+        schemes = ("http", "https") if self._loopback else ("https",)
+        if not self._host or parts.scheme not in schemes or parts.query or parts.fragment:
+            fix = "Give the https address that `make deploy` printed, or the one from `flipbench serve`."
+            raise BadInput("--api", f"{units.shown(url)} is not the address of the API. {fix}")
+        proxy = None if self._loopback or proxy_bypass(self._host) else getproxies().get("https")
+        self._pool = _pool(proxy)
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, object] | None = None,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> bytes:
+        given = urlencode({k: v for k, v in (query or {}).items() if v is not None}, quote_via=quote)
+        url = f"{self.url}{path}?{given}" if given else self.url + path
+        sent = {**(headers or {}), **({"Content-Type": "application/json"} if body else {})}
+        response = self._send(method, url, body, sent, signed=not self._loopback)
+        if response.status == 303:
+            return self.download(Link.model_validate_json(response.data))
+        if response.status >= 300:
+            raise self._error(response)
+        return response.data
+
+    def download(self, link: Link) -> bytes:
+        """A link carries its own signature, and S3 refuses a request that has two."""
+        response = self._send("GET", link.url, None, {}, signed=False)
+        if response.status != 200:
+            raise FlipbenchError(f"Could not download {link.name}: HTTP {response.status}. Try again.")
+        return response.data
+
+    def _send(
+        self, method: str, url: str, body: bytes | None, headers: dict[str, str], signed: bool
+    ) -> urllib3.BaseHTTPResponse:
+        """Every request is safe to repeat: the one that starts a study always has an idempotency key."""
+        pauses = iter(_PAUSES_SECONDS)
+        while True:
+            pause = next(pauses, None)
+            try:
+                sent = self._signed(method, url, body, headers) if signed else headers
+                response = self._pool.request(method, url, body=body, headers=sent, redirect=False)
+                if response.status not in _PASSING or pause is None:
+                    return response
+            except urllib3.exceptions.HTTPError as error:
+                if pause is None:
+                    reason = getattr(error.__cause__, "strerror", None) or error
+                    message = f"Could not reach {urlsplit(url).netloc}: {reason}. Check the address, and that it is up."
+                    raise Unavailable(message) from None
+            time.sleep(pause)
+
+    def _signed(self, method: str, url: str, body: bytes | None, headers: dict[str, str]) -> dict[str, str]:
+        from botocore.auth import SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+
+        try:
+            if (credentials := self._session.get_credentials()) is None:
+                raise NoCredentialsError
+            frozen = credentials.get_frozen_credentials()
+            named = _GATEWAY.search(self._host)
+            region = named[1] if named else self._session.region_name
+        except (BotoCoreError, ClientError) as error:
+            message = f"Could not sign the request: {str(error).rstrip('.')}. Log in to AWS, or set AWS_PROFILE."
+            raise FlipbenchError(message) from None
+        if not region:
+            raise FlipbenchError(f"{self._host} does not name its region. Set AWS_DEFAULT_REGION to the stack's.")
+        request = AWSRequest(method, url, headers, body)
+        SigV4Auth(frozen, "execute-api", region).add_auth(request)
+        return dict(request.headers)
+
+    @cached_property
+    def _session(self) -> Any:
+        import boto3
+
+        return boto3.Session(profile_name=self._profile)
+
+    def _error(self, response: urllib3.BaseHTTPResponse) -> FlipbenchError:
+        status = response.status
+        try:
+            problem = ProblemDetails.model_validate_json(response.data)
+        except ValidationError:
+            said = units.shown(response.data.decode(errors="replace"))
+            detail = f"{self.url} answered HTTP {status}: {said}. Check that it is a flipbench API."
+            problem = ProblemDetails(title="", status=0, detail=detail)
+        if status in (401, 403) and not self._loopback:
+            fix = "Check the address and its stage, and that your AWS identity has the stack's submitter policy."
+            return FlipbenchError(f"{problem.detail} {fix}")
+        if problem.errors:
+            return BadInput.of(Problem(error.field, error.message, error.line) for error in problem.errors)
+        if problem.status == 501:
+            return BadInput("", problem.detail)
+        if problem.status == 404:
+            return NotFound(problem.detail)
+        return Unavailable(problem.detail) if status in _PASSING else FlipbenchError(problem.detail)
+
+
+def _pool(proxy: str | None) -> urllib3.PoolManager:
+    options: dict[str, Any] = {"maxsize": AT_ONCE, "retries": False, "timeout": _TIMEOUT}
+    if not proxy:
+        return urllib3.PoolManager(**options)
+    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
+    return urllib3.ProxyManager(address._replace(auth=None).url, proxy_headers=login, **options)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

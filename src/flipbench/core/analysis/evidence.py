@@ -1,0 +1,40 @@
+"""All that a result or a report is built from: a bundle's contents, in memory."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from flipbench.core.formats.flows import Direction
+from flipbench.core.formats.inventory import Inventory
+from flipbench.core.formats.server_metrics import ServerMetrics
+from flipbench.core.formats.trials import BlockSummary, Trial
+from flipbench.core.planning.plan import Plan
+
+# (workload, arm)
+CellKey = tuple[str, str]
+
+
+@dataclass
+class Evidence:
+    # None for fio output that was imported.
+    plan: Plan | None = None
+    inventory: Inventory = field(default_factory=Inventory)
+    server: ServerMetrics = field(default_factory=ServerMetrics)
+    # In time order. Their trials' histograms have been moved to `histograms`.
+    blocks: list[BlockSummary] = field(default_factory=list)
+    # The trials whose figures are used: counted, proved and not failed.
+    good: dict[CellKey, list[Trial]] = field(default_factory=lambda: defaultdict(list))
+    failed: dict[CellKey, list[Trial]] = field(default_factory=lambda: defaultdict(list))
+    histograms: dict[tuple[str, str, Direction], Counter[int]] = field(default_factory=dict)
+
+    def add(self, block: BlockSummary) -> None:
+        """Histograms are merged as blocks arrive, which keeps memory level however many trials there are."""
+        self.blocks.append(block)
+        for trial in block.trials:
+            good = block.counts and block.proved and not trial.failure
+            if block.counts:
+                (self.good if good else self.failed)[trial.workload, trial.arm].append(trial)
+            for direction, flow in trial.flows.items():
+                if good and flow.histogram:
+                    key = (trial.workload, trial.arm, direction)
+                    self.histograms.setdefault(key, Counter()).update(flow.histogram)
+                flow.histogram = {}

@@ -1,0 +1,102 @@
+"""Intervals on logarithms, and the verdict that an interval supports.
+
+Student's t, because with three to five rounds a bootstrap covers too seldom and a trimmed mean hides
+stalls. The spread is never taken as less than half the metric's resolution: equal readings from a
+coarse scale would otherwise give an interval of no width.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from flipbench.core.analysis.student import t_quantile
+from flipbench.core.formats.metrics import Metric, higher_is_better
+from flipbench.core.formats.results import Interval, Verdict
+from flipbench.core.formats.trials import Reading
+
+# In at most this share of studies is any interval wrong.
+STUDY_ALPHA = 0.05
+_LARGEST_LOG = 50
+
+
+@dataclass
+class Sample:
+    """Running moments of logarithms, so that no step needs the trials that came before."""
+
+    count: int = 0
+    mean: float = 0.0
+    squares: float = 0.0
+    resolution: float = 0.0
+
+    def add(self, reading: Reading) -> None:
+        logarithm = math.log(reading.value)
+        self.count += 1
+        step = logarithm - self.mean
+        self.mean += step / self.count
+        self.squares += step * (logarithm - self.mean)
+        self.resolution += (reading.resolution - self.resolution) / self.count
+
+    @property
+    def variance_of_mean(self) -> float:
+        return max(self.squares / (self.count - 1), (self.resolution / 2) ** 2, 1e-24) / self.count
+
+
+class Estimate(NamedTuple):
+    """A mean logarithm. `half_width` is None where one run cannot show its own spread."""
+
+    mean: float
+    half_width: float | None
+
+    @property
+    def ratio(self) -> float:
+        return math.exp(self.mean)
+
+    @property
+    def ratios(self) -> Interval | None:
+        if self.half_width is None:
+            return None
+        half_width = min(self.half_width, _LARGEST_LOG)
+        return math.exp(self.mean - half_width), math.exp(self.mean + half_width)
+
+    @property
+    def changes(self) -> Interval | None:
+        return self.ratios and (self.ratios[0] - 1, self.ratios[1] - 1)
+
+
+def estimate(sample: Sample, alpha: float) -> Estimate:
+    if sample.count < 2:
+        return Estimate(sample.mean, None)
+    return Estimate(sample.mean, t_quantile(alpha, sample.count - 1) * math.sqrt(sample.variance_of_mean))
+
+
+def welch(arm: Sample, baseline: Sample, alpha: float) -> Estimate:
+    """For sides that did not take turns."""
+    if min(arm.count, baseline.count) < 2:
+        return Estimate(arm.mean - baseline.mean, None)
+    variance = arm.variance_of_mean + baseline.variance_of_mean
+    degrees = variance**2 / sum(side.variance_of_mean**2 / (side.count - 1) for side in (arm, baseline))
+    half_width = t_quantile(alpha, math.floor(degrees * 10 + 1e-6) / 10) * math.sqrt(variance)
+    return Estimate(arm.mean - baseline.mean, half_width)
+
+
+def verdict(changes: Interval | None, metric: Metric, margin: float) -> Verdict:
+    if changes is None:
+        return "undecided"
+    low, high = changes
+    if -margin <= low and high <= margin:
+        return "same"
+    if low > 0 or high < 0:
+        return "better" if (low > 0) == higher_is_better(metric) else "worse"
+    return "undecided"
+
+
+def rounds_to_decide(found: Estimate, rounds: int, alpha: float, margin: float) -> int | None:
+    """About how many rounds in all would give a verdict, if the change and the spread stay as they are."""
+    if found.half_width is None:
+        return None
+    spread = found.half_width * math.sqrt(rounds) / t_quantile(alpha, rounds - 1)
+    needed = max(abs(found.mean), min(math.log1p(margin) - found.mean, found.mean - math.log1p(-margin)))
+    total = rounds + 2 - rounds % 2
+    while t_quantile(alpha, total - 1) * spread / math.sqrt(total) > needed and total < 100_000:
+        total += 2 * max(1, total // 20)
+    return total

@@ -1,0 +1,71 @@
+"""The figures of one workload under one arm."""
+
+from collections import Counter
+from statistics import fmean
+
+from flipbench.core.analysis import intervals
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.analysis.intervals import Sample
+from flipbench.core.formats.flows import Direction, percentiles_us
+from flipbench.core.formats.metrics import METRICS, Metric
+from flipbench.core.formats.results import Figures, Measurement
+from flipbench.core.formats.trials import Trial
+
+
+def sample_of(trials: list[Trial], metric: Metric) -> Sample:
+    sample = Sample()
+    for trial in trials:
+        if metric in trial.readings:
+            sample.add(trial.readings[metric])
+    return sample
+
+
+def measure(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Measurement:
+    """Its interval is a plain 95% one: it describes, and is not among those that the study vouches for."""
+    good, failed = evidence.good.get((workload, arm), []), evidence.failed.get((workload, arm), [])
+    sample = sample_of(good, metric)
+    found = intervals.estimate(sample, intervals.STUDY_ALPHA)
+    doubts = [doubt for trial in (*failed, *good) for doubt in (trial.failure, *trial.findings) if doubt]
+    return Measurement(
+        workload=workload,
+        arm=arm,
+        trials=len(good),
+        failed_trials=len(failed),
+        metric=metric,
+        value=found.ratio if sample.count else None,
+        interval=found.ratios,
+        read=_figures(evidence, workload, arm, "read"),
+        write=_figures(evidence, workload, arm, "write"),
+        trim=_figures(evidence, workload, arm, "trim"),
+        findings=[*{doubt.code: doubt for doubt in reversed(doubts)}.values()],
+    )
+
+
+def describe_changes(arm: list[Trial], baseline: list[Trial]) -> dict[Metric, float]:
+    """The change in each metric that both sides have."""
+    samples = {metric: (sample_of(arm, metric), sample_of(baseline, metric)) for metric in METRICS}
+    return {
+        metric: intervals.Estimate(own.mean - other.mean, None).ratio - 1
+        for metric, (own, other) in samples.items()
+        if own.count and other.count
+    }
+
+
+def _figures(evidence: Evidence, workload: str, arm: str, direction: Direction) -> Figures | None:
+    good = evidence.good.get((workload, arm), [])
+    flows = [trial.flows[direction] for trial in good if direction in trial.flows]
+    if not flows:
+        return None
+    histogram = evidence.histograms.get((workload, arm, direction), Counter())
+    # Percentiles cannot be averaged, so without a histogram only a single run has them.
+    percentiles = percentiles_us(histogram) or (flows[0].percentiles_us if len(flows) == 1 else {})
+    timed = [flow for flow in flows if flow.latency_mean_us is not None]
+    return Figures(
+        iops=sum(flow.ios for flow in flows) / sum(flow.seconds for flow in flows),
+        bytes_per_second=sum(flow.bytes for flow in flows) / sum(flow.seconds for flow in flows),
+        latency_mean_us=fmean([f.latency_mean_us or 0 for f in timed], [f.ios for f in timed]) if timed else None,
+        latency_p50_us=percentiles.get("50"),
+        latency_p90_us=percentiles.get("90"),
+        latency_p99_us=percentiles.get("99"),
+        latency_p99_9_us=percentiles.get("99.9"),
+    )

@@ -1,0 +1,66 @@
+"""One trial from what its clients handed in: totals summed, histograms merged."""
+
+from itertools import zip_longest
+
+from flipbench.core.fio.outcome import Outcome, read_outcome
+from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.flows import DIRECTIONS, concurrent
+from flipbench.core.formats.tasks import TrialReport
+from flipbench.core.formats.trials import Trial, readings_of
+
+# Clients that ran together for less of the trial than this are noted; for less than half, their sum is void.
+_GOOD_OVERLAP = 0.95
+_LEAST_OVERLAP = 0.5
+
+
+def summarize_trial(
+    name: str,
+    workload: str,
+    arm: str,
+    jobs: int,
+    runtime_seconds: float | None,
+    runs: list[tuple[TrialReport, str]],
+) -> Trial:
+    """`runs` has each client's report and fio output."""
+    outcomes = [_outcome(report, output, jobs, runtime_seconds) for report, output in runs]
+    reports = [report for report, _ in runs]
+    flows = {
+        direction: concurrent(parts)
+        for direction in DIRECTIONS
+        if (parts := [outcome.flows[direction] for outcome in outcomes if direction in outcome.flows])
+    }
+    seconds = max((flow.seconds for flow in flows.values()), default=0)
+    ended_at = max(report.ended_at for report in reports)
+    depths = {depth for outcome in outcomes for depth in outcome.depth_shares}
+    trial = Trial(
+        name=name,
+        workload=workload,
+        arm=arm,
+        started_at=ended_at - seconds if seconds else min(report.started_at for report in reports),
+        ended_at=ended_at,
+        flows=flows,
+        readings=readings_of(flows),
+        failure=next((outcome.failure for outcome in outcomes if outcome.failure), None),
+        depth_shares={d: sum(o.depth_shares.get(d, 0) for o in outcomes) / len(runs) for d in sorted(depths)},
+        bytes_per_second=[*map(sum, zip_longest(*(r.bytes_per_second for r in reports), fillvalue=0.0))],
+        job_cpu_share=max((o.job_cpu_share for o in outcomes if o.job_cpu_share is not None), default=None),
+        loads=[report.load for report in reports],
+    )
+    skew = max(r.started_at for r in reports) - min(r.started_at for r in reports)
+    if seconds and (overlap := max(1 - skew / seconds, 0)) < _GOOD_OVERLAP:
+        doubt = _skewed(skew, overlap)
+        trial.findings.append(doubt)
+        trial.failure = trial.failure or (doubt if overlap < _LEAST_OVERLAP else None)
+    return trial
+
+
+def _outcome(report: TrialReport, output: str, jobs: int, runtime_seconds: float | None) -> Outcome:
+    if report.timed_out:
+        seconds = report.ended_at - report.started_at
+        return Outcome(failure=finding("interrupted", f"fio stalled, and was stopped after {seconds:.0f} s."))
+    return read_outcome(output, report.exit_code, report.stderr, jobs, runtime_seconds)
+
+
+def _skewed(skew_seconds: float, overlap: float) -> Finding:
+    message = f"Clients started {skew_seconds:.1f} s apart, so they ran together for {overlap:.0%} of a trial."
+    return finding("start-skew", message)

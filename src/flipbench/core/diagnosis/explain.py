@@ -1,0 +1,195 @@
+"""Gives each measurement its server figures, limit and findings, and each comparison those of its two sides."""
+
+from dataclasses import dataclass
+
+from flipbench.core.analysis.evidence import CellKey, Evidence
+from flipbench.core.diagnosis import doubts
+from flipbench.core.diagnosis.client_gauges import client_gauges
+from flipbench.core.diagnosis.gauges import target_gauges
+from flipbench.core.diagnosis.limits import CLIENT_LIMITS, LIMITS, Observation, name_limit
+from flipbench.core.diagnosis.load import Load, in_flight, is_direct, measured_load
+from flipbench.core.diagnosis.processor import processor_use
+from flipbench.core.diagnosis.scaling import Scaling, scaling_of
+from flipbench.core.diagnosis.server import Attribution, ServerView, agrees
+from flipbench.core.diagnosis.site import FsxSystem, Site, site_of
+from flipbench.core.diagnosis.steadiness import Steadiness
+from flipbench.core.diagnosis.tiering import tiering
+from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.results import Comparison, Limit, Measurement, Result
+from flipbench.core.formats.tasks import ClientReport
+from flipbench.core.planning.plan import Arm, Plan
+
+# Two arms at a limit of one name are at the same limit only if their throughput is this close.
+_ONE_LIMIT = 1.1
+_NOT_HELD = ("unknown", "latency-bound", "offered-rate")
+_SUMMED_UP = ("fits-in-cache", "metrics-missing")
+
+
+@dataclass
+class _Explained:
+    limit: Limit
+    load: Load
+    # Whether it is known to be at a limit, named or not.
+    held: bool
+    findings: list[Finding]
+
+
+def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int, int]]) -> None:
+    """`same` has each (workload, arm), by number, that was the same as its baseline."""
+    measured = {(m.workload, m.arm): m for m in result.measurements if m.trials}
+    attribution = Attribution(plan, evidence)
+    views = {key: attribution.view(*key) for key in measured}
+    reports = {b.arm: report for b in evidence.blocks if b.counts for report in b.clients.values() if report.after}
+    explained: dict[CellKey, _Explained] = {}
+    for number, arm in enumerate(plan.arms):
+        own = {n: m for n, workload in enumerate(plan.workloads) if (m := measured.get((workload.name, arm.name)))}
+        loads = {n: measured_load(measurement) for n, measurement in own.items()}
+        scaling = scaling_of(plan, number, loads)
+        explainer = _Explainer(plan, evidence, site_of(plan, evidence.inventory, arm), reports.get(arm.name))
+        for n, measurement in own.items():
+            key = (measurement.workload, arm.name)
+            measurement.server = views[key].figures
+            lender = _lender(plan, n, arm, same, views, loads[n]) if not views[key].values else None
+            view = views[measurement.workload, lender or arm.name]
+            one = explained[key] = explainer.explain(measurement, loads[n], view, scaling.get(n, Scaling()))
+            if lender and view.values:
+                one.limit.evidence += f" The server's figures are those of '{lender}', which was the same."
+            known = {doubt.code for doubt in measurement.findings}
+            measurement.limit = one.limit
+            measurement.findings += [doubt for doubt in one.findings if doubt.code not in known]
+    for comparison in result.comparisons:
+        sides = {arm: explained.get((comparison.workload, arm)) for arm in (comparison.baseline, comparison.arm)}
+        if comparison.change is not None:
+            _qualify(comparison, {arm: side for arm, side in sides.items() if side}, plan.margin)
+    result.tiering = tiering(plan, evidence)
+    result.findings += _summed_up(explained)
+
+
+def _lender(
+    plan: Plan, workload: int, arm: Arm, same: set[tuple[int, int]], views: dict[CellKey, ServerView], load: Load
+) -> str | None:
+    """The baseline that was diagnosed in this arm's place, unless the arm was due a diagnosis of its own."""
+    name, lender = plan.workloads[workload].name, None
+    for _ in plan.arms if not plan.diagnose_rounds else ():
+        if arm.baseline is None or (workload, plan.arm_numbers[arm.name]) not in same:
+            break
+        lender, arm = arm.baseline, plan.arms[plan.arm_numbers[arm.baseline]]
+    if lender is None or (name, lender) not in views:
+        return None
+    # Arms can be the same in latency and differ in throughput.
+    diagnosed = views[name, lender].client_bytes_per_second
+    return lender if not diagnosed or agrees(diagnosed, [load.bytes]) else None
+
+
+class _Explainer:
+    """For one arm's cells."""
+
+    def __init__(self, plan: Plan, evidence: Evidence, site: Site, report: ClientReport | None) -> None:
+        self._plan, self._good, self._site = plan, evidence.good, site
+        facts = report.machine | report.after if report else {}
+        memory, connections = facts.get("memory_bytes"), facts.get("nfs.nconnect", facts.get("smb.connections"))
+        self._memory_bytes = memory if isinstance(memory, int) else 0
+        self._connections = connections if isinstance(connections, int) else None
+        self._networked = "nfs.nconnect" in facts or "dialect" in facts
+        self._in_memory = doubts.in_memory(facts.get("filesystem"))
+
+    def explain(self, measurement: Measurement, load: Load, view: ServerView, scaling: Scaling) -> _Explained:
+        plan, site = self._plan, self._site
+        cell = plan.cell(measurement.workload, measurement.arm)
+        trials = self._good[measurement.workload, measurement.arm]
+        stored = load if is_direct(cell) else None
+        counters = [one for trial in trials for one in trial.loads]
+        target = target_gauges(site, stored, view)
+        fleet = plan.rig.fleets[plan.arms[plan.arm_numbers[measurement.arm]].fleet]
+        processor = processor_use(trials, cell.job_count, bool(fleet and not fleet.nodes), self._networked)
+        gauges = [*target, *processor.gauges, *client_gauges(site, stored, view, counters, self._connections)]
+        share = doubts.offered_share(cell, site.clients, load)
+        slow = None if share is None else doubts.slow_rate(share, trials, load)
+        reported = {"cpu_percent", "ssd_iops_percent"} <= view.values.keys()
+        complete = reported if isinstance(site.storage, FsxSystem) else bool(target)
+        unknown_client = "The client's own limits are not known." if complete and not site.client else ""
+        if processor.doubt:
+            unknown_client = processor.doubt.message
+        limit = name_limit(
+            Observation(
+                load=load,
+                latency_us=_latency_us(measurement),
+                in_flight=in_flight(cell) * site.clients,
+                gauges=gauges,
+                complete=complete and not unknown_client,
+                scaling=scaling,
+                offered_share=None if slow else share,
+                lacking=view.doubt.message if view.doubt else unknown_client,
+            )
+        )
+        bound = processor.doubt if limit.name in ("unknown", "latency-bound") else None
+        if limit.name in CLIENT_LIMITS:
+            bound = finding("client-bound", limit.evidence, LIMITS[limit.name])
+        found = [
+            self._in_memory
+            or doubts.in_client_cache(cell, self._memory_bytes)
+            or doubts.in_server_cache(cell, site, view.values.get("cache_hit_percent")),
+            bound,
+            doubts.bursting(gauges),
+            doubts.other_traffic(cell, site, view),
+            doubts.shallow_depth(cell, trials),
+            slow,
+            *Steadiness(trials, measurement.metric, plan.margin, len(plan.workloads) * len(plan.arms)).findings(),
+            view.doubt,
+        ]
+        level = limit.name == "unknown" and scaling.level_with is not None
+        return _Explained(limit, load, level or limit.name not in _NOT_HELD, [doubt for doubt in found if doubt])
+
+
+def _latency_us(measurement: Measurement) -> float | None:
+    sides = [(f.iops, f.latency_mean_us) for f in (measurement.read, measurement.write) if f and f.latency_mean_us]
+    return sum(iops * latency for iops, latency in sides) / sum(iops for iops, _ in sides) if sides else None
+
+
+def _qualify(comparison: Comparison, sides: dict[str, _Explained], margin: float) -> None:
+    if len(sides) == 2 and (capped := _capped(comparison, *sides.values(), margin=margin)):
+        comparison.findings.append(capped)
+    by_code: dict[str, dict[str, Finding]] = {}
+    for arm, side in sides.items():
+        for doubt in side.findings:
+            by_code.setdefault(doubt.code, {})[arm] = doubt
+    for known in comparison.findings:
+        by_code.pop(known.code, None)
+    for by_arm in by_code.values():
+        first = next(iter(by_arm.values()))
+        if len(by_arm) == 2 and len({doubt.message for doubt in by_arm.values()}) == 1:
+            comparison.findings.append(first)
+        else:
+            message = " ".join(f"Under '{arm}': {doubt.message}" for arm, doubt in by_arm.items())
+            comparison.findings.append(finding(first.code, message, first.remedy))
+
+
+def _capped(comparison: Comparison, baseline: _Explained, arm: _Explained, *, margin: float) -> Finding | None:
+    """A change beyond the margin was not hidden, whatever limit both sides met."""
+    shown = comparison.verdict in ("better", "worse") and abs(comparison.change or 0) > margin
+    names = {baseline.limit.name, arm.limit.name}
+    if shown or not (baseline.held and arm.held) or len(names - {"unknown"}) > 1:
+        return None
+    pairs = ((arm.load.bytes, baseline.load.bytes), (arm.load.iops, baseline.load.iops))
+    if not any(0 < max(pair) <= _ONE_LIMIT * min(pair) for pair in pairs):
+        return None
+    limit = arm.limit if baseline.limit.name == "unknown" else baseline.limit
+    where = "one limit" if limit.name == "unknown" else f"one limit ({limit.name})"
+    message = f"Both arms are at {where}, so a cost may be hidden. {limit.evidence}"
+    server_side = limit.name.startswith(("server", "ssd", "throughput"))
+    return finding("capped", message, "" if server_side else LIMITS[limit.name])
+
+
+def _summed_up(explained: dict[CellKey, _Explained]) -> list[Finding]:
+    """What usually holds for a whole study is also said once for it."""
+    summed = []
+    for code in _SUMMED_UP:
+        found = [(key, doubt) for key, one in explained.items() for doubt in one.findings if doubt.code == code]
+        if found:
+            (workload, _), first = found[0]
+            everywhere = len(found) == len(explained) and len({doubt.message for _, doubt in found}) == 1
+            where = (
+                "" if everywhere else f"In {len(found):,} of {len(explained):,} measurements, such as '{workload}': "
+            )
+            summed.append(finding(code, where + first.message, first.remedy))
+    return summed

@@ -1,0 +1,96 @@
+"""Before a study runs: the load that each cell may reach, and what would spoil its answer."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from flipbench.core.diagnosis import doubts
+from flipbench.core.diagnosis.client_gauges import client_gauges
+from flipbench.core.diagnosis.gauges import Gauge, target_gauges
+from flipbench.core.diagnosis.limits import LIMITS
+from flipbench.core.diagnosis.load import Load, load_at_latency
+from flipbench.core.diagnosis.server import ServerView
+from flipbench.core.diagnosis.site import EfsSystem, Site
+from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.planning.plan import Arm, Cell, Plan
+from flipbench.core.units import MIB
+
+# A warning needs the load to ask this much more than a limit allows, since its speed is assumed.
+_CLEARLY_OVER = 1.25
+_NAMES_SHOWN = 3
+
+
+class Speed(NamedTuple):
+    """Assumed, for one I/O at a time."""
+
+    latency_seconds: float
+    bytes_per_second: float
+
+
+SLOW = Speed(0.012, 20 * MIB)
+FAST = Speed(0.00025, 600 * MIB)
+_USUAL = Speed(0.001, 250 * MIB)
+_USUAL_ON_EFS = Speed(0.008, 100 * MIB)
+
+
+def likely_load(cell: Cell, site: Site, speed: Speed) -> Load:
+    """At that speed, within every limit that is known."""
+    asked = load_at_latency(cell, site.clients, *speed)
+    gauges = (*_of_target(site, asked), *_of_client(site, asked))
+    return asked.times(1 / max([1, *(gauge.share for gauge in gauges if not gauge.soft)]))
+
+
+def warnings(plan: Plan, sites: dict[str, Site], memory_bytes: float = 0) -> list[Finding]:
+    """`memory_bytes` is this machine's, for a local study. Cells with the same trouble share a warning."""
+    found: dict[tuple[str, str, str], list[tuple[str, str]]] = defaultdict(list)
+    for number, arm in enumerate(plan.arms):
+        for workload in plan.workloads:
+            cell, site = workload.cells[number], sites[arm.name]
+            for doubt in (
+                doubts.in_client_cache(cell, memory_bytes or site.client.get("memory_gib", 0) * 1024 * MIB),
+                doubts.in_server_cache(cell, site),
+                doubts.shallow_depth(cell, []),
+                *(_held_back(plan, arm, cell, site) if site.storage or site.client else ()),
+            ):
+                if doubt:
+                    found[doubt.code, doubt.message, doubt.remedy].append((workload.name, arm.name))
+    return [finding(code, f"{_where(plan, cells)}: {text}", remedy) for (code, text, remedy), cells in found.items()]
+
+
+def _held_back(plan: Plan, arm: Arm, cell: Cell, site: Site) -> list[Finding]:
+    speed = _USUAL_ON_EFS if isinstance(site.storage, EfsSystem) else _USUAL
+    asked = load_at_latency(cell, site.clients, *speed)
+    tightest = max(_of_target(site, asked), key=lambda gauge: gauge.share, default=None)
+    found = []
+    for gauge in _of_client(site, asked.times(1 / max(tightest.share, 1) if tightest else 1)):
+        if gauge.share >= _CLEARLY_OVER:
+            message = f"It may be held by {gauge.subject}, {gauge.shown(gauge.ceiling)}, before the target is."
+            return [finding("client-bound", message, LIMITS[gauge.name])]
+        if gauge.baseline and gauge.used >= _CLEARLY_OVER * gauge.baseline:
+            message = f"It may ask more than {gauge.subject} sustains, {gauge.shown(gauge.baseline)}, and a burst ends."
+            found.append(finding("client-bound", message, LIMITS[gauge.name]))
+    if tightest and tightest.share >= _CLEARLY_OVER:
+        hides = ", which can hide a difference" * (len(plan.arms) > 1)
+        # The throughput capacity's subject has its figure already.
+        figure = f", {tightest.shown(tightest.ceiling)}" * (tightest.name != "throughput-capacity")
+        message = f"It is likely to sit at {tightest.subject}{figure}{hides}."
+        found.append(finding("capped", message, LIMITS[tightest.name]))
+    return found
+
+
+def _of_target(site: Site, load: Load) -> list[Gauge]:
+    return target_gauges(site, load, ServerView())
+
+
+def _of_client(site: Site, load: Load) -> list[Gauge]:
+    return [*client_gauges(site, load, ServerView(), [], None)]
+
+
+def _where(plan: Plan, cells: list[tuple[str, str]]) -> str:
+    workloads, arms = ([*dict.fromkeys(names)] for names in zip(*cells, strict=True))
+    which = "Every workload" if len(workloads) == len(plan.workloads) > 1 else _listed(workloads)
+    return which if len(arms) == len(plan.arms) else f"{which} under {_listed(arms)}"
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
+    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -1,0 +1,105 @@
+"""What a cell asks of its storage, and what it got."""
+
+from typing import NamedTuple
+
+from flipbench.core import units
+from flipbench.core.fio.options import SYNC_ENGINES, block_sizes, read_share
+from flipbench.core.formats.flows import Direction
+from flipbench.core.formats.results import Measurement
+from flipbench.core.models import Options
+from flipbench.core.planning.plan import Cell
+
+_PACING = ("rate", "rate_iops", "thinktime", "latency_target")
+
+
+class Load(NamedTuple):
+    """Each second, over all clients."""
+
+    read_iops: float = 0
+    write_iops: float = 0
+    read_bytes: float = 0
+    write_bytes: float = 0
+
+    @property
+    def iops(self) -> float:
+        return self.read_iops + self.write_iops
+
+    @property
+    def bytes(self) -> float:
+        return self.read_bytes + self.write_bytes
+
+    def times(self, factor: float) -> "Load":
+        return Load(*(figure * factor for figure in self))
+
+
+def measured_load(measurement: Measurement) -> Load:
+    read, write = measurement.read, measurement.write
+    return Load(
+        read.iops if read else 0,
+        write.iops if write else 0,
+        read.bytes_per_second if read else 0,
+        write.bytes_per_second if write else 0,
+    )
+
+
+def load_at_latency(cell: Cell, clients: int, latency_seconds: float, bytes_per_second_each: float) -> Load:
+    """For a plan: the load if each I/O takes that latency plus its transfer, within the rates offered."""
+    figures = [0.0] * 4
+    for job in cell.jobs:
+        sizes = block_sizes(job)
+        block_bytes = sum(sizes) / len(sizes)
+        iops = _depth(job) / (latency_seconds + block_bytes / bytes_per_second_each)
+        for side, share in enumerate((read_share(job), 1 - read_share(job))):
+            offered = _offered_by(job, side) or float("inf")
+            own = min(iops * share, offered / block_bytes) * int(job["numjobs"]) * clients
+            figures[side] += own
+            figures[side + 2] += own * block_bytes
+    return Load(*figures)
+
+
+def in_flight(cell: Cell) -> int:
+    """The most I/Os that one client has under way."""
+    return sum(int(job["numjobs"]) * _depth(job) for job in cell.jobs)
+
+
+def is_paced(cell: Cell) -> bool:
+    return any(job.get(option) not in (None, 0, "0", "0s") for job in cell.jobs for option in _PACING)
+
+
+def is_direct(cell: Cell) -> bool:
+    return all(job["direct"] for job in cell.jobs)
+
+
+def offered_bytes_per_second(cell: Cell) -> dict[Direction, float]:
+    """By one client, for each direction in which every job has a rate."""
+    offered: dict[Direction, float] = {}
+    sides: tuple[Direction, ...] = ("read", "write")
+    for side, direction in enumerate(sides if is_paced(cell) else ()):
+        jobs = [job for job in cell.jobs if read_share(job) != side]
+        rates = [_offered_by(job, side) * int(job["numjobs"]) for job in jobs]
+        if rates and all(rates):
+            offered[direction] = sum(rates)
+    return offered
+
+
+def working_set_bytes(cell: Cell) -> int:
+    """One client's."""
+    sizes = [(units.parse_size(job["size"]), int(job["numjobs"]), "offset_increment" in job) for job in cell.jobs]
+    if cell.files == "shared":
+        return max(size * (jobs if apart else 1) for size, jobs, apart in sizes)
+    return sum(size * jobs for size, jobs, _ in sizes)
+
+
+def _depth(job: Options) -> int:
+    return 1 if job["ioengine"] in SYNC_ENGINES else int(job["iodepth"])
+
+
+def _offered_by(job: Options, side: int) -> float:
+    """In bytes a second, as fio paces it: a rate in IOPS is taken at the smallest block size. Zero is none."""
+    for option in ("rate", "rate_iops"):
+        if word := str(job.get(option, "")).split(",")[: side + 1][-1]:
+            sizes = block_sizes(job)
+            block_bytes = sizes[side] if "," in str(job.get("bs", "")) else min(sizes)
+            if rate := units.parse_size(word) * (1 if option == "rate" else block_bytes):
+                return rate
+    return 0

@@ -1,0 +1,32 @@
+"""The job files that fio is given.
+
+Each job has its own section, and there is no `group_reporting`, which would hide a job that did nothing.
+File names are ours and relative: fio runs inside the study's folder, so no user's path is ever in a job.
+"""
+
+from collections.abc import Iterable
+
+from flipbench.core.models import Options
+
+ALWAYS: Options = {
+    # Forked jobs outlive a killed fio; threads do not.
+    "thread": 1,
+    # With the default, fio 3.33 ignores the seed that the runner adds, and repeats its offsets.
+    "randrepeat": 0,
+}
+
+
+# How the sections are named whose figures are not used. The runner knows this name too.
+RAMP = "ramp"
+
+
+def render(jobs: Iterable[Options], ramps: Iterable[Options] = ()) -> str:
+    """A job file, with the options that all jobs share under `[global]`. The jobs wait for any `ramps` to end."""
+    sections = {f"{RAMP}{number}": ALWAYS | job for number, job in enumerate(ramps)}
+    wait: Options = {"stonewall": 1} if sections else {}
+    sections |= {f"job{number}": ALWAYS | job | ({} if number else wait) for number, job in enumerate(jobs)}
+    shared = {k: v for k, v in sections["job0"].items() if all(other.get(k) == v for other in sections.values())}
+    lines = ["[global]", *(f"{key}={value}" for key, value in shared.items())]
+    for name, section in sections.items():
+        lines += ["", f"[{name}]", *(f"{k}={v}" for k, v in section.items() if k not in shared)]
+    return "\n".join(lines) + "\n"

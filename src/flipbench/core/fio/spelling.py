@@ -1,0 +1,76 @@
+"""Values as fio reads them, which is not always as a study does: to fio, `4KiB` is 4,000 bytes."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+from flipbench.core import units
+from flipbench.core.fio.options import ALIASES
+
+SIZE_OPTIONS = frozenset(
+    {"bs", "blockalign", "size", "filesize", "io_size", "offset", "offset_increment", "rate", "buffer_compress_chunk"}
+)
+_OTHER_NAMES = ALIASES | {"timeout": "runtime", "wait_for_previous": "stonewall", "ss": "steadystate"}
+_SIZE = re.compile(r"(\d{1,18})\s*(?:([kmgtp])(ib|i|b)?|b)?")
+_OPERATORS: dict[type[ast.operator], Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Mod: operator.mod,
+    ast.Pow: lambda base, power: float(base) ** min(int(power), 64),
+}
+
+
+def usual_name(option: str) -> str:
+    return _OTHER_NAMES.get(option, option)
+
+
+def is_device(path: str) -> bool:
+    """`/dev/shm` is a folder. On Windows, `\\\\.\\` starts a drive's or a volume's name."""
+    return bool(re.match(r"/+dev/(?!shm(/|$))|[\\/]{2,}\.[\\/]", path.strip("'\" ")))
+
+
+def paths_in(filename: str) -> list[str]:
+    """fio splits at colons, unless they are escaped."""
+    return re.split(r"(?<!\\):(?!\\)", filename)
+
+
+@lru_cache(maxsize=1024)
+def fio_bytes(text: str, kb_base: int = 1024) -> int | None:
+    """None for whatever is not one plain size, such as a range or a percentage."""
+    text = text.strip().lower()
+    if re.fullmatch(r"0x[0-9a-f]{1,14}", text):
+        return int(text, 16)
+    if not (match := _SIZE.fullmatch(text)):
+        return None
+    base = kb_base if match[3] != "ib" else 1000 if kb_base == 1024 else 1024
+    return int(int(match[1]) * base ** ("kmgtp".index(match[2]) + 1 if match[2] else 0))
+
+
+def fio_seconds(text: str) -> float | None:
+    try:
+        return units.parse_seconds(text)
+    except ValueError:
+        return None
+
+
+def calculate(text: str) -> int:
+    """fio's arithmetic, such as `(4 * 1g)`. Raises ValueError with the fix."""
+
+    def value(node: ast.expr) -> float:
+        if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
+            return node.value
+        if isinstance(node, ast.BinOp):
+            return _OPERATORS[type(node.op)](value(node.left), value(node.right))
+        raise ValueError
+
+    try:
+        plain = re.sub(r"\b\d+[kmgtp]i?b?\b", lambda size: str(fio_bytes(size[0])), text.lower().strip())
+        if len(text) > 200 or not re.fullmatch(r"[\d\s.()*/%^+-]+", plain):
+            raise ValueError
+        return int(value(ast.parse(plain.replace("^", "**"), mode="eval").body))
+    except (ValueError, SyntaxError, KeyError, ArithmeticError):
+        raise ValueError(f"{units.shown(text)} cannot be worked out. Write the number.") from None

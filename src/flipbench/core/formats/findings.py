@@ -1,0 +1,48 @@
+"""Findings: the closed list of reasons to doubt or qualify a number, each with its remedy."""
+
+from typing import Literal
+
+from flipbench.core.models import Stored
+
+Severity = Literal["info", "warning", "error"]
+
+CODES: dict[str, tuple[Severity, str]] = {
+    "io-error": ("error", "Fix what fio reports, then run it again."),
+    "interrupted": ("error", "Find what stopped or stalled fio, then run it again in full."),
+    "lost-job": ("error", "Check that every job could open its file, then run it again."),
+    "no-io": ("error", "Check that the target answers, or lengthen the trial."),
+    "depth-not-reached": ("warning", "Use direct I/O with an asynchronous engine, or more jobs."),
+    "rate-not-reached": ("warning", "Raise iodepth or numjobs; if the rate stays, it is the target's limit."),
+    "sampled-average-off": ("warning", "Quote the total (bytes over time), not fio's sampled average."),
+    "options-differ": ("error", "Repeat both sides with the same options, or declare it with --vary."),
+    "single-run": ("warning", "Repeat each side, or let `flipbench run` interleave them."),
+    "not-interleaved": ("warning", "Repeat it in the other order before relying on a small change."),
+    "setting-not-proved": ("error", "Check that the setting can take effect and nobody else changes it."),
+    "fits-in-cache": ("warning", "Raise working_set well above the cache to measure the storage behind it."),
+    "drift": ("warning", "Add trial.warmup_rounds or trial.soak, so that counting starts in a steady state."),
+    "outlier": ("warning", "Look for stalls: use longer trials or more rounds, and compare metric p99.9."),
+    "capped": ("warning", "Raise that limit, or compare server CPU per operation with diagnose.rounds."),
+    "bursting": ("warning", "Plan on the baseline rate, or spend the credits first with trial.soak."),
+    "client-bound": ("warning", "Use a larger client, more clients, or more jobs and connections."),
+    "other-traffic": ("warning", "Run it when the target is otherwise idle."),
+    "start-skew": ("warning", "Check the clients' clocks, or lengthen trial.runtime."),
+    "metrics-missing": ("info", "Look in CloudWatch later, or raise diagnose.rounds."),
+    "fio-message": ("info", "Check that it does not change what was measured."),
+    "unpaired": ("warning", "Run it on the other side too, or declare the difference with --vary."),
+    "not-read": ("warning", "Give fio's whole output, or take the file out of the folder."),
+    "files-left": ("warning", "Delete that folder from any machine that can reach it."),
+    "not-restored": ("error", "Put it back by hand, or fix the cause and run `flipbench cleanup`."),
+}
+
+
+class Finding(Stored):
+    code: str
+    severity: Severity
+    message: str
+    remedy: str = ""
+
+
+def finding(code: str, message: str, remedy: str = "") -> Finding:
+    """A finding with its code's severity and, unless a better one is given, its code's remedy."""
+    severity, usual_remedy = CODES[code]
+    return Finding(code=code, severity=severity, message=message, remedy=remedy or usual_remedy)

@@ -1,0 +1,70 @@
+"""The I/O of one direction, as totals that add up exactly across jobs, clients and trials."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Literal, get_args
+
+from flipbench.core.models import Stored
+
+Direction = Literal["read", "write", "trim"]
+DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
+Histogram = dict[int, int]
+PERCENTILES = ("50", "90", "99", "99.9")
+# fio's bins are a 64th of a power of two wide, and the last one takes all from about 17.1 s up.
+BIN_WIDTH_SHARE = 1 / 64
+LAST_BIN_US = 17.0e6
+
+
+class Flow(Stored):
+    ios: int
+    bytes: int
+    seconds: float
+    # Summed over the I/Os. For writes it includes fsync, which fio's own latency leaves out.
+    latency_total_us: float | None = None
+    # Completion latency in nanoseconds to count, without fsync.
+    histogram: Histogram = {}
+    # Percentile to microseconds, for imported output that has no histogram.
+    percentiles_us: dict[str, float] = {}
+
+    @property
+    def iops(self) -> float:
+        return self.ios / self.seconds
+
+    @property
+    def bytes_per_second(self) -> float:
+        return self.bytes / self.seconds
+
+    @property
+    def latency_mean_us(self) -> float | None:
+        return self.latency_total_us / self.ios if self.latency_total_us is not None and self.ios else None
+
+
+def merge_histograms(histograms: Iterable[Mapping[int, int]]) -> Histogram:
+    merged: Counter[int] = Counter()
+    for histogram in histograms:
+        merged.update(histogram)
+    return dict(merged)
+
+
+def concurrent(flows: list[Flow]) -> Flow:
+    """Flows that ran at the same time, as one: all their bytes over the time that the slowest took."""
+    latencies = [flow.latency_total_us for flow in flows]
+    return Flow(
+        ios=sum(flow.ios for flow in flows),
+        bytes=sum(flow.bytes for flow in flows),
+        seconds=max(flow.seconds for flow in flows),
+        latency_total_us=None if None in latencies else sum(total or 0 for total in latencies),
+        histogram=merge_histograms(flow.histogram for flow in flows),
+        percentiles_us=flows[0].percentiles_us if len(flows) == 1 else {},
+    )
+
+
+def percentiles_us(histogram: Mapping[int, int], wanted: Iterable[str] = PERCENTILES) -> dict[str, float]:
+    """`wanted` must ascend. An empty histogram has none."""
+    total, seen = sum(histogram.values()), 0
+    pending, found = list(wanted), {}
+    for latency_ns in sorted(histogram) if total else ():
+        seen += histogram[latency_ns]
+        while pending and seen >= total * float(pending[0]) / 100 - 1e-9:
+            found[pending.pop(0)] = latency_ns / 1000
+    return found

@@ -1,0 +1,109 @@
+"""What a study has found and made outside itself: all that clean-up needs to know."""
+
+from flipbench.core.formats.findings import Finding
+from flipbench.core.formats.prices import Prices
+from flipbench.core.models import Stored
+
+
+class OntapFacts(Stored):
+    # Each value that the admin secret's `server` may have, and the host that it then logs in to.
+    hosts: dict[str, str] = {}
+    # The values that the SMB secret's `server` may have.
+    smb_names: list[str] = []
+    secret: str | None = None
+    svm_name: str = ""
+    svm_uuid: str = ""
+    volume_name: str = ""
+    volume_uuid: str = ""
+    share: str | None = None
+    # Where the study's folder is made, from the volume's root; and whether ONTAP has shown it there.
+    folder: str = ""
+    folder_seen: bool = False
+    # Saved before a scratch volume or share is asked for, so that a lost reply leaves nothing behind.
+    scratch_begun: bool = False
+    # Whether a block has run under tiering policy `all`.
+    tiered: bool = False
+    # `setting=value` to the job that was still applying it when its step ended.
+    jobs: dict[str, str] = {}
+    # `setting=value` to when FSx was asked for it.
+    updates: dict[str, float] = {}
+    # Every address that the study's clients have reported.
+    client_addresses: list[str] = []
+
+
+class TargetFacts(Stored):
+    # What no other study may use meanwhile, such as `fsx:fs-0123` or `directory:/mnt/data`.
+    leases: list[str] = []
+    # Where clients should be, and the groups that they need to reach it.
+    zone: str | None = None
+    subnet: str | None = None
+    security_groups: list[str] = []
+    address: str | None = None
+    path: str | None = None
+    ontap: OntapFacts | None = None
+    # AWS ids and properties, such as `file_system`, `volume` and `deployment_type`.
+    resources: dict[str, str] = {}
+    # Client id to the EBS volumes made for it.
+    volumes: dict[str, list[str]] = {}
+    # Figures from the describe calls, such as `throughput_mbps`, `ssd_iops` and `ssd_gib`.
+    capacities: dict[str, float] = {}
+    # For the report and for marks on the history, such as `ONTAP version`.
+    environment: dict[str, str] = {}
+
+
+class Client(Stored):
+    id: str
+    address: str | None = None
+    zone: str | None = None
+    instance_type: str | None = None
+    launched_at: float | None = None
+
+
+class Fleet(Stored):
+    """The clients of one `clients` key. A lost client's place holds None until it is replaced."""
+
+    clients: list[Client | None] = []
+    lost: list[Client] = []
+    launches: int = 0
+    image: str | None = None
+    waiting_since: float | None = None
+    # From the describe calls, such as `vcpus`, `network_baseline_gbps` and `ebs_baseline_mbps`.
+    capacities: dict[str, float] = {}
+
+    @property
+    def present(self) -> list[Client]:
+        return [client for client in self.clients if client]
+
+
+class Command(Stored):
+    """A task that was sent to clients."""
+
+    task: str
+    fleet: int
+    clients: list[str]
+    handles: list[str]
+    sent_at: float
+    due_at: float
+    timeout_at: float
+
+
+class Inventory(Stored):
+    targets: list[TargetFacts] = []
+    fleets: list[Fleet] = []
+    # Fleets that were sent a task, and so may have files to remove.
+    used_fleets: list[int] = []
+    removals: list[Command] = []
+    removal_attempts: int = 0
+    files_removed: bool = False
+    # Targets on which a setting was, or was about to be, changed.
+    changed_targets: list[int] = []
+    # Each `target/setting` that was read back at its original value, and each that could not be.
+    restored: list[str] = []
+    not_restored: dict[str, Finding] = {}
+    restore_started_at: float | None = None
+    restore_attempts: int = 0
+    tear_down_started_at: float | None = None
+    torn_down_at: float | None = None
+    findings: list[Finding] = []
+    # As they stood when the study was accepted.
+    prices: Prices | None = None

@@ -1,0 +1,169 @@
+"""`result.json`: what a study found. Every field here is public, and stays in later releases."""
+
+from typing import Literal
+
+from flipbench.core.formats.findings import Finding
+from flipbench.core.formats.metrics import Metric
+from flipbench.core.models import Options, Stored, Value
+
+Status = Literal["queued", "running", "completed", "failed", "cancelled"]
+Verdict = Literal["same", "better", "worse", "undecided", "invalid"]
+Interval = tuple[float, float]
+
+
+class Comparison(Stored):
+    workload: str
+    baseline: str
+    arm: str
+    metric: Metric
+    # Arm over baseline, less one.
+    change: float | None
+    interval: Interval | None
+    rounds: int
+    verdict: Verdict
+    # For `undecided`: about how many rounds in all would decide it.
+    rounds_to_decide: int | None = None
+    # The change in every metric. These describe; only `metric` has a verdict.
+    changes: dict[Metric, float] = {}
+    findings: list[Finding] = []
+
+
+class Figures(Stored):
+    """One direction of I/O. Percentiles come from merged histograms, and leave out fsync."""
+
+    iops: float
+    bytes_per_second: float
+    latency_mean_us: float | None = None
+    latency_p50_us: float | None = None
+    latency_p90_us: float | None = None
+    latency_p99_us: float | None = None
+    latency_p99_9_us: float | None = None
+
+
+class Expectation(Stored):
+    metric: Metric
+    bound: str
+    value: float | None
+    interval: Interval | None
+    verdict: Literal["met", "missed", "undecided"]
+
+
+class Limit(Stored):
+    """What held a measurement back: a named limit, `latency-bound` or `unknown`."""
+
+    name: str
+    evidence: str
+    share_used: float | None = None
+
+
+class ServerFigure(Stored):
+    name: str
+    label: str
+    unit: str
+    value: float
+    interval: Interval | None = None
+
+
+class Measurement(Stored):
+    workload: str
+    arm: str
+    trials: int
+    failed_trials: int = 0
+    metric: Metric
+    # In I/Os a second, bytes a second or microseconds: the geometric mean of the trials.
+    value: float | None = None
+    interval: Interval | None = None
+    read: Figures | None = None
+    write: Figures | None = None
+    trim: Figures | None = None
+    expectations: list[Expectation] = []
+    limit: Limit | None = None
+    server: list[ServerFigure] = []
+    monthly_usd: float | None = None
+    findings: list[Finding] = []
+
+
+class ArmFacts(Stored):
+    name: str
+    baseline: str | None = None
+    target: str = ""
+    clients: int = 1
+    settings: dict[str, Value] = {}
+    fio: Options = {}
+    # The values that a list gave it, such as `{"clients.count": 5}`.
+    varied: dict[str, Value] = {}
+    # Versions, images, file systems and protocols that it ran on.
+    environment: dict[str, str] = {}
+
+
+class WorkloadFacts(Stored):
+    name: str
+    metric: Metric
+    fio: Options = {}
+    varied: Options = {}
+    preset: str | None = None
+
+
+class Tiering(Stored):
+    """Where one arm's data landed, per trial on average."""
+
+    arm: str
+    trials: int
+    peak_ssd_growth_bytes: float | None = None
+    drain_seconds: float | None = None
+
+
+class CostLine(Stored):
+    item: str
+    usd: float
+
+
+class Cost(Stored):
+    usd: float
+    lines: list[CostLine]
+    prices: str
+
+
+class Choice(Stored):
+    """An arm that met every expectation, at its monthly price for the load measured."""
+
+    arm: str
+    monthly_usd: float
+
+
+class Regression(Stored):
+    """A line of the history that has been worse than its usual level twice running."""
+
+    workload: str
+    arm: str
+    baseline: str | None = None
+    metric: Metric
+    change: float
+    message: str
+
+
+class Result(Stored):
+    format: int = 1
+    id: str
+    name: str
+    status: Status
+    # Why it failed or was cancelled.
+    cause: str | None = None
+    gate: Literal["pass", "fail"]
+    bundle: str
+    series: str | None = None
+    labels: dict[str, str] = {}
+    seed: int | None = None
+    margin: float
+    started_at: str | None = None
+    finished_at: str | None = None
+    arms: list[ArmFacts] = []
+    workloads: list[WorkloadFacts] = []
+    comparisons: list[Comparison] = []
+    measurements: list[Measurement] = []
+    tiering: list[Tiering] = []
+    # Cheapest first.
+    ranking: list[Choice] = []
+    regressions: list[Regression] = []
+    cost: Cost | None = None
+    findings: list[Finding] = []

@@ -1,0 +1,124 @@
+"""What the runner is told and what it answers. It reads and writes these as plain JSON."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from flipbench.core.models import Stored, Value
+
+
+class DirectoryMount(Stored):
+    kind: Literal["directory"] = "directory"
+    path: str
+    # If given, the path must be on one of these types of file system.
+    filesystems: list[str] = []
+
+
+class NfsMount(Stored):
+    kind: Literal["nfs"] = "nfs"
+    server: str
+    export: str
+    # Mount options that the target asks for; `nfs.*` settings win over them.
+    options: dict[str, Value] = {}
+    # The EFS file system id, to mount through amazon-efs-utils.
+    efs: str | None = None
+    tls: bool = False
+
+
+class SmbMount(Stored):
+    kind: Literal["smb"] = "smb"
+    server: str
+    share: str
+    # The name of the secret to log in with; without one, the node's own Kerberos identity is used.
+    secret: str | None = None
+    # The values that the secret's `server` may have.
+    server_names: list[str] = []
+
+
+class DiskMount(Stored):
+    kind: Literal["disk"] = "disk"
+    volume_ids: list[str]
+    # ext4, xfs, btrfs, or `default`: ext4 on Linux and NTFS on Windows.
+    filesystem: str
+    raid: int | None = None
+
+
+Mount = Annotated[DirectoryMount | NfsMount | SmbMount | DiskMount, Field(discriminator="kind")]
+
+
+class Preparation(Stored):
+    """Files to write in full, once. `files` maps each name to its size in bytes."""
+
+    name: str
+    job: str
+    files: dict[str, int]
+
+
+class TrialOrder(Stored):
+    name: str
+    job: str
+    seed: int
+    ramp_seconds: float
+    pause_seconds: float
+    timeout_seconds: float
+    start_at: float | None = None
+    needs: list[str] = []
+    # Patterns of the files to sync afterwards, untimed.
+    writes: list[str] = []
+
+
+class Task(Stored):
+    """One command to each of some clients. A task with a higher `sequence` ends any that is running."""
+
+    format: int = 1
+    study: str
+    name: str
+    sequence: int
+    action: Literal["run", "remove"]
+    # Client id to its mounts: one to run on, or all that there are to remove files from.
+    mounts: dict[str, list[Mount]]
+    # The client's own settings, such as `nfs.nconnect`.
+    settings: dict[str, Value] = {}
+    preparations: list[Preparation] = []
+    trials: list[TrialOrder] = []
+    # The most that all the study's files on this mount will take.
+    space_bytes: int = 0
+    timeout_seconds: int
+
+
+class ClientLoad(Stored):
+    """One client's counters over a trial's measured time."""
+
+    cpu_busy_shares: list[float] = []
+    network_sent_bytes: int | None = None
+    network_received_bytes: int | None = None
+    seconds: float = 0
+    # ENA counters that rose, such as `bw_in_allowance_exceeded`.
+    allowances_exceeded: dict[str, int] = {}
+
+
+class TrialReport(Stored):
+    exit_code: int
+    timed_out: bool = False
+    stderr: str = ""
+    started_at: float
+    ended_at: float
+    load: ClientLoad = Field(default_factory=ClientLoad)
+    bytes_per_second: list[float] = []
+
+
+class ClientReport(Stored):
+    status: Literal["finished", "failed", "stopped"]
+    error: str | None = None
+    # host, os, cpus, memory_bytes, fio_version, addresses
+    machine: dict[str, JsonValue] = {}
+    connected_at: float | None = None
+    # What the live connection said before the first trial and after the last: `filesystem`, and more
+    # by protocol. A client setting's value stands under its own name, such as `nfs.nconnect`.
+    before: dict[str, JsonValue] = {}
+    after: dict[str, JsonValue] = {}
+    # Folders that `remove` could not delete, and client settings that it could not put back.
+    left: list[str] = []
+    not_restored: list[str] = []
+    # From `remove`: whether this client ever reached a target, and so may have made files there.
+    wrote_files: bool = True

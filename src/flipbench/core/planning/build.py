@@ -1,0 +1,163 @@
+"""Turns a study into its plan, and refuses one that passes a limit."""
+
+import sys
+from typing import TypeVar
+
+from flipbench.core import units
+from flipbench.core.errors import BadInput
+from flipbench.core.planning.arms import ResolvedArm, resolve_arms
+from flipbench.core.planning.cells import plan_workload
+from flipbench.core.planning.extent import extent
+from flipbench.core.planning.files import plan_files
+from flipbench.core.planning.notices import option_notices
+from flipbench.core.planning.plan import Arm, Plan, Rig
+from flipbench.core.plugins.setting_registry import setting_named
+from flipbench.core.study.clients import MOST_CLIENTS, Clients
+from flipbench.core.study.model import Study
+from flipbench.core.study.workloads import resolve_workloads
+
+THIS_PLATFORM = "windows" if sys.platform == "win32" else sys.platform
+MOST_FIO_RUNS = 20_000
+MOST_REMOTE_BLOCKS = 250
+T = TypeVar("T")
+
+
+def make_plan(study: Study, platform: str = "linux") -> Plan:
+    """`platform` is this machine's, for a local study: `linux`, `windows` or another."""
+    resolved = resolve_arms(study)
+    _refuse_mixed(study, resolved)
+    asked = resolve_workloads(study)
+    workloads = [plan_workload(workload, resolved, platform) for workload in asked]
+    layers = [arm.fio for arm in resolved] + [keys for each in asked for keys in (each.options, *each.jobs)]
+    shared_out = any("working_set" in keys for keys in layers)
+    rig, arms = _place_arms(study, resolved, shared_out)
+    file_sets = []
+    for number in range(max(arm.file_set for arm in arms) + 1):
+        users = [i for i, arm in enumerate(arms) if arm.file_set == number]
+        cells = (workload.cells[i] for workload in workloads for i in users)
+        first, clients = arms[users[0]], max(arms[i].clients for i in users)
+        file_sets.append(plan_files(number, first.target, first.fleet, clients, cells))
+    notices = (rig.setting(name).notice(rig.targets[arm.target]) for arm in arms for name in arm.settings)
+    plan = Plan(
+        name=study.name,
+        series=study.series or study.name,
+        labels=study.labels,
+        seed=study.seed,
+        rig=rig,
+        arms=arms,
+        workloads=workloads,
+        file_sets=file_sets,
+        margin=study.stop.margin,
+        precision=study.stop.precision,
+        looks=[study.stop.rounds] if study.stop.rounds else looks_up_to(study.stop.max_rounds),
+        warmup_rounds=study.trial.warmup_rounds,
+        soak_seconds=study.trial.soak,
+        settle=study.trial.settle is not None,
+        diagnose_rounds=study.diagnose.rounds,
+        max_seconds=study.stop.max_time,
+        max_cost_usd=study.stop.max_cost_usd,
+        notices=[notice for notice in dict.fromkeys(notices) if notice],
+    )
+    plan.notices.extend(option_notices([cell for workload in workloads for cell in workload.cells]))
+    _refuse_too_small(plan)
+    _keep_within_limits(study, plan)
+    return plan
+
+
+def looks_up_to(max_rounds: int) -> list[int]:
+    """4, 6, 8, 12, 16, 24, 32 and so on. All are even, so every look follows a whole mirrored pair."""
+    series = (base * 2**power for power in range(max_rounds.bit_length()) for base in (4, 6))
+    return [*(look for look in series if look < max_rounds), max_rounds]
+
+
+def _refuse_mixed(study: Study, arms: list[ResolvedArm]) -> None:
+    local = [arm for arm in arms if arm.clients is None]
+    if local and len(local) < len(arms):
+        message = "This arm would run on this machine, and others on AWS. Add `clients` to the study."
+        raise BadInput(local[0].place, message)
+    if study.hooks and not local:
+        raise BadInput("hooks", "Hooks run only in local studies. Remove them.")
+    if study.trial.settle and not any(arm.target.can_settle for arm in arms):
+        raise BadInput("trial.settle", "No target of this study has tiers to settle. Remove it.")
+
+
+def _number(known: list[T], item: T) -> int:
+    if item not in known:
+        known.append(item)
+    return known.index(item)
+
+
+def _place_arms(study: Study, resolved: list[ResolvedArm], shared_out: bool) -> tuple[Rig, list[Arm]]:
+    """Arms share a target, a fleet, a phase or files wherever they are alike in what decides it.
+
+    Where a working set is `shared_out`, the number of clients decides the size of each one's files.
+    """
+    rig = Rig(target_keys=[], fleets=[], sites=[], setting_names=[], hooks=study.hooks)
+    kinds: list[Clients | None] = []
+    targets: list[object] = []
+    phases: list[object] = []
+    file_sets: list[object] = []
+    arms = []
+    for arm in resolved:
+        settings = {name: setting_named(name, study.hooks) for name in arm.settings}
+        keys = arm.target.model_dump(mode="json", by_alias=True)
+        # A setting that reaches data already stored would reach the other arms' files too.
+        apart = {n: v for n, v in arm.settings.items() if settings[n].reaches_old_data and arm.target.disposable}
+        target = _number(targets, (keys, apart))
+        rig.target_keys[target : target + 1] = [keys]
+        fleet = _number(kinds, arm.clients and arm.clients.model_copy(update={"count": None}))
+        _number(rig.sites, (target, fleet))
+        for name, setting in settings.items():
+            for touched in (name, *setting.resets):
+                _number(rig.setting_names, touched)
+        stored = {name: value for name, value in arm.settings.items() if settings[name].changes_storage}
+        slow = {name: value for name, value in arm.settings.items() if settings[name].slow_seconds}
+        clients = arm.clients.size if arm.clients else 1
+        arms.append(
+            Arm(
+                name=arm.name,
+                baseline=arm.baseline,
+                target=target,
+                fleet=fleet,
+                clients=clients,
+                settings=arm.settings,
+                fio=arm.fio,
+                varied=arm.varied,
+                phase=_number(phases, slow),
+                file_set=_number(file_sets, (target, fleet, stored, shared_out and clients)),
+            )
+        )
+    sizes = [max(arm.clients for arm in arms if arm.fleet == number) for number in range(len(kinds))]
+    if sum(sizes) > MOST_CLIENTS:
+        raise BadInput("clients", f"The arms need {sum(sizes)} clients in all. Keep to {MOST_CLIENTS}.")
+    rig.fleets = [kind and kind.model_copy(update={"count": n}) for kind, n in zip(kinds, sizes, strict=True)]
+    return rig, arms
+
+
+def _refuse_too_small(plan: Plan) -> None:
+    for target, fleet in plan.rig.sites:
+        room, needed = plan.rig.targets[target].usable_bytes, plan.space_bytes(target, fleet)
+        if room is not None and needed > room:
+            sizes = f"need {units.format_bytes(needed)}, and it has room for {units.format_bytes(room)}"
+            raise BadInput("target.size", f"Too little space: each client's files {sizes}. Raise it.")
+
+
+def _keep_within_limits(study: Study, plan: Plan) -> None:
+    stated = [key for key in ("rounds", "max_rounds") if key in study.stop.model_fields_set]
+    usual_rounds, reason = plan.looks[-1], ""
+    while passed := _limit_passed(plan):
+        if stated or plan.looks[-1] <= 4:
+            place = f"stop.{stated[0]}" if stated else "workloads"
+            raise BadInput(place, f"This study may need {passed}. Use fewer workloads, arms, clients or rounds.")
+        plan.looks, reason = looks_up_to(plan.looks[-1] - 2), reason or passed
+    if reason:
+        plan.notices.append(f"stop.max_rounds is {plan.looks[-1]}: {usual_rounds} may need {reason}.")
+
+
+def _limit_passed(plan: Plan) -> str | None:
+    most = extent(plan, most=True)
+    if most.fio_runs > MOST_FIO_RUNS:
+        return f"{most.fio_runs:,} fio runs, over the limit of {MOST_FIO_RUNS:,}"
+    if plan.rig.remote and most.blocks > MOST_REMOTE_BLOCKS:
+        return f"{most.blocks:,} blocks, over the limit of {MOST_REMOTE_BLOCKS} on AWS"
+    return None

@@ -1,0 +1,147 @@
+"""One workload under every arm: the final fio options, with the same work on every side."""
+
+from typing import cast
+
+from flipbench.core import units
+from flipbench.core.errors import BadInput
+from flipbench.core.fio.options import SYNC_ENGINES, block_sizes, byte_shares, is_random, is_skewed, read_share
+from flipbench.core.formats.metrics import Metric, default_metric, higher_is_better
+from flipbench.core.models import Options
+from flipbench.core.planning import traps
+from flipbench.core.planning.arms import ResolvedArm
+from flipbench.core.planning.plan import Cell, Workload
+from flipbench.core.study.workloads import OWN_KEYS, ResolvedWorkload, overlay
+
+_DEFAULTS: Options = {
+    "rw": "read",
+    "numjobs": 1,
+    "iodepth": 1,
+    "direct": 1,
+    # fio's default buffers compress about 2:1, and some storage compresses inline.
+    "refill_buffers": 1,
+}
+_MOST_JOBS = 1024
+_MOST_RATE_ERROR = 0.01
+_LINUX_ENGINES = ("libaio", "io_uring", "pvsync2")
+
+
+def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform: str) -> Workload:
+    if judged := next((arm for arm in arms if "metric" in arm.fio), None):
+        raise BadInput(f"{judged.place}.fio.metric", "Arms are compared on one metric. Set it on the workload.")
+    if any("metric" in job for job in workload.jobs):
+        raise BadInput(f"{workload.place}.jobs", "Jobs that run together share one metric. Set it on the workload.")
+    groups = [_groups(workload, arm.fio) for arm in arms]
+    # The engine follows the deepest arm, so that arms that differ in depth differ in nothing else.
+    deep = any(int(job["iodepth"]) > 1 for jobs in groups for job in jobs)
+    cells = []
+    for arm, jobs in zip(arms, groups, strict=True):
+        system = arm.clients.os if arm.clients else platform
+        try:
+            cells.append(_cell(jobs, arm.clients.size if arm.clients else 1, system, deep))
+        except BadInput as error:
+            key, message, _ = error.problems[0]
+            place = f"{arm.place}.fio" if key in arm.fio else workload.place
+            raise BadInput(f"{place}.{key}", message) from None
+    own = _groups(workload, {})
+    first = cells[0].jobs[0]
+    settled = {key: first[key] for key in ("ioengine", "size", "ramp_time") if key in first}
+    shown = {k: v for k, v in own[0].items() if all(job.get(k) == v for job in own)}
+    sizes = [size for job in own for size in block_sizes(job)]
+    metric = cast(Metric, workload.options.get("metric")) or default_metric(min(sizes))
+    if not higher_is_better(metric):
+        traps.check_latency_is_comparable(cells, f"{workload.place}.metric")
+    return Workload(
+        name=workload.name,
+        metric=metric,
+        fio={k: v for k, v in (settled | shown).items() if k not in ("metric", "pause")},
+        varied=workload.varied,
+        preset=workload.preset,
+        bounds=workload.bounds,
+        cells=cells,
+    )
+
+
+def _groups(workload: ResolvedWorkload, arm_options: Options) -> list[Options]:
+    groups = []
+    for job in workload.jobs or [{}]:
+        options = overlay(_DEFAULTS | {"bs": "4k", "size": "1g"}, workload.options)
+        options = overlay(overlay(options, job), arm_options)
+        if options.get("zero_buffers") and "refill_buffers" not in workload.options | job | arm_options:
+            options["refill_buffers"] = 0
+        groups.append(options)
+    return groups
+
+
+def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
+    job_count = sum(int(job["numjobs"]) for job in groups)
+    if job_count > _MOST_JOBS:
+        raise BadInput("numjobs", f"That makes {job_count:,} jobs on a client. Keep to {_MOST_JOBS:,}.")
+    for key in ("runtime", "ramp_time", "pause", "files", "time_based"):
+        if len({job.get(key) for job in groups}) > 1:
+            raise BadInput(key, "Jobs that run together must agree on this. Set it once, for the workload.")
+    first = groups[0]
+    timed = first["runtime"] != "none" and first.get("time_based", 1)
+    files = str(first.get("files", "prepared"))
+    jobs = []
+    for group in groups:
+        traps.check_spelling(group)
+        job = {key: value for key, value in group.items() if key not in OWN_KEYS}
+        if "working_set" in group:
+            share = units.parse_size(group["working_set"]) // clients // (1 if files == "shared" else job_count)
+            job["size"] = units.fio_size(share - share % max(block_sizes(job)))
+        job |= _rates(group, job_count * clients)
+        job["ioengine"] = _engine(job, system, deep)
+        if timed:
+            job |= {"time_based": 1, "runtime": first["runtime"]}
+        else:
+            # A ramp would do part of the work untimed.
+            job = {key: value for key, value in job.items() if key not in ("time_based", "ramp_time")}
+        if is_random(job) and len(set(block_sizes(job))) > 1:
+            # fio cuts a block short where its map of used blocks is taken, so blocks would shrink as a trial goes on.
+            job.setdefault("norandommap", 1)
+        traps.check_job(job, files, "working_set" if "working_set" in group else "size")
+        jobs.append(job | {"size": _usable_size(job)})
+    return Cell(
+        jobs=jobs,
+        files=files,
+        runtime_seconds=units.parse_seconds(first["runtime"]) if timed else None,
+        ramp_seconds=units.parse_seconds(first["ramp_time"]) if timed else 0,
+        pause_seconds=units.parse_seconds(first["pause"]),
+    )
+
+
+def _usable_size(job: Options) -> str:
+    """Whole blocks in each file, where fio would otherwise make files unequal or draw a block that is not all there."""
+    blocks, nrfiles = block_sizes(job), int(job.get("nrfiles", 1))
+    each = units.parse_size(job["size"]) // nrfiles
+    if nrfiles > 1:
+        each -= each % max(blocks)
+    if is_skewed(job):
+        each -= each % min(blocks)
+    return units.fio_size(each * nrfiles)
+
+
+def _rates(group: Options, jobs: int) -> Options:
+    """A total rate, shared out. fio caps each direction by itself, so a mix is split as it is mixed."""
+    reads = read_share(group)
+    rates: Options = {}
+    for option, shares in (("rate", byte_shares(group)), ("rate_iops", (reads, 1 - reads))):
+        if total := group.get(f"total_{option}"):
+            each = units.parse_size(total) / jobs
+            parts = [max(round(each * share), 1) for share in shares if share]
+            # Arms with different numbers of jobs would be offered different loads.
+            if abs(sum(parts) / each - 1) > _MOST_RATE_ERROR:
+                offered = f"fio takes whole rates, so {jobs:,} jobs would offer {sum(parts) * jobs:,}"
+                raise BadInput(f"total_{option}", f"{offered}. Ask for that, or use fewer jobs.")
+            rates[option] = ",".join(map(str, parts)) if len(parts) > 1 else parts[0]
+    return rates
+
+
+def _engine(job: Options, system: str, deep: bool) -> str:
+    usual = {"windows": "windowsaio", "linux": "libaio" if deep else "psync"}
+    engine = str(job.get("ioengine") or usual.get(system, "posixaio" if deep else "psync"))
+    if system == "windows" and engine != "windowsaio" and (job["direct"] or engine not in SYNC_ENGINES):
+        raise BadInput("ioengine", f"Windows cannot do this with {engine}. Remove ioengine, to use windowsaio.")
+    if (system != "windows" and engine == "windowsaio") or (system != "linux" and engine in _LINUX_ENGINES):
+        raise BadInput("ioengine", f"{engine} does not exist on {system}. Remove ioengine; one is chosen.")
+    return engine

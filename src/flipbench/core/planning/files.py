@@ -1,0 +1,101 @@
+"""Which files each job uses, and how they are written beforehand.
+
+Unwritten files read many times too fast, so every byte is written first. Pure reads get files that no
+trial writes.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from flipbench.core import units
+from flipbench.core.fio import jobs as job_files
+from flipbench.core.fio.options import read_share
+from flipbench.core.formats.tasks import Preparation
+from flipbench.core.models import Options
+from flipbench.core.planning.plan import Cell, FileSet, Pool
+
+# The runner deletes files named like this before every trial.
+FRESH = "fresh"
+
+
+class PlacedJob(NamedTuple):
+    options: Options
+    pool: str
+    slot: int
+    needs_bytes: int
+
+
+def place_jobs(cell: Cell, file_set: int) -> Iterator[PlacedJob]:
+    """Every single job of a cell, with its files."""
+    reads_only = all(read_share(group) == 1 for group in cell.jobs)
+    number = 0
+    for group in cell.jobs:
+        size, nrfiles = units.parse_size(group["size"]), int(group.get("nrfiles", 1))
+        role = "read" if reads_only or (read_share(group) == 1 and cell.files != "shared") else "write"
+        pool = f"set{file_set}-{role}" + (f"-{nrfiles}x{size // nrfiles}" if nrfiles > 1 else "")
+        options = {k: v for k, v in group.items() if k not in ("numjobs", "offset_increment")}
+        if cell.files == "fresh":
+            # fio preallocates only the files that it makes before the clock starts.
+            on_open = int(options.setdefault("fallocate", "none") == "none")
+            pool, options = FRESH, options | {"create_on_open": on_open}
+        else:
+            options["allow_file_create"] = 0
+        first, step = (units.parse_size(group.get(key, 0)) for key in ("offset", "offset_increment"))
+        for clone in range(int(group["numjobs"])):
+            slot, offset = 0 if cell.files == "shared" else number, first + clone * step
+            own: Options = {"filename_format": f"{pool}.{slot}.$filenum"}
+            yield PlacedJob(options | own | ({"offset": offset} if offset else {}), pool, slot, offset + size)
+            number += 1
+
+
+def plan_files(number: int, target: int, fleet: int, clients: int, cells: Iterable[Cell]) -> FileSet:
+    pools: dict[str, Pool] = {}
+    fresh_bytes = 0
+    distinct = {(cell.files, bool(cell.ramp_seconds), *map(_footprint, cell.jobs)): cell for cell in cells}
+    for cell in distinct.values():
+        placed = list(place_jobs(cell, number))
+        if cell.files == "fresh":
+            # The ramp has files of its own.
+            copies = 2 if cell.ramp_seconds else 1
+            fresh_bytes = max(fresh_bytes, copies * sum(job.needs_bytes for job in placed))
+            continue
+        for job in placed:
+            nrfiles = int(job.options.get("nrfiles", 1))
+            pool = pools.setdefault(job.pool, Pool(name=job.pool, nrfiles=nrfiles, job_bytes=[]))
+            pool.job_bytes += [0] * (job.slot + 1 - len(pool.job_bytes))
+            pool.job_bytes[job.slot] = max(pool.job_bytes[job.slot], _rounded(job.needs_bytes, nrfiles))
+    return FileSet(target=target, fleet=fleet, clients=clients, pools=[*pools.values()], fresh_bytes=fresh_bytes)
+
+
+def preparation(pool: Pool) -> Preparation:
+    """Buffered, so that it works where direct I/O does not; `end_fsync` puts it on the storage."""
+    sizes = {slot: size for slot, size in enumerate(pool.job_bytes) if size}
+    jobs: list[Options] = [
+        {
+            "rw": "write",
+            "bs": math.gcd(size // pool.nrfiles, units.MIB),
+            "size": size,
+            "nrfiles": pool.nrfiles,
+            "openfiles": 1,
+            "file_service_type": "sequential",
+            "refill_buffers": 1,
+            "end_fsync": 1,
+            "filename_format": f"{pool.name}.{slot}.$filenum",
+        }
+        for slot, size in sizes.items()
+    ]
+    # The last file of each job stands for all of them: there may be 100,000.
+    last = {f"{pool.name}.{slot}.{pool.nrfiles - 1}": size // pool.nrfiles for slot, size in sizes.items()}
+    return Preparation(name=pool.name, job=job_files.render(jobs), files=last)
+
+
+def _footprint(job: Options) -> tuple[object, ...]:
+    keys = ("size", "numjobs", "nrfiles", "offset", "offset_increment")
+    return (read_share(job) == 1, *(job.get(key) for key in keys))
+
+
+def _rounded(size_bytes: int, nrfiles: int) -> int:
+    """Up to a size that large blocks can write exactly."""
+    unit = 1 if nrfiles > 1 else units.MIB if size_bytes > units.MIB else 4 * units.KIB
+    return math.ceil(size_bytes / unit) * unit

@@ -1,0 +1,66 @@
+"""A block as the runner's orders: job files, seeds and agreed start times."""
+
+import hashlib
+import math
+
+from flipbench.core import units
+from flipbench.core.fio import jobs as job_files
+from flipbench.core.fio.options import read_share
+from flipbench.core.formats.tasks import TrialOrder
+from flipbench.core.models import Options
+from flipbench.core.planning import blocks
+from flipbench.core.planning.blocks import Block
+from flipbench.core.planning.files import FRESH, place_jobs
+from flipbench.core.planning.plan import Cell, Plan
+from flipbench.core.planning.ramps import ramps_apart
+
+# A trial that overruns by this much has stalled.
+_STALL_SECONDS = 120
+_CRAWL_BYTES_PER_SECOND = 128 * units.KIB
+_LONGEST_TRIAL_SECONDS = 12 * 3600
+
+
+def trial_orders(plan: Plan, block: Block, name: str, earliest: float) -> list[TrialOrder]:
+    """`earliest` is when every client should be connected and ready."""
+    arm = plan.arms[block.arm]
+    orders = []
+    for number, workload in enumerate(block.workloads):
+        cell = plan.workloads[workload].cells[block.arm]
+        placed = list(place_jobs(cell, arm.file_set))
+        runtime = block.runtime_seconds or cell.runtime_seconds
+        timing: Options = {"time_based": 1, "runtime": units.fio_duration(runtime)} if runtime else {}
+        start_at = earliest + cell.pause_seconds
+        if block.kind == "diagnose":
+            before_minute = cell.ramp_seconds + blocks.MINUTE_MARGIN_SECONDS
+            start_at = math.ceil((start_at + before_minute) / 60) * 60 - before_minute
+        longest = runtime or min(blocks.trial_bytes(cell) / _CRAWL_BYTES_PER_SECOND, _LONGEST_TRIAL_SECONDS)
+        seed = hashlib.sha256(f"{plan.seed} {name} {number}".encode()).digest()
+        orders.append(
+            TrialOrder(
+                name=f"trial-{number:03}",
+                job=_job_file(cell, [job.options | timing for job in placed], ramps_apart(plan.workloads[workload])),
+                seed=int.from_bytes(seed[:4]) >> 2,
+                ramp_seconds=cell.ramp_seconds,
+                pause_seconds=cell.pause_seconds,
+                timeout_seconds=cell.ramp_seconds + longest + _STALL_SECONDS,
+                start_at=start_at if arm.clients > 1 or block.kind == "diagnose" else None,
+                needs=sorted({job.pool for job in placed} - {FRESH}),
+                writes=sorted({f"{job.pool}.*" for job in placed if read_share(job.options) < 1}),
+            )
+        )
+        if block.kind == "diagnose":
+            earliest = start_at + cell.ramp_seconds + longest + blocks.SLACK_SECONDS
+        else:
+            earliest += blocks.trial_seconds(plan, block, workload)
+    return orders
+
+
+def _job_file(cell: Cell, jobs: list[Options], ramp_apart: bool) -> str:
+    if not (ramp_apart and cell.ramp_seconds):
+        return job_files.render(jobs)
+    jobs = [{key: value for key, value in job.items() if key != "ramp_time"} for job in jobs]
+    ramps = [job | {"runtime": units.fio_duration(cell.ramp_seconds)} for job in jobs]
+    if cell.files == "fresh":
+        # The measured jobs must still find no files.
+        ramps = [ramp | {"filename_format": f"{ramp['filename_format']}.ramp"} for ramp in ramps]
+    return job_files.render(jobs, ramps)

@@ -1,0 +1,150 @@
+"""A study with every list multiplied out and every default filled in. It is kept as `plan.json`."""
+
+from functools import cached_property
+
+from pydantic import JsonValue
+
+from flipbench.core.formats.metrics import Metric
+from flipbench.core.models import Options, Stored, Value
+from flipbench.core.plugins.setting import Setting
+from flipbench.core.plugins.setting_registry import setting_named
+from flipbench.core.plugins.target import Target
+from flipbench.core.plugins.target_registry import parse_target
+from flipbench.core.study.clients import Clients
+from flipbench.core.study.model import Hook
+from flipbench.core.study.workloads import Bound
+
+
+class Rig(Stored):
+    """What the study touches. It is kept with the originals, so clean-up does not need the bundle."""
+
+    target_keys: list[dict[str, JsonValue]]
+    # None is this machine.
+    fleets: list[Clients | None]
+    # Each (target, fleet) that some arm uses.
+    sites: list[tuple[int, int]]
+    setting_names: list[str]
+    hooks: dict[str, Hook]
+
+    @cached_property
+    def targets(self) -> list[Target]:
+        return [parse_target(keys) for keys in self.target_keys]
+
+    @property
+    def remote(self) -> bool:
+        return self.fleets != [None]
+
+    def setting(self, name: str) -> Setting:
+        return setting_named(name, self.hooks)
+
+    def settings_on(self, target: int) -> list[Setting]:
+        """The settings whose originals are recorded for a target: all that any arm sets or resets."""
+        settings = (self.setting(name) for name in self.setting_names)
+        return [s for s in settings if not s.on_client and s.applies_to(self.targets[target])]
+
+
+class Arm(Stored):
+    name: str
+    baseline: str | None
+    target: int
+    fleet: int
+    clients: int
+    settings: dict[str, Value]
+    fio: Options
+    varied: dict[str, Value]
+    # Arms with the same slow settings share a phase, and take turns within it.
+    phase: int
+    file_set: int
+
+
+class Cell(Stored):
+    """One workload under one arm, for one client."""
+
+    # One entry per group of alike jobs, with `numjobs`.
+    jobs: list[Options]
+    files: str
+    runtime_seconds: float | None
+    ramp_seconds: float
+    pause_seconds: float
+
+    @property
+    def job_count(self) -> int:
+        return sum(int(job["numjobs"]) for job in self.jobs)
+
+
+class Workload(Stored):
+    name: str
+    metric: Metric
+    fio: Options
+    varied: Options
+    preset: str | None
+    bounds: list[Bound]
+    # By arm.
+    cells: list[Cell]
+
+
+class Pool(Stored):
+    """Prepared files that workloads share: `nrfiles` files for each job, `job_bytes` in all."""
+
+    name: str
+    nrfiles: int
+    job_bytes: list[int]
+
+
+class FileSet(Stored):
+    """The files of the arms that store data alike, on each of their clients."""
+
+    target: int
+    fleet: int
+    clients: int
+    pools: list[Pool]
+    fresh_bytes: int
+
+    @property
+    def prepared_bytes(self) -> int:
+        return sum(sum(pool.job_bytes) for pool in self.pools)
+
+
+class Plan(Stored):
+    name: str
+    series: str
+    labels: dict[str, str]
+    seed: int | None
+    rig: Rig
+    arms: list[Arm]
+    workloads: list[Workload]
+    file_sets: list[FileSet]
+    margin: float
+    precision: float | None
+    # The rounds after which stopping is considered. The last is the most that will run.
+    looks: list[int]
+    warmup_rounds: int
+    soak_seconds: float
+    settle: bool
+    diagnose_rounds: int | None
+    max_seconds: float | None
+    max_cost_usd: float
+    notices: list[str]
+
+    @cached_property
+    def arm_numbers(self) -> dict[str, int]:
+        return {arm.name: number for number, arm in enumerate(self.arms)}
+
+    @cached_property
+    def workload_numbers(self) -> dict[str, int]:
+        return {workload.name: number for number, workload in enumerate(self.workloads)}
+
+    @property
+    def phases(self) -> int:
+        return max(arm.phase for arm in self.arms) + 1
+
+    def cell(self, workload: str, arm: str) -> Cell:
+        return self.workloads[self.workload_numbers[workload]].cells[self.arm_numbers[arm]]
+
+    def target_of(self, arm: Arm) -> Target:
+        return self.rig.targets[arm.target]
+
+    def space_bytes(self, target: int, fleet: int) -> int:
+        """The most that one client's files take on a target."""
+        sets = [files for files in self.file_sets if (files.target, files.fleet) == (target, fleet)]
+        return sum(files.prepared_bytes for files in sets) + max(files.fresh_bytes for files in sets)

@@ -1,0 +1,1 @@
+"""The interfaces that targets and settings implement, and the registries that load them by name."""

@@ -1,0 +1,30 @@
+"""Brings a target's settings to wanted values, in an order that the target accepts."""
+
+from collections.abc import Callable
+
+from flipbench.core.models import Value
+from flipbench.core.plugins.setting import Setting
+from flipbench.core.plugins.target import Access
+
+Wanted = list[tuple[Setting, Value]]
+
+
+def in_order(wanted: Wanted) -> Wanted:
+    """First whatever lets go of a need (cloud write off), latest first; then the rest, earliest first."""
+    ascending = sorted(wanted, key=lambda pair: (pair[0].order, pair[0].name))
+    letting_go = [pair for pair in ascending if _lets_go(*pair)]
+    return [*reversed(letting_go), *(pair for pair in ascending if pair not in letting_go)]
+
+
+def flip(access: Access, setting: Setting, value: Value, before_change: Callable[[], None]) -> float:
+    """Applies one setting if it differs. Returns the seconds to wait before calling again, or 0."""
+    if wait_seconds := setting.busy(access):
+        return wait_seconds
+    if setting.holds(access, value):
+        return 0
+    before_change()
+    return setting.apply(access, value)
+
+
+def _lets_go(setting: Setting, value: Value) -> bool:
+    return value is False and bool(setting.needs(True))

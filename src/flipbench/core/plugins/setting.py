@@ -1,0 +1,97 @@
+"""What every setting can do: read, apply and prove itself."""
+
+from dataclasses import dataclass, field
+
+from flipbench.core.formats.inventory import Client
+from flipbench.core.formats.tasks import ClientReport
+from flipbench.core.formats.trials import Proof
+from flipbench.core.models import Value, text_of
+from flipbench.core.plugins.target import Access, Target
+from flipbench.core.study.clients import Clients
+
+
+@dataclass
+class Witness:
+    """A finished block, while its connections are still open. `reports` is keyed by client id."""
+
+    sent_at: float
+    clients: list[Client]
+    reports: dict[str, ClientReport]
+    # All that the arm sets, since one setting can hide another: an encrypted session is not signed.
+    settings: dict[str, Value] = field(default_factory=dict)
+
+
+class Setting:
+    name: str
+    description: str = ""
+    # Lower goes first, so a setting comes after those that it needs or that reset it.
+    order: int = 0
+    # The settings that applying this one changes too. Their originals are recorded with its own.
+    resets: tuple[str, ...] = ()
+    # The runner applies it while it connects, and puts it back itself.
+    on_client: bool = False
+    # It changes how data is stored, so each of its values gets files of its own.
+    changes_storage: bool = False
+    # It also changes data that is already stored, so storage that the study creates is made once per value.
+    reaches_old_data: bool = False
+    # False for one that is only put back, because another resets it.
+    choosable: bool = True
+    # About how long a flip takes, if too long for arms to take turns; and the wait between two flips.
+    slow_seconds: float = 0
+    cooldown_seconds: float = 0
+
+    def parse(self, value: Value) -> Value:
+        """The value in its one spelling. Raises ValueError with the fix."""
+        raise NotImplementedError
+
+    def applies_to(self, target: Target) -> bool:
+        raise NotImplementedError
+
+    def check(self, target: Target, clients: Clients | None, value: Value) -> None:
+        """Raises ValueError, with why, for a combination that cannot work."""
+        if not self.applies_to(target):
+            raise ValueError(f"This does not apply to {target.describe()}. Remove it, or move it to an arm.")
+
+    def needs(self, value: Value) -> dict[str, Value]:
+        """The values that other settings must have while this one has `value`."""
+        return {}
+
+    def notice(self, target: Target) -> str | None:
+        """What `plan` must say before anyone flips it."""
+        return None
+
+    def outlives(self, target: Target) -> bool:
+        """False if it goes with storage that the study deletes, and so needs no restoring."""
+        return True
+
+    def leases(self) -> list[str]:
+        """What to lease besides the target."""
+        return []
+
+    def guard(self, access: Access, value: Value) -> None:
+        """Raises FlipbenchError if changing it to `value` now would harm others. Restoring skips this."""
+
+    def read(self, access: Access) -> Value:
+        raise NotImplementedError
+
+    def holds(self, access: Access, value: Value) -> bool:
+        """Whether there is nothing to apply."""
+        return self.read(access) == value
+
+    def apply(self, access: Access, value: Value) -> float:
+        """Starts the change if it has not started. Returns seconds until the next look, or 0 when done."""
+        raise NotImplementedError
+
+    def busy(self, access: Access) -> float:
+        """Seconds to wait for a change that is under way, during which `read` may show either value."""
+        return 0
+
+    def prove(self, access: Access, value: Value, witness: Witness) -> Proof:
+        """By default, reads it again. A setting that shows in the live connection looks there too."""
+        found = self.read(access)
+        evidence = f"read back as {text_of(found)}"
+        return Proof(setting=self.name, wanted=value, proved=found == value, evidence=evidence)
+
+    def manual_fix(self, access: Access, value: Value) -> str:
+        """What to type to give it `value` by hand."""
+        raise NotImplementedError

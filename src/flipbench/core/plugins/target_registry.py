@@ -1,0 +1,38 @@
+"""The kinds of target, by the name that a study gives as `kind`."""
+
+from collections.abc import Mapping
+from importlib import import_module
+
+from pydantic import JsonValue
+
+from flipbench.core import units
+from flipbench.core.errors import BadInput, suggest
+from flipbench.core.plugins.target import Target
+
+# Kind to its module and class in `flipbench.targets`. A study imports only the kinds that it uses.
+TARGETS = {
+    "directory": ("directory", "Directory"),
+    "ebs": ("ebs.target", "Ebs"),
+    "efs": ("efs.target", "Efs"),
+    "fsx-ontap": ("ontap.fsx_ontap", "FsxOntap"),
+    "nfs": ("nfs", "Nfs"),
+    "ontap": ("ontap.generic", "Ontap"),
+    "smb": ("smb", "Smb"),
+}
+
+
+def target_class(kind: str) -> type[Target]:
+    module, name = TARGETS[kind]
+    found: type[Target] = getattr(import_module(f"flipbench.targets.{module}"), name)
+    return found
+
+
+def parse_target(keys: Mapping[str, JsonValue]) -> Target:
+    if not keys:
+        raise BadInput("target", "This is missing. Add one, such as {kind: directory, path: /mnt/data}.")
+    if "kind" not in keys:
+        raise BadInput("target.kind", f"This key is missing. Use one of: {', '.join(TARGETS)}.")
+    kind = units.fold(keys["kind"])
+    if kind not in TARGETS:
+        raise BadInput("target.kind", f"{units.shown(keys['kind'])} is not known. {suggest(kind, TARGETS)}")
+    return target_class(kind).parse({**keys, "kind": kind}, "target")

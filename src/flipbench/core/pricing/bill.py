@@ -1,0 +1,85 @@
+"""What a study did cost, and what each arm would cost a month. Both are estimates from list prices."""
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.diagnosis.load import Load, measured_load
+from flipbench.core.formats.results import Choice, Cost, CostLine, Measurement, Result
+from flipbench.core.formats.trials import BlockSummary
+from flipbench.core.planning.plan import Plan
+from flipbench.core.pricing.estimate import is_metered, preparing_cost
+from flipbench.core.pricing.rates import CAPACITY, POOL, WORKFLOW, Lines, Rates, add, workflow_usd
+from flipbench.core.state.records import Record
+
+
+def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> None:
+    if not plan.rig.remote or record.started_at is None:
+        return
+    rates = Rates(plan, evidence.inventory)
+    for measurement in result.measurements:
+        if measurement.trials:
+            arm, cell = plan.arms[plan.arm_numbers[measurement.arm]], plan.cell(measurement.workload, measurement.arm)
+            monthly = rates.monthly(arm, cell, measured_load(measurement))
+            measurement.monthly_usd = None if monthly is None else round(monthly, 2)
+    result.ranking = _ranking(result.measurements)
+    ends = [trial.ended_at for block in evidence.blocks for trial in block.trials]
+    spent = _spent(rates, evidence, record.started_at, record.finished_at or max(ends, default=record.started_at))
+    lines = [CostLine(item=item, usd=round(usd, 4)) for item, usd in spent.items() if usd]
+    result.cost = Cost(usd=round(sum(line.usd for line in lines), 4), lines=lines, prices=rates.tariff.source())
+
+
+def metered_in(rates: Rates, block: BlockSummary) -> Lines:
+    """fio reports nothing of a ramp, which is taken to have run as fast as the rest."""
+    plan, lines = rates.plan, Lines()
+    arm = plan.arms[plan.arm_numbers[block.arm]]
+    if block.kind == "prepare":
+        return preparing_cost(rates, arm, spent=True)
+    for trial in block.trials if is_metered(rates, arm) else ():
+        cell, (read, write) = plan.cell(trial.workload, trial.arm), (trial.flows.get("read"), trial.flows.get("write"))
+        moved = Load(
+            read.ios if read else 0, write.ios if write else 0, read.bytes if read else 0, write.bytes if write else 0
+        )
+        seconds = max((flow.seconds for flow in trial.flows.values()), default=1)
+        add(lines, rates.metered(arm, cell, moved.times(1 + cell.ramp_seconds / seconds), spent=True))
+    return lines
+
+
+def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: float) -> Lines:
+    inventory, lines = evidence.inventory, Lines()
+    clients = [client for fleet in inventory.fleets for client in (*fleet.present, *fleet.lost)]
+    if clients or evidence.blocks:
+        launched_at = min((client.launched_at for client in clients if client.launched_at), default=started_at)
+        add(lines, rates.hourly(), max((inventory.torn_down_at or finished_at) - launched_at, 60) / 3600)
+    phase_ends = {block.phase: trial.ended_at for block in evidence.blocks for trial in block.trials}
+    begun_at = started_at
+    for phase, ended_at in phase_ends.items():
+        ended_at = finished_at if phase == max(phase_ends) else ended_at
+        add(lines, {CAPACITY: rates.hourly_capacity(phase)}, max(ended_at - begun_at, 0) / 3600)
+        begun_at = ended_at
+    for block in evidence.blocks:
+        add(lines, metered_in(rates, block))
+    if POOL in lines and (counted := _pool_requests(evidence)):
+        lines[POOL] = rates.pool_usd(*counted)
+    fio_runs = sum(len(block.trials) * max(len(block.clients), 1) for block in evidence.blocks)
+    return lines | {WORKFLOW: workflow_usd(len(evidence.blocks), fio_runs)}
+
+
+def _pool_requests(evidence: Evidence) -> tuple[float, float] | None:
+    """Reads and writes, as CloudWatch counted them."""
+    reads, writes = (
+        sum(sum(s.points.values()) * s.period_seconds for s in evidence.server.series if s.name == name)
+        for name in ("pool_read_iops", "pool_write_iops")
+    )
+    return (reads, writes) if writes else None
+
+
+def _ranking(measurements: list[Measurement]) -> list[Choice]:
+    """An arm must carry each of the workloads that have expectations, so it is priced at the dearest."""
+    judged: dict[str, list[Measurement]] = {}
+    for measurement in measurements:
+        if measurement.expectations:
+            judged.setdefault(measurement.arm, []).append(measurement)
+    choices = [
+        Choice(arm=arm, monthly_usd=max(m.monthly_usd or 0 for m in own))
+        for arm, own in judged.items()
+        if all(m.monthly_usd is not None and all(e.verdict == "met" for e in m.expectations) for m in own)
+    ]
+    return sorted(choices, key=lambda choice: choice.monthly_usd)

@@ -1,0 +1,75 @@
+"""The least and the most that a plan can cost, line by line."""
+
+from flipbench.core.diagnosis import forecast
+from flipbench.core.diagnosis.load import Load
+from flipbench.core.errors import BadInput
+from flipbench.core.planning import blocks
+from flipbench.core.planning.extent import Extent, extent
+from flipbench.core.planning.plan import Arm, Plan
+from flipbench.core.pricing.rates import CAPACITY, WORKFLOW, Lines, Rates, add, workflow_usd
+from flipbench.core.units import MIB
+
+
+def estimate(rates: Rates, most: bool) -> Lines:
+    plan, lines = rates.plan, Lines()
+    if not plan.rig.remote:
+        return lines
+    size = extent(plan, most)
+    hours = (size.seconds + size.preparing_seconds) / 3600
+    add(lines, rates.hourly(), hours)
+    if any(added := [rates.hourly_capacity(phase) for phase in range(plan.phases)]):
+        lines[CAPACITY] = sum(added) * hours / plan.phases + most * max(added) * _hours_until_restored(plan)
+    for phase in range(plan.phases if most else 1):
+        for block in blocks.preparing_blocks(plan, phase):
+            add(lines, preparing_cost(rates, plan.arms[block.arm], most))
+    for number, arm in enumerate(plan.arms):
+        for workload in range(len(plan.workloads)) if is_metered(rates, arm) else ():
+            cell = plan.workloads[workload].cells[number]
+            add(lines, rates.metered(arm, cell, _moved(rates, size, workload, number, most), most))
+    lines[WORKFLOW] = workflow_usd(size.blocks, size.fio_runs)
+    return lines
+
+
+def preparing_cost(rates: Rates, arm: Arm, most: bool = False, spent: bool = False) -> Lines:
+    written = rates.plan.file_sets[arm.file_set].prepared_bytes * arm.clients
+    return rates.metered(arm, None, Load(write_iops=written / MIB, write_bytes=written), most, spent)
+
+
+def is_metered(rates: Rates, arm: Arm) -> bool:
+    return bool(rates.metered(arm, None, Load(), most=True))
+
+
+def items_needed(rates: Rates) -> list[str]:
+    """Every item whose price a plan's estimate, its spending or its monthly prices may ask for."""
+    estimate(rates, most=True)
+    for number, arm in enumerate(rates.plan.arms):
+        rates.monthly(arm, rates.plan.workloads[0].cells[number], Load())
+    return sorted(rates.tariff.asked)
+
+
+def refuse_if_too_dear(plan: Plan, least: Lines) -> None:
+    if (total := sum(least.values())) > plan.max_cost_usd:
+        dearest = max(least, key=lambda item: least[item])
+        raise BadInput(
+            "stop.max_cost_usd",
+            f"This study costs at least {total:,.2f} USD, over its limit of {plan.max_cost_usd:,.2f}. "
+            f"The largest line, '{dearest}', is {least[dearest]:,.2f}. "
+            "Make the study smaller, or raise stop.max_cost_usd.",
+        )
+
+
+def _hours_until_restored(plan: Plan) -> float:
+    """A raised capacity is billed until it is lowered again, which a cooldown delays."""
+    slow = [setting for name in plan.rig.setting_names if (setting := plan.rig.setting(name)).slow_seconds]
+    return max(setting.cooldown_seconds + setting.slow_seconds for setting in slow) / 3600
+
+
+def _moved(rates: Rates, size: Extent, workload: int, number: int, most: bool) -> Load:
+    plan, arm = rates.plan, rates.plan.arms[number]
+    cell, rounds = plan.workloads[workload].cells[number], plan.warmup_rounds + plan.looks[-1 if most else 0]
+    load = forecast.likely_load(cell, rates.sites[arm.name], forecast.FAST if most else forecast.SLOW)
+    if cell.runtime_seconds is None:
+        return load.times(rounds * blocks.trial_bytes(cell) * arm.clients / load.bytes)
+    # Pauses, and the waits for a clock minute, move nothing.
+    least_seconds = rounds * (cell.ramp_seconds + cell.runtime_seconds)
+    return load.times(size.load_seconds[workload, number] if most else least_seconds)

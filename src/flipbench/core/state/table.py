@@ -1,0 +1,53 @@
+"""The one storage primitive under the index, leases and originals: SQLite locally, DynamoDB on AWS."""
+
+import enum
+import random
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
+
+T = TypeVar("T")
+_MOST_ATTEMPTS = 60
+
+
+class Anything(enum.Enum):
+    ANYTHING = enum.auto()
+
+
+class Write(NamedTuple):
+    """`value` None deletes. `expect` is the value that must be there now; None means no row."""
+
+    partition: str
+    key: str
+    value: str | None
+    expect: str | Anything | None = Anything.ANYTHING
+
+
+class Conflict(Exception):
+    """A row did not hold what was expected, so nothing was written."""
+
+
+class Table(Protocol):
+    """Reads are strongly consistent. A value is at most 350 KB."""
+
+    def get(self, partition: str, key: str) -> str | None: ...
+
+    def query(
+        self, partition: str, *, after: str | None = None, limit: int | None = None, descending: bool = False
+    ) -> list[tuple[str, str]]:
+        """Keys and values in key order, starting beyond `after`."""
+
+    def write(self, *writes: Write) -> None:
+        """All or none, of at most 100 different rows. Raises Conflict."""
+
+    def back_off(self, seconds: float) -> None:
+        """Waits after a Conflict, so that the other writer can finish."""
+
+
+def until_written(table: Table, attempt: Callable[[], T]) -> T:
+    """Repeats a read-change-write that lost a race."""
+    for number in range(1, _MOST_ATTEMPTS):
+        try:
+            return attempt()
+        except Conflict:
+            table.back_off(random.uniform(0, min(0.01 * number, 0.25)))
+    return attempt()

@@ -1,0 +1,45 @@
+"""The `clients` key: the machines that run fio on AWS."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from flipbench.core import units
+from flipbench.core.models import Typed, listed, whole, word
+
+MOST_CLIENTS = 100
+NodeId = Annotated[str, Field(pattern=r"^(i-[0-9a-f]{8,17}|mi-[0-9a-f]{17})$")]
+GroupId = Annotated[str, Field(pattern=r"^sg-[0-9a-f]{8,17}$")]
+
+
+class Clients(Typed):
+    os: Annotated[Literal["linux", "windows"], word("linux", "windows")] = Field(
+        "linux", description="Amazon Linux 2023 or Windows Server 2022."
+    )
+    instance_type: Annotated[
+        str, Field(pattern=r"^[a-z][a-z0-9-]{1,30}\.[a-z0-9-]{1,20}$"), BeforeValidator(units.fold)
+    ] = Field("c7i.large", description="x86 or, on Linux, Arm.")
+    count: Annotated[int, whole(1, MOST_CLIENTS)] | None = Field(
+        None, description="How many run each trial together; by default one, or all of `nodes`."
+    )
+    subnet: Annotated[str, Field(pattern=r"^subnet-[0-9a-f]{8,17}$")] | None = Field(
+        None, description="By default the stack's subnet in the target's zone."
+    )
+    security_groups: Annotated[list[GroupId], Field(max_length=4), BeforeValidator(listed)] = Field(
+        [], description="In place of the stack's own group."
+    )
+    nodes: Annotated[list[NodeId], Field(max_length=MOST_CLIENTS), BeforeValidator(listed)] = Field(
+        [], description="Existing SSM-managed nodes to use; they are never terminated."
+    )
+
+    @property
+    def size(self) -> int:
+        return self.count or len(self.nodes) or 1
+
+    @model_validator(mode="after")
+    def _nodes_suffice(self) -> Self:
+        if len(set(self.nodes)) < len(self.nodes):
+            raise ValueError("A node is listed twice. List each once.")
+        if self.nodes and self.size > len(self.nodes):
+            raise ValueError(f"count is {self.size}, with {len(self.nodes)} nodes. List more, or lower it.")
+        return self

@@ -1,0 +1,227 @@
+"""A job file's sections as workloads.
+
+Each option is kept, replaced with a notice, or refused by name and line. It is replaced only if it
+says where the files go, how fio reports, or how long a trial lasts; whatever else flipbench cannot
+do as written is refused, since dropping it would measure something else.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from flipbench.core import units
+from flipbench.core.errors import BadInput, Problem, suggest
+from flipbench.core.fio.job_file import Line, Section
+from flipbench.core.fio.options import ALLOWED, ENGINE_OPTIONS, SWITCHES, parse_option
+from flipbench.core.fio.spelling import SIZE_OPTIONS, calculate, fio_bytes, is_device, paths_in, usual_name
+from flipbench.core.models import Options, OptionValue
+from flipbench.core.study.workloads import OWN_KEYS, overlay
+
+_REPLACED = {
+    r"filename\w*|directory|opendir|unique_filename|create_\w+|allow_\w+|unlink\w*|overwrite|lockfile": (
+        "The study makes its own files, in its target"
+    ),
+    r"group_reporting|new_group|name|description|write_\w+_log|log_\w+|per_job_logs|\w*percentile\w*|\w+avgtime|stats"
+    r"|disable_\w+|disk_util|gtod_\w+|clocksource|unified_rw_reporting|unit_base|significant_figures|eta\w*": (
+        "The study does its own reporting"
+    ),
+    r"thread|randrepeat|allrandrepeat|randseed": "Every trial uses threads, and a seed of its own",
+    r"loops|startdelay|exitall\w*|steadystate\w*|ss_\w+": "The study decides when trials start and end",
+}
+# Each of these is fio's default, so it asks for nothing.
+_NO_OPS = {"verify": ("0", "none"), "do_verify": ("0", "1"), "continue_on_error": ("0", "none"), "zonemode": ("none",)}
+_ENGINE_SYSTEMS = {"windowsaio": "windows", "libaio": "linux", "io_uring": "linux", "pvsync2": "linux"}
+_VARIABLE = re.compile(r"\$\{([^}]*)\}|(\$(?:pagesize|mb_memory|ncpus))")
+
+
+@dataclass
+class Surroundings:
+    # The environment's, and fio's keywords such as `$ncpus`.
+    variables: Mapping[str, str]
+    # The clients' operating systems.
+    systems: Collection[str]
+    # Keys that win over the job file's, and keys that it wins over.
+    workload_keys: Collection[str] = ()
+    study_keys: Collection[str] = ()
+
+
+@dataclass
+class JobWorkload:
+    name: str
+    options: Options
+    # For different jobs that run together: what each has beyond `options`.
+    jobs: list[Options]
+    lines: dict[str, Line]
+
+
+@dataclass
+class Translation:
+    workloads: list[JobWorkload] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+def translate(sections: list[Section], chosen: list[str] | None, surroundings: Surroundings) -> Translation:
+    names = [section.name for section in sections]
+    for name in chosen or ():
+        if name not in names:
+            raise BadInput("sections", f"The job file has no section {units.shown(name)}. {suggest(name, names)}")
+    reader = _Reader(surroundings)
+    together: list[list[_Job]] = []
+    for section in sections:
+        if not chosen or section.name in chosen:
+            job = reader.read(section)
+            if job.waits or not together:
+                together.append([])
+            together[-1].append(job)
+    if reader.problems:
+        raise BadInput.of([*dict.fromkeys(reader.problems)][:10])
+    workloads, taken = [reader.join(jobs) for jobs in together], Counter[str]()
+    for workload in workloads:
+        taken[workload.name] += 1
+        workload.name += f"-{taken[workload.name]}" if taken[workload.name] > 1 else ""
+    notices = [f"{why}: {', '.join(what)}." for why, what in reader.notices.items()]
+    return Translation(workloads, notices)
+
+
+@dataclass
+class _Job:
+    name: str
+    options: Options = field(default_factory=dict)
+    lines: dict[str, Line] = field(default_factory=dict)
+    waits: bool = False
+    paths: list[str] = field(default_factory=list)
+    kb_base: int = 1024
+    file_bytes: int | None = None
+
+
+class _Reader:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._around = surroundings
+        self._overriding: Options = {_key_for(usual_name(key)): 0 for key in surroundings.workload_keys}
+        self.problems: list[Problem] = []
+        # By reason, what it applies to, in order.
+        self.notices: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def read(self, section: Section) -> _Job:
+        job = _Job(self._substitute(section.name, strict=False))
+        last = {line.option: line for line in section.lines}
+        job.kb_base = 1000 if "kb_base" in last and last["kb_base"].value == "1000" else 1024
+        for line in section.lines:
+            try:
+                if line is last[line.option] or line.option == "filename":
+                    self._take(job, line)
+            except ValueError as error:
+                self.problems.append(line.problem(str(error)))
+        options = job.options
+        if job.file_bytes and "size" not in options and not self._overridden("size"):
+            options["size"] = units.fio_size(job.file_bytes * int(options.get("nrfiles", 1)))
+            job.lines["size"] = last["filesize"]
+        elif job.file_bytes:
+            self.notices["A job's files are as large as its `size`, so this is not used"]["filesize"] = None
+        stated = {_key_for(key) for key in (*last, *self._around.workload_keys, *self._around.study_keys)}
+        if "direct" not in stated:
+            options["direct"] = 0
+            self.notices["Without direct=1, these measure the page cache too, as in fio"][job.name] = None
+        if "runtime" not in stated and options.get("time_based") != 0:
+            self.notices["These have no runtime, and get the study's trial.runtime"][job.name] = None
+        elif "runtime" in options and "time_based" not in stated:
+            self.notices["These have no time_based, but a trial lasts its whole runtime"][job.name] = None
+        if "ioengine" in last and "ioengine" not in options and not self._overridden("ioengine"):
+            for option in ENGINE_OPTIONS.keys() & options.keys():
+                del options[option]
+                self.notices["The engine was replaced, and its options with it"][option] = None
+        return job
+
+    def join(self, jobs: list[_Job]) -> JobWorkload:
+        first = jobs[0]
+        shared = {key: value for key, value in first.options.items() if all(j.options.get(key) == value for j in jobs)}
+        own = [{key: value for key, value in job.options.items() if key not in shared} for job in jobs]
+        several = len(jobs) > 1 or first.options.get("numjobs", 1) != 1 or "numjobs" in self._overriding
+        if (
+            several
+            and first.paths
+            and all(job.paths == first.paths for job in jobs)
+            and "files" not in self._overriding
+        ):
+            shared["files"] = "shared"
+        name = "+".join(dict.fromkeys(job.name for job in jobs))[:120]
+        lines = {key: line for job in reversed(jobs) for key, line in job.lines.items()}
+        return JobWorkload(name, shared, own if len(jobs) > 1 else [], lines)
+
+    def _overridden(self, option: str) -> bool:
+        return "kept" not in overlay({option: "kept"}, self._overriding).values()
+
+    def _take(self, job: _Job, line: Line) -> None:
+        option = line.option
+        if option.startswith("exec_"):
+            raise ValueError("It runs other programs. Remove it; a local study can use hooks.")
+        if option in ("filename", "directory", "opendir", "filename_format"):
+            paths = paths_in(self._substitute(line.value, strict=False))
+            if device := next(filter(is_device, paths), None):
+                fix = "Remove it; a study uses files in its target."
+                raise ValueError(f"{units.shown(device)} is a device, and flipbench never opens one. {fix}")
+            job.paths += paths if option == "filename" else []
+        if why := next((why for pattern, why in _REPLACED.items() if re.fullmatch(pattern, option)), None):
+            self.notices[f"{why}, so these are not used"][option] = None
+            return
+        if option == "kb_base" or line.value.lower() in _NO_OPS.get(option, ()) or self._overridden(_key_for(option)):
+            return
+        value = self._substitute(line.value, strict=True).strip("'\"") or "1"
+        if not line.value and option in {*ALLOWED, "filesize", "runtime"} - SWITCHES:
+            raise ValueError("It has no value. Give it one, or remove it.")
+        if re.search(r"[(*]", value) or (re.search(r"\$\w", line.value) and re.search(r"[-+/]", value)):
+            value = str(calculate(value))
+        if option == "stonewall":
+            job.waits = units.parse_switch(value)
+        # In fio, `bssplit` wins wherever it stands.
+        elif option in ("bs", "bsrange") and "bssplit" in job.options:
+            return
+        elif parsed := self._parse(job, option, value):
+            job.options = overlay(job.options, dict([parsed]))
+            job.lines[parsed[0]] = line
+
+    def _parse(self, job: _Job, option: str, value: str) -> tuple[str, OptionValue] | None:
+        if option in SIZE_OPTIONS:
+            if value.endswith("%") and option == "size":
+                self.notices["A share of a device means nothing here, so the study's size is used for"][job.name] = None
+                return None
+            sizes = [(part, fio_bytes(part, job.kb_base)) for part in value.split(",")]
+            if re.search("ib", value, re.IGNORECASE) and job.kb_base == 1024:
+                self.notices["fio reads KiB, MiB and GiB as powers of 1,000, and so they were read in"][option] = None
+            value = ",".join(part if size is None else units.fio_size(size) for part, size in sizes)
+        if option == "filesize":
+            job.file_bytes = units.parse_size(value)
+            return None
+        if option == "runtime":
+            if not 0.1 <= units.parse_seconds(value) <= 3000:
+                self.notices["A trial lasts 100ms to 50m, so the study's trial.runtime is used for"][job.name] = None
+                return None
+            return option, OWN_KEYS[option](value)
+        if option == "ioengine":
+            if re.search(r"^exec$|^external|[/\\]|\.(so|dll)$", value.lower()):
+                raise ValueError(f"The engine {units.shown(value)} runs other code. Remove it; one is chosen.")
+            system = _ENGINE_SYSTEMS.get(value.lower())
+            if any(each != system and (system or each == "windows") for each in self._around.systems):
+                self.notices["The clients cannot all use this engine, so one is chosen for them"][value] = None
+                return None
+        if option not in ALLOWED and option != "buffered":
+            near = suggest(option, ALLOWED)
+            fix = f" {near}" if near.startswith("Did") else ""
+            raise ValueError(f"A study cannot use this option.{fix} If not needed, remove it.")
+        return parse_option(option, value)
+
+    def _substitute(self, text: str, strict: bool) -> str:
+        def value_of(match: re.Match[str]) -> str:
+            found = self._around.variables.get(match[1] or match[2] or "")
+            if not found and strict:
+                raise ValueError(f"{match[0]} is not set. Export it, or set this option on the workload.")
+            if found and match[2]:
+                self.notices["These were taken from this machine"][f"{match[2]} = {found}"] = None
+            return found or match[0]
+
+        return _VARIABLE.sub(value_of, text)
+
+
+def _key_for(option: str) -> str:
+    return "direct" if option == "buffered" else option

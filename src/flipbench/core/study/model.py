@@ -1,0 +1,130 @@
+"""The study file's keys, as typed. Lists are multiplied out later, by `arms` and `workloads`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue, PlainSerializer, WithJsonSchema
+
+from flipbench.core import units
+from flipbench.core.models import Name, Seconds, Share, Typed, listed, whole, word
+
+FORMAT = 1
+Keys = Annotated[dict[str, JsonValue], BeforeValidator(lambda keys: {} if keys is None else keys)]
+
+
+def parse_runtime(value: object) -> float | None:
+    if value is None or units.fold(value) == "none":
+        return None
+    seconds = units.parse_seconds(value)
+    if not 0.1 <= seconds <= 3000:
+        raise ValueError(f"{units.shown(value)} will not do. A trial runs for 100ms to 50m, or `none`.")
+    return seconds
+
+
+def _format(value: object) -> int:
+    if units.parse_count(value, 1) > FORMAT:
+        raise ValueError(f"This flipbench reads format {FORMAT}. Upgrade it to read format {value}.")
+    return FORMAT
+
+
+def _some_time(seconds: float) -> float:
+    if not seconds:
+        raise ValueError("No study fits in no time. Write a deadline like 2h, or remove the key.")
+    return seconds
+
+
+def _named(arm: Any) -> Any:
+    """`arms: [a, b]` is short for `[{name: a}, {name: b}]`."""
+    return {"name": arm} if isinstance(arm, str) else arm
+
+
+class Trial(Typed):
+    runtime: Annotated[
+        float | None,
+        BeforeValidator(parse_runtime),
+        PlainSerializer(lambda seconds: "none" if seconds is None else units.fio_duration(seconds)),
+        WithJsonSchema({"type": ["string", "number"]}),
+    ] = Field(15.0, description="How long a trial is measured. `none` ends it when its bytes are done.")
+    ramp: Seconds = Field(5.0, description="Load before each trial that is not measured.")
+    pause: Seconds = Field(0.0, description="Rest before each trial.")
+    soak: Seconds = Field(0.0, description="Load on each target before the first round, to spend credits.")
+    warmup_rounds: Annotated[int, whole(0, 100)] = Field(0, description="Rounds kept but not counted.")
+    settle: Annotated[Literal["tiered"], word("tiered")] | None = Field(
+        None, description="`tiered` waits after each trial until tiering has drained."
+    )
+
+
+class Stop(Typed):
+    margin: Share = Field(0.05, description="The largest change that counts as the same.")
+    max_rounds: Annotated[int, whole(2, 10_000)] = Field(16, description="The most rounds to run.")
+    rounds: Annotated[int, whole(1, 10_000)] | None = Field(None, description="Run exactly this many.")
+    precision: Share | None = Field(
+        None, description="The half-width to reach: by default the margin, or a third of the change."
+    )
+    max_time: Annotated[Seconds, AfterValidator(_some_time)] | None = Field(
+        None, description="The deadline; by default derived from the plan."
+    )
+    max_cost_usd: float = Field(25.0, gt=0, description="The study ends when it has cost this much.")
+
+
+class Diagnose(Typed):
+    rounds: Annotated[int, whole(0, 100)] | None = Field(
+        None, description="Whole-minute trials of every arm, for server metrics. 0 skips them."
+    )
+
+
+class Hook(Typed):
+    get: str = Field(min_length=1, description="A shell command that prints the present value.")
+    set: str = Field(min_length=1, description="A shell command that applies `$FLIPBENCH_VALUE`.")
+    cwd: str | None = Field(None, description="Where they run; by default the study file's folder.")
+
+
+class ArmEntry(Typed):
+    name: Name | None = Field(None, description="With lists, their values are added to it.")
+    baseline: Name | None = Field(None, description="The arm to compare with; by default the first.")
+    target: Keys = Field({}, description="Overrides the study's `target`, key by key.")
+    clients: Keys = Field({}, description="Overrides the study's `clients`, key by key.")
+    settings: Keys = Field({}, description="Overrides the study's `settings`, key by key.")
+    fio: Keys = Field({}, description="fio options that win over the workload's.")
+
+
+class WorkloadEntry(Typed):
+    """Our keys; all others are fio options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Name | None = Field(None, description="With lists, their values are added to it.")
+    preset: Name | None = Field(None, description="A built-in set of workloads.")
+    job_file: str | None = Field(None, description="A fio job file, relative to the study file.")
+    sections: Annotated[list[Name], BeforeValidator(listed)] | None = Field(
+        None, description="The sections of `job_file` to use; by default all."
+    )
+    jobs: Annotated[list[Keys], Field(min_length=1, max_length=64)] | None = Field(
+        None, description="fio options for different jobs that run together."
+    )
+    expect: Keys = Field({}, description='Bounds on metrics, such as `{iops: ">= 10000", p99: "< 2ms"}`.')
+
+
+class Study(Typed):
+    format: Annotated[int, BeforeValidator(_format)] = Field(FORMAT, description="The study format.")
+    name: Name = Field(description="What the study is called.")
+    series: Name | None = Field(None, description="The history to join; by default the name.")
+    labels: dict[Name, Name] = Field({}, max_length=16, description="The caller's own, for finding it later.")
+    seed: Annotated[int, whole(0, 2**53)] | None = Field(None, description="Fixes the order of trials.")
+    target: Keys = Field({}, description="The storage under test.")
+    clients: Keys = Field({}, description="The machines that run fio. Left out, it is this machine.")
+    settings: Keys = Field({}, description="Settings for every arm.")
+    hooks: dict[Name, Hook] = Field({}, description="Your own settings, as commands. Local studies only.")
+    fio: Keys = Field({}, description="fio options for every workload.")
+    arms: Annotated[
+        list[Annotated[ArmEntry, BeforeValidator(_named)]], Field(min_length=1), BeforeValidator(listed)
+    ] = Field(default_factory=lambda: [ArmEntry(name="measured")], description="The alternatives.")
+    workloads: Annotated[list[WorkloadEntry], Field(min_length=1), BeforeValidator(listed)] = Field(
+        description="What fio does."
+    )
+    trial: Trial = Field(default_factory=lambda: Trial(), description="How each trial runs.")
+    stop: Stop = Field(default_factory=lambda: Stop(), description="When to stop.")
+    diagnose: Diagnose = Field(default_factory=lambda: Diagnose(), description="How to explain numbers.")
+
+    def as_json(self) -> str:
+        """The study as a document that reads back the same, without the defaults it never stated."""
+        return self.model_dump_json(exclude_unset=True, indent=1)

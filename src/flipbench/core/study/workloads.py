@@ -1,0 +1,206 @@
+"""Workloads, multiplied out and named. Later wins: trial, the study's fio, the preset, the workload."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import cast
+
+from pydantic import JsonValue
+
+from flipbench.core import units
+from flipbench.core.errors import BadInput
+from flipbench.core.fio.options import parse_option
+from flipbench.core.formats.metrics import METRICS, Metric
+from flipbench.core.models import Options, OptionValue, Stored, parse_name
+from flipbench.core.study.model import Study, WorkloadEntry, parse_runtime
+from flipbench.core.study.presets import preset_named
+from flipbench.core.study.sweeps import choices_of, combinations, ordered
+
+MOST_WORKLOADS = 500
+
+
+def _runtime(value: object) -> str:
+    seconds = parse_runtime(value)
+    return "none" if seconds is None else units.fio_duration(seconds)
+
+
+def _positive_size(value: object) -> str:
+    if not (size := units.parse_size(value)):
+        raise ValueError("It is zero. Write a size like 64m.")
+    return units.fio_size(size)
+
+
+# Our keys that go wherever fio options go, lists included.
+OWN_KEYS: dict[str, Callable[[object], OptionValue]] = {
+    "metric": lambda value: units.parse_word(value, METRICS),
+    "files": lambda value: units.parse_word(value, ("prepared", "shared", "fresh")),
+    "working_set": _positive_size,
+    "total_rate": _positive_size,
+    "total_rate_iops": lambda value: units.parse_count(value, 1),
+    "pause": lambda value: units.fio_duration(units.parse_seconds(value)),
+    "runtime": _runtime,
+}
+# Of each pair, a later layer's key displaces an earlier layer's other.
+_ALTERNATIVES = [
+    ("size", "working_set"),
+    ("rate", "total_rate"),
+    ("rate_iops", "total_rate_iops"),
+    ("rwmixread", "rwmixwrite"),
+    ("bs", "bssplit"),
+    ("bs", "bsrange"),
+    ("bssplit", "bsrange"),
+]
+
+
+class Bound(Stored):
+    """One line of `expect`. `limit` is in the metric's unit."""
+
+    metric: Metric
+    at_least: bool
+    limit: float
+    text: str
+
+
+@dataclass
+class ResolvedWorkload:
+    name: str
+    place: str
+    options: Options
+    jobs: list[Options]
+    varied: Options
+    bounds: list[Bound]
+    preset: str | None
+
+
+def parse_key(key: str, value: object, place: str) -> tuple[str, OptionValue]:
+    try:
+        if key in OWN_KEYS:
+            return key, OWN_KEYS[key](value)
+        return parse_option(key, value, also_known=[*OWN_KEYS, *WorkloadEntry.model_fields])
+    except ValueError as error:
+        raise BadInput(place, str(error)) from None
+
+
+def overlay(under: Mapping[str, OptionValue], over: Mapping[str, OptionValue]) -> Options:
+    return {key: value for key, value in under.items() if not _displaced(key, over)} | dict(over)
+
+
+def resolve_workloads(study: Study) -> list[ResolvedWorkload]:
+    trial: dict[str, list[OptionValue]] = {
+        "runtime": [_runtime(study.trial.runtime)],
+        "ramp_time": [units.fio_duration(study.trial.ramp)],
+        "pause": [units.fio_duration(study.trial.pause)],
+    }
+    shared = _parse_lists(study.fio, "fio")
+    workloads: list[ResolvedWorkload] = []
+    unnamed: list[ResolvedWorkload] = []
+    for index, entry in enumerate(study.workloads):
+        place = f"workloads[{index}]"
+        _refuse_unresolved(entry, place)
+        own = _parse_lists(entry.model_extra or {}, place)
+        jobs = [
+            dict(parse_key(key, value, f"{place}.jobs[{number}].{key}") for key, value in job.items())
+            for number, job in enumerate(entry.jobs or [])
+        ]
+        jobs = [{k: v for k, v in job.items() if k not in own and not _displaced(k, own)} for job in jobs]
+        bounds = [_parse_bound(key, text, f"{place}.expect.{key}") for key, text in entry.expect.items()]
+        bounds.sort(key=lambda bound: METRICS.index(bound.metric))
+        for case in preset_named(entry.preset, f"{place}.preset") if entry.preset else [{}]:
+            supplied = _parse_lists({k: v for k, v in case.items() if k != "name"}, f"{place}.preset")
+            choices: dict[str, list[OptionValue]] = {}
+            for layer in (trial, shared, supplied, own):
+                choices = {k: v for k, v in choices.items() if not _displaced(k, layer)} | layer
+            stem = [parse_name(name) for name in (entry.name, case.get("name")) if name]
+            room = MOST_WORKLOADS - len(workloads)
+            for options in combinations(choices, room, place, f"{MOST_WORKLOADS} workloads"):
+                varied = {key: value for key, value in options.items() if len(choices[key]) > 1}
+                name = _name(stem, varied) if stem else _name([], _shape(options, jobs) | varied)
+                workloads.append(ResolvedWorkload(name, place, options, jobs, varied, bounds, entry.preset))
+                if not stem:
+                    unnamed.append(workloads[-1])
+    _tell_apart(unnamed)
+    _refuse_duplicates(workloads)
+    return workloads
+
+
+def _displaced(key: str, later: Mapping[str, object]) -> bool:
+    return any(key in pair and (set(pair) - {key}) & later.keys() for pair in _ALTERNATIVES)
+
+
+def _refuse_unresolved(entry: WorkloadEntry, place: str) -> None:
+    if entry.job_file:
+        message = "Job files are read on your side. Send this study with `flipbench run --api`."
+        raise BadInput(f"{place}.job_file", message)
+    if entry.sections:
+        raise BadInput(f"{place}.sections", "This chooses from a job file. Add job_file, or remove it.")
+
+
+def _parse_lists(keys: Mapping[str, JsonValue], place: str) -> dict[str, list[OptionValue]]:
+    parsed: dict[str, list[OptionValue]] = {}
+    for key, value in keys.items():
+        choices = choices_of(value, f"{place}.{key}")
+        if len(choices) > MOST_WORKLOADS:
+            raise BadInput(f"{place}.{key}", f"This passes the limit of {MOST_WORKLOADS} workloads. Cut it.")
+        pairs = [parse_key(key, choice, f"{place}.{key}") for choice in choices]
+        name = pairs[0][0]
+        if name in parsed or _displaced(name, parsed):
+            raise BadInput(f"{place}.{key}", "Another key here already sets this. Keep one of them.")
+        parsed[name] = [choice for _, choice in pairs]
+    return parsed
+
+
+def _parse_bound(key: str, text: object, place: str) -> Bound:
+    try:
+        metric = cast(Metric, units.parse_word(key, METRICS))
+        match = re.fullmatch(r"([<>≤≥])=?\s*(.+)", units.fold(text))
+        if not match:
+            raise ValueError(f'{units.shown(text)} is not a bound. Write it like ">= 10000" or "< 2ms".')
+        if metric == "iops":
+            thousands = re.fullmatch(r"(\d+(?:\.\d+)?)\s*k", match[2])
+            limit = float(thousands[1]) * 1000 if thousands else units.parse_count(match[2])
+        elif metric == "bandwidth":
+            limit = units.parse_size(match[2].removesuffix("/s"))
+        elif not match[2].endswith("s"):
+            raise ValueError(f'{units.shown(text)} has no unit. Write it like "< 2ms" or "< 500us".')
+        else:
+            limit = units.parse_seconds(match[2]) * 1e6
+        if not limit:
+            raise ValueError("A bound of zero says nothing. Raise it, or remove it.")
+    except ValueError as error:
+        raise BadInput(place, str(error)) from None
+    return Bound(metric=metric, at_least=match[1] in ">≥", limit=limit, text=str(text).strip())
+
+
+def _shape(options: Options, jobs: list[Options]) -> Options:
+    if jobs:
+        return {"rw": "+".join(dict.fromkeys(str((options | job).get("rw", "read")) for job in jobs))}
+    mixed = "bssplit" in options or "bsrange" in options
+    return {"rw": options.get("rw", "read"), "bs": "mixed" if mixed else options.get("bs", "4k")}
+
+
+def _name(stem: list[str], values: Options) -> str:
+    words = (f"{values[key]}" if key in ("rw", "bs") else f"{key}{values[key]}" for key in ordered(values))
+    return "-".join([*stem, *words])
+
+
+def _tell_apart(unnamed: list[ResolvedWorkload]) -> None:
+    """Entries that would share a name get the options in which they differ."""
+    by_name: dict[str, list[ResolvedWorkload]] = defaultdict(list)
+    for workload in unnamed:
+        by_name[workload.name].append(workload)
+    for twins in by_name.values():
+        for workload in twins if len(twins) > 1 else ():
+            own = workload.options.items()
+            differing = {k: v for k, v in own if any(other.options.get(k) != v for other in twins)}
+            workload.name = _name([workload.name], differing)
+            workload.varied = workload.varied | differing
+
+
+def _refuse_duplicates(workloads: list[ResolvedWorkload]) -> None:
+    seen: set[str] = set()
+    for workload in workloads:
+        if workload.name in seen:
+            message = f"Duplicate workload '{workload.name}'. Remove one, or give each its own name."
+            raise BadInput(workload.place, message)
+        seen.add(workload.name)

@@ -1,0 +1,3 @@
+"""The version of flipbench."""
+
+VERSION = "0.1.0"

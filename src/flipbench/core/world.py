@@ -1,0 +1,79 @@
+"""All that the steps can reach. Each engine builds one World; the steps know nothing else of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from flipbench.core.errors import Transient
+from flipbench.core.formats.inventory import Client, Command, Fleet, TargetFacts
+from flipbench.core.formats.tasks import Task
+from flipbench.core.state.files import Files
+from flipbench.core.state.table import Table
+from flipbench.core.study.clients import Clients
+
+
+class ClientsFailed(Transient):
+    """A task did not finish on some client. Running it again may work."""
+
+
+class Fleets(Protocol):
+    """The machines that run fio."""
+
+    def leases(self, spec: Clients | None) -> list[str]:
+        """What to lease for these clients. Refuses nodes that may not be used."""
+
+    def launch(self, study: str, spec: Clients | None, fleet: Fleet, near: TargetFacts, until: float) -> bool:
+        """Fills the fleet's empty places, and says whether all its clients are ready."""
+
+    def lead_seconds(self, spec: Clients | None) -> float:
+        """How long a task takes to arrive and connect."""
+
+    def send(self, task: Task, spec: Clients | None) -> list[str]:
+        """Starts a task, and returns handles to poll it by."""
+
+    def finished(self, study: str, command: Command) -> bool:
+        """Raises ClientsFailed if the task can no longer finish on some client."""
+
+    def results(self, study: str, task: str, client: str) -> Mapping[str, bytes]:
+        """The files that a client has handed in, by name."""
+
+    def lost(self, clients: list[Client]) -> list[Client]:
+        """Those that can take no more tasks. Any that the study launched is terminated."""
+
+    def terminate(self, study: str, known: list[Client]) -> bool:
+        """Ends all that was launched for the study, known or not, and says whether it is gone."""
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The deployed stack's resources. Each field comes from `FLIPBENCH_<FIELD>` in a function."""
+
+    name: str
+    table: str
+    bucket: str
+    state_machine: str
+    relay_function: str
+    linux_document: str
+    windows_document: str
+    instance_profile: str
+    client_security_group: str
+    subnets: str  # comma-separated
+    event_bus: str
+    topic: str
+    schedule_group: str
+    schedule_role: str
+    scheduled_function: str
+
+
+@dataclass(frozen=True)
+class World:
+    table: Table
+    fleets: Fleets
+    open_bundle: Callable[[str], Files]
+    # A boto3 client by service name. boto3 is imported on the first call.
+    aws: Callable[..., Any]
+    # Tells the engine that a queued study may now take its leases.
+    wake: Callable[[str], None]
+    # None in the local engine.
+    stack: Stack | None
+    now: Callable[[], float]

@@ -1,0 +1,52 @@
+"""What a check found. One that cannot be made is `unknown`, never `ok`."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from flipbench.aws.sdk import error_code
+from flipbench.core.errors import FlipbenchError, Transient
+from flipbench.core.models import Stored
+
+
+class Check(Stored):
+    subject: str
+    status: Literal["ok", "failed", "unknown"]
+    message: str
+
+
+class Checkup(Stored):
+    checks: list[Check] = []
+
+    @property
+    def failed(self) -> bool:
+        return any(check.status == "failed" for check in self.checks)
+
+    def note(self, subject: str, unknown: str) -> None:
+        self.checks.append(Check(subject=subject, status="unknown", message=unknown))
+
+    def run(self, subject: str, look: Callable[[], str]) -> bool:
+        """`look` says what is right, or raises what is wrong. Returns whether it was right."""
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            check = Check(subject=subject, status="ok", message=look())
+        except Unknown as unknown:
+            check = Check(subject=subject, status="unknown", message=str(unknown))
+        except (FlipbenchError, Transient) as error:
+            check = Check(subject=subject, status="failed", message=str(error))
+        except (BotoCoreError, ClientError) as error:
+            check = _of_failed_call(subject, error)
+        if check not in self.checks:
+            self.checks.append(check)
+        return check.status == "ok"
+
+
+class Unknown(Exception):
+    """It cannot be told from here. The message says what to look at instead."""
+
+
+def _of_failed_call(subject: str, error: Exception) -> Check:
+    said, code = str(error).rstrip("."), error_code(error)
+    if code.endswith(".NotFound") or code == "InvalidInstanceType":
+        return Check(subject=subject, status="failed", message=f"{said}. Correct it in the study.")
+    return Check(subject=subject, status="unknown", message=f"{said}. Try again, with a profile that may read this.")

@@ -1,0 +1,113 @@
+"""Whether clients can be launched, and can then reach SSM, S3 and Secrets Manager."""
+
+import re
+from collections.abc import Sequence
+
+from flipbench.aws import instances, network, sdk
+from flipbench.aws.network import ANYWHERE, Place
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import TargetFacts
+from flipbench.core.study.clients import Clients
+from flipbench.core.world import Stack
+from flipbench.doctor.checks import Unknown
+from flipbench.workflow.engines.cloud import nodes
+
+_STANDARD_QUOTA = "L-1216C47A"
+_STANDARD_FAMILY = re.compile(r"(?!inf|dl|trn|hpc|mac)[acdhimrtz]")
+
+
+def check_nodes(spec: Clients) -> str:
+    chosen = spec.nodes[: spec.size]
+    nodes.require_allowed(chosen)
+    if offline := sorted(set(chosen) - nodes.online(chosen)):
+        raise FlipbenchError(f"SSM has lost touch with {', '.join(offline)}. Start each node, and its agent.")
+    return f"{len(chosen)} online, and tagged flipbench=allowed."
+
+
+def places_of_nodes(spec: Clients) -> list[Place]:
+    """Hybrid nodes are left out: their network is not AWS's to describe."""
+    found = instances.described(spec.nodes[: spec.size])
+    return [network.of_interface(each["NetworkInterfaces"][0]) for each in found if each["NetworkInterfaces"]]
+
+
+def place_of_new(stack: Stack, spec: Clients, targets: Sequence[TargetFacts]) -> Place:
+    near = next((target for target in targets if target.zone), targets[0])
+    groups = [*(spec.security_groups or [stack.client_security_group])]
+    groups += [group for target in targets for group in target.security_groups if group not in groups]
+    return network.in_subnet(spec.subnet or instances.choose_subnet(stack.subnets.split(","), near), groups)
+
+
+def check_launch(spec: Clients, place: Place) -> str:
+    for group in network.groups_of(place):
+        if group["VpcId"] != place.vpc:
+            raise FlipbenchError(
+                f"Clients would start in {place.subnet} of {place.vpc}, but {group['GroupId']} is in "
+                f"{group['VpcId']}. Set clients.subnet and clients.security_groups to ones of the same VPC."
+            )
+    instances.describe_type(spec.instance_type)
+    wanted = [{"Name": "instance-type", "Values": [spec.instance_type]}, {"Name": "location", "Values": [place.zone]}]
+    offered = sdk.client("ec2").get_paginator("describe_instance_type_offerings")
+    if not list(offered.paginate(LocationType="availability-zone", Filters=wanted).search("InstanceTypeOfferings[]")):
+        raise FlipbenchError(f"{place.zone} has no {spec.instance_type}. Choose another instance_type or subnet.")
+    return f"{spec.instance_type} is offered in {place.zone}, where {place.subnet} is."
+
+
+def check_services(place: Place, needs_secret: bool) -> str:
+    table, way_out = network.route_table(place), network.route_to(place, ANYWHERE)
+    by_gateway = way_out and way_out.get("GatewayId", "").startswith("igw-")
+    can_leave = way_out and (place.has_public_address or not by_gateway)
+    listed = sdk.client("ec2").get_paginator("describe_vpc_endpoints")
+    endpoints = list(listed.paginate(Filters=[{"Name": "vpc-id", "Values": [place.vpc]}]).search("VpcEndpoints[]"))
+    services, missing = ["ssm", "ssmmessages", "s3", *["secretsmanager"] * needs_secret], []
+    for service in services:
+        own = [e for e in endpoints if e["ServiceName"].endswith(f".{service}") and e["State"].lower() == "available"]
+        if any(table["RouteTableId"] in endpoint.get("RouteTableIds", []) for endpoint in own):
+            network.require_open(place, Place(ANYWHERE), [443])
+        # Private DNS sends every client to the endpoint, even one that has a way out.
+        elif private := [endpoint for endpoint in own if endpoint.get("PrivateDnsEnabled")]:
+            (end, *_) = network.interfaces(NetworkInterfaceIds=private[0]["NetworkInterfaceIds"])
+            groups = tuple(group["GroupId"] for group in private[0]["Groups"])
+            network.require_open(place, end._replace(groups=groups), [443])
+        elif can_leave:
+            network.require_open(place, Place(ANYWHERE), [443])
+        else:
+            missing.append(service)
+    if missing:
+        fault, fix = "has no way out", f"Route 0.0.0.0/0 in {table['RouteTableId']} to a NAT gateway"
+        if by_gateway:
+            fault = "gives clients no public address"
+            fix = f"Run `aws ec2 modify-subnet-attribute --subnet-id {place.subnet} --map-public-ip-on-launch`"
+        raise FlipbenchError(f"{place.subnet} {fault}. {fix}, or add VPC endpoints for {', '.join(missing)}.")
+    return f"{place.subnet} has routes to {', '.join(services)}."
+
+
+def check_quota(specs: Sequence[Clients]) -> str:
+    """All of a study's clients run at once."""
+    standard = [spec for spec in specs if _STANDARD_FAMILY.match(spec.instance_type)]
+    needed = sum(spec.size * _vcpus(spec.instance_type) for spec in standard)
+    quota = sdk.client("service-quotas").get_service_quota(ServiceCode="ec2", QuotaCode=_STANDARD_QUOTA)["Quota"]
+    limit, used = int(quota["Value"]), _vcpus_in_use()
+    figures = f"The study needs {needed} vCPUs, and {used} of the account's {limit} are in use."
+    if needed + used > limit:
+        raise FlipbenchError(
+            f"{figures} Use fewer or smaller clients, or run:\naws service-quotas request-service-quota-increase "
+            f"--service-code ec2 --quota-code {_STANDARD_QUOTA} --desired-value {needed + used}"
+        )
+    if others := [spec.instance_type for spec in specs if spec not in standard]:
+        raise Unknown(f"{others[0]} has a quota of its own. Look it up in Service Quotas, under EC2.")
+    return figures
+
+
+def _vcpus(instance_type: str) -> int:
+    return int(instances.describe_type(instance_type)["VCpuInfo"]["DefaultVCpus"])
+
+
+def _vcpus_in_use() -> int:
+    running = [{"Name": "instance-state-name", "Values": ["pending", "running"]}]
+    pages = sdk.client("ec2").get_paginator("describe_instances").paginate(Filters=running)
+    types = [
+        instance["InstanceType"]
+        for instance in pages.search("Reservations[].Instances[]")
+        if instance.get("InstanceLifecycle") != "spot" and _STANDARD_FAMILY.match(instance["InstanceType"])
+    ]
+    return sum(types.count(name) * _vcpus(name) for name in set(types))

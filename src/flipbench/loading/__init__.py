@@ -1,0 +1,1 @@
+"""Reads study files and fio job files from disk."""

@@ -1,0 +1,139 @@
+"""Job files, read on the user's side. What leaves this machine is ordinary workloads."""
+
+import logging
+import mmap
+import os
+import re
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from flipbench.core import units
+from flipbench.core.errors import BadInput, Problem
+from flipbench.core.fio.job_file import parse_job_file
+from flipbench.core.study.document import MOST_BYTES, decode
+from flipbench.core.study.job_workloads import JobWorkload, Surroundings, Translation, translate
+from flipbench.core.study.model import Study, WorkloadEntry
+from flipbench.core.text import printable
+
+_THIS_SYSTEM = "windows" if sys.platform == "win32" else sys.platform
+_MOST_INCLUDES = 2000
+_PLACE = re.compile(r"workloads\[(\d+)\](.*)")
+# Unless the program has set up logging, a warning goes to standard error as it is.
+_log = logging.getLogger(__name__)
+
+
+def read_job_file(
+    path: Path,
+    sections: list[str] | None = None,
+    systems: Collection[str] = (_THIS_SYSTEM,),
+    workload_keys: Collection[str] = (),
+    study_keys: Collection[str] = (),
+) -> Translation:
+    """Also tells the user what was replaced."""
+    includes = 0
+
+    def include(parent: str, name: str) -> tuple[str, str]:
+        nonlocal includes
+        if (includes := includes + 1) > _MOST_INCLUDES:
+            raise ValueError(f"That makes over {_MOST_INCLUDES:,} includes. Split the job file.")
+        included = Path(parent).parent / name
+        if not included.is_file():
+            raise ValueError(f"There is no file {units.shown(name)} beside this one. Put it there.")
+        return str(included), _text(included)
+
+    parsed = parse_job_file(str(path), _text(path), include)
+    translation = translate(parsed, sections, Surroundings(_variables(), systems, workload_keys, study_keys))
+    for notice in translation.notices:
+        _log.warning("%s", printable(f"Notice: {path.name}: {notice}"))
+    return translation
+
+
+@dataclass
+class Origins:
+    """For each workload entry after job files were expanded: the entry as typed, and what the job file gave."""
+
+    entries: list[tuple[int, JobWorkload | None]] = field(default_factory=list)
+
+    def locate(self, error: BadInput) -> BadInput:
+        return BadInput.of(map(self._trace, error.problems), error.source)
+
+    def _trace(self, problem: Problem) -> Problem:
+        match = _PLACE.fullmatch(problem.place)
+        if not match or int(match[1]) >= len(self.entries):
+            return problem
+        index, workload = self.entries[int(match[1])]
+        if workload and (line := workload.lines.get(match[2].rpartition(".")[2])):
+            return Problem(f"workloads[{index}].job_file", str(line.problem(problem.message)))
+        return problem._replace(place=f"workloads[{index}]{match[2]}")
+
+
+def expand_job_files(study: Study, folder: Path) -> tuple[Study, Origins]:
+    origins = Origins()
+    if not any(entry.job_file for entry in study.workloads):
+        return study, origins
+    entries: list[WorkloadEntry] = []
+    for index, entry in enumerate(study.workloads):
+        place = f"workloads[{index}]"
+        if not entry.job_file:
+            entries.append(entry)
+            origins.entries.append((index, None))
+            continue
+        if entry.preset or entry.jobs:
+            raise BadInput(f"{place}.job_file", "This does not go with `preset` or `jobs`. Keep one of them.")
+        try:
+            path = folder / os.path.expanduser(entry.job_file)
+            found = read_job_file(path, entry.sections, _systems(study), entry.model_extra or (), study.fio).workloads
+        except BadInput as error:
+            raise BadInput.of(
+                Problem(f"{place}.sections", p.message)
+                if p.place == "sections"
+                else Problem(f"{place}.job_file", str(p))
+                for p in error.problems
+            ) from None
+        own = entry.model_dump(exclude_unset=True, exclude_none=True, exclude={"job_file", "sections", "name"})
+        for workload in found:
+            name = entry.name if entry.name and len(found) == 1 else "-".join(filter(None, (entry.name, workload.name)))
+            entries.append(WorkloadEntry.parse(keys_of(workload) | own | {"name": name}, place))
+            origins.entries.append((index, workload))
+    return study.model_copy(update={"workloads": entries}), origins
+
+
+def keys_of(workload: JobWorkload) -> dict[str, JsonValue]:
+    keys: dict[str, JsonValue] = {"name": workload.name, **workload.options}
+    if workload.jobs:
+        keys["jobs"] = [dict(job) for job in workload.jobs]
+    return keys
+
+
+def _systems(study: Study) -> set[str]:
+    if "clients" not in study.model_fields_set and not any(arm.clients for arm in study.arms):
+        return {_THIS_SYSTEM}
+    typed = [(study.clients | arm.clients).get("os", "linux") for arm in study.arms]
+    return {units.fold(system) for each in typed for system in (each if isinstance(each, list) else [each])}
+
+
+def _variables() -> dict[str, str]:
+    keywords = {"$pagesize": mmap.PAGESIZE, "$ncpus": os.cpu_count() or 1}
+    if sys.platform != "win32":
+        keywords["$mb_memory"] = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // units.MIB
+    return {**os.environ, **{name: str(value) for name, value in keywords.items()}}
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MOST_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", "This is not a path")
+        raise BadInput(str(path), f"{reason}. Give a fio job file.") from None
+    if len(raw) > MOST_BYTES:
+        raise BadInput(str(path), "A job file may be at most 256 KiB. Split it.")
+    try:
+        return decode(raw)
+    except BadInput:
+        # Options are ASCII, so a local code page shows only in comments, names and paths.
+        return decode(raw.decode(errors="replace").encode())

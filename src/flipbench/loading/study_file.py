@@ -1,0 +1,54 @@
+"""A study file on this machine, with its job files read and its relative paths made whole."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from flipbench.core.errors import BadInput
+from flipbench.core.study.document import MOST_BYTES, Document, read_document
+from flipbench.core.study.model import Study
+from flipbench.loading.job_files import Origins, expand_job_files
+
+
+@contextlib.contextmanager
+def load_study(path: Path) -> Iterator[Study]:
+    """Any BadInput raised inside the block gets this file's name, and the line of its place."""
+    document, origins = Document(), Origins()
+    try:
+        document = read_document(_read(path))
+        study, origins = expand_job_files(Study.parse(document.data), path.parent)
+        yield _anchored(study, Path(os.path.abspath(path)).parent)
+    except BadInput as error:
+        raise document.locate(origins.locate(error), "standard input" if str(path) == "-" else str(path)) from None
+
+
+def _read(path: Path) -> bytes:
+    if str(path) == "-":
+        return sys.stdin.buffer.read(2 * MOST_BYTES + 1)
+    try:
+        with path.open("rb") as file:
+            return file.read(2 * MOST_BYTES + 1)
+    except OSError as error:
+        raise BadInput("", f"{error.strerror}. Give a study file; `flipbench init` writes one.") from None
+
+
+def _anchored(study: Study, folder: Path) -> Study:
+    """Paths are relative to the study file. On remote clients they are the clients' own, and stay as typed."""
+    if "clients" in study.model_fields_set or any(arm.clients for arm in study.arms):
+        return study
+
+    def whole(path: JsonValue) -> JsonValue:
+        if isinstance(path, list):
+            return [whole(each) for each in path]
+        return os.path.abspath(folder / os.path.expanduser(path)) if path and isinstance(path, str) else path
+
+    for keys in (study.target, *(arm.target for arm in study.arms)):
+        if "path" in keys:
+            keys["path"] = whole(keys["path"])
+    for name, hook in study.hooks.items():
+        study.hooks[name] = hook.model_copy(update={"cwd": whole(hook.cwd or ".")})
+    return study

@@ -1,1 +1,0 @@
-"""Talking to ONTAP: its REST API, and the FSx API around it."""

@@ -1,0 +1,96 @@
+"""A bundle's documents, by name and type. docs/formats.md describes the layout."""
+
+import json
+from collections.abc import Mapping
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.errors import BadInput
+from flipbench.core.formats.inventory import Inventory
+from flipbench.core.formats.results import Result
+from flipbench.core.formats.server_metrics import ServerMetrics
+from flipbench.core.formats.trials import BlockSummary
+from flipbench.core.planning.plan import Plan
+from flipbench.core.state.files import Files
+from flipbench.core.state.records import Record
+from flipbench.core.version import VERSION
+from flipbench.results.bundle.result import build_result
+
+FORMAT = 1
+MARKER = "bundle.json"
+STUDY = "study.json"
+PLAN = "plan.json"
+RECORD = "record.json"
+PROGRESS = "progress.json"
+ORIGINALS = "originals.json"
+INVENTORY = "inventory.json"
+SERVER_METRICS = "server-metrics.json"
+RESULT = "result.json"
+REPORT = "report.html"
+_SUMMARIES = "summaries/"
+M = TypeVar("M", bound=BaseModel)
+
+
+class Bundle:
+    def __init__(self, files: Files, location: str) -> None:
+        self.files = files
+        self.location = location
+
+    def begin(self, documents: Mapping[str, str]) -> None:
+        marker = json.dumps({"format": FORMAT, "written_by": f"flipbench {VERSION}"})
+        self.files.write({name: text.encode() for name, text in {MARKER: marker, **documents}.items()})
+
+    def check(self) -> None:
+        """Raises BadInput unless this is a bundle that this version can open."""
+        try:
+            version = int(json.loads(self.files.read(MARKER) or b"")["format"])
+        except (ValueError, KeyError, TypeError):
+            message = f"This is not a bundle: it has no {MARKER}. Give the folder that `flipbench run` printed."
+            raise BadInput(self.location, message) from None
+        if version > FORMAT:
+            raise BadInput(self.location, f"This bundle has format {version}. Upgrade flipbench to open it.")
+
+    def read(self, name: str, model: type[M]) -> M | None:
+        content = self.files.read(name)
+        return None if content is None else self._parse(name, content, model)
+
+    def write(self, name: str, document: BaseModel, indent: int | None = None) -> None:
+        self.files.write({name: document.model_dump_json(indent=indent).encode()})
+
+    def read_block(self, name: str) -> BlockSummary | None:
+        return self.read(f"{_SUMMARIES}{name}.json", BlockSummary)
+
+    def write_block(self, summary: BlockSummary, raw: Mapping[str, bytes] | None = None) -> None:
+        """The summary goes last, so a block that has one is whole."""
+        self.files.write({f"blocks/{summary.name}/{name}": content for name, content in (raw or {}).items()})
+        self.write(f"{_SUMMARIES}{summary.name}.json", summary)
+
+    def evidence(self) -> Evidence:
+        evidence = Evidence(
+            plan=self.read(PLAN, Plan),
+            inventory=self.read(INVENTORY, Inventory) or Inventory(),
+            server=self.read(SERVER_METRICS, ServerMetrics) or ServerMetrics(),
+        )
+        names = self.files.names(_SUMMARIES)
+        for name, content in zip(names, self.files.read_all(names), strict=True):
+            evidence.add(self._parse(name, content, BlockSummary))
+        return evidence
+
+    def result(self, evidence: Evidence | None = None) -> Result:
+        """The stored result or, for a study that has none yet, one built from the blocks that it has."""
+        result = self.read(RESULT, Result)
+        if result is None:
+            if (record := self.read(RECORD, Record)) is None:
+                raise BadInput(self.location, f"This bundle has no {RESULT} or {RECORD}. Copy it again, whole.")
+            result = build_result(record, evidence or self.evidence())
+        result.bundle = self.location
+        return result
+
+    def _parse(self, name: str, content: bytes, model: type[M]) -> M:
+        try:
+            return model.model_validate_json(content)
+        except ValidationError as error:
+            reason = error.errors()[0]["msg"]
+            raise BadInput(f"{self.location}/{name}", f"This is damaged ({reason}). Copy it again.") from None

@@ -1,0 +1,104 @@
+"""A study's result, from its evidence alone."""
+
+from datetime import UTC, datetime
+
+from flipbench.core.analysis import verdicts
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.analysis.measurements import describe_changes, measure
+from flipbench.core.analysis.tally import Tally
+from flipbench.core.diagnosis.explain import explain
+from flipbench.core.formats.results import ArmFacts, Measurement, Result, WorkloadFacts
+from flipbench.core.planning.plan import Arm, Plan
+from flipbench.core.pricing.bill import price
+from flipbench.core.state.records import Record
+
+
+def build_result(record: Record, evidence: Evidence) -> Result:
+    """Without a plan, the study was refused before it had one."""
+    plan, inventory = evidence.plan, evidence.inventory
+    result = Result(
+        id=record.id,
+        name=record.name,
+        status=record.status,
+        cause=record.cause,
+        gate="fail",
+        bundle=record.bundle,
+        series=record.series,
+        labels=record.labels,
+        seed=plan.seed if plan else None,
+        margin=plan.margin if plan else 0.05,
+        started_at=timestamp(record.started_at),
+        finished_at=timestamp(record.finished_at),
+        findings=[*inventory.not_restored.values(), *inventory.findings],
+    )
+    if plan:
+        _analyse(result, plan, evidence)
+        price(result, plan, evidence, record)
+    result.gate = "fail" if verdicts.fails_gate(result) else "pass"
+    return result
+
+
+def timestamp(at: float | None) -> str | None:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if at else None
+
+
+def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
+    tally = Tally.of(plan)
+    for block in evidence.blocks:
+        tally.add(plan, block)
+    tally.close_round(plan)
+    result.arms = [_arm_facts(plan, arm, evidence) for arm in plan.arms]
+    result.workloads = [
+        WorkloadFacts(name=w.name, metric=w.metric, fio=w.fio, varied=w.varied, preset=w.preset) for w in plan.workloads
+    ]
+    result.measurements = _measurements(plan, tally, evidence)
+    result.comparisons = verdicts.comparisons(plan, tally)
+    for comparison in result.comparisons:
+        if comparison.change is not None:
+            sides = (evidence.good[comparison.workload, arm] for arm in (comparison.arm, comparison.baseline))
+            comparison.changes = describe_changes(*sides) | {comparison.metric: comparison.change}
+    explain(result, plan, evidence, tally.same(plan))
+
+
+def _measurements(plan: Plan, tally: Tally, evidence: Evidence) -> list[Measurement]:
+    measurements = {
+        (w, a): measure(evidence, workload.name, arm.name, workload.metric)
+        for w, workload in enumerate(plan.workloads)
+        for a, arm in enumerate(plan.arms)
+    }
+    for question in tally.questions:
+        measurement = measurements[question.workload, question.arm]
+        if question.bound is not None:
+            measurement.expectations.append(verdicts.expectation(plan, tally, question, question.bound))
+        if question.kind == "level":
+            found = tally.estimate(question)
+            measurement.value, measurement.interval = (found.ratio, found.ratios) if found else (None, None)
+        if question.baseline is None:
+            known = {doubt.code for doubt in measurement.findings}
+            measurement.findings += [doubt for doubt in question.findings if doubt.code not in known]
+    return [*measurements.values()]
+
+
+def _arm_facts(plan: Plan, arm: Arm, evidence: Evidence) -> ArmFacts:
+    inventory = evidence.inventory
+    environment = dict(inventory.targets[arm.target].environment) if inventory.targets else {}
+    if spec := plan.rig.fleets[arm.fleet]:
+        environment["instance type"] = "existing nodes" if spec.nodes else spec.instance_type
+    if inventory.fleets and (image := inventory.fleets[arm.fleet].image):
+        environment["image"] = image
+    reports = (r for block in evidence.blocks if block.arm == arm.name for r in block.clients.values())
+    if report := next((report for report in reports if report.after), None):
+        seen = report.machine | report.after
+        for key in ("host", "os", "cpus", "fio_version", "filesystem", "dialect", "authentication", "cipher"):
+            if seen.get(key) is not None:
+                environment[key.replace("_", " ")] = str(seen[key])
+    return ArmFacts(
+        name=arm.name,
+        baseline=arm.baseline,
+        target=plan.target_of(arm).describe(),
+        clients=arm.clients,
+        settings=arm.settings,
+        fio=arm.fio,
+        varied=arm.varied,
+        environment=environment,
+    )

@@ -1,0 +1,36 @@
+"""A history as one self-contained page of trend charts."""
+
+from jinja2 import Environment, PackageLoader
+
+from flipbench.core import units
+from flipbench.results.history.lines import History, Line
+from flipbench.results.history.trend import trend_svg
+from flipbench.results.history.words import titled_lines, value_text
+
+MOST_CHARTS = 100
+_SCALES = {"iops": ("IOPS", 1), "bandwidth": ("MiB/s", units.KIB**-2)}
+
+
+def render_charts(history: History) -> str:
+    """Lines that have regressed come first, so they are never among those left out."""
+    lines = sorted(titled_lines(history), key=lambda titled: not titled[1].points[-1].regressed)[:MOST_CHARTS]
+    template = Environment(loader=PackageLoader("flipbench.results.history"), autoescape=True).get_template(
+        "history.html"
+    )
+    return template.render(
+        series=history.series,
+        charts=[(line, _chart(title, line)) for title, line in lines],
+        left_out=len(history.lines) - len(lines),
+        value_text=value_text,
+    )
+
+
+def _chart(title: str, line: Line) -> str:
+    unit, scale = (f"change in {line.metric}, %", 100) if line.baseline else _SCALES.get(line.metric, ("µs", 1))
+    marks = [
+        (point.at, "; ".join(labels))
+        for point in line.points
+        if (labels := ["regressed"] * point.regressed + point.marks)
+    ]
+    intervals = [(p.at, p.interval[0] * scale, p.interval[1] * scale) for p in line.points if p.interval]
+    return trend_svg(title, unit, [(point.at, point.value * scale) for point in line.points], marks, intervals)

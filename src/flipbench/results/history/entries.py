@@ -1,0 +1,86 @@
+"""What one study adds to its series. It comes from the result and the plan, so a bundle is enough to rebuild it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flipbench.core.formats.findings import Finding
+from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.results import Interval, Measurement, Result
+from flipbench.core.models import Stored
+from flipbench.core.planning.plan import Plan
+
+
+class LineKey(NamedTuple):
+    """A workload under an arm or, with `baseline`, a comparison. `work` is a digest of what fio was asked to do."""
+
+    workload: str
+    arm: str
+    baseline: str | None
+    metric: Metric
+    work: str
+
+
+class Level(NamedTuple):
+    """For a comparison, `value` is arm over baseline."""
+
+    key: LineKey
+    value: float
+    interval: Interval | None
+    regressed: bool
+
+
+class Entry(Stored):
+    study: str
+    at: str
+    # By arm: its target, and what it ran on.
+    facts: dict[str, dict[str, str]]
+    levels: list[Level]
+
+
+def entry_of(result: Result, plan: Plan) -> Entry:
+    """A study that did not complete has no levels: its figures may be from half of a mirrored pair."""
+    # Clients that a study launches have new host names every time.
+    passing = {"host"} if plan.rig.remote else set()
+    return Entry(
+        study=result.id,
+        at=result.started_at or result.finished_at or "",
+        facts={
+            arm.name: {"target": arm.target} | {k: v for k, v in arm.environment.items() if k not in passing}
+            for arm in result.arms
+        },
+        levels=list(_levels(result, plan)) if result.status == "completed" else [],
+    )
+
+
+def _levels(result: Result, plan: Plan) -> Iterator[Level]:
+    regressed = {(r.workload, r.arm, r.baseline) for r in result.regressions}
+    work = {(m.workload, m.arm): _work(plan, m.workload, m.arm) for m in result.measurements if _sound(m)}
+    for m in result.measurements:
+        if m.value and (m.workload, m.arm) in work:
+            key = LineKey(m.workload, m.arm, None, m.metric, work[m.workload, m.arm])
+            yield Level(key, m.value, m.interval, key[:3] in regressed)
+    for c in result.comparisons:
+        sides = [work.get((c.workload, arm)) for arm in (c.arm, c.baseline)]
+        if c.change is not None and c.change > -1 and all(sides) and not _has_error(c.findings):
+            key = LineKey(c.workload, c.arm, c.baseline, c.metric, _digest(sides))
+            interval = (c.interval[0] + 1, c.interval[1] + 1) if c.interval else None
+            yield Level(key, c.change + 1, interval, key[:3] in regressed)
+
+
+def _sound(measurement: Measurement) -> bool:
+    return bool(measurement.trials) and not measurement.failed_trials and not _has_error(measurement.findings)
+
+
+def _has_error(findings: list[Finding]) -> bool:
+    return any(doubt.severity == "error" for doubt in findings)
+
+
+def _work(plan: Plan, workload: str, arm: str) -> str:
+    cell, chosen = plan.cell(workload, arm), plan.arms[plan.arm_numbers[arm]]
+    return _digest([cell.jobs, cell.files, cell.runtime_seconds, chosen.settings, chosen.clients])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

@@ -1,0 +1,101 @@
+"""A series as lines over time. Every field here is public, and stays in later releases."""
+
+from typing import NamedTuple
+
+from pydantic import Field
+
+from flipbench.core import units
+from flipbench.core.errors import NotFound
+from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.results import Interval
+from flipbench.core.models import Stored
+from flipbench.core.state.table import Table
+from flipbench.results.history.entries import Level, LineKey
+from flipbench.results.history.series import Series
+
+# Keeps a page near 1 MB.
+_PAGE_POINTS = 5000
+
+
+class Point(Stored):
+    study: str
+    at: str
+    value: float = Field(description="The metric, as in a result; on a comparison's line, the change.")
+    interval: Interval | None
+    regressed: bool
+    marks: list[str] = Field(description="What differs from the point before: the target, a version, the image.")
+
+
+class Line(Stored):
+    workload: str
+    arm: str
+    baseline: str | None = Field(description="Set on a comparison's line.")
+    metric: Metric
+    work: str = Field(description="Tells apart the lines of a workload that was changed.")
+    points: list[Point] = Field(description="Oldest first.")
+
+
+class History(Stored):
+    series: str
+    lines: list[Line] = Field(description="Those of the latest study first.")
+    next: str | None = Field(description="Pass it as `after` for more lines. Null on the last page.")
+
+
+class _Seen(NamedTuple):
+    study: str
+    at: str
+    level: Level
+    facts: dict[str, dict[str, str]]
+
+
+def read_history(
+    table: Table, series: str, limit: int, workload: str | None = None, arm: str | None = None, after: str | None = None
+) -> History:
+    """The lines of the latest `limit` studies. Only one page of them is ever held in memory."""
+    first = int(after or 0)
+    page = range(first, first + _PAGE_POINTS // limit)
+    numbers: dict[LineKey, int] = {}
+    seen: dict[LineKey, list[_Seen]] = {}
+    known = False
+    for entry in Series(table, series).latest(limit):
+        known = True
+        for level in entry.levels:
+            key = level.key
+            wanted = workload in (None, key.workload) and arm in (None, key.arm)
+            if wanted and numbers.setdefault(key, len(numbers)) in page:
+                seen.setdefault(key, []).append(_Seen(entry.study, entry.at, level, entry.facts))
+    if not known:
+        fix = "A study joins the series of its `series`, or else its name, when it completes. See `flipbench list`."
+        raise NotFound(f"The series {units.shown(series)} has no history. {fix}")
+    lines = [Line(**key._asdict(), points=_points(each[::-1])) for key, each in seen.items()]
+    return History(series=series, lines=lines, next=str(page.stop) if len(numbers) > page.stop else None)
+
+
+def _points(seen: list[_Seen]) -> list[Point]:
+    points = []
+    for before, now in zip([seen[0], *seen], seen, strict=False):
+        key, value, interval, regressed = now.level
+        less = 0 if key.baseline is None else 1
+        points.append(
+            Point(
+                study=now.study,
+                at=now.at,
+                value=value - less,
+                interval=(interval[0] - less, interval[1] - less) if interval else None,
+                regressed=regressed,
+                marks=_marks(key, before, now),
+            )
+        )
+    return points
+
+
+def _marks(key: LineKey, before: _Seen, now: _Seen) -> list[str]:
+    """A fact that one of the two studies could not learn has not been seen to change."""
+    marks = (
+        f"{name}: {was} → {value}"
+        for arm in (key.arm, key.baseline)
+        if arm is not None
+        for name, value in now.facts[arm].items()
+        if (was := before.facts[arm].get(name, value)) != value
+    )
+    return list(dict.fromkeys(marks))

@@ -1,0 +1,42 @@
+"""A history in words, for the terminal and for the titles of its charts."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from flipbench.core.formats.metrics import format_metric
+from flipbench.results.history.lines import History, Line
+
+_BARS = "▁▂▃▄▅▆▇█"
+# A line's bars span at least this share of its level, so that noise does not look like a trend.
+_LEAST_SPAN = 0.2
+
+
+def titled_lines(history: History) -> Iterator[tuple[str, Line]]:
+    titles: set[str] = set()
+    for line in history.lines:
+        against = "" if line.baseline is None else f" against {line.baseline}"
+        title = f"{line.workload}, {line.arm}{against}: {line.metric}"
+        yield f"{title} (before the workload changed)" if title in titles else title, line
+        titles.add(title)
+
+
+def value_text(line: Line, value: float) -> str:
+    return format_metric(line.metric, value) if line.baseline is None else f"{value:+.1%}"
+
+
+def history_text(history: History) -> Iterator[str]:
+    for title, line in titled_lines(history):
+        last = line.points[-1]
+        yield title
+        usual = value_text(line, median(point.value for point in line.points))
+        figures = f"{value_text(line, last.value)} on {last.at[:10]}; median of {len(line.points)}: {usual}"
+        yield f"  {_bars(line)}  {figures}{'; REGRESSED' * last.regressed}"
+        yield from (f"  {point.at[:10]}  {mark}" for point in line.points for mark in point.marks)
+
+
+def _bars(line: Line) -> str:
+    values = [point.value + (line.baseline is not None) for point in line.points]
+    low, high = min(values), max(values)
+    span = max(high - low, _LEAST_SPAN * median(values))
+    shares = (0.5 + (value - (low + high) / 2) / span for value in values)
+    return "".join(_BARS[round(share * (len(_BARS) - 1))] for share in shares)

@@ -1,0 +1,187 @@
+"""Reasons to doubt a run. fio says `err= 0` after a signal and after losing a job, so much is inferred."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from flipbench.core import units
+from flipbench.core.fio.options import SYNC_ENGINES
+from flipbench.core.fio.spelling import fio_bytes, fio_seconds
+from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.flows import DIRECTIONS
+from flipbench.results.imported.groups import Group
+from flipbench.results.imported.reports import Opening, Report
+from flipbench.results.imported.work import ways_in
+
+_SIGNAL = re.compile(r"terminating on signal|got signal|hasn't exited in")
+_NO_START = re.compile(r"file creation disallowed|pid=0, err=|you need to specify|failed to (open|create)")
+_ERROR = re.compile(
+    r"\berr= ?[1-9]|io_u error|^error: |exited with error|^(verify|crc\w+|md5): |failed parsing|unrecognized option"
+    r"|engine \S+ not loadable|failed to (load|connect)|Bad option|job \S+ dropped"
+)
+# With these, a timed job may rightly end early.
+_EARLY_ENDS = ("steadystate", "exitall", "io_size", "number_ios", "fill_device", "fill_fs", "read_iolog")
+_FULL_SHARE = 0.9
+_MOST_SAMPLING_GAP = 0.05
+
+
+def shows_failure(messages: list[str]) -> bool:
+    return any(pattern.search(message) for message in messages for pattern in (_SIGNAL, _NO_START, _ERROR))
+
+
+def audit(
+    groups: list[Group], missing: list[Group], opening: Opening, report: Report, messages: list[str], served: bool
+) -> list[Finding]:
+    """The run's findings. Each group gets its own, and those that cannot be pinned on one group."""
+    shared = [*_run_findings(groups, missing, opening, report, messages, served)]
+    found = list(shared)
+    for group in groups:
+        own = [*_failures(group, None if served else report), *_doubts(group)]
+        own = [doubt for doubt in own if doubt.code not in {other.code for other in shared}]
+        group.findings = [*own, *(doubt for doubt in shared if doubt.severity == "error")]
+        prefix = f"{group.name}: " if len(groups) > 1 else ""
+        found += [doubt.model_copy(update={"message": prefix + doubt.message}) for doubt in own]
+    for group in (*groups, *missing):
+        if not group.flows and not group.failure:
+            group.findings.append(finding("no-io", "It did no I/O.", "Check its options, then run it again."))
+            group.notes.append(f"Group {group.number}, '{group.name}', did no I/O.")
+    return sorted(found, key=lambda doubt: (("error", "warning", "info").index(doubt.severity), doubt.code == "no-io"))
+
+
+def _quoted(messages: list[str]) -> str:
+    more = f" (and {len(messages) - 3:,} more)" if len(messages) > 3 else ""
+    return "; ".join(f'"{message[:200]}"' for message in messages[:3]) + more
+
+
+def _run_findings(
+    groups: list[Group], missing: list[Group], opening: Opening, report: Report, messages: list[str], served: bool
+) -> Iterator[Finding]:
+    jobs = [job for group in groups for job in group.jobs]
+    worked = any(group.flows for group in groups)
+    signals, unstarted, errors = ([m for m in messages if kind.search(m)] for kind in (_SIGNAL, _NO_START, _ERROR))
+    said = [] if any(job.error for job in jobs) else errors or ([] if worked else unstarted)
+    if said:
+        yield finding("io-error", f"fio said {_quoted(said)}.")
+    shown = sum(job.count or 1 for job in jobs)
+    started = opening.started_jobs if jobs and all(job.count for job in jobs) and not served else None
+    unfinished = report.form == "normal" and report.group_bytes is None and worked
+    recopy = "Copy the output again, whole, or repeat the run."
+    if signals:
+        yield finding("interrupted", f"fio was stopped: {_quoted(signals)}.")
+    elif report.cut:
+        yield finding("interrupted", report.cut, recopy)
+    elif unfinished and (missing or shown < (started or 0) or _lacks_writes(groups[-1])):
+        yield finding("interrupted", "The text ends before all the results.", recopy)
+    elif started and shown < started and not missing and len(groups) == 1:
+        yield finding("lost-job", f"fio started {started} jobs, but only {shown} are in the text.", recopy)
+    if worked and unstarted:
+        yield finding("lost-job", f"A job never started, so the totals are too low: {_quoted(unstarted)}.")
+    elif worked and len(groups) == 1 and not (signals or served) and _progress_shows_loss(opening, groups[0]):
+        yield finding("lost-job", "The progress line shows a job that ended while the others went on.")
+    if not worked:
+        what = "No I/O was done." if jobs else "fio printed no results."
+        yield finding("no-io", what, "Fix what stopped fio, then run it again.")
+    told = {*signals, *said, *(unstarted if worked else ())}
+    if rest := [message for message in messages if message not in told]:
+        yield finding("fio-message", f"Beside the results: {_quoted(rest)}.")
+
+
+def _progress_shows_loss(opening: Opening, group: Group) -> bool:
+    """The last line or two may show jobs ending, at any percentage."""
+    ended_early = opening.lines_with_ended_job >= 3 and _timed_seconds(group)
+    return bool(opening.job_died or ended_early) and not any(job.error for job in group.jobs)
+
+
+def _lacks_writes(group: Group) -> bool:
+    last = group.jobs[-1]
+    return group.work.get("rw") in ("rw", "randrw") and [*last.sides] == ["read"] and not last.depth_shares
+
+
+def _timed_seconds(group: Group) -> float | None:
+    work = group.work
+    if work.get("time_based") != "1" or any(option in work.options for option in _EARLY_ENDS):
+        return None
+    return fio_seconds(work.get("runtime") or "")
+
+
+def _failures(group: Group, report: Report | None) -> Iterator[Finding]:
+    if failed := next((job for job in group.jobs if job.error), None):
+        # The first few dozen error numbers mean the same on every system.
+        text = failed.error_text or (os.strerror(failed.error) if failed.error <= 34 else "")
+        reason = f" ({text})" if text else ""
+        yield finding("io-error", f"fio stopped with error {failed.error}{reason}.")
+    working = [job for job in group.jobs if job.sides]
+    if not working:
+        return
+    wanted, clones = _timed_seconds(group), group.work.number("numjobs") or 1
+    total = (report.group_bytes or {}).get(group.number, 0) if report else 0
+    summed = sum(job.summed_seconds or 0 for job in working)
+    if len(working) < len(group.jobs):
+        yield finding("lost-job", f"Only {len(working)} of {len(group.jobs)} jobs did any I/O.")
+    elif group.bytes < _FULL_SHARE * total:
+        message = f"The jobs in the text moved {group.bytes / total:.0%} of their group's total."
+        yield finding("lost-job", message, "Copy the output again, whole.")
+    elif failed or not wanted:
+        return
+    elif (shortest := min(job.seconds for job in working)) < _FULL_SHARE * wanted:
+        yield finding("interrupted", f"It ended after {shortest:g} s of its {wanted:g} s.")
+    # Some versions give the first job's time instead of the sum.
+    elif 1.5 * group.seconds < summed < (clones - 0.5) * wanted:
+        yield finding("lost-job", f"The run times add up to those of {summed / wanted:.0f} jobs, not {clones}.")
+
+
+def _doubts(group: Group) -> Iterator[Finding]:
+    if group.flows:
+        yield from filter(None, (_depth(group), _rate(group), _sampling(group)))
+
+
+def _depth(group: Group) -> Finding | None:
+    work = group.work
+    depth, engine = work.number("iodepth") or 1, work.get("ioengine")
+    if depth == 1:
+        return None
+    if engine in SYNC_ENGINES:
+        return finding("depth-not-reached", f"iodepth is {depth}, but {engine} does one I/O at a time.")
+    if engine == "libaio" and work.get("direct") == "0":
+        return finding("depth-not-reached", f"iodepth is {depth}, but buffered libaio does one I/O at a time.")
+    if any(option in work.options for option in ("rate", "rate_iops", "thinktime", "latency_target")):
+        return None
+    shares = [pair for job in group.jobs for pair in job.depth_shares.items()]
+    least = max(2, min(depth, 64) // 4 + 1)
+    if sum(share for at, share in shares if at >= least) < 0.5 * sum(share for _, share in shares):
+        return finding("depth-not-reached", f"iodepth is {depth}, but most I/Os were issued far below it.")
+    return None
+
+
+def _rate(group: Group) -> Finding | None:
+    work, clones = group.work, group.work.number("numjobs") or 1
+    # In a mix, the slower direction holds the other back.
+    if len(ways := ways_in(work.get("rw") or "rw")) > 1 or (way := DIRECTIONS[ways[0]]) not in group.rates:
+        return None
+    shares = []
+    for option, reached in zip(("rate_iops", "rate"), group.rates[way], strict=True):
+        caps = work.options.get(option, "").split(",")
+        if cap := fio_bytes(caps[min(ways[0], len(caps) - 1)]):
+            shares.append(reached / (cap * clones))
+    if shares and max(shares) < 0.95:
+        return finding("rate-not-reached", f"It reached {max(shares):.0%} of the rate that was asked for.")
+    return None
+
+
+def _sampling(group: Group) -> Finding | None:
+    for way, (_, total) in group.rates.items():
+        means = [job.sides[way].sampled_bytes_per_second for job in group.jobs if way in job.sides]
+        if not all(means):
+            continue
+        sampled = sum(means)
+        # Under `group_reporting`, older versions average over the jobs instead of adding them.
+        clones = (group.work.number("numjobs") or max(round(total / sampled), 1) * len(means)) / len(means)
+        gap = min((sampled * factor / total - 1 for factor in (1, clones)), key=abs)
+        # Samples are whole KiB a second.
+        if abs(gap) > _MOST_SAMPLING_GAP and abs(gap) * total > 1024 * len(means):
+            return finding(
+                "sampled-average-off",
+                f"fio's sampled {way} average (bw avg) is {abs(gap):.1%} {'above' if gap > 0 else 'below'} "
+                f"the total, {units.format_bytes(total)}/s.",
+            )
+    return None

@@ -1,0 +1,171 @@
+"""fio's JSON and json+ output. Units are told by key and by cross-checking, never by version."""
+
+import json
+import math
+import re
+from collections import defaultdict
+from typing import Any
+
+from flipbench.core.formats.flows import PERCENTILES
+from flipbench.results.imported.amounts import exactly, truncated
+from flipbench.results.imported.reports import WAYS, Job, Report, Side
+
+# Other tools save it again with its keys in another order.
+START = re.compile(r'\{\s*"(?:fio version|client_stats|disk_util|global options|jobs|time|timestamp(?:_ms)?)"\s*:')
+_PREFIXED = re.compile(r'^([ \t]*+[^\s"{][^\n"{]{0,200}+)"fio version"')
+_DECODER = json.JSONDecoder(strict=False)
+_FOREIGN_LINE = re.compile(r'^[ \t]*+[^\s"{}\[\]\d-].*$', re.MULTILINE)
+_C_NUMBER = re.compile(r"(?<=: )-?(?:nan|inf|1\.#[A-Z]+\d*)(?:\(ind\))?(?=,?$)", re.MULTILINE)
+_LAST_COMMA = re.compile(r",(?=\s*+[}\]])")
+
+
+class TooDeep(Exception):
+    """The JSON is nested far more deeply than fio's ever is."""
+
+
+def without_prefixes(text: str) -> str:
+    """Logs and mail put a few words before each line. Within fio's JSON, they are taken off."""
+    before = (text[max(key.start() - 200, 0) : key.start()] for key in re.finditer('"fio version"', text))
+    if not any(start.rpartition("\n")[2].strip() for start in before):
+        return text
+    lines, depth, words = text.split("\n"), 0, 0
+    for number, line in enumerate(lines):
+        if not depth and number and (prefixed := _PREFIXED.match(line)) and lines[number - 1].rstrip().endswith("{"):
+            lines[number - 1], depth, words = "{", 1, len(prefixed[1].split())
+        if depth:
+            lines[number] = content = "".join(line.split(maxsplit=words)[words:]).rstrip()
+            depth += content.endswith("{") - content.startswith("}")
+    return "\n".join(lines)
+
+
+def parse_document(text: str) -> tuple[Report | None, str]:
+    """The report that `text` starts with, if it is fio's, and the text that is left to read."""
+    try:
+        document, rest = _decode(text)
+    except ValueError:
+        if '"fio version"' not in text and '"jobname"' not in text:
+            return None, text
+        return Report("json", cut="Its JSON is cut off or damaged."), text
+    if "jobs" not in document and "client_stats" not in document:
+        return None, rest
+    try:
+        return _report(document), rest
+    except (ValueError, TypeError, KeyError, AttributeError, ArithmeticError):
+        if "fio version" not in document:
+            return None, rest
+        return Report("json", cut="Its JSON lacks figures that fio always prints, or has impossible ones."), rest
+
+
+def _decode(text: str) -> tuple[Any, str]:
+    try:
+        try:
+            document, end = _DECODER.raw_decode(text)
+            return document, text[end:]
+        except ValueError:
+            # Messages on standard error land inside it, and old versions print C's `-nan`.
+            body, brace, rest = text.partition("\n}")
+            mended = _LAST_COMMA.sub("", _C_NUMBER.sub("0", _FOREIGN_LINE.sub("", body + brace)))
+            return _DECODER.decode(mended), "\n".join([*_FOREIGN_LINE.findall(body), rest])
+    except RecursionError:
+        raise TooDeep from None
+
+
+def _number(value: Any) -> float:
+    number = float(value)
+    if math.isnan(number):
+        return 0
+    if number and not 1e-9 < number < 1e19:
+        raise ValueError(value)
+    return number
+
+
+def _text(value: Any) -> str:
+    """JSON can spell half a character, which could not be printed."""
+    return str(value).encode(errors="replace").decode()
+
+
+def _report(document: Any) -> Report:
+    entries = document.get("jobs") or document.get("client_stats") or []
+    shared = document.get("global options", {})
+    # With several servers, newer versions list the global options of each.
+    by_host = {each.get("hostname"): each for each in shared} if isinstance(shared, list) else {}
+    jobs = [_job(e, by_host.get(e.get("hostname"), {}) if isinstance(shared, list) else shared) for e in entries]
+    return Report(
+        "json",
+        version=_text(document.get("fio version", "")).removeprefix("fio-") or None,
+        jobs=_latest(jobs) if "client_stats" in document else jobs,
+        printed_at=_number(document.get("timestamp_ms", 0)) / 1000 or _number(document.get("timestamp", 0)) or None,
+        elapsed_seconds=max((_number(e["elapsed"]) for e in entries if "elapsed" in e), default=None),
+    )
+
+
+def _job(entry: Any, shared: Any) -> Job:
+    job = Job(_text(entry["jobname"]), int(entry.get("groupid", 0)), error=abs(int(entry.get("error", 0))))
+    job.host = f"{entry['hostname']}:{entry.get('port')}" if "hostname" in entry else ""
+    if shared or "job options" in entry:
+        given = (*shared.items(), *entry.get("job options", {}).items())
+        job.options = {_text(key): _text(value) for key, value in given if key not in ("hostname", "port")}
+    if not any(way in entry for way in WAYS):
+        raise KeyError("read")
+    for way in WAYS:
+        if way in entry and not (way == "mixed" and job.sides) and (side := _side(entry[way])):
+            job.sides[way] = side
+    syncs = entry.get("sync", {})
+    latency = syncs.get("lat_ns", {})
+    job.sync_total_us = _number(latency.get("mean", 0)) * _number(latency.get("N", syncs.get("total_ios", 0))) / 1000
+    depths = entry.get("iodepth_level", {})
+    job.depth_shares = {int(depth.lstrip(">=")): _number(percent) / 100 for depth, percent in depths.items()}
+    job.summed_seconds = _number(entry.get("job_runtime", 0)) / 1000 or None
+    return job
+
+
+def _side(figures: Any) -> Side | None:
+    seconds, moved = _number(figures["runtime"]) / 1000, _number(figures["io_bytes"])
+    if math.isnan(float(figures["runtime"]) + float(figures["io_bytes"])):
+        raise ValueError(figures)
+    if not seconds or not moved:
+        return None
+    # fio 2 counts `io_bytes` in KiB, as every version does `bw`.
+    in_kib = "io_kbytes" not in figures and moved < (_number(figures["bw"]) + 1) * seconds * 32
+    iops = _number(figures["iops"])
+    # Only fio 2, which prints whole numbers, shows I/O at no IOPS.
+    if not iops and "io_kbytes" in figures:
+        iops = _number(figures["total_ios"]) / seconds
+    side = Side(
+        seconds,
+        bytes=exactly(moved * 1024 if in_kib else moved),
+        ios=(
+            truncated(iops) if isinstance(figures["iops"], int) and "io_kbytes" not in figures else exactly(iops)
+        ).times(seconds),
+        issued=int(_number(figures.get("total_ios", 0))) or None,
+        sampled_bytes_per_second=_number(figures.get("bw_mean", 0)) * 1024,
+    )
+    suffix, scale = ("_ns", 1e-3) if "clat_ns" in figures or "lat_ns" in figures else ("", 1.0)
+    submit, complete, whole = (figures.get(kind + suffix, {}) for kind in ("slat", "clat", "lat"))
+    mean = _number(whole.get("mean", 0)) or _number(submit.get("mean", 0)) + _number(complete.get("mean", 0))
+    side.latency_mean_us, side.latency_max_us = mean * scale or None, _number(whole.get("max", 0)) * scale
+    listed = complete.get("percentile") or whole.get("percentile") or {}
+    percentiles = {f"{float(name):g}": latency for name, latency in listed.items()}
+    side.percentiles_us = {name: _number(percentiles[name]) * scale for name in PERCENTILES if percentiles.get(name)}
+    # fio 2's bins are keyed by their number, not by latency.
+    if suffix:
+        bins = complete.get("bins") or whole.get("bins") or {}
+        side.histogram = dict(zip(map(int, bins), map(int, bins.values()), strict=True))
+        numbers = [0, *side.histogram, *side.histogram.values()]
+        if min(numbers) < 0 or max(numbers) > 1e19:
+            raise ValueError(bins)
+    return side
+
+
+def _latest(jobs: list[Job]) -> list[Job]:
+    """A client gathers its servers' interim reports into the one list."""
+    alike: dict[tuple[object, ...], list[Job]] = defaultdict(list)
+    for job in jobs:
+        alike[job.host, job.name, job.group, *(job.options or {}).items()].append(job)
+    latest = []
+    for entries in alike.values():
+        options = entries[0].options or {}
+        clones = options.get("numjobs", "1") if options.get("group_reporting", "0") == "0" else "1"
+        expected = int(clones) if re.fullmatch(r"0*[1-9]\d{0,5}", clones) else len(entries)
+        latest += entries[-expected:] if entries[-1].seconds > 1.2 * entries[0].seconds else entries
+    return latest

@@ -1,0 +1,184 @@
+"""Groups: the jobs that ran together, with their most exact figures and what they were told to do."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from flipbench.core import units
+from flipbench.core.formats.findings import Finding
+from flipbench.core.formats.flows import DIRECTIONS, Flow, concurrent
+from flipbench.results.imported.amounts import exactly, narrowest
+from flipbench.results.imported.command import Command, parse_command
+from flipbench.results.imported.reports import ALL_CLIENTS, WAYS, Heading, Job, Opening, Side, Way
+from flipbench.results.imported.work import OWN_FILES, Work, spell, together, ways_in
+
+_GOOD_OVERLAP = 0.95
+
+
+@dataclass
+class Group:
+    number: int
+    name: str
+    work: Work
+    jobs: list[Job] = field(default_factory=list)
+    # All the bytes over the time that the slowest job took.
+    flows: dict[Way, Flow] = field(default_factory=dict)
+    # The jobs' own rates, added up: IOPS and bytes a second.
+    rates: dict[Way, tuple[float, float]] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return max((flow.seconds for flow in self.flows.values()), default=0)
+
+    @property
+    def bytes(self) -> int:
+        return sum(flow.bytes for flow in self.flows.values())
+
+    @property
+    def failure(self) -> Finding | None:
+        return next((doubt for doubt in self.findings if doubt.severity == "error"), None)
+
+    @property
+    def pattern(self) -> str:
+        return self.work.get("rw") or "+".join(self.flows) or "unknown"
+
+
+def groups_of(jobs: list[Job], opening: Opening) -> tuple[list[Group], list[Group]]:
+    """The groups that have results, and those that were only announced."""
+    command = parse_command(opening.command) if opening.command else Command(whole=False)
+    by_number: dict[int, list[Job]] = defaultdict(list)
+    for job in jobs:
+        by_number[job.group].append(job)
+    groups = [_group(number, own, opening, command) for number, own in sorted(by_number.items())]
+    missing = [_group(number, [], opening, command) for number in opening.headings if number not in by_number]
+    return groups, missing
+
+
+def _group(number: int, jobs: list[Job], opening: Opening, command: Command) -> Group:
+    headings = opening.headings.get(number, [])
+    group = Group(number, jobs[0].name if jobs else headings[0].name, _work(jobs, headings, command), jobs)
+    work = group.work
+    if laid_out := [opening.laid_out_bytes[h.name] for h in headings if h.name in opening.laid_out_bytes]:
+        work.options.setdefault("filename", OWN_FILES)
+        if work.get("size") is None and work.get("filesize") in (None, "0") and len(set(laid_out)) == 1 and laid_out[0]:
+            work.options["size"] = units.fio_size(laid_out[0])
+    if count := _count(jobs):
+        work.options["numjobs"] = str(count)
+    pure = ways_in(work.get("rw") or "rw")
+    parts: dict[Way, list[Flow]] = defaultdict(list)
+    for job in jobs:
+        if "mixed" in job.sides and len(pure) == 1:
+            job.sides = {DIRECTIONS[pure[0]]: job.sides["mixed"]}
+        for way, side in job.sides.items():
+            # Some versions print nonsense when other latency figures are turned off.
+            if (side.latency_mean_us or 0) / 1e6 > 10 * side.seconds + 600:
+                side.latency_mean_us = None
+                group.notes.append(f"The mean latency of '{job.name}' is far longer than the run, and was left out.")
+            parts[way].append(_flow(side, work.number("bs"), job.sync_total_us if way in ("write", "mixed") else 0))
+    for way in WAYS:
+        if flows := parts.get(way):
+            group.flows[way] = concurrent(flows) if len(flows) > 1 else flows[0]
+            group.rates[way] = (sum(f.iops for f in flows), sum(f.bytes_per_second for f in flows))
+            if (whole := group.flows[way].bytes_per_second) < _GOOD_OVERLAP * group.rates[way][1]:
+                rate = f"{units.format_bytes(whole)}/s"
+                group.notes.append(f"The jobs of '{group.name}' ended apart. Over the whole time, {way} was {rate}.")
+    _hold_to_figures(group, from_json=not headings)
+    return group
+
+
+def _work(jobs: list[Job], headings: list[Heading], command: Command) -> Work:
+    listed = {tuple(job.options.items()): job.options for job in jobs if job.options is not None}
+    if listed and (len(listed) >= len({heading.name for heading in headings})):
+        announced = (
+            headings[0].options if headings and headings[0].options == headings[-1].options and len(listed) == 1 else {}
+        )
+        return together([Work(spell(options | announced), whole=True) for options in listed.values()])
+    works = []
+    for heading in headings or [Heading(job.name, {}) for job in jobs]:
+        own = command.jobs.get(heading.name)
+        if own is None and len(command.jobs) == 1 and "$" in (name := next(iter(command.jobs))):
+            own = command.jobs[name]
+        typed, announced = spell(command.shared | (own or {})), spell(heading.options)
+        # The nearest command may be another run's, as in a script that was pasted above its output.
+        if (own is None and command.jobs) or _contradicts(Work(typed), Work(announced)):
+            works.append(Work(announced))
+        else:
+            works.append(Work(typed | announced | {key: typed[key] for key in typed.keys() & {"rw"}}, command.whole))
+    return together(works)
+
+
+def _contradicts(typed: Work, announced: Work) -> bool:
+    """A heading's block size is rounded."""
+    blocks = typed.number("bs"), announced.number("bs")
+    if blocks[0] and blocks[1] and not math.isclose(blocks[0], blocks[1], rel_tol=0.05):
+        return True
+    pairs = ((typed.get(option), announced.get(option)) for option in ("rw", "iodepth"))
+    return any(ours and theirs and ours.partition(":")[0] != theirs for ours, theirs in pairs)
+
+
+def _count(jobs: list[Job]) -> int | None:
+    if not jobs or jobs[0].name.endswith(ALL_CLIENTS):
+        return None
+    if all(job.count for job in jobs):
+        return sum(job.count or 0 for job in jobs)
+    if any(job.options is None for job in jobs):
+        return len(jobs) if len(jobs) > 1 else None
+    # An entry is one job or, under `group_reporting`, all its clones.
+    entries = Counter((job.host, job.name, Work(job.options or {}, True).number("numjobs") or 1) for job in jobs)
+    return sum(max(seen, clones) if seen == 1 else seen for (_, _, clones), seen in entries.items())
+
+
+def _flow(side: Side, block_bytes: int | None, sync_total_us: float) -> Flow:
+    moved, ios = side.bytes, side.ios
+    # Most runs use a power of two, and a wrong guess fails the test below.
+    block = block_bytes or (2 ** round(math.log2(moved.value / ios.value)) if ios.value else 0)
+    if block and moved.meets(ios.times(block)):
+        moved = narrowest(moved, ios.times(block))
+        ios = moved.times(1 / block)
+    if side.issued and ios.low - 1 < side.issued < ios.high + 1:
+        ios = exactly(side.issued)
+        moved = ios.times(block) if moved.meets(ios.times(block)) else moved
+    count = max(round(ios.value), 1)
+    return Flow(
+        ios=count,
+        bytes=max(round(moved.value), 1),
+        seconds=side.seconds,
+        latency_total_us=side.latency_mean_us * count + sync_total_us if side.latency_mean_us else None,
+        histogram=side.histogram,
+        percentiles_us=side.percentiles_us,
+    )
+
+
+def _hold_to_figures(group: Group, from_json: bool) -> None:
+    """What the options do not say, or say wrongly, is taken from the bytes per I/O."""
+    work, ios = group.work, sum(flow.ios for flow in group.flows.values())
+    if not ios:
+        return
+    each = group.bytes / ios
+    belied = from_json and work.whole and _has_other_jobs(group, each, ios)
+    if belied:
+        group.notes.append(f"The options listed for '{group.name}' do not fit its I/O: they are only one job's.")
+        work.options["rw"] = f"{work.get('rw')}+others"
+    if belied or work.get("bs") is None:
+        nearest = 2 ** round(math.log2(each))
+        rough = f"~{units.fio_size(round(float(f'{each / 1024:.2g}') * 1024))}"
+        work.options["bs"] = units.fio_size(int(nearest)) if abs(each / nearest - 1) < 0.03 else rough
+
+
+def _has_other_jobs(group: Group, bytes_per_io: float, ios: int) -> bool:
+    """Under `group_reporting`, JSON gives one job's options for all of them."""
+    work, pattern = group.work, group.work.get("rw") or ""
+    if "+" in pattern or any(job.error for job in group.jobs):
+        return False
+    verifies, clones, block = work.get("verify") != "0", work.number("numjobs") or 1, work.number("bs")
+    allowed = {"mixed", *(DIRECTIONS[way] for way in ways_in(pattern)), *(["read"] if verifies else [])}
+    # The I/Os in flight when the ramp ends count as bytes but not as I/Os.
+    slack = 0.05 + (work.number("iodepth") or 1) * clones / ios
+    summed = sum(job.summed_seconds or 0 for job in group.jobs)
+    return (
+        not group.flows.keys() <= allowed
+        or bool(block and abs(bytes_per_io / block - 1) > slack)
+        or (not verifies and summed > (1.1 * clones + 0.5) * group.seconds + 1)
+    )

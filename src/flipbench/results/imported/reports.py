@@ -1,0 +1,123 @@
+"""What fio printed, in one shape for all its formats, before anything is summed or judged."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from flipbench.core.formats.flows import Direction, Histogram
+from flipbench.results.imported.amounts import Amount
+
+Form = Literal["json", "terse", "normal"]
+# `unified_rw_reporting` prints all directions as one.
+Way = Direction | Literal["mixed"]
+WAYS: tuple[Way, ...] = ("read", "write", "trim", "mixed")
+ALL_CLIENTS = "All clients"
+
+
+@dataclass(slots=True)
+class Side:
+    """One direction of one job."""
+
+    seconds: float
+    bytes: Amount
+    ios: Amount
+    # Exact, but some versions count the ramp in it.
+    issued: int | None = None
+    latency_mean_us: float | None = None
+    latency_max_us: float = 0
+    sampled_bytes_per_second: float = 0
+    percentiles_us: dict[str, float] = field(default_factory=dict)
+    histogram: Histogram = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Job:
+    """One job or, under `group_reporting`, all of a group's."""
+
+    name: str
+    group: int = 0
+    # How many jobs it stands for, where the format says.
+    count: int | None = None
+    error: int = 0
+    error_text: str = ""
+    host: str = ""
+    pid: int = 0
+    sides: dict[Way, Side] = field(default_factory=dict)
+    sync_total_us: float = 0
+    # The least depth of each of fio's buckets, to the share of I/Os in it.
+    depth_shares: dict[int, float] = field(default_factory=dict)
+    options: dict[str, str] | None = None
+    # The run times of all the jobs that it stands for, added up.
+    summed_seconds: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return max((side.seconds for side in self.sides.values()), default=0)
+
+    @property
+    def bytes(self) -> float:
+        return sum(side.bytes.value for side in self.sides.values())
+
+
+@dataclass(slots=True)
+class Report:
+    """One printing of the results. A run may have several: interim ones, and one per format."""
+
+    form: Form
+    version: str | None = None
+    jobs: list[Job] = field(default_factory=list)
+    # Seconds since 1970, and since fio started.
+    printed_at: float | None = None
+    elapsed_seconds: float | None = None
+    # Why part of it is missing.
+    cut: str | None = None
+    # From the `Run status` lines, by group. None when there are none.
+    group_bytes: dict[int, float] | None = None
+    messages: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        longest: dict[int, float] = {}
+        for job in self.jobs:
+            longest[job.group] = max(longest.get(job.group, 0), job.seconds)
+        return sum(longest.values())
+
+
+@dataclass(slots=True)
+class Heading:
+    """The line that announces a job."""
+
+    name: str
+    options: dict[str, str]
+
+
+@dataclass(slots=True)
+class Opening:
+    """What came before the results: the command, the jobs' headings and the progress lines."""
+
+    command: str | None = None
+    version: str | None = None
+    headings: dict[int, list[Heading]] = field(default_factory=dict)
+    started_jobs: int | None = None
+    # Servers are greeted only in normal output, but each says that it is starting.
+    servers_greeted: int = 0
+    starts: int = 0
+    # By job name, the size of the files that it laid out.
+    laid_out_bytes: dict[str, int] = field(default_factory=dict)
+    # Progress lines showed a job that had died, or one that had ended while others ran.
+    job_died: bool = False
+    lines_with_ended_job: int = 0
+
+    @property
+    def hosts(self) -> int:
+        return max(self.servers_greeted, self.starts if self.starts > 1 else 0)
+
+
+@dataclass(slots=True)
+class Passage:
+    """The text from one start of fio to the next."""
+
+    opening: Opening = field(default_factory=Opening)
+    reports: list[Report] = field(default_factory=list)
+    # Those that no report followed.
+    messages: list[str] = field(default_factory=list)

@@ -1,0 +1,174 @@
+"""Runs from text. Reports that tell of one run, as it went on or in another format, become one."""
+
+from dataclasses import dataclass, field
+
+from flipbench.core.formats.findings import Finding
+from flipbench.results.imported import audit
+from flipbench.results.imported.documents import TooDeep
+from flipbench.results.imported.groups import Group, groups_of
+from flipbench.results.imported.reports import ALL_CLIENTS, Form, Job, Opening, Passage, Report
+from flipbench.results.imported.transcript import decode, scan
+
+_MOST_EXACT_FIRST: tuple[Form, ...] = ("json", "terse", "normal")
+
+
+@dataclass
+class Run:
+    form: Form
+    version: str | None
+    ended_at: float | None
+    groups: list[Group]
+    # The groups that were announced, but have no results.
+    missing: list[Group]
+    findings: list[Finding]
+    notes: list[str]
+
+
+@dataclass
+class Output:
+    """What one file holds. `faults` say why it, or a part of it, gave nothing."""
+
+    runs: list[Run] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Telling:
+    opening: Opening
+    latest: dict[Form, Report] = field(default_factory=dict)
+    messages: list[str] = field(default_factory=list)
+    interim: int = 0
+
+
+def read_output(raw: bytes) -> Output:
+    text, output = decode(raw), Output()
+    try:
+        passages = scan(text)
+    except TooDeep:
+        return Output(faults=["Its JSON is nested too deeply to be fio's. Give fio's own output."])
+    for passage in passages:
+        for telling in _tellings(passage):
+            cut = next((report.cut for report in telling.latest.values() if report.cut), None)
+            if cut and not any(job.sides or job.error for r in telling.latest.values() for job in r.jobs):
+                output.faults.append(f"{cut} Copy the output again, whole, or repeat the run.")
+            else:
+                output.runs.append(_run(telling))
+    output.faults = [*dict.fromkeys(output.faults)] or ([] if output.runs else [_why_nothing(text)])
+    return output
+
+
+def _why_nothing(text: str) -> str:
+    start = text.lstrip()[:100_000]
+    if not start:
+        return "It is empty. Check that fio finished, and where its output went."
+    if "Run status group" in start or "READ: bw=" in start or "WRITE: bw=" in start:
+        return "It has only fio's closing totals, without IOPS. Give the whole output."
+    if start.startswith("2;") and "%=" in start:
+        return "It is terse version 2. Run fio with --output-format=json+."
+    if "[global]" in start or "\nrw=" in start:
+        return "It is a job file, not output. To run it, use `flipbench init --from`."
+    return "It holds no fio results. Give fio's normal, JSON or terse output."
+
+
+def _tellings(passage: Passage) -> list[_Telling]:
+    tellings = [_Telling(passage.opening)]
+    for report in passage.reports:
+        telling = tellings[-1]
+        if earlier := telling.latest.get(report.form):
+            joins = _continues(earlier, report, telling.interim > 0)
+            telling.interim += joins
+        else:
+            joins = all(_retells(other, report) for other in telling.latest.values())
+        if not joins:
+            tellings.append(telling := _Telling(Opening(version=passage.opening.version)))
+        telling.latest[report.form] = report
+        telling.messages += report.messages
+    tellings[-1].messages += passage.messages
+    opening = passage.opening
+    began = opening.headings or opening.started_jobs or opening.hosts or audit.shows_failure(passage.messages)
+    return tellings if passage.reports or began else []
+
+
+def _retells(one: Report, other: Report) -> bool:
+    """Whether they are one report in two formats."""
+    return len(one.jobs) == len(other.jobs) and all(
+        (a.group, a.seconds) == (b.group, b.seconds) and abs(a.bytes - b.bytes) <= 0.02 * a.bytes + 3072
+        for a, b in zip(one.jobs, other.jobs, strict=True)
+    )
+
+
+def _continues(earlier: Report, later: Report, after_interim: bool) -> bool:
+    """Whether `earlier` was a running total of `later`'s run, and not a repeat."""
+    if not earlier.jobs or not later.jobs:
+        return False
+    if later.form == "normal":
+        first, again = earlier.jobs[0], later.jobs[0]
+        return (
+            bool(first.name) and (first.name, first.group) == (again.name, again.group) and first.pid in (0, again.pid)
+        )
+    if [(j.name, j.options) for j in earlier.jobs] != [(j.name, j.options) for j in later.jobs]:
+        return False
+    pairs = list(zip(earlier.jobs, later.jobs, strict=True))
+    grew = all(_grew(*pair) for pair in pairs)
+    if earlier.printed_at is None or later.printed_at is None:
+        moved_on = sum(b.bytes - a.bytes for a, b in pairs) > 0 and later.seconds > 1.25 * earlier.seconds
+        return grew and (after_interim or moved_on)
+    gap = later.printed_at - earlier.printed_at
+    if earlier.elapsed_seconds is not None and later.elapsed_seconds is not None:
+        aged = later.elapsed_seconds - earlier.elapsed_seconds
+        if abs(gap - aged) > 2:
+            return False
+        # Totals start again after the ramp, so here they need not have grown.
+        if aged >= 1 and (earlier.elapsed_seconds > 3 or not (earlier.seconds or any(a.error for a, _ in pairs))):
+            return True
+    # A repeat would not have fitted between the two.
+    return grew and 0 <= gap < later.seconds
+
+
+def _grew(earlier: Job, later: Job) -> bool:
+    for way, was in earlier.sides.items():
+        now = later.sides.get(way)
+        if not now or now.seconds < was.seconds or now.latency_max_us < was.latency_max_us:
+            return False
+        most = was.bytes.value * 1.001 if now.seconds < was.seconds * 1.0001 else float("inf")
+        if not was.bytes.value <= now.bytes.value <= most:
+            return False
+    return True
+
+
+def _own_jobs(report: Report, hosts: int) -> list[Job]:
+    """The servers' last reports, without their total, which is used only when it is all there is."""
+    jobs = [job for job in report.jobs if not job.name.endswith(ALL_CLIENTS)] or report.jobs[-1:]
+    if report.form == "json" or not hosts:
+        return jobs
+    alike: dict[tuple[str, int, int], list[Job]] = {}
+    for job in jobs:
+        alike.setdefault((job.name, job.group, job.pid), []).append(job)
+    # Terse lines have no process id, and servers in containers share theirs.
+    # Their first reports cover the same time; an interim report and the next one do not.
+    return [
+        job
+        for same in alike.values()
+        for job in same[-sum(job.seconds <= 1.2 * same[0].seconds for job in (same[:hosts] if same[0].pid else same)) :]
+    ]
+
+
+def _run(telling: _Telling) -> Run:
+    opening, latest = telling.opening, telling.latest
+    reports = [latest[form] for form in _MOST_EXACT_FIRST if form in latest]
+    best = reports[0] if reports else Report("normal")
+    jobs = _own_jobs(best, opening.hosts)
+    if (text := latest.get("normal")) and _retells(best, text):
+        for job, told in zip(best.jobs, text.jobs, strict=True):
+            job.count, job.error_text = told.count, told.error_text
+    totalled = [job for job in best.jobs if job.name.endswith(ALL_CLIENTS)]
+    if totalled and best.form == "normal" and sum(job.bytes for job in jobs) < 0.9 * totalled[-1].bytes:
+        one_group = len({job.group for job in jobs}) == 1
+        jobs = totalled[-1:] if one_group else jobs
+    groups, missing = groups_of(jobs, opening)
+    served = bool(opening.hosts or totalled)
+    findings = audit.audit(groups, missing, opening, text or best, [*dict.fromkeys(telling.messages)], served)
+    notes = [*best.notes, *dict.fromkeys(note for group in groups for note in group.notes)]
+    if telling.interim:
+        notes.append("It has interim reports, which are running totals. The last was used.")
+    return Run(best.form, best.version or opening.version, best.printed_at, groups, missing, findings, notes)

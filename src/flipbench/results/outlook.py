@@ -1,0 +1,94 @@
+"""What `plan` answers: the least and the most that a study will take, and what would spoil its answer."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from flipbench.core.diagnosis import forecast
+from flipbench.core.diagnosis.site import stored_bytes
+from flipbench.core.formats.findings import Finding
+from flipbench.core.formats.inventory import Inventory
+from flipbench.core.formats.results import ArmFacts, WorkloadFacts
+from flipbench.core.models import Stored
+from flipbench.core.planning.extent import extent
+from flipbench.core.planning.plan import Plan
+from flipbench.core.pricing.estimate import estimate, refuse_if_too_dear
+from flipbench.core.pricing.rates import Rates
+
+
+class Span(Stored):
+    min: int | float
+    max: int | float
+
+
+class CostSpan(Stored):
+    item: str
+    usd: Span
+
+
+class Outlook(Stored):
+    name: str
+    arms: list[ArmFacts]
+    workloads: list[WorkloadFacts]
+    rounds: Span
+    trials: Span
+    # Writing the files beforehand is apart, in `preparing_seconds`.
+    seconds: Span
+    preparing_seconds: Span
+    space_bytes: int
+    cost_usd: Span
+    cost_lines: list[CostSpan] = []
+    # A sentence on where the prices came from. None for a local study.
+    prices: str | None = None
+    findings: list[Finding] = []
+    notices: list[str] = []
+
+
+def look_ahead(plan: Plan, aws: Callable[..., Any]) -> Outlook:
+    """`aws` gives a boto3 client by service name. Refuses a study that cannot keep within its cost limit."""
+    inventory, notices = Inventory(), list[str]()
+    if plan.rig.remote:
+        from flipbench.aws.survey import survey
+
+        inventory, notices = survey(plan, aws)
+    else:
+        lacks = dict.fromkeys(target.lack_here() for target in plan.rig.targets)
+        notices += [f"The study cannot start yet. {lack}" for lack in lacks if lack]
+    rates = Rates(plan, inventory)
+    cheapest, dearest = estimate(rates, most=False), estimate(rates, most=True)
+    refuse_if_too_dear(plan, cheapest)
+    if sum(dearest.values()) > plan.max_cost_usd:
+        notices.append(f"The study is stopped if it has spent stop.max_cost_usd, {plan.max_cost_usd:,.2f} USD.")
+    if any(rates.hides_zones(arm) for arm in plan.arms):
+        notices.append(
+            "If the server's zone cannot be found, all its traffic counts towards stop.max_cost_usd, as traffic "
+            "between zones. If it is in this account, give its IPv4 address; otherwise allow for that in the limit."
+        )
+    least, most = extent(plan, most=False), extent(plan, most=True)
+    return Outlook(
+        name=plan.name,
+        arms=[
+            ArmFacts(**arm.model_dump(exclude={"target"}), target=plan.target_of(arm).describe()) for arm in plan.arms
+        ],
+        workloads=[WorkloadFacts(**workload.model_dump(exclude={"cells"})) for workload in plan.workloads],
+        rounds=Span(min=plan.looks[0], max=plan.looks[-1]),
+        trials=Span(min=least.trials, max=most.trials),
+        seconds=_span(least.seconds, most.seconds, 1),
+        preparing_seconds=_span(least.preparing_seconds, most.preparing_seconds, 1),
+        space_bytes=sum(stored_bytes(plan, target) for target in range(len(plan.rig.targets))),
+        cost_usd=_span(sum(cheapest.values()), sum(dearest.values()), 4),
+        cost_lines=[
+            CostSpan(item=item, usd=_span(cheapest.get(item, 0), usd, 4)) for item, usd in dearest.items() if usd
+        ],
+        prices=rates.tariff.source() if plan.rig.remote else None,
+        findings=forecast.warnings(plan, rates.sites, 0 if plan.rig.remote else _memory_bytes()),
+        notices=[*plan.notices, *notices],
+    )
+
+
+def _span(least: float, most: float, digits: int) -> Span:
+    return Span(min=round(least, digits), max=round(most, digits))
+
+
+def _memory_bytes() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 0

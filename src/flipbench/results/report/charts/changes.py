@@ -1,0 +1,222 @@
+"""Every change with its interval, against the margin; and the changes in the other metrics beside it."""
+
+import math
+from collections.abc import Sequence
+
+from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.results import Comparison, Result
+from flipbench.core.text import clipped
+from flipbench.results.report import wording
+from flipbench.results.report.charts.chart import INK, MUTED, Chart, Spec, label_pixels, lookup
+from flipbench.results.report.notable import notable_comparisons
+
+# More rows than this would push the findings off the second screen.
+MOST_ROWS = 32
+_COLOURS = {"worse": "#D55E00", "better": "#0072B2", "same": "#009E73", "undecided": "#7b8794", "invalid": "#7b8794"}
+_SHAPES = {"worse": "triangle-down", "better": "triangle-up", "same": "circle", "undecided": "diamond"}
+_LOG_TICKS = (0.001, 0.01, 0.1, 0.25, 0.5, 1, 2, 4, 11, 31, 101, 1001, 10001)
+_SIDE_BY_SIDE: tuple[Metric, ...] = ("iops", "bandwidth", "latency")
+
+
+def change_charts(result: Result) -> list[Chart]:
+    found = [c for c in result.comparisons if c.change is not None]
+    if not found:
+        return []
+    caption = "Lines are intervals, and the band is the margin."
+    if len(result.comparisons) <= MOST_ROWS:
+        return [Chart("changes", "Change against the baseline", caption, _rows(result, result.comparisons))]
+    largest = notable_comparisons(result, MOST_ROWS // 2)
+    return [
+        Chart("changes", f"All {len(found):,} changes, in order of size", caption, _ranked(result, found)),
+        Chart("largest-changes", f"The {len(largest)} most notable changes", caption, _rows(result, largest)),
+    ]
+
+
+def side_by_side(result: Result) -> list[Chart]:
+    """For a comparison or two, the table says it better."""
+    shown = [c for c in notable_comparisons(result, MOST_ROWS) if c.changes]
+    if len(shown) < 3:
+        return []
+    rows = [
+        {"row": n, "panel": panel, "change": c.changes[metric], "own": metric == c.metric}
+        for n, c in enumerate(shown)
+        for panel, metric in enumerate(_SIDE_BY_SIDE)
+        if metric in c.changes
+    ]
+    y = _names(result, shown)
+    texts = {"expr": lookup((wording.signed(float(row["change"])) for row in rows), "datum.text")}
+    x = {"field": "change", "type": "quantitative", "axis": None}
+    shade = {"condition": {"test": "datum.own", "value": "#3e4c59"}, "value": "#b8c2cc"}
+    # A figure stands right of zero even where its bar points left, so that it never meets the names.
+    label = {"type": "text", "align": "left", "dx": 4, "fontSize": 11, "color": INK, "text": texts}
+    titles = ("IOPS", "Throughput", "Mean latency (lower is better)")
+    spec = {
+        "data": {"values": [row | {"text": n, "end": max(row["change"], 0)} for n, row in enumerate(rows)]},
+        "facet": {"column": {"field": "panel", "header": {"title": None, "labelExpr": lookup(titles)}}},
+        "spacing": 20,
+        "spec": {
+            "width": (800 - y["axis"]["minExtent"]) // 3,
+            "height": {"step": 20},
+            "encoding": {"y": y},
+            "layer": [
+                {"mark": {"type": "bar", "size": 12}, "encoding": {"x": x, "color": shade}},
+                {"mark": label, "encoding": {"x": x | {"field": "end"}}},
+            ],
+        },
+        "resolve": {"scale": {"x": "independent"}},
+    }
+    caption = "A dark bar is the metric that the verdict is about; the others describe. Each column has its own scale."
+    if len(result.comparisons) > MOST_ROWS:
+        caption += f" The {len(shown)} most notable are drawn."
+    return [Chart("side-by-side", "Change in IOPS, throughput and latency", caption, spec)]
+
+
+def _rows(result: Result, shown: Sequence[Comparison]) -> Spec:
+    change, values = _change_axis(result, shown)
+    y = _names(result, shown)
+    width = 690 - y["axis"]["minExtent"]
+
+    def text(labels: list[str], offset: int, **style: object) -> Spec:
+        return {"type": "text", "text": {"expr": lookup(labels, "datum.row")}, "x": width + offset, **style}
+
+    figures = ["" if c.change is None else wording.signed(c.change) for c in shown]
+    ranges = [wording.signed_interval(c.interval) for c in shown]
+    words = [c.verdict + "*" * wording.may_be_within_margin(c, result.margin) for c in shown]
+    figure_end = 14 + 8 * max(map(len, figures))
+    if any(word.endswith("*") for word in words):
+        change["axis"]["title"] += ". * may still be within the margin"
+    drawn = [{"filter": "isValid(datum.ratio)"}]
+    layers = [
+        *_guides(result, change, "x"),
+        {
+            "transform": drawn,
+            "mark": {"type": "rule", "strokeWidth": 2.5},
+            "encoding": {
+                "y": y,
+                "x": change | {"field": "low"},
+                "x2": {"field": "high"},
+                "color": _by_verdict(_COLOURS),
+            },
+        },
+        {
+            "transform": drawn,
+            "mark": {"type": "point", "filled": True, "size": 90, "opacity": 1},
+            "encoding": {"y": y, "x": change, "color": _by_verdict(_COLOURS), "shape": _by_verdict(_SHAPES)},
+        },
+        *(
+            {"mark": mark, "encoding": {"y": y}}
+            for mark in (
+                text(figures, figure_end, align="right", fontSize=12, fontWeight="bold", color=INK),
+                text(words, figure_end + 10, align="left", fontSize=12, color=INK),
+                text(ranges, figure_end + 80, align="left", fontSize=11, color=MUTED),
+            )
+        ),
+    ]
+    step = 36 if len(shown) < 4 else 24
+    # The reader's font may be wider than the one that the figures were measured in.
+    padding = {"left": 6, "top": 6, "bottom": 6, "right": 6 + max(map(len, ranges))}
+    return {
+        "data": {"values": values},
+        "width": width,
+        "height": step * len(shown),
+        "padding": padding,
+        "layer": layers,
+    }
+
+
+def _ranked(result: Result, found: list[Comparison]) -> Spec:
+    change, values = _change_axis(result, sorted(found, key=lambda c: c.change or 0))
+    place = {
+        "field": "row",
+        "type": "quantitative",
+        "scale": {"domain": [-1, len(found)], "nice": False},
+        "axis": {"title": "Comparisons; the table of verdicts names each", "grid": False, "tickCount": 8},
+    }
+    present = [verdict for verdict in _SHAPES if any(c.verdict == verdict for c in found)]
+    colour, shape = (
+        _by_verdict({v: by[v] for v in present}) | {"legend": {"title": None}} for by in (_COLOURS, _SHAPES)
+    )
+    layers = [
+        *_guides(result, change, "y"),
+        {
+            "mark": {"type": "rule", "opacity": 0.45},
+            "encoding": {"x": place, "y": change | {"field": "low"}, "y2": {"field": "high"}, "color": colour},
+        },
+        {
+            "mark": {"type": "point", "filled": True, "size": 24, "opacity": 1},
+            "encoding": {"x": place, "y": change, "color": colour, "shape": shape},
+        },
+    ]
+    return {"data": {"values": values}, "width": 880, "height": 230, "layer": layers}
+
+
+def _change_axis(result: Result, shown: Sequence[Comparison]) -> tuple[Spec, list[Spec]]:
+    """Drawn as ratios. One wild interval runs off the edge instead of squeezing all the others."""
+    ratios = [max(1 + c.change, 1e-4) for c in shown if c.change is not None]
+    ends = [1 + end for c in shown for end in c.interval or ()]
+    core = [*ratios, 1 - min(result.margin * 1.6, 0.99), 1 + result.margin * 1.6]
+    logarithmic = max(core) > 3
+    if logarithmic:
+        low, high = max(min([*core, *ends]), min(core) / 2) / 1.1, min(max([*core, *ends]), max(core) * 2) * 1.1
+        ticks = [tick for tick in _LOG_TICKS if low <= tick <= high]
+    else:
+        reach = max(max(core) - min(core), 0.4)
+        low, high = max(min([*core, *ends]), min(core) - reach), min(max([*core, *ends]), max(core) + reach)
+        low, high = low - (high - low) * 0.03, high + (high - low) * 0.03
+        step = next(s for s in (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1) if (high - low) / s <= 9)
+        ticks = [1 + n * step for n in range(math.ceil((low - 1) / step), math.floor((high - 1) / step) + 1)]
+    metrics = " or ".join(dict.fromkeys(wording.METRIC_NAMES[c.metric] for c in shown))
+    cut = any(not low <= end <= high for end in ends)
+    remarks = ", ".join(["log scale"] * logarithmic + ["long intervals are cut"] * cut)
+    axis = {
+        "title": f"Change in {metrics}" + (f" ({remarks})" if remarks else ""),
+        "values": ticks,
+        "labelExpr": "datum.value == 1 ? '0' : format(datum.value - 1, '+,.1~%')",
+        "labelOverlap": "greedy",
+    }
+    scale = {"type": "log" if logarithmic else "linear", "domain": [low, high], "nice": False, "zero": False}
+    values: list[Spec] = []
+    for row, c in enumerate(shown):
+        values.append({"row": row, "verdict": c.verdict})
+        if c.change is not None:
+            changes = zip(("ratio", "low", "high"), (c.change, *(c.interval or [c.change] * 2)), strict=True)
+            values[-1] |= {name: min(max(1 + change, low), high) for name, change in changes}
+    return {"field": "ratio", "type": "quantitative", "scale": scale, "axis": axis}, values
+
+
+def _guides(result: Result, change: Spec, channel: str) -> list[Spec]:
+    band = {"values": [{"low": 1 - result.margin, "high": 1 + result.margin, "ratio": 1}]}
+    return [
+        {
+            "data": band,
+            "mark": {"type": "rect", "color": "#009E73", "opacity": 0.11},
+            "encoding": {channel: change | {"field": "low"}, f"{channel}2": {"field": "high"}},
+        },
+        {"data": band, "mark": {"type": "rule", "color": MUTED}, "encoding": {channel: change}},
+    ]
+
+
+def _names(result: Result, shown: Sequence[Comparison]) -> Spec:
+    arms, workloads = ({getattr(c, key) for c in result.comparisons} for key in ("arm", "workload"))
+    several_baselines = len({c.baseline for c in result.comparisons}) > 1
+
+    def label(c: Comparison) -> str:
+        parts = [c.workload] * (len(workloads) > 1 or len(arms) == 1) + [c.arm] * (len(arms) > 1)
+        against = f" vs {clipped(c.baseline, 16)}" if several_baselines else ""
+        return " · ".join(clipped(part, 44 // len(parts)) for part in parts) + against
+
+    labels = [*map(label, shown)]
+    axis = {
+        "title": None,
+        "labelExpr": lookup(labels),
+        "labelColor": INK,
+        "labelFontSize": 12,
+        "labelPadding": 12,
+        "minExtent": label_pixels(labels) + 12,
+    }
+    return {"field": "row", "type": "ordinal", "scale": {"domain": [*range(len(shown))]}, "axis": axis}
+
+
+def _by_verdict(looks: dict[str, str]) -> Spec:
+    scale = {"domain": [*looks], "range": [*looks.values()]}
+    return {"field": "verdict", "type": "nominal", "scale": scale, "legend": None}

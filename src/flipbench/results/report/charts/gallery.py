@@ -1,0 +1,30 @@
+"""Which charts a study has, by the part of the report that each stands in."""
+
+from typing import NamedTuple
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.results import Result
+from flipbench.results.report.charts.changes import change_charts, side_by_side
+from flipbench.results.report.charts.chart import Chart
+from flipbench.results.report.charts.server import server_charts, tier_chart
+from flipbench.results.report.charts.sweeps import sweep_charts
+from flipbench.results.report.charts.trials import course_chart, order_chart, percentile_chart
+
+
+class Gallery(NamedTuple):
+    tiers: list[Chart]
+    changes: list[Chart]
+    figures: list[Chart]
+    trials: list[Chart]
+    server: list[Chart]
+
+
+def gallery_of(result: Result, evidence: Evidence) -> Gallery:
+    """A chart that would say nothing is left out."""
+    return Gallery(
+        tiers=tier_chart(result, evidence),
+        changes=change_charts(result),
+        figures=[*side_by_side(result), *sweep_charts(result), *percentile_chart(result)],
+        trials=[*order_chart(result, evidence), *course_chart(result, evidence)],
+        server=server_charts(result, evidence),
+    )

@@ -1,0 +1,128 @@
+"""The charts that show the trials themselves: their latency, their order, and their course."""
+
+from collections import Counter
+from statistics import fmean, median
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.flows import DIRECTIONS, LAST_BIN_US
+from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.results import Result
+from flipbench.core.formats.trials import Trial
+from flipbench.results.report.charts.chart import Chart, time_unit, unit_for
+from flipbench.results.report.charts.panels import Across, Panel, Point, panels_spec
+from flipbench.results.report.notable import notable_workloads
+from flipbench.results.report.wording import METRIC_NAMES
+
+_MOST_PANELS = 12
+_MOST_COURSE_PANELS = 6
+_MOST_LINES_A_PANEL = 32
+_MOST_POINTS_A_LINE = 120
+_LEAST_SECONDS = 4
+
+
+def percentile_chart(result: Result) -> list[Chart]:
+    arms = {arm.name: n for n, arm in enumerate(result.arms)}
+    chosen = notable_workloads(result, _MOST_PANELS)
+    lines: dict[tuple[str, str], list[Point]] = {}
+    for m in result.measurements:
+        for direction in DIRECTIONS if m.workload in chosen else ():
+            if found := getattr(m, direction):
+                tail = (found.latency_p50_us, found.latency_p90_us, found.latency_p99_us, found.latency_p99_9_us)
+                points = [Point(x, y, arms[m.arm]) for x, y in enumerate(tail) if y]
+                lines.setdefault((m.workload, direction), []).extend(points)
+    directions = Counter(workload for workload, _ in lines)
+    panels = []
+    for (workload, flow), points in lines.items():
+        if points:
+            unit = unit_for("latency", median(p.y or 0 for p in points))
+            subject = f"{workload}, {flow}s" if directions[workload] > 1 else workload
+            panels.append(Panel(subject, unit.name, [p._replace(y=(p.y or 0) / unit.size) for p in points]))
+    if not panels:
+        return []
+    caption = "Log scale. Percentiles come from merged histograms, and leave out fsync."
+    if any((p.y or 0) >= LAST_BIN_US for points in lines.values() for p in points):
+        caption += " fio's last bin holds all from 17 s up, so a point there means at least that."
+    if len(panels) > _MOST_PANELS or len(chosen) < len(result.workloads):
+        caption += " The table of all figures has those that are not drawn."
+    across = Across(None, ["p50", "p90", "p99", "p99.9"])
+    spec = panels_spec(panels[:_MOST_PANELS], [*arms], across, "both", scale="log")
+    return [Chart("percentiles", "Latency percentiles", caption, spec)]
+
+
+def order_chart(result: Result, evidence: Evidence) -> list[Chart]:
+    arms = {arm.name: n for n, arm in enumerate(result.arms)}
+    metrics: dict[str, Metric] = {workload.name: workload.metric for workload in result.workloads}
+    trials = [
+        (trial, block.counts and block.proved and not trial.failure)
+        for block in evidence.blocks
+        for trial in block.trials
+        if trial.workload in metrics
+    ]
+    drawn = [(trial, counts) for trial, counts in trials if metrics[trial.workload] in trial.readings]
+    if len(drawn) < 3 or len(drawn) <= len(result.measurements):
+        return []
+    began = min(trial.started_at for trial, _ in drawn)
+    clock = time_unit(max(trial.started_at for trial, _ in drawn) - began)
+    # Imported output may have no times, or sides that were run weeks apart.
+    timed = evidence.plan is not None
+    points: dict[str, list[Point]] = {name: [] for name in metrics}
+    for number, (trial, counts) in enumerate(sorted(drawn, key=lambda pair: pair[0].started_at), 1):
+        x = (trial.started_at - began) / clock.size if timed else number
+        value = trial.readings[metrics[trial.workload]].value
+        points[trial.workload].append(Point(x, value, arms[trial.arm], faint=not counts))
+    points = {name: found for name, found in points.items() if found}
+    caption = "A slope suggests drift, and a stray point a stall. Scales need not start at zero."
+    if len(points) <= _MOST_PANELS:
+        panels = [_in_units(name, metrics[name], found) for name, found in points.items()]
+    else:
+        panels = [Panel("All workloads", "% of the usual for its workload and arm", _relative(points))]
+    if not all(counts for _, counts in drawn):
+        caption += " Faint trials do not count: warm-up, soak, diagnosis, failed or unproved."
+    if missing := len(trials) - len(drawn):
+        caption += f" {missing:,} failed with no figure to draw."
+    across = Across(f"{clock.name} since the first trial" if timed else "Run")
+    spec = panels_spec(panels, [*arms], across, "points", scale="free")
+    return [Chart("trials", "Every trial, in time order", caption, spec)]
+
+
+def course_chart(result: Result, evidence: Evidence) -> list[Chart]:
+    arms = [arm.name for arm in result.arms]
+    each = max(_MOST_LINES_A_PANEL // max(len(arms), 1), 1)
+    panels, left_out = [], len(result.workloads) > _MOST_COURSE_PANELS
+    for workload in notable_workloads(result, _MOST_COURSE_PANELS):
+        points = []
+        for series, arm in enumerate(arms):
+            long = [t for t in evidence.good.get((workload, arm), []) if len(t.bytes_per_second) >= _LEAST_SECONDS]
+            left_out |= len(long) > each
+            for line, trial in enumerate(long[:each]):
+                points += [Point(x, y, series, line) for x, y in _course(trial)]
+        if points:
+            panels.append(_in_units(workload, "bandwidth", points))
+    if not panels:
+        return []
+    caption = "One line a trial, from fio's one-second samples. A step suggests a full cache, or spent credits."
+    if left_out:
+        caption += f" Drawn: up to {each} trials an arm, of the {len(panels)} most notable workloads."
+    spec = panels_spec(panels, arms, Across("Seconds into the trial"), "lines")
+    return [Chart("within-trials", "Throughput within a trial", caption, spec)]
+
+
+def _in_units(workload: str, metric: Metric, points: list[Point]) -> Panel:
+    unit = unit_for(metric, max(p.y or 0 for p in points))
+    name = unit.name if metric in ("iops", "bandwidth") else f"{METRIC_NAMES[metric]}, {unit.name}"
+    return Panel(workload, name, [p._replace(y=(p.y or 0) / unit.size) for p in points])
+
+
+def _relative(points: dict[str, list[Point]]) -> list[Point]:
+    relative = []
+    for found in points.values():
+        usual = {arm: median(p.y or 0 for p in found if p.series == arm) for arm in {p.series for p in found}}
+        relative += [p._replace(y=round(100 * (p.y or 0) / usual[p.series], 2)) for p in found]
+    return relative
+
+
+def _course(trial: Trial) -> list[tuple[float, float]]:
+    """A long trial's seconds are averaged in even steps."""
+    samples = trial.bytes_per_second
+    step = -(-len(samples) // _MOST_POINTS_A_LINE)
+    return [(min(at + step, len(samples)), fmean(samples[at : at + step])) for at in range(0, len(samples), step)]

@@ -1,0 +1,68 @@
+"""The report as one HTML file, with no script and nothing to fetch."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.results import Result
+from flipbench.core.text import columns, printable
+from flipbench.core.version import VERSION
+from flipbench.results.bundle.layout import Bundle
+from flipbench.results.report import limits, provenance, tables
+from flipbench.results.report.charts.chart import Chart
+from flipbench.results.report.charts.gallery import gallery_of
+from flipbench.results.report.doubts import doubts_of
+from flipbench.results.report.sentences import answer, status_notice
+from flipbench.results.report.sources import Sources, read_sources
+
+
+def render_html(result: Result, evidence: Evidence, bundle: Bundle) -> str:
+    return page(result, evidence, read_sources(evidence, bundle))
+
+
+def page(result: Result, evidence: Evidence, sources: Sources) -> str:
+    templates = Environment(
+        loader=PackageLoader("flipbench.results.report"),
+        autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"svg": _svg, "lines": _lines, "columns": columns}
+    proof_tables = (provenance.proofs(evidence), provenance.abandoned(evidence))
+    return templates.get_template("report.html").render(
+        version=VERSION,
+        result=result,
+        summary=provenance.summary_line(result),
+        notice=status_notice(result, whole_cause=True),
+        answer=answer(result),
+        pairing=tables.pairing(result),
+        doubts=doubts_of(result),
+        charts=gallery_of(result, evidence),
+        tiering=tables.tiering(result),
+        levels=tables.levels([] if result.comparisons else result.measurements),
+        decisions=tables.decisions(result),
+        verdicts=tables.verdicts(result, result.comparisons),
+        figures=_filled(tables.other_changes(result), tables.figures(result), tables.prices(result)),
+        limits=_filled(limits.limits(result), limits.server_figures(result)),
+        evidence=_filled(provenance.arms(result), *proof_tables, provenance.environment(result), tables.cost(result)),
+        notices=evidence.plan.notices if evidence.plan else [],
+        planned=evidence.plan is not None,
+        sources=sources,
+    )
+
+
+def _filled(*found: tables.Table) -> list[tables.Table]:
+    return [table for table in found if table.rows]
+
+
+def _svg(chart: Chart) -> Markup:
+    """The library escapes the text that it draws. A study with no chart never pays for loading it."""
+    from flipbench.results.report.charts.drawing import svg_of
+
+    return Markup(svg_of(chart.spec))
+
+
+def _lines(text: str) -> Markup:
+    return Markup("\n").join(map(printable, text.rstrip().replace("\r\n", "\n").split("\n")))

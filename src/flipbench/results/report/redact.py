@@ -1,0 +1,139 @@
+"""Hides account, resource and host names, before anything is rendered, so that no format or chart can leak one.
+
+Names are found in two ways: where the bundle keeps them (a target's `server`, a client's `host`), and by
+their shape (ARNs, AWS ids, addresses, paths). Each becomes a numbered stand-in, the same one everywhere,
+so that two arms on two volumes can still be told apart.
+"""
+
+import contextlib
+import json
+import re
+from collections import Counter
+from functools import cached_property, reduce
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.results import Result
+from flipbench.results.report.sources import Job, Sources
+
+T = TypeVar("T")
+# A key, or its last word, to the kind of name that stands under it.
+_KINDS = {
+    key: kind
+    for kind, keys in {
+        "host": "host hosts hostname server smb_names address addresses endpoint domain realm dns_name node nodes",
+        "path": "path export folder directory bundle junction_path",
+        "secret": "secret",
+        "account": "account user username principal",
+        "resource": "share volume svm svm_name volume_name uuid file_system aggregate bucket image",
+    }.items()
+    for key in keys.split()
+}
+_EDGE = "A-Za-z0-9"
+_IDS = {
+    "resource": (
+        r"arn:aws[\w-]*:[^\s\"',]*[^\s\"',.)]"
+        r"|(?:fs|fsvol|fsmt|fsap|svm|vol|snap|i|mi|ami|eni|sg|subnet|vpc|lt)-[0-9a-f]{8,40}(?:\.[\w-]+)*"
+        r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+    )
+}
+_SHAPES = {
+    "host": (
+        r"(?:[\w-]{1,63}\.){1,8}(?:com|net|org|io|jp|aws|internal|local|lan|corp|test|example)(?:\.[a-z]{2})?"
+        r"|\d{1,3}(?:\.\d{1,3}){3}|ip(?:-\d{1,3}){4}|EC2AMAZ-\w+"
+        r"|(?:[0-9a-f]{1,4}:){7}[0-9a-f]{1,4}|(?:[0-9a-f]{1,4}:){1,6}(?::[0-9a-f]{1,4}){1,6}"
+    ),
+    "account": r"(?<![.,])\d{12}(?![.,]\d)",
+    "path": (
+        r"(?:(?<![/)\]%])(?:s3:/)?/(?=[\w./])|[A-Za-z]:\\|\\\\(?=\w)|path-\d+[/\\])"
+        r"[^\s\"'`,;:)<>]*[^\s\"'`,;:.)<>]"
+    ),
+}
+# Fields that hold our own words. A share named `same` must not change a verdict.
+_OURS = frozenset({"code", "severity", "verdict", "metric", "status", "gate", "kind", "unit", "label", "rw", "preset"})
+_ONLY_FIGURES = frozenset({"flows", "readings", "loads", "bytes_per_second", "depth_shares", "changes", "tier_use"})
+
+
+def redacted(result: Result, evidence: Evidence, sources: Sources) -> tuple[Result, Evidence, Sources]:
+    """Copies that name nothing. The evidence has no inventory and no histograms, which no report reads."""
+    study = _parsed(sources.study)
+    hider = _Hider()
+    reports = (report for block in evidence.blocks for report in block.clients.values())
+    facts = [evidence.inventory, evidence.plan and evidence.plan.rig, study, *reports]
+    hider.learn([*facts, {"bundle": result.bundle}, *(arm.environment for arm in result.arms)])
+    if evidence.plan is None:
+        # An imported arm's target is the file or folder that it was read from.
+        hider.learn({"path": [arm.target for arm in result.arms if arm.target != arm.name]})
+    hidden_result = hider.hide(result)
+    plan = evidence.plan and evidence.plan.model_copy(update={"notices": hider.hide(evidence.plan.notices)})
+    hidden = Evidence(plan=plan, server=evidence.server)
+    for block in evidence.blocks:
+        hidden.add(hider.hide(block.model_copy(update={"clients": {}})))
+    if isinstance(study, dict) and isinstance(study.get("hooks"), dict):
+        # A command can name anything.
+        study["hooks"] = {name: {"get": "hidden", "set": "hidden"} for name in study["hooks"]}
+    text = json.dumps(hider.hide(study), indent=1, ensure_ascii=False) if study else ""
+    jobs = [Job(hider.hide(job.workload), hider.hide(job.arms), job.text) for job in sources.jobs]
+    return hidden_result, hidden, Sources(text, jobs, sources.jobs_left_out)
+
+
+def _parsed(text: str) -> Any:
+    with contextlib.suppress(ValueError):
+        return json.loads(text)
+    return None
+
+
+class _Hider:
+    def __init__(self) -> None:
+        self._kinds: dict[str, str] = {}
+        self._stand_ins: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+        self._done: dict[str, str] = {}
+
+    def learn(self, value: object, key: str = "") -> None:
+        if isinstance(value, BaseModel | dict):
+            for name, inner in value.items() if isinstance(value, dict) else value:
+                self.learn([name, inner] if key == "hosts" else inner, key if key == "hosts" else str(name))
+        elif isinstance(value, list | tuple):
+            for inner in value:
+                self.learn(inner, key)
+        elif isinstance(value, str) and any(c.isalnum() for c in value):
+            key = re.sub(r"\W", "_", key.lower())
+            if kind := _KINDS.get(key) or _KINDS.get(key.rpartition("_")[2]):
+                self._kinds.setdefault(value.lower(), kind)
+                if kind == "host" and re.match(r"[A-Za-z][\w-]*\.", value):
+                    self._kinds.setdefault(value.lower().partition(".")[0], kind)
+
+    def hide(self, value: T) -> T:
+        hidden: Any = value
+        if isinstance(value, str):
+            hidden = self._text(value)
+        elif isinstance(value, BaseModel):
+            kept = _OURS | _ONLY_FIGURES
+            hidden = value.model_copy(update={name: self.hide(inner) for name, inner in value if name not in kept})
+        elif isinstance(value, dict):
+            hidden = {name: inner if name in ("kind", "rw") else self.hide(inner) for name, inner in value.items()}
+        elif isinstance(value, list):
+            hidden = [*map(self.hide, value)]
+        return hidden  # type: ignore[no-any-return]
+
+    @cached_property
+    def _patterns(self) -> list[re.Pattern[str]]:
+        """Ids go first, whole, and paths last, once the names with spaces in them are gone."""
+        known = {"known": "|".join(map(re.escape, sorted(self._kinds, key=len, reverse=True))) or "(?!)"}
+        choices = ("|".join(f"(?P<{k}>{shape})" for k, shape in shapes.items()) for shapes in (_IDS, known, _SHAPES))
+        return [re.compile(rf"(?:(?<![{_EDGE}])|(?=\\\\))(?:{one})(?![{_EDGE}])", re.IGNORECASE) for one in choices]
+
+    def _text(self, text: str) -> str:
+        if text not in self._done:
+            self._done[text] = reduce(lambda rest, pattern: pattern.sub(self._stand_in, rest), self._patterns, text)
+        return self._done[text]
+
+    def _stand_in(self, match: re.Match[str]) -> str:
+        if match[0] not in self._stand_ins:
+            kind = self._kinds.get(match[0].lower(), "name") if match.lastgroup == "known" else str(match.lastgroup)
+            self._counts[kind] += 1
+            self._stand_ins[match[0]] = f"{kind}-{self._counts[kind]}"
+        return self._stand_ins[match[0]]

@@ -1,0 +1,250 @@
+"""A result as sentences. Each names at most one case and counts the rest, so none grows with the study."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from flipbench.core import units
+from flipbench.core.formats.metrics import higher_is_better
+from flipbench.core.formats.results import Comparison, Measurement, Result, Tiering
+from flipbench.core.text import clipped
+from flipbench.results.report import wording
+from flipbench.results.report.notable import size_of
+from flipbench.results.report.wording import METRIC_NAMES, capital, number, percent_digits, quoted, share
+
+_HEADLINE_SENTENCES = 5
+_MESSAGE_COLUMNS = 300
+# From here up, "3.4 times as fast" reads better than "240% faster".
+_MULTIPLE = 2
+_ACRONYMS = ("cpu", "ebs", "efs", "iops", "ssd")
+
+
+class _Sentence(NamedTuple):
+    text: str
+    # The headline keeps the lowest: what fails the gate, then what changed, then the rest.
+    rank: int
+
+
+def headline(result: Result) -> list[str]:
+    """The answer in at most five sentences of plain text, led by the status if the study did not complete."""
+    notice = status_notice(result)
+    sentences = [*([_Sentence(notice, 0)] if notice else []), *_sentences(result)]
+    kept = sorted(sentences, key=lambda sentence: sentence.rank)[:_HEADLINE_SENTENCES]
+    return [sentence.text for sentence in sentences if sentence in kept]
+
+
+def answer(result: Result) -> list[str]:
+    """Every sentence but the status, for a format that shows that apart."""
+    return [sentence.text for sentence in _sentences(result)]
+
+
+def status_notice(result: Result, whole_cause: bool = False) -> str | None:
+    if result.status == "completed":
+        return None
+    state = {"failed": "failed", "cancelled": "was cancelled"}.get(result.status, "has not finished")
+    cause = "" if result.status == "cancelled" else " ".join((result.cause or "").split())
+    parts = [f"This study {state}.", cause if whole_cause else clipped(cause, _MESSAGE_COLUMNS)]
+    if any(measurement.trials for measurement in result.measurements):
+        parts.append("Its figures come only from the trials that finished.")
+    return " ".join(filter(None, parts))
+
+
+def _sentences(result: Result) -> list[_Sentence]:
+    if not any(m.trials or m.failed_trials for m in result.measurements) and not any(
+        c.rounds or c.verdict == "invalid" for c in result.comparisons
+    ):
+        return [_Sentence("Nothing was measured.", 1)]
+    ranked = [
+        (_tiering(result), 1),
+        *zip(_changed(result, "worse"), (1, 3), strict=False),
+        *zip(_changed(result, "better"), (2, 4), strict=False),
+        (_same(result), 3),
+        (_undecided(result), 2),
+        (_invalid(result), 1),
+        (_levels(result), 1),
+        (_expectations(result), 1),
+        (_cheapest(result), 2),
+        (_regressions(result), 0),
+    ]
+    return [_Sentence(text, rank) for text, rank in ranked if text]
+
+
+def _tiering(result: Result) -> str:
+    known = [t for t in result.tiering if t.peak_ssd_growth_bytes is not None or t.drain_seconds is not None]
+    if not known:
+        return ""
+    ends = sorted(known, key=lambda tiering: tiering.peak_ssd_growth_bytes or 0)
+    shown = known if len(known) <= 2 else [ends[0], ends[-1]]
+    return capital("; ".join(map(_landing, shown))) + "."
+
+
+def _landing(tiering: Tiering) -> str:
+    parts = []
+    if tiering.peak_ssd_growth_bytes is not None:
+        parts.append(f"SSD use rose by {units.format_bytes(max(tiering.peak_ssd_growth_bytes, 0))} at its peak")
+    if tiering.drain_seconds is not None:
+        parts.append(f"tiering drained in {units.format_duration(tiering.drain_seconds)}")
+    return f"with {quoted(tiering.arm)}, {' and '.join(parts)}"
+
+
+def _changed(result: Result, verdict: str) -> list[str]:
+    """The largest change, then the others."""
+    found = sorted((c for c in result.comparisons if c.verdict == verdict), key=size_of, reverse=True)
+    if not found:
+        return []
+    largest, *others = found
+    subject, plural = wording.workload_phrase(result, largest.workload)
+    arm, baseline = wording.arm_phrases(result, largest)
+    than = "as" if (largest.change or 0) >= _MULTIPLE else "than"
+    text = f"With {arm}, {subject} {_predicate(largest, plural)} {than} with {baseline}"
+    if wording.may_be_within_margin(largest, result.margin):
+        text += f", which may still be within the {share(result.margin)} margin"
+    if not others:
+        return [f"{text}."]
+    sizes = sorted(others, key=lambda c: abs(c.change or 0))
+    span = " to ".join(dict.fromkeys(f"{percent_digits(c.change or 0)}%" for c in (sizes[0], sizes[-1])))
+    rest = f"{capital(number(len(others)))} more {_cases_are(result, len(others))} {verdict}, by {span}"
+    if slight := sum(wording.may_be_within_margin(c, result.margin) for c in others):
+        which = "it" if len(others) == 1 else f"{number(slight)} of them"
+        rest += f"; {which} may still be within {share(result.margin)}"
+    return [f"{text}.", f"{rest}."]
+
+
+def _predicate(comparison: Comparison, plural: bool) -> str:
+    change, interval = comparison.change or 0, comparison.interval or ()
+    speed = higher_is_better(comparison.metric)
+    if change >= _MULTIPLE:
+        amount = f"{_times(change)} times as {'fast' if speed else 'high'}"
+        ends = [_times(end) for end in interval]
+    else:
+        word = ("faster" if change > 0 else "slower") if speed else ("higher" if change > 0 else "lower")
+        amount = f"{percent_digits(change)}% {word}"
+        ends = [percent_digits(end) for end in sorted(interval, key=abs)]
+    amount += f" ({' to '.join(ends)})" if ends else ""
+    if speed:
+        return f"{'are' if plural else 'is'} {amount}"
+    return f"{'have' if plural else 'has'} a {METRIC_NAMES[comparison.metric]} {amount}"
+
+
+def _times(change: float) -> str:
+    return f"{1 + change:.1f}" if change < 9 else f"{min(1 + change, 1e9):,.0f}"
+
+
+def _cases_are(result: Result, count: int) -> str:
+    """With two arms a comparison is a workload, which is the plainer word."""
+    noun = "workload" if len({c.arm for c in result.comparisons}) == 1 else "comparison"
+    return f"{noun} is" if count == 1 else f"{noun}s are"
+
+
+def _opening(result: Result, found: list[Comparison]) -> str:
+    """The subject and verb of a sentence about these comparisons."""
+    if len(result.comparisons) == 1:
+        subject, plural = wording.workload_phrase(result, found[0].workload)
+        return f"With {wording.arm_phrases(result, found[0])[0]}, {subject} {'are' if plural else 'is'}"
+    count = f"all {number(len(found))}" if len(found) == len(result.comparisons) else number(len(found))
+    return capital(f"{count} {_cases_are(result, len(found))}".replace("all two", "both"))
+
+
+def _same(result: Result) -> str:
+    found = [c for c in result.comparisons if c.verdict == "same"]
+    if not found:
+        return ""
+    text = f"{_opening(result, found)} within {share(result.margin)}"
+    if len(found) == len(result.comparisons) and len({c.baseline for c in found}) == 1:
+        text += f" of {quoted(found[0].baseline)}"
+    if len(result.comparisons) == 1 and found[0].interval:
+        text += f" ({wording.signed_interval(found[0].interval)})"
+    limits = {(m.workload, m.arm): name for m in result.measurements if (name := _limit_name(m))}
+    held = Counter(limits.get((c.workload, c.arm)) or limits.get((c.workload, c.baseline)) for c in found)
+    del held[None]
+    for name, count in held.most_common(1):
+        which = "" if len(found) == 1 else "all " if count == len(found) else f"{number(count)} of them "
+        text += f", {which}at the {name} limit"
+    return f"{text}."
+
+
+def _limit_name(measurement: Measurement) -> str | None:
+    limit = measurement.limit
+    if not limit or limit.name in ("unknown", "latency-bound"):
+        return None
+    return " ".join(word.upper() if word in _ACRONYMS else word for word in limit.name.split("-"))
+
+
+def _undecided(result: Result) -> str:
+    found = [c for c in result.comparisons if c.verdict == "undecided"]
+    if not found:
+        return ""
+    text = f"{_opening(result, found)} undecided"
+    if len(result.comparisons) == 1 and found[0].change is not None:
+        spread = f", from {wording.signed_interval(found[0].interval)}" if found[0].interval else ""
+        text += f" ({wording.signed(found[0].change)}{spread})"
+    elif (largest := max(found, key=size_of)).change and abs(largest.change) > result.margin:
+        subject = wording.workload_phrase(result, largest.workload)[0]
+        text += f" ({'the largest: ' * (len(found) > 1)}{subject}, {wording.signed(largest.change)})"
+    if needed := [c.rounds_to_decide for c in found if c.rounds_to_decide]:
+        which = "it" if len(found) == 1 else "them" if len(needed) == len(found) else f"{number(len(needed))} of them"
+        span = " to ".join(f"{rounds:,}" for rounds in sorted({min(needed), max(needed)}))
+        return f"{text}: about {span} rounds in all would decide {which}."
+    if any(doubt.severity == "error" for c in found for doubt in c.findings):
+        return f"{text}: a trial failed, and it may be the one that matters."
+    if all(c.rounds == 1 for c in found):
+        return f"{text}: one run a side cannot show its own noise."
+    return f"{text}."
+
+
+def _invalid(result: Result) -> str:
+    found = [c for c in result.comparisons if c.verdict == "invalid"]
+    if not found:
+        return ""
+    text = f"{_opening(result, found)} invalid, so no change is claimed"
+    reason = next((doubt for c in found for doubt in c.findings if doubt.severity == "error"), None)
+    return f"{text} ({reason.code})." if reason else f"{text}."
+
+
+def _levels(result: Result) -> str:
+    """One arm has nothing to be compared with."""
+    if result.comparisons:
+        return ""
+    parts = []
+    measured = [m for m in result.measurements if m.value is not None]
+    for m in measured[:2]:
+        interval = f" ({wording.level_interval(m.metric, m.interval)})" if m.interval else ""
+        verb = "ran at" if higher_is_better(m.metric) else f"had a {METRIC_NAMES[m.metric]} of"
+        parts.append(f"{wording.workload_phrase(result, m.workload)[0]} {verb} {wording.level(m.metric, m.value)}")
+        parts[-1] += interval + (f", at the {limit} limit" if (limit := _limit_name(m)) else "")
+    if rest := len(measured[2:]):
+        parts.append(f"{number(rest)} more {'workload was' if rest == 1 else 'workloads were'} measured")
+    if failed := sum(1 for m in result.measurements if m.failed_trials and not m.trials):
+        parts.append(f"every trial of {wording.counted(failed, 'workload')} failed")
+    return capital("; ".join(parts)) + "." if parts else ""
+
+
+def _expectations(result: Result) -> str:
+    found = [(m, expectation) for m in result.measurements for expectation in m.expectations]
+    if not found:
+        return ""
+    verdicts = Counter(expectation.verdict for _, expectation in found)
+    if verdicts["met"] == len(found):
+        return "The expectation was met." if len(found) == 1 else f"All {len(found):,} expectations were met."
+    counts = ", ".join(f"{verdicts[word]:,} {word}" for word in ("met", "missed", "undecided") if verdicts[word])
+    for m, e in found:
+        if e.verdict == "missed":
+            miss = f"{quoted(m.workload)} with {quoted(m.arm)} gave {wording.level(e.metric, e.value)}"
+            return f"Expectations: {counts}; {miss}, against {METRIC_NAMES[e.metric]} {clipped(e.bound, 24)}."
+    return f"Expectations: {counts}."
+
+
+def _cheapest(result: Result) -> str:
+    if not result.ranking:
+        return ""
+    first = result.ranking[0]
+    price = wording.dollars(first.monthly_usd)
+    return f"The cheapest arm that meets every expectation is {quoted(first.arm)}, at about {price} a month."
+
+
+def _regressions(result: Result) -> str:
+    if not result.regressions:
+        return ""
+    first, rest = result.regressions[0], len(result.regressions) - 1
+    change = f"{METRIC_NAMES[first.metric]} {wording.signed(first.change)}"
+    text = f"{quoted(first.workload)} with {quoted(first.arm)} has regressed from its usual level ({change})"
+    return f"{text}, and so {'has' if rest == 1 else 'have'} {number(rest)} more." if rest else f"{text}."

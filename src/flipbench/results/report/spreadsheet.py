@@ -1,0 +1,91 @@
+"""Trials and summaries as CSV that Excel opens rightly: UTF-8 with a byte-order mark, and no formulas."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from statistics import fmean, stdev
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.flows import DIRECTIONS
+from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.results import Result
+from flipbench.core.text import printable
+
+Cell = str | float | None
+_COLUMNS: dict[Metric, str] = {
+    "iops": "iops",
+    "bandwidth": "bytes_per_second",
+    "latency": "latency_mean_us",
+    "p99": "latency_p99_us",
+    "p99.9": "latency_p99_9_us",
+}
+_TRIAL_HEADINGS = (
+    *("workload", "arm", "kind", "round", "block", "started_utc", "seconds", "counted", "failure"),
+    *_COLUMNS.values(),
+    *(f"{direction}_{name}" for direction in DIRECTIONS for name in ("iops", "bytes_per_second", "latency_mean_us")),
+)
+_SUMMARY_HEADINGS = (
+    *("workload", "arm", "metric", "trials", "mean", "min", "max", "range_over_mean", "stdev_over_mean"),
+    *("baseline", "change", "change_low", "change_high", "verdict"),
+)
+
+
+def trials_csv(evidence: Evidence) -> str:
+    return _csv(_TRIAL_HEADINGS, _trial_rows(evidence))
+
+
+def summary_csv(result: Result, evidence: Evidence) -> str:
+    return _csv(_SUMMARY_HEADINGS, _summary_rows(result, evidence))
+
+
+def _trial_rows(evidence: Evidence) -> Iterator[list[Cell]]:
+    for block in evidence.blocks:
+        unusable = "abandoned" if block.abandoned else None if block.proved else "setting-not-proved"
+        for trial in block.trials:
+            failure = trial.failure.code if trial.failure else unusable
+            started = (
+                f"{datetime.fromtimestamp(trial.started_at, UTC):%Y-%m-%d %H:%M:%S}" if trial.started_at > 0 else ""
+            )
+            row: list[Cell] = [trial.workload, trial.arm, block.kind, block.round, block.name, started]
+            row += [trial.ended_at - trial.started_at, "yes" if block.counts and not failure else "no", failure]
+            row += (trial.readings[metric].value if metric in trial.readings else None for metric in _COLUMNS)
+            for flow in map(trial.flows.get, DIRECTIONS):
+                row += (flow.iops, flow.bytes_per_second, flow.latency_mean_us) if flow and flow.seconds else [None] * 3
+            yield row
+
+
+def _summary_rows(result: Result, evidence: Evidence) -> Iterator[list[Cell]]:
+    comparisons = {(c.workload, c.arm, c.metric): c for c in result.comparisons}
+    for m in result.measurements:
+        trials = evidence.good.get((m.workload, m.arm), [])
+        for metric, name in _COLUMNS.items():
+            values = [trial.readings[metric].value for trial in trials if metric in trial.readings]
+            if not values and metric != m.metric:
+                continue
+            c = comparisons.get((m.workload, m.arm, metric))
+            verdict: list[Cell] = [c.baseline, c.change, *(c.interval or (None, None)), c.verdict] if c else [None] * 5
+            yield [m.workload, m.arm, name, len(values), *_spread(values), *verdict]
+
+
+def _spread(values: list[float]) -> list[Cell]:
+    if not values:
+        return [None] * 5
+    mean, low, high = fmean(values), min(values), max(values)
+    return [mean, low, high, *([(high - low) / mean, stdev(values) / mean] if len(values) > 1 else [None, None])]
+
+
+def _csv(headings: Sequence[str], rows: Iterable[list[Cell]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(headings)
+    # Quoted, so that where Excel splits at semicolons, part of a name cannot become a cell of its own.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([*map(_safe, row)] for row in rows)
+    return f"\ufeff{text.getvalue()}"
+
+
+def _safe(cell: Cell) -> Cell:
+    if not isinstance(cell, str):
+        return cell and round(cell, 6)
+    starts_formula = unicodedata.normalize("NFKC", cell).lstrip().startswith(("=", "+", "-", "@"))
+    return "'" * starts_formula + printable(cell)

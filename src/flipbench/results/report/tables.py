@@ -1,0 +1,200 @@
+"""A result's figures as tables of plain text, which HTML, Markdown and the terminal each lay out and escape."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from flipbench.core import units
+from flipbench.core.formats.flows import DIRECTIONS
+from flipbench.core.formats.metrics import Metric, format_metric
+from flipbench.core.formats.results import Comparison, Measurement, Result
+from flipbench.core.text import clipped
+from flipbench.results.report import wording
+from flipbench.results.report.wording import METRIC_NAMES, signed
+
+_DISKMARK_CASE = re.compile(r"((?:SEQ|RND)\d+[KM])(Q\d+T\d+)-(?:read|write)")
+
+
+class Table(NamedTuple):
+    title: str
+    headings: list[str]
+    # Whether each column holds figures, which are set to the right and never wrapped.
+    figures: list[bool]
+    rows: list[list[str]]
+    note: str = ""
+
+    def without(self, *headings: str) -> "Table":
+        return self._keeping([n for n, heading in enumerate(self.headings) if heading not in headings])
+
+    def _keeping(self, kept: list[int]) -> "Table":
+        return self._replace(
+            headings=[self.headings[n] for n in kept],
+            figures=[self.figures[n] for n in kept],
+            rows=[[row[n] for n in kept] for row in self.rows],
+        )
+
+
+def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> Table:
+    """A heading that starts with `>` is over figures. A column with nothing in it is left out."""
+    names, figures = [h.removeprefix(">") for h in headings], [h.startswith(">") for h in headings]
+    whole = Table(title, names, figures, [[*row] for row in rows], note)
+    return whole._keeping([n for n in range(len(names)) if any(row[n] for row in whole.rows)])
+
+
+def verdicts(result: Result, comparisons: Iterable[Comparison], with_levels: bool = True) -> Table:
+    values = {(m.workload, m.arm): m.value for m in result.measurements if with_levels}
+    several_baselines = len({c.baseline for c in result.comparisons}) > 1
+    several_arms = len({c.arm for c in result.comparisons}) > 1
+    rows = (
+        [
+            c.workload,
+            c.arm if several_arms else "",
+            c.baseline if several_baselines else "",
+            METRIC_NAMES[c.metric],
+            wording.level(c.metric, values.get((c.workload, c.baseline))),
+            wording.level(c.metric, values.get((c.workload, c.arm))),
+            "" if c.change is None else signed(c.change),
+            wording.signed_interval(c.interval),
+            str(c.rounds),
+            c.verdict,
+            wording.caveat(c, result.margin),
+        ]
+        for c in comparisons
+    )
+    first = result.comparisons[0] if result.comparisons else None
+    sides = [
+        ">Baseline" if several_baselines or not first else f">'{clipped(first.baseline, 18)}'",
+        ">With arm" if several_arms or not first else f">'{clipped(first.arm, 18)}'",
+    ]
+    headings = ["Workload", "Arm", "Against", "Metric", *sides, ">Change", ">Interval", ">Rounds", "Verdict", "Note"]
+    return table("Verdicts", headings, rows, pairing(result))
+
+
+def pairing(result: Result) -> str:
+    """Names the arms that the table of verdicts has no column for."""
+    arms, baselines = ({getattr(c, side) for c in result.comparisons} for side in ("arm", "baseline"))
+    arm = wording.quoted(min(arms)) if len(arms) == 1 else "Each arm"
+    baseline = wording.quoted(min(baselines)) if len(baselines) == 1 else "its baseline"
+    return f"{arm} against {baseline}, with a margin of {wording.share(result.margin)}."
+
+
+def other_changes(result: Result) -> Table:
+    metrics: list[Metric] = ["iops", "bandwidth", "latency", "p99", "p99.9"]
+    rows = (
+        [c.workload, c.arm, *(signed(c.changes[metric]) if metric in c.changes else "" for metric in metrics)]
+        for c in result.comparisons
+        if c.changes
+    )
+    headings = ["Workload", "Arm", ">IOPS", ">Throughput", ">Mean latency", ">p99", ">p99.9"]
+    note = "These describe: only a workload's own metric has a verdict. Percentiles leave out fsync."
+    return table("Change in each metric", headings, rows, note)
+
+
+def levels(measurements: Iterable[Measurement]) -> Table:
+    rows = (
+        [
+            m.workload,
+            METRIC_NAMES[m.metric],
+            wording.level(m.metric, m.value),
+            wording.level_interval(m.metric, m.interval),
+            str(m.trials),
+            str(m.failed_trials or ""),
+        ]
+        for m in measurements
+    )
+    return table("Measurements", ["Workload", "Metric", ">Value", ">Interval", ">Trials", ">Failed"], rows)
+
+
+def figures(result: Result) -> Table:
+    rows = []
+    for m in result.measurements:
+        for direction in DIRECTIONS:
+            if found := getattr(m, direction):
+                tail = (found.latency_p50_us, found.latency_p90_us, found.latency_p99_us, found.latency_p99_9_us)
+                rates = [units.format_number(found.iops), format_metric("bandwidth", found.bytes_per_second)]
+                latencies = [wording.level("latency", found.latency_mean_us), *map(wording.percentile, tail)]
+                rows.append([m.workload, m.arm, direction, str(m.trials), *rates, *latencies])
+    latency = [">Mean latency", ">p50", ">p90", ">p99", ">p99.9"]
+    headings = ["Workload", "Arm", "I/O", ">Trials", ">IOPS", ">Throughput", *latency]
+    note = (
+        "Rates here are totals over time; verdicts use the trials' geometric mean, which a slow trial lowers more. "
+        "Percentiles come from merged histograms and leave out fsync; mean latency includes it."
+    )
+    return table("All figures", headings, rows, note)
+
+
+def diskmark(result: Result) -> Table:
+    """CrystalDiskMark's grid, in its decimal megabytes."""
+    cases = {w.name for w in result.workloads if units.fold(w.preset) == "crystaldiskmark"}
+    grid: dict[tuple[str, str], dict[str, str]] = {}
+    for m in result.measurements:
+        if m.workload in cases:
+            row = grid.setdefault((m.arm, _DISKMARK_CASE.sub(r"\1 \2", m.workload)), {})
+            for direction, found in (("read", m.read), ("write", m.write)):
+                row |= {direction: f"{found.bytes_per_second / 1e6:,.2f}"} if found else {}
+    order = {arm.name: n for n, arm in enumerate(result.arms)}
+    rows = (
+        [arm if len(order) > 1 else "", case, row.get("read", ""), row.get("write", "")]
+        for (arm, case), row in sorted(grid.items(), key=lambda item: order.get(item[0][0], 0))
+        if row
+    )
+    note = "Measured with fio, in CrystalDiskMark's layout. 1 MB/s is 1,000,000 bytes a second."
+    return table("CrystalDiskMark grid", ["Arm", "Test", ">Read (MB/s)", ">Write (MB/s)"], rows, note)
+
+
+def expectations(result: Result) -> Table:
+    rows = (
+        [
+            m.workload,
+            m.arm,
+            f"{METRIC_NAMES[e.metric]} {e.bound}",
+            wording.level(e.metric, e.value),
+            wording.level_interval(e.metric, e.interval),
+            e.verdict,
+        ]
+        for m in result.measurements
+        for e in m.expectations
+    )
+    return table("Expectations", ["Workload", "Arm", "Expected", ">Measured", ">Interval", "Verdict"], rows)
+
+
+def tiering(result: Result) -> Table:
+    rows = (
+        [
+            t.arm,
+            str(t.trials),
+            "" if t.peak_ssd_growth_bytes is None else units.format_bytes(max(t.peak_ssd_growth_bytes, 0)),
+            "" if t.drain_seconds is None else units.format_duration(t.drain_seconds),
+        ]
+        for t in result.tiering
+    )
+    headings = ["Arm", ">Trials", ">Peak SSD growth", ">Time to drain"]
+    return table("Where the data landed", headings, rows, "Each figure is the mean of the arm's trials.")
+
+
+def ranking(result: Result) -> Table:
+    rows = ([choice.arm, wording.dollars(choice.monthly_usd)] for choice in result.ranking)
+    note = "The arms that met every expectation, priced for the load measured."
+    return table("Cheapest first", ["Arm", ">A month"], rows, note)
+
+
+def regressions(result: Result) -> Table:
+    rows = ([r.workload, r.arm, signed(r.change), r.message] for r in result.regressions)
+    return table("Regressions", ["Workload", "Arm", ">Change", "Against the history"], rows)
+
+
+def prices(result: Result) -> Table:
+    rows = ([m.workload, m.arm, wording.dollars(m.monthly_usd)] for m in result.measurements if m.monthly_usd)
+    return table("Monthly price at the load measured", ["Workload", "Arm", ">A month"], rows)
+
+
+def cost(result: Result) -> Table:
+    found = result.cost
+    rows = [[line.item, wording.dollars(line.usd)] for line in found.lines] if found else []
+    total = [["Total", wording.dollars(found.usd)]] if found else []
+    return table("What this study cost", ["Item", ">Cost"], rows + total, f"Prices: {found.prices}" if found else "")
+
+
+def decisions(result: Result) -> list[Table]:
+    """The tables that belong beside the verdicts, where the study has them."""
+    return [found for build in (diskmark, expectations, ranking, regressions) if (found := build(result)).rows]

@@ -1,0 +1,117 @@
+"""A result, for the terminal: at most 80 columns, and without colour when piped."""
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from flipbench.core.formats.results import Result
+from flipbench.core.text import printable
+from flipbench.results.report import tables, wording
+from flipbench.results.report.doubts import ALWAYS_IN_FULL, doubts_of
+from flipbench.results.report.limits import limits_in_brief
+from flipbench.results.report.notable import notable_comparisons
+from flipbench.results.report.sentences import answer, status_notice
+from flipbench.results.report.tables import Table
+
+_COLUMNS = 80
+_MOST_ROWS = 60
+_STYLES = {
+    **dict.fromkeys(("worse", "invalid", "missed", "error"), "bold red"),
+    **dict.fromkeys(("better", "met"), "bold blue"),
+    **dict.fromkeys(("undecided", "warning"), "yellow"),
+}
+
+
+def print_result(result: Result) -> None:
+    console = Console(highlight=False, emoji=False, markup=False)
+    console.width = min(console.width, _COLUMNS) if console.is_terminal else _COLUMNS
+    with console.capture() as captured:
+        _print(console, result)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def _print(console: Console, result: Result) -> None:
+    _say(console, f"{result.name}: {result.status}, gate {result.gate}", "bold")
+    if notice := status_notice(result, whole_cause=True):
+        _say(console, notice, "red")
+    for sentence in answer(result):
+        _say(console, sentence)
+    _print_table(console, tables.tiering(result))
+    if result.comparisons:
+        _print_verdicts(console, result)
+    elif not tables.diskmark(result).rows:
+        _print_table(console, tables.levels(result.measurements))
+    for table in tables.decisions(result):
+        _print_table(console, table.without("Interval"))
+    _print_table(console, limits_in_brief(result))
+    for doubt in doubts_of(result):
+        console.print()
+        _say(console, f"{doubt.severity}: {doubt.code}", _STYLES.get(doubt.severity, "dim"))
+        for line in (*doubt.examples(2), *doubt.advice()):
+            if doubt.code in ALWAYS_IN_FULL:
+                # These hold commands to copy, which a line break would spoil.
+                console.print(Text(f"  {printable(line)}"), soft_wrap=True)
+            else:
+                _say(console, line, indent="  ")
+    if result.cost:
+        console.print()
+        _say(console, f"This study cost about {wording.dollars(result.cost.usd)}.")
+    console.print()
+
+
+def _print_verdicts(console: Console, result: Result) -> None:
+    shown = notable_comparisons(result, _MOST_ROWS)
+    table = tables.verdicts(result, shown, with_levels=False).without("Note")
+    verdict = table.headings.index("Verdict")
+    notes = [table.note]
+    for row, comparison in zip(table.rows, shown, strict=True):
+        if wording.may_be_within_margin(comparison, result.margin):
+            row[verdict] += "*"
+        if comparison.rounds_to_decide:
+            row[table.headings.index("Rounds")] += f"/~{comparison.rounds_to_decide}"
+    if any(row[verdict].endswith("*") for row in table.rows):
+        notes.append("* may still be within the margin.")
+    if any(comparison.rounds_to_decide for comparison in shown):
+        notes.append("/~N: about N rounds would decide it.")
+    if len(shown) < len(result.comparisons):
+        notes.append(f"The largest {len(shown)} of {len(result.comparisons):,}; the report has them all.")
+    if "Arm" in table.headings:
+        # There is no room for both, and the metric is the workload's own choice.
+        metrics = dict.fromkeys(wording.METRIC_NAMES[comparison.metric] for comparison in shown)
+        table, notes = table.without("Metric"), [*notes, f"Judged on {' or '.join(metrics)}."]
+    _print_table(console, table._replace(title="", note=" ".join(notes)))
+
+
+def _print_table(console: Console, table: Table) -> None:
+    if not table.rows:
+        return
+    console.print()
+    if table.title:
+        _say(console, table.title, "bold")
+    rows = [[printable(cell) for cell in row] for row in table.rows[:_MOST_ROWS]]
+    grid = Grid(box=None, pad_edge=False, header_style="bold")
+    for heading, figures in zip(table.headings, table.figures, strict=True):
+        whole = (figures or heading in ("Verdict", "Metric")) and console.width >= _COLUMNS
+        grid.add_column(heading, justify="right" if figures else "left", no_wrap=whole, overflow="fold")
+    for row in rows:
+        styles = (
+            _STYLES.get(cell.rstrip("*"), "") * (h == "Verdict") for h, cell in zip(table.headings, row, strict=True)
+        )
+        grid.add_row(*map(Text, row, styles))
+    console.print(grid)
+    rest = len(table.rows) - len(rows)
+    if note := " ".join(filter(None, [table.note, f"The report has {rest:,} more rows." if rest else ""])):
+        _say(console, note, "dim")
+
+
+def _say(console: Console, text: str, style: str = "", indent: str = "") -> None:
+    """Wraps at spaces. A path too long for a line stays whole, so that it can be copied."""
+    lines, room = [""], console.width - len(indent)
+    for word in printable(text).split(" "):
+        if lines[-1] and cell_len(f"{lines[-1]} {word}") > room:
+            lines.append("")
+        lines[-1] += f" {word}" if lines[-1] else word
+    for line in lines:
+        for part in [Text(line)] if "/" in line else Text(line).wrap(console, room):
+            console.print(Text(indent + part.plain, style), soft_wrap=True)

@@ -1,0 +1,139 @@
+"""Figures and names as every format words them, so that no two formats disagree."""
+
+from collections.abc import Sequence
+
+from flipbench.core import units
+from flipbench.core.formats.flows import LAST_BIN_US
+from flipbench.core.formats.metrics import Metric, format_metric
+from flipbench.core.formats.results import Comparison, Interval, Result
+from flipbench.core.models import text_of
+from flipbench.core.text import clipped
+
+METRIC_NAMES: dict[Metric, str] = {
+    "iops": "IOPS",
+    "bandwidth": "throughput",
+    "latency": "mean latency",
+    "p99": "p99 latency",
+    "p99.9": "p99.9 latency",
+}
+NAME_COLUMNS = 40
+_PATTERNS = {
+    "read": "sequential reads",
+    "write": "sequential writes",
+    "randread": "random reads",
+    "randwrite": "random writes",
+}
+_NUMBER_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
+
+def percent_digits(change: float, decimal_below: float = 10) -> str:
+    """The size of a change, without sign or unit. A loss short of everything never rounds to 100."""
+    size = abs(change) * 100
+    if size >= 1e6:
+        return ">999,999"
+    if change < 0 and size >= 99.5:
+        return next((text for places in range(1, 5) if (text := f"{size:.{places}f}").startswith("99")), "99.9999")
+    if 0 < size < 0.05:
+        return f"{size:.2f}"
+    return f"{size:.1f}" if size < decimal_below - 0.05 else f"{size:,.0f}"
+
+
+def signed(change: float) -> str:
+    digits = percent_digits(change, decimal_below=100)
+    if digits.startswith(">"):
+        return f">+{digits[1:]}%"
+    return f"{'-' if change < 0 else '+'}{digits}%" if change else "0%"
+
+
+def signed_interval(interval: Interval | None) -> str:
+    return f"{signed(interval[0])} to {signed(interval[1])}" if interval else ""
+
+
+def share(value: float) -> str:
+    return f"{value * 100:g}%"
+
+
+def percentile(latency_us: float | None) -> str:
+    if latency_us is None:
+        return ""
+    return f"{'at least ' if latency_us >= LAST_BIN_US else ''}{units.format_latency(latency_us)}"
+
+
+def level(metric: Metric, value: float | None) -> str:
+    if value is None:
+        return ""
+    return percentile(value) if metric in ("p99", "p99.9") else format_metric(metric, value)
+
+
+def level_interval(metric: Metric, interval: Interval | None) -> str:
+    return " to ".join(format_metric(metric, end) for end in interval).replace(" IOPS to", " to") if interval else ""
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:,.2f}" if usd >= 0.005 or not usd else "under $0.01"
+
+
+def number(count: int) -> str:
+    return _NUMBER_WORDS[count] if count < len(_NUMBER_WORDS) else f"{count:,}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def quoted(name: str) -> str:
+    return f"'{clipped(name, NAME_COLUMNS)}'"
+
+
+def some(names: Sequence[str], most: int) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def may_be_within_margin(comparison: Comparison, margin: float) -> bool:
+    """A `better` or `worse` is surely not zero, which is not to say that it is surely large."""
+    interval = comparison.interval
+    return comparison.verdict in ("better", "worse") and interval is not None and min(map(abs, interval)) <= margin
+
+
+def caveat(comparison: Comparison, margin: float) -> str:
+    """What a reader must know beside a verdict."""
+    notes = [doubt.code for doubt in comparison.findings if doubt.severity != "info"]
+    if may_be_within_margin(comparison, margin):
+        notes.insert(0, f"may be within {share(margin)}")
+    if comparison.rounds_to_decide:
+        notes.insert(0, f"about {comparison.rounds_to_decide:,} rounds would decide")
+    return "; ".join(dict.fromkeys(notes))
+
+
+def workload_phrase(result: Result, name: str) -> tuple[str, bool]:
+    """A workload in a sentence, and whether that is plural: `64 KiB random reads`, or its own name."""
+    for workload in result.workloads:
+        pattern, block = str(workload.fio.get("rw")), str(workload.fio.get("bs", "4k"))
+        if workload.name == name == f"{pattern}-{block}" and pattern in _PATTERNS:
+            try:
+                return f"{units.format_bytes(units.parse_size(block))} {_PATTERNS[pattern]}", True
+            except ValueError:
+                break
+    return quoted(name), False
+
+
+def arm_phrases(result: Result, comparison: Comparison) -> tuple[str, str]:
+    """The arm and its baseline in a sentence. An arm named only `on` borrows the name of what it turns on."""
+    arms = {arm.name: arm for arm in result.arms}
+    arm, baseline = arms.get(comparison.arm), arms.get(comparison.baseline)
+    if arm and baseline and {arm.name, baseline.name} in ({"on", "off"}, {"true", "false"}):
+        keys = {*arm.settings, *baseline.settings}
+        differing = [key for key in keys if arm.settings.get(key) != baseline.settings.get(key)]
+        if len(differing) == 1 and text_of(arm.settings.get(differing[0], "")) in _alike(arm.name):
+            setting = differing[0].partition(".")[2].replace("_", " ").replace("smb ", "SMB ").replace("nfs ", "NFS ")
+            return f"{clipped(setting, NAME_COLUMNS)} {arm.name}", f"it {baseline.name}"
+    return quoted(comparison.arm), quoted(comparison.baseline)
+
+
+def _alike(switch: str) -> tuple[str, str]:
+    return ("on", "true") if switch in ("on", "true") else ("off", "false")

@@ -1,0 +1,1 @@
+"""`kind: ebs`: volumes that are created for the study."""

@@ -1,0 +1,123 @@
+"""EBS volumes, created for the study: each client gets its own, alone or as a RAID."""
+
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from flipbench.core import units
+from flipbench.core.errors import BadInput, Transient
+from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.tasks import DiskMount
+from flipbench.core.models import Bytes, whole, word
+from flipbench.core.plugins.target import Access, Target
+from flipbench.core.study.clients import Clients
+from flipbench.targets.ebs import volume_types, volumes
+
+if TYPE_CHECKING:
+    from flipbench.core.world import World
+
+_LEAST_VOLUMES = {0: 1, 1: 2, 5: 3, 6: 4, 10: 4}
+
+
+def _raid_level(value: object) -> int:
+    level = units.fold(value).removeprefix("raid").strip()
+    return int(units.parse_word(level, tuple(map(str, _LEAST_VOLUMES))))
+
+
+class Ebs(Target):
+    kind: Literal["ebs"]
+    type: Annotated[Literal["gp3", "gp2", "io1", "io2", "st1", "sc1"], word(*volume_types.VOLUME_TYPES)] = Field(
+        "gp3", description="The volume type."
+    )
+    size: Bytes = Field(100 * units.GIB, description="Of each volume, in whole GiB, such as `100g`.")
+    iops: Annotated[int, whole(1, 10**7)] | None = Field(
+        None, description="Of each volume. io1 and io2 need it; gp3 has 3,000 by default."
+    )
+    throughput: Annotated[int, whole(1, 10**7)] | None = Field(
+        None, description="MiB/s of each gp3 volume; 125 by default."
+    )
+    filesystem: Annotated[Literal["ext4", "xfs", "btrfs", "ntfs"], word("ext4", "xfs", "btrfs", "ntfs")] | None = Field(
+        None, description="By default ext4 on Linux, and NTFS on Windows."
+    )
+    volumes: Annotated[int, whole(1, 16)] = Field(1, description="How many each client gets. Several make a RAID.")
+    raid: Annotated[Literal[0, 1, 5, 6, 10], BeforeValidator(_raid_level)] | None = Field(
+        None, description="The mdadm level of several volumes; 0 by default."
+    )
+
+    has_server_metrics: ClassVar[bool] = True
+
+    @property
+    def size_gib(self) -> int:
+        return self.size // units.GIB
+
+    @property
+    def raid_level(self) -> int | None:
+        """One volume is used as it is, so that `volumes: [1, 2, 4]` can be swept."""
+        return (self.raid or 0) if self.volumes > 1 else None
+
+    @property
+    def capacities(self) -> dict[str, float]:
+        """Of one volume, but for `volumes`."""
+        figures = volume_types.performance(self.type, self.size_gib, self.iops, self.throughput)
+        return {"size_gib": self.size_gib, "volumes": self.volumes, **figures}
+
+    @property
+    def usable_bytes(self) -> int:
+        """One client's space, before the file system takes its share."""
+        count = self.volumes
+        data_volumes = {0: count, 1: 1, 5: count - 1, 6: count - 2, 10: count / 2}[self.raid or 0]
+        return int(self.size * data_volumes)
+
+    @property
+    def disposable(self) -> bool:
+        return True
+
+    def describe(self) -> str:
+        parts = [
+            f"EBS {self.type}",
+            f"{self.volumes} × " * (self.volumes > 1) + units.format_bytes(self.size),
+            f"RAID {self.raid_level}" if self.raid_level is not None else None,
+            f"{self.iops:,} IOPS" if self.iops else None,
+            f"{self.throughput:,} MiB/s" if self.throughput else None,
+            self.filesystem,
+        ]
+        return ", ".join(part for part in parts if part)
+
+    def check(self, clients: Clients | None) -> None:
+        if self.size % units.GIB or not self.size:
+            size = units.format_bytes(self.size)
+            raise BadInput("target.size", f"A volume has a whole number of GiB, not {size}. Write it like 100g.")
+        if refused := volume_types.refusal(self.type, self.size_gib, self.iops, self.throughput):
+            raise BadInput(f"target.{refused[0]}", refused[1])
+        if self.volumes < (least := _LEAST_VOLUMES[self.raid or 0]):
+            raise BadInput("target.raid", f"RAID {self.raid} needs {least} volumes or more. Set volumes: {least}.")
+        if clients:
+            self._check_clients(clients)
+
+    def _check_clients(self, clients: Clients) -> None:
+        if hybrid := [node for node in clients.nodes if node.startswith("mi-")]:
+            message = f"EBS volumes attach only to EC2 instances, and {hybrid[0]} is a hybrid node. Remove it."
+            raise BadInput("clients.nodes", message)
+        windows = clients.os == "windows"
+        if self.filesystem and windows != (self.filesystem == "ntfs"):
+            usable = "ntfs" if windows else "ext4, xfs or btrfs"
+            message = f"{clients.os.title()} clients cannot format {self.filesystem}. Use {usable}, or remove this key."
+            raise BadInput("target.filesystem", message)
+        if windows and self.volumes > 1:
+            message = "Several volumes are joined by mdadm, which Windows lacks. Use one volume, or Linux clients."
+            raise BadInput("target.volumes", message)
+
+    def discover(self, world: "World", study: str) -> TargetFacts:
+        return TargetFacts(resources={"volume_type": self.type}, capacities=self.capacities)
+
+    def attach(self, access: Access) -> float:
+        order = volumes.VolumeOrder(self.volumes, self.type, self.size_gib, self.iops, self.throughput)
+        return volumes.provide(access, order)
+
+    def mount(self, facts: TargetFacts, client: Client) -> DiskMount:
+        if len(volume_ids := facts.volumes.get(client.id, [])) < self.volumes:
+            raise Transient(f"Client {client.id} has no volumes yet. Run the study again.")
+        return DiskMount(volume_ids=volume_ids, filesystem=self.filesystem or "default", raid=self.raid_level)
+
+    def destroy(self, access: Access) -> float:
+        return volumes.delete_all(access)

@@ -1,0 +1,191 @@
+"""An EFS file system: an existing one, or one created for the study."""
+
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from flipbench.aws.sdk import error_code
+from flipbench.core import units
+from flipbench.core.errors import BadInput, FlipbenchError, Transient
+from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.tasks import NfsMount
+from flipbench.core.models import Switch, Value, whole, word
+from flipbench.core.plugins.target import Access, Target
+from flipbench.core.study.clients import Clients
+from flipbench.targets import creation
+from flipbench.targets.efs import mount_targets
+
+if TYPE_CHECKING:
+    from flipbench.core.world import World
+
+_POLL_SECONDS = 5
+# What amazon-efs-utils mounts with, so that arms with and without TLS differ in nothing else.
+_OPTIONS: dict[str, Value] = {
+    "vers": "4.1",
+    "rsize": units.MIB,
+    "wsize": units.MIB,
+    "hard": True,
+    "timeo": 600,
+    "retrans": 2,
+    "noresvport": True,
+}
+_REMEDIES = {
+    "FileSystemLimitExceeded": "Delete a file system, or raise the account's EFS quota.",
+    "ThroughputLimitExceeded": "Lower provisioned_mibps, or raise the account's EFS throughput quota.",
+    "InsufficientThroughputCapacity": "Lower provisioned_mibps, or try again later.",
+}
+
+
+class Efs(Target):
+    kind: Literal["efs"]
+    file_system: Annotated[str, Field(pattern=r"^fs-[0-9a-f]{8,40}$")] | None = Field(
+        None, description="An existing one, tagged flipbench=allowed. Left out, one is created for the study."
+    )
+    throughput_mode: (
+        Annotated[Literal["elastic", "bursting", "provisioned"], word("elastic", "bursting", "provisioned")] | None
+    ) = Field(None, description="Of the one that is created; by default `elastic`.")
+    provisioned_mibps: Annotated[int, whole(1, 3414)] | None = Field(None, description="For mode `provisioned`.")
+    tls: Switch = Field(False, description="Mount through amazon-efs-utils, with encryption in transit.")
+
+    has_server_metrics: ClassVar[bool] = True
+
+    @property
+    def created(self) -> bool:
+        return self.file_system is None
+
+    @property
+    def mode(self) -> str | None:
+        """None for an existing one, whose mode is looked up."""
+        usual = "provisioned" if self.provisioned_mibps else "elastic"
+        return self.throughput_mode or usual if self.created else None
+
+    @property
+    def network_protocol(self) -> str:
+        return "nfs"
+
+    @property
+    def disposable(self) -> bool:
+        return self.created
+
+    def describe(self) -> str:
+        rate = f" at {self.provisioned_mibps:,} MiB/s" if self.provisioned_mibps else ""
+        return f"EFS {self.file_system or self.mode}{rate}{', TLS' if self.tls else ''}"
+
+    def check(self, clients: Clients | None) -> None:
+        for key in ("throughput_mode", "provisioned_mibps"):
+            if self.file_system and getattr(self, key):
+                message = (
+                    "EFS may refuse to undo a change of throughput for 24 hours, so an existing file system is "
+                    "measured as it is. Remove this key, or remove file_system to have one created."
+                )
+                raise BadInput(f"target.{key}", message)
+        if self.mode == "provisioned" and not self.provisioned_mibps:
+            raise BadInput("target.provisioned_mibps", "Mode provisioned has no default. Add a figure in MiB/s.")
+        if self.mode != "provisioned" and self.provisioned_mibps:
+            message = f"Mode {self.mode} sets its own throughput. Remove this key, or use throughput_mode: provisioned."
+            raise BadInput("target.provisioned_mibps", message)
+        if clients and clients.os == "windows":
+            message = "EFS speaks only NFS 4, and Windows has no client for it. Use Linux clients."
+            raise BadInput("clients.os", message)
+        if clients and self.created and any(node.startswith("mi-") for node in clients.nodes):
+            message = "A new file system admits only the stack's security group, which a hybrid node cannot join."
+            raise BadInput("clients.nodes", f"{message} Use EC2 instances, or give an existing file_system.")
+
+    def discover(self, world: "World", study: str) -> TargetFacts:
+        if self.file_system is None:
+            return TargetFacts(
+                security_groups=[creation.stack_of(world).client_security_group],
+                resources={"throughput_mode": str(self.mode), "performance_mode": "generalPurpose"},
+                capacities={"stored_gib": 0}
+                | ({"provisioned_mibps": self.provisioned_mibps} if self.provisioned_mibps else {}),
+            )
+        found = _describe(world, FileSystemId=self.file_system)
+        if found is None:
+            raise FlipbenchError(f"There is no EFS file system {self.file_system} in this region. Correct the id.")
+        if creation.tag_of(found, "flipbench") != "allowed":
+            raise FlipbenchError(
+                f"{self.file_system} is not tagged flipbench=allowed. If it may be put under load, run: "
+                f"aws efs tag-resource --resource-id {self.file_system} --tags Key=flipbench,Value=allowed"
+            )
+        if found["LifeCycleState"] != "available":
+            raise FlipbenchError(f"{self.file_system} is {found['LifeCycleState']}. Wait until it is available.")
+        rate = found.get("ProvisionedThroughputInMibps")
+        return TargetFacts(
+            leases=[f"efs:{self.file_system}"],
+            zone=mount_targets.best_zone(world, self.file_system),
+            resources={
+                "file_system": self.file_system,
+                "throughput_mode": found.get("ThroughputMode", "bursting"),
+                "performance_mode": found["PerformanceMode"],
+            },
+            capacities={"stored_gib": found["SizeInBytes"]["Value"] / units.GIB}
+            | ({"provisioned_mibps": rate} if rate else {}),
+        )
+
+    def open(self, access: Access) -> float:
+        if not self.created:
+            return 0
+        found = _created_for(access) or self._create(access)
+        if found:
+            access.facts.resources["file_system"] = found["FileSystemId"]
+        if found and found["LifeCycleState"] == "available":
+            return creation.stop_waiting(access)
+        failure = "The new EFS file system never became available. Run the study again."
+        if found and found["LifeCycleState"] != "creating":
+            raise FlipbenchError(failure)
+        return creation.keep_waiting(access, _POLL_SECONDS, failure)
+
+    def _create(self, access: Access) -> Any:
+        try:
+            return access.world.aws("efs").create_file_system(
+                CreationToken=creation.token(access),
+                PerformanceMode="generalPurpose",
+                ThroughputMode=self.mode,
+                Encrypted=True,
+                Backup=False,
+                Tags=creation.tags(access),
+                **({"ProvisionedThroughputInMibps": float(self.provisioned_mibps)} if self.provisioned_mibps else {}),
+            )
+        except Exception as error:
+            if remedy := _REMEDIES.get(error_code(error)):
+                raise FlipbenchError(f"EFS refused the file system ({error_code(error)}). {remedy}") from error
+            if error_code(error) != "FileSystemAlreadyExists":
+                raise
+            return None
+
+    def attach(self, access: Access) -> float:
+        return mount_targets.provide(access, create=self.created)
+
+    def mount(self, facts: TargetFacts, client: Client) -> NfsMount:
+        address = mount_targets.address_for(facts, client)
+        if address is None:
+            raise Transient(f"Client {client.id} has no mount target yet. Run the study again.")
+        efs = facts.resources["file_system"] if self.tls else None
+        return NfsMount(server=address, export="/", options=_OPTIONS, efs=efs, tls=self.tls)
+
+    def destroy(self, access: Access) -> float:
+        found = _created_for(access) if self.created else None
+        if found is None:
+            return 0
+        try:
+            gone = mount_targets.delete_all(access.world, found["FileSystemId"])
+            if gone and found["LifeCycleState"] in ("available", "error"):
+                access.world.aws("efs").delete_file_system(FileSystemId=found["FileSystemId"])
+        except Exception as error:
+            if error_code(error) not in ("FileSystemNotFound", "FileSystemInUse"):
+                raise
+        return 2 * _POLL_SECONDS
+
+
+def _created_for(access: Access) -> Any:
+    return _describe(access.world, CreationToken=creation.token(access))
+
+
+def _describe(world: "World", **which: str) -> Any:
+    try:
+        found = world.aws("efs").describe_file_systems(**which)["FileSystems"]
+    except Exception as error:
+        if error_code(error) != "FileSystemNotFound":
+            raise
+        return None
+    return next((one for one in found if one["LifeCycleState"] != "deleted"), None)

@@ -1,0 +1,133 @@
+"""Who is connected to ONTAP, and which of them are the study's own."""
+
+import ipaddress
+import re
+import socket
+from typing import Literal, NamedTuple
+
+from flipbench.core.plugins.target import Access
+from flipbench.core.state.table import Write
+from flipbench.targets.ontap.records import Record
+from flipbench.targets.ontap.rest import Api, connect, facts_of
+
+# How far a change reaches: the SVM's SMB or NFS clients, the volume's clients, or the whole server's.
+Reach = Literal["smb", "nfs", "volume", "server"]
+# ONTAP lists an NFS client for 48 hours after its last request, mounted or not.
+_NFS_GONE_SECONDS = 3600
+# ONTAP's durations are whole seconds.
+SLACK_SECONDS = 2
+_FORMER = "ontap-clients"
+_DURATION = re.compile(r"P(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)(?:\.\d+)?S)?)?")
+
+
+class Session(NamedTuple):
+    """An SMB session."""
+
+    address: str
+    volumes: list[str]
+    # None where ONTAP did not say.
+    age_seconds: int | None
+    idle_seconds: int
+    encryption: str
+    signed: bool
+    large_mtu: bool
+    connections: int
+    dialect: str
+    authentication: str
+
+
+def smb_sessions(api: Api, svm_uuid: str | None) -> list[Session]:
+    fields = ("client_ip", "volumes", "connected_duration", "idle_duration", "smb_encryption", "smb_signing")
+    fields_too = ("large_mtu", "connection_count", "protocol", "authentication")
+    return [
+        Session(
+            address=plain_address(record.text("client_ip")),
+            volumes=[volume.text("name") for volume in record.records("volumes")],
+            age_seconds=_seconds(record, "connected_duration"),
+            idle_seconds=_seconds(record, "idle_duration") or 0,
+            encryption=record.text("smb_encryption"),
+            signed=record.get("smb_signing") is True,
+            large_mtu=record.get("large_mtu") is True,
+            connections=record.number("connection_count") or 1,
+            dialect=record.text("protocol"),
+            authentication=record.text("authentication"),
+        )
+        for record in api.find("/protocols/cifs/sessions", *fields, *fields_too, where=_of_svm(svm_uuid))
+    ]
+
+
+def others(access: Access, reach: Reach) -> list[str]:
+    """The addresses of the clients that a change would reach, and that are not flipbench's."""
+    api, facts = connect(access), facts_of(access)
+    svm = None if reach == "server" else facts.svm_uuid
+    seen: list[tuple[str, list[str], int]] = []
+    if reach != "nfs":
+        seen += [(session.address, session.volumes, session.idle_seconds) for session in smb_sessions(api, svm)]
+    if reach != "smb":
+        fields = ("client_ip", "volume.name", "idle_duration")
+        for record in api.find("/protocols/nfs/connected-clients", *fields, where=_of_svm(svm)):
+            if (idle_seconds := _seconds(record, "idle_duration") or 0) < _NFS_GONE_SECONDS:
+                seen.append((plain_address(record.text("client_ip")), [record.text("volume.name")], idle_seconds))
+    own = _own_addresses(access)
+    return sorted(
+        {
+            address
+            for address, volumes, idle_seconds in seen
+            if (reach != "volume" or facts.volume_name in volumes)
+            and address not in own
+            and not (access.world.stack is None and _is_this_machine(address))
+            and not _is_former_client(access, address, idle_seconds)
+        }
+    )
+
+
+def note_departure(access: Access) -> None:
+    """ONTAP goes on listing clients that are gone, and the next study must not take them for strangers."""
+    for address in _own_addresses(access):
+        access.world.table.write(Write(_FORMER, _former_key(access, address), str(access.world.now())))
+
+
+def plain_address(address: str) -> str:
+    """One spelling for each address."""
+    try:
+        parsed = ipaddress.ip_address(address.partition("%")[0])
+    except ValueError:
+        return address
+    return str(getattr(parsed, "ipv4_mapped", None) or parsed)
+
+
+def _own_addresses(access: Access) -> set[str]:
+    known = [*(client.address for client in access.all_clients), *facts_of(access).client_addresses]
+    return {plain_address(address) for address in known if address}
+
+
+def _is_former_client(access: Access, address: str, idle_seconds: int) -> bool:
+    """Only if it has been silent since it left: a new machine may have been given the address."""
+    left_at = access.world.table.get(_FORMER, _former_key(access, address))
+    return left_at is not None and access.world.now() - idle_seconds <= float(left_at) + SLACK_SECONDS
+
+
+def _former_key(access: Access, address: str) -> str:
+    return f"{access.facts.leases[0]} {address}"
+
+
+def _is_this_machine(address: str) -> bool:
+    """Only a machine's own addresses can be bound. Nothing is sent."""
+    try:
+        family = socket.AF_INET6 if ipaddress.ip_address(address).version == 6 else socket.AF_INET
+        with socket.socket(family, socket.SOCK_DGRAM) as probe:
+            probe.bind((address, 0))
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def _of_svm(svm_uuid: str | None) -> dict[str, str]:
+    return {"svm.uuid": svm_uuid} if svm_uuid else {}
+
+
+def _seconds(record: Record, field: str) -> int | None:
+    match = _DURATION.fullmatch(record.text(field))
+    return (
+        sum(int(n or 0) * unit for n, unit in zip(match.groups(), (86400, 3600, 60, 1), strict=True)) if match else None
+    )

@@ -1,0 +1,52 @@
+"""What a volume holds, as ONTAP itself lists it."""
+
+import posixpath
+
+from flipbench.targets.ontap.records import Record
+from flipbench.targets.ontap.rest import Api, Refused, part
+
+_NOT_DATA = (".", "..", ".snapshot", "~snapshot")
+_MOST_FOLDERS = 20
+_MOST_ENTRIES = 100
+
+
+def other_data(api: Api, volume_uuid: str, own_folder: str) -> str | None:
+    """The path of something that is not the study's. Empty folders count only if too many to look in."""
+    folders = [""]
+    for folder in folders:
+        entries = _entries(api, volume_uuid, folder)
+        for entry in entries:
+            path = posixpath.join(folder, entry.text("name"))
+            if entry.text("name") in (*_NOT_DATA, own_folder) or entry.get("is_junction"):
+                continue
+            if entry.text("type") != "directory" or len(folders) == _MOST_FOLDERS:
+                return f"/{path}"
+            folders.append(path)
+        if len(entries) >= _MOST_ENTRIES:
+            return f"/{folder}"
+    return None
+
+
+def has_folder(api: Api, volume_uuid: str, path: str) -> bool:
+    try:
+        api.find(_files(volume_uuid, path), "name", most=1)
+    except Refused as refusal:
+        if refusal.status == 403:
+            raise
+        return False
+    return True
+
+
+def top_folders(api: Api, volume_uuid: str) -> list[str]:
+    """Qtrees are among them."""
+    entries = _entries(api, volume_uuid, "")
+    names = [entry.text("name") for entry in entries if entry.text("type") == "directory"]
+    return [name for name in names if name not in _NOT_DATA][:_MOST_FOLDERS]
+
+
+def _entries(api: Api, volume_uuid: str, folder: str) -> list[Record]:
+    return api.find(_files(volume_uuid, folder), "name", "type", "is_junction", most=_MOST_ENTRIES)
+
+
+def _files(volume_uuid: str, path: str) -> str:
+    return f"/storage/volumes/{volume_uuid}/files/{part(path)}".removesuffix("/")

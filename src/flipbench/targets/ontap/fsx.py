@@ -1,0 +1,186 @@
+"""The FSx API's view of a file system, its SVMs and its volumes."""
+
+from collections.abc import Callable
+from datetime import UTC
+from typing import Any, NamedTuple
+
+from flipbench.aws.sdk import error_code
+from flipbench.core.errors import FlipbenchError
+
+# `World.aws`.
+Aws = Callable[..., Any]
+# The codes of a call that did nothing, and would do no better if repeated.
+REFUSALS = (
+    "AccessDeniedException",
+    "BadRequest",
+    "IncompatibleParameterError",
+    "InvalidNetworkSettings",
+    "ServiceLimitExceeded",
+    "UnsupportedOperation",
+)
+_CAPACITY_KEYS = ("ThroughputCapacity", "ThroughputCapacityPerHAPair", "DiskIopsConfiguration")
+
+
+class Update(NamedTuple):
+    requested_at: float
+    status: str
+    # Throughput, IOPS or storage: the changes that share a cooldown.
+    of_capacity: bool
+    failure: str
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("FAILED", "CANCELLED")
+
+    @property
+    def under_way(self) -> bool:
+        return not self.failed and self.status != "COMPLETED"
+
+
+class FileSystem(NamedTuple):
+    id: str
+    arn: str
+    allowed: bool
+    lifecycle: str
+    created_at: str
+    deployment_type: str
+    subnet: str
+    management_host: str
+    ha_pairs: int
+    # For each HA pair.
+    throughput_mbps: int
+    ssd_gib: int
+    ssd_iops: int
+    automatic_iops: bool
+    updates: list[Update]
+
+
+class Endpoint(NamedTuple):
+    host: str
+    addresses: list[str]
+
+
+class Svm(NamedTuple):
+    id: str
+    name: str
+    uuid: str
+    management: Endpoint
+    nfs: Endpoint
+    smb: Endpoint
+
+
+class Volume(NamedTuple):
+    id: str
+    name: str
+    uuid: str
+    file_system: str
+    svm: str
+    lifecycle: str
+    failure: str
+    junction_path: str
+    writable: bool
+    is_root: bool
+    security_style: str | None
+    efficient: bool
+    tiering_policy: str
+    aggregates: list[str]
+    # Of a FlexGroup; 0 for a FlexVol.
+    constituents: int
+
+
+def file_system(aws: Aws, file_system_id: str) -> FileSystem:
+    found = aws("fsx").describe_file_systems(FileSystemIds=[file_system_id])["FileSystems"][0]
+    ontap = found["OntapConfiguration"]
+    pairs, iops = ontap.get("HAPairs", 1), ontap.get("DiskIopsConfiguration", {})
+    actions = found.get("AdministrativeActions", [])
+    return FileSystem(
+        id=file_system_id,
+        arn=found["ResourceARN"],
+        allowed={"Key": "flipbench", "Value": "allowed"} in found.get("Tags", []),
+        lifecycle=found["Lifecycle"],
+        created_at=found["CreationTime"].astimezone(UTC).isoformat(timespec="seconds"),
+        deployment_type=ontap["DeploymentType"],
+        subnet=ontap.get("PreferredSubnetId") or found["SubnetIds"][0],
+        management_host=_endpoint(ontap, "Management").host,
+        ha_pairs=pairs,
+        throughput_mbps=ontap.get("ThroughputCapacityPerHAPair") or ontap["ThroughputCapacity"] // pairs,
+        ssd_gib=found["StorageCapacity"],
+        ssd_iops=iops.get("Iops", 3 * found["StorageCapacity"]),
+        automatic_iops=iops.get("Mode") != "USER_PROVISIONED",
+        updates=[_update(action) for action in actions if action["AdministrativeActionType"] == "FILE_SYSTEM_UPDATE"],
+    )
+
+
+def allowed_file_system(aws: Aws, file_system_id: str) -> FileSystem:
+    system = file_system(aws, file_system_id)
+    if not system.allowed:
+        raise FlipbenchError(
+            f"{system.id} is not tagged flipbench=allowed. If it may be loaded and changed, run: "
+            f"aws fsx tag-resource --resource-arn {system.arn} --tags Key=flipbench,Value=allowed"
+        )
+    if system.lifecycle not in ("AVAILABLE", "UPDATING"):
+        raise FlipbenchError(f"{system.id} is {system.lifecycle.lower()}. Run the study when it is available.")
+    return system
+
+
+def svm(aws: Aws, svm_id: str) -> Svm:
+    reply = aws("fsx").describe_storage_virtual_machines(StorageVirtualMachineIds=[svm_id])
+    found = reply["StorageVirtualMachines"][0]
+    return Svm(svm_id, found["Name"], found["UUID"], *(_endpoint(found, key) for key in ("Management", "Nfs", "Smb")))
+
+
+def volume(aws: Aws, volume_id: str) -> Volume:
+    try:
+        found = aws("fsx").describe_volumes(VolumeIds=[volume_id])["Volumes"]
+    except Exception as error:
+        if error_code(error) != "VolumeNotFound":
+            raise
+        found = []
+    if not found or "OntapConfiguration" not in found[0]:
+        raise FlipbenchError(f"There is no FSx for ONTAP volume {volume_id} in this region. Correct target.volume.")
+    return _volume(found[0])
+
+
+def volume_named(aws: Aws, svm_id: str, name: str) -> Volume | None:
+    """By name, since DescribeVolumes leaves tags out."""
+    filters = [{"Name": "storage-virtual-machine-id", "Values": [svm_id]}]
+    pages = aws("fsx").get_paginator("describe_volumes").paginate(Filters=filters)
+    return next((_volume(found) for page in pages for found in page["Volumes"] if found["Name"] == name), None)
+
+
+def _volume(found: Any) -> Volume:
+    ontap = found["OntapConfiguration"]
+    layout = ontap.get("AggregateConfiguration", {})
+    return Volume(
+        id=found["VolumeId"],
+        name=found["Name"],
+        uuid=ontap.get("UUID", ""),
+        file_system=found["FileSystemId"],
+        svm=ontap["StorageVirtualMachineId"],
+        lifecycle=found["Lifecycle"],
+        failure=found.get("LifecycleTransitionReason", {}).get("Message", "no reason given"),
+        junction_path=ontap.get("JunctionPath", ""),
+        writable=ontap.get("OntapVolumeType", "RW") == "RW",
+        is_root=ontap.get("StorageVirtualMachineRoot", False),
+        security_style=ontap.get("SecurityStyle"),
+        efficient=ontap.get("StorageEfficiencyEnabled", False),
+        tiering_policy=ontap.get("TieringPolicy", {}).get("Name", "NONE").lower(),
+        aggregates=layout.get("Aggregates", []),
+        constituents=layout.get("TotalConstituents", 0) if ontap.get("VolumeStyle") == "FLEXGROUP" else 0,
+    )
+
+
+def _endpoint(owner: Any, name: str) -> Endpoint:
+    found = owner.get("Endpoints", {}).get(name, {})
+    return Endpoint(found.get("DNSName", "").lower(), found.get("IpAddresses", []))
+
+
+def _update(action: Any) -> Update:
+    values = action.get("TargetFileSystemValues", {})
+    return Update(
+        requested_at=action["RequestTime"].timestamp(),
+        status=action["Status"],
+        of_capacity="StorageCapacity" in values
+        or any(k in values.get("OntapConfiguration", {}) for k in _CAPACITY_KEYS),
+        failure=action.get("FailureDetails", {}).get("Message", action["Status"].lower()),
+    )

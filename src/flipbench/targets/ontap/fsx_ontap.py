@@ -1,0 +1,133 @@
+"""A volume of FSx for NetApp ONTAP. All else is found from its id."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from flipbench.core.errors import FlipbenchError, Transient
+from flipbench.core.formats.inventory import OntapFacts, TargetFacts
+from flipbench.core.models import Switch
+from flipbench.core.plugins.target import Access
+from flipbench.core.world import World
+from flipbench.targets.ontap import fsx, fsx_scratch, scratch
+from flipbench.targets.ontap.rest import connect, facts_of
+from flipbench.targets.ontap.volume import OntapVolume
+
+
+class FsxOntap(OntapVolume):
+    kind: Literal["fsx-ontap"]
+    volume: str = Field(pattern=r"^fsvol-[0-9a-f]{17}$", description="Its file system needs the tag flipbench=allowed.")
+    accept_slow_changes: Switch = Field(False, description="Accept the failover and cooldown of `fsx.*` settings.")
+
+    has_server_metrics: ClassVar[bool] = True
+
+    def describe(self) -> str:
+        return f"{'a scratch volume beside ' * self.scratch}{self.volume} over {self.protocol.upper()}"
+
+    def look_up(self, aws: fsx.Aws) -> TargetFacts:
+        """For `plan`: its ids and capacities, with no guard applied."""
+        volume = fsx.volume(aws, self.volume)
+        facts = TargetFacts(resources={"tiering_policy": volume.tiering_policy})
+        _note_file_system(facts, fsx.file_system(aws, volume.file_system))
+        return facts
+
+    def discover(self, world: World, study: str) -> TargetFacts:
+        volume = fsx.volume(world.aws, self.volume)
+        system, svm = fsx.allowed_file_system(world.aws, volume.file_system), fsx.svm(world.aws, volume.svm)
+        self._refuse_unusable(volume)
+        subnet = world.aws("ec2").describe_subnets(SubnetIds=[system.subnet])["Subnets"][0]
+        cluster, own = system.management_host, svm.management.host
+        names = [system.id, svm.id, svm.smb.host, svm.nfs.host, *svm.smb.addresses, *svm.nfs.addresses]
+        facts = TargetFacts(
+            # Its SVMs share servers, disks and caches, so they are one target.
+            leases=[f"fsx:{system.id}"],
+            zone=subnet["AvailabilityZone"],
+            subnet=system.subnet,
+            address=self._data_address(svm),
+            resources={"svm": svm.id, "tiering_policy": volume.tiering_policy},
+            ontap=OntapFacts(
+                hosts={own: own, svm.id: own, cluster: cluster, system.id: cluster},
+                smb_names=[name for name in dict.fromkeys(names) if name],
+                secret=self.admin_secret,
+                svm_name=svm.name,
+                svm_uuid=svm.uuid,
+                share=self.share,
+            ),
+        )
+        _note_file_system(facts, system)
+        _note_volume(facts, volume)
+        return facts
+
+    def _refuse_unusable(self, volume: fsx.Volume) -> None:
+        if volume.lifecycle in ("CREATING", "PENDING") or not volume.uuid:
+            raise Transient(f"{volume.id} is still being created. Try again in a few minutes.")
+        faults = {
+            f"is {volume.lifecycle.lower()}": volume.lifecycle not in ("CREATED", "AVAILABLE"),
+            "is its SVM's root volume": volume.is_root and not self.scratch,
+            "is read-only": not volume.writable and not self.scratch,
+            "has no junction path": not volume.junction_path and not self.scratch,
+        }
+        for fault in (fault for fault, found in faults.items() if found):
+            raise FlipbenchError(f"{volume.id} {fault}. Name a mounted, writable data volume in target.volume.")
+
+    def _data_address(self, svm: fsx.Svm) -> str:
+        if self.protocol == "nfs":
+            return svm.nfs.host
+        if self.smb_secret:
+            # Only the domain's DNS knows the SMB name, and a workgroup server has no SMB endpoint at all.
+            return [*svm.smb.addresses, svm.nfs.host][0]
+        if not svm.smb.host:
+            raise FlipbenchError(f"{svm.id} is in no domain, so Kerberos cannot work. Add target.smb_secret.")
+        return svm.smb.host
+
+    def _open(self, access: Access) -> float:
+        # The study may have queued for hours, behind one that had changed the capacities.
+        system = fsx.allowed_file_system(access.world.aws, access.facts.resources["file_system"])
+        _note_file_system(access.facts, system)
+        api = connect(access) if self.admin_secret else None
+        if api and "ONTAP version" not in access.facts.environment:
+            access.facts.environment["ONTAP version"] = api.log_in()
+        if self.scratch:
+            if (made := fsx_scratch.make_volume(access, fsx.volume(access.world.aws, self.volume))) is None:
+                return fsx_scratch.POLL_SECONDS
+            _note_volume(access.facts, made)
+        if api and self.protocol == "smb":
+            self._open_share(api, access)
+        return 0
+
+    def _delete_scratch(self, access: Access) -> float:
+        try:
+            if facts_of(access).scratch_begun:
+                scratch.delete_share(connect(access), access)
+                facts_of(access).scratch_begun = False
+        finally:
+            # The volume needs no ONTAP login to go.
+            wait_seconds = fsx_scratch.delete_volume(access)
+        return wait_seconds
+
+
+def _note_file_system(facts: TargetFacts, system: fsx.FileSystem) -> None:
+    facts.resources |= {
+        "file_system": system.id,
+        "deployment_type": system.deployment_type,
+        "created_at": system.created_at,
+        "region": system.arn.split(":")[3],
+    }
+    facts.capacities = {
+        "throughput_mbps": system.throughput_mbps,
+        "ha_pairs": system.ha_pairs,
+        "ssd_iops": system.ssd_iops,
+        "ssd_gib": system.ssd_gib,
+    }
+    pairs = f" × {system.ha_pairs} HA pairs" if system.ha_pairs > 1 else ""
+    facts.environment |= {
+        "Deployment type": system.deployment_type,
+        "Throughput capacity before the study": f"{system.throughput_mbps:,} MBps{pairs}",
+        "SSD before the study": f"{system.ssd_gib:,} GiB, {system.ssd_iops:,} IOPS",
+    }
+
+
+def _note_volume(facts: TargetFacts, volume: fsx.Volume) -> None:
+    assert facts.ontap
+    facts.resources["volume"], facts.path = volume.id, volume.junction_path
+    facts.ontap.volume_name, facts.ontap.volume_uuid = volume.name, volume.uuid

@@ -1,0 +1,85 @@
+"""A volume for one study, made through the FSx API so that it has tags and metrics from the start."""
+
+from flipbench.aws.sdk import error_code, study_tags
+from flipbench.core import units
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.plugins.target import Access
+from flipbench.targets.ontap import fsx
+from flipbench.targets.ontap.rest import facts_of
+from flipbench.targets.ontap.scratch import SIZE_BYTES, name_of
+
+POLL_SECONDS = 15
+# How long a volume that was asked for may go unlisted.
+_UNLISTED_SECONDS = 120
+_ASKED = "scratch"
+_LEAST_CONSTITUENT_BYTES = 100 * units.GIB
+
+
+def make_volume(access: Access, model: fsx.Volume) -> fsx.Volume | None:
+    """Makes one like the model, and beside it. None means that it is not ready yet."""
+    found = fsx.volume_named(access.world.aws, model.svm, name_of(access))
+    if found is None:
+        _create(access, model)
+        return None
+    facts_of(access).updates.pop(_ASKED, None)
+    if found.lifecycle in ("FAILED", "MISCONFIGURED", "DELETING"):
+        raise FlipbenchError(f"FSx could not make the scratch volume: {found.failure.rstrip('.')}. Put that right.")
+    return found if found.lifecycle in ("CREATED", "AVAILABLE") and found.uuid else None
+
+
+def delete_volume(access: Access) -> float:
+    found = fsx.volume_named(access.world.aws, access.facts.resources["svm"], name_of(access))
+    updates = facts_of(access).updates
+    if found is None:
+        unlisted = _ASKED in updates and access.world.now() < updates[_ASKED] + _UNLISTED_SECONDS
+        return POLL_SECONDS if unlisted else 0
+    updates.pop(_ASKED, None)
+    if found.lifecycle not in ("CREATING", "PENDING", "DELETING"):
+        try:
+            access.world.aws("fsx").delete_volume(VolumeId=found.id, OntapConfiguration={"SkipFinalBackup": True})
+        except Exception as error:
+            if error_code(error) != "VolumeNotFound":
+                raise
+    return POLL_SECONDS
+
+
+def _create(access: Access, model: fsx.Volume) -> None:
+    name, stack, updates = name_of(access), access.world.stack, facts_of(access).updates
+    assert stack, "an fsx-ontap target runs only on AWS"
+    configuration = {
+        "StorageVirtualMachineId": model.svm,
+        "JunctionPath": f"/{name}",
+        "SizeInBytes": max(SIZE_BYTES, model.constituents * _LEAST_CONSTITUENT_BYTES),
+        "StorageEfficiencyEnabled": model.efficient,
+        "TieringPolicy": {"Name": model.tiering_policy.upper()},
+        "SnapshotPolicy": "none",
+        **_layout(access, model),
+    }
+    updates[_ASKED] = access.world.now()
+    access.save()
+    try:
+        access.world.aws("fsx").create_volume(
+            ClientRequestToken=name,
+            VolumeType="ONTAP",
+            Name=name,
+            OntapConfiguration=configuration
+            | ({"SecurityStyle": model.security_style} if model.security_style else {}),
+            Tags=study_tags(stack.name, access.study),
+        )
+    except Exception as error:
+        if error_code(error) in fsx.REFUSALS:
+            raise FlipbenchError(
+                f"FSx refused the scratch volume. {error} Put that right, or remove target.scratch."
+            ) from None
+        raise
+
+
+def _layout(access: Access, model: fsx.Volume) -> dict[str, object]:
+    """Left alone, FSx spreads a volume over every HA pair, and it would be faster than a model that is on one."""
+    if model.constituents and model.aggregates:
+        each = max(model.constituents // len(model.aggregates), 1)
+        spread = {"Aggregates": model.aggregates, "ConstituentsPerAggregate": each}
+        return {"VolumeStyle": "FLEXGROUP", "AggregateConfiguration": spread}
+    if access.facts.capacities["ha_pairs"] > 1 and model.aggregates:
+        return {"VolumeStyle": "FLEXVOL", "AggregateConfiguration": {"Aggregates": model.aggregates}}
+    return {}

@@ -1,0 +1,171 @@
+"""A volume of any ONTAP, by address: mounted by clients on AWS, or already mounted on this machine."""
+
+import contextlib
+import os
+import posixpath
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from flipbench.aws.sdk import error_code
+from flipbench.core import units
+from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.formats.inventory import Client, OntapFacts, TargetFacts
+from flipbench.core.formats.tasks import DirectoryMount, Mount
+from flipbench.core.plugins.target import Access
+from flipbench.core.study.clients import Clients
+from flipbench.core.world import World
+from flipbench.targets.names import AdminSecretName
+from flipbench.targets.ontap import contents, credentials, fsx, scratch
+from flipbench.targets.ontap.records import Record
+from flipbench.targets.ontap.rest import POLL_SECONDS, Api, connect, facts_of
+from flipbench.targets.ontap.volume import OntapVolume
+
+Host = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9._-]{0,251}[a-z0-9])?$"), BeforeValidator(units.fold)]
+OntapName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,202}$")]
+_IPV4 = re.compile(r"[\d.]+")
+_FSX_HOST = re.compile(r"\b(fs-[0-9a-f]{8,})\.fsx\.")
+
+
+class Ontap(OntapVolume):
+    kind: Literal["ontap"]
+    address: Host = Field(description="The management name or address of the cluster or the SVM.")
+    svm: OntapName = Field(description="The SVM's name.")
+    volume: OntapName = Field(description="The volume's name.")
+    admin_secret: AdminSecretName = Field(description="The login for ONTAP's REST API.")
+    server: Host | None = Field(None, description="What clients mount; by default `address`.")
+    path: Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")] | None = Field(
+        None, description="For a local study: where the volume is mounted on this machine."
+    )
+
+    @property
+    def runs_locally(self) -> bool:
+        return self.path is not None
+
+    @property
+    def local_path(self) -> str | None:
+        return self.path
+
+    @property
+    def network_protocol(self) -> str | None:
+        return None if self.path else self.protocol
+
+    def describe(self) -> str:
+        where = f"at {self.path}" if self.path else f"over {self.protocol.upper()}"
+        return f"{'a scratch volume beside ' * self.scratch}{self.svm}:{self.volume} on {self.address} {where}"
+
+    def check(self, clients: Clients | None) -> None:
+        if self.path and clients:
+            raise BadInput("target.path", "This is for local studies; clients mount the volume themselves. Remove it.")
+        for key in ("scratch", "server", "share", "smb_secret") if self.path else ():
+            if getattr(self, key):
+                raise BadInput(f"target.{key}", "A local study mounts nothing, and uses `path` as it is. Remove this.")
+        super().check(clients)
+        if clients and self.protocol == "smb" and not self.smb_secret and _IPV4.fullmatch(self.server or self.address):
+            raise BadInput("target.server", "Kerberos needs the server's DNS name. Write that, or give smb_secret.")
+
+    def lack_here(self) -> str | None:
+        try:
+            credentials.fetch_local(self.admin_secret)
+        except FlipbenchError as error:
+            return str(error)
+        return None
+
+    def discover(self, world: World, study: str) -> TargetFacts:
+        credentials.fetch(world, self.admin_secret)
+        server, on_fsx = self.server or self.address, _FSX_HOST.search(self.address)
+        if on_fsx and world.stack:
+            _require_tag(world, on_fsx[1])
+        leases = [f"fsx:{on_fsx[1]}" if on_fsx else f"ontap:{self.address}"]
+        ontap = OntapFacts(
+            hosts={self.address: self.address},
+            smb_names=[server],
+            secret=self.admin_secret,
+            svm_name=self.svm,
+            volume_name=self.volume,
+        )
+        leases += [f"directory:{os.path.realpath(self.path)}"] if self.path else []
+        return TargetFacts(leases=leases, address=server, ontap=ontap)
+
+    def _open(self, access: Access) -> float:
+        api, facts = connect(access), facts_of(access)
+        if "ONTAP version" not in access.facts.environment:
+            access.facts.environment["ONTAP version"] = api.log_in()
+        volume = self._look_up(api)
+        facts.svm_uuid = volume.text("svm.uuid")
+        if self.scratch:
+            if (made := scratch.make_volume(api, access, volume.text("uuid"))) is None:
+                return POLL_SECONDS
+            volume = made
+        facts.volume_name, facts.volume_uuid = volume.text("name"), volume.text("uuid")
+        access.facts.path = volume.text("nas.path")
+        if self.path:
+            self._confirm_path(api, access, Path(self.path).resolve())
+        elif self.protocol == "smb":
+            self._open_share(api, access)
+        return 0
+
+    def _look_up(self, api: Api) -> Record:
+        fields = ("uuid", "name", "svm.uuid", "nas.path", "type", "state", "is_svm_root")
+        found = api.find("/storage/volumes", *fields, where={"svm.name": self.svm, "name": self.volume})
+        if not found:
+            message = f"{self.address} has no volume {self.volume} in an SVM {self.svm}."
+            raise FlipbenchError(f"{message} Correct target.svm or target.volume.")
+        volume = found[0]
+        usable = (volume.text("type"), volume.text("state")) == ("rw", "online") and volume.text("nas.path")
+        if not self.scratch and (not usable or volume.get("is_svm_root")):
+            raise FlipbenchError(f"{self.volume} is not a mounted, writable data volume. Name one in target.volume.")
+        return volume
+
+    def _confirm_path(self, api: Api, access: Access, path: Path) -> None:
+        """Makes the study's folder for a moment, and looks for it from ONTAP's side."""
+        facts, own = facts_of(access), path / f"flipbench-{access.study}"
+        # Where the mount point is in the volume is not known: at its root, or at a qtree.
+        tails = [posixpath.join("", *own.parts[start:]) for start in range(len(own.parts) - 1, 0, -1)]
+        own.mkdir(exist_ok=True)
+        try:
+            tops = ("", *contents.top_folders(api, facts.volume_uuid))
+            places = (posixpath.join(top, tail) for top in tops for tail in tails)
+            facts.folder_seen = any(contents.has_folder(api, facts.volume_uuid, place) for place in places)
+        finally:
+            with contextlib.suppress(OSError):
+                own.rmdir()
+        if not facts.folder_seen:
+            message = f"A folder made in {self.path} does not appear in the volume {self.volume}."
+            raise FlipbenchError(f"{message} Mount the volume there, or correct target.path.")
+
+    def confirm_folder(self, access: Access) -> None:
+        facts = facts_of(access)
+        if not facts.folder_seen:
+            own = posixpath.join(facts.folder, f"flipbench-{access.study}")
+            if not contents.has_folder(connect(access), facts.volume_uuid, own):
+                message = f"The clients' files do not appear in the volume {facts.volume_name}."
+                raise FlipbenchError(f"{message} Set target.server to a data address of the SVM {self.svm}.")
+            facts.folder_seen = True
+            access.save()
+
+    def mount(self, facts: TargetFacts, client: Client) -> Mount:
+        if not self.path:
+            return super().mount(facts, client)
+        # Should the mount go during the study, fio must not measure the disk beneath it.
+        filesystem = facts.resources.get("filesystem")
+        return DirectoryMount(path=self.path, filesystems=[filesystem] if filesystem else [])
+
+    def _delete_scratch(self, access: Access) -> float:
+        if not facts_of(access).scratch_begun:
+            return 0
+        api = connect(access)
+        if self.protocol == "smb":
+            scratch.delete_share(api, access)
+        return scratch.delete_volume(api, access)
+
+
+def _require_tag(world: World, file_system_id: str) -> None:
+    """Naming a file system by its address is no way around its tag. Another account's tags cannot be seen."""
+    try:
+        fsx.allowed_file_system(world.aws, file_system_id)
+    except Exception as error:
+        if error_code(error) != "FileSystemNotFound":
+            raise

@@ -1,0 +1,178 @@
+"""ONTAP's REST API: pages, jobs and busy replies. No wait here is longer than a few seconds."""
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from urllib.parse import quote, urlencode
+
+from pydantic import JsonValue
+
+from flipbench.core.errors import FlipbenchError, Transient
+from flipbench.core.formats.inventory import OntapFacts
+from flipbench.core.plugins.target import Access
+from flipbench.core.world import World
+from flipbench.targets.ontap import credentials
+from flipbench.targets.ontap.logins import Logins, Postponed
+from flipbench.targets.ontap.records import Record, nested
+from flipbench.targets.ontap.relay import send_by_relay
+from flipbench.targets.ontap.transport import Reply, Request, send
+
+POLL_SECONDS = 10
+_PATIENCE_SECONDS = 4
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_QUIET_SECONDS = 900
+_MOST_PAGES = 200
+_UNFINISHED = ("queued", "running", "paused")
+Query = Mapping[str, str]
+
+
+class Refused(FlipbenchError):
+    """ONTAP understood the request and said no. `status` is 0 for a job that failed."""
+
+    def __init__(self, doing: str, status: int, error: Record) -> None:
+        said = error.text("message").rstrip(".") or f"status {status}"
+        code = f" (code {error.text('code')})" if error.text("code") else ""
+        fix = "Put that right on ONTAP, or change the study."
+        if status == 403:
+            fix = "Use an account that may do this, such as fsxadmin."
+        super().__init__(f"ONTAP refused {doing}: {said}{code}. {fix}")
+        self.status = status
+
+
+def facts_of(access: Access) -> OntapFacts:
+    assert access.facts.ontap, "only ONTAP targets come here"
+    return access.facts.ontap
+
+
+def connect(access: Access) -> "Api":
+    return Api(access.world, facts_of(access))
+
+
+def part(name: str) -> str:
+    """A name as one part of a path."""
+    return quote(name, safe="").replace(".", "%2E")
+
+
+class Api:
+    """Paths start after `/api`."""
+
+    def __init__(self, world: World, facts: OntapFacts) -> None:
+        assert facts.secret, "a study that needs the REST API is refused without admin_secret"
+        secret = credentials.fetch(world, facts.secret)
+        if secret.server not in facts.hosts:
+            raise FlipbenchError(
+                f"`server` in {secret.place} names another server, so the password was not sent. "
+                f"Use this target's secret, or set `server` to {' or '.join(facts.hosts)}."
+            )
+        self._world, self._place, self._logins = world, secret.place, Logins(world, secret)
+        self._blank = Request(facts.hosts[secret.server], secret.port, secret.ca, secret.authorization, "GET", "")
+
+    def log_in(self) -> str:
+        """A study's first request. Returns ONTAP's version."""
+        cluster = self._call("GET", _address("/cluster", {"fields": "version"}), first=True)
+        return ".".join(cluster.text(f"version.{key}") for key in ("generation", "major", "minor"))
+
+    def get(self, path: str, *fields: str) -> Record:
+        return self._call("GET", _address(path, {"fields": ",".join(fields)}))
+
+    def find(self, path: str, *fields: str, where: Query | None = None, most: int | None = None) -> list[Record]:
+        """A collection's records: all, or the pages that hold the first `most`."""
+        address = _address(path, {**(where or {}), "fields": ",".join(fields), "max_records": str(most or 1000)})
+        found: list[Record] = []
+        for _ in range(_MOST_PAGES):
+            page = self._call("GET", address)
+            found += page.records("records")
+            address = page.text("_links.next.href")
+            if not address or (most and len(found) >= most):
+                return found
+            if not address.startswith("/api/"):
+                break
+        raise FlipbenchError(f"ONTAP's list of {path} could not be followed to its end. Check the server.")
+
+    def change(
+        self, method: str, path: str, fields: Mapping[str, JsonValue] | None = None, where: Query | None = None
+    ) -> str | None:
+        """Returns None when it is done, or else the job that is still doing it."""
+        body = json.dumps(nested(fields)) if fields else None
+        job = self._call(method, _address(path, where or {}), body).text("job.uuid")
+        pause, waited = _FIRST_PAUSE_SECONDS, 0.0
+        while job and not self.finished(job):
+            if waited + pause > _PATIENCE_SECONDS:
+                return job
+            time.sleep(pause)
+            pause, waited = 2 * pause, waited + pause
+        return None
+
+    def finished(self, job: str) -> bool:
+        """Raises Refused if it failed."""
+        found = self.get(f"/cluster/jobs/{part(job)}", "state", "message", "code", "description")
+        if found.text("state") not in ("success", *_UNFINISHED):
+            raise Refused(found.text("description"), 0, found)
+        return found.text("state") == "success"
+
+    def succeeded(self, job: str) -> bool:
+        """As `finished`, for a job of an earlier step, which ONTAP may have forgotten."""
+        try:
+            return self.finished(job)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return False
+
+    def is_changing(self, path: str) -> bool:
+        """Whether a job is at work there, such as one whose reply was lost."""
+        where = {"state": "|".join(_UNFINISHED), "description": f"*/api{path}*"}
+        return bool(self.find("/cluster/jobs", "state", where=where))
+
+    def _call(self, method: str, address: str, body: str | None = None, first: bool = False) -> Record:
+        request = replace(self._blank, method=method, path=address, body=body)
+        knock = replace(self._blank, authorization=None, path="/api/cluster")
+        pause, waited = 10 * _FIRST_PAUSE_SECONDS, 0.0
+        while True:
+            reply = self._logins.attempt(lambda: self._send(request), lambda: self._send(knock), first)
+            if reply.status not in (429, 503) and reply.failure != "asleep":
+                return self._read(reply, f"{method} {address.partition('?')[0]}")
+            retry_after = reply.retry_after or ""
+            asked = min(int(retry_after), _LONGEST_QUIET_SECONDS) if retry_after.isdecimal() else 0
+            if waited + (pause := max(pause, asked)) > _PATIENCE_SECONDS:
+                break
+            time.sleep(pause)
+            pause, waited = 2 * pause, waited + pause
+        if reply.failure:
+            raise Postponed(f"The relay is not ready ({reply.reason}). Try again in a few minutes.", 3 * POLL_SECONDS)
+        if asked:
+            self._logins.keep_quiet(asked)
+            raise Postponed(f"ONTAP is busy. Try again in {asked} s.", asked)
+        raise Transient(f"ONTAP keeps answering {reply.status}. Try again when it is less busy.")
+
+    def _send(self, request: Request) -> Reply:
+        stack = self._world.stack
+        return send_by_relay(self._world.aws("lambda"), stack.relay_function, request) if stack else send(request)
+
+    def _read(self, reply: Reply, doing: str) -> Record:
+        server = f"ONTAP at {self._blank.host}"
+        if reply.failure == "untrusted":
+            fix = f"Put its CA's certificate under `ca` in {self._place}"
+            fix += ", or deploy again with the FSx CA bundle." if self._world.stack else "."
+            raise FlipbenchError(f"{server} is not trusted, so nothing was sent: {reply.reason}. {fix}")
+        if reply.failure:
+            origin = "the relay's subnets and security group" if self._world.stack else "this machine"
+            fix = f"Check that it is up, and that port {self._blank.port} is open to {origin}."
+            raise Transient(f"{server} did not answer ({reply.reason}). {fix}")
+        try:
+            record = Record(json.loads(reply.body or "{}"))
+        except ValueError:
+            record = Record(None)
+        if reply.status >= 500:
+            said = record.text("error.message").rstrip(".") or "no reason given"
+            raise Transient(f"{server} answered {doing} with {reply.status}: {said}. Try again later.")
+        if reply.status >= 300:
+            raise Refused(doing, reply.status, Record(record.get("error")))
+        if record.content is None:
+            raise Transient(f"{server} did not answer {doing} with JSON. Check that it is the management address.")
+        return record
+
+
+def _address(path: str, query: Query) -> str:
+    return f"/api{path}?{urlencode(query, safe=',*', quote_via=quote)}".removesuffix("?")

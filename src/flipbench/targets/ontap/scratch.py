@@ -1,0 +1,75 @@
+"""A volume and a share for one study, made through REST. Both are found by their name, never by a saved id."""
+
+from pydantic import JsonValue
+
+from flipbench.core import units
+from flipbench.core.plugins.target import Access
+from flipbench.targets.ontap.records import Record
+from flipbench.targets.ontap.rest import POLL_SECONDS, Api, facts_of
+
+# It is thin, so its size reserves nothing.
+SIZE_BYTES = 4 * units.TIB
+_VOLUMES, _SHARES = "/storage/volumes", "/protocols/cifs/shares"
+_COPIED = ("nas.security_style", "nas.unix_permissions", "nas.export_policy.name", "tiering.policy")
+
+
+def name_of(access: Access) -> str:
+    """A volume's name may have no hyphen."""
+    return f"flipbench_{access.study.replace('-', '_')}_{access.number}"
+
+
+def make_volume(api: Api, access: Access, model_uuid: str) -> Record | None:
+    """Makes one like the model, and beside it. None means that it is not ready yet."""
+    name, jobs = name_of(access), facts_of(access).jobs
+    if name in jobs:
+        # If it failed, its reason is raised here, and the volume is not asked for again and again.
+        api.succeeded(jobs[name])
+    if not _named(api, access, _VOLUMES) and not api.is_changing(_VOLUMES):
+        model = api.get(f"{_VOLUMES}/{model_uuid}", "aggregates", *_COPIED)
+        fields: dict[str, JsonValue] = {
+            "name": name,
+            "svm.uuid": facts_of(access).svm_uuid,
+            "aggregates": [{"name": aggregate.text("name")} for aggregate in model.records("aggregates")[:1]],
+            "size": SIZE_BYTES,
+            "guarantee.type": "none",
+            "snapshot_policy.name": "none",
+            "nas.path": f"/{name}",
+            "comment": f"Made by flipbench for study {access.study}, which deletes it.",
+        }
+        _begin(access)
+        fields |= {key: model.get(key) for key in _COPIED if model.get(key) is not None}
+        if job := api.change("POST", _VOLUMES, fields):
+            jobs[name] = job
+            access.save()
+    found = _named(api, access, _VOLUMES, "uuid", "state", "nas.path")
+    return found if found and found.text("state") == "online" and found.text("nas.path") else None
+
+
+def delete_volume(api: Api, access: Access) -> float:
+    if not (found := _named(api, access, _VOLUMES, "uuid")):
+        return POLL_SECONDS if api.is_changing(_VOLUMES) else 0
+    path = f"{_VOLUMES}/{found.text('uuid')}"
+    return POLL_SECONDS if api.is_changing(path) or api.change("DELETE", path) else 0
+
+
+def make_share(api: Api, access: Access) -> None:
+    name, facts = name_of(access), facts_of(access)
+    if not _named(api, access, _SHARES):
+        _begin(access)
+        api.change("POST", _SHARES, {"name": name, "svm.uuid": facts.svm_uuid, "path": f"/{name}"})
+    facts.share = name
+
+
+def delete_share(api: Api, access: Access) -> None:
+    if _named(api, access, _SHARES):
+        api.change("DELETE", f"{_SHARES}/{facts_of(access).svm_uuid}/{name_of(access)}")
+
+
+def _begin(access: Access) -> None:
+    facts_of(access).scratch_begun = True
+    access.save()
+
+
+def _named(api: Api, access: Access, path: str, *fields: str) -> Record | None:
+    where = {"svm.uuid": facts_of(access).svm_uuid, "name": name_of(access)}
+    return next(iter(api.find(path, "name", *fields, where=where)), None)

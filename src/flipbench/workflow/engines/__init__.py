@@ -1,0 +1,1 @@
+"""The two engines. Each builds a World, and runs the same steps in the same order."""

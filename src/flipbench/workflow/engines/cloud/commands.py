@@ -1,0 +1,64 @@
+"""Tasks as SSM commands. A command carries only names: its parameters stay readable in SSM's history."""
+
+from typing import Any
+
+from flipbench.aws import sdk
+from flipbench.core.formats.inventory import Command
+from flipbench.core.formats.tasks import SmbMount, Task
+from flipbench.core.world import ClientsFailed
+
+_MOST_PER_CALL = 50
+_DELIVERY_SECONDS = 300
+# Around the runner's own time: installing before it, and uploading after.
+_SCRIPT_SECONDS = 600
+_LIVE = ("Pending", "InProgress", "Delayed", "Cancelling")
+
+
+def send(document: str, task: Task, install: bool) -> list[str]:
+    ssm, clients = sdk.client("ssm"), list(task.mounts)
+    mounts = (mount for own in task.mounts.values() for mount in own)
+    secrets = sorted({mount.secret for mount in mounts if isinstance(mount, SmbMount) and mount.secret})
+    parameters = {
+        "Study": task.study,
+        "Task": task.name,
+        "Secrets": ",".join(secrets) or "none",
+        "Install": str(install).lower(),
+        "Timeout": str(task.timeout_seconds + _SCRIPT_SECONDS),
+    }
+    try:
+        return [
+            ssm.send_command(
+                InstanceIds=clients[start : start + _MOST_PER_CALL],
+                DocumentName=document,
+                Parameters={name: [value] for name, value in parameters.items()},
+                TimeoutSeconds=_DELIVERY_SECONDS,
+                # By default, 50 run at a time and the first failure stops the rest.
+                MaxConcurrency="100%",
+                MaxErrors="100%",
+                Comment=f"flipbench {task.study} {task.name}",
+            )["Command"]["CommandId"]
+            for start in range(0, len(clients), _MOST_PER_CALL)
+        ]
+    except ssm.exceptions.InvalidInstanceId:
+        raise ClientsFailed("A client is no longer managed by SSM. Check that nothing else stops it.") from None
+
+
+def states(command: Command) -> tuple[set[str], list[str]]:
+    """The clients that are still at it, and in words each that failed. One not listed yet is still at it."""
+    paginator = sdk.client("ssm").get_paginator("list_command_invocations")
+    invocations = [
+        invocation
+        for handle in command.handles
+        for page in paginator.paginate(CommandId=handle, PaginationConfig={"PageSize": _MOST_PER_CALL})
+        for invocation in page["CommandInvocations"]
+    ]
+    over = [invocation for invocation in invocations if invocation["Status"] not in _LIVE]
+    failed = [invocation for invocation in over if invocation["Status"] != "Success"]
+    return set(command.clients) - {invocation["InstanceId"] for invocation in over}, [*map(_in_words, failed[:1])]
+
+
+def _in_words(invocation: Any) -> str:
+    client = invocation["InstanceId"]
+    details = sdk.client("ssm").get_command_invocation(CommandId=invocation["CommandId"], InstanceId=client)
+    said = " ".join(details.get("StandardErrorContent", "").split())[-500:]
+    return f"The command on client {client} ended as {details['StatusDetails']}. {said}".strip()

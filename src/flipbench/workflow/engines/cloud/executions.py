@@ -1,0 +1,72 @@
+"""Starts and stops studies on the deployed stack. One study is one execution, named by its id."""
+
+import json
+from collections.abc import Callable
+
+from flipbench.aws import sdk
+from flipbench.core.errors import BadInput
+from flipbench.core.planning.build import make_plan
+from flipbench.core.planning.plan import Plan
+from flipbench.core.state.index import Index
+from flipbench.core.state.records import Record, new_id
+from flipbench.core.state.table import Write
+from flipbench.core.study.model import Study
+from flipbench.core.world import Stack, World
+from flipbench.workflow.steps.accept import new_record
+from flipbench.workflow.steps.ending import CANCELLED, request_cancel
+
+
+def plan_for_aws(study: Study) -> Plan:
+    if study.hooks:
+        raise BadInput("hooks", "Hooks run only in local studies, with `flipbench run`. Remove them.")
+    plan = make_plan(study)
+    if not plan.rig.remote:
+        raise BadInput("clients", "Without this, the study runs on your own machine. Add it, or use `flipbench run`.")
+    return plan
+
+
+def stack_of(world: World) -> Stack:
+    assert world.stack, "only the AWS engine has executions"
+    return world.stack
+
+
+def enter(world: World, study_id: str, study: Study, execution: str, *also: Write) -> None:
+    """Puts a study in the index, for one execution to run."""
+    plan_for_aws(study)
+    record = new_record(study_id, study, f"s3://{stack_of(world).bucket}/bundles/{study_id}", world.now())
+    record.owner, record.owner_since = execution, record.created_at
+    Index(world.table).add(record, study, *also)
+
+
+def submit(world: World, study: Study, also: Callable[[str], list[Write]] | None = None) -> str:
+    """If the execution cannot be started, the janitor marks the study failed."""
+    study_id = new_id(world.now())
+    enter(world, study_id, study, study_id, *(also(study_id) if also else ()))
+    start(world, study_id, {"id": study_id})
+    return study_id
+
+
+def start(world: World, name: str, order: dict[str, str]) -> None:
+    try:
+        machine = stack_of(world).state_machine
+        world.aws("stepfunctions").start_execution(stateMachineArn=machine, name=name, input=json.dumps(order))
+    except Exception as error:
+        if sdk.error_code(error) != "ExecutionAlreadyExists":
+            raise
+
+
+def cancel(world: World, study_id: str) -> Record:
+    """Stopping wakes the janitor, which cleans up. A study that is already cleaning up is left to finish."""
+    record = Index(world.table).update(study_id, request_cancel)
+    if record.owner and not (record.finished or record.measured or record.cause or record.clean_ups):
+        try:
+            arn = execution_arn(world, record.owner)
+            world.aws("stepfunctions").stop_execution(executionArn=arn, error="Cancelled", cause=CANCELLED)
+        except Exception as error:
+            if sdk.error_code(error) != "ExecutionDoesNotExist":
+                raise
+    return record
+
+
+def execution_arn(world: World, name: str) -> str:
+    return f"{stack_of(world).state_machine.replace(':stateMachine:', ':execution:')}:{name}"

@@ -1,0 +1,97 @@
+"""Clients on AWS: EC2 instances launched for the study, or existing nodes, driven through SSM."""
+
+import io
+import zipfile
+from collections.abc import Callable
+
+from flipbench.aws import instances
+from flipbench.core import units
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import Client, Command, Fleet, TargetFacts
+from flipbench.core.formats.tasks import Task
+from flipbench.core.study.clients import Clients
+from flipbench.core.world import ClientsFailed, Stack
+from flipbench.workflow.engines.cloud import commands, nodes
+from flipbench.workflow.engines.cloud.s3 import S3Files
+
+_LEAD_SECONDS = {"linux": 15, "windows": 75}
+_PATIENCE_SECONDS = {"linux": 900, "windows": 1500}
+# SSM goes on showing a dead client's command as in progress, so an overdue one is looked into.
+_OVERDUE_SECONDS = 60
+# EC2's describe calls may not show an instance for a while after its launch.
+_UNSEEN_SECONDS = 300
+
+
+class Ec2Fleets:
+    def __init__(self, stack: Stack, now: Callable[[], float]) -> None:
+        self._stack, self._now = stack, now
+
+    def leases(self, spec: Clients | None) -> list[str]:
+        chosen = spec.nodes[: spec.size] if spec else []
+        nodes.require_allowed(chosen)
+        return [f"node:{node}" for node in chosen]
+
+    def launch(self, study: str, spec: Clients | None, fleet: Fleet, near: TargetFacts, until: float) -> bool:
+        assert spec, "local studies are refused before they get here"
+        if None in fleet.clients:
+            if spec.nodes:
+                nodes.adopt(spec, fleet)
+            else:
+                instances.launch(self._stack, study, spec, fleet, near, until, self._now())
+            fleet.waiting_since = self._now()
+        online = nodes.online([client.id for client in fleet.present])
+        waiting = [client for client in fleet.present if client.id not in online]
+        if not waiting:
+            fleet.waiting_since = None
+            return True
+        fleet.waiting_since = fleet.waiting_since or self._now()
+        for client, reason in instances.ended([client.id for client in waiting]).items():
+            raise FlipbenchError(f"Client {client} is not running ({reason}). Run `flipbench doctor` on the study.")
+        if self._now() - fleet.waiting_since > _PATIENCE_SECONDS[spec.os]:
+            raise FlipbenchError(
+                f"Client {waiting[0].id} did not reach SSM in {units.format_duration(_PATIENCE_SECONDS[spec.os])}. "
+                "Its subnet needs a way out or SSM endpoints; run `flipbench doctor` on the study."
+            )
+        return False
+
+    def lead_seconds(self, spec: Clients | None) -> float:
+        return _LEAD_SECONDS[spec.os] + spec.size / 10 if spec else 0
+
+    def send(self, task: Task, spec: Clients | None) -> list[str]:
+        assert spec, "local studies are refused before they get here"
+        tasks = S3Files(f"s3://{self._stack.bucket}/tasks/{task.study}")
+        tasks.write({f"{task.name}.json": task.model_dump_json().encode()})
+        document = self._stack.windows_document if spec.os == "windows" else self._stack.linux_document
+        return commands.send(document, task, install=not spec.nodes)
+
+    def finished(self, study: str, command: Command) -> bool:
+        live, failures = commands.states(command)
+        if live and self._now() > command.due_at + _OVERDUE_SECONDS:
+            gone = live - nodes.online(sorted(live))
+            gone |= instances.ended(sorted(live)).keys()
+            failures += [f"Client {client} was lost." for client in sorted(gone)]
+            live -= gone
+        if failures and not live:
+            raise ClientsFailed(failures[0])
+        return not live
+
+    def results(self, study: str, task: str, client: str) -> dict[str, bytes]:
+        archive = S3Files(f"s3://{self._stack.bucket}/incoming/{study}/{task}").read(f"{client}.zip")
+        if archive is None:
+            return {}
+        with zipfile.ZipFile(io.BytesIO(archive)) as packed:
+            return {name: packed.read(name) for name in packed.namelist()}
+
+    def lost(self, clients: list[Client]) -> list[Client]:
+        ids = [client.id for client in clients]
+        working = nodes.online(ids) - instances.ended(ids).keys()
+        lost = [client for client in clients if client.id not in working]
+        # One that only lost its agent may still be running fio.
+        instances.terminate([client.id for client in lost if client.launched_at])
+        return lost
+
+    def terminate(self, study: str, known: list[Client]) -> bool:
+        states = instances.states_of_study(self._stack.name, study)
+        instances.terminate([i for i, state in states.items() if state not in ("shutting-down", "terminated")])
+        recent = [c.id for c in known if c.launched_at and self._now() - c.launched_at < _UNSEEN_SECONDS]
+        return all(state == "terminated" for state in states.values()) and states.keys() >= set(recent)

@@ -1,0 +1,158 @@
+"""Schedules. EventBridge Scheduler keeps the time; the table keeps the study and what became of each run.
+
+Scheduler delivers at least once. A run is noted in the same transaction that adds its study, so a second delivery
+finds the note, or loses the race to write it.
+"""
+
+import contextlib
+import json
+
+from flipbench.aws.sdk import error_code
+from flipbench.core.errors import BadInput, NotFound
+from flipbench.core.formats.schedules import Schedule, SchedulePage, ScheduleRun
+from flipbench.core.models import Stored
+from flipbench.core.state.index import Index
+from flipbench.core.state.table import Write, until_written
+from flipbench.core.study.model import Study
+from flipbench.core.world import World
+from flipbench.results.bundle.result import timestamp
+from flipbench.workflow.engines.cloud import executions
+from flipbench.workflow.engines.cloud.repeats import resume
+
+_SCHEDULES, _STUDIES = "schedules", "scheduled-studies"
+_PAGE, _RUNS_KEPT = 50, 20
+_MOST_REASON_CHARACTERS = 1000
+# A nightly study that starts by day measures something else.
+_MOST_LATE_SECONDS = 3600
+# All that Scheduler allows. Its API names no default.
+_MOST_RETRIES = 185
+
+
+class Delivery(Stored):
+    """What Scheduler sends to the `scheduled` function."""
+
+    schedule: str
+    scheduled_at: str
+
+
+class Schedules:
+    def __init__(self, world: World) -> None:
+        self._world, self._stack, self._table = world, executions.stack_of(world), world.table
+
+    def page(self, after: str | None) -> SchedulePage:
+        rows = self._table.query(_SCHEDULES, after=after, limit=_PAGE + 1)
+        schedules = [Schedule.model_validate_json(stored) for _, stored in rows[:_PAGE]]
+        return SchedulePage(schedules=schedules, next=schedules[-1].name if len(rows) > _PAGE else None)
+
+    def get(self, name: str) -> Schedule:
+        if (stored := self._table.get(_SCHEDULES, name)) is None:
+            raise NotFound(f"There is no schedule named '{name}'. See `flipbench schedule list`.")
+        return Schedule.model_validate_json(stored)
+
+    def put(self, name: str, expression: str, time_zone: str, study: Study) -> Schedule:
+        """The rows go first, since a rate fires at once, and are taken back if Scheduler refuses."""
+        executions.plan_for_aws(study)
+        wanted = Schedule(
+            name=name,
+            expression=expression,
+            time_zone=time_zone,
+            study_name=study.name,
+            series=study.series or study.name,
+            updated_at=timestamp(self._world.now()),
+        )
+        stored, old_study = self._table.get(_SCHEDULES, name), self._table.get(_STUDIES, name)
+        schedule = self._store(wanted, study.model_dump_json(exclude_unset=True))
+        try:
+            self._set_timer(schedule)
+        except Exception as error:
+            if stored:
+                self._store(Schedule.model_validate_json(stored), old_study)
+            else:
+                self._forget(name)
+            if error_code(error) == "ValidationException":
+                raise BadInput("expression", f"EventBridge Scheduler refused it: {error} Correct it.") from None
+            raise
+        return schedule
+
+    def delete(self, name: str) -> None:
+        self.get(name)
+        scheduler = self._world.aws("scheduler")
+        with contextlib.suppress(scheduler.exceptions.ResourceNotFoundException):
+            scheduler.delete_schedule(Name=name, GroupName=self._stack.schedule_group)
+        self._forget(name)
+
+    def fire(self, delivery: Delivery) -> ScheduleRun | None:
+        """None if this run was already dealt with, or the schedule has been deleted since."""
+        return until_written(self._table, lambda: self._fire(delivery.schedule, delivery.scheduled_at))
+
+    def _fire(self, name: str, scheduled_at: str) -> ScheduleRun | None:
+        stored, document = self._table.get(_SCHEDULES, name), self._table.get(_STUDIES, name)
+        if stored is None or document is None:
+            return None
+        schedule = Schedule.model_validate_json(stored)
+        times = [run.scheduled_at for run in schedule.runs]
+        if scheduled_at in times or (len(times) == _RUNS_KEPT and scheduled_at < times[-1]):
+            if schedule.last_study:
+                resume(self._world, schedule.last_study)
+            return None
+
+        def noted(run: ScheduleRun) -> Write:
+            runs = sorted([run, *schedule.runs], key=lambda each: each.scheduled_at, reverse=True)[:_RUNS_KEPT]
+            changed = schedule.model_copy(update={"runs": runs, "last_study": run.study or schedule.last_study})
+            return Write(_SCHEDULES, name, changed.model_dump_json(), expect=stored)
+
+        def started(study_id: str) -> ScheduleRun:
+            return ScheduleRun(scheduled_at=scheduled_at, outcome="started", study=study_id)
+
+        if schedule.last_study and not (last := Index(self._table).get(schedule.last_study)).finished:
+            reason = f"Study {last.id} was still {last.status}. Schedule it less often, or shorten it."
+            run = ScheduleRun(scheduled_at=scheduled_at, outcome="skipped", reason=reason)
+        else:
+            try:
+                study = Study.parse(json.loads(document))
+                return started(executions.submit(self._world, study, lambda study_id: [noted(started(study_id))]))
+            except BadInput as error:
+                reason = str(error)[:_MOST_REASON_CHARACTERS]
+                run = ScheduleRun(scheduled_at=scheduled_at, outcome="refused", reason=reason)
+        self._table.write(noted(run))
+        return run
+
+    def _store(self, wanted: Schedule, study: str | None) -> Schedule:
+        """Its runs are kept, so that replacing a schedule never lets two of its studies overlap."""
+
+        def attempt() -> Schedule:
+            stored = self._table.get(_SCHEDULES, wanted.name)
+            old = Schedule.model_validate_json(stored) if stored else wanted
+            schedule = wanted.model_copy(update={"runs": old.runs, "last_study": old.last_study})
+            self._table.write(
+                Write(_SCHEDULES, wanted.name, schedule.model_dump_json(), expect=stored),
+                Write(_STUDIES, wanted.name, study),
+            )
+            return schedule
+
+        return until_written(self._table, attempt)
+
+    def _forget(self, name: str) -> None:
+        self._table.write(Write(_SCHEDULES, name, None), Write(_STUDIES, name, None))
+
+    def _set_timer(self, schedule: Schedule) -> None:
+        delivery = Delivery(schedule=schedule.name, scheduled_at="<aws.scheduler.scheduled-time>")
+        # UpdateSchedule resets whatever it is not told, so both calls say everything.
+        request = {
+            "Name": schedule.name,
+            "GroupName": self._stack.schedule_group,
+            "ScheduleExpression": schedule.expression,
+            "ScheduleExpressionTimezone": schedule.time_zone,
+            "FlexibleTimeWindow": {"Mode": "OFF"},
+            "Target": {
+                "Arn": self._stack.scheduled_function,
+                "RoleArn": self._stack.schedule_role,
+                "Input": delivery.model_dump_json(),
+                "RetryPolicy": {"MaximumEventAgeInSeconds": _MOST_LATE_SECONDS, "MaximumRetryAttempts": _MOST_RETRIES},
+            },
+        }
+        scheduler = self._world.aws("scheduler")
+        try:
+            scheduler.create_schedule(**request)
+        except scheduler.exceptions.ConflictException:
+            scheduler.update_schedule(**request)

@@ -1,0 +1,180 @@
+"""Runs one task of the state machine.
+
+Only a study's owner, one execution, may run its steps, and only one step at a time. That is what makes a
+redriven execution, a Lambda that outlives a stop, and a task delivered twice all harmless: the first is
+refused, and whoever comes next waits for the other two.
+"""
+
+import contextlib
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from datetime import datetime
+
+from aws_lambda_powertools import Logger
+from pydantic import JsonValue
+
+from flipbench.core.errors import BadInput, FlipbenchError, describe
+from flipbench.core.models import Stored
+from flipbench.core.state.index import Index
+from flipbench.core.state.leases import Leases
+from flipbench.core.state.records import Record, new_id
+from flipbench.core.state.table import Conflict
+from flipbench.core.study.document import read_document
+from flipbench.core.study.model import Study
+from flipbench.core.world import ClientsFailed, World
+from flipbench.results.bundle import layout
+from flipbench.workflow.engines.cloud import executions
+from flipbench.workflow.steps.context import Context
+from flipbench.workflow.steps.registry import run_step
+
+_logger = Logger(service="flipbench")
+_LONGEST_CAUSE = 4000
+
+
+# The state machine knows errors by these class names.
+class StudyFailed(Exception):
+    """Final: the study goes to clean-up."""
+
+
+class StepFailed(Exception):
+    """The task is tried again."""
+
+
+class Busy(Exception):
+    """Another step of this study is still running."""
+
+
+class Superseded(Exception):
+    """This execution no longer owns the study."""
+
+
+class TaskInput(Stored):
+    step: str
+    execution: str
+    id: str = ""
+    input: JsonValue = None
+    started: datetime | None = None
+    token: str | None = None
+    state: dict[str, JsonValue] = {}
+
+
+class Summary(Stored):
+    """What a finished execution shows in the console."""
+
+    id: str
+    status: str
+    gate: str | None
+    verdicts: list[str]
+    report: str
+
+
+class TaskOutput(Stored):
+    id: str
+    wait: int = 0
+    branch: str = "next"
+    cause: str | None = None
+    output: Summary | None = None
+
+
+def run_task(world: World, task: TaskInput, seconds_left: float) -> TaskOutput:
+    """`seconds_left` is how long this function may still run."""
+    if task.step == "submit":
+        return _submit(world, task)
+    try:
+        if task.step == "queue":
+            return _queue(world, task)
+        with _turn(world, task, seconds_left) as closed:
+            outcome = None if closed else run_step(task.step, Context(world, task.id), _cause(task.state))
+        if task.step == "announce" or outcome is None:
+            return _last_words(Context(world, task.id))
+        return TaskOutput(id=task.id, wait=math.ceil(outcome.wait_seconds), branch=outcome.branch)
+    except (Busy, Superseded, ClientsFailed):
+        raise
+    except FlipbenchError as error:
+        raise StudyFailed(describe(error)[:_LONGEST_CAUSE]) from None
+    except Exception as error:
+        _logger.exception("A step failed", study=task.id, step=task.step)
+        raise StepFailed(describe(error)[:_LONGEST_CAUSE]) from None
+
+
+def _submit(world: World, task: TaskInput) -> TaskOutput:
+    given = task.input
+    if isinstance(given, dict) and "id" in given and given.keys() <= {"id", "cause"}:
+        cause = _cause(given)
+        return TaskOutput(id=str(given["id"]), branch="clean_up" if cause else "next", cause=cause)
+    # The console takes only JSON, so YAML can be pasted as one string.
+    document = read_document((given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)).encode())
+    began = task.started.timestamp() if task.started else world.now()
+    study_id = new_id(began, hashlib.sha256(task.execution.encode()).hexdigest()[:8])
+    try:
+        with contextlib.suppress(Conflict):
+            executions.enter(world, study_id, Study.parse(document.data), task.execution)
+    except BadInput as error:
+        raise document.locate(error) from None
+    return TaskOutput(id=study_id)
+
+
+def _queue(world: World, task: TaskInput) -> TaskOutput:
+    def leave_token(record: Record) -> None:
+        _require_owner(record, task)
+        record.wake_token = task.token
+
+    record = Index(world.table).update(task.id, leave_token)
+    if record.cancel_requested or task.id in Leases(world.table).unblocked():
+        world.wake(task.id)
+    return TaskOutput(id=task.id)
+
+
+@contextlib.contextmanager
+def _turn(world: World, task: TaskInput, seconds_left: float) -> Iterator[bool]:
+    """Yields whether the study is closed, which only a repeated `announce` may find."""
+    index, until = Index(world.table), world.now() + seconds_left
+
+    def begin(record: Record) -> None:
+        _require_owner(record, task)
+        if record.busy_until > world.now() and record.busy_until != until:
+            raise Busy("An earlier step of this study is still running.")
+        record.busy_until = until
+
+    def end(record: Record) -> None:
+        record.busy_until = 0 if record.busy_until == until else record.busy_until
+
+    closed = index.update(task.id, begin).closed
+    try:
+        yield closed
+    finally:
+        index.update(task.id, end)
+
+
+def _require_owner(record: Record, task: TaskInput) -> None:
+    if record.owner != task.execution or (record.closed and task.step != "announce"):
+        raise Superseded(f"Study {record.id} has ended, or another execution is cleaning it up.")
+
+
+def _cause(state: dict[str, JsonValue]) -> str | None:
+    """A caught error in the user's words. Lambda wraps a function's message in JSON."""
+    error = state.get("error")
+    if not isinstance(error, dict):
+        return str(state["cause"]) if state.get("cause") else None
+    try:
+        return str(json.loads(str(error.get("Cause")))["errorMessage"])[:_LONGEST_CAUSE]
+    except (ValueError, KeyError, TypeError):
+        return f"AWS could not run a step ({error.get('Error')}: {error.get('Cause')})."[:_LONGEST_CAUSE]
+
+
+def _last_words(context: Context) -> TaskOutput:
+    from flipbench.results.report.sentences import headline
+
+    record = context.record
+    verdicts = headline(context.bundle.result()) if record.reported else []
+    report = f"{record.bundle}/{layout.REPORT}"
+    # The janitor's execution for a cancelled study has done what was asked of it.
+    well = record.status == "completed" or (record.status == "cancelled" and record.clean_ups > 0)
+    return TaskOutput(
+        id=record.id,
+        branch="completed" if well else "failed",
+        cause=f"{record.cause} Report: {report}" if record.reported else record.cause,
+        output=Summary(id=record.id, status=record.status, gate=record.gate, verdicts=verdicts, report=report),
+    )

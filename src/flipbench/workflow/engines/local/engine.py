@@ -1,0 +1,213 @@
+"""Starts, cancels and recovers studies on this machine.
+
+A process holds a lock on a file for as long as it runs a study. The system drops that lock however the
+process ends, so an open study whose lock is free has been left behind, and any command may clean it up.
+"""
+
+import contextlib
+import math
+import os
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from flipbench.aws import sdk
+from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.formats.results import Result
+from flipbench.core.planning.build import THIS_PLATFORM, make_plan
+from flipbench.core.state.index import Index
+from flipbench.core.state.records import Record, new_id
+from flipbench.core.state.table import Write
+from flipbench.core.study.model import Study
+from flipbench.core.world import World
+from flipbench.results.bundle import layout
+from flipbench.results.bundle.bundles import choose_folder, open_bundle
+from flipbench.results.bundle.folder import Folder
+from flipbench.workflow.engines.local.fleets import ThisMachine
+from flipbench.workflow.engines.local.home import home_folder
+from flipbench.workflow.engines.local.loop import Loop
+from flipbench.workflow.engines.local.preflight import preflight
+from flipbench.workflow.engines.local.sqlite import SqliteTable
+from flipbench.workflow.steps.accept import new_record
+from flipbench.workflow.steps.context import Context
+from flipbench.workflow.steps.ending import request_cancel
+from flipbench.workflow.steps.leftovers import files_left
+from flipbench_runner.locks import FileLock
+
+_WATCH_SECONDS = 0.5
+_REST_SECONDS = 60
+_KILLED = "The process that ran the study was killed."
+Watcher = Callable[[Record], None]
+
+
+class Engine:
+    def __init__(self, home: Path | None = None) -> None:
+        self.home = home or home_folder()
+        try:
+            (self.home / "locks").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(str(self.home), f"{error.strerror}. Set FLIPBENCH_HOME to a writable folder.") from None
+        self.table = SqliteTable(self.home / "state.sqlite")
+        self.index = Index(self.table)
+        self._locks: dict[str, FileLock] = {}
+        self._rests_until: dict[str, float] = {}
+
+    def submit(self, study: Study, out: Path | None = None, also: Callable[[str], list[Write]] | None = None) -> str:
+        """Checks a study against this machine and puts it in the index, with the rows that `also` gives."""
+        self.recover()
+        preflight(study, make_plan(study, THIS_PLATFORM))
+        self.table.keep_room()
+        study_id = new_id(time.time())
+        folder = choose_folder(out, self.home / "bundles", study_id)
+        self._lock(study_id)
+        try:
+            self.index.add(
+                new_record(study_id, study, str(folder), time.time()),
+                study,
+                *(also(study_id) if also else ()),
+            )
+        except BaseException:
+            self._unlock(study_id)
+            raise
+        return study_id
+
+    def run(self, study_id: str, watch: Watcher | None = None) -> Result:
+        """Runs a study that this engine submitted. In the main thread, Ctrl-C cancels it."""
+        with self._loop(study_id, watch, signalled=[]) as loop:
+            errors = loop.run()
+        record = self.index.get(study_id)
+        if not record.reported:
+            causes = dict.fromkeys([*([record.cause] if record.cause and not record.measured else []), *errors])
+            raise FlipbenchError("\n".join(causes))
+        return open_bundle(Path(record.bundle)).result()
+
+    def cancel(self, study_id: str) -> Record:
+        """Asks the process that runs it to stop; if there is none, cleans up in its place."""
+        self.index.update(study_id, request_cancel)
+        self.recover()
+        return self.index.get(study_id)
+
+    def recover(self) -> list[Record]:
+        """Cleans up after every study that was left behind, and returns them as they now stand.
+
+        This engine lets one that it could not put right rest for a while: each try runs hooks, or logs in.
+        """
+
+        def clean_up(loop: Loop, study_id: str) -> bool:
+            if self.index.get(study_id).closed:
+                return False
+            loop.clean_up(_KILLED)
+            self._rests_until[study_id] = time.monotonic() + _REST_SECONDS
+            return True
+
+        return self._take_over(self.index.open_ids(), clean_up)
+
+    def remove_files_left(self) -> list[Record]:
+        """Tries again to remove the files of studies that ended without doing so, and returns those studies."""
+
+        def remove(loop: Loop, study_id: str) -> bool:
+            loop.clean_up(None, ["remove_files"])
+            shutil.rmtree(self.home / "work" / study_id, ignore_errors=True)
+            return True
+
+        return self._take_over(self.index.files_left_ids(), remove)
+
+    def _take_over(self, study_ids: list[str], work: Callable[[Loop, str], bool]) -> list[Record]:
+        """Those that no process is running. `work` says whether there was anything to do."""
+        taken = []
+        signalled: list[int] = []
+        for study_id in study_ids:
+            rested = self._rests_until.get(study_id, -math.inf) <= time.monotonic()
+            if rested and study_id not in self._locks and self._lock(study_id):
+                with self._loop(study_id, None, signalled) as loop:
+                    if work(loop, study_id):
+                        taken.append(self.index.get(study_id))
+                if signalled:
+                    # It was meant for the command that came upon this study, which must not go on to its own.
+                    signal.raise_signal(signalled.pop())
+        return taken
+
+    def world(self, fleets: ThisMachine | None = None) -> World:
+        fleets = fleets or ThisMachine(self.home / "work", threading.Event())
+        return World(
+            table=self.table,
+            fleets=fleets,
+            open_bundle=_folder,
+            aws=sdk.client,
+            wake=lambda _: None,
+            stack=None,
+            now=time.time,
+        )
+
+    @contextlib.contextmanager
+    def _loop(self, study_id: str, watch: Watcher | None, signalled: list[int]) -> Iterator[Loop]:
+        alarm = threading.Event()
+        machine = ThisMachine(self.home / "work" / study_id, alarm)
+
+        def heed() -> Record:
+            return self.index.update(study_id, request_cancel) if signalled else self.index.get(study_id)
+
+        def wait(seconds: float) -> None:
+            """Ends early when the runner finishes or a cancel arrives, but never cuts a restore short."""
+            until, for_runner = time.monotonic() + seconds, machine.busy
+            while True:
+                record = heed()
+                if signalled and machine.slow_to_remove:
+                    record.progress.activity = "Removing files; Ctrl-C to leave"
+                    if len(signalled) > 1:
+                        machine.abandon()
+                if watch:
+                    # A closed terminal refuses every write, and clean-up must still be waited for.
+                    with contextlib.suppress(OSError):
+                        watch(record)
+                left = until - time.monotonic()
+                cancelling = record.cancel_requested and not (record.cause or record.measured)
+                if left <= 0 or cancelling or (for_runner and not machine.busy) or (alarm.is_set() and not for_runner):
+                    return alarm.clear()
+                alarm.wait(min(left, _WATCH_SECONDS))
+                alarm.clear()
+
+        try:
+            with _on_interrupt(signalled.append):
+                yield Loop(self.world(machine), study_id, wait, self.recover, heed)
+                # A disk too full for this note must not hide how the study ended.
+                with contextlib.suppress(FlipbenchError):
+                    self.index.note_files_left(study_id, bool(files_left(Context(self.world(machine), study_id))))
+        finally:
+            machine.stop()
+            self._unlock(study_id)
+
+    def _lock(self, study_id: str) -> bool:
+        lock = FileLock(self.home / "locks" / study_id)
+        if taken := lock.acquire():
+            self._locks[study_id] = lock
+        return taken
+
+    def _unlock(self, study_id: str) -> None:
+        with contextlib.suppress(OSError, FlipbenchError):
+            if study_id not in self.index.open_ids():
+                os.unlink(self.home / "locks" / study_id)
+        self._locks.pop(study_id).release()
+
+
+def _folder(location: str) -> Folder:
+    """A study is never resumed after a power cut, and its clean-up and result do without its progress."""
+    return Folder(location, durable=lambda name: name != layout.PROGRESS)
+
+
+@contextlib.contextmanager
+def _on_interrupt(note: Callable[[int], None]) -> Iterator[None]:
+    """A signal only leaves a note, so that it never cuts a step, or a restore, in half."""
+    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    # Under nohup, SIGHUP is ignored and stays so.
+    numbers = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda received, _: note(received)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,51 @@
+"""Accept: plans the study, looks its targets up, and opens its bundle. Nothing outside is changed."""
+
+import secrets
+
+from flipbench.core.analysis.schedule import Schedule
+from flipbench.core.analysis.tally import Tally
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import Fleet, Inventory
+from flipbench.core.planning.build import THIS_PLATFORM, make_plan
+from flipbench.core.planning.plan import Plan
+from flipbench.core.state.records import Record
+from flipbench.core.study.model import Study
+from flipbench.results.bundle import layout
+from flipbench.workflow.steps import budget
+from flipbench.workflow.steps.context import DONE, Context, Course, Outcome
+
+
+def new_record(study_id: str, study: Study, bundle: str, now: float) -> Record:
+    series = study.series or study.name
+    return Record(id=study_id, name=study.name, series=series, labels=study.labels, bundle=bundle, created_at=now)
+
+
+def accept(context: Context) -> Outcome:
+    if context.accepted:
+        return DONE
+    study = context.index.study(context.id)
+    if study is None:
+        raise FlipbenchError(context.record.cause)
+    if study.seed is None:
+        study = study.model_copy(update={"seed": secrets.randbelow(2**32)})
+    plan = make_plan(study, THIS_PLATFORM)
+    context.bundle.begin(
+        {
+            layout.STUDY: study.as_json(),
+            layout.PLAN: plan.model_dump_json(),
+            layout.RECORD: context.record.model_dump_json(),
+            layout.PROGRESS: Course(schedule=Schedule(tally=Tally.of(plan))).model_dump_json(),
+        }
+    )
+    context.inventory = _discover(context, plan)
+    budget.approve(context)
+    context.save_inventory()
+    context.index.keep(context.id, "rig", plan.rig.model_dump_json())
+    return DONE
+
+
+def _discover(context: Context, plan: Plan) -> Inventory:
+    return Inventory(
+        targets=[target.discover(context.world, context.id) for target in plan.rig.targets],
+        fleets=[Fleet(clients=[None] * (spec.size if spec else 1)) for spec in plan.rig.fleets],
+    )

@@ -1,0 +1,119 @@
+"""The limits on a study's time and money."""
+
+from flipbench.aws.prices import look_up_prices
+from flipbench.aws.zones import locate
+from flipbench.core import units
+from flipbench.core.diagnosis import forecast
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.models import Stored
+from flipbench.core.pricing.bill import metered_in
+from flipbench.core.pricing.estimate import estimate, is_metered, items_needed, refuse_if_too_dear
+from flipbench.core.pricing.rates import Rates, workflow_usd
+from flipbench.workflow.steps.context import Context
+
+_LEDGER = "spend"
+_SHORTEST_WAIT_SECONDS = 5
+
+
+class Ledger(Stored):
+    """A running total, so that a check reads only the blocks that have ended since the last one."""
+
+    limit_usd: float
+    # By phase: all that is billed by the clock.
+    usd_per_second: list[float]
+    # By arm: what its load is metered at. Assumed at first, then as in its last block. Empty if none is.
+    metered_usd_per_second: list[float] = []
+    usd: float = 0
+    at: float | None = None
+    phase: int = 0
+    blocks: int = 0
+
+
+def approve(context: Context) -> None:
+    """Before anything starts: keeps the day's prices, and refuses a study that cannot finish within its cost."""
+    if context.world.stack is None:
+        return
+    plan, inventory, aws = context.plan, context.inventory, context.world.aws
+    for facts in inventory.targets:
+        locate(aws, facts)
+    region = aws("dynamodb").meta.region_name
+    inventory.prices, _ = look_up_prices(aws, region, items_needed(Rates(plan, inventory)))
+    rates = Rates(plan, inventory)
+    refuse_if_too_dear(plan, estimate(rates, most=False))
+    hourly = sum(rates.hourly().values())
+    ledger = Ledger(
+        limit_usd=plan.max_cost_usd,
+        usd_per_second=[(hourly + rates.hourly_capacity(phase)) / 3600 for phase in range(plan.phases)],
+        usd=workflow_usd(0, 0),
+    )
+    if any(is_metered(rates, arm) for arm in plan.arms):
+        ledger.metered_usd_per_second = [_assumed_usd_per_second(rates, arm) for arm in range(len(plan.arms))]
+    context.index.keep(context.id, _LEDGER, ledger.model_dump_json())
+
+
+def seconds_allowed(context: Context) -> float:
+    """Before each step: how long the study may go on before it is checked again. Raises once it may not."""
+    record = context.record
+    if record.deadline_at is None or record.started_at is None:
+        return float("inf")
+    if (left := record.deadline_at - context.world.now()) <= 0:
+        allowed = units.format_duration(record.deadline_at - record.started_at)
+        raise FlipbenchError(f"The study reached its deadline of {allowed}. Raise stop.max_time to go further.")
+    stored = context.world.stack and context.index.document(context.id, _LEDGER)
+    if not stored or record.measured:
+        return left
+    return min(left, _seconds_affordable(context, Ledger.model_validate_json(stored), record.started_at))
+
+
+def _seconds_affordable(context: Context, ledger: Ledger, started_at: float) -> float:
+    now, running_usd, running_rate = context.world.now(), 0.0, 0.0
+    ledger.at = ledger.at or started_at
+    if ledger.metered_usd_per_second or len(set(ledger.usd_per_second)) > 1:
+        _catch_up(context, ledger, now - ledger.at)
+        running_usd, running_rate = _running_block(context, ledger)
+    rate = ledger.usd_per_second[ledger.phase]
+    spent = ledger.usd + running_usd + rate * (now - ledger.at)
+    if spent >= ledger.limit_usd:
+        raise FlipbenchError(
+            f"The study reached its cost limit of {ledger.limit_usd:,.2f} USD, having spent about {spent:,.2f}. "
+            "Raise stop.max_cost_usd to go further."
+        )
+    rate += running_rate
+    return max((ledger.limit_usd - spent) / rate, _SHORTEST_WAIT_SECONDS) if rate else float("inf")
+
+
+def _catch_up(context: Context, ledger: Ledger, elapsed_seconds: float) -> None:
+    course = context.course
+    ended = course.sequence - course.begun
+    if (ended, course.schedule.phase) == (ledger.blocks, ledger.phase):
+        return
+    rates = Rates(context.plan, context.inventory)
+    for sequence in range(ledger.blocks + 1, ended + 1) if ledger.metered_usd_per_second else ():
+        if block := context.bundle.read_block(course.model_copy(update={"sequence": sequence}).block_name):
+            usd = sum(metered_in(rates, block).values())
+            ledger.usd += usd
+            if block.trials:
+                ramp_seconds = rates.plan.cell(block.trials[0].workload, block.arm).ramp_seconds
+                seconds = max(block.trials[-1].ended_at - block.trials[0].started_at + ramp_seconds, 1)
+                ledger.metered_usd_per_second[rates.plan.arm_numbers[block.arm]] = usd / seconds
+    ledger.usd += ledger.usd_per_second[ledger.phase] * elapsed_seconds
+    ledger.at, ledger.blocks, ledger.phase = (ledger.at or 0) + elapsed_seconds, ended, course.schedule.phase
+    context.index.keep(context.id, _LEDGER, ledger.model_dump_json())
+
+
+def _running_block(context: Context, ledger: Ledger) -> tuple[float, float]:
+    """What it has been metered for so far, and its rate from here. A block can run for an hour."""
+    course, now = context.course, context.world.now()
+    if not (course.begun and ledger.metered_usd_per_second and course.schedule.queue[0].workloads):
+        return 0, 0
+    rate, command = ledger.metered_usd_per_second[course.schedule.queue[0].arm], course.command
+    if command is None:
+        return 0, rate
+    return rate * (min(now, command.due_at) - command.sent_at), rate * (now < command.due_at)
+
+
+def _assumed_usd_per_second(rates: Rates, number: int) -> float:
+    arm, cells = rates.plan.arms[number], [workload.cells[number] for workload in rates.plan.workloads]
+    loads = (forecast.likely_load(cell, rates.sites[arm.name], forecast.SLOW) for cell in cells)
+    lines = (rates.metered(arm, cell, load, spent=True) for cell, load in zip(cells, loads, strict=True))
+    return sum(sum(each.values()) for each in lines) / len(cells)

@@ -1,0 +1,143 @@
+"""Collect: takes in a block's results, and proves its settings while the connections are still open."""
+
+import re
+from collections.abc import Mapping
+
+from flipbench.core.analysis.trial import summarize_trial
+from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import Command
+from flipbench.core.formats.tasks import ClientReport, TrialReport
+from flipbench.core.formats.trials import BlockSummary, Proof
+from flipbench.core.plugins.setting import Witness
+from flipbench.core.world import ClientsFailed
+from flipbench.workflow.steps.apply import wanted_by
+from flipbench.workflow.steps.context import DONE, Context, Outcome
+
+_SHORTEST_POLL_SECONDS = 3
+_RUNNER_FILE = re.compile(r"report\.json|(trial-\d+|prepare-[\w-]+)\.(fio|json|run\.json)")
+
+
+def collect(context: Context) -> Outcome:
+    if command := context.course.command:
+        if not context.world.fleets.finished(context.id, command):
+            return Outcome(_poll_seconds(context, command))
+        summary, raw = _finished_block(context, command)
+        _refuse_misprepared(context, summary)
+        _keep(context, command, summary, raw)
+    return DONE
+
+
+def keep_if_finished(context: Context) -> None:
+    """For a study that is ending: a block that got to its end and can still be proved counts."""
+    command = context.course.command
+    if command and context.world.fleets.finished(context.id, command):
+        summary, raw = _finished_block(context, command)
+        if summary.proved:
+            _keep(context, command, summary, raw)
+
+
+def keep_abandoned(context: Context, cause: str) -> None:
+    """Keeps the trials of an unfinished block that all its clients got through."""
+    if command := context.course.command:
+        summary, raw = _summarize(context, command)
+        summary.abandoned = cause
+        context.bundle.write_block(summary, raw)
+
+
+def _poll_seconds(context: Context, command: Command) -> float:
+    course, now = context.course, context.world.now()
+    if now > command.timeout_at:
+        raise ClientsFailed("The clients did not finish in time. Check that they can reach the target.")
+    course.polls += 1
+    context.save_course()
+    overdue = now - command.due_at
+    likely = 0.8 * course.overruns.get(course.schedule.queue[0].arm, 0) - overdue
+    soonest = max(_SHORTEST_POLL_SECONDS, overdue / 4) if course.polls_closely else max(30, 3 * overdue, 2 * likely)
+    return min(max(soonest, likely), command.timeout_at - now + 1)
+
+
+def _finished_block(context: Context, command: Command) -> tuple[BlockSummary, dict[str, bytes]]:
+    summary, raw = _summarize(context, command)
+    for client in command.clients:
+        report = summary.clients.get(client)
+        if report is None or report.status != "finished":
+            said = report.error if report and report.error else "It did not finish its task. Run the study again."
+            raise ClientsFailed(f"Client {client}: {said}" if context.rig.remote else said)
+    if len(summary.trials) < len(context.course.schedule.queue[0].workloads):
+        raise ClientsFailed("A client handed in too few trials. Run the study again.")
+    summary.proofs = _prove(context, command, summary.clients)
+    return summary, raw
+
+
+def _keep(context: Context, command: Command, summary: BlockSummary, raw: Mapping[str, bytes]) -> None:
+    course = context.course
+    context.bundle.write_block(summary, raw)
+    if summary.trials:
+        course.overruns[course.schedule.queue[0].arm] = summary.trials[-1].ended_at - command.due_at
+    if course.schedule.queue[0] == course.failed:
+        course.failed = None
+    course.schedule.record(context.plan, summary)
+    course.settling = summary.name if summary.tier_use else None
+    course.begun, course.command, course.tier_use = False, None, []
+    context.save_course()
+
+
+def _summarize(context: Context, command: Command) -> tuple[BlockSummary, dict[str, bytes]]:
+    plan, block = context.plan, context.course.schedule.queue[0]
+    arm = plan.arms[block.arm]
+    handed_in = {client: context.world.fleets.results(context.id, command.task, client) for client in command.clients}
+    summary = BlockSummary(
+        name=command.task,
+        kind=block.kind,
+        phase=block.phase,
+        round=block.round,
+        arm=arm.name,
+        tier_use=context.course.tier_use,
+        clients={
+            client: ClientReport.model_validate_json(files["report.json"])
+            for client, files in handed_in.items()
+            if "report.json" in files
+        },
+    )
+    for number, workload in enumerate(plan.workloads[w] for w in block.workloads):
+        name, cell = f"trial-{number:03}", workload.cells[block.arm]
+        if not all(f"{name}.run.json" in files for files in handed_in.values()):
+            break
+        runs = [
+            (
+                TrialReport.model_validate_json(f[f"{name}.run.json"]),
+                f[f"{name}.json"].decode(errors="replace"),
+            )
+            for f in handed_in.values()
+        ]
+        runtime = block.runtime_seconds or cell.runtime_seconds
+        summary.trials.append(summarize_trial(name, workload.name, arm.name, cell.job_count, runtime, runs))
+    raw = {
+        f"{client}/{name}": content
+        for client, files in handed_in.items()
+        for name, content in files.items()
+        if _RUNNER_FILE.fullmatch(name)
+    }
+    return summary, raw
+
+
+def _prove(context: Context, command: Command, reports: dict[str, ClientReport]) -> list[Proof]:
+    number = context.course.schedule.queue[0].arm
+    arm = context.plan.arms[number]
+    own = ((context.rig.setting(name), value) for name, value in arm.settings.items())
+    wanted = [*wanted_by(context, number), *(pair for pair in own if pair[0].on_client)]
+    access, witness = (
+        context.access(arm.target),
+        Witness(command.sent_at, context.clients_of(number), reports, arm.settings),
+    )
+    return [setting.prove(access, value, witness) for setting, value in wanted]
+
+
+def _refuse_misprepared(context: Context, summary: BlockSummary) -> None:
+    """Files written under the wrong setting would spoil every later trial, however well that was proved."""
+    for proof in summary.proofs if summary.kind == "prepare" else ():
+        if not proof.proved and context.rig.setting(proof.setting).changes_storage:
+            raise FlipbenchError(
+                f"{proof.setting} did not hold while the files were written: {proof.evidence}. "
+                "Check that nobody else changes it."
+            )

@@ -1,0 +1,69 @@
+"""Measure: sends the present block to its clients, and says how long it is known to take."""
+
+import math
+
+from flipbench.core import units
+from flipbench.core.formats.inventory import Command
+from flipbench.core.formats.tasks import Task
+from flipbench.core.planning import blocks
+from flipbench.core.planning.files import preparation
+from flipbench.core.planning.orders import trial_orders
+from flipbench.workflow.steps.context import Context, Outcome
+
+_CONNECT_SECONDS = 900
+_CRAWL_BYTES_PER_SECOND = units.MIB
+# SSM allows a command 48 hours.
+_LONGEST_TASK_SECONDS = 47 * 3600
+
+
+def measure(context: Context) -> Outcome:
+    context.require_lease()
+    command = context.course.command or _send(context)
+    return Outcome(max(command.due_at - context.world.now(), 0))
+
+
+def _send(context: Context) -> Command:
+    plan, course, inventory = context.plan, context.course, context.inventory
+    block = course.schedule.queue[0]
+    arm = plan.arms[block.arm]
+    target, spec = plan.target_of(arm), plan.rig.fleets[arm.fleet]
+    if arm.fleet not in inventory.used_fleets:
+        inventory.used_fleets.append(arm.fleet)
+        context.save_inventory()
+    if plan.settle and target.can_settle and block.workloads:
+        course.tier_use = [target.tier_use(context.access(arm.target))]
+    now = context.world.now()
+    ready_at = now + context.world.fleets.lead_seconds(spec)
+    trials = trial_orders(plan, block, course.block_name, ready_at)
+    files = plan.file_sets[arm.file_set]
+    needed = {pool for trial in trials for pool in trial.needs}
+    limit = _CONNECT_SECONDS + sum(trial.pause_seconds + trial.timeout_seconds for trial in trials)
+    if block.kind == "prepare":
+        limit += files.prepared_bytes * arm.clients / _CRAWL_BYTES_PER_SECOND
+    task = Task(
+        study=context.id,
+        name=course.block_name,
+        sequence=course.sequence,
+        action="run",
+        mounts={c.id: [target.mount(inventory.targets[arm.target], c)] for c in context.clients_of(block.arm)},
+        settings={name: value for name, value in arm.settings.items() if plan.rig.setting(name).on_client},
+        preparations=[preparation(pool) for pool in files.pools if block.kind == "prepare" or pool.name in needed],
+        trials=trials,
+        space_bytes=plan.space_bytes(arm.target, arm.fleet),
+        timeout_seconds=math.ceil(min(limit, _LONGEST_TASK_SECONDS)),
+    )
+    due_at = now + blocks.block_seconds(plan, block)
+    if trials and trials[-1].start_at:
+        cell = plan.workloads[block.workloads[-1]].cells[block.arm]
+        due_at = trials[-1].start_at + cell.ramp_seconds + (block.runtime_seconds or cell.runtime_seconds or 0)
+    course.command = Command(
+        task=task.name,
+        fleet=arm.fleet,
+        clients=[*task.mounts],
+        handles=context.world.fleets.send(task, spec),
+        sent_at=now,
+        due_at=due_at,
+        timeout_at=now + task.timeout_seconds + _CONNECT_SECONDS,
+    )
+    context.save_course()
+    return course.command

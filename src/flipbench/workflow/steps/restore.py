@@ -1,0 +1,83 @@
+"""Restore: applies the originals as one more arm, and reads them all back.
+
+Slow settings are restored after the clients are gone, so that nothing bills through a cooldown.
+"""
+
+from flipbench.core.errors import describe
+from flipbench.core.plugins.flip import Wanted, flip, in_order
+from flipbench.workflow.steps.context import DONE, Context, Outcome
+from flipbench.workflow.steps.leftovers import not_restored, setting_key, settings_to_restore
+
+_MOST_ATTEMPTS = 3
+_PATIENCE_SECONDS = 1800
+
+
+def restore(context: Context) -> Outcome:
+    return _restore(context, slow=False)
+
+
+def restore_early(context: Context) -> None:
+    """While an earlier step waits. What fails for good here is left to `restore`."""
+    if context.inventory.restore_attempts < _MOST_ATTEMPTS:
+        restore(context)
+
+
+def restore_slow(context: Context) -> Outcome:
+    return _restore(context, slow=True)
+
+
+def _restore(context: Context, slow: bool) -> Outcome:
+    inventory, now = context.inventory, context.world.now()
+    pending = {
+        target: chosen
+        for target, wanted in settings_to_restore(context).items()
+        if (chosen := [pair for pair in wanted if bool(pair[0].slow_seconds) == slow])
+    }
+    if not pending:
+        return DONE
+    context.require_lease()
+    inventory.restore_started_at = inventory.restore_started_at or now
+    wait_seconds = max([_put_back(context, target, wanted) for target, wanted in pending.items()])
+    if wait_seconds:
+        settings = [setting for wanted in pending.values() for setting, _ in wanted]
+        patience = _PATIENCE_SECONDS + sum(4 * s.slow_seconds + s.cooldown_seconds for s in settings)
+        wait_seconds *= now < inventory.restore_started_at + patience
+    elif [target for target, wanted in pending.items() if not _read_back(context, target, wanted)]:
+        inventory.restore_attempts += 1
+        if inventory.restore_attempts % _MOST_ATTEMPTS:
+            wait_seconds = 10 if context.world.stack else 0.2
+    context.save_inventory()
+    return Outcome(wait_seconds)
+
+
+def _put_back(context: Context, target: int, wanted: Wanted) -> float:
+    """Each setting is tried, whatever became of the others."""
+    access = context.access(target)
+    for setting, value in in_order(wanted):
+        try:
+            if wait_seconds := flip(access, setting, value, lambda: None):
+                return wait_seconds
+        except Exception as error:
+            key = setting_key(target, setting)
+            context.inventory.not_restored[key] = not_restored(access, setting, value, describe(error))
+    return 0
+
+
+def _read_back(context: Context, target: int, wanted: Wanted) -> bool:
+    """All or none count as restored, since putting one back later may reset another."""
+    access, inventory = context.access(target), context.inventory
+    wrong = []
+    for setting, value in wanted:
+        key = setting_key(target, setting)
+        try:
+            reason = None if (found := setting.read(access)) == value else f"It still reads {found}."
+        except Exception as error:
+            reason = describe(error)
+        if reason:
+            wrong.append(key)
+            inventory.not_restored.setdefault(key, not_restored(access, setting, value, reason))
+        else:
+            inventory.not_restored.pop(key, None)
+    if not wrong:
+        inventory.restored += [setting_key(target, setting) for setting, _ in wanted]
+    return not wrong

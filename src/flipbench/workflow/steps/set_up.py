@@ -1,0 +1,74 @@
+"""Open the targets, record originals, launch the clients."""
+
+import contextlib
+from pathlib import Path
+
+from flipbench.core.state.table import Conflict
+from flipbench.results.bundle import layout
+from flipbench.workflow.steps.context import DONE, Context, Originals, Outcome
+
+_LAUNCH_POLL_SECONDS = 15
+
+
+def open_targets(context: Context) -> Outcome:
+    context.require_lease()
+    context.say("Opening the targets")
+    waits = [target.open(context.access(number)) for number, target in enumerate(context.rig.targets)]
+    if not context.rig.remote:
+        _note_filesystems(context)
+    context.save_inventory()
+    return Outcome(max(waits))
+
+
+def _note_filesystems(context: Context) -> None:
+    """So that a target that is no longer mounted is told from the empty folder beneath it."""
+    from flipbench_runner import mounts
+
+    for target, facts in zip(context.rig.targets, context.inventory.targets, strict=True):
+        if target.local_path and (filesystem := mounts.filesystem_of(Path(target.local_path))):
+            facts.resources.setdefault("filesystem", filesystem)
+
+
+def record_originals(context: Context) -> Outcome:
+    """Recorded once: a second reading could be of a value that this study set."""
+    context.require_lease()
+    if context.originals is not None:
+        return DONE
+    values = []
+    for number in range(len(context.rig.targets)):
+        access, settings = context.access(number), context.rig.settings_on(number)
+        if wait_seconds := max((setting.busy(access) for setting in settings), default=0):
+            return Outcome(wait_seconds)
+        values.append({setting.name: setting.read(access) for setting in settings})
+    # Guards are asked again before each change; asking now refuses a study before a client costs anything.
+    for arm in context.plan.arms:
+        for name, original in values[arm.target].items():
+            if (wanted := arm.settings.get(name, original)) != original:
+                context.rig.setting(name).guard(context.access(arm.target), wanted)
+    originals = Originals(values)
+    context.bundle.write(layout.ORIGINALS, originals)
+    with contextlib.suppress(Conflict):
+        context.index.keep(context.id, "originals", originals.model_dump_json(), once=True)
+    return DONE
+
+
+def launch(context: Context) -> Outcome:
+    """Also replaces clients that were lost."""
+    context.require_lease()
+    rig, inventory = context.rig, context.inventory
+    until = context.record.deadline_at or 0
+    if rig.remote:
+        context.say("Starting the clients")
+    ready = []
+    for number, (spec, fleet) in enumerate(zip(rig.fleets, inventory.fleets, strict=True)):
+        facts = [inventory.targets[target] for target, user in rig.sites if user == number]
+        groups = sorted({group for target in facts for group in target.security_groups})
+        near = next((target for target in facts if target.zone), facts[0])
+        near = near.model_copy(update={"security_groups": groups})
+        ready.append(context.world.fleets.launch(context.id, spec, fleet, near, until))
+        context.save_inventory()
+    if not all(ready):
+        return Outcome(_LAUNCH_POLL_SECONDS)
+    waits = [target.attach(context.access(number)) for number, target in enumerate(rig.targets)]
+    context.save_inventory()
+    return Outcome(max(waits))

@@ -1,0 +1,35 @@
+"""Tear down: terminates the clients and deletes the storage that the study created."""
+
+from collections.abc import Callable
+from functools import partial
+
+from flipbench.core.errors import describe
+from flipbench.core.formats.findings import finding
+from flipbench.workflow.steps.context import DONE, Context, Outcome
+from flipbench.workflow.steps.leftovers import RESOURCES
+
+_POLL_SECONDS = 15
+_PATIENCE_SECONDS = 1800
+
+
+def tear_down(context: Context) -> Outcome:
+    inventory, now = context.inventory, context.world.now()
+    if context.record.started_at is None or inventory.torn_down_at:
+        return DONE
+    inventory.tear_down_started_at = inventory.tear_down_started_at or now
+    known = [client for fleet in inventory.fleets for client in fleet.present]
+    parts: list[Callable[[], float]] = [
+        lambda: 0 if context.world.fleets.terminate(context.id, known) else _POLL_SECONDS,
+        *(partial(target.destroy, context.access(n)) for n, target in enumerate(context.rig.targets)),
+    ]
+    waits = []
+    for part in parts:
+        try:
+            waits.append(part())
+        except Exception as error:
+            inventory.not_restored[RESOURCES] = finding("not-restored", describe(error))
+            waits.append(4 * _POLL_SECONDS)
+    if not any(waits):
+        inventory.torn_down_at = now
+    context.save_inventory()
+    return Outcome(max(waits)) if now < inventory.tear_down_started_at + _PATIENCE_SECONDS else DONE

@@ -1,0 +1,107 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from flipbench.core.diagnosis.limits import LIMITS
+from flipbench.core.formats.findings import CODES
+from tests.core.diagnosis.cases import FSX, Ran, codes, diagnosed, fsx_facts, only
+
+
+@pytest.mark.parametrize(
+    ("workload", "cached"),
+    [
+        ({"rw": "randread", "direct": 0}, True),
+        ({"rw": "randwrite", "direct": 0}, True),
+        ({"rw": "randread", "direct": 0, "size": "5g", "numjobs": 2, "files": "shared"}, True),
+        ({"rw": "randread", "direct": 0, "size": "5g", "numjobs": 2}, False),
+        ({"rw": "randwrite", "direct": 0, "fsync": 1}, False),
+        ({"rw": "randread"}, False),
+    ],
+)
+def test_buffered_io_that_fits_the_clients_memory_is_noted(workload, cached):
+    assert ("fits-in-cache" in codes(only(9000, workload))) == cached
+
+
+def test_tmpfs_is_said_to_be_memory_once_for_the_study_and_on_every_number():
+    result = diagnosed(lambda *_: 9000, connection={"filesystem": "tmpfs"})
+    for holder in (result, *result.comparisons, *result.measurements):
+        assert [doubt.message for doubt in holder.findings] == [
+            "The target is on tmpfs, so this measures memory, not storage."
+        ]
+
+
+@pytest.mark.parametrize(
+    ("rw", "size", "hit_percent", "deployment_type", "cached"),
+    [
+        ("randread", "64g", 20, "SINGLE_AZ_1", False),
+        ("randread", "64g", 95, "SINGLE_AZ_1", True),
+        ("read", "64g", 95, "SINGLE_AZ_1", False),
+        ("randread", "64g", 80, "MULTI_AZ_1", True),
+        ("randread", "4g", 5, "SINGLE_AZ_1", False),
+    ],
+)
+def test_the_servers_cache_is_judged_by_its_size_and_its_hits(rw, size, hit_percent, deployment_type, cached):
+    ran, facts = Ran(2000, server={"cache_hit_percent": hit_percent}), fsx_facts(deployment_type=deployment_type)
+    assert ("fits-in-cache" in codes(only(ran, {"rw": rw, "size": size}, target=FSX, facts=facts))) == cached
+
+
+@pytest.mark.parametrize(
+    ("workload", "shares", "shallow"),
+    [
+        ({"ioengine": "psync"}, {"1": 1}, True),
+        ({"direct": 0}, {"32": 1}, True),
+        ({}, {"4": 0.8, "32": 0.2}, True),
+        ({}, {"16": 0.01, "32": 0.99}, False),
+        ({"iodepth": 48}, {"32": 1}, False),
+        ({"iodepth": 256}, {">=64": 1}, False),
+        ({"rate_iops": 9000}, {"1": 1}, False),
+    ],
+)
+def test_a_depth_that_was_asked_for_and_not_reached_is_noted(workload, shares, shallow):
+    found = only(Ran(9000, more={"depth_shares": shares}), {"iodepth": 32} | workload)
+    assert ("depth-not-reached" in codes(found)) == shallow
+
+
+@pytest.mark.parametrize(
+    ("workload", "iops", "reached"),
+    [
+        ({"rate_iops": 1000, "numjobs": 2}, 1990, True),
+        ({"rate_iops": 1000, "numjobs": 2}, 1500, False),
+        ({"rate": "4m"}, 1024, True),
+        ({"rw": "randrw", "rwmixread": 70, "total_rate_iops": 10_000, "numjobs": 4}, 9950, True),
+        ({"rw": "randrw", "rwmixread": 70, "total_rate_iops": 10_000, "numjobs": 4}, 3000, False),
+        ({"rw": "randrw", "rwmixread": 90, "rate_iops": 900}, 1000, True),
+        ({"rate_iops": 2, "rate_process": "poisson"}, 1.8, True),
+    ],
+)
+def test_an_offered_rate_is_either_the_limit_or_not_reached(workload, iops, reached):
+    found = only(iops, workload)
+    assert (found.limit.name == "offered-rate", codes(found)) == (reached, set() if reached else {"rate-not-reached"})
+
+
+def test_arms_at_the_rate_that_the_study_offered_are_not_capped():
+    assert not diagnosed(lambda *_: 1000, workloads=[{"rate_iops": 1000}]).comparisons[0].findings
+
+
+def test_real_fio_is_diagnosed_from_its_own_output(flipbench, study_file):
+    workloads = [
+        {"name": "paced", "rate_iops": 50},
+        {"name": "unreachable", "rate_iops": 50_000_000},
+        {"name": "shallow", "ioengine": "psync", "iodepth": 8, "direct": 0},
+    ]
+    study = study_file(workloads=workloads, arms=["a"], fio={"size": "1m"}, trial={"runtime": "200ms", "ramp": 0})
+    paced, unreachable, shallow = json.loads(flipbench("run", study, "--json").stdout)["measurements"]
+    assert paced["limit"]["name"] == "offered-rate"
+    assert "rate-not-reached" in {doubt["code"] for doubt in unreachable["findings"]}
+    assert {"depth-not-reached", "fits-in-cache"} <= {doubt["code"] for doubt in shallow["findings"]}
+
+
+def test_the_manual_lists_every_finding_with_its_remedy_and_every_limit():
+    page = (Path(__file__).parents[3] / "docs/findings.md").read_text()
+    tables = {title: body for title, _, body in (part.partition("\n") for part in page.split("\n## "))}
+    rows = {title: re.findall(r"^\| `([a-z-]+)` \|(.*)\|$", tables[title], re.M) for title in ("Findings", "Limits")}
+    cells = {code: [cell.strip() for cell in row.split("|")] for code, row in rows["Findings"]}
+    assert {code: (severity, remedy) for code, (severity, _, remedy) in cells.items()} == CODES
+    assert [name for name, _ in rows["Limits"]] == [*LIMITS]

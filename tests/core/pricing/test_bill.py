@@ -1,0 +1,110 @@
+from pathlib import Path
+
+import pytest
+
+from flipbench.core.formats.prices import Prices
+from flipbench.core.study.document import read_document
+from tests.core.diagnosis.cases import (
+    FSX,
+    HUGE,
+    START,
+    Ran,
+    diagnosed,
+    evidence_of,
+    fsx_facts,
+    only,
+    result_of,
+    series_of,
+)
+
+
+def lines(result):
+    return {line.item: line.usd for line in result.cost.lines}
+
+
+@pytest.mark.parametrize(
+    ("target", "usd"),
+    [
+        ({"kind": "ebs"}, 8),
+        ({"kind": "ebs", "iops": 10_000, "throughput": 500}, 8 + 35 + 15),
+        ({"kind": "ebs", "type": "gp2", "volumes": 3}, 30),
+        ({"kind": "ebs", "type": "io2", "iops": 100_000}, 12.5 + 2080 + 1456 + 36_000 * 0.03185),
+        ({"kind": "efs", "throughput_mode": "bursting"}, 0.3),
+        ({"kind": "efs", "provisioned_mibps": 100}, 0.3 + 6 * (100 - 50 / 1024)),
+        # 10,000 writes of 4 KiB a second are metered as 32 KiB each: about 66 USD an hour.
+        ({"kind": "efs"}, 0.3 + 730 * 65.91797),
+        (FSX, 128 * 0.72 + 1024 * 0.125),
+        ({"kind": "nfs", "server": "10.0.0.5", "export": "/data"}, None),
+    ],
+)
+def test_a_month_at_the_measured_load(target, usd):
+    found = only(10_000, {"rw": "randwrite"}, target=target, clients={}, facts=fsx_facts() if target is FSX else None)
+    assert found.monthly_usd == (usd and pytest.approx(usd, abs=0.01))
+
+
+def test_clients_are_in_the_monthly_price_only_where_arms_differ_in_them():
+    arms = [{"clients": {"instance_type": ["m6i.large", "m6i.xlarge"]}}]
+    result = diagnosed(lambda *_: 1000, target={"kind": "ebs"}, arms=arms)
+    assert [m.monthly_usd for m in result.measurements] == pytest.approx([8 + 70.08, 8 + 140.16])
+
+
+def test_the_example_ranks_the_arms_that_meet_its_expectations_by_price():
+    study = read_document((Path(__file__).parents[3] / "examples/cheapest-storage.yaml").read_bytes()).data
+    ran = {"gp3-3000": Ran(3000, 10_600), "efs": Ran(10_300, 2700)}
+    result = diagnosed(lambda _, arm, __: ran.get(arm, Ran(10_300, 800)), client=HUGE, **study | {"target": {}})
+    assert [(c.arm, c.monthly_usd) for c in result.ranking] == [("gp3-striped", 8), ("gp3-11000", 48), ("io2", 727.5)]
+
+
+def test_the_bill_uses_the_bundles_prices_and_the_time_that_the_clients_ran():
+    evidence = evidence_of(lambda *_: 1000, target={"kind": "ebs", "size": "730g"}, clients={"count": 2})
+    item = "client/c7i.large/linux"
+    evidence.inventory.prices = Prices(region="ap-northeast-1", usd={item: 0.5}, listed=[item])
+    evidence.inventory.torn_down_at = START + 1800
+    result = result_of(evidence)
+    assert [*lines(result).values()][:2] == [0.5, 0.096]
+    assert result.cost.usd == pytest.approx(sum(lines(result).values()))
+    assert result.cost.prices.startswith("Prices are from the Price List API for ap-northeast-1; those of ebs/gp3/gib")
+
+
+@pytest.mark.parametrize(
+    ("zone", "deployment_type", "gib"),
+    [("b", "SINGLE_AZ_1", 8 * 20 + 1), ("a", "SINGLE_AZ_1", 0), ("b", "MULTI_AZ_1", 0)],
+)
+def test_traffic_between_zones_is_billed_with_ramps_and_preparation(zone, deployment_type, gib):
+    keys = {"clients": {"subnet": "subnet-01234567"}, "workloads": [{"bs": "1m"}], "diagnose": {"rounds": 0}}
+    result = diagnosed(lambda *_: 1024, target=FSX, facts=fsx_facts(deployment_type=deployment_type), zone=zone, **keys)
+    assert lines(result).get("Traffic between zones", 0) == pytest.approx(0.02 * gib)
+
+
+def test_a_raised_capacity_is_billed_until_the_study_has_put_it_back():
+    target, arms = FSX | {"accept_slow_changes": True}, [{"settings": {"fsx.throughput_capacity": [128, 512]}}]
+    evidence = evidence_of(lambda *_: 1000, target=target, facts=fsx_facts(), arms=arms)
+    raised_at = max(trial.ended_at for block in evidence.blocks if block.phase == 0 for trial in block.trials)
+    assert lines(result_of(evidence, raised_at + 7.3 * 3600))["FSx capacity changes"] == pytest.approx(2.7648)
+
+
+def test_pool_requests_are_cloudwatchs_count_where_it_has_one():
+    keys = {"workloads": [{"rw": "write", "bs": "4m", "files": "fresh"}], "diagnose": {"rounds": 0}}
+    evidence = evidence_of(
+        lambda *_: 100, target=FSX, facts=fsx_facts(), settings={"ontap.tiering_policy": "all"}, **keys
+    )
+    assert lines(result_of(evidence))["Capacity pool requests"] == pytest.approx(16 * 0.0054)
+    evidence.server.series = [series_of("pool_write_iops", {START: 1000})]
+    assert lines(result_of(evidence))["Capacity pool requests"] == pytest.approx(60 * 0.005)
+
+
+def test_a_local_study_has_no_cost():
+    result = diagnosed(lambda *_: 1000)
+    assert (result.cost, result.ranking, result.measurements[0].monthly_usd) == (None, [], None)
+
+
+@pytest.mark.parametrize(
+    ("policy", "settings", "usd"),
+    [("all", {}, 16 * 0.0054), ("auto", {}, 0), ("all", {"ontap.tiering_policy": "none"}, 0)],
+)
+def test_a_volume_that_tiers_already_is_billed_its_pool_requests(policy, settings, usd):
+    facts = fsx_facts()
+    facts.resources["tiering_policy"] = policy
+    keys = {"workloads": [{"rw": "write", "bs": "4m", "files": "fresh"}], "diagnose": {"rounds": 0}}
+    result = diagnosed(lambda *_: 100, target=FSX, facts=facts, settings=settings, **keys)
+    assert lines(result).get("Capacity pool requests", 0) == pytest.approx(usd)

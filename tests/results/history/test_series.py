@@ -1,0 +1,128 @@
+import random
+
+import pytest
+
+from benchmarks.index import CountedTable, reads_with
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.findings import finding
+from flipbench.core.planning.build import make_plan
+from flipbench.core.state.records import new_id
+from flipbench.core.study.model import Study
+from flipbench.results.bundle.result import build_result
+from flipbench.results.history.entries import Entry, Level, LineKey, entry_of
+from flipbench.results.history.lines import read_history
+from flipbench.results.history.regressions import find_regressions
+from flipbench.results.history.series import Series
+from flipbench.workflow.engines.local.sqlite import SqliteTable
+from flipbench.workflow.steps.accept import new_record
+
+
+@pytest.fixture
+def table(tmp_path):
+    return CountedTable(SqliteTable(tmp_path / "state.sqlite"))
+
+
+def night(number, a=1000.0, b=900.0, environment=None, **keys):
+    """A completed study's result and plan, with the given IOPS for each arm."""
+    study = Study.parse(
+        {
+            "name": "nightly",
+            "target": {"kind": "directory", "path": "/mnt"},
+            "arms": ["a", "b"],
+            "workloads": [{"name": "w", "rw": "randread", "bs": "4k", "size": "1m"}],
+        }
+        | keys
+    )
+    record = new_record(new_id(86400 * number), study, "", 0)
+    record.status, record.started_at = "completed", 86400 * number + 1
+    plan = make_plan(study)
+    result = build_result(record, Evidence(plan=plan))
+    for measurement, value in zip(result.measurements, (a, b), strict=True):
+        measurement.value, measurement.trials = value, 4
+    result.comparisons[0].change = b / a - 1
+    for arm in result.arms:
+        arm.environment = environment or {}
+    return result, plan
+
+
+def store(table, *studies):
+    for result, plan in studies:
+        Series(table, "nightly").put(entry_of(result, plan))
+    return read_history(table, "nightly", 30).lines
+
+
+def test_each_arm_and_each_comparison_is_a_line_and_storing_twice_adds_one_point(table):
+    last = night(2, b=800)
+    lines = store(table, last, night(1), last)
+    assert [(line.arm, line.baseline, [point.value for point in line.points]) for line in lines] == [
+        ("a", None, [1000, 1000]),
+        ("b", None, [900, 800]),
+        ("b", "a", pytest.approx([-0.1, -0.2])),
+    ]
+
+
+def test_a_changed_workload_starts_new_lines_and_a_new_seed_or_margin_does_not(table):
+    deeper = [{"name": "w", "rw": "randread", "bs": "4k", "size": "1m", "iodepth": 7}]
+    lines = store(table, night(1), night(2, seed=5, stop={"margin": "9%"}), night(3, workloads=deeper))
+    assert [len(line.points) for line in lines] == [1, 1, 1, 2, 2, 2]
+
+
+def test_a_new_target_or_version_is_marked_on_the_same_line_and_a_launched_clients_name_is_not(table):
+    remote = {"clients": {"instance_type": "c7i.large"}}
+    lines = store(
+        table,
+        night(1, environment={"fio version": "3.32", "host": "ip-1"}, **remote),
+        night(2, environment={"fio version": "3.41", "host": "ip-2"}, **remote),
+        night(3, target={"kind": "directory", "path": "/new"}, **remote),
+    )
+    for line in lines:
+        assert [point.marks for point in line.points] == [[], ["fio version: 3.32 → 3.41"], ["target: /mnt → /new"]]
+
+
+def test_only_sound_figures_enter():
+    def arms_entered(spoil):
+        result, plan = night(1)
+        spoil(result)
+        return [level.key[1:3] for level in entry_of(result, plan).levels]
+
+    unproved = finding("setting-not-proved", "It was not.")
+    assert arms_entered(lambda result: setattr(result, "status", "cancelled")) == []
+    assert arms_entered(lambda result: setattr(result.measurements[1], "failed_trials", 1)) == [("a", None)]
+    assert arms_entered(lambda result: result.measurements[0].findings.append(unproved)) == [("b", None)]
+    assert arms_entered(lambda result: setattr(result.comparisons[0], "change", None)) == [("a", None), ("b", None)]
+
+
+def test_a_drop_is_found_on_its_second_night_whether_or_not_it_is_stored_yet(table):
+    series = Series(table, "nightly")
+    store(table, *(night(number, b=900 + number) for number in range(1, 30)))
+    first, second = (entry_of(*night(number, b=700)) for number in (30, 31))
+    assert find_regressions(series, first, 0.05) == []
+    series.put(first)
+    found = find_regressions(series, second, 0.05)
+    assert [(each.arm, each.baseline) for each in found] == [("b", None), ("b", "a")]
+    assert found[0].change == pytest.approx(700 / 919.5 - 1, abs=1e-4)
+    series.put(second)
+    assert find_regressions(series, second, 0.05) == found
+
+
+def test_the_largest_study_fits_the_tables_rows_and_is_read_back_whole_in_pages(table):
+    generator = random.Random(1)
+    names = [generator.randbytes(100).hex() for _ in range(516)]
+    levels = [
+        Level(LineKey(workload, arm, None, "iops", generator.randbytes(4).hex()), value, (value / 3, value * 3), False)
+        for workload in names[:500]
+        for arm in names[500:]
+        for value in [generator.random()]
+    ]
+    Series(table, "large").put(Entry(study=new_id(1), at="", facts={arm: {} for arm in names[500:]}, levels=levels))
+    assert len(levels) == 8000
+    assert 300_000 <= table.largest_bytes < 350_000
+    first = read_history(table, "large", 1)
+    lines = first.lines + (last := read_history(table, "large", 1, after=first.next)).lines
+    assert ([line.points[0].value for line in lines], last.next) == ([level.value for level in levels], None)
+
+
+def test_a_page_of_the_list_and_a_history_cost_the_same_reads_however_many_studies_there_are(tmp_path):
+    few, many = (reads_with(count, tmp_path / f"{count}.sqlite") for count in (100, 400))
+    assert {name: cost[:2] for name, cost in few.items()} == {name: cost[:2] for name, cost in many.items()}
+    assert all(cost.rows for cost in few.values())

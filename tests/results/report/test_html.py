@@ -1,0 +1,123 @@
+"""The report, opened in a real Chromium."""
+
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.results import Result
+from flipbench.core.text import printable
+from flipbench.results.report.html import page, render_html
+from flipbench.results.report.sources import Sources
+from tests.results.report import studies
+
+pytestmark = [pytest.mark.system, pytest.mark.slow]
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+CUT_OFF = """() => [...document.querySelectorAll("svg text")].filter(text => {
+    const own = text.getBoundingClientRect(), room = text.closest(".chart").getBoundingClientRect();
+    return own.width && getComputedStyle(text).opacity > 0 && (own.left < room.left - 1 || own.right > room.right + 1);
+}).map(text => text.textContent)"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not on PATH: run scripts/system-tools/browser")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--no-first-run", "--disable-sync"])
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens a report. The test fails if the page logs, throws, opens a dialog or asks for anything."""
+    tab, path, events = browser.new_page(viewport={"width": 1100, "height": 800}), tmp_path / "report.html", []
+    for event in ("console", "pageerror", "dialog"):
+        tab.on(event, lambda seen: events.append(str(seen)))
+    tab.on("request", lambda request: events.append(request.url))
+
+    def show(study):
+        if callable(study):
+            bundle = study(tmp_path / "bundle")
+            study = render_html(bundle.result(), bundle.evidence(), bundle)
+        path.write_text(study, encoding="utf-8")
+        tab.goto(path.as_uri())
+        assert tab.evaluate(CUT_OFF) == []
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 1100
+        return tab
+
+    yield show
+    tab.close()
+    assert events == [path.as_uri()]
+
+
+def charts_in(tab):
+    return tab.eval_on_selector_all("figure:has(svg path)", "all => all.map(figure => figure.id.slice(6))")
+
+
+def test_the_first_screen_has_the_answer_and_its_chart_and_the_rest_follows(opened):
+    tab = opened(studies.encryption)
+    assert tab.inner_text(".answer p").startswith("With encryption on, 64 KiB random reads are 21% slower")
+    chart = tab.locator("#chart-changes").bounding_box()
+    assert chart["y"] + chart["height"] < 800
+    assert charts_in(tab) == [
+        *("changes", "side-by-side", "across-bs", "percentiles", "trials", "within-trials", "server-1")
+    ]
+    assert tab.locator(".finding", has_text="Both arms are at").count() == 1
+    text = tab.text_content("main")
+    for part in ("12% below its usual.", "98% of 512 MB/s", "41.0% (39.0% to 43.0%)", "it read on", "$0.31", "xfs"):
+        assert part in text
+    assert '"seed": 1' in text and "rw=randwrite" in text
+
+
+def test_on_paper_the_folded_parts_are_open(opened, tmp_path):
+    if not shutil.which("pdftotext"):
+        pytest.skip("pdftotext is not on PATH: run scripts/system-tools/browser")
+    opened(studies.cancelled).pdf(path=tmp_path / "report.pdf", format="A4")
+    text = subprocess.check_output(["pdftotext", tmp_path / "report.pdf", "-"], text=True)
+    assert text.index("This study was cancelled.") < text.index("undecided") < text.index("rw=randread")
+
+
+def test_hostile_names_are_inert(opened):
+    tab = opened(studies.hostile)
+    assert tab.locator("script, img, a, iframe, foreignObject, [onerror]").count() == 0
+    assert tab.title() == f"{studies.HOSTILE[0]} · flipbench"
+    assert {*map(printable, studies.HOSTILE)} <= {cell.strip() for cell in tab.locator("td").all_text_contents()}
+    assert "__proto__" in tab.locator("#chart-trials svg text").all_text_contents()
+    assert tab.inner_text("main > :first-child").startswith("This study failed.")
+
+
+def test_japanese_names_are_drawn(opened):
+    tab = opened(studies.japanese)
+    assert "小さいファイルのランダム読み取り" in tab.locator("#chart-changes svg text").all_text_contents()
+
+
+def test_500_workloads_keep_the_findings_near_and_every_verdict_in_the_table(opened):
+    tab = opened(studies.five_hundred_workloads)
+    assert tab.locator("#chart-changes .mark-symbol.role-mark path").count() == 500
+    assert tab.locator("#answer").bounding_box()["height"] < 1400
+    assert tab.locator("#figures td.verdict").count() == 500
+    assert tab.locator("#chart-trials .mark-symbol.role-mark path").count() == 4000
+
+
+def test_16_arms_each_have_their_own_mark(opened):
+    marks = opened(studies.sixteen_arms).locator("#chart-trials .role-legend-symbol path")
+    assert len({*marks.evaluate_all("all => all.map(m => m.getAttribute('d') + m.getAttribute('fill'))")}) == 16
+
+
+def test_one_arm_has_measurements_and_no_changes(opened):
+    tab = opened(studies.one_arm)
+    assert tab.locator("#answer h3").all_inner_texts() == ["Expectations", "Measurements"]
+    assert charts_in(tab)[0] == "across-iodepth"
+
+
+def test_a_tiering_study_leads_with_its_tiers(opened):
+    assert charts_in(opened(studies.tiering))[:2] == ["tiers", "changes"]
+
+
+def test_a_study_refused_before_it_had_a_plan_says_why(opened):
+    result = Result(id="1", name="n", status="failed", cause="No such volume.", gate="fail", bundle="", margin=0.05)
+    tab = opened(page(result, Evidence(), Sources()))
+    assert tab.inner_text("[role=alert]") == "This study failed. No such volume."
+    assert tab.locator("h2").count() == 0

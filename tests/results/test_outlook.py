@@ -1,0 +1,132 @@
+import json
+import threading
+from pathlib import Path
+
+import pytest
+
+from flipbench.aws import sdk
+from flipbench.core.errors import BadInput
+from flipbench.core.planning.build import make_plan
+from flipbench.core.study.document import read_document
+from flipbench.core.study.model import Study
+from flipbench.results.outlook import look_ahead
+from flipbench.results.report.outlook import print_outlook
+from tests.core.diagnosis.cases import FSX, codes, diagnosed, message
+from tests.doubles.pricing import Pricing
+from tests.planned import planned
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    return lambda **keys: look_ahead(planned(**keys), lambda *_: pytest.fail("AWS was asked"))
+
+
+def spans(outlook):
+    return {line.item: (line.usd.min, line.usd.max) for line in outlook.cost_lines}
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_example_plans_within_the_default_limit(example, offline):
+    outlook = look_ahead(make_plan(Study.parse(read_document(example.read_bytes()).data)), None)
+    assert outlook.cost_usd.min < 25
+    assert all(least <= most for least, most in spans(outlook).values())
+    assert sum(most for _, most in spans(outlook).values()) == pytest.approx(outlook.cost_usd.max, abs=0.001)
+
+
+@pytest.mark.parametrize("example", ["smb-encryption", "fsync-cost"])
+def test_without_credentials_plan_never_loads_boto3(example, flipbench):
+    done = flipbench("plan", EXAMPLES / f"{example}.yaml", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "pydantic" in done.stderr
+    assert "botocore" not in done.stderr
+    notices = " ".join(json.loads(done.stdout)["notices"])
+    assert ("not looked up: fsvol-0123456789abcdef0" in notices) == (example == "smb-encryption")
+
+
+def test_small_writes_to_elastic_efs_are_priced_at_32_kib_each(offline):
+    workload = {"rw": "randwrite", "iodepth": 128, "total_rate_iops": 10_000, "size": "1m"}
+    keys = {"target": {"kind": "efs"}, "arms": ["a"], "workloads": [workload], "trial": {"runtime": "15m", "ramp": 0}}
+    assert spans(offline(**keys, stop={"rounds": 4, "max_cost_usd": 99}))["EFS Elastic throughput"] == pytest.approx(
+        (65.92, 65.92), abs=0.03
+    )
+    with pytest.raises(BadInput, match=r"at least 66\.0\d USD, over its limit of 25\.00.*'EFS Elastic throughput'"):
+        offline(**keys)
+
+
+def test_the_range_holds_what_a_study_at_a_usual_speed_does_cost(offline):
+    keys = {"target": {"kind": "efs"}, "workloads": [{"rw": "randwrite", "bs": "16k", "numjobs": 16}]}
+    least, most = spans(offline(**keys))["EFS Elastic throughput"]
+    spent = {line.item: line.usd for line in diagnosed(lambda *_: 1560, **keys).cost.lines}["EFS Elastic throughput"]
+    assert least < spent < most
+
+
+def test_traffic_between_zones_is_in_the_most_only_where_the_zones_are_unknown(offline):
+    assert not any("zones" in item for item in spans(offline(target=FSX)))
+    least, most = spans(offline(target=FSX, clients={"subnet": "subnet-01234567"}))[
+        "Traffic between zones, if they differ"
+    ]
+    assert least == 0 < most
+
+
+@pytest.mark.parametrize(
+    ("keys", "found"),
+    [
+        ({"target": FSX, "workloads": [{"size": "4g"}]}, {"fits-in-cache"}),
+        ({"target": FSX, "workloads": [{"size": "40g"}]}, set()),
+        ({"target": {"kind": "ebs"}, "workloads": [{"iodepth": 32}]}, {"capped"}),
+        ({"target": {"kind": "ebs"}, "workloads": [{"iodepth": 32, "total_rate_iops": 2500}]}, set()),
+        ({"target": FSX, "workloads": [{"rw": "write", "bs": "1m", "numjobs": 4}]}, {"client-bound"}),
+        (
+            {"target": FSX, "workloads": [{"rw": "write", "bs": "1m"}], "clients": {"instance_type": "c7i.8xlarge"}},
+            set(),
+        ),
+        ({"workloads": [{"direct": 0, "size": "1m", "iodepth": 4}]}, {"fits-in-cache", "depth-not-reached"}),
+        ({}, set()),
+    ],
+)
+def test_it_warns_of_what_would_spoil_the_answer(offline, keys, found):
+    assert codes(offline(**keys)) == found
+
+
+def test_the_terminal_shows_each_line_and_the_source_of_its_prices(offline, capsys):
+    print_outlook(offline(name="esc\u202e", target={"kind": "ebs"}, clients={"instance_type": "r8g.2xlarge"}))
+    shown = " ".join(capsys.readouterr().out.split())
+    assert shown.startswith("esc\\u202e Arms: a, b")
+    assert "Clients: 1 × r8g.2xlarge, Linux" in shown
+    assert "built-in table of 2026-12 for us-east-1. It lacks r8g.2xlarge" in shown
+
+
+def test_with_credentials_it_looks_up_prices_and_limits_and_says_what_it_could_not(aws, monkeypatch):
+    monkeypatch.setattr("flipbench.aws.survey._PATIENCE_SECONDS", None)
+    aws.add(Pricing())
+    arms = [{"name": "ebs", "target": {"kind": "ebs", "throughput": 700}}]
+    arms.append({"name": "efs", "target": {"kind": "efs", "file_system": "fs-01234567"}})
+    outlook = look_ahead(planned(target={}, arms=arms, workloads=[{"bs": "1m", "iodepth": 8}]), sdk.client)
+    assert outlook.prices.startswith("Prices are from the Price List API for us-east-1")
+    assert "the client's EBS bandwidth sustains" in message(outlook, "client-bound")
+    assert [note[:30] for note in outlook.notices if "look" in note] == ["Could not look up fs-01234567:"]
+
+
+def test_an_aws_that_does_not_answer_is_not_waited_for(monkeypatch):
+    monkeypatch.setattr("flipbench.aws.survey._PATIENCE_SECONDS", 0.01)
+    answered = threading.Event()
+    outlook = look_ahead(planned(target={"kind": "ebs"}), lambda *_: answered.wait())
+    answered.set()
+    assert "Could not look up prices: AWS did not answer in time." in outlook.notices
+
+
+def test_it_says_when_the_cost_limit_may_take_traffic_to_cross_zones(offline):
+    targets = ({"kind": "nfs", "server": "10.0.0.5", "export": "/data"}, FSX, {"kind": "ebs"})
+    assert ["traffic counts towards" in " ".join(offline(target=t).notices) for t in targets] == [True, False, False]
+
+
+def test_a_local_plan_says_that_the_ontap_secret_is_missing(offline, home):
+    names = {"address": "filer.test", "svm": "svm1", "volume": "vol1", "admin_secret": "flipbench/ontap"}
+    target, secret = {"kind": "ontap", "path": "/mnt/vol1", **names}, home / "secrets" / "ontap.json"
+    assert f"cannot start yet. {secret}: No such file" in " ".join(offline(target=target).notices)
+    secret.parent.mkdir(parents=True)
+    secret.touch(0o600)
+    secret.write_text(json.dumps({"username": "u", "password": "p", "server": "filer.test"}))
+    assert offline(target=target).notices == []

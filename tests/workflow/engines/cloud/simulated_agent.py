@@ -1,0 +1,73 @@
+"""An SSM agent that runs nothing: it makes up what the runner would hand in, when it would, on the test's clock.
+
+It is for what real fio cannot show here: a hundred clients, and studies that take hours.
+"""
+
+import json
+import re
+
+from flipbench.core import units
+from tests.doubles.memory import MemoryDynamoDb, MemoryS3
+from tests.workflow.engines.cloud.direct_agent import fetch_task, hand_in
+
+# Seconds that a client takes for each part of a task.
+DELAYS = {"delivery": 3, "connect": 12, "fio start": 0.3, "upload": 3}
+PREPARING_BYTES_PER_SECOND = 128 * units.MIB
+
+
+class SimulatedAgent:
+    def __init__(self, cloud, folder):
+        self.cloud = cloud
+        self.on_connect = lambda node, mount: None
+        # One job's I/Os a second, given its options and its client's place.
+        self.iops = lambda options, place: 1000
+        self._running = []
+        cloud.aws.add(MemoryDynamoDb())
+        cloud.aws.add(MemoryS3())
+
+    def start(self, invocation):
+        task = fetch_task(self.cloud, invocation)
+        self.on_connect(invocation.node, task["mounts"][invocation.node][0])
+        at = self.cloud.clock.now() + DELAYS["delivery"] + DELAYS["connect"]
+        at += 0 if task["trials"] else task["space_bytes"] / PREPARING_BYTES_PER_SECOND
+        files = {"report.json": {"status": "finished", "before": task["settings"], "after": task["settings"]}}
+        for trial in task["trials"]:
+            options = dict(re.findall(r"(\w+)=(.*)", trial["job"]))
+            began = max(at + trial["pause_seconds"], trial["start_at"] or 0)
+            at = began + DELAYS["fio start"] + trial["ramp_seconds"] + units.parse_seconds(options["runtime"])
+            job = _job(options, self.iops(options, list(task["mounts"]).index(invocation.node)))
+            files[f"{trial['name']}.json"] = {"jobs": [job] * trial["job"].count("[job")}
+            files[f"{trial['name']}.run.json"] = {"exit_code": 0, "started_at": began, "ended_at": at}
+        self._running.append((at + DELAYS["upload"], invocation, files))
+
+    def finish(self):
+        now = self.cloud.clock.now()
+        due, self._running = [e for e in self._running if e[0] <= now], [e for e in self._running if e[0] > now]
+        for _, invocation, files in due:
+            hand_in(self.cloud, invocation, {name: json.dumps(document) for name, document in files.items()})
+
+    def close(self):
+        pass
+
+    def data_files(self):
+        return []
+
+
+def _job(options, iops):
+    seconds, latency_ns = units.parse_seconds(options["runtime"]), round(1e9 / iops)
+    ios, idle = round(iops * seconds), {"total_ios": 0, "lat_ns": {"mean": 0}}
+    busy = {
+        "total_ios": ios,
+        "io_bytes": ios * units.parse_size(options["bs"]),
+        "runtime": seconds * 1000,
+        "lat_ns": {"mean": latency_ns},
+        "clat_ns": {"bins": {latency_ns: ios}},
+    }
+    sides = {"read": idle, "write": idle, "trim": idle, options["rw"].removeprefix("rand"): busy}
+    return sides | {
+        "error": 0,
+        "usr_cpu": 1,
+        "sys_cpu": 4,
+        "sync": {"lat_ns": {"mean": 0, "N": 0}},
+        "iodepth_level": {"1": 100},
+    }

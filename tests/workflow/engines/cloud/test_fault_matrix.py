@@ -1,0 +1,78 @@
+"""Every task of the state machine fails before its effect, fails after it, is delivered twice, and is stopped at.
+
+The tasks are read from the definition, so a new state joins by itself.
+"""
+
+import pytest
+
+from flipbench.core.state.leases import Leases
+from flipbench.core.state.records import Record
+from flipbench.core.world import ClientsFailed
+from flipbench.workflow.engines.cloud.workflow import StepFailed, StudyFailed
+from flipbench.workflow.steps.context import Context
+from flipbench.workflow.steps.registry import FORWARD
+from tests.doubles.aws import mocked_aws
+from tests.doubles.fsx import FILE_SYSTEM
+from tests.faults import FAULTS, Fault
+from tests.workflow.engines.cloud.direct_agent import DirectAgent
+from tests.workflow.engines.cloud.harness import Cloud
+from tests.workflow.engines.cloud.studies import SHORT, example
+from tests.workflow.engines.cloud.test_graph import TASKS, step_of
+
+pytestmark = pytest.mark.slow
+ONTAP = {key: example("smb-encryption")["target"][key] for key in ("kind", "volume", "admin_secret")}
+# It changes a setting, launches a client, creates a volume and a file system, and waits for tiering.
+STUDY = SHORT | {
+    "name": "matrix",
+    "arms": [
+        {"name": "ontap", "target": ONTAP | {"protocol": "nfs"}, "settings": {"ontap.read_ahead": "file_prefetch"}},
+        {"name": "ebs", "target": {"kind": "ebs", "size": "8g"}},
+        {"name": "efs", "target": {"kind": "efs", "throughput_mode": "bursting"}},
+    ],
+    "workloads": [{"rw": "write", "size": "64k", "files": "fresh"}],
+    "trial": {"runtime": "none", "settle": "tiered"},
+    "seed": 1,
+}
+
+
+@pytest.fixture(scope="module")
+def cloud(tmp_path_factory):
+    """One for all cases: each must leave it as it found it."""
+    with mocked_aws() as aws, Cloud(aws, tmp_path_factory.mktemp("cloud"), DirectAgent).running() as running:
+        running.index.add(Record(id="ahead", name="x", series="x", bundle="", created_at=0, closed=True), None)
+        # Time flies, so that tiering has settled by the second look.
+        running.on_wait = lambda seconds: running.clock.advance(120)
+        yield running
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+@pytest.mark.parametrize("step", [step_of(task) for task in TASKS.values()])
+def test_nothing_is_left_behind(cloud, step, kind):
+    cloud.ec2.forget_terminated()
+    cloud.ontap.forget_idle_clients()
+    before, leases, execution = cloud.ontap.configuration(), Leases(cloud.world.table), []
+    # A forward step fails for good. Clean-up has no such failure: it is tried again, and then by the janitor.
+    error = StudyFailed("Something broke.") if step in (*FORWARD, "submit", "queue") else StepFailed("A throttle.")
+    fault = Fault(
+        step, kind, error, lambda: cloud.stop(execution[0]), ClientsFailed("A client failed."), preparations=3
+    )
+
+    def around(event, run):
+        execution.append(event["execution"])
+        if event["step"] == "queue":
+            leases.release("ahead")
+        return fault(event["step"], run)
+
+    cloud.around = around
+    if step == "queue":
+        leases.take("ahead", [f"fsx:{FILE_SYSTEM}"])
+
+    study_id = cloud.submit(STUDY)
+    cloud.run_out()
+
+    assert fault.struck, cloud.index.get(study_id).cause
+    assert (cloud.ontap.configuration(), cloud.leftovers()) == (before, {})
+    context = Context(cloud.world, study_id)
+    fault.check(context.bundle, context.record)
+    assert context.record.status == "completed" or cloud.execution(study_id)["status"] != "SUCCEEDED"
+    cloud.check_permissions()

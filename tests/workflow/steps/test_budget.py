@@ -1,0 +1,131 @@
+from unittest import mock
+
+import pytest
+
+from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.formats.inventory import Command, TargetFacts
+from flipbench.results.bundle.layout import Bundle
+from flipbench.workflow.steps import budget
+from tests.core.diagnosis.cases import FSX, START, evidence_of, fsx_facts
+from tests.doubles.pricing import Pricing
+from tests.workflow.steps.staged import Staged
+
+# At 10,000 IOPS this is metered at 0.305 GiB, or 0.0198 USD, a second.
+ELASTIC = {"target": {"kind": "efs"}, "workloads": [{"rw": "randwrite", "size": "1m"}], "arms": ["a"]}
+
+
+@pytest.fixture
+def approved(aws, tmp_path):
+    def approve(limit_usd, rounds=4, **keys):
+        aws.add(Pricing())
+        stop = {"max_cost_usd": limit_usd, "rounds": rounds}
+        staged = Staged(tmp_path, evidence_of(lambda *_: 10_000, stop=stop, diagnose={"rounds": 0}, **keys))
+        context = staged.context()
+        budget.approve(context)
+        context.save_inventory()
+        return staged
+
+    return approve
+
+
+def test_a_study_whose_least_cost_is_over_its_limit_is_refused(approved):
+    with pytest.raises(BadInput, match=r"stop.max_cost_usd: This study costs at least .* 'Clients: 100 × c7i.large"):
+        approved(0.5, target=FSX, facts=fsx_facts(), clients={"count": 100})
+
+
+def test_the_days_prices_are_kept_with_those_of_the_monthly_figure(approved):
+    prices = approved(25, target=FSX, facts=fsx_facts()).context().inventory.prices
+    assert prices.usd == {"client/c7i.large/linux": 0.1, "fsx/SINGLE_AZ_1/gib": 0.13, "fsx/SINGLE_AZ_1/mbps": 0.8}
+
+
+def test_no_wait_outlasts_the_money_and_then_the_study_stops(approved):
+    staged = approved(1.02, target=FSX, facts=fsx_facts())
+    staged.now += 3600
+    assert budget.seconds_allowed(staged.context()) == pytest.approx(9 * 3600)
+    staged.now += 9 * 3600 + 1
+    with pytest.raises(FlipbenchError, match=r"reached its cost limit of 1\.02 USD"):
+        budget.seconds_allowed(staged.context())
+
+
+def test_metered_blocks_are_each_read_once_and_add_up_to_the_limit(approved):
+    staged, allowed = approved(2, rounds=8, **ELASTIC), 0
+    read_block = mock.patch.object(Bundle, "read_block", autospec=True, side_effect=Bundle.read_block)
+    with read_block as reads, pytest.raises(FlipbenchError, match=r"having spent about 2\.01"):
+        for block in staged.evidence.blocks:
+            staged.play([block])
+            assert budget.seconds_allowed(staged.context()) == budget.seconds_allowed(staged.context())
+            allowed += block.counts
+    assert (allowed, reads.call_count) == (4, 6)
+
+
+def test_a_long_block_is_metered_while_it_runs(approved):
+    staged = approved(2, **ELASTIC)
+    staged.play(staged.evidence.blocks[:2])
+    context = staged.context()
+    course = context.course
+    course.schedule.next_block(context.plan)
+    course.schedule.record(context.plan, staged.evidence.blocks[0])
+    course.schedule.next_block(context.plan)
+    times = {"sent_at": staged.now, "due_at": staged.now + 3000, "timeout_at": staged.now + 4000}
+    course.sequence, course.begun, course.command = 3, True, Command(task="3", fleet=0, clients=[], handles=[], **times)
+    context.save_course()
+    seconds = budget.seconds_allowed(staged.context())
+    assert seconds == pytest.approx((2 - 0.02 - 0.397) / 0.0198, rel=0.01)
+    staged.now += seconds + 1
+    with pytest.raises(FlipbenchError, match="cost limit"):
+        budget.seconds_allowed(staged.context())
+
+
+def nfs_at(server):
+    target = {"kind": "nfs", "server": server, "export": "/data"}
+    return {"target": target, "facts": TargetFacts(address=server), "clients": {}, "arms": ["a"]}
+
+
+def test_traffic_to_a_server_whose_zone_is_unknown_counts_towards_the_limit(approved):
+    staged = approved(5, **nfs_at("files.example.com"), workloads=[{"bs": "1m", "size": "1m"}])
+    staged.play(staged.evidence.blocks)
+    with pytest.raises(FlipbenchError, match="cost limit"):
+        budget.seconds_allowed(staged.context())
+
+
+@pytest.mark.parametrize(
+    ("server", "zone"), [("10.9.1.5", "us-east-1b"), ("10.9.2.5", None), ("10.9.3.5", None), ("files.test", None)]
+)
+def test_a_servers_zone_is_that_of_its_subnet_unless_vpcs_disagree(aws, approved, server, zone):
+    ec2 = aws.client("ec2")
+    for subnets in ({"10.9.1.0/24": "b", "10.9.2.0/24": "b"}, {"10.9.2.0/24": "c"}):
+        vpc = ec2.create_vpc(CidrBlock="10.9.0.0/16")["Vpc"]["VpcId"]
+        for block, letter in subnets.items():
+            ec2.create_subnet(VpcId=vpc, CidrBlock=block, AvailabilityZone=f"us-east-1{letter}")
+    assert approved(25, **nfs_at(server)).context().inventory.targets[0].zone == zone
+
+
+def test_a_local_study_has_only_its_deadline(tmp_path):
+    staged = Staged(tmp_path, evidence_of(lambda *_: 1000, stop={"max_cost_usd": 0.001}), local=True)
+    budget.approve(staged.context())
+    assert budget.seconds_allowed(staged.context()) == 1e6
+    staged.now = START + 1e6
+    with pytest.raises(FlipbenchError, match="reached its deadline"):
+        budget.seconds_allowed(staged.context())
+
+
+@pytest.mark.slow
+def test_the_workflow_stops_a_study_at_its_cost_and_reports_what_it_spent(cloud):
+    def stall(event, run):
+        if event["step"] == "apply":
+            cloud.clock.advance(3000)
+        return run()
+
+    cloud.around = stall
+    result = cloud.run(
+        {
+            "name": "dear",
+            "target": {"kind": "nfs", "server": "10.0.0.5", "export": "/data"},
+            "clients": {"instance_type": "m6i.4xlarge"},
+            "workloads": [{"size": "1m"}],
+            "trial": {"runtime": "100ms", "ramp": 0},
+            "stop": {"max_cost_usd": 0.5},
+        }
+    )
+    assert (result.status, result.cause[:32]) == ("failed", "The study reached its cost limit")
+    assert result.cost.usd == pytest.approx(0.768 * 3000 / 3600 + 0.02, abs=0.06)
