@@ -49,6 +49,9 @@ class CountedTable:
         self.largest_bytes = max(self.largest_bytes, *(len((write.value or "").encode()) for write in writes))
         self._table.write(*writes)
 
+    def back_off(self, seconds: float) -> None:
+        self._table.back_off(seconds)
+
 
 class _Gathered(CountedTable):
     """Keeps writes for one transaction, so that filling the table does not wait for the disk each time."""

@@ -11,7 +11,6 @@ from unittest import mock
 
 import pytest
 
-from flipbench.aws import sdk
 from flipbench.core.formats.inventory import Client
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount
 from flipbench.core.plugins.flip import flip, in_order
@@ -22,8 +21,9 @@ from flipbench.core.plugins.target_registry import parse_target
 from flipbench.core.state.index import Index
 from flipbench.core.state.records import new_id
 from flipbench.core.study.model import Study
-from flipbench.core.world import Stack, World
+from flipbench.core.world import Stack
 from flipbench.results.bundle.folder import Folder
+from flipbench.workflow.engines.cloud.services import cloud_world
 from flipbench.workflow.engines.local.loop import Loop
 from flipbench.workflow.engines.local.sqlite import SqliteTable
 from flipbench.workflow.steps.accept import new_record
@@ -134,11 +134,10 @@ class Bench:
         self.fsx.store_secrets()
         self.clients = FolderClients(self)
         names = dict.fromkeys((field.name for field in dataclasses.fields(Stack)), "flipbench")
-        self.world = World(
+        self.world = cloud_world(
             table=SqliteTable(self.folder / "state.sqlite"),
             fleets=self.clients,
             open_bundle=Folder,
-            aws=sdk.client,
             wake=lambda _: None,
             stack=Stack(**names | {"event_bus": "default"}),
             now=self.now,

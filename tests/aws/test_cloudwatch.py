@@ -4,6 +4,7 @@ import pytest
 
 from flipbench.aws.cloudwatch import read_series
 from flipbench.core.formats.inventory import TargetFacts
+from flipbench.core.plugins.target_registry import target_class
 from tests.core.diagnosis.cases import START, fsx_facts
 from tests.doubles.aws import Refusal
 
@@ -18,7 +19,8 @@ def put(aws, namespace, dimensions, at=START, **metrics):
 
 
 def read(aws, kind, facts):
-    found = read_series(aws.client("cloudwatch"), 0, kind, facts, START + 20, START + 600)
+    sources = target_class(kind).model_construct().metric_sources(facts)
+    found = read_series(aws.client("cloudwatch"), 0, sources, START + 20, START + 600)
     return {series.name: {at - START: value for at, value in series.points.items()} for series in found}
 
 

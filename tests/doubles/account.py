@@ -32,7 +32,7 @@ class Account:
         # The stack has no subnet in zone a.
         own = {"client_security_group": self.group, "subnets": f"{self.subnets['b']},{self.subnets['c']}"}
         stack = Stack(**{field.name: "flipbench" for field in dataclasses.fields(Stack)} | own)
-        self.world = World(None, None, None, aws.client, None, stack, lambda: self.now)
+        self.world = World(None, None, None, aws.client, None, stack, lambda: self.now, None)
 
     def clients(self, count=1, zone="b", launched=True, in_group=True):
         tags = study_tags("flipbench", STUDY) if launched else [{"Key": "flipbench", "Value": "allowed"}]

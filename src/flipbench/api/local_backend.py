@@ -12,7 +12,9 @@ from pydantic import JsonValue
 from flipbench.api.backend import Also
 from flipbench.api.problems import Refused
 from flipbench.core.errors import BadInput, describe
+from flipbench.core.models import listed
 from flipbench.core.planning.build import THIS_PLATFORM, make_plan
+from flipbench.core.plugins.target_registry import LOCAL_API_KINDS
 from flipbench.core.state.records import Record
 from flipbench.core.study.model import Study
 from flipbench.results.outlook import Outlook, look_ahead
@@ -103,8 +105,7 @@ class LocalBackend:
         parts = [("", confined.target, "clients" in study.model_fields_set)]
         parts += ((f"arms[{number}].", arm.target, bool(arm.clients)) for number, arm in enumerate(confined.arms))
         for place, target, has_clients in parts:
-            kind = target.get("kind", "directory")
-            if any(each != "directory" for each in (kind if isinstance(kind, list) else [kind])):
+            if any(each not in LOCAL_API_KINDS for each in listed(target.get("kind", []))):
                 message = "`flipbench serve` takes only `directory` targets. Send others to the deployed service."
                 raise BadInput(f"{place}target.kind", message)
             if has_clients:

@@ -1,25 +1,14 @@
 """Whether routes and security groups let one place reach another. Network ACLs and firewalls are not read."""
 
 from collections.abc import Sequence
-from ipaddress import IPv4Network
-from typing import Any, NamedTuple
+from ipaddress import AddressValueError, IPv4Network
+from typing import Any
 
 from flipbench.aws import sdk
 from flipbench.core.errors import FlipbenchError
-from flipbench.doctor.checks import Unknown
+from flipbench.core.plugins.checks import Place, Unknown
 
 ANYWHERE = IPv4Network("0.0.0.0/0")
-
-
-class Place(NamedTuple):
-    """One end of a connection. What is not in this account has only addresses."""
-
-    addresses: IPv4Network
-    groups: tuple[str, ...] = ()
-    subnet: str = ""
-    vpc: str = ""
-    zone: str = ""
-    has_public_address: bool = False
 
 
 def in_subnet(subnet: str, groups: Sequence[str]) -> Place:
@@ -106,3 +95,28 @@ def _admit(permissions: list[Any], peer: Place, port: int) -> bool:
     if lists := [each["PrefixListId"] for rule in rules for each in rule.get("PrefixListIds", [])]:
         raise Unknown(f"Port {port} is open only to the prefix list {lists[0]}. Check that it has {peer.addresses}.")
     return False
+
+
+def check_path(source: Place, ends: list[Place] | None, address: str | None, ports: Sequence[int]) -> str:
+    """Checks that `source` reaches each end on these ports. Without ends, they are found from the address."""
+    if ends is None:
+        ends = _ends_at(source, address or "", ports)
+    for end in ends:
+        require_route(source, end)
+        require_open(source, end, ports)
+    listed = ", ".join(map(str, ports))
+    if not all(end.groups for end in ends):
+        raise Unknown(f"{source.subnet} has a route to {address}. Check that it admits {source.addresses} on {listed}.")
+    return f"Routes and security groups let {source.subnet} reach TCP {listed}."
+
+
+def _ends_at(source: Place, address: str, ports: Sequence[int]) -> list[Place]:
+    try:
+        addresses = IPv4Network(address)
+    except AddressValueError:
+        raise Unknown(
+            f"Only the VPC's own DNS can say where {address} is. "
+            f"Check that {source.subnet} reaches it on TCP {', '.join(map(str, ports))}."
+        ) from None
+    here = [{"Name": "private-ip-address", "Values": [address]}, {"Name": "vpc-id", "Values": [source.vpc]}]
+    return interfaces(Filters=here) or [Place(addresses)]

@@ -16,7 +16,6 @@ from flipbench.core.planning.plan import Plan
 from flipbench.core.pricing.estimate import items_needed
 from flipbench.core.pricing.rates import Rates
 from flipbench.core.study.clients import Clients
-from flipbench.core.units import GIB
 
 # boto3 retries an address that does not answer for a minute; a plan is better without it than that late.
 _PATIENCE_SECONDS = 12
@@ -81,30 +80,16 @@ def _look_ups(plan: Plan, inventory: Inventory, aws: _Aws, region: str) -> Itera
 def _existing_storage(plan: Plan) -> dict[str, list[int]]:
     """Each volume or file system that is already there, with the targets that name it."""
     found: dict[str, list[int]] = {}
-    for number, keys in enumerate(plan.rig.target_keys):
-        if name := keys.get({"fsx-ontap": "volume", "efs": "file_system"}.get(str(keys["kind"]), "")):
-            found.setdefault(str(name), []).append(number)
+    for number, target in enumerate(plan.rig.targets):
+        if target.existing_storage:
+            found.setdefault(target.existing_storage, []).append(number)
     return found
 
 
 def _storage(plan: Plan, inventory: Inventory, aws: _Aws, numbers: list[int]) -> None:
-    from flipbench.targets.ontap.fsx_ontap import FsxOntap
-
-    target, keys = plan.rig.targets[numbers[0]], plan.rig.target_keys[numbers[0]]
-    facts = target.look_up(aws) if isinstance(target, FsxOntap) else _efs(aws, str(keys["file_system"]))
+    facts = plan.rig.targets[numbers[0]].look_up(aws)
     for number in numbers:
         inventory.targets[number] = facts
-
-
-def _efs(aws: _Aws, file_system: str) -> TargetFacts:
-    found = aws("efs").describe_file_systems(FileSystemId=file_system)["FileSystems"][0]
-    return TargetFacts(
-        resources={"throughput_mode": found.get("ThroughputMode", "bursting")},
-        capacities={
-            "stored_gib": found["SizeInBytes"]["Value"] / GIB,
-            "provisioned_mibps": found.get("ProvisionedThroughputInMibps", 0),
-        },
-    )
 
 
 def _clients(aws: _Aws, launched: list[tuple[Clients, Fleet]]) -> None:

@@ -5,9 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from flipbench.core.errors import Transient
+from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import Client, Command, Fleet, TargetFacts
+from flipbench.core.formats.metric_sources import MetricSource
+from flipbench.core.formats.prices import PriceItem, Prices
+from flipbench.core.formats.results import Result
+from flipbench.core.formats.server_metrics import Series
 from flipbench.core.formats.tasks import Task
 from flipbench.core.state.files import Files
+from flipbench.core.state.records import Record
 from flipbench.core.state.table import Table
 from flipbench.core.study.clients import Clients
 
@@ -44,6 +50,30 @@ class Fleets(Protocol):
         """Ends all that was launched for the study, known or not, and says whether it is gone."""
 
 
+class Services(Protocol):
+    """What the steps need that each engine does in its own way."""
+
+    # Between two tries at putting a setting back.
+    retry_seconds: float
+    # How many clean-ups may fail to write the report before the study is closed without one.
+    report_attempts: int
+
+    def locate(self, facts: TargetFacts) -> None:
+        """Fills in the zone of a server that is given by address, if it can be found."""
+
+    def filesystem_at(self, path: str) -> str | None:
+        """Returns the type of the file system under a client's path, if the engine can see it."""
+
+    def look_up_prices(self, items: Mapping[str, PriceItem]) -> Prices | None:
+        """Returns today's prices, or None if nothing is billed."""
+
+    def read_series(self, target: int, sources: list[MetricSource], start: float, end: float) -> list[Series]:
+        """Returns a target's server metrics. Raises PermissionError if asking again cannot help."""
+
+    def publish(self, record: Record, read_result: Callable[[], Result | None], not_restored: list[Finding]) -> None:
+        """Tells those who listen that a study has ended."""
+
+
 @dataclass(frozen=True)
 class Stack:
     """The deployed stack's resources. Each field comes from `FLIPBENCH_<FIELD>` in a function."""
@@ -77,3 +107,4 @@ class World:
     # None in the local engine.
     stack: Stack | None
     now: Callable[[], float]
+    services: Services

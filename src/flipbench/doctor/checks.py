@@ -6,6 +6,7 @@ from typing import Literal
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import FlipbenchError, Transient
 from flipbench.core.models import Stored
+from flipbench.core.plugins.checks import Unknown
 
 
 class Check(Stored):
@@ -39,10 +40,6 @@ class Checkup(Stored):
         if check not in self.checks:
             self.checks.append(check)
         return check.status == "ok"
-
-
-class Unknown(Exception):
-    """It cannot be told from here. The message says what to look at instead."""
 
 
 def _of_failed_call(subject: str, error: Exception) -> Check:

@@ -3,20 +3,17 @@
 from functools import partial
 
 from flipbench.aws import network
-from flipbench.aws.network import Place
 from flipbench.aws.zones import locate
 from flipbench.core.formats.inventory import TargetFacts
 from flipbench.core.planning.plan import Plan
+from flipbench.core.plugins.checks import Place, TargetCheckup, Unknown
 from flipbench.core.plugins.target import Access
 from flipbench.core.study.clients import Clients
-from flipbench.doctor import clients, targets
-from flipbench.doctor.checks import Checkup, Unknown
-from flipbench.targets.ontap import credentials
+from flipbench.doctor import clients
+from flipbench.doctor.checks import Checkup
 from flipbench.workflow.engines.cloud import deployment
 
 _STUDY = "doctor"
-# NFS 3 also needs the port mapper and ONTAP's mount service. Other servers choose their own port for that.
-_NFS_3_PORTS = {"fsx-ontap": [111, 635], "ontap": [111, 635], "nfs": [111]}
 
 
 def check_study(plan: Plan) -> Checkup:
@@ -45,28 +42,18 @@ class _Visit:
     def _discover(self, number: int) -> str:
         facts = self._facts[number] = self._rig.targets[number].discover(self._world, _STUDY)
         locate(self._world.aws, facts)
-        if file_system := facts.resources.get("file_system"):
-            return f"{file_system} is available, and tagged flipbench=allowed."
-        return "It is known only by its address." if facts.address else "The study creates it."
+        return self._rig.targets[number].describe_found(facts)
 
     def _check_logins(self, number: int) -> None:
-        run, target, facts = self._checkup.run, self._rig.targets[number], self._facts[number]
-        if secret := self._smb_secret(number):
-            servers = facts.ontap.smb_names if facts.ontap else [facts.address or ""]
-            run("SMB secret", partial(targets.check_smb_secret, secret, servers))
-        if not (facts.ontap and facts.ontap.secret):
-            return
-        access = Access(self._world, _STUDY, number, target, facts, [], [], lambda: None)
-        if run("Admin secret", partial(targets.check_admin_secret, access)):
-            for subnet in self._service["Subnets"].split(","):
-                run("Relay to ONTAP", partial(self._check_relay, subnet, number, facts.ontap.secret))
-            # A closed path costs no login: the password is sent only after TLS is up.
-            run("ONTAP", partial(targets.check_ontap, access, self._rig.settings_on(number)))
+        target = self._rig.targets[number]
+        access = Access(self._world, _STUDY, number, target, self._facts[number], [], [], lambda: None)
 
-    def _check_relay(self, subnet: str, number: int, secret: str) -> str:
-        relay = network.in_subnet(subnet, [self._service["RelaySecurityGroup"]])
-        login = credentials.fetch(self._world, secret)
-        return targets.check_path(relay, self._rig.targets[number], self._facts[number], login.server, [login.port])
+        def check_settings() -> None:
+            for setting in self._rig.settings_on(number):
+                setting.check_server(access)
+
+        subnets, group = self._service["Subnets"].split(","), self._service["RelaySecurityGroup"]
+        target.checks(access, TargetCheckup(self._checkup.run, check_settings, subnets, group))
 
     def _check_fleet(self, spec: Clients, used: list[int]) -> None:
         run, places = self._checkup.run, list[Place]()
@@ -88,20 +75,14 @@ class _Visit:
         run("Clients", check_nodes if spec.nodes else check_launch)
         if any(node.startswith("mi-") for node in spec.nodes[: spec.size]):
             self._checkup.note("Hybrid nodes", "Their network cannot be seen. Check that they reach S3 and the target.")
+        needs_secret = any(self._rig.targets[number].client_secrets for number in used)
         for place in places:
-            run("Clients to AWS", partial(clients.check_services, place, any(map(self._smb_secret, used))))
+            run("Clients to AWS", partial(clients.check_services, place, needs_secret))
             for number in found:
-                target, facts = self._rig.targets[number], self._facts[number]
-                if ports := self._data_ports(number):
-                    look = partial(targets.check_path, place, target, facts, facts.address, ports)
-                    run(f"Clients to {target.describe()}", look)
+                target = self._rig.targets[number]
+                if ports := target.data_ports([arm.settings for arm in self._plan.arms if arm.target == number]):
+                    run(f"Clients to {target.describe()}", partial(self._check_path, place, number, ports))
 
-    def _smb_secret(self, number: int) -> str:
-        return str(self._rig.target_keys[number].get("smb_secret") or "")
-
-    def _data_ports(self, number: int) -> list[int]:
-        target = self._rig.targets[number]
-        if target.network_protocol != "nfs":
-            return [445] if target.network_protocol else []
-        uses_3 = any(arm.target == number and arm.settings.get("nfs.version") == "3" for arm in self._plan.arms)
-        return [*(_NFS_3_PORTS.get(target.kind, []) if uses_3 else []), 2049]
+    def _check_path(self, source: Place, number: int, ports: list[int]) -> str:
+        target, facts = self._rig.targets[number], self._facts[number]
+        return network.check_path(source, target.network_ends(source, facts), facts.address, ports)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from flipbench.aws import instances, network, sdk
-from flipbench.aws.network import ANYWHERE, Place
+from flipbench.aws.network import ANYWHERE
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import TargetFacts
+from flipbench.core.plugins.checks import Place, Unknown
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import Stack
-from flipbench.doctor.checks import Unknown
 from flipbench.workflow.engines.cloud import nodes
 
 _STANDARD_QUOTA = "L-1216C47A"

@@ -12,6 +12,7 @@ from flipbench.core.formats.results import ArmFacts, WorkloadFacts
 from flipbench.core.models import Stored
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.plan import Plan
+from flipbench.core.plugins.prices import CostCase
 from flipbench.core.pricing.estimate import estimate, refuse_if_too_dear
 from flipbench.core.pricing.rates import Rates
 
@@ -55,7 +56,7 @@ def look_ahead(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         lacks = dict.fromkeys(target.lack_here() for target in plan.rig.targets)
         notices += [f"The study cannot start yet. {lack}" for lack in lacks if lack]
     rates = Rates(plan, inventory)
-    cheapest, dearest = estimate(rates, most=False), estimate(rates, most=True)
+    cheapest, dearest = estimate(rates, CostCase.BEST), estimate(rates, CostCase.WORST)
     refuse_if_too_dear(plan, cheapest)
     if sum(dearest.values()) > plan.max_cost_usd:
         notices.append(f"The study is stopped if it has spent stop.max_cost_usd, {plan.max_cost_usd:,.2f} USD.")

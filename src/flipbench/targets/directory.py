@@ -10,14 +10,14 @@ from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.inventory import Client, TargetFacts
 from flipbench.core.formats.tasks import DirectoryMount
-from flipbench.core.plugins.target import Target
 from flipbench.core.study.clients import Clients
+from flipbench.targets.unmodelled import UnmodelledTarget
 
 if TYPE_CHECKING:
     from flipbench.core.world import World
 
 
-class Directory(Target):
+class Directory(UnmodelledTarget):
     kind: Literal["directory"]
     path: str = Field(pattern=r"^[^\x00-\x1f]+$", description="The study makes its own folder in here.")
 

@@ -1,5 +1,6 @@
 """An export of any NFS server."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -8,7 +9,9 @@ from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.inventory import Client, TargetFacts
 from flipbench.core.formats.tasks import NfsMount
+from flipbench.core.models import Value
 from flipbench.core.study.clients import Clients
+from flipbench.targets import ports
 from flipbench.targets.server import Server
 
 
@@ -32,6 +35,9 @@ class Nfs(Server):
             raise BadInput(
                 "clients.os", "flipbench does not mount NFS from Windows. Use Linux clients, or a target of kind smb."
             )
+
+    def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
+        return ports.nfs_ports(settings)
 
     def mount(self, facts: TargetFacts, client: Client) -> NfsMount:
         return NfsMount(server=self.server, export=self.export)

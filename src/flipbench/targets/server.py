@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from flipbench.core import units
 from flipbench.core.formats.inventory import TargetFacts
-from flipbench.core.plugins.target import Target
+from flipbench.targets.unmodelled import UnmodelledTarget
 
 if TYPE_CHECKING:
     from flipbench.core.world import World
@@ -24,7 +24,7 @@ def _parse_host(value: object) -> str:
     return host
 
 
-class Server(Target):
+class Server(UnmodelledTarget):
     server: Annotated[str, BeforeValidator(_parse_host)] = Field(description="A host name or an IPv4 address.")
 
     @property

@@ -1,6 +1,8 @@
 """A share of any SMB server."""
 
 import re
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -8,9 +10,14 @@ from pydantic import Field
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.inventory import Client, TargetFacts
 from flipbench.core.formats.tasks import SmbMount
+from flipbench.core.models import Value
+from flipbench.core.plugins.checks import TargetCheckup
+from flipbench.core.plugins.target import Access
 from flipbench.core.study.clients import Clients
+from flipbench.targets import ports
 from flipbench.targets.names import ShareName, SmbSecretName
 from flipbench.targets.server import Server
+from flipbench.targets.smb_secret import check_smb_secret
 
 
 class Smb(Server):
@@ -19,6 +26,10 @@ class Smb(Server):
     smb_secret: SmbSecretName | None = Field(
         None, description="The Secrets Manager name of the login. Without it, domain-joined nodes use Kerberos."
     )
+
+    @property
+    def client_secrets(self) -> list[str]:
+        return [self.smb_secret] if self.smb_secret else []
 
     def describe(self) -> str:
         return f"//{self.server}/{self.share}"
@@ -34,6 +45,13 @@ class Smb(Server):
             )
         if re.fullmatch(r"[\d.]+", self.server):
             raise BadInput("target.server", "Kerberos needs the server's DNS name. Write that, or give smb_secret.")
+
+    def checks(self, access: Access, checkup: TargetCheckup) -> None:
+        if self.smb_secret:
+            checkup.run("SMB secret", partial(check_smb_secret, self.smb_secret, [self.server]))
+
+    def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
+        return [ports.SMB_PORT]
 
     def mount(self, facts: TargetFacts, client: Client) -> SmbMount:
         return SmbMount(server=self.server, share=self.share, secret=self.smb_secret, server_names=[self.server])

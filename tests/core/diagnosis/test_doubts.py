@@ -6,7 +6,9 @@ import pytest
 
 from flipbench.core.diagnosis.limits import LIMITS
 from flipbench.core.formats.findings import CODES
+from flipbench.core.plugins.target_registry import TARGETS
 from tests.core.diagnosis.cases import FSX, Ran, codes, diagnosed, fsx_facts, only
+from tests.targets.samples import model_of
 
 
 @pytest.mark.parametrize(
@@ -104,4 +106,5 @@ def test_the_manual_lists_every_finding_with_its_remedy_and_every_limit():
     rows = {title: re.findall(r"^\| `([a-z-]+)` \|(.*)\|$", tables[title], re.M) for title in ("Findings", "Limits")}
     cells = {code: [cell.strip() for cell in row.split("|")] for code, row in rows["Findings"]}
     assert {code: (severity, remedy) for code, (severity, _, remedy) in cells.items()} == CODES
-    assert [name for name, _ in rows["Limits"]] == [*LIMITS]
+    of_targets = {name for kind in TARGETS if (model := model_of(kind)) for name in model.remedies}
+    assert sorted(name for name, _ in rows["Limits"]) == sorted({*LIMITS, *of_targets})

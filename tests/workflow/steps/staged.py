@@ -2,13 +2,14 @@
 
 import dataclasses
 
-from flipbench.aws import sdk
 from flipbench.core.analysis.schedule import Schedule
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.state.records import Record
 from flipbench.core.world import Stack, World
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.folder import Folder
+from flipbench.workflow.engines.cloud.services import cloud_world
+from flipbench.workflow.engines.local.services import LocalServices
 from flipbench.workflow.engines.local.sqlite import SqliteTable
 from flipbench.workflow.steps.context import Context, Course
 from tests.core.diagnosis.cases import START
@@ -17,9 +18,12 @@ from tests.core.diagnosis.cases import START
 class Staged:
     def __init__(self, folder, evidence, local=False):
         self.now, self.evidence = START, evidence
-        stack = None if local else Stack(**{field.name: "flipbench" for field in dataclasses.fields(Stack)})
-        table, aws = SqliteTable(folder / "state.sqlite"), None if local else sdk.client
-        self.world = World(table, None, Folder, aws, None, stack, lambda: self.now)
+        table = SqliteTable(folder / "state.sqlite")
+        if local:
+            self.world = World(table, None, Folder, None, None, None, lambda: self.now, LocalServices())
+        else:
+            stack = Stack(**{field.name: "flipbench" for field in dataclasses.fields(Stack)})
+            self.world = cloud_world(table, None, Folder, None, stack, lambda: self.now)
         times = {"created_at": START, "started_at": START, "deadline_at": START + 1e6}
         context, plan = self.context(), evidence.plan
         context.index.add(Record(id="1", name="t", series="t", bundle=str(folder / "bundle"), **times), None)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from statistics import fmean
 
 from flipbench.core.diagnosis import published
-from flipbench.core.diagnosis.gauges import Gauge, burst_from, is_spent, volume_load
-from flipbench.core.diagnosis.load import Load
-from flipbench.core.diagnosis.server import ServerView
-from flipbench.core.diagnosis.site import EbsVolumes, EfsSystem, Site
+from flipbench.core.diagnosis.site import Site
 from flipbench.core.formats.tasks import ClientLoad
+from flipbench.core.plugins.gauge import Gauge, burst_from, is_spent
+from flipbench.core.plugins.load import Load
+from flipbench.core.plugins.server_view import ServerView
 
 # ENA counts every packet that a brief burst delayed, so a counter means a limit only when it rises this fast.
 _HELD_PACKETS_PER_SECOND = 100
@@ -21,12 +21,14 @@ def client_gauges(
     """`connections` is how many each client had to the server, where that is known."""
     if not site.client:
         return
-    if isinstance(site.storage, EbsVolumes):
-        if volumes := volume_load(site.storage, load, view):
+    storage = site.storage
+    if storage and storage.client_path == "none":
+        return
+    if storage and storage.client_path == "ebs":
+        if volumes := storage.device_load(load, view):
             yield from _to_ebs(site.client, volumes.times(1 / site.clients), view)
     elif load or loads:
-        # With TLS the kernel's one connection ends at a proxy on the client, which may open several.
-        if isinstance(site.storage, EfsSystem) and site.storage.tls:
+        if storage and storage.mounted_through_proxy:
             connections = None
         yield from _network(site.client, (load or Load()).times(1 / site.clients), loads, connections)
 

@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterable
 
 from flipbench.core import units
-from flipbench.core.diagnosis.gauges import Gauge
-from flipbench.core.diagnosis.load import Load, is_direct, is_paced, offered_bytes_per_second, working_set_bytes
-from flipbench.core.diagnosis.server import ServerView
-from flipbench.core.diagnosis.site import EfsSystem, FsxSystem, Site
+from flipbench.core.diagnosis.load import is_direct, is_paced, offered_bytes_per_second, working_set_bytes
+from flipbench.core.diagnosis.site import Site
 from flipbench.core.fio.options import SYNC_ENGINES, is_random, read_share
 from flipbench.core.formats.findings import Finding, finding
 from flipbench.core.formats.trials import Trial
 from flipbench.core.planning.plan import Cell
+from flipbench.core.plugins.gauge import Gauge
+from flipbench.core.plugins.load import Load
+from flipbench.core.plugins.server_view import ServerView
 
 _MEMORY_FILESYSTEMS = ("tmpfs", "ramfs")
 _SYNCING = ("fsync", "fdatasync", "sync")
@@ -41,12 +42,13 @@ def in_client_cache(cell: Cell, memory_bytes: float) -> Finding | None:
 
 
 def in_server_cache(cell: Cell, site: Site, hit_percent: float | None = None) -> Finding | None:
-    if not isinstance(site.storage, FsxSystem) or not any(map(read_share, cell.jobs)):
+    cache = site.storage.cache if site.storage else None
+    if cache is None or not any(map(read_share, cell.jobs)):
         return None
-    size, cache = working_set_bytes(cell) * site.clients, site.storage.cache_bytes
+    size = working_set_bytes(cell) * site.clients
     hits = "" if hit_percent is None else f" {hit_percent:.0f}% of reads were cache hits."
-    if size < cache and (hit_percent is None or hit_percent >= _MOSTLY_MISSES_PERCENT):
-        known = f"{cache / 1e9:,.0f} GB" + ("" if site.storage.server else " or more")
+    if size < cache.size_bytes and (hit_percent is None or hit_percent >= _MOSTLY_MISSES_PERCENT):
+        known = f"{cache.size_bytes / 1e9:,.0f} GB" + ("" if cache.exact else " or more")
         message = f"The working set of {units.format_bytes(size)} fits in the file server's cache of {known}.{hits}"
         return finding("fits-in-cache", message)
     # Read-ahead makes hits of sequential reads, though every byte comes from disk.
@@ -68,7 +70,7 @@ def bursting(gauges: Iterable[Gauge]) -> Finding | None:
 
 def other_traffic(cell: Cell, site: Site, view: ServerView) -> Finding | None:
     """Only on storage that others can reach, and only with direct I/O: read-ahead would look the same."""
-    shared = isinstance(site.storage, FsxSystem) or (isinstance(site.storage, EfsSystem) and not site.storage.created)
+    shared = site.storage is not None and not site.storage.created
     served = sum(view.values.get(f"{side}_bytes_per_second", 0) for side in ("read", "write"))
     own = view.client_bytes_per_second
     if not shared or not is_direct(cell) or served <= own * _OTHER_TRAFFIC[0] + _OTHER_TRAFFIC[1]:

@@ -5,19 +5,21 @@ from dataclasses import dataclass
 from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.diagnosis import doubts
 from flipbench.core.diagnosis.client_gauges import client_gauges
-from flipbench.core.diagnosis.gauges import target_gauges
-from flipbench.core.diagnosis.limits import CLIENT_LIMITS, LIMITS, Observation, name_limit
-from flipbench.core.diagnosis.load import Load, in_flight, is_direct, measured_load
+from flipbench.core.diagnosis.limits import CLIENT_LIMITS, LIMITS, Observation, name_limit, remedy_for
+from flipbench.core.diagnosis.load import in_flight, is_direct, measured_load
 from flipbench.core.diagnosis.processor import processor_use
 from flipbench.core.diagnosis.scaling import Scaling, scaling_of
-from flipbench.core.diagnosis.server import Attribution, ServerView, agrees
-from flipbench.core.diagnosis.site import FsxSystem, Site, site_of
+from flipbench.core.diagnosis.server import Attribution, agrees
+from flipbench.core.diagnosis.site import Site, site_of
 from flipbench.core.diagnosis.steadiness import Steadiness
 from flipbench.core.diagnosis.tiering import tiering
 from flipbench.core.formats.findings import Finding, finding
 from flipbench.core.formats.results import Comparison, Limit, Measurement, Result
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.planning.plan import Arm, Plan
+from flipbench.core.plugins.load import Load
+from flipbench.core.plugins.server_view import ServerView
+from flipbench.core.plugins.storage import StorageModel
 
 # Two arms at a limit of one name are at the same limit only if their throughput is this close.
 _ONE_LIMIT = 1.1
@@ -32,6 +34,7 @@ class _Explained:
     # Whether it is known to be at a limit, named or not.
     held: bool
     findings: list[Finding]
+    storage: StorageModel | None
 
 
 def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int, int]]) -> None:
@@ -99,14 +102,13 @@ class _Explainer:
         trials = self._good[measurement.workload, measurement.arm]
         stored = load if is_direct(cell) else None
         counters = [one for trial in trials for one in trial.loads]
-        target = target_gauges(site, stored, view)
+        target = site.target_gauges(stored, view)
         fleet = plan.rig.fleets[plan.arms[plan.arm_numbers[measurement.arm]].fleet]
         processor = processor_use(trials, cell.job_count, bool(fleet and not fleet.nodes), self._networked)
         gauges = [*target, *processor.gauges, *client_gauges(site, stored, view, counters, self._connections)]
         share = doubts.offered_share(cell, site.clients, load)
         slow = None if share is None else doubts.slow_rate(share, trials, load)
-        reported = {"cpu_percent", "ssd_iops_percent"} <= view.values.keys()
-        complete = reported if isinstance(site.storage, FsxSystem) else bool(target)
+        complete = site.storage is not None and site.storage.knows_every_limit(target, view)
         unknown_client = "The client's own limits are not known." if complete and not site.client else ""
         if processor.doubt:
             unknown_client = processor.doubt.message
@@ -138,7 +140,9 @@ class _Explainer:
             view.doubt,
         ]
         level = limit.name == "unknown" and scaling.level_with is not None
-        return _Explained(limit, load, level or limit.name not in _NOT_HELD, [doubt for doubt in found if doubt])
+        return _Explained(
+            limit, load, level or limit.name not in _NOT_HELD, [doubt for doubt in found if doubt], site.storage
+        )
 
 
 def _latency_us(measurement: Measurement) -> float | None:
@@ -173,11 +177,14 @@ def _capped(comparison: Comparison, baseline: _Explained, arm: _Explained, *, ma
     pairs = ((arm.load.bytes, baseline.load.bytes), (arm.load.iops, baseline.load.iops))
     if not any(0 < max(pair) <= _ONE_LIMIT * min(pair) for pair in pairs):
         return None
-    limit = arm.limit if baseline.limit.name == "unknown" else baseline.limit
+    named = arm if baseline.limit.name == "unknown" else baseline
+    limit, storage = named.limit, named.storage
     where = "one limit" if limit.name == "unknown" else f"one limit ({limit.name})"
     message = f"Both arms are at {where}, so a cost may be hidden. {limit.evidence}"
-    server_side = limit.name.startswith(("server", "ssd", "throughput"))
-    return finding("capped", message, "" if server_side else LIMITS[limit.name])
+    if storage and storage.reports_server_cpu and limit.name in storage.remedies:
+        # The usual remedy is to compare the server's CPU per operation.
+        return finding("capped", message)
+    return finding("capped", message, remedy_for(limit.name, storage))
 
 
 def _summed_up(explained: dict[CellKey, _Explained]) -> list[Finding]:

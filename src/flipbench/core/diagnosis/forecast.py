@@ -1,17 +1,17 @@
 """Before a study runs: the load that each cell may reach, and what would spoil its answer."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 from flipbench.core.diagnosis import doubts
 from flipbench.core.diagnosis.client_gauges import client_gauges
-from flipbench.core.diagnosis.gauges import Gauge, target_gauges
-from flipbench.core.diagnosis.limits import LIMITS
-from flipbench.core.diagnosis.load import Load, load_at_latency
-from flipbench.core.diagnosis.server import ServerView
-from flipbench.core.diagnosis.site import EfsSystem, Site
+from flipbench.core.diagnosis.limits import LIMITS, remedy_for
+from flipbench.core.diagnosis.load import load_at_latency
+from flipbench.core.diagnosis.site import Site
 from flipbench.core.formats.findings import Finding, finding
 from flipbench.core.planning.plan import Arm, Cell, Plan
+from flipbench.core.plugins.gauge import Gauge
+from flipbench.core.plugins.load import USUAL_SPEED, Load, Speed
+from flipbench.core.plugins.server_view import ServerView
 from flipbench.core.units import MIB
 
 # A warning needs the load to ask this much more than a limit allows, since its speed is assumed.
@@ -19,17 +19,8 @@ _CLEARLY_OVER = 1.25
 _NAMES_SHOWN = 3
 
 
-class Speed(NamedTuple):
-    """Assumed, for one I/O at a time."""
-
-    latency_seconds: float
-    bytes_per_second: float
-
-
 SLOW = Speed(0.012, 20 * MIB)
 FAST = Speed(0.00025, 600 * MIB)
-_USUAL = Speed(0.001, 250 * MIB)
-_USUAL_ON_EFS = Speed(0.008, 100 * MIB)
 
 
 def likely_load(cell: Cell, site: Site, speed: Speed) -> Load:
@@ -57,7 +48,7 @@ def warnings(plan: Plan, sites: dict[str, Site], memory_bytes: float = 0) -> lis
 
 
 def _held_back(plan: Plan, arm: Arm, cell: Cell, site: Site) -> list[Finding]:
-    speed = _USUAL_ON_EFS if isinstance(site.storage, EfsSystem) else _USUAL
+    speed = site.storage.usual_speed if site.storage else USUAL_SPEED
     asked = load_at_latency(cell, site.clients, *speed)
     tightest = max(_of_target(site, asked), key=lambda gauge: gauge.share, default=None)
     found = []
@@ -73,12 +64,12 @@ def _held_back(plan: Plan, arm: Arm, cell: Cell, site: Site) -> list[Finding]:
         # The throughput capacity's subject has its figure already.
         figure = f", {tightest.shown(tightest.ceiling)}" * (tightest.name != "throughput-capacity")
         message = f"It is likely to sit at {tightest.subject}{figure}{hides}."
-        found.append(finding("capped", message, LIMITS[tightest.name]))
+        found.append(finding("capped", message, remedy_for(tightest.name, site.storage)))
     return found
 
 
 def _of_target(site: Site, load: Load) -> list[Gauge]:
-    return target_gauges(site, load, ServerView())
+    return site.target_gauges(load, ServerView())
 
 
 def _of_client(site: Site, load: Load) -> list[Gauge]:

@@ -3,25 +3,15 @@
 from dataclasses import dataclass
 
 from flipbench.core import units
-from flipbench.core.diagnosis.gauges import Gauge
-from flipbench.core.diagnosis.load import Load
 from flipbench.core.diagnosis.scaling import Scaling
 from flipbench.core.formats.results import Limit
+from flipbench.core.plugins.gauge import Gauge
+from flipbench.core.plugins.load import Load
+from flipbench.core.plugins.storage import StorageModel
 
-# Each limit, and what would lift it.
+# The limits that any target can meet, and what would lift each. A storage model adds its own.
 LIMITS = {
     "offered-rate": "Offer a higher rate.",
-    "volume-iops": "Raise target.iops, or stripe over more target.volumes.",
-    "volume-throughput": "Raise target.throughput, or stripe over more target.volumes.",
-    "efs-throughput": "Use elastic throughput, or provision more.",
-    "efs-iops": "Use elastic throughput, or larger blocks.",
-    "efs-client-throughput": "Use more clients.",
-    "ssd-iops": "Provision more SSD IOPS.",
-    "server-cpu": "Raise the throughput capacity.",
-    "server-network": "Raise the throughput capacity.",
-    "server-disk-throughput": "Raise the throughput capacity.",
-    "server-disk-iops": "Raise the throughput capacity.",
-    "throughput-capacity": "Raise the throughput capacity.",
     "client-cpu": "Spread the load over more jobs and connections, or use more or faster clients.",
     "client-network": "Use a larger clients.instance_type, or more clients.",
     "client-ebs": "Use a larger clients.instance_type.",
@@ -49,6 +39,13 @@ class Observation:
     offered_share: float | None = None
     # Why server figures that were due are lacking.
     lacking: str = ""
+
+
+def remedy_for(limit: str, storage: StorageModel | None) -> str:
+    """Returns what would lift a limit."""
+    if storage and limit in storage.remedies:
+        return storage.remedies[limit]
+    return LIMITS[limit]
 
 
 def name_limit(seen: Observation) -> Limit:

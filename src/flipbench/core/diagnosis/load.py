@@ -1,35 +1,14 @@
 """What a cell asks of its storage, and what it got."""
 
-from typing import NamedTuple
-
 from flipbench.core import units
 from flipbench.core.fio.options import SYNC_ENGINES, block_sizes, read_share
 from flipbench.core.formats.flows import Direction
 from flipbench.core.formats.results import Measurement
 from flipbench.core.models import Options
 from flipbench.core.planning.plan import Cell
+from flipbench.core.plugins.load import Load
 
 _PACING = ("rate", "rate_iops", "thinktime", "latency_target")
-
-
-class Load(NamedTuple):
-    """Each second, over all clients."""
-
-    read_iops: float = 0
-    write_iops: float = 0
-    read_bytes: float = 0
-    write_bytes: float = 0
-
-    @property
-    def iops(self) -> float:
-        return self.read_iops + self.write_iops
-
-    @property
-    def bytes(self) -> float:
-        return self.read_bytes + self.write_bytes
-
-    def times(self, factor: float) -> "Load":
-        return Load(*(figure * factor for figure in self))
 
 
 def measured_load(measurement: Measurement) -> Load:

@@ -3,9 +3,9 @@
 from statistics import median
 from typing import NamedTuple
 
-from flipbench.core.diagnosis.gauges import Gauge
 from flipbench.core.formats.findings import Finding, finding
 from flipbench.core.formats.trials import Trial
+from flipbench.core.plugins.gauge import Gauge
 
 _SATURATED = 0.93
 # With every core saturated, fio's jobs are the cause if they can account for this share of the time.

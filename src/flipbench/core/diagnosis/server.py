@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from statistics import fmean
 
 from flipbench.core import units
@@ -11,29 +10,19 @@ from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.analysis.intervals import STUDY_ALPHA
 from flipbench.core.analysis.student import t_quantile
 from flipbench.core.diagnosis.minutes import attributable, covered_minutes
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.diagnosis.site import site_of
+from flipbench.core.formats.findings import finding
 from flipbench.core.formats.results import ServerFigure
 from flipbench.core.formats.server_metrics import SERIES, Series
 from flipbench.core.formats.trials import Trial
 from flipbench.core.planning import blocks
-from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.plan import Arm, Plan
+from flipbench.core.plugins.server_view import ServerView
 
 CPU_PER_OPERATION = "cpu_per_operation_us"
 _LABELS = {CPU_PER_OPERATION: ("Server CPU per operation", "µs")} | SERIES
 # A diagnosis agrees with the counted trials if it is within this share of them, or within their range.
 _AGREEMENT = 0.15
-
-
-@dataclass
-class ServerView:
-    figures: list[ServerFigure] = field(default_factory=list)
-    # Figure name to its mean over the trials.
-    values: dict[str, float] = field(default_factory=dict)
-    # What the clients moved in those same trials.
-    client_bytes_per_second: float = 0
-    # Balance name to how long it would last at the rate at which it was falling.
-    seconds_left: dict[str, float] = field(default_factory=dict)
-    doubt: Finding | None = None
 
 
 class Attribution:
@@ -64,9 +53,10 @@ class Attribution:
         trials = [trial for trial, counts in covering if counts or agrees(_rate(trial), counted)]
         if not trials:
             return _disagreeing(fmean(_rate(trial) for trial, _ in covering), fmean(counted))
-        return self._view_of(trials, target)
+        return self._view_of(trials, plan.arms[number])
 
-    def _view_of(self, trials: list[Trial], target: int) -> ServerView:
+    def _view_of(self, trials: list[Trial], arm: Arm) -> ServerView:
+        target, storage = arm.target, site_of(self._plan, self._evidence.inventory, arm).storage
         samples: dict[str, list[float]] = defaultdict(list)
         seconds_left: dict[str, float] = {}
         rates = []
@@ -85,7 +75,7 @@ class Attribution:
         figures = [_figure(name, samples[name]) for name in _LABELS if name in samples]
         values = {figure.name: figure.value for figure in figures}
         view = ServerView(figures, values, fmean(rates) if rates else 0, seconds_left)
-        if lacking := _lacking(self._plan.rig.targets[target].kind, values):
+        if lacking := _lacking(values, cpu_expected=storage is not None and storage.reports_server_cpu):
             error = self._evidence.server.errors.get(target)
             message = f"CloudWatch had no {lacking} for the minutes that the trials covered."
             view.doubt = finding("metrics-missing", f"CloudWatch could not be read: {error}" if error else message)
@@ -124,12 +114,12 @@ def _figure(name: str, values: list[float]) -> ServerFigure:
     return ServerFigure(name=name, label=label, unit=unit, value=mean, interval=interval)
 
 
-def _lacking(kind: str, values: Mapping[str, float]) -> str | None:
+def _lacking(values: Mapping[str, float], cpu_expected: bool) -> str | None:
     if not values:
         return "points"
     if "read_iops" not in values and "write_iops" not in values:
         return "operation counts"
-    return "server CPU" if kind == "fsx-ontap" and "cpu_percent" not in values else None
+    return "server CPU" if cpu_expected and "cpu_percent" not in values else None
 
 
 def _missing(message: str, remedy: str = "") -> ServerView:

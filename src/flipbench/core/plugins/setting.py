@@ -68,6 +68,9 @@ class Setting:
         """What to lease besides the target."""
         return []
 
+    def check_server(self, access: Access) -> None:
+        """For `doctor`, once the target has logged in: raises FlipbenchError if the server lacks this setting."""
+
     def guard(self, access: Access, value: Value) -> None:
         """Raises FlipbenchError if changing it to `value` now would harm others. Restoring skips this."""
 

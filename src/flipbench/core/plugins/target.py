@@ -1,16 +1,21 @@
-"""What every kind of target can do. A kind is its study keys and these methods, in one file."""
+"""What every kind of target can do. A kind is its study keys and these methods."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.metric_sources import MetricSource
+from flipbench.core.formats.prices import PriceItem
 from flipbench.core.formats.tasks import Mount
 from flipbench.core.formats.trials import TierUse
-from flipbench.core.models import Typed
+from flipbench.core.models import Typed, Value
+from flipbench.core.plugins.checks import Place, TargetCheckup
+from flipbench.core.plugins.storage import StorageModel, StorageUse
 from flipbench.core.study.clients import Clients
 
 if TYPE_CHECKING:
@@ -35,8 +40,23 @@ class Access:
 class Target(Typed):
     kind: str
 
-    # Whether CloudWatch has metrics for it, so that a diagnosis is worth its time.
-    has_server_metrics: ClassVar[bool] = False
+    # What this kind does not have. A test holds each kind to all the rest, so none is free or unlimited by mistake.
+    lacks: ClassVar[frozenset[Literal["prices", "limits", "metrics"]]] = frozenset()
+
+    @property
+    def has_server_metrics(self) -> bool:
+        """Whether the server reports figures of its own, so that a diagnosis is worth its time."""
+        return "metrics" not in self.lacks
+
+    @property
+    def existing_storage(self) -> str | None:
+        """The id of the AWS resource that `look_up` describes, if the study names one."""
+        return None
+
+    @property
+    def client_secrets(self) -> list[str]:
+        """The names of the secrets that its clients read."""
+        return []
 
     @property
     def runs_locally(self) -> bool:
@@ -62,9 +82,40 @@ class Target(Typed):
         """The room for one client's files, where the study itself says how large the storage is."""
         return None
 
+    @abstractmethod
     def describe(self) -> str:
-        """A few words for plans and reports."""
-        raise NotImplementedError
+        """Returns a few words for plans and reports."""
+
+    @abstractmethod
+    def storage_model(self, facts: TargetFacts, use: StorageUse) -> StorageModel | None:
+        """Returns its limits, cache and prices, or None if it lacks them. `facts` may be empty."""
+
+    @abstractmethod
+    def metric_sources(self, facts: TargetFacts) -> list[MetricSource]:
+        """Returns where CloudWatch has its series. Storage that was never created has none."""
+
+    @abstractmethod
+    def price_items(self) -> Mapping[str, PriceItem]:
+        """Returns every item whose price its storage model may ask for."""
+
+    def look_up(self, aws: Callable[..., Any]) -> TargetFacts:
+        """For `plan`: describes `existing_storage`, and applies no guard."""
+        return TargetFacts()
+
+    def describe_found(self, facts: TargetFacts) -> str:
+        """For `doctor`: says what `discover` found."""
+        return "It is known only by its address." if facts.address else "The study creates it."
+
+    def checks(self, access: Access, checkup: TargetCheckup) -> None:
+        """For `doctor`: checks its secrets and logins. It creates and changes nothing."""
+
+    def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
+        """For `doctor`: returns the TCP ports that clients connect to, under the settings of all its arms."""
+        return []
+
+    def network_ends(self, source: Place, facts: TargetFacts) -> list[Place] | None:
+        """For `doctor`: returns the places that `source` connects to, or None if only its address is known."""
+        return None
 
     def check(self, clients: Clients | None) -> None:
         """Raises BadInput, with why, if these clients cannot use it. None is this machine."""
@@ -73,9 +124,9 @@ class Target(Typed):
         """For the plan of a local study: what it needs that this machine lacks, and the fix."""
         return None
 
+    @abstractmethod
     def discover(self, world: World, study: str) -> TargetFacts:
         """Looks it up and applies its guards. Changes nothing, and logs in nowhere."""
-        raise NotImplementedError
 
     def open(self, access: Access) -> float:
         """Under the lease and before any client: logs in, and creates what stands without clients.
@@ -88,8 +139,9 @@ class Target(Typed):
         """Once clients are up: creates what each needs. Returns seconds to wait, as `open` does."""
         return 0
 
+    @abstractmethod
     def mount(self, facts: TargetFacts, client: Client) -> Mount:
-        raise NotImplementedError
+        """Returns what the runner needs in order to reach it from this client."""
 
     def destroy(self, access: Access) -> float:
         """Deletes all that `open` and `attach` made, recorded or not. Returns seconds to wait."""

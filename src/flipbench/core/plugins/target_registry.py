@@ -19,6 +19,8 @@ TARGETS = {
     "ontap": ("ontap.generic", "Ontap"),
     "smb": ("smb", "Smb"),
 }
+# What `flipbench serve` accepts: the kinds that use no secret and reach nothing but their path.
+LOCAL_API_KINDS = ("directory",)
 
 
 def target_class(kind: str) -> type[Target]:

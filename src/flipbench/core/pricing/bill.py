@@ -1,12 +1,14 @@
 """What a study did cost, and what each arm would cost a month. Both are estimates from list prices."""
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.diagnosis.load import Load, measured_load
+from flipbench.core.diagnosis.load import measured_load
 from flipbench.core.formats.results import Choice, Cost, CostLine, Measurement, Result
 from flipbench.core.formats.trials import BlockSummary
 from flipbench.core.planning.plan import Plan
+from flipbench.core.plugins.load import Load
+from flipbench.core.plugins.prices import CostCase, CostLines
 from flipbench.core.pricing.estimate import is_metered, preparing_cost
-from flipbench.core.pricing.rates import CAPACITY, POOL, WORKFLOW, Lines, Rates, add, workflow_usd
+from flipbench.core.pricing.rates import CAPACITY, WORKFLOW, Rates, add, workflow_usd
 from flipbench.core.state.records import Record
 
 
@@ -26,24 +28,24 @@ def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> Non
     result.cost = Cost(usd=round(sum(line.usd for line in lines), 4), lines=lines, prices=rates.tariff.source())
 
 
-def metered_in(rates: Rates, block: BlockSummary) -> Lines:
+def metered_in(rates: Rates, block: BlockSummary) -> CostLines:
     """fio reports nothing of a ramp, which is taken to have run as fast as the rest."""
-    plan, lines = rates.plan, Lines()
+    plan, lines = rates.plan, CostLines()
     arm = plan.arms[plan.arm_numbers[block.arm]]
     if block.kind == "prepare":
-        return preparing_cost(rates, arm, spent=True)
+        return preparing_cost(rates, arm, CostCase.ACTUAL)
     for trial in block.trials if is_metered(rates, arm) else ():
         cell, (read, write) = plan.cell(trial.workload, trial.arm), (trial.flows.get("read"), trial.flows.get("write"))
         moved = Load(
             read.ios if read else 0, write.ios if write else 0, read.bytes if read else 0, write.bytes if write else 0
         )
         seconds = max((flow.seconds for flow in trial.flows.values()), default=1)
-        add(lines, rates.metered(arm, cell, moved.times(1 + cell.ramp_seconds / seconds), spent=True))
+        add(lines, rates.metered(arm, cell, moved.times(1 + cell.ramp_seconds / seconds), CostCase.ACTUAL))
     return lines
 
 
-def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: float) -> Lines:
-    inventory, lines = evidence.inventory, Lines()
+def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: float) -> CostLines:
+    inventory, lines = evidence.inventory, CostLines()
     clients = [client for fleet in inventory.fleets for client in (*fleet.present, *fleet.lost)]
     if clients or evidence.blocks:
         launched_at = min((client.launched_at for client in clients if client.launched_at), default=started_at)
@@ -56,19 +58,11 @@ def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: flo
         begun_at = ended_at
     for block in evidence.blocks:
         add(lines, metered_in(rates, block))
-    if POOL in lines and (counted := _pool_requests(evidence)):
-        lines[POOL] = rates.pool_usd(*counted)
+    for site in rates.sites.values():
+        counted = site.storage.counted_usd(evidence.server.series, rates.tariff) if site.storage else {}
+        lines |= {item: usd for item, usd in counted.items() if item in lines}
     fio_runs = sum(len(block.trials) * max(len(block.clients), 1) for block in evidence.blocks)
     return lines | {WORKFLOW: workflow_usd(len(evidence.blocks), fio_runs)}
-
-
-def _pool_requests(evidence: Evidence) -> tuple[float, float] | None:
-    """Reads and writes, as CloudWatch counted them."""
-    reads, writes = (
-        sum(sum(s.points.values()) * s.period_seconds for s in evidence.server.series if s.name == name)
-        for name in ("pool_read_iops", "pool_write_iops")
-    )
-    return (reads, writes) if writes else None
 
 
 def _ranking(measurements: list[Measurement]) -> list[Choice]:

@@ -1,53 +1,60 @@
 """The least and the most that a plan can cost, line by line."""
 
 from flipbench.core.diagnosis import forecast
-from flipbench.core.diagnosis.load import Load
 from flipbench.core.errors import BadInput
+from flipbench.core.formats.prices import PriceItem
 from flipbench.core.planning import blocks
 from flipbench.core.planning.extent import Extent, extent
 from flipbench.core.planning.plan import Arm, Plan
-from flipbench.core.pricing.rates import CAPACITY, WORKFLOW, Lines, Rates, add, workflow_usd
+from flipbench.core.plugins.load import Load
+from flipbench.core.plugins.prices import CostCase, CostLines
+from flipbench.core.pricing.rates import CAPACITY, WORKFLOW, Rates, add, workflow_usd
 from flipbench.core.units import MIB
 
 
-def estimate(rates: Rates, most: bool) -> Lines:
-    plan, lines = rates.plan, Lines()
+def estimate(rates: Rates, case: CostCase) -> CostLines:
+    """Returns what the plan costs in the best or the worst case."""
+    plan, lines, most = rates.plan, CostLines(), case is CostCase.WORST
     if not plan.rig.remote:
         return lines
     size = extent(plan, most)
     hours = (size.seconds + size.preparing_seconds) / 3600
     add(lines, rates.hourly(), hours)
     if any(added := [rates.hourly_capacity(phase) for phase in range(plan.phases)]):
-        lines[CAPACITY] = sum(added) * hours / plan.phases + most * max(added) * _hours_until_restored(plan)
+        lines[CAPACITY] = sum(added) * hours / plan.phases
+        if most:
+            lines[CAPACITY] += max(added) * _hours_until_restored(plan)
     for phase in range(plan.phases if most else 1):
         for block in blocks.preparing_blocks(plan, phase):
-            add(lines, preparing_cost(rates, plan.arms[block.arm], most))
+            add(lines, preparing_cost(rates, plan.arms[block.arm], case))
     for number, arm in enumerate(plan.arms):
-        for workload in range(len(plan.workloads)) if is_metered(rates, arm) else ():
+        if not is_metered(rates, arm):
+            continue
+        for workload in range(len(plan.workloads)):
             cell = plan.workloads[workload].cells[number]
-            add(lines, rates.metered(arm, cell, _moved(rates, size, workload, number, most), most))
+            add(lines, rates.metered(arm, cell, _moved(rates, size, workload, number, most), case))
     lines[WORKFLOW] = workflow_usd(size.blocks, size.fio_runs)
     return lines
 
 
-def preparing_cost(rates: Rates, arm: Arm, most: bool = False, spent: bool = False) -> Lines:
+def preparing_cost(rates: Rates, arm: Arm, case: CostCase) -> CostLines:
     written = rates.plan.file_sets[arm.file_set].prepared_bytes * arm.clients
-    return rates.metered(arm, None, Load(write_iops=written / MIB, write_bytes=written), most, spent)
+    return rates.metered(arm, None, Load(write_iops=written / MIB, write_bytes=written), case)
 
 
 def is_metered(rates: Rates, arm: Arm) -> bool:
-    return bool(rates.metered(arm, None, Load(), most=True))
+    return bool(rates.metered(arm, None, Load(), CostCase.WORST))
 
 
-def items_needed(rates: Rates) -> list[str]:
+def items_needed(rates: Rates) -> dict[str, PriceItem]:
     """Every item whose price a plan's estimate, its spending or its monthly prices may ask for."""
-    estimate(rates, most=True)
+    estimate(rates, CostCase.WORST)
     for number, arm in enumerate(rates.plan.arms):
         rates.monthly(arm, rates.plan.workloads[0].cells[number], Load())
-    return sorted(rates.tariff.asked)
+    return {name: rates.tariff.item(name) for name in sorted(rates.tariff.asked)}
 
 
-def refuse_if_too_dear(plan: Plan, least: Lines) -> None:
+def refuse_if_too_dear(plan: Plan, least: CostLines) -> None:
     if (total := sum(least.values())) > plan.max_cost_usd:
         dearest = max(least, key=lambda item: least[item])
         raise BadInput(

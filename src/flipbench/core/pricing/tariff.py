@@ -1,44 +1,18 @@
 """Built-in prices, in USD on demand, for when the Price List API cannot be asked. None was checked against a bill.
 
-An item is `client/<instance type>/<os>`, priced by the hour, or one of the table's keys.
+An item is `client/<instance type>/<os>`, priced by the hour, traffic between zones, or one of a target's own.
 """
 
+from collections.abc import Mapping
+
 from flipbench.core.diagnosis.published import vcpus
-from flipbench.core.formats.prices import Prices
+from flipbench.core.formats.prices import PriceItem, PriceQuery, Prices
+from flipbench.core.plugins.prices import REGIONS
 
 DATE = "2026-12"
-REGIONS = ("us-east-1", "ap-northeast-1")
-HOURS_PER_MONTH = 730
-
-# By region. Those that end in `gib`, `iops`, `mibps` or `mbps` are per month.
-_TABLE: dict[str, tuple[float, float]] = {
-    "ebs/gp3/gib": (0.08, 0.096),
-    "ebs/gp3/iops": (0.005, 0.006),
-    "ebs/gp3/mibps": (0.04, 0.048),
-    "ebs/gp2/gib": (0.10, 0.12),
-    "ebs/io1/gib": (0.125, 0.142),
-    "ebs/io1/iops": (0.065, 0.074),
-    "ebs/io2/gib": (0.125, 0.142),
-    "ebs/io2/iops": (0.065, 0.074),
-    "ebs/st1/gib": (0.045, 0.054),
-    "ebs/sc1/gib": (0.015, 0.018),
-    "efs/standard/gib": (0.30, 0.36),
-    "efs/provisioned/mibps": (6.00, 7.20),
-    "efs/elastic/gib_read": (0.03, 0.04),
-    "efs/elastic/gib_written": (0.06, 0.07),
-    "fsx/SINGLE_AZ_1/mbps": (0.72, 0.906),
-    "fsx/MULTI_AZ_1/mbps": (1.20, 1.511),
-    "fsx/SINGLE_AZ_2/mbps": (1.60, 2.013),
-    "fsx/MULTI_AZ_2/mbps": (2.50, 3.148),
-    **{f"fsx/SINGLE_AZ_{generation}/gib": (0.125, 0.15) for generation in (1, 2)},
-    **{f"fsx/MULTI_AZ_{generation}/gib": (0.25, 0.30) for generation in (1, 2)},
-    **{f"fsx/SINGLE_AZ_{generation}/iops": (0.017, 0.0204) for generation in (1, 2)},
-    **{f"fsx/MULTI_AZ_{generation}/iops": (0.034, 0.0408) for generation in (1, 2)},
-    "pool/standard/read": (0.0004e-3, 0.00037e-3),
-    "pool/standard/write": (0.005e-3, 0.0047e-3),
-    # Both sides pay 0.01.
-    "zones/across/gib_moved": (0.02, 0.02),
-}
+ZONE_TRAFFIC = "zones/across/gib_moved"
+# Both sides pay 0.01.
+_ZONE_TRAFFIC_USD = (0.02, 0.02)
 # An hour of a `large`, which has two vCPUs, with Linux. Other sizes are priced in proportion, but for bare metal.
 _FAMILIES = {
     "c5": (0.085, 0.107),
@@ -76,26 +50,44 @@ _OTHER_FAMILIES = (0.12, 0.15)
 _WINDOWS_PER_VCPU = 0.046
 
 
-def built_in(item: str, region: str | None) -> float:
-    column = REGIONS.index(region) if region in REGIONS else 0
-    service, kind, detail = item.split("/")
-    if service != "client":
-        return _TABLE[item][column]
-    per_vcpu = _FAMILIES.get(kind.partition(".")[0], _OTHER_FAMILIES)[column] / 2
-    return vcpus(kind) * (per_vcpu + _WINDOWS_PER_VCPU * (detail == "windows"))
+def _client_item(instance_type: str, system: str) -> PriceItem:
+    count, windows_usd = vcpus(instance_type), _WINDOWS_PER_VCPU if system == "windows" else 0
+    first, second = (
+        count * (usd / 2 + windows_usd) for usd in _FAMILIES.get(instance_type.partition(".")[0], _OTHER_FAMILIES)
+    )
+    attributes = {
+        "tenancy": "Shared",
+        "preInstalledSw": "NA",
+        "capacitystatus": "Used",
+        "marketoption": "OnDemand",
+        "instanceType": instance_type,
+        "operatingSystem": system.title(),
+        "licenseModel": "No License required",
+    }
+    return PriceItem((first, second), PriceQuery("AmazonEC2", attributes))
+
+
+def built_in_usd(item: PriceItem, region: str | None) -> float:
+    return item.built_in_usd[REGIONS.index(region) if region in REGIONS else 0]
 
 
 class Tariff:
     """Gives each item's price, looked up or built in, and remembers which it was asked for."""
 
-    def __init__(self, prices: Prices | None) -> None:
+    def __init__(self, prices: Prices | None, storage_items: Mapping[str, PriceItem]) -> None:
         self._prices = prices or Prices()
+        self._items = {ZONE_TRAFFIC: PriceItem(_ZONE_TRAFFIC_USD), **storage_items}
         self.asked: dict[str, float] = {}
+
+    def item(self, name: str) -> PriceItem:
+        """Returns how an item is priced."""
+        service, instance_type, system = name.split("/")
+        return _client_item(instance_type, system) if service == "client" else self._items[name]
 
     def __getitem__(self, item: str) -> float:
         if item not in self.asked:
             known = self._prices.usd.get(item)
-            self.asked[item] = built_in(item, self._prices.region) if known is None else known
+            self.asked[item] = built_in_usd(self.item(item), self._prices.region) if known is None else known
         return self.asked[item]
 
     def source(self) -> str:

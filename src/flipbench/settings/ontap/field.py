@@ -89,6 +89,11 @@ class FieldSetting(Setting):
     def look(self, access: Access, *fields: str) -> Record:
         return connect(access).get(self.path(facts_of(access)), self.field, *fields)
 
+    def check_server(self, access: Access) -> None:
+        version = access.facts.environment["ONTAP version"]
+        if _version_numbers(version) < _version_numbers(self.since):
+            raise FlipbenchError(f"{self.name} needs ONTAP {self.since}, and this is {version}. Upgrade, or remove it.")
+
     def read(self, access: Access) -> Value:
         try:
             found = self.look(access).get(self.field)
@@ -170,6 +175,11 @@ class Follower(FieldSetting):
     def parse(self, value: Value) -> Value:
         raise ValueError(f"This is only put back, after {self.leader} has reset it. Remove it.")
 
+    def check_server(self, access: Access) -> None:
+        version = access.facts.environment["ONTAP version"]
+        if _version_numbers(version) < _version_numbers(self.since):
+            raise FlipbenchError(f"{self.name} needs ONTAP {self.since}, and this is {version}. Upgrade, or remove it.")
+
     def read(self, access: Access) -> Value:
         record = self.look(access, self.leader_field)
         found = record.get(self.field)
@@ -206,3 +216,7 @@ def _note_addresses(access: Access, witness: Witness) -> None:
     if access.world.stack and not reported.issubset(facts.client_addresses):
         facts.client_addresses = sorted(reported.union(facts.client_addresses))
         access.save()
+
+
+def _version_numbers(version: str) -> list[int]:
+    return [int(part or 0) for part in version.split(".")]

@@ -1,17 +1,21 @@
 """EBS volumes, created for the study: each client gets its own, alone or as a RAID."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput, Transient
 from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.metric_sources import MetricSource
+from flipbench.core.formats.prices import PriceItem
 from flipbench.core.formats.tasks import DiskMount
 from flipbench.core.models import Bytes, whole, word
+from flipbench.core.plugins.storage import StorageUse
 from flipbench.core.plugins.target import Access, Target
 from flipbench.core.study.clients import Clients
-from flipbench.targets.ebs import volume_types, volumes
+from flipbench.targets.ebs import metrics, storage, volume_types, volumes
 
 if TYPE_CHECKING:
     from flipbench.core.world import World
@@ -44,8 +48,6 @@ class Ebs(Target):
         None, description="The mdadm level of several volumes; 0 by default."
     )
 
-    has_server_metrics: ClassVar[bool] = True
-
     @property
     def size_gib(self) -> int:
         return self.size // units.GIB
@@ -57,7 +59,7 @@ class Ebs(Target):
 
     @property
     def capacities(self) -> dict[str, float]:
-        """Of one volume, but for `volumes`."""
+        """The size and rates of one volume, and the number of volumes."""
         figures = volume_types.performance(self.type, self.size_gib, self.iops, self.throughput)
         return {"size_gib": self.size_gib, "volumes": self.volumes, **figures}
 
@@ -106,6 +108,25 @@ class Ebs(Target):
         if windows and self.volumes > 1:
             message = "Several volumes are joined by mdadm, which Windows lacks. Use one volume, or Linux clients."
             raise BadInput("target.volumes", message)
+
+    def storage_model(self, facts: TargetFacts, use: StorageUse) -> storage.EbsVolumes:
+        known = facts.capacities or self.capacities
+        return storage.EbsVolumes(
+            type=self.type,
+            per_client=self.volumes,
+            raid=self.raid_level,
+            size_gib=known["size_gib"],
+            iops=known["iops"],
+            throughput_mibps=known["throughput_mibps"],
+            burst_iops=known.get("burst_iops"),
+            burst_throughput_mibps=known.get("burst_throughput_mibps"),
+        )
+
+    def metric_sources(self, facts: TargetFacts) -> list[MetricSource]:
+        return [*metrics.metric_sources(facts)] if facts.volumes else []
+
+    def price_items(self) -> Mapping[str, PriceItem]:
+        return storage.PRICE_ITEMS
 
     def discover(self, world: "World", study: str) -> TargetFacts:
         return TargetFacts(resources={"volume_type": self.type}, capacities=self.capacities)

@@ -1,6 +1,7 @@
 """An EFS file system: an existing one, or one created for the study."""
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -8,12 +9,17 @@ from flipbench.aws.sdk import error_code
 from flipbench.core import units
 from flipbench.core.errors import BadInput, FlipbenchError, Transient
 from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.metric_sources import MetricSource
+from flipbench.core.formats.prices import PriceItem
 from flipbench.core.formats.tasks import NfsMount
 from flipbench.core.models import Switch, Value, whole, word
+from flipbench.core.plugins.checks import Place
+from flipbench.core.plugins.storage import StorageUse
 from flipbench.core.plugins.target import Access, Target
 from flipbench.core.study.clients import Clients
-from flipbench.targets import creation
-from flipbench.targets.efs import mount_targets
+from flipbench.targets import creation, ports
+from flipbench.targets.efs import checks, metrics, mount_targets, storage
+from flipbench.targets.efs.facts import EfsFacts
 
 if TYPE_CHECKING:
     from flipbench.core.world import World
@@ -47,8 +53,6 @@ class Efs(Target):
     provisioned_mibps: Annotated[int, whole(1, 3414)] | None = Field(None, description="For mode `provisioned`.")
     tls: Switch = Field(False, description="Mount through amazon-efs-utils, with encryption in transit.")
 
-    has_server_metrics: ClassVar[bool] = True
-
     @property
     def created(self) -> bool:
         return self.file_system is None
@@ -66,6 +70,10 @@ class Efs(Target):
     @property
     def disposable(self) -> bool:
         return self.created
+
+    @property
+    def existing_storage(self) -> str | None:
+        return self.file_system
 
     def describe(self) -> str:
         rate = f" at {self.provisioned_mibps:,} MiB/s" if self.provisioned_mibps else ""
@@ -90,6 +98,45 @@ class Efs(Target):
         if clients and self.created and any(node.startswith("mi-") for node in clients.nodes):
             message = "A new file system admits only the stack's security group, which a hybrid node cannot join."
             raise BadInput("clients.nodes", f"{message} Use EC2 instances, or give an existing file_system.")
+
+    def storage_model(self, facts: TargetFacts, use: StorageUse) -> storage.EfsSystem:
+        known = EfsFacts.of(facts)
+        provisioned_mibps = self.provisioned_mibps if known.provisioned_mibps is None else known.provisioned_mibps
+        return storage.EfsSystem(
+            is_new=self.created,
+            mode=known.throughput_mode or self.mode,
+            provisioned_mibps=provisioned_mibps or 0,
+            stored_gib=known.stored_gib + use.stored_bytes / units.GIB,
+            tls=self.tls,
+        )
+
+    def metric_sources(self, facts: TargetFacts) -> list[MetricSource]:
+        file_system = EfsFacts.of(facts).file_system
+        return [*metrics.metric_sources(file_system)] if file_system else []
+
+    def price_items(self) -> Mapping[str, PriceItem]:
+        return storage.PRICE_ITEMS
+
+    def look_up(self, aws: Callable[..., Any]) -> TargetFacts:
+        found = aws("efs").describe_file_systems(FileSystemId=self.file_system)["FileSystems"][0]
+        return TargetFacts(
+            resources={"throughput_mode": found.get("ThroughputMode", "bursting")},
+            capacities={
+                "stored_gib": found["SizeInBytes"]["Value"] / units.GIB,
+                "provisioned_mibps": found.get("ProvisionedThroughputInMibps", 0),
+            },
+        )
+
+    def describe_found(self, facts: TargetFacts) -> str:
+        if self.file_system:
+            return f"{self.file_system} is available, and tagged flipbench=allowed."
+        return super().describe_found(facts)
+
+    def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
+        return ports.nfs_ports([])
+
+    def network_ends(self, source: Place, facts: TargetFacts) -> list[Place]:
+        return checks.network_ends(source, facts)
 
     def discover(self, world: "World", study: str) -> TargetFacts:
         if self.file_system is None:
@@ -160,7 +207,7 @@ class Efs(Target):
         address = mount_targets.address_for(facts, client)
         if address is None:
             raise Transient(f"Client {client.id} has no mount target yet. Run the study again.")
-        efs = facts.resources["file_system"] if self.tls else None
+        efs = EfsFacts.of(facts).file_system if self.tls else None
         return NfsMount(server=address, export="/", options=_OPTIONS, efs=efs, tls=self.tls)
 
     def destroy(self, access: Access) -> float:

@@ -1,15 +1,21 @@
 """A volume of FSx for NetApp ONTAP. All else is found from its id."""
 
-from typing import ClassVar, Literal
+from collections.abc import Mapping
+from typing import Literal
 
 from pydantic import Field
 
 from flipbench.core.errors import FlipbenchError, Transient
 from flipbench.core.formats.inventory import OntapFacts, TargetFacts
+from flipbench.core.formats.metric_sources import MetricSource
+from flipbench.core.formats.prices import PriceItem
 from flipbench.core.models import Switch
+from flipbench.core.plugins.checks import Place
+from flipbench.core.plugins.storage import StorageUse
 from flipbench.core.plugins.target import Access
 from flipbench.core.world import World
-from flipbench.targets.ontap import fsx, fsx_scratch, scratch
+from flipbench.targets.ontap import checks, fsx, fsx_metrics, fsx_prices, fsx_scratch, fsx_storage, scratch
+from flipbench.targets.ontap.fsx_facts import FsxFacts
 from flipbench.targets.ontap.rest import connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
 
@@ -19,10 +25,28 @@ class FsxOntap(OntapVolume):
     volume: str = Field(pattern=r"^fsvol-[0-9a-f]{17}$", description="Its file system needs the tag flipbench=allowed.")
     accept_slow_changes: Switch = Field(False, description="Accept the failover and cooldown of `fsx.*` settings.")
 
-    has_server_metrics: ClassVar[bool] = True
+    @property
+    def existing_storage(self) -> str:
+        return self.volume
 
     def describe(self) -> str:
         return f"{'a scratch volume beside ' * self.scratch}{self.volume} over {self.protocol.upper()}"
+
+    def storage_model(self, facts: TargetFacts, use: StorageUse) -> fsx_storage.FsxSystem:
+        return fsx_storage.fsx_system(FsxFacts.of(facts), use)
+
+    def metric_sources(self, facts: TargetFacts) -> list[MetricSource]:
+        known = FsxFacts.of(facts)
+        return [*fsx_metrics.metric_sources(known)] if known.file_system else []
+
+    def price_items(self) -> Mapping[str, PriceItem]:
+        return fsx_prices.PRICE_ITEMS
+
+    def describe_found(self, facts: TargetFacts) -> str:
+        return f"{FsxFacts.of(facts).file_system} is available, and tagged flipbench=allowed."
+
+    def network_ends(self, source: Place, facts: TargetFacts) -> list[Place]:
+        return checks.fsx_network_ends(source, FsxFacts.of(facts).file_system)
 
     def look_up(self, aws: fsx.Aws) -> TargetFacts:
         """For `plan`: its ids and capacities, with no guard applied."""
@@ -82,7 +106,7 @@ class FsxOntap(OntapVolume):
 
     def _open(self, access: Access) -> float:
         # The study may have queued for hours, behind one that had changed the capacities.
-        system = fsx.allowed_file_system(access.world.aws, access.facts.resources["file_system"])
+        system = fsx.allowed_file_system(access.world.aws, FsxFacts.of(access.facts).file_system)
         _note_file_system(access.facts, system)
         api = connect(access) if self.admin_secret else None
         if api and "ONTAP version" not in access.facts.environment:

@@ -22,6 +22,7 @@ from flipbench.targets.ontap import contents, credentials, fsx, scratch
 from flipbench.targets.ontap.records import Record
 from flipbench.targets.ontap.rest import POLL_SECONDS, Api, connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
+from flipbench.targets.unmodelled import UnmodelledTarget
 
 Host = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9._-]{0,251}[a-z0-9])?$"), BeforeValidator(units.fold)]
 OntapName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,202}$")]
@@ -29,7 +30,7 @@ _IPV4 = re.compile(r"[\d.]+")
 _FSX_HOST = re.compile(r"\b(fs-[0-9a-f]{8,})\.fsx\.")
 
 
-class Ontap(OntapVolume):
+class Ontap(OntapVolume, UnmodelledTarget):
     kind: Literal["ontap"]
     address: Host = Field(description="The management name or address of the cluster or the SVM.")
     svm: OntapName = Field(description="The SVM's name.")

@@ -1,5 +1,7 @@
 """What the two kinds of ONTAP target share: a volume, reached over NFS or SMB and changed through REST."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -8,13 +10,19 @@ from flipbench.core.errors import BadInput, FlipbenchError, suggest
 from flipbench.core.formats.inventory import Client, TargetFacts
 from flipbench.core.formats.tasks import Mount, NfsMount, SmbMount
 from flipbench.core.formats.trials import TierUse
-from flipbench.core.models import Switch, word
+from flipbench.core.models import Switch, Value, word
+from flipbench.core.plugins.checks import TargetCheckup
 from flipbench.core.plugins.target import Access, Target
 from flipbench.core.study.clients import Clients
+from flipbench.targets import ports
 from flipbench.targets.names import AdminSecretName, ShareName, SmbSecretName
 from flipbench.targets.ontap import connections, scratch, tiers
+from flipbench.targets.ontap.checks import check_admin_login
 from flipbench.targets.ontap.logins import Postponed
 from flipbench.targets.ontap.rest import Api, facts_of
+from flipbench.targets.smb_secret import check_smb_secret
+
+_MOUNT_SERVICE_PORT = 635
 
 
 class OntapVolume(Target):
@@ -37,6 +45,10 @@ class OntapVolume(Target):
     def disposable(self) -> bool:
         return self.scratch
 
+    @property
+    def client_secrets(self) -> list[str]:
+        return [self.smb_secret] if self.smb_secret else []
+
     def check(self, clients: Clients | None) -> None:
         if self.protocol == "nfs":
             for key in ("share", "smb_secret"):
@@ -57,6 +69,15 @@ class OntapVolume(Target):
         if not self.smb_secret and not clients.nodes:
             message = "New clients are in no domain, so they need a login. Add this key, or use clients.nodes."
             raise BadInput("target.smb_secret", message)
+
+    def checks(self, access: Access, checkup: TargetCheckup) -> None:
+        if self.smb_secret:
+            checkup.run("SMB secret", partial(check_smb_secret, self.smb_secret, facts_of(access).smb_names))
+        if self.admin_secret:
+            check_admin_login(access, checkup, self.admin_secret)
+
+    def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
+        return ports.nfs_ports(settings, _MOUNT_SERVICE_PORT) if self.protocol == "nfs" else [ports.SMB_PORT]
 
     def open(self, access: Access) -> float:
         try:

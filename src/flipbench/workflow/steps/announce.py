@@ -6,9 +6,6 @@ from flipbench.workflow.steps.context import Context, Outcome
 from flipbench.workflow.steps.ending import concluded
 from flipbench.workflow.steps.leftovers import settings_not_restored, still_standing
 
-# After this many clean-ups, a report that cannot be written no longer keeps the study open.
-_MOST_REPORT_ATTEMPTS = 3
-
 
 def announce(context: Context) -> Outcome:
     """Until this step the status is `running`, so whoever sees a final one also finds the result."""
@@ -16,7 +13,7 @@ def announce(context: Context) -> Outcome:
     if not record.reported:
         record.status, record.gate = "failed", "fail"
         record.cause = record.cause or "The result could not be written. `flipbench report` can rebuild it."
-    given_up = record.clean_ups >= _MOST_REPORT_ATTEMPTS or not context.world.stack
+    given_up = record.clean_ups >= context.world.services.report_attempts
     tidy = not still_standing(context) and not context.leases.involves(context.id)
     closed = tidy and (record.reported or given_up)
     context.update(
@@ -26,13 +23,13 @@ def announce(context: Context) -> Outcome:
         finished_at=record.finished_at,
         progress=record.progress.model_copy(update={"activity": record.status.capitalize()}),
         stuck=bool(settings_not_restored(context)),
-        closed=closed and (context.record.closed or not context.world.stack),
+        closed=closed and context.record.closed,
     )
-    if context.world.stack:
-        from flipbench.workflow.engines.cloud.events import publish
 
-        # The study stays open until all is published, so the janitor comes back to one whose news was not.
-        result = context.bundle.read(layout.RESULT, Result) if record.reported else None
-        publish(context.world, context.record, result, list(still_standing(context).values()))
-        context.update(closed=closed)
+    def read_result() -> Result | None:
+        return context.bundle.read(layout.RESULT, Result) if record.reported else None
+
+    # The study stays open until all is published, so the janitor comes back to one whose news was not.
+    context.world.services.publish(context.record, read_result, list(still_standing(context).values()))
+    context.update(closed=closed)
     return Outcome(branch="completed" if record.status == "completed" else "failed")

@@ -1,11 +1,10 @@
 """The limits on a study's time and money."""
 
-from flipbench.aws.prices import look_up_prices
-from flipbench.aws.zones import locate
 from flipbench.core import units
 from flipbench.core.diagnosis import forecast
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.models import Stored
+from flipbench.core.plugins.prices import CostCase
 from flipbench.core.pricing.bill import metered_in
 from flipbench.core.pricing.estimate import estimate, is_metered, items_needed, refuse_if_too_dear
 from flipbench.core.pricing.rates import Rates, workflow_usd
@@ -31,15 +30,14 @@ class Ledger(Stored):
 
 def approve(context: Context) -> None:
     """Before anything starts: keeps the day's prices, and refuses a study that cannot finish within its cost."""
-    if context.world.stack is None:
+    plan, inventory, services = context.plan, context.inventory, context.world.services
+    if not plan.rig.remote:
         return
-    plan, inventory, aws = context.plan, context.inventory, context.world.aws
     for facts in inventory.targets:
-        locate(aws, facts)
-    region = aws("dynamodb").meta.region_name
-    inventory.prices, _ = look_up_prices(aws, region, items_needed(Rates(plan, inventory)))
+        services.locate(facts)
+    inventory.prices = services.look_up_prices(items_needed(Rates(plan, inventory)))
     rates = Rates(plan, inventory)
-    refuse_if_too_dear(plan, estimate(rates, most=False))
+    refuse_if_too_dear(plan, estimate(rates, CostCase.BEST))
     hourly = sum(rates.hourly().values())
     ledger = Ledger(
         limit_usd=plan.max_cost_usd,
@@ -59,7 +57,7 @@ def seconds_allowed(context: Context) -> float:
     if (left := record.deadline_at - context.world.now()) <= 0:
         allowed = units.format_duration(record.deadline_at - record.started_at)
         raise FlipbenchError(f"The study reached its deadline of {allowed}. Raise stop.max_time to go further.")
-    stored = context.world.stack and context.index.document(context.id, _LEDGER)
+    stored = context.index.document(context.id, _LEDGER)
     if not stored or record.measured:
         return left
     return min(left, _seconds_affordable(context, Ledger.model_validate_json(stored), record.started_at))
@@ -115,5 +113,5 @@ def _running_block(context: Context, ledger: Ledger) -> tuple[float, float]:
 def _assumed_usd_per_second(rates: Rates, number: int) -> float:
     arm, cells = rates.plan.arms[number], [workload.cells[number] for workload in rates.plan.workloads]
     loads = (forecast.likely_load(cell, rates.sites[arm.name], forecast.SLOW) for cell in cells)
-    lines = (rates.metered(arm, cell, load, spent=True) for cell, load in zip(cells, loads, strict=True))
+    lines = (rates.metered(arm, cell, load, CostCase.ACTUAL) for cell, load in zip(cells, loads, strict=True))
     return sum(sum(each.values()) for each in lines) / len(cells)

@@ -45,7 +45,7 @@ def _restore(context: Context, slow: bool) -> Outcome:
     elif [target for target, wanted in pending.items() if not _read_back(context, target, wanted)]:
         inventory.restore_attempts += 1
         if inventory.restore_attempts % _MOST_ATTEMPTS:
-            wait_seconds = 10 if context.world.stack else 0.2
+            wait_seconds = context.world.services.retry_seconds
     context.save_inventory()
     return Outcome(wait_seconds)
 

@@ -1,7 +1,6 @@
 """Open the targets, record originals, launch the clients."""
 
 import contextlib
-from pathlib import Path
 
 from flipbench.core.state.table import Conflict
 from flipbench.results.bundle import layout
@@ -14,18 +13,15 @@ def open_targets(context: Context) -> Outcome:
     context.require_lease()
     context.say("Opening the targets")
     waits = [target.open(context.access(number)) for number, target in enumerate(context.rig.targets)]
-    if not context.rig.remote:
-        _note_filesystems(context)
+    _note_filesystems(context)
     context.save_inventory()
     return Outcome(max(waits))
 
 
 def _note_filesystems(context: Context) -> None:
-    """So that a target that is no longer mounted is told from the empty folder beneath it."""
-    from flipbench_runner import mounts
-
+    """Records each local target's file system, to tell it later from the empty folder beneath an unmounted one."""
     for target, facts in zip(context.rig.targets, context.inventory.targets, strict=True):
-        if target.local_path and (filesystem := mounts.filesystem_of(Path(target.local_path))):
+        if target.local_path and (filesystem := context.world.services.filesystem_at(target.local_path)):
             facts.resources.setdefault("filesystem", filesystem)
 
 

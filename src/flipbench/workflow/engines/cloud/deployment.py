@@ -10,6 +10,7 @@ from flipbench.core.world import Stack, World
 from flipbench.workflow.engines.cloud.dynamodb import DynamoTable
 from flipbench.workflow.engines.cloud.fleets import Ec2Fleets
 from flipbench.workflow.engines.cloud.s3 import S3Files
+from flipbench.workflow.engines.cloud.services import cloud_world
 
 
 def stack_name() -> str:
@@ -46,6 +47,4 @@ def world_of(service: dict[str, str]) -> World:
     """What the stack's functions reach, with this user's credentials. `service` is its outputs."""
     stack = Stack(**{field.name: service[output_key(field.name)] for field in dataclasses.fields(Stack)})
     # Nobody outside the stack frees a lease, so there is never a study to wake.
-    return World(
-        DynamoTable(stack.table), Ec2Fleets(stack, time.time), S3Files, sdk.client, lambda _: None, stack, time.time
-    )
+    return cloud_world(DynamoTable(stack.table), Ec2Fleets(stack, time.time), S3Files, lambda _: None, stack, time.time)

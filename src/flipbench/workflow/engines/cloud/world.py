@@ -11,6 +11,7 @@ from flipbench.core.world import Stack, World
 from flipbench.workflow.engines.cloud.dynamodb import DynamoTable
 from flipbench.workflow.engines.cloud.fleets import Ec2Fleets
 from flipbench.workflow.engines.cloud.s3 import S3Files
+from flipbench.workflow.engines.cloud.services import cloud_world
 
 _STALE_TOKEN = ("TaskTimedOut", "TaskDoesNotExist", "InvalidToken")
 
@@ -22,11 +23,10 @@ def now() -> float:
 def stack_world() -> World:
     stack = Stack(**{field.name: os.environ[f"FLIPBENCH_{field.name.upper()}"] for field in dataclasses.fields(Stack)})
     table = DynamoTable(stack.table)
-    return World(
+    return cloud_world(
         table=table,
         fleets=Ec2Fleets(stack, now),
         open_bundle=S3Files,
-        aws=sdk.client,
         wake=partial(_wake, Index(table)),
         stack=stack,
         now=now,

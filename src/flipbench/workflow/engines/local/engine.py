@@ -30,6 +30,7 @@ from flipbench.workflow.engines.local.fleets import ThisMachine
 from flipbench.workflow.engines.local.home import home_folder
 from flipbench.workflow.engines.local.loop import Loop
 from flipbench.workflow.engines.local.preflight import preflight
+from flipbench.workflow.engines.local.services import LocalServices
 from flipbench.workflow.engines.local.sqlite import SqliteTable
 from flipbench.workflow.steps.accept import new_record
 from flipbench.workflow.steps.context import Context
@@ -140,6 +141,7 @@ class Engine:
             wake=lambda _: None,
             stack=None,
             now=time.time,
+            services=LocalServices(),
         )
 
     @contextlib.contextmanager

@@ -1,0 +1,35 @@
+"""An amount of I/O, and the speed that a plan assumes before any is measured."""
+
+from typing import NamedTuple
+
+from flipbench.core.units import MIB
+
+
+class Load(NamedTuple):
+    """Each second, over all clients."""
+
+    read_iops: float = 0
+    write_iops: float = 0
+    read_bytes: float = 0
+    write_bytes: float = 0
+
+    @property
+    def iops(self) -> float:
+        return self.read_iops + self.write_iops
+
+    @property
+    def bytes(self) -> float:
+        return self.read_bytes + self.write_bytes
+
+    def times(self, factor: float) -> "Load":
+        return Load(*(figure * factor for figure in self))
+
+
+class Speed(NamedTuple):
+    """How fast storage is assumed to be, for one I/O at a time."""
+
+    latency_seconds: float
+    bytes_per_second: float
+
+
+USUAL_SPEED = Speed(0.001, 250 * MIB)

@@ -1,0 +1,34 @@
+"""What the steps need from the local engine. Nothing is billed here, and nobody listens for events."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from flipbench.core.formats.findings import Finding
+from flipbench.core.formats.inventory import TargetFacts
+from flipbench.core.formats.metric_sources import MetricSource
+from flipbench.core.formats.prices import PriceItem
+from flipbench.core.formats.results import Result
+from flipbench.core.formats.server_metrics import Series
+from flipbench.core.state.records import Record
+
+
+class LocalServices:
+    retry_seconds = 0.2
+    report_attempts = 0
+
+    def locate(self, facts: TargetFacts) -> None:
+        """This machine is in no zone."""
+
+    def filesystem_at(self, path: str) -> str | None:
+        from flipbench_runner import mounts
+
+        return mounts.filesystem_of(Path(path))
+
+    def look_up_prices(self, items: Mapping[str, PriceItem]) -> None:
+        return None
+
+    def read_series(self, target: int, sources: list[MetricSource], start: float, end: float) -> list[Series]:
+        return []
+
+    def publish(self, record: Record, read_result: Callable[[], Result | None], not_restored: list[Finding]) -> None:
+        """The command that runs the study prints its end."""
