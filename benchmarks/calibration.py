@@ -74,7 +74,7 @@ def stalls_warned_of(count: int) -> tuple[float, float, float]:
         stalled = any(trial.readings["iops"].value < 5000 for trial in evidence.good["workload0", "arm1"])
         same.append(comparison.verdict == "same")
         met += [stalled] * same[-1]
-        warned += [any(doubt.code == "outlier" for doubt in comparison.findings)] * stalled
+        warned += [any(finding.code == "outlier" for finding in comparison.findings)] * stalled
     return fmean(same), fmean(met), fmean(warned)
 
 

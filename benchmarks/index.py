@@ -14,7 +14,7 @@ from flipbench.core.state.records import Record, new_id
 from flipbench.core.state.table import Table, Write
 from flipbench.results.history.entries import Entry, Level, LineKey
 from flipbench.results.history.lines import read_history
-from flipbench.results.history.series import Series
+from flipbench.results.history.series import SeriesStore
 from flipbench.workflow.engines.local.engine import Engine
 from flipbench.workflow.engines.local.sqlite import SqliteTable
 
@@ -92,7 +92,7 @@ def _filled(studies: int, path: Path) -> Table:
         record.status, record.closed = "completed" if number % 4 else "failed", True
         record.labels = {"team": f"team-{number % 3}"}
         Index(gathered).add(record, None)
-        Series(gathered, name).put(Entry(study=record.id, at="", facts={"a": {}}, levels=levels))
+        SeriesStore(gathered, name).put(Entry(study=record.id, at="", facts={"a": {}}, levels=levels))
     table.write(*gathered.writes)
     return table
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from flipbench.core.analysis import verdicts
-from flipbench.core.analysis.schedule import Schedule
+from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.formats.results import Comparison
-from flipbench.core.formats.trials import BlockSummary, Reading, Trial
+from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
 from flipbench.core.planning.build import make_plan
 from flipbench.core.planning.plan import Plan
 from flipbench.core.study.model import Study
@@ -72,7 +72,7 @@ def simulate(plan: Plan, seed: int, noise: Noise, effects: list[float]) -> tuple
     """`effects` has each workload's true change, for every arm but the first."""
     plan.seed, chance = seed, random.Random(seed)
     moment = Moment(0, len(plan.workloads) * len(plan.arms), 0, None, chance.random(), chance)
-    schedule = Schedule(tally=Tally.of(plan))
+    schedule = BlockSchedule(tally=Tally.of(plan))
     blocks: list[BlockSummary] = []
     while block := schedule.next_block(plan):
         arm = plan.arms[block.arm].name
@@ -82,7 +82,7 @@ def simulate(plan: Plan, seed: int, noise: Noise, effects: list[float]) -> tuple
             iops = IOPS * (1 + effects[workload] * bool(block.arm)) * noise(moment)
             began = moment.trial * RUNTIME_SECONDS
             summary.trials.append(
-                Trial(
+                TrialSummary(
                     name="trial",
                     workload=plan.workloads[workload].name,
                     arm=arm,

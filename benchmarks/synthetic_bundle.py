@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from flipbench.core import units
-from flipbench.core.analysis.schedule import Schedule
+from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.fio.jobs import render
 from flipbench.core.formats.flows import Direction, Flow
 from flipbench.core.formats.results import Status
 from flipbench.core.formats.tasks import ClientReport
-from flipbench.core.formats.trials import BlockSummary, Proof, Trial, readings_of
+from flipbench.core.formats.trials import BlockSummary, Proof, TrialSummary, readings_of
 from flipbench.core.planning.blocks import Block
 from flipbench.core.planning.build import make_plan
 from flipbench.core.planning.plan import Plan
@@ -58,7 +58,7 @@ def write_bundle(
     plan, chance, now = make_plan(study), random.Random(1), float(BEGAN_AT)
     bundle = Bundle(Folder(folder), str(folder))
     bundle.begin({layout.STUDY: study.as_json(), layout.PLAN: plan.model_dump_json()})
-    schedule, number = Schedule(tally=Tally.of(plan)), 0
+    schedule, number = BlockSchedule(tally=Tally.of(plan)), 0
     jobs_written = set()
     while number < most_blocks and (block := schedule.next_block(plan)):
         number += 1
@@ -108,7 +108,7 @@ def _empty_summary(plan: Plan, block: Block, number: int) -> BlockSummary:
 
 def _trial(
     plan: Plan, block: Block, workload: int, factor: float, now: float, bins: int, chance: random.Random
-) -> Trial:
+) -> TrialSummary:
     cell = plan.workloads[workload].cells[block.arm]
     job, seconds = cell.jobs[0], block.runtime_seconds or cell.runtime_seconds or 30
     block_bytes, depth = units.parse_size(job.get("bs", "4k")), int(job.get("iodepth", 1)) * cell.job_count
@@ -120,7 +120,7 @@ def _trial(
         ios=ios, bytes=ios * block_bytes, seconds=seconds, latency_total_us=ios * latency_us, histogram=histogram
     )
     flows: dict[Direction, Flow] = {"write" if "write" in str(job.get("rw")) else "read": flow}
-    return Trial(
+    return TrialSummary(
         name="",
         workload=plan.workloads[workload].name,
         arm=plan.arms[block.arm].name,

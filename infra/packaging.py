@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 LAMBDA_PYTHON = "3.14"
 # Lambda's Amazon Linux 2023 has glibc 2.34.
 _LAMBDA_PLATFORM = "aarch64-manylinux_2_34"
-MOST_UNZIPPED_BYTES = 250 * 2**20
+MAX_UNZIPPED_BYTES = 250 * 2**20
 _PACKAGES = {
     "src/flipbench": "flipbench",
     "examples": "flipbench/examples",
@@ -41,7 +41,7 @@ def build_functions(folder: Path) -> None:
         shutil.copytree(ROOT / source, folder / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     compile_bytecode(folder)
     size_bytes = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-    if size_bytes > MOST_UNZIPPED_BYTES:
+    if size_bytes > MAX_UNZIPPED_BYTES:
         raise FlipbenchError(f"The functions take {size_bytes >> 20} MiB, and Lambda allows 250. Drop a dependency.")
 
 

@@ -42,7 +42,7 @@ class Fault:
         assert len({(block.kind, block.round, block.arm) for block in blocks}) == len(blocks)
         assert bundle.files.read("report.html")
         assert (result.status, result.cause) == (record.status, record.cause)
-        assert [doubt for doubt in result.findings if doubt.code in ("not-restored", "files-left")] == []
+        assert [finding for finding in result.findings if finding.code in ("not-restored", "files-left")] == []
         if self.kind == "runs twice" or self.step in CLEAN_UP:
             assert result.status == "completed", result.cause
         if result.status == "completed":

@@ -11,12 +11,12 @@ from unittest import mock
 
 import pytest
 
-from flipbench.core.formats.inventory import Client
+from flipbench.core.formats.inventory import ClientMachine
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount
 from flipbench.core.plugins.flip import flip, in_order
-from flipbench.core.plugins.setting import Witness
+from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.plugins.setting_registry import setting_named
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.core.plugins.target_registry import parse_target
 from flipbench.core.state.index import Index
 from flipbench.core.state.records import new_id
@@ -41,7 +41,7 @@ BY_ADDRESS = {
     "volume": "vol1",
     "admin_secret": "flipbench/ontap",
 }
-CLIENT = Client(id="i-0123456789abcdef0", address="10.0.0.5")
+CLIENT = ClientMachine(id="i-0123456789abcdef0", address="10.0.0.5")
 # Each setting, with a value that the double does not start with.
 CHANGED = {
     "ontap.smb_encryption": True,
@@ -164,7 +164,7 @@ class Bench:
     def discovered(self, keys, study=STUDY_ID):
         target = parse_target(keys)
         facts = target.discover(self.world, study)
-        return Access(self.world, study, 0, target, facts, [CLIENT], [CLIENT], lambda: None)
+        return TargetContext(self.world, study, 0, target, facts, [CLIENT], [CLIENT], lambda: None)
 
     def opened(self, keys, study=STUDY_ID):
         access = self.discovered(keys, study)
@@ -182,10 +182,10 @@ class Bench:
         for setting, value in in_order([(named(name), value) for name, value in values.items()]):
             self.until_done(lambda setting=setting, value=value: flip(access, setting, value, lambda: None))
 
-    def witness(self, asked=None, machine=None, **connection):
+    def evidence(self, asked=None, machine=None, **connection):
         """Of a block that begins now."""
         report = ClientReport(status="finished", machine=machine or {}, before=connection, after=connection)
-        return Witness(self.now(), [CLIENT], {CLIENT.id: report}, asked or {})
+        return BlockEvidence(self.now(), [CLIENT], {CLIENT.id: report}, asked or {})
 
     def run(self, study):
         """Through the product's own steps. Returns the study's Context."""

@@ -17,7 +17,7 @@ from flipbench_runner import Json, RunnerError, Stopped
 
 _WATCH_SECONDS = 0.2
 _PID_FILE = "fio.pid"
-_MOST_OPEN_ON_MACOS = 10_240
+_MAX_OPEN_ON_MACOS = 10_240
 
 
 def executable() -> str:
@@ -111,7 +111,7 @@ def allow_open_files() -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         # macOS calls the hard limit infinite, and refuses more than its own.
         with contextlib.suppress(ValueError, OSError):
-            most = max(soft, _MOST_OPEN_ON_MACOS) if hard == resource.RLIM_INFINITY else hard
+            most = max(soft, _MAX_OPEN_ON_MACOS) if hard == resource.RLIM_INFINITY else hard
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 

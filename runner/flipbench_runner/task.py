@@ -19,16 +19,16 @@ def run_task(task: Json, client: str, work: Path, stop: threading.Event, secrets
     """Leaves its results in `work/<task name>/`; `report.json` comes last."""
     results = work / task["name"]
     report: Json = {"status": "finished"}
-    site = mounts.Site(task["study"], work, secrets)
+    workspace = mounts.Workspace(task["study"], work, secrets)
     try:
         fio.end_orphan(work)
         if task["action"] == "remove":
-            _remove(task, client, site, report)
+            _remove(task, client, workspace, report)
         else:
             shutil.rmtree(results, ignore_errors=True)
             results.mkdir(parents=True)
             fio.allow_open_files()
-            _run(task, client, site, fio.Fio(work, results, stop), report)
+            _run(task, client, workspace, fio.Fio(work, results, stop), report)
     except Stopped:
         report["status"] = "stopped"
     except RunnerError as error:
@@ -41,16 +41,16 @@ def run_task(task: Json, client: str, work: Path, stop: threading.Event, secrets
     _write(results / "report.json", report)
 
 
-def _run(task: Json, client: str, site: mounts.Site, runner: fio.Fio, report: Json) -> None:
+def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, report: Json) -> None:
     report["machine"] = machine.describe()
     place = list(task["mounts"]).index(client)
     report["connected_at"] = time.time()
     mount = task["mounts"][client][0]
-    connection = mounts.connect(mount, task["settings"], site)
+    connection = mounts.connect(mount, task["settings"], workspace)
     folder = files.study_folder(connection.root, task["study"]) / f"client-{place}"
     # A folder that this client made, and that has gone, is not made again for trials: `require` refuses that.
-    if not (task["trials"] and _used(mount, site).exists()):
-        _used(mount, site).touch()
+    if not (task["trials"] and _used(mount, workspace).exists()):
+        _used(mount, workspace).touch()
         folder.mkdir(parents=True, exist_ok=True)
     if task["trials"]:
         files.require(folder, task["preparations"])
@@ -76,23 +76,23 @@ def _run(task: Json, client: str, site: mounts.Site, runner: fio.Fio, report: Js
     report["after"] = connection.describe()
 
 
-def _remove(task: Json, client: str, site: mounts.Site, report: Json) -> None:
+def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) -> None:
     """Each mount is tried, whatever became of the others."""
     report["left"] = []
-    report["wrote_files"] = any(_used(mount, site).exists() for mount in task["mounts"][client])
+    report["wrote_files"] = any(_used(mount, workspace).exists() for mount in task["mounts"][client])
     for mount in task["mounts"][client]:
         # No other client can have written on this one's disks, and connecting would format them.
-        if mount["kind"] == "disk" and not _used(mount, site).exists():
+        if mount["kind"] == "disk" and not _used(mount, workspace).exists():
             continue
         try:
-            files.remove(files.study_folder(mounts.connect(mount, {}, site).root, task["study"]))
+            files.remove(files.study_folder(mounts.connect(mount, {}, workspace).root, task["study"]))
         except (RunnerError, OSError) as error:
             report["left"].append(str(error))
-    report["not_restored"] = mounts.disconnect_all(site)
+    report["not_restored"] = mounts.disconnect_all(workspace)
 
 
-def _used(mount: Json, site: mounts.Site) -> Path:
-    return site.work / f"used-{zlib.crc32(json.dumps(mount, sort_keys=True).encode()):08x}"
+def _used(mount: Json, workspace: mounts.Workspace) -> Path:
+    return workspace.work / f"used-{zlib.crc32(json.dumps(mount, sort_keys=True).encode()):08x}"
 
 
 def _write(path: Path, document: Json) -> None:

@@ -7,7 +7,7 @@ from flipbench.api.aws_backend import AwsBackend
 from flipbench.api.idempotency import submit_once
 from flipbench.aws import sdk
 from flipbench.core.formats.results import Comparison, Result
-from flipbench.core.formats.trials import BlockSummary, Trial
+from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.study.model import Study
 from flipbench.results.bundle import layout
 from flipbench.workflow.engines.cloud.s3 import S3Files
@@ -104,7 +104,7 @@ def test_a_result_too_large_for_lambda_comes_by_link_and_its_status_stays_small(
 
 def test_trials_come_in_pages_of_whole_blocks_and_an_abandoned_one_is_not_counted(front):
     study = submitted(front)
-    trials = [Trial(name=str(n), workload=f"w{n}", arm="a", started_at=1, ended_at=2) for n in range(300)]
+    trials = [TrialSummary(name=str(n), workload=f"w{n}", arm="a", started_at=1, ended_at=2) for n in range(300)]
     for name, abandoned in (("00001", None), ("00002", None), ("00003", "A client was lost.")):
         study.bundle.write_block(BlockSummary(name=name, kind="counted", arm="a", trials=trials, abandoned=abandoned))
     first = front.request("GET", f"/studies/{study.id}/trials")[1]

@@ -9,7 +9,7 @@ import pytest
 
 from flipbench import read_result, run_study
 from flipbench.core.state.records import new_id
-from flipbench.results.history.series import Series
+from flipbench.results.history.series import SeriesStore
 from flipbench.workflow.engines.local.engine import Engine
 from tests.api.serving import serving, until
 
@@ -113,7 +113,7 @@ def test_a_second_bad_night_fails_the_gate_and_its_bundles_rebuild_the_history(f
     path = study_file(arms=["only"], fio={"rate_iops": 200})
     first = run_study(path, out=tmp_path / "first")
     assert (first.gate, first.regressions) == ("pass", [])
-    series = Series(Engine().table, "test")
+    series = SeriesStore(Engine().table, "test")
     (entry,) = series.latest(10)
     for night in range(1, 6):
         faster = [level._replace(value=20_000 + night) for level in entry.levels]

@@ -3,8 +3,8 @@
 import dataclasses
 
 from flipbench.aws.sdk import study_tags
-from flipbench.core.formats.inventory import Client
-from flipbench.core.plugins.target import Access
+from flipbench.core.formats.inventory import ClientMachine
+from flipbench.core.plugins.target import TargetContext
 from flipbench.core.plugins.target_registry import parse_target
 from flipbench.core.world import Stack, World
 from tests.doubles.ebs import Ebs
@@ -44,13 +44,13 @@ class Account:
             SecurityGroupIds=[self.group] * in_group,
             TagSpecifications=[{"ResourceType": "instance", "Tags": tags}],
         )
-        return [Client(id=instance["InstanceId"]) for instance in reply["Instances"]]
+        return [ClientMachine(id=instance["InstanceId"]) for instance in reply["Instances"]]
 
     def access(self, keys, clients=(), number=0, study=STUDY):
         """A target as the first step after `accept` finds it, with nothing recorded."""
         target = parse_target(keys)
         facts = target.discover(self.world, study)
-        return Access(self.world, study, number, target, facts, list(clients), list(clients), lambda: None)
+        return TargetContext(self.world, study, number, target, facts, list(clients), list(clients), lambda: None)
 
     def finish(self, method, *accesses):
         """Repeats a step over some targets, as the engine does, until none asks to wait."""

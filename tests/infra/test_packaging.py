@@ -42,7 +42,7 @@ def test_the_functions_package_is_locked_for_arm_and_small_enough(tmp_path, monk
     assert installed <= {line.split()[0] for line in lock}
     assert not [name for name in installed if name.startswith(("aws-cdk", "moto", "scipy"))]
     assert {path.read_bytes()[18] for path in tmp_path.rglob("*.so")} == {_ARM_64}
-    assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 0.8 * packaging.MOST_UNZIPPED_BYTES
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 0.8 * packaging.MAX_UNZIPPED_BYTES
 
 
 def test_bytecode_stays_good_when_the_files_lose_their_times(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from flipbench.core.errors import BadInput
 from flipbench.core.planning.build import make_plan
 from flipbench.core.study.document import read_document
 from flipbench.core.study.model import Study
-from flipbench.results.outlook import look_ahead
+from flipbench.results.outlook import build_outlook
 from flipbench.results.report.outlook import print_outlook
 from tests.core.diagnosis.cases import FSX, codes, diagnosed, message
 from tests.doubles.pricing import Pricing
@@ -21,7 +21,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 @pytest.fixture
 def offline(monkeypatch):
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-    return lambda **keys: look_ahead(planned(**keys), lambda *_: pytest.fail("AWS was asked"))
+    return lambda **keys: build_outlook(planned(**keys), lambda *_: pytest.fail("AWS was asked"))
 
 
 def spans(outlook):
@@ -30,7 +30,7 @@ def spans(outlook):
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_example_plans_within_the_default_limit(example, offline):
-    outlook = look_ahead(make_plan(Study.parse(read_document(example.read_bytes()).data)), None)
+    outlook = build_outlook(make_plan(Study.parse(read_document(example.read_bytes()).data)), None)
     assert outlook.cost_usd.min < 25
     assert all(least <= most for least, most in spans(outlook).values())
     assert sum(most for _, most in spans(outlook).values()) == pytest.approx(outlook.cost_usd.max, abs=0.001)
@@ -103,7 +103,7 @@ def test_with_credentials_it_looks_up_prices_and_limits_and_says_what_it_could_n
     aws.add(Pricing())
     arms = [{"name": "ebs", "target": {"kind": "ebs", "throughput": 700}}]
     arms.append({"name": "efs", "target": {"kind": "efs", "file_system": "fs-01234567"}})
-    outlook = look_ahead(planned(target={}, arms=arms, workloads=[{"bs": "1m", "iodepth": 8}]), sdk.client)
+    outlook = build_outlook(planned(target={}, arms=arms, workloads=[{"bs": "1m", "iodepth": 8}]), sdk.client)
     assert outlook.prices.startswith("Prices are from the Price List API for us-east-1")
     assert "the client's EBS bandwidth sustains" in message(outlook, "client-bound")
     assert [note[:30] for note in outlook.notices if "look" in note] == ["Could not look up fs-01234567:"]
@@ -112,7 +112,7 @@ def test_with_credentials_it_looks_up_prices_and_limits_and_says_what_it_could_n
 def test_an_aws_that_does_not_answer_is_not_waited_for(monkeypatch):
     monkeypatch.setattr("flipbench.aws.survey._PATIENCE_SECONDS", 0.01)
     answered = threading.Event()
-    outlook = look_ahead(planned(target={"kind": "ebs"}), lambda *_: answered.wait())
+    outlook = build_outlook(planned(target={"kind": "ebs"}), lambda *_: answered.wait())
     answered.set()
     assert "Could not look up prices: AWS did not answer in time." in outlook.notices
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import flipbench_runner
-from flipbench_runner.mounts import Site, points
+from flipbench_runner.mounts import Workspace, points
 
 
 @pytest.fixture(scope="session")
@@ -21,11 +21,11 @@ def runner_pyz(tmp_path_factory):
 
 
 @pytest.fixture
-def site(tmp_path, monkeypatch):
+def workspace(tmp_path, monkeypatch):
     """A study on this client, with its mount point under the test's folder."""
     (tmp_path / "work").mkdir()
     monkeypatch.setattr(points, "_PARENT", tmp_path)
-    return Site("s1", tmp_path / "work", {})
+    return Workspace("s1", tmp_path / "work", {})
 
 
 @pytest.fixture

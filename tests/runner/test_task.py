@@ -16,53 +16,53 @@ POOL = Preparation(name="p", job="[global]\n[p]\nfilename=p.0\nrw=write\nsize=64
 
 
 @pytest.fixture
-def run(site):
+def run(workspace):
     def run(order):
-        run_task(order, "i-1", site.work, threading.Event(), {})
-        return ClientReport.model_validate_json((site.work / order["name"] / "report.json").read_text())
+        run_task(order, "i-1", workspace.work, threading.Event(), {})
+        return ClientReport.model_validate_json((workspace.work / order["name"] / "report.json").read_text())
 
     return run
 
 
-def trial_report(site, number):
-    return TrialReport.model_validate_json((site.work / f"task-1/trial-{number:03}.run.json").read_text())
+def trial_report(workspace, number):
+    return TrialReport.model_validate_json((workspace.work / f"task-1/trial-{number:03}.run.json").read_text())
 
 
-def test_a_stalled_trial_is_ended_and_marked_and_the_next_one_runs(run, site, data):
+def test_a_stalled_trial_is_ended_and_marked_and_the_next_one_runs(run, workspace, data):
     assert run(task(data, trials=[trial(0, "100s", timeout_seconds=0.3), trial(1)])).status == "finished"
-    assert [trial_report(site, n).timed_out for n in (0, 1)] == [True, False]
-    assert trial_report(site, 1).exit_code == 0
+    assert [trial_report(workspace, n).timed_out for n in (0, 1)] == [True, False]
+    assert trial_report(workspace, 1).exit_code == 0
 
 
-def test_an_fio_error_is_kept_with_its_trial_and_the_next_one_runs(run, site, data):
+def test_an_fio_error_is_kept_with_its_trial_and_the_next_one_runs(run, workspace, data):
     assert run(task(data, trials=[trial(0, job="bs=nonsense\n"), trial(1)])).status == "finished"
-    assert trial_report(site, 0).exit_code == 1
-    assert "nonsense" in trial_report(site, 0).stderr
-    assert trial_report(site, 1).exit_code == 0
+    assert trial_report(workspace, 0).exit_code == 1
+    assert "nonsense" in trial_report(workspace, 0).stderr
+    assert trial_report(workspace, 1).exit_code == 0
 
 
-def test_a_trial_does_not_start_before_the_agreed_time(run, site, data):
+def test_a_trial_does_not_start_before_the_agreed_time(run, workspace, data):
     agreed = time.time() + 0.5
     report = run(task(data, trials=[trial(start_at=agreed)]))
-    assert trial_report(site, 0).started_at >= agreed - 0.01
-    assert len(trial_report(site, 0).load.cpu_busy_shares) in (0, report.machine["cpus"])
+    assert trial_report(workspace, 0).started_at >= agreed - 0.01
+    assert len(trial_report(workspace, 0).load.cpu_busy_shares) in (0, report.machine["cpus"])
 
 
 @pytest.mark.parametrize("logged", ["ramp", "job"])
-def test_a_ramp_job_is_left_out_of_the_throughput_per_second(run, site, data, logged):
+def test_a_ramp_job_is_left_out_of_the_throughput_per_second(run, workspace, data, logged):
     """One of the two logs every I/O, and the other none."""
     job = {"filename": "fresh.0", "rw": "write", "size": "64k", "log_avg_msec": 0}
     ramp, measured = (job | {"disable_bw_measurement": int(name != logged)} for name in ("ramp", "job"))
     run(task(data, trials=[trial().model_copy(update={"job": render([measured], ramps=[ramp])})]))
-    report = trial_report(site, 0)
+    report = trial_report(workspace, 0)
     assert (report.exit_code, any(report.bytes_per_second)) == (0, logged == "job")
 
 
-def test_no_trial_reads_a_prepared_file_that_has_shrunk(run, site, data):
+def test_no_trial_reads_a_prepared_file_that_has_shrunk(run, workspace, data):
     assert run(task(data, preparations=[POOL], trials=[])).status == "finished"
     os.truncate(data / "flipbench-s1/client-0/p.0", 4096)
     assert "have gone" in run(task(data, 2, preparations=[POOL])).error
-    assert os.listdir(site.work / "task-2") == ["report.json"]
+    assert os.listdir(workspace.work / "task-2") == ["report.json"]
 
 
 def test_nothing_is_written_where_the_path_is_on_the_wrong_file_system(run, data):
@@ -92,10 +92,10 @@ def test_a_fault_in_the_runner_itself_still_gives_a_report(run, data):
     assert "KeyError: 'timeout_seconds'" in run(json.loads(json.dumps(task(data)).replace("timeout_s", "s"))).error
 
 
-def test_a_process_that_has_inherited_an_old_fios_id_is_left_alone(site):
+def test_a_process_that_has_inherited_an_old_fios_id_is_left_alone(workspace):
     with subprocess.Popen(["sleep", "60"]) as stranger:
-        (site.work / "fio.pid").write_text(f"{stranger.pid}\n{site.work}/task-1/trial-000.fio")
-        fio.end_orphan(site.work)
+        (workspace.work / "fio.pid").write_text(f"{stranger.pid}\n{workspace.work}/task-1/trial-000.fio")
+        fio.end_orphan(workspace.work)
         survived = stranger.poll() is None
         stranger.kill()
     assert survived

@@ -3,9 +3,9 @@
 import pytest
 
 from flipbench.core.errors import BadInput
-from flipbench.core.formats.inventory import Client
+from flipbench.core.formats.inventory import ClientMachine
 from flipbench.core.formats.tasks import ClientReport
-from flipbench.core.plugins.setting import Witness
+from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.plugins.setting_registry import setting_named
 from tests.planned import planned
 
@@ -69,7 +69,9 @@ def proof(*reports, name="nfs.nconnect", value=4, clients=2):
         f"i-{n}": ClientReport(status="finished", before={name: before}, after={name: after})
         for n, (before, after) in enumerate(reports)
     }
-    return setting_named(name, {}).prove(None, value, Witness(0, [Client(id=f"i-{n}") for n in range(clients)], shown))
+    return setting_named(name, {}).prove(
+        None, value, BlockEvidence(0, [ClientMachine(id=f"i-{n}") for n in range(clients)], shown)
+    )
 
 
 def test_a_setting_is_proved_when_every_client_shows_it_before_and_after():

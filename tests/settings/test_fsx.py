@@ -40,7 +40,7 @@ def test_a_capacity_is_put_back_as_soon_as_fsx_allows(bench, setting, value, ori
     access, before = bench.opened(ACCEPTING), bench.fsx.configuration()
     assert setting.read(access) == original
     bench.flip(access, {setting.name: value})
-    assert setting.prove(access, value, bench.witness()).proved
+    assert setting.prove(access, value, bench.evidence()).proved
     bench.flip(access, {setting.name: original})
     assert (bench.fsx.configuration(), len(bench.fsx.actions)) == (before, 2)
     assert bench.skipped_seconds == pytest.approx(1800 + max(1800, cooldown_hours * 3600), abs=400)
@@ -79,9 +79,9 @@ def test_any_other_refusal_is_final_too_and_is_not_taken_for_an_update_under_way
 
 
 def test_someone_elses_update_during_a_block_spoils_its_proof(bench):
-    access, witness = bench.opened(ACCEPTING), bench.witness()
+    access, evidence = bench.opened(ACCEPTING), bench.evidence()
     IOPS.apply(bench.opened(ACCEPTING), 6000)
-    assert not THROUGHPUT.prove(access, 128, witness).proved
+    assert not THROUGHPUT.prove(access, 128, evidence).proved
 
 
 def test_a_value_that_this_file_system_cannot_have_and_a_failover_under_others_are_refused(bench):

@@ -22,11 +22,11 @@ def test_a_setting_is_applied_proved_and_restored_with_all_that_it_resets(bench,
     originals = {touched: named(touched).read(access) for own in wanted for touched in (own, *named(own).resets)}
 
     bench.flip(access, originals | wanted)
-    witness = bench.witness(wanted, **{"nfs.rsize": 262144, "nfs.wsize": 262144})
+    evidence = bench.evidence(wanted, **{"nfs.rsize": 262144, "nfs.wsize": 262144})
     bench.ontap.connect(CLIENT.address)
     assert bench.ontap.configuration() != before
-    assert all(named(each).prove(access, held, witness).proved for each, held in (originals | wanted).items())
-    assert not setting.prove(access, originals[name], witness).proved
+    assert all(named(each).prove(access, held, evidence).proved for each, held in (originals | wanted).items())
+    assert not setting.prove(access, originals[name], evidence).proved
 
     bench.flip(access, originals)
     assert bench.ontap.configuration() == before
@@ -37,10 +37,10 @@ def test_a_setting_is_applied_proved_and_restored_with_all_that_it_resets(bench,
 @pytest.mark.parametrize("name", SESSION_SETTINGS)
 def test_a_session_from_before_the_change_proves_nothing(bench, name):
     access, value = bench.opened(SMB), CHANGED[name]
-    witness = bench.witness()
+    evidence = bench.evidence()
     bench.ontap.connect(CLIENT.address)
     bench.flip(access, {name: value})
-    proof = named(name).prove(access, value, witness)
+    proof = named(name).prove(access, value, evidence)
     assert not proof.proved
     assert "but the session from 10.0.0.5 is" in proof.evidence
 
@@ -48,13 +48,13 @@ def test_a_session_from_before_the_change_proves_nothing(bench, name):
 def test_only_a_new_session_from_that_client_to_that_volume_is_proof(bench):
     access, setting = bench.opened(SMB), named("ontap.smb_encryption")
     bench.ontap.add_share("other", bench.ontap.add_volume("vol2"))
-    witness = bench.witness()
+    evidence = bench.evidence()
     bench.ontap.connect("10.0.9.9")
     bench.ontap.connect(CLIENT.address, "other")
-    assert setting.prove(access, False, witness).evidence.endswith("ONTAP shows no session from 10.0.0.5")
+    assert setting.prove(access, False, evidence).evidence.endswith("ONTAP shows no session from 10.0.0.5")
     bench.ontap.connect(CLIENT.address)
     bench.wait(3700)
-    assert "only a session from before the block" in setting.prove(access, False, bench.witness()).evidence
+    assert "only a session from before the block" in setting.prove(access, False, bench.evidence()).evidence
 
 
 @pytest.mark.parametrize(("idle_seconds", "proved"), [(None, False), (10, True)])
@@ -63,10 +63,10 @@ def test_an_old_session_beside_the_new_one_spoils_the_proof_if_it_was_in_use(ben
     bench.ontap.connect(CLIENT.address, idle_seconds=idle_seconds)
     bench.flip(access, {"ontap.smb_encryption": True})
     bench.wait(60)
-    witness = bench.witness()
+    evidence = bench.evidence()
     bench.ontap.connect(CLIENT.address, keep_old=True)
     bench.wait(60)
-    assert named("ontap.smb_encryption").prove(access, True, witness).proved is proved
+    assert named("ontap.smb_encryption").prove(access, True, evidence).proved is proved
 
 
 @pytest.mark.parametrize(
@@ -84,26 +84,26 @@ def test_a_session_that_differs_from_the_setting_counts_only_if_the_arm_asked_fo
 ):
     access = bench.opened(SMB)
     bench.flip(access, {name: value})
-    unasked, asked = bench.witness(), bench.witness(excuse)
+    unasked, asked = bench.evidence(), bench.evidence(excuse)
     bench.ontap.connect(CLIENT.address, **shown)
-    assert [named(name).prove(access, value, witness).proved for witness in (unasked, asked)] == [False, True]
+    assert [named(name).prove(access, value, evidence).proved for evidence in (unasked, asked)] == [False, True]
 
 
 def test_a_mount_that_kept_the_old_transfer_size_is_not_proof(bench):
     access, setting = bench.opened(NFS), named("ontap.nfs_transfer_size")
     bench.flip(access, {setting.name: 262144})
     old = {"nfs.rsize": 65536, "nfs.wsize": 65536}
-    assert "has nfs.rsize 65536" in setting.prove(access, 262144, bench.witness(**old)).evidence
-    assert setting.prove(access, 262144, bench.witness(old, **old)).proved
+    assert "has nfs.rsize 65536" in setting.prove(access, 262144, bench.evidence(**old)).evidence
+    assert setting.prove(access, 262144, bench.evidence(old, **old)).proved
 
 
 def test_files_that_another_arm_tiered_spoil_an_arm_without_tiering(bench):
     access, setting = bench.opened(NFS), named("ontap.tiering_policy")
     bench.flip(access, {setting.name: "all"})
     bench.ontap.volumes["vol1"]["space"]["capacity_tier_footprint"] = GIB
-    assert setting.prove(access, "all", bench.witness()).proved
+    assert setting.prove(access, "all", bench.evidence()).proved
     bench.flip(access, {setting.name: "none"})
-    proof = setting.prove(access, "none", bench.witness())
+    proof = setting.prove(access, "none", bench.evidence())
     assert (proof.proved, "left 1 GiB in the capacity pool" in proof.evidence) == (False, True)
 
 

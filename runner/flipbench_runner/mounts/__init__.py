@@ -7,33 +7,33 @@ from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import directory, disk, nfs, points, smb
-from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.connection import Connection, Workspace
 
-__all__ = ["Connection", "Site", "connect", "disconnect_all", "filesystem_of"]
+__all__ = ["Connection", "Workspace", "connect", "disconnect_all", "filesystem_of"]
 _KINDS = {"directory": directory.connect, "disk": disk.connect, "nfs": nfs.connect, "smb": smb.connect}
 
 
-def connect(mount: Json, settings: Json, site: Site) -> Connection:
+def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     """Always a new connection, since most settings reach only new ones. It stays open after the task."""
     if sys.platform == "win32":
         from flipbench_runner import windows
 
-        return windows.connect(mount, settings, site)
-    points.unmount(site)
-    return _KINDS[mount["kind"]](mount, settings, site)
+        return windows.connect(mount, settings, workspace)
+    points.unmount(workspace)
+    return _KINDS[mount["kind"]](mount, settings, workspace)
 
 
-def disconnect_all(site: Site) -> list[str]:
+def disconnect_all(workspace: Workspace) -> list[str]:
     """Undoes all that `connect` did. Returns, in words, each client setting that could not be put back."""
     if sys.platform == "win32":
         from flipbench_runner import windows
 
-        return windows.disconnect_all(site)
+        return windows.disconnect_all(workspace)
     try:
-        points.unmount(site)
+        points.unmount(workspace)
     except RunnerError as error:
         return [str(error)]
-    return disk.stop_arrays(site)
+    return disk.stop_arrays(workspace)
 
 
 def filesystem_of(folder: Path) -> str | None:

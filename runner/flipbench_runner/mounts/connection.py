@@ -10,7 +10,7 @@ from flipbench_runner import Json
 
 
 @dataclass
-class Site:
+class Workspace:
     """The study on this client. `work` lasts from task to task."""
 
     study: str

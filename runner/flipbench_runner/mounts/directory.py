@@ -10,10 +10,10 @@ from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import mount_table, nfs, smb
-from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.connection import Connection, Workspace
 
 
-def connect(mount: Json, settings: Json, site: Site) -> Connection:
+def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     root, wanted = Path(mount["path"]), mount["filesystems"]
     if not root.is_dir():
         raise RunnerError(f"{root} is not a folder. Create or mount it, or correct target.path.")

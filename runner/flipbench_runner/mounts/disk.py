@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import points, programs, volumes
-from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.connection import Connection, Workspace
 
 _MKFS_OPTIONS = {
     "ext4": ["-F", "-E", "lazy_itable_init=0,lazy_journal_init=0,nodiscard"],
@@ -15,7 +15,7 @@ _MKFS_OPTIONS = {
 }
 # ext4 writes an inode for each 16 KiB, which would take half an hour on a volume of 16 TiB.
 _BYTES_PER_INODE = 16 * 1024
-_MOST_INODES = 4 * 1024**2
+_MAX_INODES = 4 * 1024**2
 _FORMAT_SECONDS = 600
 
 
@@ -23,10 +23,10 @@ def filesystem_of(mount: Json) -> str:
     return "ext4" if mount["filesystem"] == "default" else str(mount["filesystem"])
 
 
-def connect(mount: Json, settings: Json, site: Site) -> Connection:
+def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     filesystem, ids = filesystem_of(mount), mount["volume_ids"]
     members = [volumes.device_of(volume_id) for volume_id in ids]
-    claimed, formatted = site.work / f"claimed-{ids[0]}", site.work / f"formatted-{ids[0]}"
+    claimed, formatted = workspace.work / f"claimed-{ids[0]}", workspace.work / f"formatted-{ids[0]}"
     if not claimed.exists():
         _require_blank(ids, members)
         claimed.touch()
@@ -35,19 +35,19 @@ def connect(mount: Json, settings: Json, site: Site) -> Connection:
         if not formatted.exists():
             _format(device, filesystem)
             formatted.touch()
-        points.mount(site, filesystem, str(device), {})
+        points.mount(workspace, filesystem, str(device), {})
     except programs.ProgramFailed as error:
         raise RunnerError(
             f"Could not set up {filesystem} on {', '.join(ids)} ({error}). "
             "Check that the volumes are large enough, and that the client's kernel has this file system and RAID level."
         ) from None
-    return points.connection(site, (filesystem,), lambda entry: {"raid": mount["raid"], "volumes": len(ids)})
+    return points.connection(workspace, (filesystem,), lambda entry: {"raid": mount["raid"], "volumes": len(ids)})
 
 
-def stop_arrays(site: Site) -> list[str]:
+def stop_arrays(workspace: Workspace) -> list[str]:
     """So that the volumes can be detached. Returns, in words, each array that would not stop."""
     failures = []
-    for claim in sorted(site.work.glob("claimed-*")):
+    for claim in sorted(workspace.work.glob("claimed-*")):
         member = volumes.find(claim.name.removeprefix("claimed-"))
         if not (array := member and volumes.array_of(member)):
             continue
@@ -81,6 +81,6 @@ def _array(name: str, level: int, members: list[Path], new: bool) -> Path:
 
 
 def _format(device: Path, filesystem: str) -> None:
-    many = filesystem == "ext4" and volumes.size_bytes(device) > _MOST_INODES * _BYTES_PER_INODE
-    options = [*_MKFS_OPTIONS[filesystem], *(["-N", str(_MOST_INODES)] if many else [])]
+    many = filesystem == "ext4" and volumes.size_bytes(device) > _MAX_INODES * _BYTES_PER_INODE
+    options = [*_MKFS_OPTIONS[filesystem], *(["-N", str(_MAX_INODES)] if many else [])]
     programs.run(f"mkfs.{filesystem}", "-q", *options, str(device), timeout_seconds=_FORMAT_SECONDS)

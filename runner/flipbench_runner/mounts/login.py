@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts.connection import Site
+from flipbench_runner.mounts.connection import Workspace
 
 _FORM = '{"username": …, "password": …, "server": …}, with "domain" if there is one'
 
@@ -20,14 +20,14 @@ class Login:
     domain: str | None = None
 
 
-def login_for(mount: Json, site: Site) -> Login | None:
+def login_for(mount: Json, workspace: Workspace) -> Login | None:
     """None where the mount has no secret, and so uses Kerberos. No message quotes any part of a secret."""
     name = mount["secret"]
     if name is None:
         return None
-    if _refusal(mount, site).exists():
+    if _refusal(mount, workspace).exists():
         raise _refused(mount)
-    secret = _parse(name, site)
+    secret = _parse(name, workspace)
     if _host(secret["server"]) not in map(_host, mount["server_names"]):
         raise RunnerError(
             f"The secret {name} is for another server, so it was not sent. If it is meant for this one, "
@@ -37,20 +37,20 @@ def login_for(mount: Json, site: Site) -> Login | None:
     return Login(username, secret["password"], secret.get("domain") or domain or None)
 
 
-def refuse(mount: Json, site: Site) -> RunnerError:
+def refuse(mount: Json, workspace: Workspace) -> RunnerError:
     """Remembers that the server refused the login, since a few more tries would lock the account."""
-    _refusal(mount, site).touch()
+    _refusal(mount, workspace).touch()
     return _refused(mount)
 
 
-def _parse(name: str, site: Site) -> dict[str, str]:
-    if name not in site.secrets:
+def _parse(name: str, workspace: Workspace) -> dict[str, str]:
+    if name not in workspace.secrets:
         raise RunnerError(
             f"The secret {name} could not be read. Check that it exists in this region, that the client's role "
             "may read it, and that the client's subnet reaches Secrets Manager."
         )
     try:
-        secret = json.loads(site.secrets[name])
+        secret = json.loads(workspace.secrets[name])
     except (TypeError, ValueError):
         secret = None
     if not isinstance(secret, dict):
@@ -68,8 +68,11 @@ def _host(name: str) -> str:
     return name.strip().lower().rstrip(".")
 
 
-def _refusal(mount: Json, site: Site) -> Path:
-    return site.work / f"refused-{hashlib.sha256(json.dumps([mount['secret'], mount['server']]).encode()).hexdigest()}"
+def _refusal(mount: Json, workspace: Workspace) -> Path:
+    return (
+        workspace.work
+        / f"refused-{hashlib.sha256(json.dumps([mount['secret'], mount['server']]).encode()).hexdigest()}"
+    )
 
 
 def _refused(mount: Json) -> RunnerError:

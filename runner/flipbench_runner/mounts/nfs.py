@@ -6,7 +6,7 @@ import re
 
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import efs_tunnel, points
-from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.connection import Connection, Workspace
 from flipbench_runner.mounts.mount_table import Mounted
 from flipbench_runner.mounts.programs import ProgramFailed
 
@@ -14,7 +14,7 @@ FILESYSTEMS = ("nfs", "nfs4")
 _OPTIONS = {"nfs.version": "nfsvers", "nfs.nconnect": "nconnect", "nfs.rsize": "rsize", "nfs.wsize": "wsize"}
 
 
-def connect(mount: Json, settings: Json, site: Site) -> Connection:
+def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     # mount.efs knows the version only as `nfsvers`, and mount.nfs refuses it twice.
     options = {"nfsvers" if name == "vers" else name: value for name, value in mount["options"].items()}
     options.update({option: settings[name] for name, option in _OPTIONS.items() if name in settings})
@@ -30,13 +30,13 @@ def connect(mount: Json, settings: Json, site: Site) -> Connection:
         # fio takes no locks, and NFS 3 would start a daemon for them that outlives the study.
         options = {"retry": 1, "nosharecache": True, "nolock": True, **options}
     try:
-        points.mount(site, "efs" if mount["efs"] else "nfs", source, options)
+        points.mount(workspace, "efs" if mount["efs"] else "nfs", source, options)
     except ProgramFailed as error:
         raise RunnerError(
             f"Could not mount {source} ({error}). Check the export's path, that its policy lets this client write "
             "as root with this NFS version, and that port 2049 is open to it."
         ) from None
-    return points.connection(site, FILESYSTEMS, lambda entry: {**facts(entry), **_tls(entry, mount["tls"])})
+    return points.connection(workspace, FILESYSTEMS, lambda entry: {**facts(entry), **_tls(entry, mount["tls"])})
 
 
 def _tls(entry: Mounted, wanted: bool) -> Json:

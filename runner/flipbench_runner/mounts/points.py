@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flipbench_runner import Json, RunnerError, files
 from flipbench_runner.mounts import mount_table, programs
-from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.connection import Connection, Workspace
 
 # Not in the work folder, where deleting leftovers by hand would reach into a share that is still mounted.
 _PARENT = Path("/run")
@@ -18,26 +18,28 @@ _UNMOUNT_TRIES = 4
 _UNMOUNT_SECONDS = 60
 
 
-def point_of(site: Site) -> Path:
-    return files.study_folder(Path(os.path.realpath(_PARENT)), site.study)
+def point_of(workspace: Workspace) -> Path:
+    return files.study_folder(Path(os.path.realpath(_PARENT)), workspace.study)
 
 
-def mount(site: Site, kind: str, source: str, options: Json, stdin: str = "") -> None:
+def mount(workspace: Workspace, kind: str, source: str, options: Json, stdin: str = "") -> None:
     """Raises ProgramFailed with mount's own words. An option that is True is a bare flag."""
     words = [name if value is True else f"{name}={value}" for name, value in options.items() if value is not False]
     for word in words:
         if not re.fullmatch(r"\w[\w-]*(=[\w.:/$-]+)?", word):
             raise RunnerError(f"{word!r} is not a mount option. Correct the target.")
-    point = point_of(site)
+    point = point_of(workspace)
     point.mkdir(exist_ok=True)
     programs.run(
         "mount", "-t", kind, "-o", ",".join(["nosuid", "nodev", *words]), "--", source, str(point), stdin=stdin
     )
 
 
-def connection(site: Site, filesystems: tuple[str, ...], facts: Callable[[mount_table.Mounted], Json]) -> Connection:
+def connection(
+    workspace: Workspace, filesystems: tuple[str, ...], facts: Callable[[mount_table.Mounted], Json]
+) -> Connection:
     """mount's exit code is not enough: on an empty mount point, fio would measure the client itself."""
-    point = point_of(site)
+    point = point_of(workspace)
 
     def live() -> mount_table.Mounted:
         entry = mount_table.mounted_on(point)
@@ -56,9 +58,9 @@ def connection(site: Site, filesystems: tuple[str, ...], facts: Callable[[mount_
     return Connection(point, describe)
 
 
-def unmount(site: Site) -> None:
+def unmount(workspace: Workspace) -> None:
     """Never lazily: the old connection would live on, and the next mount could share it."""
-    point, said = point_of(site), ""
+    point, said = point_of(workspace), ""
     for attempt in range(_UNMOUNT_TRIES + 1):
         if mount_table.mounted_on(point) is None:
             if point.exists():

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import points, smb_cipher
-from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.connection import Connection, Workspace
 from flipbench_runner.mounts.login import Login, login_for, refuse
 from flipbench_runner.mounts.mount_table import Mounted
 from flipbench_runner.mounts.programs import ProgramFailed
@@ -24,9 +24,9 @@ _CHANNEL_WAIT_SECONDS = 3
 _REFUSED = re.compile(r"mount error\((13|127|128)\)")
 
 
-def connect(mount: Json, settings: Json, site: Site) -> Connection:
+def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     source = f"//{mount['server']}/{mount['share']}"
-    login = login_for(mount, site)
+    login = login_for(mount, workspace)
     # mount.cifs hands these to the kernel in a list that commas divide.
     if "," in source or (login and "," in f"{login.username}{login.domain}"):
         raise RunnerError("Linux cannot mount with a comma in the share, user or domain name. Use another name.")
@@ -43,10 +43,10 @@ def connect(mount: Json, settings: Json, site: Site) -> Connection:
     }
     others = {session.connection_id for session in sessions_on(source)} - {None}
     try:
-        points.mount(site, "cifs", source, options, stdin=_credentials(login) if login else "")
+        points.mount(workspace, "cifs", source, options, stdin=_credentials(login) if login else "")
     except ProgramFailed as error:
         if login and _REFUSED.search(str(error)):
-            raise refuse(mount, site) from None
+            raise refuse(mount, workspace) from None
         remedy = (
             "Check the share's name, that the server offers what the smb.* settings ask, and that port 445 is open."
             if login
@@ -54,7 +54,7 @@ def connect(mount: Json, settings: Json, site: Site) -> Connection:
         )
         raise RunnerError(f"Could not mount {source} ({error}). {remedy}") from None
     lone_channel = bool(settings.get("smb.multichannel")) and channels == 1
-    connection = points.connection(site, FILESYSTEMS, lambda entry: facts(entry, others, lone_channel))
+    connection = points.connection(workspace, FILESYSTEMS, lambda entry: facts(entry, others, lone_channel))
     # Newer kernels add channels after mount has returned.
     until = time.monotonic() + _CHANNEL_WAIT_SECONDS
     while connection.describe().get("smb.connections", channels) < channels and time.monotonic() < until:

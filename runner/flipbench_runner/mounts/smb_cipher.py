@@ -17,7 +17,7 @@ _INTEGRITY, _ENCRYPTION = 1, 2
 _DIALECT = 0x311
 _HEADER_BYTES = 64
 _TIMEOUT_SECONDS = 3
-_MOST_REPLY_BYTES = 65536
+_MAX_REPLY_BYTES = 65536
 
 
 def negotiated(dialect: str | None, offered: Sequence[str], server: str | None, port: int = PORT) -> str | None:
@@ -47,7 +47,7 @@ def _exchange(server: str, port: int, request: bytes) -> bytes:
     with socket.create_connection((server, port), _TIMEOUT_SECONDS) as connection, connection.makefile("rb") as replies:
         connection.sendall(struct.pack(">I", len(request)) + request)
         (length,) = struct.unpack(">I", replies.read(4))
-        return replies.read(min(length, _MOST_REPLY_BYTES))
+        return replies.read(min(length, _MAX_REPLY_BYTES))
 
 
 def _chosen(reply: bytes) -> str | None:

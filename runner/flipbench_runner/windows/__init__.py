@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.connection import Connection, Workspace
 from flipbench_runner.windows import directory, disk, smb
 from flipbench_runner.windows.counters import addresses, allowances, core_ticks, memory_bytes, network_bytes
 
@@ -11,12 +11,12 @@ __all__ = ["addresses", "allowances", "connect", "core_ticks", "disconnect_all",
 _KINDS = {"directory": directory.connect, "disk": disk.connect, "smb": smb.connect}
 
 
-def connect(mount: Json, settings: Json, site: Site) -> Connection:
+def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     if mount["kind"] not in _KINDS:
         raise RunnerError(f"Windows clients cannot mount {mount['kind']}. Use Linux clients.")
-    return _KINDS[mount["kind"]](mount, settings, site)
+    return _KINDS[mount["kind"]](mount, settings, workspace)
 
 
-def disconnect_all(site: Site) -> list[str]:
+def disconnect_all(workspace: Workspace) -> list[str]:
     """Returns, in words, each thing that could not be put back."""
-    return [*smb.disconnect(site), *disk.disconnect(site)]
+    return [*smb.disconnect(workspace), *disk.disconnect(workspace)]

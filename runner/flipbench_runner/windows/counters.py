@@ -13,7 +13,7 @@ from flipbench_runner.windows import libraries
 _PROCESSOR_PERFORMANCE = 8
 # SYSTEM_PROCESSOR_PERFORMANCE_INFORMATION: idle, kernel (which includes idle) and user time.
 _CORE = struct.Struct("<3Q24x")
-_MOST_CORES_IN_GROUP = 64
+_MAX_CORES_IN_GROUP = 64
 # MIB_IF_ROW2: its flags, InOctets and OutOctets.
 _INTERFACE = struct.Struct("<1152xB55xQ64xQ64x")
 _HARDWARE, _FILTER = 1, 2
@@ -36,7 +36,7 @@ def core_ticks() -> list[tuple[int, int]]:
     cores = []
     for number in range(libraries.load("kernel32").GetActiveProcessorGroupCount() & 0xFFFF):
         group, used = c_uint16(number), c_uint32()
-        buffer = (ctypes.c_uint64 * (_CORE.size // 8 * _MOST_CORES_IN_GROUP))()
+        buffer = (ctypes.c_uint64 * (_CORE.size // 8 * _MAX_CORES_IN_GROUP))()
         if query(_PROCESSOR_PERFORMANCE, byref(group), 2, buffer, ctypes.sizeof(buffer), byref(used)):
             return []
         for idle, kernel, user in _CORE.iter_unpack(bytes(buffer)[: used.value]):

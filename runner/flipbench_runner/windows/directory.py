@@ -7,14 +7,14 @@ import os
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.connection import Connection, Workspace
 from flipbench_runner.windows import libraries
 
 _DRIVE_REMOTE = 4
 _LONGEST_PATH = 32768
 
 
-def connect(mount: Json, settings: Json, site: Site) -> Connection:
+def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     root, wanted = Path(mount["path"]), mount["filesystems"]
     if not root.is_dir():
         raise RunnerError(

@@ -5,17 +5,17 @@ from __future__ import annotations
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.connection import Connection, Workspace
 from flipbench_runner.windows import journal, powershell
 from flipbench_runner.windows.powershell import ScriptFailed
 
 
-def connect(mount: Json, settings: Json, site: Site) -> Connection:
+def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     if len(mount["volume_ids"]) != 1 or mount["filesystem"] not in ("default", "ntfs"):
         raise RunnerError("Windows clients take one volume, with NTFS. Change the target, or use Linux clients.")
     volume = mount["volume_ids"][0]
-    journal.write(site, "disk", {"volumes": sorted({volume, *journal.read(site, "disk").get("volumes", [])})})
-    drive = _call(site, "Connect-Disk", volume)
+    journal.write(workspace, "disk", {"volumes": sorted({volume, *journal.read(workspace, "disk").get("volumes", [])})})
+    drive = _call(workspace, "Connect-Disk", volume)
 
     def check(found: Json) -> Json:
         if not found["letter"] or found != {"letter": drive["letter"], "filesystem": "NTFS"}:
@@ -23,22 +23,22 @@ def connect(mount: Json, settings: Json, site: Site) -> Connection:
         return {"filesystem": "ntfs"}
 
     check(drive)
-    return Connection(Path(f"{drive['letter']}:\\"), lambda: check(_call(site, "Read-Disk", volume)))
+    return Connection(Path(f"{drive['letter']}:\\"), lambda: check(_call(workspace, "Read-Disk", volume)))
 
 
-def disconnect(site: Site) -> list[str]:
+def disconnect(workspace: Workspace) -> list[str]:
     """Takes the disks offline, so that an existing node lets them be detached."""
     left = []
-    for volume in journal.read(site, "disk").get("volumes", []):
+    for volume in journal.read(workspace, "disk").get("volumes", []):
         try:
-            _call(site, "Disconnect-Disk", volume)
+            _call(workspace, "Disconnect-Disk", volume)
         except RunnerError as error:
             left.append(str(error))
     return left
 
 
-def _call(site: Site, function: str, volume: str) -> Json:
+def _call(workspace: Workspace, function: str, volume: str) -> Json:
     try:
-        return powershell.call(site.work, "disk", function, {"serial": volume.replace("-", "")})
+        return powershell.call(workspace.work, "disk", function, {"serial": volume.replace("-", "")})
     except ScriptFailed as error:
         raise RunnerError(f"Windows could not handle {volume} ({error}). Check the node's disks.") from None

@@ -6,20 +6,20 @@ import json
 import os
 
 from flipbench_runner import Json
-from flipbench_runner.mounts.connection import Site
+from flipbench_runner.mounts.connection import Workspace
 
 
-def read(site: Site, subject: str) -> Json:
+def read(workspace: Workspace, subject: str) -> Json:
     try:
-        record: Json = json.loads((site.work / f"changed-{subject}.json").read_text(encoding="utf-8"))
+        record: Json = json.loads((workspace.work / f"changed-{subject}.json").read_text(encoding="utf-8"))
     except FileNotFoundError:
         return {}
     return record
 
 
-def write(site: Site, subject: str, record: Json) -> None:
+def write(workspace: Workspace, subject: str, record: Json) -> None:
     """On the disk when this returns: a changed setting outlives a crash, and so must its original."""
-    partial = site.work / f"changed-{subject}.partial"
+    partial = workspace.work / f"changed-{subject}.partial"
     with open(partial, "w", encoding="utf-8") as file:
         json.dump(record, file)
         file.flush()

@@ -8,7 +8,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts.connection import Connection, Site
+from flipbench_runner.mounts.connection import Connection, Workspace
 from flipbench_runner.mounts.login import Login, login_for, refuse
 from flipbench_runner.windows import journal, powershell, smb_proof
 from flipbench_runner.windows.powershell import ScriptFailed
@@ -29,12 +29,12 @@ _REMEDIES = {
 _USUAL_REMEDY = "Check the share's name, that the server offers what the smb.* settings ask, and that port 445 is open."
 
 
-def connect(mount: Json, settings: Json, site: Site) -> Connection:
-    login, server = login_for(mount, site), _unc_host(mount["server"])
+def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
+    login, server = login_for(mount, workspace), _unc_host(mount["server"])
     path = f"\\\\{server}\\{mount['share']}"
     changes = {name: settings[setting] for setting, name in _CONFIGURATION.items() if setting in settings}
     try:
-        record = _record(site, path, changes, login)
+        record = _record(workspace, path, changes, login)
         request = {
             "server": server,
             "path": path,
@@ -47,10 +47,10 @@ def connect(mount: Json, settings: Json, site: Site) -> Connection:
             # Files that the study has left there can be removed over any connection.
             "may_join": path in record["used"],
         }
-        reply = powershell.call(site.work, "smb", "Connect-Share", request, login.password if login else "")
+        reply = powershell.call(workspace.work, "smb", "Connect-Share", request, login.password if login else "")
     except ScriptFailed as error:
         if login and error.code in _REFUSED_LOGIN:
-            raise refuse(mount, site) from None
+            raise refuse(mount, workspace) from None
         raise RunnerError(f"Could not map {path} ({error}). {_REMEDIES.get(error.code, _USUAL_REMEDY)}") from None
     in_use = RunnerError(
         f"Something else on this node keeps its connection to {server} open ({', '.join(reply['open_shares'])}), "
@@ -59,23 +59,23 @@ def connect(mount: Json, settings: Json, site: Site) -> Connection:
     if not reply["connected"]:
         raise in_use
     if path not in record["used"]:
-        journal.write(site, "smb", {**record, "used": [*record["used"], path]})
+        journal.write(workspace, "smb", {**record, "used": [*record["used"], path]})
 
     def describe() -> Json:
         if reply["open_shares"]:
             raise in_use
-        return smb_proof.describe(mount, settings, site, server, Path(path))
+        return smb_proof.describe(mount, settings, workspace, server, Path(path))
 
     return Connection(Path(path), describe)
 
 
-def disconnect(site: Site) -> list[str]:
-    record = journal.read(site, "smb")
+def disconnect(workspace: Workspace) -> list[str]:
+    record = journal.read(workspace, "smb")
     if not record:
         return []
     request = {"own_paths": record["paths"], "configuration": record["originals"]}
     try:
-        node = powershell.call(site.work, "smb", "Restore-Node", request)
+        node = powershell.call(workspace.work, "smb", "Restore-Node", request)
     except ScriptFailed as error:
         node = {"configuration": {}, "mapped": record["paths"], "problems": [str(error)]}
     left = [
@@ -90,12 +90,12 @@ def disconnect(site: Site) -> list[str]:
     return [*(f"Windows said: {said.strip().rstrip('.')}." for said in node["problems"]), *left] if left else []
 
 
-def _record(site: Site, path: str, changes: Json, login: Login | None) -> Json:
+def _record(workspace: Workspace, path: str, changes: Json, login: Login | None) -> Json:
     """An original is read only once, since a later reading could be of a value that this study set."""
-    record = journal.read(site, "smb") or {"paths": [], "used": [], "originals": {}}
+    record = journal.read(workspace, "smb") or {"paths": [], "used": [], "originals": {}}
     if path in record["paths"] and changes.keys() <= record["originals"].keys():
         return record
-    node = powershell.call(site.work, "smb", "Read-Node", {})
+    node = powershell.call(workspace.work, "smb", "Read-Node", {})
     if path not in record["paths"]:
         if login is None and not node["joined"]:
             raise RunnerError("This node is in no domain, so it has no Kerberos identity. Give the target a secret.")
@@ -103,7 +103,7 @@ def _record(site: Site, path: str, changes: Json, login: Login | None) -> Json:
             raise RunnerError(f"This node has its own mapping of {path}. Remove it, or use another node.")
         record["paths"].append(path)
     record["originals"] = {**{name: node["configuration"][name] for name in changes}, **record["originals"]}
-    journal.write(site, "smb", record)
+    journal.write(workspace, "smb", record)
     return record
 
 

@@ -13,12 +13,12 @@ from pathlib import Path
 
 from flipbench_runner import Json, RunnerError, files
 from flipbench_runner.mounts import smb_cipher
-from flipbench_runner.mounts.connection import Site
+from flipbench_runner.mounts.connection import Workspace
 from flipbench_runner.windows import powershell
 from flipbench_runner.windows.powershell import ScriptFailed
 
 
-def describe(mount: Json, settings: Json, site: Site, server: str, root: Path) -> Json:
+def describe(mount: Json, settings: Json, workspace: Workspace, server: str, root: Path) -> Json:
     # Left out, it is most likely on, and worth a short wait.
     multichannel = settings.get("smb.multichannel")
     channels = 0 if multichannel is False else settings.get("smb.connections", 2)
@@ -30,8 +30,8 @@ def describe(mount: Json, settings: Json, site: Site, server: str, root: Path) -
         "tickets": mount["secret"] is None,
     }
     try:
-        with _trickle(files.study_folder(root, site.study)):
-            live = powershell.call(site.work, "smb", "Read-Connection", request)
+        with _trickle(files.study_folder(root, workspace.study)):
+            live = powershell.call(workspace.work, "smb", "Read-Connection", request)
     except ScriptFailed as error:
         raise RunnerError(f"Windows did not describe its connection to {root} ({error}). Check the node.") from None
     if not live["connections"]:

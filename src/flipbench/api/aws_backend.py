@@ -4,7 +4,7 @@ from flipbench.api.backend import Also
 from flipbench.core.state.records import Record
 from flipbench.core.study.model import Study
 from flipbench.core.world import World
-from flipbench.results.outlook import Outlook, look_ahead
+from flipbench.results.outlook import Outlook, build_outlook
 from flipbench.workflow.engines.cloud import executions
 from flipbench.workflow.engines.cloud.repeats import resume
 from flipbench.workflow.engines.cloud.s3 import S3Files
@@ -16,7 +16,7 @@ class AwsBackend:
         self.world = world
 
     def plan(self, study: Study) -> Outlook:
-        return look_ahead(executions.plan_for_aws(study), self.world.aws)
+        return build_outlook(executions.plan_for_aws(study), self.world.aws)
 
     def submit(self, study: Study, also: Also | None) -> str:
         return executions.submit(self.world, study, also)

@@ -7,13 +7,13 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, JsonValue
 
 from flipbench.core.errors import BadInput
-from flipbench.core.models import Typed
+from flipbench.core.models import InputModel
 from flipbench.core.study.document import read_document
 from flipbench.core.study.model import Study
 from flipbench.workflow.engines.cloud.expressions import parse_expression, parse_time_zone
 
 
-class ScheduleBody(Typed):
+class ScheduleBody(InputModel):
     expression: Annotated[str, AfterValidator(parse_expression)] = Field(examples=["cron(0 2 * * ? *)"])
     time_zone: Annotated[str, AfterValidator(parse_time_zone)] = Field("UTC", examples=["Asia/Tokyo"])
     study: dict[str, JsonValue]

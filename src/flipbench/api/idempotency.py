@@ -8,7 +8,7 @@ from http import HTTPStatus
 from flipbench.api.backend import Backend
 from flipbench.api.problems import Refused
 from flipbench.core.errors import BadInput
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.state.table import Conflict, Write
 from flipbench.core.study.model import Study
 
@@ -16,7 +16,7 @@ HEADER = "Idempotency-Key"
 KEY_PATTERN = "[ -~]{1,255}"
 
 
-class _Use(Stored):
+class _Use(StoredModel):
     study: str
     digest: str
 

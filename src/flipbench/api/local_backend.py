@@ -17,7 +17,7 @@ from flipbench.core.planning.build import THIS_PLATFORM, make_plan
 from flipbench.core.plugins.target_registry import LOCAL_API_KINDS
 from flipbench.core.state.records import Record
 from flipbench.core.study.model import Study
-from flipbench.results.outlook import Outlook, look_ahead
+from flipbench.results.outlook import Outlook, build_outlook
 from flipbench.workflow.engines.cloud.schedules import Schedules
 from flipbench.workflow.engines.local.engine import Engine
 from flipbench.workflow.engines.local.preflight import preflight
@@ -25,7 +25,7 @@ from flipbench.workflow.steps.ending import request_cancel
 
 FILES_PATH = "/files"
 NO_SCHEDULES = "Schedules need the deployed service. On this machine, have cron call `flipbench run --gate STUDY`."
-_MOST_WAITING = 100
+_MAX_WAITING = 100
 _CANCEL_POLL_SECONDS = 0.5
 _log = logging.getLogger("flipbench")
 
@@ -44,15 +44,15 @@ class LocalBackend:
         confined = self._confined(study)
         plan = make_plan(confined, THIS_PLATFORM)
         preflight(confined, plan)
-        return look_ahead(plan, self.world.aws)
+        return build_outlook(plan, self.world.aws)
 
     def submit(self, study: Study, also: Also | None) -> str:
         confined = self._confined(study)
         with self._moved:
             if self._closing:
                 raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, "The server is stopping. Start it again.")
-            if len(self._queue) >= _MOST_WAITING:
-                message = f"{_MOST_WAITING} studies are waiting already. Let some finish, or cancel them."
+            if len(self._queue) >= _MAX_WAITING:
+                message = f"{_MAX_WAITING} studies are waiting already. Let some finish, or cancel them."
                 raise Refused(HTTPStatus.TOO_MANY_REQUESTS, message)
             study_id = self._engine.submit(confined, also=also)
             self._queue.append(study_id)

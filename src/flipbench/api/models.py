@@ -9,18 +9,18 @@ from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Comparison, Status
 from flipbench.core.formats.schedules import NEXT
 from flipbench.core.formats.trials import BlockKind
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.results.outlook import Span
 
 
-class StudyProgress(Stored):
+class StudyProgress(StoredModel):
     activity: str
     trials_done: int
     trials_left: Span
     seconds_left: Span
 
 
-class StudySummary(Stored):
+class StudySummary(StoredModel):
     id: str
     name: str
     series: str
@@ -45,12 +45,12 @@ class StudyStatus(StudySummary):
     comparisons_left_out: int = Field(description="How many more there are. The result has them all.")
 
 
-class StudyPage(Stored):
+class StudyPage(StoredModel):
     studies: list[StudySummary] = Field(description="Newest first.")
     next: str | None = Field(description=NEXT)
 
 
-class TrialRow(Stored):
+class TrialRow(StoredModel):
     block: str
     kind: BlockKind
     round: int
@@ -63,28 +63,28 @@ class TrialRow(Stored):
     findings: list[Finding]
 
 
-class TrialPage(Stored):
+class TrialPage(StoredModel):
     trials: list[TrialRow] = Field(description="In the order that they ran.")
     next: str | None = Field(description=NEXT)
 
 
-class Link(Stored):
+class Link(StoredModel):
     name: str = Field(description="The file's path in the bundle.")
     url: str = Field(description="Get it soon, and without a signature.")
 
 
-class FilePage(Stored):
+class FilePage(StoredModel):
     files: list[Link]
     next: str | None = Field(description=NEXT)
 
 
-class FieldError(Stored):
+class FieldError(StoredModel):
     field: str = Field(description="Such as `arms[1].fio.bs`. Empty for the body as a whole.")
     message: str
     line: int | None = Field(None, description="In a YAML body.")
 
 
-class ProblemDetails(Stored):
+class ProblemDetails(StoredModel):
     """An error, as RFC 9457 describes."""
 
     type: str = "about:blank"

@@ -10,7 +10,7 @@ from flipbench.core.errors import BadInput, FlipbenchError, NotFound, Problem, T
 from flipbench.core.state.table import Conflict
 
 MEDIA_TYPE = "application/problem+json"
-_PASSING = ("Throttl", "TooManyRequests", "SlowDown", "ProvisionedThroughput", "RequestLimit", "Unavailable")
+_RETRYABLE_STATUSES = ("Throttl", "TooManyRequests", "SlowDown", "ProvisionedThroughput", "RequestLimit", "Unavailable")
 _log = logging.getLogger("flipbench")
 
 
@@ -30,7 +30,7 @@ def problem_of(error: Exception) -> ProblemDetails:
     if isinstance(error, NotFound):
         return _problem(HTTPStatus.NOT_FOUND, str(error))
     _log.error("A request failed", exc_info=error)
-    if isinstance(error, Transient | Conflict) or any(word in error_code(error) for word in _PASSING):
+    if isinstance(error, Transient | Conflict) or any(word in error_code(error) for word in _RETRYABLE_STATUSES):
         said = str(error) if isinstance(error, Transient) else "The service is busy. Try again shortly."
         return _problem(HTTPStatus.SERVICE_UNAVAILABLE, said)
     said = str(error) if isinstance(error, FlipbenchError) else "The service failed. Its log says why."

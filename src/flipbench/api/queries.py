@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from flipbench.core import units
 from flipbench.core.formats.results import Status
-from flipbench.core.models import Typed, parse_name, whole
+from flipbench.core.models import InputModel, int_between, parse_name
 from flipbench.core.state.records import ID_PATTERN
 
 
@@ -22,28 +22,28 @@ _AFTER = "The `next` of the page before."
 _NUMBER = "^[0-9]{1,9}$"
 
 
-class NoQuery(Typed):
+class NoQuery(InputModel):
     pass
 
 
-class StudiesQuery(Typed):
+class StudiesQuery(InputModel):
     name: Word | None = Field(None, description="Only studies of this name.")
     status: Status | None = Field(None, description="Only studies with this status.")
     label: Annotated[str, AfterValidator(_label)] | None = Field(None, description="Only those with this KEY=VALUE.")
-    limit: Annotated[int, Field(ge=1, le=100), whole(1, 100)] = Field(20, description="The most on a page.")
+    limit: Annotated[int, Field(ge=1, le=100), int_between(1, 100)] = Field(20, description="The most on a page.")
     after: str | None = Field(None, pattern=f"^{ID_PATTERN}$", description=_AFTER)
 
 
-class TrialsQuery(Typed):
+class TrialsQuery(InputModel):
     after: str | None = Field(None, pattern=_NUMBER, description=_AFTER)
 
 
-class PageQuery(Typed):
+class PageQuery(InputModel):
     after: str | None = Field(None, pattern="^[ -~]{1,500}$", description=_AFTER)
 
 
-class HistoryQuery(Typed):
+class HistoryQuery(InputModel):
     workload: Word | None = Field(None, description="Only the lines of this workload.")
     arm: Word | None = Field(None, description="Only the lines of this arm.")
-    limit: Annotated[int, Field(ge=1, le=200), whole(1, 200)] = Field(30, description="How many studies back.")
+    limit: Annotated[int, Field(ge=1, le=200), int_between(1, 200)] = Field(30, description="How many studies back.")
     after: str | None = Field(None, pattern=_NUMBER, description=_AFTER)

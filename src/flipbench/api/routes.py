@@ -15,16 +15,16 @@ from flipbench.api.queries import HistoryQuery, NoQuery, PageQuery, StudiesQuery
 from flipbench.api.views import Views, gone
 from flipbench.core.formats.results import Result
 from flipbench.core.formats.schedules import Schedule, SchedulePage
-from flipbench.core.models import Typed
+from flipbench.core.models import InputModel
 from flipbench.core.state.records import Record
 from flipbench.results.bundle import layout
 from flipbench.results.history.lines import History, read_history
 from flipbench.results.outlook import Outlook
 from flipbench.workflow.engines.cloud.expressions import parse_schedule_name
 
-Q = TypeVar("Q", bound=Typed)
+Q = TypeVar("Q", bound=InputModel)
 # Lambda returns at most 6 MB, and escapes the body once more on the way.
-MOST_INLINE_BYTES = 2_000_000
+MAX_INLINE_BYTES = 2_000_000
 # A presigned address carries a session token, and takes about 2 KB.
 _PAGE_FILES = 500
 
@@ -78,7 +78,7 @@ def cancel_study(request: Request[NoQuery]) -> StudySummary:
 def get_result(request: Request[NoQuery]) -> Result | SeeOther:
     """The result of a study that has finished."""
     result = request.views.result(request.subject)
-    if len(result.model_dump_json().encode()) <= MOST_INLINE_BYTES:
+    if len(result.model_dump_json().encode()) <= MAX_INLINE_BYTES:
         return result
     return SeeOther(_links(request.backend, request.views.record(request.subject), [layout.RESULT])[0])
 
@@ -139,7 +139,7 @@ class Route(NamedTuple):
     path: str
     call: Callable[[Request[Any]], BaseModel | SeeOther | None]
     answer: type[BaseModel] | None
-    query: type[Typed] = NoQuery
+    query: type[InputModel] = NoQuery
     body: Literal["Study", "ScheduleBody"] | None = None
     status: HTTPStatus = HTTPStatus.OK
 

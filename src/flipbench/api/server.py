@@ -28,7 +28,7 @@ from flipbench.workflow.engines.local.engine import Engine
 
 _LOOPBACK = "127.0.0.1"
 # As API Gateway. A study's own limit is lower, and is explained where it is read.
-_MOST_BODY_BYTES = 10 * 1024 * 1024
+_MAX_BODY_BYTES = 10 * 1024 * 1024
 _HTML = "text/html; charset=utf-8"
 
 
@@ -97,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             raise Refused(HTTPStatus.LENGTH_REQUIRED, "The body has no length. Send it whole.", "Content-Length")
         try:
-            return self.rfile.read(units.parse_count(self.headers.get("Content-Length", "0"), 0, _MOST_BODY_BYTES))
+            return self.rfile.read(units.parse_count(self.headers.get("Content-Length", "0"), 0, _MAX_BODY_BYTES))
         except ValueError as error:
             self.close_connection = True
             raise BadInput("Content-Length", str(error)) from None

@@ -11,7 +11,7 @@ from flipbench.core import units
 from flipbench.core.analysis import verdicts
 from flipbench.core.errors import NotFound
 from flipbench.core.formats.results import Comparison, Result
-from flipbench.core.formats.trials import BlockSummary, Trial
+from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.planning.plan import Plan
 from flipbench.core.state.index import Index
 from flipbench.core.state.records import ID_PATTERN, Record
@@ -20,9 +20,9 @@ from flipbench.results.bundle import layout
 from flipbench.results.bundle.layout import Bundle
 from flipbench.results.bundle.result import timestamp
 from flipbench.results.outlook import Span
-from flipbench.workflow.steps.context import Course
+from flipbench.workflow.steps.context import RunState
 
-_MOST_COMPARISONS = 500
+_MAX_COMPARISONS = 500
 # A page of trials ends with the block that reaches either.
 _PAGE_TRIALS, _PAGE_BLOCKS = 500, 50
 
@@ -69,8 +69,8 @@ class Views:
         found = self._comparisons(record)
         return StudyStatus(
             **dict(self.summary(record)),
-            comparisons=found[:_MOST_COMPARISONS],
-            comparisons_left_out=max(len(found) - _MOST_COMPARISONS, 0),
+            comparisons=found[:_MAX_COMPARISONS],
+            comparisons_left_out=max(len(found) - _MAX_COMPARISONS, 0),
         )
 
     def reported(self, study_id: str) -> Record:
@@ -108,11 +108,11 @@ class Views:
             return result.comparisons if result else []
         if not record.started_at:
             return []
-        plan, course = bundle.read(layout.PLAN, Plan), bundle.read(layout.PROGRESS, Course)
-        if plan is None or course is None:
+        plan, run_state = bundle.read(layout.PLAN, Plan), bundle.read(layout.PROGRESS, RunState)
+        if plan is None or run_state is None:
             return []
-        course.schedule.tally.close_round(plan)
-        return verdicts.comparisons(plan, course.schedule.tally)
+        run_state.schedule.tally.close_round(plan)
+        return verdicts.comparisons(plan, run_state.schedule.tally)
 
     def _bundle(self, record: Record) -> Bundle:
         return Bundle(self._world.open_bundle(record.bundle), record.bundle)
@@ -122,7 +122,7 @@ def gone(record: Record) -> NotFound:
     return NotFound(f"The bundle of study {record.id} is no longer at {record.bundle}. Put it back, or use a copy.")
 
 
-def _row(block: BlockSummary, trial: Trial) -> TrialRow:
+def _row(block: BlockSummary, trial: TrialSummary) -> TrialRow:
     return TrialRow(
         block=block.name,
         kind=block.kind,
@@ -133,5 +133,5 @@ def _row(block: BlockSummary, trial: Trial) -> TrialRow:
         seconds=round(trial.ended_at - trial.started_at, 3),
         counted=block.counts and block.proved and not trial.failure,
         values={metric: reading.value for metric, reading in trial.readings.items()},
-        findings=[doubt for doubt in (trial.failure, *trial.findings) if doubt],
+        findings=[finding for finding in (trial.failure, *trial.findings) if finding],
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from flipbench.aws import sdk
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.formats.inventory import Client, Fleet, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, Fleet, TargetFacts
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import Stack
 
@@ -90,8 +90,8 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
     fleet.launches += 1
 
 
-def client_of(instance: Any, launched_at: float | None) -> Client:
-    return Client(
+def client_of(instance: Any, launched_at: float | None) -> ClientMachine:
+    return ClientMachine(
         id=instance["InstanceId"],
         address=instance.get("PrivateIpAddress"),
         zone=instance["Placement"]["AvailabilityZone"],

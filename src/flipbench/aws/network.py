@@ -6,42 +6,44 @@ from typing import Any
 
 from flipbench.aws import sdk
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.plugins.checks import Place, Unknown
+from flipbench.core.plugins.checks import CannotCheck, NetworkLocation
 
 ANYWHERE = IPv4Network("0.0.0.0/0")
 
 
-def in_subnet(subnet: str, groups: Sequence[str]) -> Place:
+def in_subnet(subnet: str, groups: Sequence[str]) -> NetworkLocation:
     """Something that will be launched there, and so may get any of its addresses."""
     (found,) = sdk.client("ec2").describe_subnets(SubnetIds=[subnet])["Subnets"]
     addresses, zone = IPv4Network(found["CidrBlock"]), found["AvailabilityZone"]
-    return Place(addresses, tuple(groups), subnet, found["VpcId"], zone, found["MapPublicIpOnLaunch"])
+    return NetworkLocation(addresses, tuple(groups), subnet, found["VpcId"], zone, found["MapPublicIpOnLaunch"])
 
 
-def of_interface(found: Any) -> Place:
+def of_interface(found: Any) -> NetworkLocation:
     groups = tuple(group["GroupId"] for group in found["Groups"])
     addresses, public = IPv4Network(found["PrivateIpAddress"]), "Association" in found
-    return Place(addresses, groups, found["SubnetId"], found["VpcId"], found.get("AvailabilityZone", ""), public)
+    return NetworkLocation(
+        addresses, groups, found["SubnetId"], found["VpcId"], found.get("AvailabilityZone", ""), public
+    )
 
 
-def interfaces(**which: object) -> list[Place]:
+def interfaces(**which: object) -> list[NetworkLocation]:
     return [
         of_interface(found) for found in sdk.client("ec2").describe_network_interfaces(**which)["NetworkInterfaces"]
     ]
 
 
-def groups_of(place: Place) -> list[Any]:
+def groups_of(place: NetworkLocation) -> list[Any]:
     return list(sdk.client("ec2").describe_security_groups(GroupIds=list(place.groups))["SecurityGroups"])
 
 
-def route_table(place: Place) -> Any:
+def route_table(place: NetworkLocation) -> Any:
     tables = sdk.client("ec2").get_paginator("describe_route_tables")
     found = list(tables.paginate(Filters=[{"Name": "vpc-id", "Values": [place.vpc]}]).search("RouteTables[]"))
     own = [table for table in found if any(link.get("SubnetId") == place.subnet for link in table["Associations"])]
     return (own or [table for table in found if any(link["Main"] for link in table["Associations"])])[0]
 
 
-def route_to(place: Place, addresses: IPv4Network) -> Any:
+def route_to(place: NetworkLocation, addresses: IPv4Network) -> Any:
     """The most specific route, or None if there is none or its gateway is gone."""
     routes = [route for route in route_table(place)["Routes"] if "DestinationCidrBlock" in route]
     covering = [route for route in routes if addresses.subnet_of(IPv4Network(route["DestinationCidrBlock"]))]
@@ -49,7 +51,7 @@ def route_to(place: Place, addresses: IPv4Network) -> Any:
     return best if best and best["State"] == "active" else None
 
 
-def require_route(source: Place, destination: Place) -> None:
+def require_route(source: NetworkLocation, destination: NetworkLocation) -> None:
     route = route_to(source, destination.addresses)
     gateway = route.get("GatewayId", "") if route else ""
     # A `local` route to an address in another VPC means that their ranges overlap.
@@ -62,7 +64,7 @@ def require_route(source: Place, destination: Place) -> None:
         )
 
 
-def require_open(source: Place, destination: Place, ports: Sequence[int]) -> None:
+def require_open(source: NetworkLocation, destination: NetworkLocation, ports: Sequence[int]) -> None:
     """Raises the commands that would open what is closed."""
     fixes = []
     for verb, rules, own, peer in (
@@ -82,7 +84,7 @@ def require_open(source: Place, destination: Place, ports: Sequence[int]) -> Non
         raise FlipbenchError("\n".join(["A security group is closed. Run:", *fixes]))
 
 
-def _admit(permissions: list[Any], peer: Place, port: int) -> bool:
+def _admit(permissions: list[Any], peer: NetworkLocation, port: int) -> bool:
     rules = [
         rule
         for rule in permissions
@@ -93,11 +95,15 @@ def _admit(permissions: list[Any], peer: Place, port: int) -> bool:
     if any(by_group) or any(peer.addresses.subnet_of(allowed) for allowed in ranges):
         return True
     if lists := [each["PrefixListId"] for rule in rules for each in rule.get("PrefixListIds", [])]:
-        raise Unknown(f"Port {port} is open only to the prefix list {lists[0]}. Check that it has {peer.addresses}.")
+        raise CannotCheck(
+            f"Port {port} is open only to the prefix list {lists[0]}. Check that it has {peer.addresses}."
+        )
     return False
 
 
-def check_path(source: Place, ends: list[Place] | None, address: str | None, ports: Sequence[int]) -> str:
+def check_path(
+    source: NetworkLocation, ends: list[NetworkLocation] | None, address: str | None, ports: Sequence[int]
+) -> str:
     """Checks that `source` reaches each end on these ports. Without ends, they are found from the address."""
     if ends is None:
         ends = _ends_at(source, address or "", ports)
@@ -106,17 +112,19 @@ def check_path(source: Place, ends: list[Place] | None, address: str | None, por
         require_open(source, end, ports)
     listed = ", ".join(map(str, ports))
     if not all(end.groups for end in ends):
-        raise Unknown(f"{source.subnet} has a route to {address}. Check that it admits {source.addresses} on {listed}.")
+        raise CannotCheck(
+            f"{source.subnet} has a route to {address}. Check that it admits {source.addresses} on {listed}."
+        )
     return f"Routes and security groups let {source.subnet} reach TCP {listed}."
 
 
-def _ends_at(source: Place, address: str, ports: Sequence[int]) -> list[Place]:
+def _ends_at(source: NetworkLocation, address: str, ports: Sequence[int]) -> list[NetworkLocation]:
     try:
         addresses = IPv4Network(address)
     except AddressValueError:
-        raise Unknown(
+        raise CannotCheck(
             f"Only the VPC's own DNS can say where {address} is. "
             f"Check that {source.subnet} reaches it on TCP {', '.join(map(str, ports))}."
         ) from None
     here = [{"Name": "private-ip-address", "Values": [address]}, {"Name": "vpc-id", "Values": [source.vpc]}]
-    return interfaces(Filters=here) or [Place(addresses)]
+    return interfaces(Filters=here) or [NetworkLocation(addresses)]

@@ -61,7 +61,7 @@ def _comparison_row(c: Comparison) -> tuple[str, ...]:
         "" if c.change is None else f"{c.change:+.1%} {c.metric}",
         "({:+.1%} to {:+.1%})".format(*c.interval) if c.interval else "",
         f"{c.rounds} round{'s' * (c.rounds != 1)}",
-        ", ".join(doubt.code for doubt in c.findings),
+        ", ".join(finding.code for finding in c.findings),
     )
 
 

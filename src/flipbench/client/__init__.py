@@ -35,7 +35,7 @@ M = TypeVar("M", bound=BaseModel)
 StudySource = str | os.PathLike[str] | Mapping[str, object]
 _FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.25, 3.0
 # A study takes hours, so waiting outlasts a laptop's change of network.
-_MOST_OUTAGE_SECONDS = 300
+_MAX_OUTAGE_SECONDS = 300
 
 
 class Client:
@@ -73,7 +73,7 @@ class Client:
             try:
                 status = self.status(study_id)
             except Unavailable:
-                if heard_at is None or time.monotonic() - heard_at > _MOST_OUTAGE_SECONDS:
+                if heard_at is None or time.monotonic() - heard_at > _MAX_OUTAGE_SECONDS:
                     raise
             else:
                 heard_at = time.monotonic()

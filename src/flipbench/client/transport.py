@@ -18,7 +18,7 @@ from flipbench.core.errors import BadInput, FlipbenchError, NotFound, Problem
 
 AT_ONCE = 8
 _PAUSES_SECONDS = (0.25, 1, 3)
-_PASSING = (429, 500, 502, 503, 504)
+_RETRYABLE_STATUSES = (429, 500, 502, 503, 504)
 # API Gateway gives up after 29 s.
 _TIMEOUT = urllib3.Timeout(connect=10, read=60)
 _GATEWAY = re.compile(r"\.execute-api\.([a-z0-9-]+)\.(?:vpce\.)?amazonaws\.com(?:\.cn)?$")
@@ -79,7 +79,7 @@ class Transport:
             try:
                 sent = self._signed(method, url, body, headers) if signed else headers
                 response = self._pool.request(method, url, body=body, headers=sent, redirect=False)
-                if response.status not in _PASSING or pause is None:
+                if response.status not in _RETRYABLE_STATUSES or pause is None:
                     return response
             except urllib3.exceptions.HTTPError as error:
                 if pause is None:
@@ -131,7 +131,7 @@ class Transport:
             return BadInput("", problem.detail)
         if problem.status == 404:
             return NotFound(problem.detail)
-        return Unavailable(problem.detail) if status in _PASSING else FlipbenchError(problem.detail)
+        return Unavailable(problem.detail) if status in _RETRYABLE_STATUSES else FlipbenchError(problem.detail)
 
 
 def _pool(proxy: str | None) -> urllib3.PoolManager:

@@ -22,13 +22,13 @@ OptionValue = int | str
 Options = dict[str, OptionValue]
 
 
-class Stored(BaseModel):
+class StoredModel(BaseModel):
     """What flipbench wrote itself. New fields need defaults, so that old documents still open."""
 
     model_config = ConfigDict(defer_build=True)
 
 
-class Typed(BaseModel):
+class InputModel(BaseModel):
     """What a user typed. An unknown key is an error that names the nearest right one."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
@@ -95,12 +95,12 @@ def listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def word(*words: str) -> BeforeValidator:
+def one_of(*words: str) -> BeforeValidator:
     """For a Literal field: accepts its words in any case or width."""
     return BeforeValidator(lambda value: units.parse_word(value, words))
 
 
-def whole(least: int, most: int) -> BeforeValidator:
+def int_between(least: int, most: int) -> BeforeValidator:
     return BeforeValidator(lambda value: units.parse_count(value, least, most))
 
 

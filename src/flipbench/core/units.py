@@ -26,7 +26,7 @@ _NUMBER = r"(\d{1,18}(?:\.\d{1,18})?|\.\d{1,18})"
 _LONGEST_SECONDS = 300 * 86400
 
 
-def fold(value: object) -> str:
+def normalize(value: object) -> str:
     """Text with case, width and outer space made uniform."""
     return unicodedata.normalize("NFKC", str(value)).strip().lower()
 
@@ -38,7 +38,7 @@ def shown(value: object) -> str:
 
 
 def parse_size(value: object) -> int:
-    match = re.fullmatch(rf"{_NUMBER}\s*(?:([kmgt])i?)?b?", fold(value))
+    match = re.fullmatch(rf"{_NUMBER}\s*(?:([kmgt])i?)?b?", normalize(value))
     size = float(match[1]) * _SIZE_PREFIXES[match[2] or ""] if match else math.nan
     if not size < 2**53 or (size != int(size) and not (match and match[2])):
         raise ValueError(f"{shown(value)} is not a size. Write it like 4k, 64m or 1.5g.")
@@ -46,7 +46,7 @@ def parse_size(value: object) -> int:
 
 
 def parse_seconds(value: object) -> float:
-    match = re.fullmatch(rf"{_NUMBER}\s*([a-zμ]*)", fold(value))
+    match = re.fullmatch(rf"{_NUMBER}\s*([a-zμ]*)", normalize(value))
     if not match or match[2] not in _SECONDS_PER_UNIT:
         raise ValueError(f"{shown(value)} is not a duration. Write it like 500ms, 15s or 2m.")
     seconds = round(float(match[1]) * _SECONDS_PER_UNIT[match[2]], 6)
@@ -57,14 +57,14 @@ def parse_seconds(value: object) -> float:
 
 def parse_share(value: object) -> float:
     """`5%` as 0.05. A bare number is refused: 0.5 could mean a half or half a percent."""
-    match = re.fullmatch(rf"{_NUMBER}\s*%", fold(value))
+    match = re.fullmatch(rf"{_NUMBER}\s*%", normalize(value))
     if not match or not 0 < float(match[1]) < 100:
         raise ValueError(f"{shown(value)} is not a percentage between 0 and 100. Write it like 5%.")
     return float(match[1]) / 100
 
 
 def parse_switch(value: object) -> bool:
-    word = fold(value)
+    word = normalize(value)
     if word in ("true", "yes", "on", "1"):
         return True
     if word in ("false", "no", "off", "0"):
@@ -74,7 +74,7 @@ def parse_switch(value: object) -> bool:
 
 def parse_count(value: object, least: int = 0, most: int = 2**31 - 1) -> int:
     """A whole number, also as `10,000`, `10_000` or `10000.0`."""
-    match = re.fullmatch(r"(\d{1,18}|\d{1,3}(?:[,_]\d{3}){1,5})(?:\.0+)?", fold(value))
+    match = re.fullmatch(r"(\d{1,18}|\d{1,3}(?:[,_]\d{3}){1,5})(?:\.0+)?", normalize(value))
     number = int(re.sub("[,_]", "", match[1])) if match else None
     if number is None or not least <= number <= most:
         raise ValueError(f"{shown(value)} will not do. Write a whole number from {least:,} to {most:,}.")
@@ -82,7 +82,7 @@ def parse_count(value: object, least: int = 0, most: int = 2**31 - 1) -> int:
 
 
 def parse_word(value: object, words: tuple[str, ...]) -> str:
-    word = fold(value)
+    word = normalize(value)
     if word not in words:
         raise ValueError(f"{shown(value)} is not known. Use one of: {', '.join(words)}.")
     return word

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from flipbench.core.errors import Transient
 from flipbench.core.formats.findings import Finding
-from flipbench.core.formats.inventory import Client, Command, Fleet, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, Command, Fleet, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem, Prices
 from flipbench.core.formats.results import Result
@@ -43,10 +43,10 @@ class Fleets(Protocol):
     def results(self, study: str, task: str, client: str) -> Mapping[str, bytes]:
         """The files that a client has handed in, by name."""
 
-    def lost(self, clients: list[Client]) -> list[Client]:
+    def lost(self, clients: list[ClientMachine]) -> list[ClientMachine]:
         """Those that can take no more tasks. Any that the study launched is terminated."""
 
-    def terminate(self, study: str, known: list[Client]) -> bool:
+    def terminate(self, study: str, known: list[ClientMachine]) -> bool:
         """Ends all that was launched for the study, known or not, and says whether it is gone."""
 
 

@@ -5,17 +5,17 @@ from typing import Literal
 
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import FlipbenchError, Transient
-from flipbench.core.models import Stored
-from flipbench.core.plugins.checks import Unknown
+from flipbench.core.models import StoredModel
+from flipbench.core.plugins.checks import CannotCheck
 
 
-class Check(Stored):
+class Check(StoredModel):
     subject: str
     status: Literal["ok", "failed", "unknown"]
     message: str
 
 
-class Checkup(Stored):
+class Checkup(StoredModel):
     checks: list[Check] = []
 
     @property
@@ -31,7 +31,7 @@ class Checkup(Stored):
 
         try:
             check = Check(subject=subject, status="ok", message=look())
-        except Unknown as unknown:
+        except CannotCheck as unknown:
             check = Check(subject=subject, status="unknown", message=str(unknown))
         except (FlipbenchError, Transient) as error:
             check = Check(subject=subject, status="failed", message=str(error))

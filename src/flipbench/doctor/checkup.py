@@ -6,8 +6,8 @@ from flipbench.aws import network
 from flipbench.aws.zones import locate
 from flipbench.core.formats.inventory import TargetFacts
 from flipbench.core.planning.plan import Plan
-from flipbench.core.plugins.checks import Place, TargetCheckup, Unknown
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.checks import CannotCheck, NetworkLocation, TargetCheckup
+from flipbench.core.plugins.target import TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.doctor import clients
 from flipbench.doctor.checks import Checkup
@@ -46,7 +46,7 @@ class _Visit:
 
     def _check_logins(self, number: int) -> None:
         target = self._rig.targets[number]
-        access = Access(self._world, _STUDY, number, target, self._facts[number], [], [], lambda: None)
+        access = TargetContext(self._world, _STUDY, number, target, self._facts[number], [], [], lambda: None)
 
         def check_settings() -> None:
             for setting in self._rig.settings_on(number):
@@ -56,7 +56,7 @@ class _Visit:
         target.checks(access, TargetCheckup(self._checkup.run, check_settings, subnets, group))
 
     def _check_fleet(self, spec: Clients, used: list[int]) -> None:
-        run, places = self._checkup.run, list[Place]()
+        run, places = self._checkup.run, list[NetworkLocation]()
         found = [number for number in used if number in self._facts]
 
         def check_nodes() -> str:
@@ -66,7 +66,7 @@ class _Visit:
         def check_launch() -> str:
             assert self._world.stack
             if found != used:
-                raise Unknown("Their subnet depends on the target. Fix that, and run doctor again.")
+                raise CannotCheck("Their subnet depends on the target. Fix that, and run doctor again.")
             place = clients.place_of_new(self._world.stack, spec, [self._facts[number] for number in used])
             said = clients.check_launch(spec, place)
             places.append(place)
@@ -83,6 +83,6 @@ class _Visit:
                 if ports := target.data_ports([arm.settings for arm in self._plan.arms if arm.target == number]):
                     run(f"Clients to {target.describe()}", partial(self._check_path, place, number, ports))
 
-    def _check_path(self, source: Place, number: int, ports: list[int]) -> str:
+    def _check_path(self, source: NetworkLocation, number: int, ports: list[int]) -> str:
         target, facts = self._rig.targets[number], self._facts[number]
         return network.check_path(source, target.network_ends(source, facts), facts.address, ports)

@@ -7,7 +7,7 @@ from flipbench.aws import instances, network, sdk
 from flipbench.aws.network import ANYWHERE
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import TargetFacts
-from flipbench.core.plugins.checks import Place, Unknown
+from flipbench.core.plugins.checks import CannotCheck, NetworkLocation
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import Stack
 from flipbench.workflow.engines.cloud import nodes
@@ -24,20 +24,20 @@ def check_nodes(spec: Clients) -> str:
     return f"{len(chosen)} online, and tagged flipbench=allowed."
 
 
-def places_of_nodes(spec: Clients) -> list[Place]:
+def places_of_nodes(spec: Clients) -> list[NetworkLocation]:
     """Hybrid nodes are left out: their network is not AWS's to describe."""
     found = instances.described(spec.nodes[: spec.size])
     return [network.of_interface(each["NetworkInterfaces"][0]) for each in found if each["NetworkInterfaces"]]
 
 
-def place_of_new(stack: Stack, spec: Clients, targets: Sequence[TargetFacts]) -> Place:
+def place_of_new(stack: Stack, spec: Clients, targets: Sequence[TargetFacts]) -> NetworkLocation:
     near = next((target for target in targets if target.zone), targets[0])
     groups = [*(spec.security_groups or [stack.client_security_group])]
     groups += [group for target in targets for group in target.security_groups if group not in groups]
     return network.in_subnet(spec.subnet or instances.choose_subnet(stack.subnets.split(","), near), groups)
 
 
-def check_launch(spec: Clients, place: Place) -> str:
+def check_launch(spec: Clients, place: NetworkLocation) -> str:
     for group in network.groups_of(place):
         if group["VpcId"] != place.vpc:
             raise FlipbenchError(
@@ -52,7 +52,7 @@ def check_launch(spec: Clients, place: Place) -> str:
     return f"{spec.instance_type} is offered in {place.zone}, where {place.subnet} is."
 
 
-def check_services(place: Place, needs_secret: bool) -> str:
+def check_services(place: NetworkLocation, needs_secret: bool) -> str:
     table, way_out = network.route_table(place), network.route_to(place, ANYWHERE)
     by_gateway = way_out and way_out.get("GatewayId", "").startswith("igw-")
     can_leave = way_out and (place.has_public_address or not by_gateway)
@@ -62,14 +62,14 @@ def check_services(place: Place, needs_secret: bool) -> str:
     for service in services:
         own = [e for e in endpoints if e["ServiceName"].endswith(f".{service}") and e["State"].lower() == "available"]
         if any(table["RouteTableId"] in endpoint.get("RouteTableIds", []) for endpoint in own):
-            network.require_open(place, Place(ANYWHERE), [443])
+            network.require_open(place, NetworkLocation(ANYWHERE), [443])
         # Private DNS sends every client to the endpoint, even one that has a way out.
         elif private := [endpoint for endpoint in own if endpoint.get("PrivateDnsEnabled")]:
             (end, *_) = network.interfaces(NetworkInterfaceIds=private[0]["NetworkInterfaceIds"])
             groups = tuple(group["GroupId"] for group in private[0]["Groups"])
             network.require_open(place, end._replace(groups=groups), [443])
         elif can_leave:
-            network.require_open(place, Place(ANYWHERE), [443])
+            network.require_open(place, NetworkLocation(ANYWHERE), [443])
         else:
             missing.append(service)
     if missing:
@@ -94,7 +94,7 @@ def check_quota(specs: Sequence[Clients]) -> str:
             f"--service-code ec2 --quota-code {_STANDARD_QUOTA} --desired-value {needed + used}"
         )
     if others := [spec.instance_type for spec in specs if spec not in standard]:
-        raise Unknown(f"{others[0]} has a quota of its own. Look it up in Service Quotas, under EC2.")
+        raise CannotCheck(f"{others[0]} has a quota of its own. Look it up in Service Quotas, under EC2.")
     return figures
 
 

@@ -14,13 +14,13 @@ from pydantic import JsonValue
 from flipbench.core import units
 from flipbench.core.errors import BadInput, Problem
 from flipbench.core.fio.job_file import parse_job_file
-from flipbench.core.study.document import MOST_BYTES, decode
+from flipbench.core.study.document import MAX_BYTES, decode
 from flipbench.core.study.job_workloads import JobWorkload, Surroundings, Translation, translate
 from flipbench.core.study.model import Study, WorkloadEntry
 from flipbench.core.text import printable
 
 _THIS_SYSTEM = "windows" if sys.platform == "win32" else sys.platform
-_MOST_INCLUDES = 2000
+_MAX_INCLUDES = 2000
 _PLACE = re.compile(r"workloads\[(\d+)\](.*)")
 # Unless the program has set up logging, a warning goes to standard error as it is.
 _log = logging.getLogger(__name__)
@@ -38,8 +38,8 @@ def read_job_file(
 
     def include(parent: str, name: str) -> tuple[str, str]:
         nonlocal includes
-        if (includes := includes + 1) > _MOST_INCLUDES:
-            raise ValueError(f"That makes over {_MOST_INCLUDES:,} includes. Split the job file.")
+        if (includes := includes + 1) > _MAX_INCLUDES:
+            raise ValueError(f"That makes over {_MAX_INCLUDES:,} includes. Split the job file.")
         included = Path(parent).parent / name
         if not included.is_file():
             raise ValueError(f"There is no file {units.shown(name)} beside this one. Put it there.")
@@ -113,7 +113,7 @@ def _systems(study: Study) -> set[str]:
     if "clients" not in study.model_fields_set and not any(arm.clients for arm in study.arms):
         return {_THIS_SYSTEM}
     typed = [(study.clients | arm.clients).get("os", "linux") for arm in study.arms]
-    return {units.fold(system) for each in typed for system in (each if isinstance(each, list) else [each])}
+    return {units.normalize(system) for each in typed for system in (each if isinstance(each, list) else [each])}
 
 
 def _variables() -> dict[str, str]:
@@ -126,11 +126,11 @@ def _variables() -> dict[str, str]:
 def _text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            raw = file.read(MOST_BYTES + 1)
+            raw = file.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", "This is not a path")
         raise BadInput(str(path), f"{reason}. Give a fio job file.") from None
-    if len(raw) > MOST_BYTES:
+    if len(raw) > MAX_BYTES:
         raise BadInput(str(path), "A job file may be at most 256 KiB. Split it.")
     try:
         return decode(raw)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from flipbench.core.errors import BadInput
-from flipbench.core.study.document import MOST_BYTES, Document, read_document
+from flipbench.core.study.document import MAX_BYTES, Document, read_document
 from flipbench.core.study.model import Study
 from flipbench.loading.job_files import Origins, expand_job_files
 
@@ -28,10 +28,10 @@ def load_study(path: Path) -> Iterator[Study]:
 
 def _read(path: Path) -> bytes:
     if str(path) == "-":
-        return sys.stdin.buffer.read(2 * MOST_BYTES + 1)
+        return sys.stdin.buffer.read(2 * MAX_BYTES + 1)
     try:
         with path.open("rb") as file:
-            return file.read(2 * MOST_BYTES + 1)
+            return file.read(2 * MAX_BYTES + 1)
     except OSError as error:
         raise BadInput("", f"{error.strerror}. Give a study file; `flipbench init` writes one.") from None
 

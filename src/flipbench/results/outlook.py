@@ -5,29 +5,29 @@ from collections.abc import Callable
 from typing import Any
 
 from flipbench.core.diagnosis import forecast
-from flipbench.core.diagnosis.site import stored_bytes
+from flipbench.core.diagnosis.arm_setup import stored_bytes
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.results import ArmFacts, WorkloadFacts
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.plan import Plan
 from flipbench.core.plugins.prices import CostCase
-from flipbench.core.pricing.estimate import estimate, refuse_if_too_dear
+from flipbench.core.pricing.estimate import check_cost_limit, estimate
 from flipbench.core.pricing.rates import Rates
 
 
-class Span(Stored):
+class Span(StoredModel):
     min: int | float
     max: int | float
 
 
-class CostSpan(Stored):
+class CostSpan(StoredModel):
     item: str
     usd: Span
 
 
-class Outlook(Stored):
+class Outlook(StoredModel):
     name: str
     arms: list[ArmFacts]
     workloads: list[WorkloadFacts]
@@ -45,7 +45,7 @@ class Outlook(Stored):
     notices: list[str] = []
 
 
-def look_ahead(plan: Plan, aws: Callable[..., Any]) -> Outlook:
+def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
     """`aws` gives a boto3 client by service name. Refuses a study that cannot keep within its cost limit."""
     inventory, notices = Inventory(), list[str]()
     if plan.rig.remote:
@@ -53,11 +53,11 @@ def look_ahead(plan: Plan, aws: Callable[..., Any]) -> Outlook:
 
         inventory, notices = survey(plan, aws)
     else:
-        lacks = dict.fromkeys(target.lack_here() for target in plan.rig.targets)
+        lacks = dict.fromkeys(target.missing_local_requirement() for target in plan.rig.targets)
         notices += [f"The study cannot start yet. {lack}" for lack in lacks if lack]
     rates = Rates(plan, inventory)
     cheapest, dearest = estimate(rates, CostCase.BEST), estimate(rates, CostCase.WORST)
-    refuse_if_too_dear(plan, cheapest)
+    check_cost_limit(plan, cheapest)
     if sum(dearest.values()) > plan.max_cost_usd:
         notices.append(f"The study is stopped if it has spent stop.max_cost_usd, {plan.max_cost_usd:,.2f} USD.")
     if any(rates.hides_zones(arm) for arm in plan.arms):
@@ -82,7 +82,7 @@ def look_ahead(plan: Plan, aws: Callable[..., Any]) -> Outlook:
             CostSpan(item=item, usd=_span(cheapest.get(item, 0), usd, 4)) for item, usd in dearest.items() if usd
         ],
         prices=rates.tariff.source() if plan.rig.remote else None,
-        findings=forecast.warnings(plan, rates.sites, 0 if plan.rig.remote else _memory_bytes()),
+        findings=forecast.warnings(plan, rates.setups, 0 if plan.rig.remote else _memory_bytes()),
         notices=[*plan.notices, *notices],
     )
 

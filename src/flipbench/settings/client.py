@@ -4,8 +4,8 @@ from pydantic import JsonValue
 
 from flipbench.core.formats.trials import Proof
 from flipbench.core.models import Value, text_of
-from flipbench.core.plugins.setting import Setting, Witness
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.setting import BlockEvidence, Setting
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 
 
@@ -33,17 +33,17 @@ class ClientSetting(Setting):
                 "Remove it, or move it to an arm."
             )
 
-    def prove(self, access: Access, value: Value, witness: Witness) -> Proof:
+    def prove(self, access: TargetContext, value: Value, block: BlockEvidence) -> Proof:
         """Every client must show it both before its first trial and after its last."""
-        doubt = self._doubt(value, witness)
-        who = "the client" if len(witness.reports) == 1 else f"all {len(witness.reports)} clients"
-        evidence = doubt or f"{text_of(value)} in the live connection of {who}, before and after the trials"
-        return Proof(setting=self.name, wanted=value, proved=doubt is None, evidence=evidence)
+        mismatch = self._mismatch(value, block)
+        who = "the client" if len(block.reports) == 1 else f"all {len(block.reports)} clients"
+        evidence = mismatch or f"{text_of(value)} in the live connection of {who}, before and after the trials"
+        return Proof(setting=self.name, wanted=value, proved=mismatch is None, evidence=evidence)
 
-    def _doubt(self, value: Value, witness: Witness) -> str | None:
-        clients = sorted({client.id for client in witness.clients} | set(witness.reports))
+    def _mismatch(self, value: Value, block: BlockEvidence) -> str | None:
+        clients = sorted({client.id for client in block.clients} | set(block.reports))
         for client in clients:
-            if (report := witness.reports.get(client)) is None:
+            if (report := block.reports.get(client)) is None:
                 return f"{client} did not report on its connection"
             for when, connection in (("before", report.before), ("after", report.after)):
                 found = _text(connection.get(self.name))

@@ -9,8 +9,8 @@ from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.trials import Proof
 from flipbench.core.models import Value, text_of
-from flipbench.core.plugins.setting import Setting, Witness
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.setting import BlockEvidence, Setting
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.settings.ontap.field import refuse_if_others
 from flipbench.targets.ontap import fsx
@@ -28,7 +28,7 @@ _LEVELS = {
     "2": (384, 768, 1536, 3072, 6144),
     "3": (384, 768, 1536, 3072, 6144, 12288, 18432),
 }
-_MOST_IOPS_PER_PAIR = 200_000
+_MAX_IOPS_PER_PAIR = 200_000
 # What the first generation's highest level needs.
 _TOP_MBPS, _TOP_GIB, _TOP_IOPS = 4096, 5120, 160_000
 _COOLDOWN = (
@@ -60,10 +60,10 @@ class _Capacity(Setting):
     def notice(self, target: Target) -> str:
         return f"{self.name}: {self.effect} {_COOLDOWN}"
 
-    def read(self, access: Access) -> Value:
+    def read(self, access: TargetContext) -> Value:
         return self.value_in(_system(access))
 
-    def busy(self, access: Access) -> float:
+    def busy(self, access: TargetContext) -> float:
         system, now = _system(access), access.world.now()
         unlisted = any(
             now < asked_at + _UNLISTED_SECONDS and not _since(system, asked_at)
@@ -73,7 +73,7 @@ class _Capacity(Setting):
         changing = system.lifecycle == "UPDATING" or any(update.under_way for update in system.updates)
         return _POLL_SECONDS if unlisted or changing else 0
 
-    def apply(self, access: Access, value: Value) -> float:
+    def apply(self, access: TargetContext, value: Value) -> float:
         system, now = _system(access), access.world.now()
         asked, key = facts_of(access).updates, f"{self.name}={text_of(value)}"
         if key in asked and (updates := _since(system, asked[key])) and updates[-1].failed:
@@ -104,14 +104,14 @@ class _Capacity(Setting):
             ) from None
         return _POLL_SECONDS
 
-    def prove(self, access: Access, value: Value, witness: Witness) -> Proof:
+    def prove(self, access: TargetContext, value: Value, block: BlockEvidence) -> Proof:
         system = _system(access)
         found = self.value_in(system)
-        moved = any(u.of_capacity and (u.under_way or u.requested_at > witness.sent_at) for u in system.updates)
+        moved = any(u.of_capacity and (u.under_way or u.requested_at > block.sent_at) for u in system.updates)
         evidence = f"read back as {found}{', but the file system was updated during the block' * moved}"
         return Proof(setting=self.name, wanted=value, proved=found == value and not moved, evidence=evidence)
 
-    def manual_fix(self, access: Access, value: Value) -> str:
+    def manual_fix(self, access: TargetContext, value: Value) -> str:
         where = f"--region {access.facts.resources['region']} --file-system-id {access.facts.resources['file_system']}"
         return f"aws fsx update-file-system {where} --ontap-configuration '{json.dumps(self.configuration(value))}'"
 
@@ -125,7 +125,7 @@ class ThroughputCapacity(_Capacity):
 
     def parse(self, value: Value) -> int:
         levels = sorted({level for levels in _LEVELS.values() for level in levels})
-        text = units.fold(value).removesuffix("mbps").strip()
+        text = units.normalize(value).removesuffix("mbps").strip()
         return int(units.parse_word(text, tuple(map(str, levels))))
 
     def value_in(self, system: fsx.FileSystem) -> int:
@@ -142,7 +142,7 @@ class ThroughputCapacity(_Capacity):
                 "Add target.admin_secret, or set target.disturb_others: true."
             )
 
-    def guard(self, access: Access, value: Value) -> None:
+    def guard(self, access: TargetContext, value: Value) -> None:
         system = _system(access)
         levels = [n for n in _LEVELS.get(system.deployment_type[-1], ()) if system.ha_pairs == 1 or n >= 1536]
         if levels and value not in levels:
@@ -164,7 +164,7 @@ class SsdIops(_Capacity):
     slow_seconds = 600
 
     def parse(self, value: Value) -> Value:
-        if units.fold(value) == "automatic":
+        if units.normalize(value) == "automatic":
             return "automatic"
         try:
             return units.parse_count(value, 3072, 2_400_000)
@@ -179,19 +179,19 @@ class SsdIops(_Capacity):
             return {"DiskIopsConfiguration": {"Mode": "AUTOMATIC"}}
         return {"DiskIopsConfiguration": {"Mode": "USER_PROVISIONED", "Iops": value}}
 
-    def guard(self, access: Access, value: Value) -> None:
+    def guard(self, access: TargetContext, value: Value) -> None:
         system = _system(access)
         if isinstance(value, int) and value < 3 * system.ssd_gib:
             message = f"{system.id} has {system.ssd_gib:,} GiB of SSD, and FSx provisions at least 3 IOPS for each."
             raise FlipbenchError(f"{message} Set {self.name} to {3 * system.ssd_gib} or more.")
-        iops, most = value if isinstance(value, int) else 3 * system.ssd_gib, _MOST_IOPS_PER_PAIR * system.ha_pairs
+        iops, most = value if isinstance(value, int) else 3 * system.ssd_gib, _MAX_IOPS_PER_PAIR * system.ha_pairs
         if isinstance(value, int) and value > most:
             raise FlipbenchError(f"{system.id} can have at most {most:,} IOPS. Lower {self.name}.")
         if system.throughput_mbps == _TOP_MBPS and iops < _TOP_IOPS:
             raise FlipbenchError(f"At {_TOP_MBPS} MBps, {system.id} needs {_TOP_IOPS:,} IOPS. Raise {self.name}.")
 
 
-def _system(access: Access) -> fsx.FileSystem:
+def _system(access: TargetContext) -> fsx.FileSystem:
     return fsx.file_system(access.world.aws, access.facts.resources["file_system"])
 
 

@@ -11,7 +11,7 @@ import tempfile
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.models import Value, text_of
 from flipbench.core.plugins.setting import Setting
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.core.study.model import Hook
 
@@ -40,14 +40,14 @@ class HookSetting(Setting):
         """Two studies that flip one thing would record each other's values as originals."""
         return [f"hook:{hashlib.sha256(self._hook.set.encode()).hexdigest()[:16]}"]
 
-    def read(self, access: Access) -> str:
+    def read(self, access: TargetContext) -> str:
         return self._run("get", self._hook.get, {})
 
-    def apply(self, access: Access, value: Value) -> float:
+    def apply(self, access: TargetContext, value: Value) -> float:
         self._run("set", self._hook.set, {"FLIPBENCH_VALUE": text_of(value)})
         return 0
 
-    def manual_fix(self, access: Access, value: Value) -> str:
+    def manual_fix(self, access: TargetContext, value: Value) -> str:
         command = f"FLIPBENCH_VALUE={shlex.quote(text_of(value))} sh -c {shlex.quote(self._hook.set)}"
         return f"cd {shlex.quote(self._hook.cwd)} && {command}" if self._hook.cwd else command
 

@@ -9,7 +9,7 @@ from flipbench.settings.client import ClientSetting
 
 _VERSIONS = ("3", "4.0", "4.1", "4.2")
 _EFS_VERSIONS = ("4.0", "4.1")
-_MOST_CONNECTIONS = 16
+_MAX_CONNECTIONS = 16
 _TRANSFER_SIZES = [4 * units.KIB << doublings for doublings in range(9)]
 
 
@@ -27,7 +27,7 @@ class Version(_NfsSetting):
 
     def parse(self, value: Value) -> str:
         # A bare 4 is refused: mount takes it to mean the highest that the server has.
-        word = units.fold(value).removeprefix("v")
+        word = units.normalize(value).removeprefix("v")
         return units.parse_word("3" if word == "3.0" else word, _VERSIONS)
 
     def check(self, target: Target, clients: Clients | None, value: Value) -> None:
@@ -42,7 +42,7 @@ class Nconnect(_NfsSetting):
     remedy = "the first mount of a server fixes nconnect, so unmount the node's other mounts of it"
 
     def parse(self, value: Value) -> int:
-        return units.parse_count(value, 1, _MOST_CONNECTIONS)
+        return units.parse_count(value, 1, _MAX_CONNECTIONS)
 
     def check(self, target: Target, clients: Clients | None, value: Value) -> None:
         if target.kind == "efs":

@@ -5,7 +5,7 @@ from flipbench.core.models import Value
 from flipbench.core.plugins.setting import Setting
 from flipbench.settings.client import ClientSetting
 
-_MOST_CONNECTIONS = 16
+_MAX_CONNECTIONS = 16
 _OFFERS_CHANNELS = "check that the server has multichannel on, and allows that many connections"
 
 
@@ -23,7 +23,7 @@ class Connections(ClientSetting):
     remedy = _OFFERS_CHANNELS
 
     def parse(self, value: Value) -> int:
-        return units.parse_count(value, 1, _MOST_CONNECTIONS)
+        return units.parse_count(value, 1, _MAX_CONNECTIONS)
 
     def needs(self, value: Value) -> dict[str, Value]:
         return {} if value == 1 else {"smb.multichannel": True}

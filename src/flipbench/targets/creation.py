@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from flipbench.aws.instances import described
 from flipbench.aws.sdk import study_tags
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 
 if TYPE_CHECKING:
     from flipbench.core.world import Stack, World
@@ -21,13 +21,13 @@ def stack_of(world: "World") -> "Stack":
     return world.stack
 
 
-def token(access: Access, *parts: object) -> str:
+def token(access: TargetContext, *parts: object) -> str:
     """The same 64 characters for the same thing, however often a step is delivered."""
     whole = (stack_of(access.world).name, access.study, access.number, *parts)
     return hashlib.sha256("/".join(map(str, whole)).encode()).hexdigest()
 
 
-def tags(access: Access, **more: object) -> list[dict[str, str]]:
+def tags(access: TargetContext, **more: object) -> list[dict[str, str]]:
     own = [{"Key": f"flipbench:{key}", "Value": str(value)} for key, value in {"target": access.number, **more}.items()]
     return [*study_tags(stack_of(access.world).name, access.study), *own]
 
@@ -36,22 +36,22 @@ def tag_of(resource: Any, key: str) -> str | None:
     return next((tag["Value"] for tag in resource.get("Tags", []) if tag["Key"] == key), None)
 
 
-def instances(access: Access) -> dict[str, Any]:
+def instances(access: TargetContext) -> dict[str, Any]:
     """The target's clients by id, as far as EC2 shows them yet."""
     return {one["InstanceId"]: one for one in described([client.id for client in access.clients])}
 
 
-def note_progress(access: Access) -> None:
+def note_progress(access: TargetContext) -> None:
     access.facts.resources[_SINCE] = str(access.world.now())
 
 
-def seconds_stalled(access: Access) -> float | None:
+def seconds_stalled(access: TargetContext) -> float | None:
     """Since the last progress, or None if nothing is under way."""
     since = access.facts.resources.get(_SINCE)
     return access.world.now() - float(since) if since else None
 
 
-def keep_waiting(access: Access, seconds: float, failure: str) -> float:
+def keep_waiting(access: TargetContext, seconds: float, failure: str) -> float:
     """Raises `failure` once nothing has moved for too long."""
     stalled = seconds_stalled(access)
     if stalled is None:
@@ -61,6 +61,6 @@ def keep_waiting(access: Access, seconds: float, failure: str) -> float:
     return seconds
 
 
-def stop_waiting(access: Access) -> float:
+def stop_waiting(access: TargetContext) -> float:
     access.facts.resources.pop(_SINCE, None)
     return 0

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput
-from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import DirectoryMount
 from flipbench.core.study.clients import Clients
 from flipbench.targets.unmodelled import UnmodelledTarget
@@ -46,5 +46,5 @@ class Directory(UnmodelledTarget):
         leases = [] if world.stack else [f"directory:{os.path.realpath(self.path)}"]
         return TargetFacts(leases=leases, path=self.path)
 
-    def mount(self, facts: TargetFacts, client: Client) -> DirectoryMount:
+    def mount(self, facts: TargetFacts, client: ClientMachine) -> DirectoryMount:
         return DirectoryMount(path=self.path)

@@ -7,12 +7,12 @@ from pydantic import AfterValidator, Field
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput
-from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import NfsMount
 from flipbench.core.models import Value
 from flipbench.core.study.clients import Clients
 from flipbench.targets import ports
-from flipbench.targets.server import Server
+from flipbench.targets.server import AddressedServer
 
 
 def _check_export(path: str) -> str:
@@ -21,7 +21,7 @@ def _check_export(path: str) -> str:
     return path
 
 
-class Nfs(Server):
+class Nfs(AddressedServer):
     kind: Literal["nfs"]
     export: Annotated[str, AfterValidator(_check_export)] = Field(
         description="The path to mount. The study makes its own folder in here, as root."
@@ -39,5 +39,5 @@ class Nfs(Server):
     def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
         return ports.nfs_ports(settings)
 
-    def mount(self, facts: TargetFacts, client: Client) -> NfsMount:
+    def mount(self, facts: TargetFacts, client: ClientMachine) -> NfsMount:
         return NfsMount(server=self.server, export=self.export)

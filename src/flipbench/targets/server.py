@@ -16,7 +16,7 @@ _LABEL = r"[a-z0-9]([a-z0-9_-]{0,61}[a-z0-9])?"
 
 
 def _parse_host(value: object) -> str:
-    host = units.fold(value).removesuffix(".")
+    host = units.normalize(value).removesuffix(".")
     if not isinstance(value, str) or len(host) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", host):
         raise ValueError(
             f"{units.shown(value)} is not a host name or an IPv4 address. Write it without a path or port."
@@ -24,7 +24,7 @@ def _parse_host(value: object) -> str:
     return host
 
 
-class Server(UnmodelledTarget):
+class AddressedServer(UnmodelledTarget):
     server: Annotated[str, BeforeValidator(_parse_host)] = Field(description="A host name or an IPv4 address.")
 
     @property

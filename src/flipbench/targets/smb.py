@@ -8,19 +8,19 @@ from typing import Literal
 from pydantic import Field
 
 from flipbench.core.errors import BadInput
-from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import SmbMount
 from flipbench.core.models import Value
 from flipbench.core.plugins.checks import TargetCheckup
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.targets import ports
 from flipbench.targets.names import ShareName, SmbSecretName
-from flipbench.targets.server import Server
+from flipbench.targets.server import AddressedServer
 from flipbench.targets.smb_secret import check_smb_secret
 
 
-class Smb(Server):
+class Smb(AddressedServer):
     kind: Literal["smb"]
     share: ShareName = Field(description="The study makes its own folder in here.")
     smb_secret: SmbSecretName | None = Field(
@@ -46,12 +46,12 @@ class Smb(Server):
         if re.fullmatch(r"[\d.]+", self.server):
             raise BadInput("target.server", "Kerberos needs the server's DNS name. Write that, or give smb_secret.")
 
-    def checks(self, access: Access, checkup: TargetCheckup) -> None:
+    def checks(self, access: TargetContext, checkup: TargetCheckup) -> None:
         if self.smb_secret:
             checkup.run("SMB secret", partial(check_smb_secret, self.smb_secret, [self.server]))
 
     def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
         return [ports.SMB_PORT]
 
-    def mount(self, facts: TargetFacts, client: Client) -> SmbMount:
+    def mount(self, facts: TargetFacts, client: ClientMachine) -> SmbMount:
         return SmbMount(server=self.server, share=self.share, secret=self.smb_secret, server_names=[self.server])

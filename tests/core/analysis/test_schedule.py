@@ -74,5 +74,5 @@ def test_slow_settings_are_set_once_each_and_fast_ones_take_turns_within():
     assert [len({block.arm for block in blocks if block.phase == phase}) for phase in (0, 1)] == [2, 2]
     for comparison in comparisons:
         apart = len({plan.arms[plan.arm_numbers[arm]].phase for arm in (comparison.arm, comparison.baseline)}) > 1
-        assert apart == any(doubt.code == "not-interleaved" for doubt in comparison.findings)
+        assert apart == any(finding.code == "not-interleaved" for finding in comparison.findings)
         assert comparison.verdict == "same"

@@ -2,7 +2,7 @@ import pytest
 
 from flipbench.core.analysis import verdicts
 from flipbench.core.analysis.tally import Tally
-from flipbench.core.formats.findings import finding
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.trials import Proof
 from tests.planned import planned, played
 
@@ -14,7 +14,7 @@ def steady(**by_arm):
 def failing(arm, rounds, code="no-io"):
     def change(block):
         if block.arm == arm and block.round in rounds:
-            block.trials[0].failure = finding(code, "It failed.")
+            block.trials[0].failure = new_finding(code, "It failed.")
 
     return change
 
@@ -99,7 +99,7 @@ def test_one_block_that_was_not_proved_leaves_no_verdict():
 def test_warm_up_rounds_are_kept_and_not_counted():
     def change(block):
         if block.kind == "warmup" and block.arm == "b":
-            block.trials[0].failure = finding("no-io", "Cold.")
+            block.trials[0].failure = new_finding("no-io", "Cold.")
 
     (comparison,), blocks, _ = played(planned(trial={"warmup_rounds": 2}), steady(), change)
     assert (comparison.verdict, comparison.rounds) == ("same", 4)

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.schedule import Schedule
+from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.diagnosis.load import in_flight
 from flipbench.core.diagnosis.minutes import covered_minutes
 from flipbench.core.fio.options import block_sizes, read_share
 from flipbench.core.formats.flows import Flow
-from flipbench.core.formats.inventory import Client, Fleet, Inventory, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, Fleet, Inventory, TargetFacts
 from flipbench.core.formats.server_metrics import SERIES, Series
 from flipbench.core.formats.tasks import ClientLoad, ClientReport
-from flipbench.core.formats.trials import BlockSummary, Trial, readings_of
+from flipbench.core.formats.trials import BlockSummary, TrialSummary, readings_of
 from flipbench.core.state.records import Record
 from flipbench.core.units import GIB
 from flipbench.results.bundle.result import build_result
@@ -55,7 +55,7 @@ def evidence_of(ran, facts=None, client=None, connection=None, zone="a", **keys)
     """`ran(workload, arm, block)` gives a trial's IOPS or its Ran."""
     plan = planned(**{"stop": {"rounds": 4}} | keys)
     clients = [
-        [Client(id="i-1", zone=zone, launched_at=START)] * (spec.size if spec else 1) for spec in plan.rig.fleets
+        [ClientMachine(id="i-1", zone=zone, launched_at=START)] * (spec.size if spec else 1) for spec in plan.rig.fleets
     ]
     inventory = Inventory(
         targets=[facts or TargetFacts() for _ in plan.rig.targets],
@@ -64,7 +64,7 @@ def evidence_of(ran, facts=None, client=None, connection=None, zone="a", **keys)
     report = ClientReport(
         status="finished", machine={"memory_bytes": 8 * GIB}, after=connection or {"filesystem": "xfs"}
     )
-    evidence, schedule = Evidence(plan=plan, inventory=inventory), Schedule(tally=Tally.of(plan))
+    evidence, schedule = Evidence(plan=plan, inventory=inventory), BlockSchedule(tally=Tally.of(plan))
     now, points = START, {}
     while block := schedule.next_block(plan):
         arm, name = plan.arms[block.arm], f"{len(evidence.blocks) + 1:05}"
@@ -105,11 +105,11 @@ def only(ran, workload, **keys):
 
 
 def codes(holder):
-    return {doubt.code for doubt in holder.findings}
+    return {finding.code for finding in holder.findings}
 
 
 def message(holder, code):
-    return next(doubt.message for doubt in holder.findings if doubt.code == code)
+    return next(finding.message for finding in holder.findings if finding.code == code)
 
 
 def _trial(workload, arm, cell, did, now, seconds):
@@ -126,7 +126,7 @@ def _trial(workload, arm, cell, did, now, seconds):
             )
     loads = [ClientLoad(seconds=seconds, **did.load)] * arm.clients
     times = {"started_at": now, "ended_at": now + seconds}
-    return Trial(
+    return TrialSummary(
         name="t",
         workload=workload,
         arm=arm.name,

@@ -4,16 +4,18 @@ import random
 import pytest
 
 from flipbench.core.diagnosis.steadiness import Steadiness
-from flipbench.core.formats.trials import Reading, Trial
+from flipbench.core.formats.trials import Reading, TrialSummary
 from tests.core.diagnosis.cases import Ran, codes, diagnosed, message
 
 
 def found(values, seconds=lambda number: (), cells=2):
     trials = [
-        Trial.model_construct(readings={"iops": Reading(1000 * value, 1e-4)}, bytes_per_second=[*seconds(number)])
+        TrialSummary.model_construct(
+            readings={"iops": Reading(1000 * value, 1e-4)}, bytes_per_second=[*seconds(number)]
+        )
         for number, value in enumerate(values)
     ]
-    return {doubt.code: doubt.message for doubt in Steadiness(trials, "iops", 0.05, cells).findings()}
+    return {finding.code: finding.message for finding in Steadiness(trials, "iops", 0.05, cells).findings()}
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.index import CountedTable, reads_with
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.formats.findings import finding
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.planning.build import make_plan
 from flipbench.core.state.records import new_id
 from flipbench.core.study.model import Study
@@ -12,7 +12,7 @@ from flipbench.results.bundle.result import build_result
 from flipbench.results.history.entries import Entry, Level, LineKey, entry_of
 from flipbench.results.history.lines import read_history
 from flipbench.results.history.regressions import find_regressions
-from flipbench.results.history.series import Series
+from flipbench.results.history.series import SeriesStore
 from flipbench.workflow.engines.local.sqlite import SqliteTable
 from flipbench.workflow.steps.accept import new_record
 
@@ -47,7 +47,7 @@ def night(number, a=1000.0, b=900.0, environment=None, **keys):
 
 def store(table, *studies):
     for result, plan in studies:
-        Series(table, "nightly").put(entry_of(result, plan))
+        SeriesStore(table, "nightly").put(entry_of(result, plan))
     return read_history(table, "nightly", 30).lines
 
 
@@ -85,7 +85,7 @@ def test_only_sound_figures_enter():
         spoil(result)
         return [level.key[1:3] for level in entry_of(result, plan).levels]
 
-    unproved = finding("setting-not-proved", "It was not.")
+    unproved = new_finding("setting-not-proved", "It was not.")
     assert arms_entered(lambda result: setattr(result, "status", "cancelled")) == []
     assert arms_entered(lambda result: setattr(result.measurements[1], "failed_trials", 1)) == [("a", None)]
     assert arms_entered(lambda result: result.measurements[0].findings.append(unproved)) == [("b", None)]
@@ -93,7 +93,7 @@ def test_only_sound_figures_enter():
 
 
 def test_a_drop_is_found_on_its_second_night_whether_or_not_it_is_stored_yet(table):
-    series = Series(table, "nightly")
+    series = SeriesStore(table, "nightly")
     store(table, *(night(number, b=900 + number) for number in range(1, 30)))
     first, second = (entry_of(*night(number, b=700)) for number in (30, 31))
     assert find_regressions(series, first, 0.05) == []
@@ -114,7 +114,9 @@ def test_the_largest_study_fits_the_tables_rows_and_is_read_back_whole_in_pages(
         for arm in names[500:]
         for value in [generator.random()]
     ]
-    Series(table, "large").put(Entry(study=new_id(1), at="", facts={arm: {} for arm in names[500:]}, levels=levels))
+    SeriesStore(table, "large").put(
+        Entry(study=new_id(1), at="", facts={arm: {} for arm in names[500:]}, levels=levels)
+    )
     assert len(levels) == 8000
     assert 300_000 <= table.largest_bytes < 350_000
     first = read_history(table, "large", 1)

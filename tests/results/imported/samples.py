@@ -17,7 +17,7 @@ def run(text):
 
 
 def codes(found):
-    return [doubt.code for doubt in found.findings]
+    return [finding.code for finding in found.findings]
 
 
 def opening(name="job", rw="randread", kib=4, engine="psync", depth=1, jobs=1, command=None):

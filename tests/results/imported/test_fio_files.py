@@ -32,13 +32,13 @@ def test_a_folder_is_read_by_content_and_each_bad_file_is_named(data):
 
 def test_a_file_over_the_limit_is_refused_packed_or_not(data):
     with (data / "plain").open("wb") as file:
-        file.truncate(fio_files.MOST_BYTES + 1)
+        file.truncate(fio_files.MAX_BYTES + 1)
     (data / "packed").write_bytes(gzip.compress(bytes(2**24)) * 1000)
     assert all("256 MiB" in reason for reason in outcomes(data / "plain", data / "packed").values())
 
 
 def test_a_gzip_file_that_admits_to_being_too_large_is_not_unpacked(data, monkeypatch):
     packed = gzip.compress(random.Random(1).randbytes(2**19))
-    (data / "large").write_bytes(packed[:-4] + (fio_files.MOST_BYTES + 1).to_bytes(4, "little"))
+    (data / "large").write_bytes(packed[:-4] + (fio_files.MAX_BYTES + 1).to_bytes(4, "little"))
     monkeypatch.delattr(gzip, "GzipFile")
     assert "256 MiB" in outcomes(data / "large")["large"]

@@ -24,7 +24,7 @@ def test_every_file_reads_as_its_manifest_says(shared):
         for way, expected in listed["expected"].items():
             figures = getattr(first.groups[0], way).model_dump(include=set(expected))
             assert figures == pytest.approx(expected, rel=listed["tolerance"]), name
-        errors = {doubt.code for doubt in first.findings if doubt.severity == "error"}
+        errors = {finding.code for finding in first.findings if finding.severity == "error"}
         wanted = {CODES[problem] for problem in listed["problems"]}
         assert errors == wanted | ({"lost-job"} if "client-err22" in name else set()), name
         assert max(map(len, render_run(first).splitlines())) <= 80

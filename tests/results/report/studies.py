@@ -1,7 +1,7 @@
 """Made-up studies of every shape that a report must read well in."""
 
 from benchmarks.synthetic_bundle import BEGAN_AT, write_bundle
-from flipbench.core.formats.findings import finding
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.results import Choice, Cost, CostLine, Limit, Regression, ServerFigure, Tiering
 from flipbench.core.formats.server_metrics import SERIES, Series, ServerMetrics
 from flipbench.core.formats.trials import TierUse
@@ -61,8 +61,8 @@ def encryption(folder):
             m.server = [ServerFigure(name="cpu_percent", label="Server CPU", unit="%", value=41, interval=(39, 43))]
         for c in result.comparisons:
             if c.workload.endswith(("256k", "1m")):
-                c.findings.append(finding("capped", "Both arms are at the throughput capacity."))
-        result.findings.append(finding("fits-in-cache", "The 4 GiB working set fits in the server's memory."))
+                c.findings.append(new_finding("capped", "Both arms are at the throughput capacity."))
+        result.findings.append(new_finding("fits-in-cache", "The 4 GiB working set fits in the server's memory."))
         result.cost = Cost(usd=0.31, lines=[CostLine(item="Clients", usd=0.31)], prices="List prices.")
         result.ranking = [Choice(arm="off", monthly_usd=412.5)]
         result.regressions = [
@@ -127,7 +127,7 @@ def hostile(folder):
         "stop": {"rounds": 2},
     }
     bundle = write_bundle(folder, keys, status="failed", cause=f"\x1b[2J{HOSTILE[1]}\n# heading")
-    return amend(bundle, lambda result: result.findings.append(finding("io-error", HOSTILE[0], HOSTILE[2])))
+    return amend(bundle, lambda result: result.findings.append(new_finding("io-error", HOSTILE[0], HOSTILE[2])))
 
 
 def diskmark(folder):

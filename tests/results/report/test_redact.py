@@ -1,8 +1,8 @@
 import pytest
 
 from benchmarks.synthetic_bundle import write_bundle
-from flipbench.core.formats.findings import finding
-from flipbench.core.formats.inventory import Client, Fleet, Inventory, OntapFacts, TargetFacts
+from flipbench.core.formats.findings import new_finding
+from flipbench.core.formats.inventory import ClientMachine, Fleet, Inventory, OntapFacts, TargetFacts
 from flipbench.results.bundle import layout
 from flipbench.results.report.formats import render
 from flipbench.results.report.redact import redacted
@@ -31,7 +31,7 @@ def hide(bundle):
 
 def with_finding(folder, message, **keys):
     bundle = write_bundle(folder, {"stop": {"rounds": 2}} | keys)
-    return studies.amend(bundle, lambda result: result.findings.append(finding("io-error", message)))
+    return studies.amend(bundle, lambda result: result.findings.append(new_finding("io-error", message)))
 
 
 def test_no_format_names_an_account_a_resource_or_a_host(tmp_path):
@@ -46,7 +46,7 @@ def test_no_format_names_an_account_a_resource_or_a_host(tmp_path):
         hosts={"nas7": "10.9.9.9"}, volume_name="q3 merger", secret="ops/admin", svm_name="svm_tokyo", share="payroll"
     )
     inventory = Inventory(
-        targets=[TargetFacts(ontap=ontap)], fleets=[Fleet(clients=[Client(id="i-0aaaabbbbccccdddd")])]
+        targets=[TargetFacts(ontap=ontap)], fleets=[Fleet(clients=[ClientMachine(id="i-0aaaabbbbccccdddd")])]
     )
     bundle.write(layout.INVENTORY, inventory)
     names = [

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from flipbench.core.formats.findings import finding
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.results import Comparison, Measurement, Regression, Result, WorkloadFacts
 from flipbench.results.report import wording
 from flipbench.results.report.sentences import answer, headline
@@ -45,7 +45,7 @@ def result_of(*comparisons, **keys):
             "'db' is undecided (-40.0%): one run a side cannot show its own noise.",
         ),
         (
-            compared("invalid", None, None, "db", findings=[finding("setting-not-proved", "It was off.")]),
+            compared("invalid", None, None, "db", findings=[new_finding("setting-not-proved", "It was off.")]),
             "'db' is invalid, so no change is claimed (setting-not-proved).",
         ),
     ],

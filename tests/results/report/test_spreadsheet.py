@@ -5,7 +5,7 @@ import statistics
 import pytest
 
 from benchmarks.synthetic_bundle import write_bundle
-from flipbench.core.formats.findings import finding
+from flipbench.core.formats.findings import new_finding
 from flipbench.results.report.spreadsheet import summary_csv, trials_csv
 from tests.results.report import studies
 
@@ -18,7 +18,7 @@ def rows_of(text):
 def test_every_trial_has_a_row_and_the_summary_is_of_those_that_count(tmp_path):
     def fail_one(block):
         if (block.kind, block.round, block.arm) == ("counted", 2, "b"):
-            block.trials[0].failure = finding("io-error", "It broke.")
+            block.trials[0].failure = new_finding("io-error", "It broke.")
 
     bundle = write_bundle(tmp_path, {"trial": {"warmup_rounds": 1}, "stop": {"rounds": 4}}, edit=fail_one)
     trials = rows_of(trials_csv(bundle.evidence()))

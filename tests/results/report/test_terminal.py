@@ -1,7 +1,7 @@
 import pytest
 from rich.cells import cell_len
 
-from flipbench.core.formats.findings import finding
+from flipbench.core.formats.findings import new_finding
 from flipbench.results.report.terminal import print_result
 from tests.results.report import studies
 
@@ -51,8 +51,8 @@ def test_a_finding_on_many_workloads_is_said_once(tmp_path, printed):
 def test_a_finding_names_its_places_only_as_far_as_that_narrows_it_down(tmp_path, printed):
     result = studies.encryption(tmp_path).result()
     for m in result.measurements:
-        m.findings = [finding("client-bound", "Busy.")]
-    result.measurements[1].findings.append(finding("drift", "It fell."))
+        m.findings = [new_finding("client-bound", "Busy.")]
+    result.measurements[1].findings.append(new_finding("drift", "It fell."))
     text = printed(result)
     assert "Every workload: Busy." in text
     assert "randread-4k / on: It fell." in text
@@ -61,28 +61,30 @@ def test_a_finding_names_its_places_only_as_far_as_that_narrows_it_down(tmp_path
 @pytest.mark.parametrize("code", ["unpaired", "not-read"])
 def test_what_a_comparison_left_out_is_listed_by_name(tmp_path, printed, code):
     result = studies.tiering(tmp_path).result()
-    result.findings = [finding(code, f"run{number}.txt is left out.") for number in range(5)]
+    result.findings = [new_finding(code, f"run{number}.txt is left out.") for number in range(5)]
     assert "".join(f"  run{number}.txt is left out.\n" for number in range(5)) in printed(result)
 
 
 def test_findings_that_differ_only_in_their_figures_are_said_once(tmp_path, printed):
     result = studies.tiering(tmp_path).result()
     for m, share in zip(result.measurements, (9, 12.5), strict=True):
-        m.findings = [finding("drift", f"It fell by {share}%.")]
+        m.findings = [new_finding("drift", f"It fell by {share}%.")]
     assert "  a: It fell by 9%.\n  Also b.\n" in printed(result)
 
 
 def test_a_comparison_does_not_repeat_its_measurements_finding(tmp_path, printed):
     result = studies.tiering(tmp_path).result()
-    result.measurements[1].findings = [finding("drift", "It fell by 9%.")]
-    result.comparisons[0].findings = [finding("drift", "Under 'a': It fell by 9%. Under 'b': It fell by 9%.")]
+    result.measurements[1].findings = [new_finding("drift", "It fell by 9%.")]
+    result.comparisons[0].findings = [new_finding("drift", "Under 'a': It fell by 9%. Under 'b': It fell by 9%.")]
     assert printed(result).count("It fell by 9%.") == 1
 
 
 def test_every_command_that_puts_a_setting_back_is_printed_whole(tmp_path, printed):
     result = studies.cancelled(tmp_path).result()
     commands = [f"vserver cifs security modify -vserver svm{n} " + "-option value " * 6 + "-last" for n in range(5)]
-    result.findings = [finding("not-restored", f"Setting {n} stands.", command) for n, command in enumerate(commands)]
+    result.findings = [
+        new_finding("not-restored", f"Setting {n} stands.", command) for n, command in enumerate(commands)
+    ]
     text = printed(result)
     assert all(command in text for command in commands)
     assert text.splitlines()[1].startswith("This study was cancelled.")

@@ -43,11 +43,11 @@ def study(password=PASSWORD):
     name = f"study-{next(_numbers)}"
     Path("/tmp", name).mkdir()
     secret = json.dumps({"username": "root", "password": password, "server": ADDRESS})
-    site = mounts.Site(name, Path("/tmp", name), {SECRET: secret})
+    workspace = mounts.Workspace(name, Path("/tmp", name), {SECRET: secret})
     try:
-        yield site
+        yield workspace
     finally:
-        assert mounts.disconnect_all(site) == []
+        assert mounts.disconnect_all(workspace) == []
 
 
 @contextlib.contextmanager
@@ -60,94 +60,96 @@ def own_mount(kind, source, options):
         sh("umount", "/mnt")
 
 
-def look(site, mount, settings):
-    connection = mounts.connect(mount, settings, site)
+def look(workspace, mount, settings):
+    connection = mounts.connect(mount, settings, workspace)
     (connection.root / "written").write_bytes(bytes(8192))
     port = 445 if mount["kind"] == "smb" else 2049
     return {"settings": settings, "live": connection.describe(), "tcp": servers.tcp_connections(port)}
 
 
-def failure(site, mount):
+def failure(workspace, mount):
     try:
-        mounts.connect(mount, {}, site)
+        mounts.connect(mount, {}, workspace)
     except RunnerError as error:
         return str(error)
 
 
-def task(site, mount, action, settings=None):
+def task(workspace, mount, action, settings=None):
     trial = {"name": "trial-000", "job": JOB, "seed": 1, "ramp_seconds": 0, "pause_seconds": 0}
     trial |= {"timeout_seconds": 120, "start_at": None, "writes": ["fresh.*"]}
-    order = {"study": site.study, "name": action, "action": action, "mounts": {"c": [mount]}}
+    order = {"study": workspace.study, "name": action, "action": action, "mounts": {"c": [mount]}}
     order |= {"settings": settings or {}, "preparations": [], "trials": [trial]}
-    run_task(order, "c", site.work, threading.Event(), site.secrets)
-    return json.loads((site.work / action / "report.json").read_text())
+    run_task(order, "c", workspace.work, threading.Event(), workspace.secrets)
+    return json.loads((workspace.work / action / "report.json").read_text())
 
 
 def block_and_removal(mount, settings, exported):
-    with study() as site:
-        ran = task(site, mount, "run", settings)
-        folder = exported / f"flipbench-{site.study}"
+    with study() as workspace:
+        ran = task(workspace, mount, "run", settings)
+        folder = exported / f"flipbench-{workspace.study}"
         sizes = [path.stat().st_size for path in folder.glob("*/*")]
-        holders = [str(path) for path in site.work.rglob("*") if path.is_file() and b"$HOME" in path.read_bytes()]
-        removed = task(site, mount, "remove")
-        left = [str(path) for path in (folder, points.point_of(site)) if path.exists()]
+        holders = [str(path) for path in workspace.work.rglob("*") if path.is_file() and b"$HOME" in path.read_bytes()]
+        removed = task(workspace, mount, "remove")
+        left = [str(path) for path in (folder, points.point_of(workspace)) if path.exists()]
         return {"ran": ran, "sizes_on_server": sizes, "password_in": holders, "removed": removed, "left": left}
 
 
 @case
 def smb_protection():
-    with study() as site:
+    with study() as workspace:
         flips = [{"smb.signing": True}, {"smb.encryption": True}, {"smb.signing": False, "smb.encryption": False}]
-        return [look(site, smb(), settings) | {"samba": servers.samba_view("bench")} for settings in flips]
+        return [look(workspace, smb(), settings) | {"samba": servers.samba_view("bench")} for settings in flips]
 
 
 @case
 def smb_channels():
     on = {"smb.multichannel": True}
-    with study() as site:
+    with study() as workspace:
         flips = [on | {"smb.connections": 4}, on, on | {"smb.connections": 1}, {"smb.multichannel": False}]
-        return [look(site, smb(), settings) for settings in flips]
+        return [look(workspace, smb(), settings) for settings in flips]
 
 
 @case
 def smb_server_without_multichannel():
-    with servers.samba_with("server multi channel support = no"), study() as site:
-        seen = look(site, smb(), {"smb.multichannel": True, "smb.connections": 4})
-        return seen | {"options": mount_table.mounted_on(points.point_of(site)).options}
+    with servers.samba_with("server multi channel support = no"), study() as workspace:
+        seen = look(workspace, smb(), {"smb.multichannel": True, "smb.connections": 4})
+        return seen | {"options": mount_table.mounted_on(points.point_of(workspace)).options}
 
 
 @case
 def smb_beside_a_signed_mount():
-    with own_mount("cifs", f"//{ADDRESS}/bench", "username=root,sign"), study() as site:
-        theirs = mounts.connect({"kind": "directory", "path": "/mnt", "filesystems": ["cifs"]}, {}, site).describe()
-        return look(site, smb(), {"smb.signing": False}) | {"theirs": theirs}
+    with own_mount("cifs", f"//{ADDRESS}/bench", "username=root,sign"), study() as workspace:
+        theirs = mounts.connect(
+            {"kind": "directory", "path": "/mnt", "filesystems": ["cifs"]}, {}, workspace
+        ).describe()
+        return look(workspace, smb(), {"smb.signing": False}) | {"theirs": theirs}
 
 
 @case
 def smb_forced_by_the_server():
-    with servers.samba_with("server signing = mandatory"), study() as site:
-        signed = look(site, smb(), {"smb.signing": False})
-    with study() as site:
-        return [signed, look(site, smb(share="sealed"), {"smb.encryption": False})]
+    with servers.samba_with("server signing = mandatory"), study() as workspace:
+        signed = look(workspace, smb(), {"smb.signing": False})
+    with study() as workspace:
+        return [signed, look(workspace, smb(share="sealed"), {"smb.encryption": False})]
 
 
 @case
 def smb_failures():
-    with study(password="stale") as site:
-        refused = failure(site, smb())
-        site.secrets[SECRET] = json.dumps({"username": "root", "password": PASSWORD, "server": ADDRESS})
-        again = failure(site, smb())
-    with study() as site:
-        return {"refused": refused, "again": again, "no_share": failure(site, smb(share="nowhere"))}
+    with study(password="stale") as workspace:
+        refused = failure(workspace, smb())
+        workspace.secrets[SECRET] = json.dumps({"username": "root", "password": PASSWORD, "server": ADDRESS})
+        again = failure(workspace, smb())
+    with study() as workspace:
+        return {"refused": refused, "again": again, "no_share": failure(workspace, smb(share="nowhere"))}
 
 
 @case
 def smb_kerberos():
     mount = smb(servers.NAME) | {"secret": None}
-    with study() as site:
-        unjoined = failure(site, mount)
+    with study() as workspace:
+        unjoined = failure(workspace, mount)
         servers.join_a_realm()
-        return look(site, mount, {"smb.encryption": True}) | {"unjoined": unjoined}
+        return look(workspace, mount, {"smb.encryption": True}) | {"unjoined": unjoined}
 
 
 @case
@@ -164,30 +166,30 @@ def nfs_flips():
         {"nfs.version": "4.0"},
         {"nfs.version": "3"},
     ]
-    with study() as site:
-        return [look(site, nfs(), settings) for settings in flips]
+    with study() as workspace:
+        return [look(workspace, nfs(), settings) for settings in flips]
 
 
 @case
 def nfs_beside_another_mount():
-    with own_mount("nfs", f"{ADDRESS}:/small", "vers=4.1,nconnect=2"), study() as site:
-        return look(site, nfs(), {"nfs.version": "4.1", "nfs.nconnect": 8})
+    with own_mount("nfs", f"{ADDRESS}:/small", "vers=4.1,nconnect=2"), study() as workspace:
+        return look(workspace, nfs(), {"nfs.version": "4.1", "nfs.nconnect": 8})
 
 
 @case
 def nfs_server_with_a_lower_limit():
-    with study() as site:
-        return look(site, nfs("/small"), {"nfs.rsize": 1048576})
+    with study() as workspace:
+        return look(workspace, nfs("/small"), {"nfs.rsize": 1048576})
 
 
 @case
 def nfs_failed_mount():
-    with study() as site:
-        report = task(site, nfs("/nowhere"), "run")
+    with study() as workspace:
+        report = task(workspace, nfs("/nowhere"), "run")
         return {
             "report": report,
-            "written": os.listdir(points.point_of(site)),
-            "results": os.listdir(site.work / "run"),
+            "written": os.listdir(points.point_of(workspace)),
+            "results": os.listdir(workspace.work / "run"),
         }
 
 
@@ -200,9 +202,9 @@ def nfs_block():
 def disks():
     wanted = [disk("btrfs", 1), disk("xfs", 2, 3, raid=0), disk("ext4", 4, 5, raid=1), disk("default", 6, 7, 8, raid=5)]
     seen = []
-    with study() as site:
+    with study() as workspace:
         for mount in wanted:
-            connection = mounts.connect(mount, {}, site)
+            connection = mounts.connect(mount, {}, workspace)
             (connection.root / "kept").touch()
             device = Path("/sys/block", Path(os.path.realpath(mount_table.mounted_on(connection.root).source)).name)
             members = list(device.glob("slaves/*")) or [device]
@@ -214,11 +216,11 @@ def disks():
             }
             seen.append({"mount": mount, "live": connection.describe(), "serials": serials, **state})
         # As after a reboot, the arrays must be put together again.
-        assert mounts.disconnect_all(site) == []
+        assert mounts.disconnect_all(workspace) == []
         for mount, entry in zip(wanted, seen, strict=True):
-            entry["kept"] = (mounts.connect(mount, {}, site).root / "kept").exists()
-    with study() as site:
-        refusals = [failure(site, disk("ext4", 9, used, raid=0)) for used in (1, 2)]
+            entry["kept"] = (mounts.connect(mount, {}, workspace).root / "kept").exists()
+    with study() as workspace:
+        refusals = [failure(workspace, disk("ext4", 9, used, raid=0)) for used in (1, 2)]
     # The kernel may keep the empty device of an array that has stopped.
     arrays = [str(path) for path in Path("/sys/block").glob("md*/slaves/*")]
     return {

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from flipbench.core.formats.tasks import ClientReport
-from flipbench.core.plugins.setting import Witness
+from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.plugins.setting_registry import setting_named
 from tests.runner.guest import boot
 
@@ -33,16 +33,16 @@ def guest(tmp_path_factory):
     return seen
 
 
-def doubts(seen):
+def findings(seen):
     """The evidence against each setting that was asked for and is not proved."""
-    witness = Witness(0, [], {"c": ClientReport(status="finished", before=seen["live"], after=seen["live"])})
-    proofs = [setting_named(name, {}).prove(None, value, witness) for name, value in seen["settings"].items()]
+    evidence = BlockEvidence(0, [], {"c": ClientReport(status="finished", before=seen["live"], after=seen["live"])})
+    proofs = [setting_named(name, {}).prove(None, value, evidence) for name, value in seen["settings"].items()]
     return {proof.setting: proof.evidence for proof in proofs if not proof.proved}
 
 
 def test_signing_and_encryption_flip_and_samba_agrees(guest):
     signed, encrypted, plain = guest("smb_protection")
-    assert doubts(signed) == doubts(encrypted) == doubts(plain) == {}
+    assert findings(signed) == findings(encrypted) == findings(plain) == {}
     assert [seen["samba"]["encryption"]["degree"] for seen in (signed, encrypted, plain)] == ["none", "full", "none"]
     assert [seen["samba"]["signing"]["degree"] for seen in (signed, plain)] == ["full", "none"]
     assert (plain["live"]["dialect"], plain["samba"]["dialect"]) == ("3.1.1", "SMB3_11")
@@ -52,7 +52,7 @@ def test_signing_and_encryption_flip_and_samba_agrees(guest):
 
 def test_each_count_of_channels_is_that_many_tcp_connections(guest):
     flips = guest("smb_channels")
-    assert [doubts(seen) for seen in flips] == [{}] * 4
+    assert [findings(seen) for seen in flips] == [{}] * 4
     assert [seen["tcp"] for seen in flips] == [seen["live"]["smb.connections"] for seen in flips] == [4, 2, 1, 1]
 
 
@@ -60,19 +60,19 @@ def test_a_multichannel_mount_that_got_no_second_channel_is_not_proved(guest):
     seen = guest("smb_server_without_multichannel")
     assert seen["options"]["max_channels"] == "4"
     assert seen["tcp"] == 1
-    assert set(doubts(seen)) == {"smb.multichannel", "smb.connections"}
+    assert set(findings(seen)) == {"smb.multichannel", "smb.connections"}
 
 
 def test_a_plain_mount_beside_a_signed_one_gets_its_own_unsigned_session(guest):
     seen = guest("smb_beside_a_signed_mount")
     assert seen["theirs"]["smb.signing"] is True
-    assert (doubts(seen), seen["tcp"]) == ({}, 2)
+    assert (findings(seen), seen["tcp"]) == ({}, 2)
 
 
 def test_protection_that_the_server_forces_is_not_proved_off(guest):
     signed, encrypted = guest("smb_forced_by_the_server")
-    assert "server requires signing" in doubts(signed)["smb.signing"]
-    assert "requires encryption" in doubts(encrypted)["smb.encryption"]
+    assert "server requires signing" in findings(signed)["smb.signing"]
+    assert "requires encryption" in findings(encrypted)["smb.encryption"]
 
 
 def test_a_refused_login_is_not_tried_again_even_with_the_right_password(guest):
@@ -88,7 +88,7 @@ def test_a_missing_share_is_not_taken_for_a_refused_login(guest):
 def test_a_joined_node_logs_in_with_kerberos_and_no_secret(guest):
     seen = guest("smb_kerberos")
     assert "joined to the domain" in seen["unjoined"]
-    assert (seen["live"]["authentication"], doubts(seen)) == ("kerberos", {})
+    assert (seen["live"]["authentication"], findings(seen)) == ("kerberos", {})
 
 
 @pytest.mark.parametrize(("case", "setting", "value"), [("smb", "smb.encryption", True), ("nfs", "nfs.nconnect", 2)])
@@ -96,7 +96,7 @@ def test_fio_writes_to_the_server_and_nothing_is_left(guest, case, setting, valu
     """The SMB password has quotes, spaces, commas and `$`, and the share's name has shell syntax."""
     seen = guest(f"{case}_block")
     ran, removed = ClientReport.model_validate(seen["ran"]), ClientReport.model_validate(seen["removed"])
-    assert setting_named(setting, {}).prove(None, value, Witness(0, [], {"c": ran})).proved
+    assert setting_named(setting, {}).prove(None, value, BlockEvidence(0, [], {"c": ran})).proved
     assert seen["sizes_on_server"] == [256 * 1024]
     assert (removed.status, removed.left, removed.not_restored) == ("finished", [], [])
     assert seen["left"] == seen["password_in"] == []
@@ -104,18 +104,18 @@ def test_fio_writes_to_the_server_and_nothing_is_left(guest, case, setting, valu
 
 def test_nfs_version_nconnect_and_sizes_flip(guest):
     flips = guest("nfs_flips")
-    assert [doubts(seen) for seen in flips] == [{}] * 5
+    assert [findings(seen) for seen in flips] == [{}] * 5
     assert [seen["tcp"] for seen in flips] == [4, 1, 2, 1, 1]
 
 
 def test_nconnect_that_an_earlier_mount_has_fixed_is_not_proved(guest):
     seen = guest("nfs_beside_another_mount")
     assert seen["tcp"] == 2
-    assert "had 2 before the trials" in doubts(seen)["nfs.nconnect"]
+    assert "had 2 before the trials" in findings(seen)["nfs.nconnect"]
 
 
 def test_an_rsize_that_the_server_lowered_is_not_proved(guest):
-    assert "had 65536" in doubts(guest("nfs_server_with_a_lower_limit"))["nfs.rsize"]
+    assert "had 65536" in findings(guest("nfs_server_with_a_lower_limit"))["nfs.rsize"]
 
 
 def test_after_a_failed_mount_fio_does_not_run(guest):

@@ -21,7 +21,7 @@ def sh(*command):
 
 
 @pytest.fixture
-def volume(site, tmp_path, monkeypatch):
+def volume(workspace, tmp_path, monkeypatch):
     """Attaches a new volume, and gives its mount and the site of a client of its own."""
     monkeypatch.setenv("PATH", os.environ["PATH"] + ":/usr/sbin:/sbin")
     if os.geteuid() or not os.path.exists("/dev/loop-control") or not shutil.which("mkfs.xfs"):
@@ -35,7 +35,7 @@ def volume(site, tmp_path, monkeypatch):
         image.write_bytes(random.Random(number).randbytes(2**20))
         os.truncate(image, size_bytes)
         device = sh("losetup", "--find", "--show", image).strip()
-        attached.append((mounts.Site(f"s{number}", site.work, {}), device, image))
+        attached.append((mounts.Workspace(f"s{number}", workspace.work, {}), device, image))
         (tmp_path / "block" / Path(device).name / "device").mkdir(parents=True)
         (tmp_path / "block" / Path(device).name / "device/serial").write_text(f"vol{number}    \n")
         return DiskMount(volume_ids=[f"vol-{number}"], filesystem=filesystem).model_dump(), attached[-1][0]
@@ -67,7 +67,7 @@ def test_a_study_compares_ext4_with_xfs(volume, study_file, flipbench):
 
 @pytest.mark.system
 def test_ext4_has_nothing_left_to_initialise_and_no_more_inodes_than_the_cap(volume, monkeypatch):
-    monkeypatch.setattr(disk, "_MOST_INODES", 2048)
+    monkeypatch.setattr(disk, "_MAX_INODES", 2048)
     monkeypatch.setattr(disk.points, "mount", lambda *arguments: None)
     mount, client = volume("ext4", 1024 * 2**20)
     # Left unmounted, so that the kernel cannot finish what mkfs left.
@@ -106,12 +106,12 @@ def test_a_path_that_multipath_lists_beside_a_disk_is_not_taken_for_it(tmp_path,
     assert volumes.find("vol-1") == Path("/dev/null")
 
 
-def test_no_disk_is_touched_when_none_has_the_volumes_serial(site, programs, tmp_path, monkeypatch):
+def test_no_disk_is_touched_when_none_has_the_volumes_serial(workspace, programs, tmp_path, monkeypatch):
     (tmp_path / "block/null/device").mkdir(parents=True)
     (tmp_path / "block/null/device/serial").write_text("vol12\n")
     monkeypatch.setattr(volumes, "_DISKS", tmp_path / "block")
     monkeypatch.setattr(volumes, "_APPEAR_SECONDS", 0)
     programs.add("mkfs.xfs")
     with pytest.raises(RunnerError, match="No NVMe disk here has the serial of vol-1"):
-        mounts.connect(DiskMount(volume_ids=["vol-1"], filesystem="xfs").model_dump(), {}, site)
+        mounts.connect(DiskMount(volume_ids=["vol-1"], filesystem="xfs").model_dump(), {}, workspace)
     assert programs.calls("mkfs.xfs") == []

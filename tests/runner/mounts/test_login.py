@@ -17,11 +17,11 @@ MOUNT = SmbMount(server="10.0.0.1", share="b", secret="flipbench/smb", server_na
         ({"server": "Files.Test."}, None),
     ],
 )
-def test_a_secret_for_this_server_gives_its_login(site, keys, domain):
-    site.secrets["flipbench/smb"] = secret(**keys)
-    login = login_for(MOUNT, site)
+def test_a_secret_for_this_server_gives_its_login(workspace, keys, domain):
+    workspace.secrets["flipbench/smb"] = secret(**keys)
+    login = login_for(MOUNT, workspace)
     assert login == Login("bench", PASSWORD, domain)
-    assert "$HOME" not in repr(login) + repr(site)
+    assert "$HOME" not in repr(login) + repr(workspace)
 
 
 @pytest.mark.parametrize(
@@ -37,10 +37,10 @@ def test_a_secret_for_this_server_gives_its_login(site, keys, domain):
         (None, "not a JSON object"),
     ],
 )
-def test_any_other_secret_is_not_sent_or_quoted(site, programs, text, said):
+def test_any_other_secret_is_not_sent_or_quoted(workspace, programs, text, said):
     programs.add("mount")
-    site.secrets["flipbench/smb"] = text
+    workspace.secrets["flipbench/smb"] = text
     with pytest.raises(RunnerError, match=said) as refusal:
-        mounts.connect(MOUNT, {}, site)
+        mounts.connect(MOUNT, {}, workspace)
     assert "$HOME" not in str(refusal.value)
     assert programs.calls("mount") == []

@@ -1,7 +1,7 @@
 import pytest
 
 from flipbench_runner.mounts import smb_cipher
-from flipbench_runner.mounts.connection import Site
+from flipbench_runner.mounts.connection import Workspace
 from flipbench_runner.windows import powershell
 from tests.doubles.windows.node import Host, Node
 
@@ -23,8 +23,8 @@ def node(powershell_host, monkeypatch):
 
 
 @pytest.fixture
-def site(tmp_path, monkeypatch):
+def workspace(tmp_path, monkeypatch):
     """Here a UNC path or a drive is one relative name, so a folder of that name stands for it."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "work").mkdir()
-    return Site("study-1", tmp_path / "work", {})
+    return Workspace("study-1", tmp_path / "work", {})

@@ -110,18 +110,18 @@ def test_memory_is_the_physical_total(system):
     assert windows.memory_bytes() == 2**34
 
 
-def test_a_folder_on_a_share_is_told_from_one_on_the_nodes_own_disk(system, site):
+def test_a_folder_on_a_share_is_told_from_one_on_the_nodes_own_disk(system, workspace):
     def information(volume, *rest):
         rest[5].value = "NTFS"
         return 1
 
     system.GetVolumePathNameW, system.GetVolumeInformationW = lambda *_: 1, information
-    mount = DirectoryMount(path=str(site.work), filesystems=["cifs"]).model_dump()
+    mount = DirectoryMount(path=str(workspace.work), filesystems=["cifs"]).model_dump()
     system.GetDriveTypeW = lambda volume: 4
-    connection = windows.connect(mount, {}, site)
+    connection = windows.connect(mount, {}, workspace)
     assert connection.describe() == {"filesystem": "cifs"}
     system.GetDriveTypeW = lambda volume: 3
     with pytest.raises(RunnerError, match="is on ntfs, not cifs"):
         connection.describe()
     with pytest.raises(RunnerError, match="not a folder"):
-        windows.connect(mount | {"path": "Z:\\data"}, {}, site)
+        windows.connect(mount | {"path": "Z:\\data"}, {}, workspace)

@@ -13,12 +13,14 @@ EVERYTHING = {"smb.signing": True, "smb.encryption": True, "smb.multichannel": T
 
 
 @pytest.fixture
-def connect(node, site):
+def connect(node, workspace):
     def connect(settings=None, share="bench", secret="flipbench/smb", **login):
         server = node.state["server"]["name"]
-        site.secrets["flipbench/smb"] = json.dumps({"username": "me", "password": "right", "server": server} | login)
+        workspace.secrets["flipbench/smb"] = json.dumps(
+            {"username": "me", "password": "right", "server": server} | login
+        )
         mount = SmbMount(server=server, share=share, secret=secret, server_names=[server])
-        connection = windows.connect(mount.model_dump(), settings or {}, site)
+        connection = windows.connect(mount.model_dump(), settings or {}, workspace)
         connection.root.mkdir(exist_ok=True)
         return connection
 
@@ -52,7 +54,7 @@ def test_the_proof_is_what_the_server_gave_not_what_was_asked(node, connect):
     assert [facts[name] for name in EVERYTHING] == [True, True, False, 1]
 
 
-def test_the_node_gets_back_the_settings_that_it_had_before_the_first_block(node, site, connect):
+def test_the_node_gets_back_the_settings_that_it_had_before_the_first_block(node, workspace, connect):
     own = {"RequireSecuritySignature": True, "EnableMultiChannel": False, "ConnectionCountPerRssNetworkInterface": 2}
     node.state["configuration"].update(own)
     node.state["mappings"].append({"kind": "global", "path": r"\\other\data"})
@@ -60,23 +62,23 @@ def test_the_node_gets_back_the_settings_that_it_had_before_the_first_block(node
     connect({"smb.signing": False, "smb.multichannel": True, "smb.connections": 16})
     assert not own.items() & node.configuration.items()
 
-    assert windows.disconnect_all(site) == []
+    assert windows.disconnect_all(workspace) == []
     assert node.configuration == own
     assert [mapping["path"] for mapping in node.state["mappings"]] == [r"\\other\data"]
-    assert windows.disconnect_all(site) == []
+    assert windows.disconnect_all(workspace) == []
 
 
-def test_settings_are_put_back_after_a_mapping_that_failed(node, site, connect):
+def test_settings_are_put_back_after_a_mapping_that_failed(node, workspace, connect):
     with pytest.raises(RunnerError, match=r"ネットワーク名が見つかりません.*Check the share's name"):
         connect(EVERYTHING, share="missing")
     assert node.configuration != ORIGINALS
-    assert (windows.disconnect_all(site), node.configuration) == ([], ORIGINALS)
+    assert (windows.disconnect_all(workspace), node.configuration) == ([], ORIGINALS)
 
 
-def test_a_setting_that_will_not_go_back_is_reported_with_the_command_to_type(node, site, connect):
+def test_a_setting_that_will_not_go_back_is_reported_with_the_command_to_type(node, workspace, connect):
     connect({"smb.signing": True})
     node.state["configuration_locked"] = True
-    assert windows.disconnect_all(site) == [
+    assert windows.disconnect_all(workspace) == [
         "Windows said: Access is denied.",
         "RequireSecuritySignature is not back. On the node, run: "
         "Set-SmbClientConfiguration -RequireSecuritySignature $false -Force.",
@@ -84,15 +86,15 @@ def test_a_setting_that_will_not_go_back_is_reported_with_the_command_to_type(no
     assert node.state["mappings"] == []
 
 
-def test_a_mapping_that_will_not_go_does_not_keep_the_settings_from_going_back(node, site, connect):
+def test_a_mapping_that_will_not_go_does_not_keep_the_settings_from_going_back(node, workspace, connect):
     connect(EVERYTHING)
     node.state["mappings_locked"] = True
-    assert f"{SHARE} may still be mapped" in windows.disconnect_all(site)[-1]
+    assert f"{SHARE} may still be mapped" in windows.disconnect_all(workspace)[-1]
     assert node.configuration == ORIGINALS
 
 
-def test_a_study_that_never_connected_starts_no_powershell(node, site):
-    assert (windows.disconnect_all(site), node.commands) == ([], [])
+def test_a_study_that_never_connected_starts_no_powershell(node, workspace):
+    assert (windows.disconnect_all(workspace), node.commands) == ([], [])
 
 
 def test_a_connection_that_something_else_holds_open_is_refused(node, connect):
@@ -111,11 +113,11 @@ def test_if_that_begins_mid_study_files_can_still_be_reached_but_nothing_is_prov
         connection.describe()
 
 
-def test_the_nodes_own_mapping_of_the_share_is_left_alone(node, site, connect):
+def test_the_nodes_own_mapping_of_the_share_is_left_alone(node, workspace, connect):
     node.state["mappings"].append({"kind": "global", "path": SHARE.upper()})
     with pytest.raises(RunnerError, match="its own mapping"):
         connect(EVERYTHING)
-    windows.disconnect_all(site)
+    windows.disconnect_all(workspace)
     assert (len(node.state["mappings"]), node.configuration) == (1, ORIGINALS)
 
 
@@ -153,28 +155,28 @@ def test_the_user_name_is_always_qualified(node, connect, login, sent):
     assert node.state["logins"] == [sent]
 
 
-def test_names_and_passwords_with_powershell_in_them_stay_text(node, site, connect):
+def test_names_and_passwords_with_powershell_in_them_stay_text(node, workspace, connect):
     share, password = "[a-z]* $(ni ran) '’;`共有$", " a\"b 'c', $(ni ran) `$env:PATH %PATH% 鍵🔑\\ "
     node.state["server"].update(share=share, password=password)
     node.state["mappings"].append({"kind": "global", "path": r"\\nas.corp.example\b"})
     for _ in range(2):
         assert connect(share=share, password=password, username="$(ni ran)").describe()["dialect"] == "3.1.1"
-    assert windows.disconnect_all(site) == []
+    assert windows.disconnect_all(workspace) == []
 
     assert node.state["logins"] == ["WORKGROUP\\$(ni ran)"] * 2
     assert len(node.state["mappings"]) == 1
-    scripts = "".join(path.read_text() for path in site.work.glob("*.ps1"))
+    scripts = "".join(path.read_text() for path in workspace.work.glob("*.ps1"))
     assert "ni ran" not in f"{node.commands}{scripts}"
-    assert "%PATH%" not in "".join(path.read_text() for path in site.work.iterdir())
+    assert "%PATH%" not in "".join(path.read_text() for path in workspace.work.iterdir())
 
 
 @pytest.mark.parametrize(("has_spn", "authentication"), [(True, "kerberos"), (False, "ntlm")])
-def test_a_joined_node_uses_its_own_identity_and_says_how(node, site, connect, has_spn, authentication):
+def test_a_joined_node_uses_its_own_identity_and_says_how(node, workspace, connect, has_spn, authentication):
     node.state.update(joined=True, tickets=["cifs/nas.corp.example.other"])
     node.state["server"]["has_spn"] = has_spn
     facts = connect({"smb.encryption": True}, secret=None).describe()
     assert (facts["authentication"], facts["smb.encryption"], node.state["logins"]) == (authentication, True, [])
-    assert (windows.disconnect_all(site), node.state["mappings"]) == ([], [])
+    assert (windows.disconnect_all(workspace), node.state["mappings"]) == ([], [])
 
 
 def test_a_node_in_no_domain_needs_a_secret(connect):
@@ -199,8 +201,8 @@ def test_authentication_and_cipher_are_stated_only_where_they_are_certain(node, 
     assert (facts["authentication"], facts["cipher"]) == wanted
 
 
-def test_an_ipv6_address_is_spelt_as_a_unc_path_needs(node, site):
+def test_an_ipv6_address_is_spelt_as_a_unc_path_needs(node, workspace):
     node.state.update(joined=True)
     node.state["server"]["name"] = "fd00--5.ipv6-literal.net"
-    connection = windows.connect(SmbMount(server="fd00::5", share="bench").model_dump(), {}, site)
+    connection = windows.connect(SmbMount(server="fd00::5", share="bench").model_dump(), {}, workspace)
     assert connection.root == Path(r"\\fd00--5.ipv6-literal.net\bench")

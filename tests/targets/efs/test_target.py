@@ -1,7 +1,7 @@
 import pytest
 
 from flipbench.core.errors import BadInput, FlipbenchError
-from flipbench.core.formats.inventory import Client
+from flipbench.core.formats.inventory import ClientMachine
 from flipbench.core.planning.build import make_plan
 from flipbench.core.study.model import Study
 from tests.doubles.account import STUDY
@@ -97,7 +97,7 @@ def test_a_new_file_system_is_deleted_wherever_set_up_was_cut_short_recorded_or_
 def test_an_existing_file_system_is_leased_and_only_ever_described(account):
     subnets = [account.subnets[zone] for zone in "ac"]
     name = account.efs.existing(subnets, ThroughputMode="provisioned", ProvisionedThroughputInMibps=50.0)
-    clients = [*account.clients(zone="c", in_group=False), Client(id=HYBRID)]
+    clients = [*account.clients(zone="c", in_group=False), ClientMachine(id=HYBRID)]
     account.aws.calls.clear()
     access = set_up(account, EFS | {"file_system": name}, clients)
     account.finish("destroy", access)

@@ -1,7 +1,7 @@
 import pytest
 
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.formats.inventory import Client
+from flipbench.core.formats.inventory import ClientMachine
 from flipbench.targets.ontap.connections import others
 from tests.ontap_bench import CLIENT, NFS, SMB, named
 
@@ -34,11 +34,11 @@ def test_only_the_clients_that_a_change_reaches_are_in_its_way(bench):
 
 def test_the_studys_own_clients_present_lost_or_on_a_second_interface_are_not_others(bench):
     access = bench.opened(SMB)
-    access.all_clients.append(Client(id="i-lost", address="10.0.0.6"))
-    witness = bench.witness(machine={"addresses": ["10.0.0.7"]})
+    access.all_clients.append(ClientMachine(id="i-lost", address="10.0.0.6"))
+    evidence = bench.evidence(machine={"addresses": ["10.0.0.7"]})
     for address in (CLIENT.address, "::ffff:10.0.0.6", "10.0.0.7"):
         bench.ontap.connect(address)
-    named("ontap.smb_signing").prove(access, False, witness)
+    named("ontap.smb_signing").prove(access, False, evidence)
     assert others(access, "server") == []
 
 

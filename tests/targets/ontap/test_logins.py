@@ -12,7 +12,7 @@ from botocore.config import Config
 from flipbench.core.errors import FlipbenchError, Transient
 from flipbench.targets.ontap.relay import send_by_relay
 from flipbench.targets.ontap.rest import connect
-from flipbench.targets.ontap.transport import Request
+from flipbench.targets.ontap.transport import OntapRequest
 from tests.doubles.fsx import SVM
 from tests.doubles.https import certificates
 from tests.doubles.ontap import PASSWORD, OntapDouble
@@ -146,7 +146,7 @@ def test_botocore_does_not_invoke_the_relay_again_after_a_lost_reply():
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         config = Config(retries={"mode": "standard", "max_attempts": 5}, proxies={})
         client = boto3.client("lambda", endpoint_url=f"http://127.0.0.1:{server.server_port}", config=config)
-        reply = send_by_relay(client, "relay", Request("localhost", 1, None, "Basic x", "GET", "/api/cluster"))
+        reply = send_by_relay(client, "relay", OntapRequest("localhost", 1, None, "Basic x", "GET", "/api/cluster"))
         server.shutdown()
     assert (reply.failure, len(invocations)) == ("lost", 1)
 

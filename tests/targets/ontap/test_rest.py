@@ -75,7 +75,7 @@ def test_a_slow_job_that_leaves_another_value_is_not_repeated_and_proves_nothing
     access, bench.ontap.job_looks = bench.opened(NFS), 12
     bench.ontap.watchers.append(lambda _: bench.ontap.volumes["vol1"].update(aggressive_readahead_mode="none"))
     bench.flip(access, {READ_AHEAD.name: "file_prefetch"})
-    assert (READ_AHEAD.prove(access, "file_prefetch", bench.witness()).proved, len(bench.ontap.changes)) == (False, 1)
+    assert (READ_AHEAD.prove(access, "file_prefetch", bench.evidence()).proved, len(bench.ontap.changes)) == (False, 1)
 
 
 def test_a_slow_job_of_an_earlier_round_does_not_stand_for_this_rounds(bench):

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from flipbench.core.analysis.schedule import Schedule
+from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.state.records import Record
 from flipbench.core.world import Stack, World
@@ -11,7 +11,7 @@ from flipbench.results.bundle.folder import Folder
 from flipbench.workflow.engines.cloud.services import cloud_world
 from flipbench.workflow.engines.local.services import LocalServices
 from flipbench.workflow.engines.local.sqlite import SqliteTable
-from flipbench.workflow.steps.context import Context, Course
+from flipbench.workflow.steps.context import Context, RunState
 from tests.core.diagnosis.cases import START
 
 
@@ -30,7 +30,7 @@ class Staged:
         context.index.keep("1", "rig", plan.rig.model_dump_json())
         context.index.keep("1", "inventory", evidence.inventory.model_dump_json())
         context.bundle.write(layout.PLAN, plan)
-        context.bundle.write(layout.PROGRESS, Course(schedule=Schedule(tally=Tally.of(plan))))
+        context.bundle.write(layout.PROGRESS, RunState(schedule=BlockSchedule(tally=Tally.of(plan))))
 
     def context(self):
         return Context(self.world, "1")
@@ -40,6 +40,6 @@ class Staged:
         context = self.context()
         for block in blocks:
             context.bundle.write_block(block)
-            context.course.sequence = int(block.name)
+            context.run_state.sequence = int(block.name)
             self.now = block.trials[-1].ended_at if block.trials else self.now
-        context.save_course()
+        context.save_run_state()

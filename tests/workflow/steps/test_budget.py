@@ -62,13 +62,17 @@ def test_a_long_block_is_metered_while_it_runs(approved):
     staged = approved(2, **ELASTIC)
     staged.play(staged.evidence.blocks[:2])
     context = staged.context()
-    course = context.course
-    course.schedule.next_block(context.plan)
-    course.schedule.record(context.plan, staged.evidence.blocks[0])
-    course.schedule.next_block(context.plan)
+    run_state = context.run_state
+    run_state.schedule.next_block(context.plan)
+    run_state.schedule.record(context.plan, staged.evidence.blocks[0])
+    run_state.schedule.next_block(context.plan)
     times = {"sent_at": staged.now, "due_at": staged.now + 3000, "timeout_at": staged.now + 4000}
-    course.sequence, course.begun, course.command = 3, True, Command(task="3", fleet=0, clients=[], handles=[], **times)
-    context.save_course()
+    run_state.sequence, run_state.begun, run_state.command = (
+        3,
+        True,
+        Command(task="3", fleet=0, clients=[], handles=[], **times),
+    )
+    context.save_run_state()
     seconds = budget.seconds_allowed(staged.context())
     assert seconds == pytest.approx((2 - 0.02 - 0.397) / 0.0198, rel=0.01)
     staged.now += seconds + 1

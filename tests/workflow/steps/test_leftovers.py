@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.formats.inventory import Client, Fleet, Inventory, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, Fleet, Inventory, TargetFacts
 from flipbench.core.planning.build import make_plan
 from flipbench.core.study.model import Study
 from flipbench.workflow.steps.lease import release
@@ -27,7 +27,7 @@ def staged(tmp_path):
     }
     inventory = Inventory(
         targets=[TargetFacts(address="files.example.com")],
-        fleets=[Fleet(clients=[Client(id=NODE)])],
+        fleets=[Fleet(clients=[ClientMachine(id=NODE)])],
         used_fleets=[0],
         torn_down_at=1,
     )

@@ -26,12 +26,12 @@ def command(as_json: bool) -> int:
                 "id": record.id,
                 "name": record.name,
                 "restored": not standing,
-                "findings": [doubt.model_dump() for doubt in findings],
+                "findings": [finding.model_dump() for finding in findings],
             }
         )
         state = "is still not restored" if standing else "still has files" if findings else "is cleaned up"
         lines.append(f"Study {record.id} ({record.name}) {state}.")
-        lines += (f"  {text}" for doubt in findings for text in (doubt.message, doubt.remedy))
+        lines += (f"  {text}" for finding in findings for text in (finding.message, finding.remedy))
     if not all_restored:
         lines.append("Its target stays held until then. Run `flipbench cleanup` again afterwards.")
     said = "\n".join(map(printable, lines)) or "Nothing was left behind."

@@ -33,11 +33,11 @@ def _plan_here(study: Path) -> "Outlook":
     from flipbench.aws import sdk
     from flipbench.core.planning.build import THIS_PLATFORM, make_plan
     from flipbench.loading.study_file import load_study
-    from flipbench.results.outlook import look_ahead
+    from flipbench.results.outlook import build_outlook
     from flipbench.workflow.engines.local.preflight import preflight
 
     with load_study(study) as loaded:
         plan = make_plan(loaded, THIS_PLATFORM)
         if not plan.rig.remote:
             preflight(loaded, plan)
-        return look_ahead(plan, sdk.client)
+        return build_outlook(plan, sdk.client)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from flipbench.core.formats.flows import Direction
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.server_metrics import ServerMetrics
-from flipbench.core.formats.trials import BlockSummary, Trial
+from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.planning.plan import Plan
 
 # (workload, arm)
@@ -22,8 +22,8 @@ class Evidence:
     # In time order. Their trials' histograms have been moved to `histograms`.
     blocks: list[BlockSummary] = field(default_factory=list)
     # The trials whose figures are used: counted, proved and not failed.
-    good: dict[CellKey, list[Trial]] = field(default_factory=lambda: defaultdict(list))
-    failed: dict[CellKey, list[Trial]] = field(default_factory=lambda: defaultdict(list))
+    good: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
+    failed: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
     histograms: dict[tuple[str, str, Direction], Counter[int]] = field(default_factory=dict)
 
     def add(self, block: BlockSummary) -> None:

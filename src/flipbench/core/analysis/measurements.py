@@ -9,10 +9,10 @@ from flipbench.core.analysis.intervals import Sample
 from flipbench.core.formats.flows import Direction, percentiles_us
 from flipbench.core.formats.metrics import METRICS, Metric
 from flipbench.core.formats.results import Figures, Measurement
-from flipbench.core.formats.trials import Trial
+from flipbench.core.formats.trials import TrialSummary
 
 
-def sample_of(trials: list[Trial], metric: Metric) -> Sample:
+def sample_of(trials: list[TrialSummary], metric: Metric) -> Sample:
     sample = Sample()
     for trial in trials:
         if metric in trial.readings:
@@ -25,7 +25,7 @@ def measure(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Meas
     good, failed = evidence.good.get((workload, arm), []), evidence.failed.get((workload, arm), [])
     sample = sample_of(good, metric)
     found = intervals.estimate(sample, intervals.STUDY_ALPHA)
-    doubts = [doubt for trial in (*failed, *good) for doubt in (trial.failure, *trial.findings) if doubt]
+    findings = [finding for trial in (*failed, *good) for finding in (trial.failure, *trial.findings) if finding]
     return Measurement(
         workload=workload,
         arm=arm,
@@ -37,11 +37,11 @@ def measure(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Meas
         read=_figures(evidence, workload, arm, "read"),
         write=_figures(evidence, workload, arm, "write"),
         trim=_figures(evidence, workload, arm, "trim"),
-        findings=[*{doubt.code: doubt for doubt in reversed(doubts)}.values()],
+        findings=[*{finding.code: finding for finding in reversed(findings)}.values()],
     )
 
 
-def describe_changes(arm: list[Trial], baseline: list[Trial]) -> dict[Metric, float]:
+def describe_changes(arm: list[TrialSummary], baseline: list[TrialSummary]) -> dict[Metric, float]:
     """The change in each metric that both sides have."""
     samples = {metric: (sample_of(arm, metric), sample_of(baseline, metric)) for metric in METRICS}
     return {

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.formats.trials import BlockKind, BlockSummary
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.planning import blocks
 from flipbench.core.planning.blocks import Block
 from flipbench.core.planning.extent import overhead_seconds
@@ -21,7 +21,7 @@ class Remaining(NamedTuple):
     seconds: float
 
 
-class Schedule(Stored):
+class BlockSchedule(StoredModel):
     tally: Tally
     phase: int = 0
     stage: Literal["start", "warmup", "counted", "diagnose", "finished"] = "start"

@@ -11,16 +11,16 @@ from typing import Literal, Self
 
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.intervals import Estimate, Sample
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import LAST_BIN_US
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Verdict
-from flipbench.core.formats.trials import BlockSummary, Reading, Trial
-from flipbench.core.models import Stored, text_of
+from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
+from flipbench.core.models import StoredModel, text_of
 from flipbench.core.planning.plan import Plan
 
 # A workload that has failed this often under one arm is given up.
-_MOST_FAILURES = 2
+_MAX_FAILURES = 2
 # The earlier side of a comparison across phases cannot see the later, so it runs a fixed count.
 _EARLIER_SIDE_ROUNDS = 8
 
@@ -49,9 +49,9 @@ class Question:
     def arms(self) -> tuple[int, ...]:
         return (self.arm,) if self.baseline is None else (self.arm, self.baseline)
 
-    def note(self, doubt: Finding) -> None:
-        if all(known.code != doubt.code for known in self.findings):
-            self.findings.append(doubt)
+    def note(self, finding: Finding) -> None:
+        if all(known.code != finding.code for known in self.findings):
+            self.findings.append(finding)
 
 
 @dataclass
@@ -62,7 +62,7 @@ class _Observed:
     failure: Finding | None
 
 
-class Tally(Stored):
+class Tally(StoredModel):
     questions: list[Question]
     alpha: float
     phase: int = 0
@@ -181,14 +181,16 @@ class Tally(Stored):
     def _screen(question: Question, trial: _Observed) -> bool:
         failure = trial.failure
         if not failure and question.metric not in trial.readings:
-            failure = finding("no-io", f"fio reported no {question.metric} for a trial.")
+            failure = new_finding("no-io", f"fio reported no {question.metric} for a trial.")
         if failure:
             question.note(failure)
             failures = question.failures[trial.arm] = question.failures.get(trial.arm, 0) + 1
-            question.invalid |= failure.code == "setting-not-proved" or failures >= _MOST_FAILURES
+            question.invalid |= failure.code == "setting-not-proved" or failures >= _MAX_FAILURES
         elif question.metric in ("p99", "p99.9") and trial.readings[question.metric].value >= LAST_BIN_US:
             # The reading is used, since it is slow, but it is only a lower bound.
-            question.note(finding("outlier", f"A trial's {question.metric} was 17 s or more, where fio's scale ends."))
+            question.note(
+                new_finding("outlier", f"A trial's {question.metric} was 17 s or more, where fio's scale ends.")
+            )
             question.failures.setdefault(trial.arm, 0)
         return not failure
 
@@ -218,11 +220,11 @@ class Tally(Stored):
         return verdict != "undecided" and half_width <= precision
 
 
-def _failure(block: BlockSummary, trial: Trial) -> Finding | None:
+def _failure(block: BlockSummary, trial: TrialSummary) -> Finding | None:
     for proof in block.proofs:
         if not proof.proved:
             wanted = f"{proof.setting} should be {text_of(proof.wanted)} under '{block.arm}'"
-            return finding("setting-not-proved", f"{wanted}, but in round {block.round}: {proof.evidence}.")
+            return new_finding("setting-not-proved", f"{wanted}, but in round {block.round}: {proof.evidence}.")
     if trial.failure:
         return trial.failure.model_copy(update={"message": f"Under '{block.arm}': {trial.failure.message}"})
     return None

@@ -2,15 +2,15 @@
 
 from itertools import zip_longest
 
-from flipbench.core.fio.outcome import Outcome, read_outcome
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.fio.outcome import FioOutcome, read_outcome
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, concurrent
 from flipbench.core.formats.tasks import TrialReport
-from flipbench.core.formats.trials import Trial, readings_of
+from flipbench.core.formats.trials import TrialSummary, readings_of
 
 # Clients that ran together for less of the trial than this are noted; for less than half, their sum is void.
 _GOOD_OVERLAP = 0.95
-_LEAST_OVERLAP = 0.5
+_MIN_OVERLAP = 0.5
 
 
 def summarize_trial(
@@ -20,7 +20,7 @@ def summarize_trial(
     jobs: int,
     runtime_seconds: float | None,
     runs: list[tuple[TrialReport, str]],
-) -> Trial:
+) -> TrialSummary:
     """`runs` has each client's report and fio output."""
     outcomes = [_outcome(report, output, jobs, runtime_seconds) for report, output in runs]
     reports = [report for report, _ in runs]
@@ -32,7 +32,7 @@ def summarize_trial(
     seconds = max((flow.seconds for flow in flows.values()), default=0)
     ended_at = max(report.ended_at for report in reports)
     depths = {depth for outcome in outcomes for depth in outcome.depth_shares}
-    trial = Trial(
+    trial = TrialSummary(
         name=name,
         workload=workload,
         arm=arm,
@@ -48,19 +48,19 @@ def summarize_trial(
     )
     skew = max(r.started_at for r in reports) - min(r.started_at for r in reports)
     if seconds and (overlap := max(1 - skew / seconds, 0)) < _GOOD_OVERLAP:
-        doubt = _skewed(skew, overlap)
-        trial.findings.append(doubt)
-        trial.failure = trial.failure or (doubt if overlap < _LEAST_OVERLAP else None)
+        finding = _skewed(skew, overlap)
+        trial.findings.append(finding)
+        trial.failure = trial.failure or (finding if overlap < _MIN_OVERLAP else None)
     return trial
 
 
-def _outcome(report: TrialReport, output: str, jobs: int, runtime_seconds: float | None) -> Outcome:
+def _outcome(report: TrialReport, output: str, jobs: int, runtime_seconds: float | None) -> FioOutcome:
     if report.timed_out:
         seconds = report.ended_at - report.started_at
-        return Outcome(failure=finding("interrupted", f"fio stalled, and was stopped after {seconds:.0f} s."))
+        return FioOutcome(failure=new_finding("interrupted", f"fio stalled, and was stopped after {seconds:.0f} s."))
     return read_outcome(output, report.exit_code, report.stderr, jobs, runtime_seconds)
 
 
 def _skewed(skew_seconds: float, overlap: float) -> Finding:
     message = f"Clients started {skew_seconds:.1f} s apart, so they ran together for {overlap:.0%} of a trial."
-    return finding("start-skew", message)
+    return new_finding("start-skew", message)

@@ -2,7 +2,7 @@
 
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.tally import Question, Tally
-from flipbench.core.formats.findings import finding
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.results import Comparison, Expectation, Result
 from flipbench.core.planning.plan import Plan
 
@@ -31,18 +31,18 @@ def fails_gate(result: Result) -> bool:
         or any(e.verdict == "missed" for m in result.measurements for e in m.expectations)
         # With one arm there is no comparison to be invalid.
         or any(not m.trials and m.failed_trials for m in result.measurements)
-        or any(doubt.code == "setting-not-proved" for m in result.measurements for doubt in m.findings)
+        or any(finding.code == "setting-not-proved" for m in result.measurements for finding in m.findings)
     )
 
 
 def _comparison(plan: Plan, tally: Tally, question: Question, baseline: int) -> Comparison:
     found, verdict = tally.estimate(question), tally.verdict(plan, question)
     rounds = min(sample.count for sample in (question.sample, question.baseline_sample) if sample)
-    doubts = list(question.findings)
+    findings = list(question.findings)
     if question.kind == "unpaired":
-        doubts.append(finding("not-interleaved", "A slow setting kept these arms from taking turns."))
+        findings.append(new_finding("not-interleaved", "A slow setting kept these arms from taking turns."))
     if found and rounds == 1:
-        doubts.append(finding("single-run", "One round cannot show its own noise.", "Run more rounds."))
+        findings.append(new_finding("single-run", "One round cannot show its own noise.", "Run more rounds."))
     if not rounds and question.failures:
         verdict = "invalid"
     more = None
@@ -58,5 +58,5 @@ def _comparison(plan: Plan, tally: Tally, question: Question, baseline: int) -> 
         rounds=rounds,
         verdict=verdict,
         rounds_to_decide=more,
-        findings=doubts,
+        findings=findings,
     )

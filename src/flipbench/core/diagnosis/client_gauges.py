@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from statistics import fmean
 
 from flipbench.core.diagnosis import published
-from flipbench.core.diagnosis.site import Site
+from flipbench.core.diagnosis.arm_setup import ArmSetup
 from flipbench.core.formats.tasks import ClientLoad
 from flipbench.core.plugins.gauge import Gauge, burst_from, is_spent
 from flipbench.core.plugins.load import Load
@@ -16,21 +16,21 @@ _HELD_PACKETS_PER_SECOND = 100
 
 
 def client_gauges(
-    site: Site, load: Load | None, view: ServerView, loads: list[ClientLoad], connections: int | None
+    setup: ArmSetup, load: Load | None, view: ServerView, loads: list[ClientLoad], connections: int | None
 ) -> Iterator[Gauge]:
     """`connections` is how many each client had to the server, where that is known."""
-    if not site.client:
+    if not setup.client:
         return
-    storage = site.storage
+    storage = setup.storage
     if storage and storage.client_path == "none":
         return
     if storage and storage.client_path == "ebs":
         if volumes := storage.device_load(load, view):
-            yield from _to_ebs(site.client, volumes.times(1 / site.clients), view)
+            yield from _to_ebs(setup.client, volumes.times(1 / setup.clients), view)
     elif load or loads:
         if storage and storage.mounted_through_proxy:
             connections = None
-        yield from _network(site.client, (load or Load()).times(1 / site.clients), loads, connections)
+        yield from _network(setup.client, (load or Load()).times(1 / setup.clients), loads, connections)
 
 
 def _to_ebs(capacities: Mapping[str, float], load: Load, view: ServerView) -> Iterator[Gauge]:

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 from flipbench.core.analysis.evidence import CellKey, Evidence
-from flipbench.core.diagnosis import doubts
+from flipbench.core.diagnosis import cell_findings
+from flipbench.core.diagnosis.arm_setup import ArmSetup, setup_of
 from flipbench.core.diagnosis.client_gauges import client_gauges
 from flipbench.core.diagnosis.limits import CLIENT_LIMITS, LIMITS, Observation, name_limit, remedy_for
 from flipbench.core.diagnosis.load import in_flight, is_direct, measured_load
 from flipbench.core.diagnosis.processor import processor_use
 from flipbench.core.diagnosis.scaling import Scaling, scaling_of
 from flipbench.core.diagnosis.server import Attribution, agrees
-from flipbench.core.diagnosis.site import Site, site_of
 from flipbench.core.diagnosis.steadiness import Steadiness
 from flipbench.core.diagnosis.tiering import tiering
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.results import Comparison, Limit, Measurement, Result
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.planning.plan import Arm, Plan
@@ -48,7 +48,7 @@ def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int,
         own = {n: m for n, workload in enumerate(plan.workloads) if (m := measured.get((workload.name, arm.name)))}
         loads = {n: measured_load(measurement) for n, measurement in own.items()}
         scaling = scaling_of(plan, number, loads)
-        explainer = _Explainer(plan, evidence, site_of(plan, evidence.inventory, arm), reports.get(arm.name))
+        explainer = _Explainer(plan, evidence, setup_of(plan, evidence.inventory, arm), reports.get(arm.name))
         for n, measurement in own.items():
             key = (measurement.workload, arm.name)
             measurement.server = views[key].figures
@@ -57,9 +57,9 @@ def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int,
             one = explained[key] = explainer.explain(measurement, loads[n], view, scaling.get(n, Scaling()))
             if lender and view.values:
                 one.limit.evidence += f" The server's figures are those of '{lender}', which was the same."
-            known = {doubt.code for doubt in measurement.findings}
+            known = {finding.code for finding in measurement.findings}
             measurement.limit = one.limit
-            measurement.findings += [doubt for doubt in one.findings if doubt.code not in known]
+            measurement.findings += [finding for finding in one.findings if finding.code not in known]
     for comparison in result.comparisons:
         sides = {arm: explained.get((comparison.workload, arm)) for arm in (comparison.baseline, comparison.arm)}
         if comparison.change is not None:
@@ -87,61 +87,61 @@ def _lender(
 class _Explainer:
     """For one arm's cells."""
 
-    def __init__(self, plan: Plan, evidence: Evidence, site: Site, report: ClientReport | None) -> None:
-        self._plan, self._good, self._site = plan, evidence.good, site
+    def __init__(self, plan: Plan, evidence: Evidence, setup: ArmSetup, report: ClientReport | None) -> None:
+        self._plan, self._good, self._site = plan, evidence.good, setup
         facts = report.machine | report.after if report else {}
         memory, connections = facts.get("memory_bytes"), facts.get("nfs.nconnect", facts.get("smb.connections"))
         self._memory_bytes = memory if isinstance(memory, int) else 0
         self._connections = connections if isinstance(connections, int) else None
         self._networked = "nfs.nconnect" in facts or "dialect" in facts
-        self._in_memory = doubts.in_memory(facts.get("filesystem"))
+        self._in_memory = cell_findings.in_memory(facts.get("filesystem"))
 
     def explain(self, measurement: Measurement, load: Load, view: ServerView, scaling: Scaling) -> _Explained:
-        plan, site = self._plan, self._site
+        plan, setup = self._plan, self._site
         cell = plan.cell(measurement.workload, measurement.arm)
         trials = self._good[measurement.workload, measurement.arm]
         stored = load if is_direct(cell) else None
         counters = [one for trial in trials for one in trial.loads]
-        target = site.target_gauges(stored, view)
+        target = setup.target_gauges(stored, view)
         fleet = plan.rig.fleets[plan.arms[plan.arm_numbers[measurement.arm]].fleet]
         processor = processor_use(trials, cell.job_count, bool(fleet and not fleet.nodes), self._networked)
-        gauges = [*target, *processor.gauges, *client_gauges(site, stored, view, counters, self._connections)]
-        share = doubts.offered_share(cell, site.clients, load)
-        slow = None if share is None else doubts.slow_rate(share, trials, load)
-        complete = site.storage is not None and site.storage.knows_every_limit(target, view)
-        unknown_client = "The client's own limits are not known." if complete and not site.client else ""
-        if processor.doubt:
-            unknown_client = processor.doubt.message
+        gauges = [*target, *processor.gauges, *client_gauges(setup, stored, view, counters, self._connections)]
+        share = cell_findings.offered_share(cell, setup.clients, load)
+        slow = None if share is None else cell_findings.slow_rate(share, trials, load)
+        complete = setup.storage is not None and setup.storage.knows_every_limit(target, view)
+        unknown_client = "The client's own limits are not known." if complete and not setup.client else ""
+        if processor.finding:
+            unknown_client = processor.finding.message
         limit = name_limit(
             Observation(
                 load=load,
                 latency_us=_latency_us(measurement),
-                in_flight=in_flight(cell) * site.clients,
+                in_flight=in_flight(cell) * setup.clients,
                 gauges=gauges,
                 complete=complete and not unknown_client,
                 scaling=scaling,
                 offered_share=None if slow else share,
-                lacking=view.doubt.message if view.doubt else unknown_client,
+                lacking=view.finding.message if view.finding else unknown_client,
             )
         )
-        bound = processor.doubt if limit.name in ("unknown", "latency-bound") else None
+        bound = processor.finding if limit.name in ("unknown", "latency-bound") else None
         if limit.name in CLIENT_LIMITS:
-            bound = finding("client-bound", limit.evidence, LIMITS[limit.name])
+            bound = new_finding("client-bound", limit.evidence, LIMITS[limit.name])
         found = [
             self._in_memory
-            or doubts.in_client_cache(cell, self._memory_bytes)
-            or doubts.in_server_cache(cell, site, view.values.get("cache_hit_percent")),
+            or cell_findings.in_client_cache(cell, self._memory_bytes)
+            or cell_findings.in_server_cache(cell, setup, view.values.get("cache_hit_percent")),
             bound,
-            doubts.bursting(gauges),
-            doubts.other_traffic(cell, site, view),
-            doubts.shallow_depth(cell, trials),
+            cell_findings.bursting(gauges),
+            cell_findings.other_traffic(cell, setup, view),
+            cell_findings.shallow_depth(cell, trials),
             slow,
             *Steadiness(trials, measurement.metric, plan.margin, len(plan.workloads) * len(plan.arms)).findings(),
-            view.doubt,
+            view.finding,
         ]
         level = limit.name == "unknown" and scaling.level_with is not None
         return _Explained(
-            limit, load, level or limit.name not in _NOT_HELD, [doubt for doubt in found if doubt], site.storage
+            limit, load, level or limit.name not in _NOT_HELD, [finding for finding in found if finding], setup.storage
         )
 
 
@@ -155,17 +155,17 @@ def _qualify(comparison: Comparison, sides: dict[str, _Explained], margin: float
         comparison.findings.append(capped)
     by_code: dict[str, dict[str, Finding]] = {}
     for arm, side in sides.items():
-        for doubt in side.findings:
-            by_code.setdefault(doubt.code, {})[arm] = doubt
+        for finding in side.findings:
+            by_code.setdefault(finding.code, {})[arm] = finding
     for known in comparison.findings:
         by_code.pop(known.code, None)
     for by_arm in by_code.values():
         first = next(iter(by_arm.values()))
-        if len(by_arm) == 2 and len({doubt.message for doubt in by_arm.values()}) == 1:
+        if len(by_arm) == 2 and len({finding.message for finding in by_arm.values()}) == 1:
             comparison.findings.append(first)
         else:
-            message = " ".join(f"Under '{arm}': {doubt.message}" for arm, doubt in by_arm.items())
-            comparison.findings.append(finding(first.code, message, first.remedy))
+            message = " ".join(f"Under '{arm}': {finding.message}" for arm, finding in by_arm.items())
+            comparison.findings.append(first.reworded(message))
 
 
 def _capped(comparison: Comparison, baseline: _Explained, arm: _Explained, *, margin: float) -> Finding | None:
@@ -183,20 +183,20 @@ def _capped(comparison: Comparison, baseline: _Explained, arm: _Explained, *, ma
     message = f"Both arms are at {where}, so a cost may be hidden. {limit.evidence}"
     if storage and storage.reports_server_cpu and limit.name in storage.remedies:
         # The usual remedy is to compare the server's CPU per operation.
-        return finding("capped", message)
-    return finding("capped", message, remedy_for(limit.name, storage))
+        return new_finding("capped", message)
+    return new_finding("capped", message, remedy_for(limit.name, storage))
 
 
 def _summed_up(explained: dict[CellKey, _Explained]) -> list[Finding]:
     """What usually holds for a whole study is also said once for it."""
     summed = []
     for code in _SUMMED_UP:
-        found = [(key, doubt) for key, one in explained.items() for doubt in one.findings if doubt.code == code]
+        found = [(key, finding) for key, one in explained.items() for finding in one.findings if finding.code == code]
         if found:
             (workload, _), first = found[0]
-            everywhere = len(found) == len(explained) and len({doubt.message for _, doubt in found}) == 1
+            everywhere = len(found) == len(explained) and len({finding.message for _, finding in found}) == 1
             where = (
                 "" if everywhere else f"In {len(found):,} of {len(explained):,} measurements, such as '{workload}': "
             )
-            summed.append(finding(code, where + first.message, first.remedy))
+            summed.append(first.reworded(where + first.message))
     return summed

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from flipbench.core.diagnosis import doubts
+from flipbench.core.diagnosis import cell_findings
+from flipbench.core.diagnosis.arm_setup import ArmSetup
 from flipbench.core.diagnosis.client_gauges import client_gauges
 from flipbench.core.diagnosis.limits import LIMITS, remedy_for
 from flipbench.core.diagnosis.load import load_at_latency
-from flipbench.core.diagnosis.site import Site
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.findings import Finding, Severity, new_finding
 from flipbench.core.planning.plan import Arm, Cell, Plan
 from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.load import USUAL_SPEED, Load, Speed
@@ -23,57 +23,62 @@ SLOW = Speed(0.012, 20 * MIB)
 FAST = Speed(0.00025, 600 * MIB)
 
 
-def likely_load(cell: Cell, site: Site, speed: Speed) -> Load:
+def likely_load(cell: Cell, setup: ArmSetup, speed: Speed) -> Load:
     """At that speed, within every limit that is known."""
-    asked = load_at_latency(cell, site.clients, *speed)
-    gauges = (*_of_target(site, asked), *_of_client(site, asked))
+    asked = load_at_latency(cell, setup.clients, *speed)
+    gauges = (*_of_target(setup, asked), *_of_client(setup, asked))
     return asked.times(1 / max([1, *(gauge.share for gauge in gauges if not gauge.soft)]))
 
 
-def warnings(plan: Plan, sites: dict[str, Site], memory_bytes: float = 0) -> list[Finding]:
+def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -> list[Finding]:
     """`memory_bytes` is this machine's, for a local study. Cells with the same trouble share a warning."""
-    found: dict[tuple[str, str, str], list[tuple[str, str]]] = defaultdict(list)
+    found: dict[tuple[str, Severity, str, str], list[tuple[str, str]]] = defaultdict(list)
     for number, arm in enumerate(plan.arms):
         for workload in plan.workloads:
-            cell, site = workload.cells[number], sites[arm.name]
-            for doubt in (
-                doubts.in_client_cache(cell, memory_bytes or site.client.get("memory_gib", 0) * 1024 * MIB),
-                doubts.in_server_cache(cell, site),
-                doubts.shallow_depth(cell, []),
-                *(_held_back(plan, arm, cell, site) if site.storage or site.client else ()),
+            cell, setup = workload.cells[number], setups[arm.name]
+            for finding in (
+                cell_findings.in_client_cache(cell, memory_bytes or setup.client.get("memory_gib", 0) * 1024 * MIB),
+                cell_findings.in_server_cache(cell, setup),
+                cell_findings.shallow_depth(cell, []),
+                *(_held_back(plan, arm, cell, setup) if setup.storage or setup.client else ()),
             ):
-                if doubt:
-                    found[doubt.code, doubt.message, doubt.remedy].append((workload.name, arm.name))
-    return [finding(code, f"{_where(plan, cells)}: {text}", remedy) for (code, text, remedy), cells in found.items()]
+                if finding:
+                    found[finding.code, finding.severity, finding.message, finding.remedy].append(
+                        (workload.name, arm.name)
+                    )
+    return [
+        Finding(code=code, severity=severity, message=f"{_where(plan, cells)}: {text}", remedy=remedy)
+        for (code, severity, text, remedy), cells in found.items()
+    ]
 
 
-def _held_back(plan: Plan, arm: Arm, cell: Cell, site: Site) -> list[Finding]:
-    speed = site.storage.usual_speed if site.storage else USUAL_SPEED
-    asked = load_at_latency(cell, site.clients, *speed)
-    tightest = max(_of_target(site, asked), key=lambda gauge: gauge.share, default=None)
+def _held_back(plan: Plan, arm: Arm, cell: Cell, setup: ArmSetup) -> list[Finding]:
+    speed = setup.storage.usual_speed if setup.storage else USUAL_SPEED
+    asked = load_at_latency(cell, setup.clients, *speed)
+    tightest = max(_of_target(setup, asked), key=lambda gauge: gauge.share, default=None)
     found = []
-    for gauge in _of_client(site, asked.times(1 / max(tightest.share, 1) if tightest else 1)):
+    for gauge in _of_client(setup, asked.times(1 / max(tightest.share, 1) if tightest else 1)):
         if gauge.share >= _CLEARLY_OVER:
             message = f"It may be held by {gauge.subject}, {gauge.shown(gauge.ceiling)}, before the target is."
-            return [finding("client-bound", message, LIMITS[gauge.name])]
+            return [new_finding("client-bound", message, LIMITS[gauge.name])]
         if gauge.baseline and gauge.used >= _CLEARLY_OVER * gauge.baseline:
             message = f"It may ask more than {gauge.subject} sustains, {gauge.shown(gauge.baseline)}, and a burst ends."
-            found.append(finding("client-bound", message, LIMITS[gauge.name]))
+            found.append(new_finding("client-bound", message, LIMITS[gauge.name]))
     if tightest and tightest.share >= _CLEARLY_OVER:
         hides = ", which can hide a difference" * (len(plan.arms) > 1)
         # The throughput capacity's subject has its figure already.
         figure = f", {tightest.shown(tightest.ceiling)}" * (tightest.name != "throughput-capacity")
         message = f"It is likely to sit at {tightest.subject}{figure}{hides}."
-        found.append(finding("capped", message, remedy_for(tightest.name, site.storage)))
+        found.append(new_finding("capped", message, remedy_for(tightest.name, setup.storage)))
     return found
 
 
-def _of_target(site: Site, load: Load) -> list[Gauge]:
-    return site.target_gauges(load, ServerView())
+def _of_target(setup: ArmSetup, load: Load) -> list[Gauge]:
+    return setup.target_gauges(load, ServerView())
 
 
-def _of_client(site: Site, load: Load) -> list[Gauge]:
-    return [*client_gauges(site, load, ServerView(), [], None)]
+def _of_client(setup: ArmSetup, load: Load) -> list[Gauge]:
+    return [*client_gauges(setup, load, ServerView(), [], None)]
 
 
 def _where(plan: Plan, cells: list[tuple[str, str]]) -> str:

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from flipbench.core.formats.trials import BlockSummary, Trial
+from flipbench.core.formats.trials import BlockSummary, TrialSummary
 
 
-def covered_minutes(trial: Trial) -> range:
+def covered_minutes(trial: TrialSummary) -> range:
     """The start of each, in seconds since 1970."""
     return range(math.ceil(trial.started_at / 60) * 60, math.floor(trial.ended_at / 60) * 60, 60)
 
 
-def attributable(block: BlockSummary) -> Iterator[Trial]:
+def attributable(block: BlockSummary) -> Iterator[TrialSummary]:
     """The block's trials that server metrics can speak for."""
     if block.kind in ("counted", "diagnose") and block.abandoned is None and block.proved:
         yield from (trial for trial in block.trials if not trial.failure and covered_minutes(trial))

@@ -3,8 +3,8 @@
 from statistics import median
 from typing import NamedTuple
 
-from flipbench.core.formats.findings import Finding, finding
-from flipbench.core.formats.trials import Trial
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.plugins.gauge import Gauge
 
 _SATURATED = 0.93
@@ -14,10 +14,10 @@ _MOSTLY_FIO = 0.7
 
 class Processor(NamedTuple):
     gauges: list[Gauge]
-    doubt: Finding | None = None
+    finding: Finding | None = None
 
 
-def processor_use(trials: list[Trial], jobs: int, ours: bool, networked: bool) -> Processor:
+def processor_use(trials: list[TrialSummary], jobs: int, ours: bool, networked: bool) -> Processor:
     """`ours` says that the client runs nothing else. On a `networked` mount the kernel works outside fio's jobs."""
     cores = [load.cpu_busy_shares for trial in trials for load in trial.loads if load.cpu_busy_shares]
     own = [trial.job_cpu_share for trial in trials if trial.job_cpu_share is not None]
@@ -35,6 +35,6 @@ def processor_use(trials: list[Trial], jobs: int, ours: bool, networked: bool) -
         cause = "That may be the kernel's work for the mount, such as signing, or another program."
         message = f"{'Every' if crowded else 'One'} core of the client was busy{share}. {cause}"
         remedy = "Run it when the machine is otherwise idle. If the core stays busy, use more connections or clients."
-        return Processor(gauges, finding("client-bound", message, remedy))
+        return Processor(gauges, new_finding("client-bound", message, remedy))
     message = f"Every core of the client was busy{share}. Other programs may have slowed fio."
-    return Processor(gauges, finding("client-bound", message, "Run it when the machine is otherwise idle."))
+    return Processor(gauges, new_finding("client-bound", message, "Run it when the machine is otherwise idle."))

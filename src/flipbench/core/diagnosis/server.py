@@ -9,12 +9,12 @@ from flipbench.core import units
 from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.analysis.intervals import STUDY_ALPHA
 from flipbench.core.analysis.student import t_quantile
+from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.diagnosis.minutes import attributable, covered_minutes
-from flipbench.core.diagnosis.site import site_of
-from flipbench.core.formats.findings import finding
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.results import ServerFigure
 from flipbench.core.formats.server_metrics import SERIES, Series
-from flipbench.core.formats.trials import Trial
+from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning import blocks
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.plugins.server_view import ServerView
@@ -31,7 +31,7 @@ class Attribution:
         self._series: dict[int, list[Series]] = defaultdict(list)
         for series in evidence.server.series:
             self._series[series.target].append(series)
-        self._trials: dict[CellKey, list[tuple[Trial, bool]]] = defaultdict(list)
+        self._trials: dict[CellKey, list[tuple[TrialSummary, bool]]] = defaultdict(list)
         for block in evidence.blocks:
             for trial in attributable(block):
                 self._trials[trial.workload, trial.arm].append((trial, block.counts))
@@ -55,8 +55,8 @@ class Attribution:
             return _disagreeing(fmean(_rate(trial) for trial, _ in covering), fmean(counted))
         return self._view_of(trials, plan.arms[number])
 
-    def _view_of(self, trials: list[Trial], arm: Arm) -> ServerView:
-        target, storage = arm.target, site_of(self._plan, self._evidence.inventory, arm).storage
+    def _view_of(self, trials: list[TrialSummary], arm: Arm) -> ServerView:
+        target, storage = arm.target, setup_of(self._plan, self._evidence.inventory, arm).storage
         samples: dict[str, list[float]] = defaultdict(list)
         seconds_left: dict[str, float] = {}
         rates = []
@@ -78,7 +78,9 @@ class Attribution:
         if lacking := _lacking(values, cpu_expected=storage is not None and storage.reports_server_cpu):
             error = self._evidence.server.errors.get(target)
             message = f"CloudWatch had no {lacking} for the minutes that the trials covered."
-            view.doubt = finding("metrics-missing", f"CloudWatch could not be read: {error}" if error else message)
+            view.finding = new_finding(
+                "metrics-missing", f"CloudWatch could not be read: {error}" if error else message
+            )
         return view
 
 
@@ -86,7 +88,7 @@ def agrees(bytes_per_second: float, counted: list[float]) -> bool:
     return min(counted) <= bytes_per_second <= max(counted) or abs(bytes_per_second / fmean(counted) - 1) <= _AGREEMENT
 
 
-def _rate(trial: Trial) -> float:
+def _rate(trial: TrialSummary) -> float:
     return trial.readings["bandwidth"].value
 
 
@@ -123,7 +125,7 @@ def _lacking(values: Mapping[str, float], cpu_expected: bool) -> str | None:
 
 
 def _missing(message: str, remedy: str = "") -> ServerView:
-    return ServerView(doubt=finding("metrics-missing", message, remedy))
+    return ServerView(finding=new_finding("metrics-missing", message, remedy))
 
 
 def _disagreeing(diagnosed: float, counted: float) -> ServerView:

@@ -4,9 +4,9 @@ import math
 from statistics import median
 
 from flipbench.core.analysis.student import t_quantile
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import Metric, format_metric
-from flipbench.core.formats.trials import Trial
+from flipbench.core.formats.trials import TrialSummary
 
 # Each test's chance of a false alarm. It is shared among a study's cells, but for gross effects.
 _ALPHA = 0.01
@@ -18,17 +18,17 @@ _FEWEST_SECONDS = 6
 # A stall is a second with less than this share of the usual throughput, and this many deviations below it.
 _STALL_SHARE = 0.6
 _STALL_DEVIATIONS = 6
-_LEAST_STALL_LOSS = 0.002
+_MIN_STALL_LOSS = 0.002
 # With fewer I/Os than this, a second's count says little.
 _FEWEST_IOPS = 20
-_LEAST_FADE = math.log(1.15)
+_MIN_FADE = math.log(1.15)
 _MAD_TO_DEVIATION = 1.4826
 
 
 class Steadiness:
     """The tests for one cell's trials, which are in time order. `cells` is how many the study has."""
 
-    def __init__(self, trials: list[Trial], metric: Metric, margin: float, cells: int) -> None:
+    def __init__(self, trials: list[TrialSummary], metric: Metric, margin: float, cells: int) -> None:
         self._trials, self._metric, self._cells = trials, metric, cells
         self._least = math.log1p(max(margin, _LEAST))
         readings = [trial.readings[metric] for trial in trials if metric in trial.readings]
@@ -84,7 +84,7 @@ class Steadiness:
 
     def _drift(self, early: float, late: float, when: str) -> Finding:
         moved = f"from {self._shown(early)} to {self._shown(late)} ({math.expm1(late - early):+.0%})"
-        return finding("drift", f"It went {moved} {when}.")
+        return new_finding("drift", f"It went {moved} {when}.")
 
     def _odd_trials(self) -> Finding | None:
         """Several at once, since one outlier hides another: up to three, or any minority that is grossly off."""
@@ -98,7 +98,7 @@ class Steadiness:
             if self._stands_out(ordered[-odd] - mean, error, degrees, count * odd):
                 which = "was" if odd == 1 else "were as far out as"
                 worst = f"{self._shown(ordered[-1])} ({math.expm1(ordered[-1] - mean):+.0%})"
-                return finding(
+                return new_finding(
                     "outlier", f"{odd} of {count} trials {which} {worst}, where the rest gave {self._shown(mean)}."
                 )
         return None
@@ -107,13 +107,13 @@ class Steadiness:
         """Trials that all end at another speed than they began: the figure depends on how long they ran."""
         thirds = [(r[: len(r) // 3], r[-(len(r) // 3) :]) for r in self._seconds if len(r) >= _FEWEST_SECONDS]
         moves = [math.log(sum(late) / sum(early)) for early, late in thirds if sum(early) and sum(late)]
-        if len(moves) < _FEWEST_TRIALS or abs(mean := sum(moves) / len(moves)) < _LEAST_FADE:
+        if len(moves) < _FEWEST_TRIALS or abs(mean := sum(moves) / len(moves)) < _MIN_FADE:
             return None
         degrees = len(moves) - 1
         if not self._stands_out(mean, math.sqrt(_squares(moves) / degrees / len(moves)), degrees):
             return None
         message = f"Within a trial, throughput changed by {math.expm1(mean):+.0%} from its first third to its last."
-        return finding("drift", message, "Lengthen trial.ramp, so that counting starts in a steady state.")
+        return new_finding("drift", message, "Lengthen trial.ramp, so that counting starts in a steady state.")
 
     def _stalls(self) -> Finding | None:
         shares: list[float] = []
@@ -126,9 +126,9 @@ class Steadiness:
         # In logarithms, so that a dead second stands out however uneven the others are.
         bound = min(_STALL_SHARE, math.exp(-_STALL_DEVIATIONS * deviation))
         stalled = [share for share in shares if share < bound]
-        if sum(1 - share for share in stalled) / len(shares) < _LEAST_STALL_LOSS:
+        if sum(1 - share for share in stalled) / len(shares) < _MIN_STALL_LOSS:
             return None
-        return finding(
+        return new_finding(
             "outlier",
             f"Throughput stalled in {len(stalled):,} of {len(shares):,} seconds, to as little as {min(stalled):.0%} of "
             "the usual. Rare stalls may cost more than the interval shows.",

@@ -9,13 +9,13 @@ from flipbench.core import units
 from flipbench.core.errors import BadInput, Problem
 from flipbench.core.fio.spelling import usual_name
 
-_MOST_LINES = 20_000
-_MOST_DEPTH = 8
+_MAX_LINES = 20_000
+_MAX_DEPTH = 8
 # Given the including file and the name that it gives: the included file's name and text. Raises ValueError.
 Include = Callable[[str, str], tuple[str, str]]
 
 
-class Line(NamedTuple):
+class OptionLine(NamedTuple):
     """One option, under its usual name. A bare option has an empty value."""
 
     option: str
@@ -31,17 +31,17 @@ class Line(NamedTuple):
 class Section:
     name: str
     # Those of every `[global]` before it, then its own. Later ones win.
-    lines: list[Line] = field(default_factory=list)
+    lines: list[OptionLine] = field(default_factory=list)
 
 
 def parse_job_file(file: str, text: str, include: Include) -> list[Section]:
     sections: list[Section] = []
-    shared: dict[str, Line] = {}
+    shared: dict[str, OptionLine] = {}
     current: Section | None = None
     inside = False
     for count, (name, number, content) in enumerate(_lines(file, text, include, 0)):
         place = f"{name}, line {number}"
-        if count > _MOST_LINES or len(sections) > 2000:
+        if count > _MAX_LINES or len(sections) > 2000:
             raise BadInput(file, "This job file is too long, with its includes. Split it.")
         if content.startswith("["):
             if not (title := content[1:-1].strip()) or not content.endswith("]"):
@@ -57,7 +57,7 @@ def parse_job_file(file: str, text: str, include: Include) -> list[Section]:
                 place,
                 "This option is in no section. Put a [job] line above it, or give the file that includes this one.",
             )
-        line = Line(usual_name(key.lower()), value, name, number)
+        line = OptionLine(usual_name(key.lower()), value, name, number)
         if current:
             current.lines.append(line)
         else:
@@ -75,7 +75,7 @@ def _lines(file: str, text: str, include: Include, depth: int) -> Iterator[tuple
         content = re.split("[;#]", line, maxsplit=1)[0].strip()
         if included := re.fullmatch(r"include\s+(.+)", content):
             try:
-                if depth >= _MOST_DEPTH:
+                if depth >= _MAX_DEPTH:
                     raise ValueError("These includes go round in a circle, or too deep. Remove one.")
                 name, inner = include(file, included[1])
             except ValueError as error:

@@ -43,7 +43,7 @@ def _count(least: int, most: int = 2**31 - 1) -> _Parser:
 
 
 def _percent(value: object) -> int:
-    return units.parse_count(units.fold(value).removesuffix("%").strip(), 0, 100)
+    return units.parse_count(units.normalize(value).removesuffix("%").strip(), 0, 100)
 
 
 def _switch(value: object) -> int:
@@ -56,7 +56,7 @@ def _duration(value: object) -> str:
 
 def _microseconds(value: object) -> str:
     """fio reads a bare number here as microseconds."""
-    return _duration(f"{value}us" if units.fold(value).isdigit() else value)
+    return _duration(f"{value}us" if units.normalize(value).isdigit() else value)
 
 
 def _word(*words: str) -> _Parser:
@@ -65,7 +65,7 @@ def _word(*words: str) -> _Parser:
 
 def _form(pattern: str, example: str) -> _Parser:
     def parse(value: object) -> str:
-        if not re.fullmatch(pattern, text := units.fold(value), re.ASCII):
+        if not re.fullmatch(pattern, text := units.normalize(value), re.ASCII):
             raise ValueError(f"{units.shown(value)} has the wrong form. Write it like {example}.")
         return text
 
@@ -76,7 +76,7 @@ def _per_direction(parse: _Parser) -> _Parser:
     """One value, or fio's `read,write`. `1,000` would be 1 read and 0 writes, so it is refused."""
 
     def parse_each(value: object) -> OptionValue:
-        text = units.fold(value)
+        text = units.normalize(value)
         if re.fullmatch(r"\d{1,3}(,\d{3})+", text) and re.search(",0", text):
             raise ValueError(f"fio reads a comma as `reads,writes`. Write {text.replace(',', '')}.")
         parts = text.split(",")
@@ -88,11 +88,11 @@ def _per_direction(parse: _Parser) -> _Parser:
 
 
 def _pattern(value: object) -> str:
-    return units.parse_word("rw" if units.fold(value) == "readwrite" else value, PATTERNS)
+    return units.parse_word("rw" if units.normalize(value) == "readwrite" else value, PATTERNS)
 
 
 def _sync(value: object) -> OptionValue:
-    word = units.fold(value)
+    word = units.normalize(value)
     return word if word in ("none", "sync", "dsync") else _switch(value)
 
 
@@ -114,7 +114,7 @@ def _distribution(value: object) -> str:
 
 
 def _submit_mode(value: object) -> str:
-    if units.fold(value) == "offload":
+    if units.normalize(value) == "offload":
         raise ValueError("With offload, fio's threads often hang or lose latencies. Remove it, and raise iodepth.")
     return units.parse_word(value, ("inline",))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flipbench.core.fio.jobs import RAMP
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
 
 # Rate-capped jobs end up to one I/O early, and fio counts whole milliseconds.
@@ -14,7 +14,7 @@ _FULL_RUNTIME_SHARE = 0.9
 
 
 @dataclass
-class Outcome:
+class FioOutcome:
     flows: dict[Direction, Flow] = field(default_factory=dict)
     failure: Finding | None = None
     # The share of I/Os issued at each depth ("1", "2", "4", ... ">=64"), averaged over the jobs.
@@ -22,7 +22,7 @@ class Outcome:
     job_cpu_share: float | None = None
 
 
-def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_seconds: float | None) -> Outcome:
+def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_seconds: float | None) -> FioOutcome:
     """A trial is valid when fio exits 0 and every job has no error, some I/O and its full runtime."""
     start = output.find('{\n  "fio version"')
     said = " ".join(f"{stderr} {output[: max(start, 0)]}".split())[:300]
@@ -30,10 +30,10 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
         document = json.JSONDecoder().raw_decode(output, max(start, 0))[0]
         reported = [job for job in document["jobs"] if job["error"] or not job.get("jobname", "").startswith(RAMP)]
     except (ValueError, KeyError, TypeError):
-        return Outcome(failure=finding("io-error", f"fio gave no results (exit code {exit_code}). {said}"))
+        return FioOutcome(failure=new_finding("io-error", f"fio gave no results (exit code {exit_code}). {said}"))
     shared = document.get("global options", {})
     per_job = [_flows(job, int((shared | job.get("job options", {})).get("iodepth", 1))) for job in reported]
-    outcome = Outcome(failure=_failure(reported, per_job, exit_code, said, jobs, runtime_seconds))
+    outcome = FioOutcome(failure=_failure(reported, per_job, exit_code, said, jobs, runtime_seconds))
     outcome.job_cpu_share = max(((job["usr_cpu"] + job["sys_cpu"]) / 100 for job in reported), default=None)
     for direction in DIRECTIONS:
         if flows := [job[direction] for job in per_job if direction in job]:
@@ -85,17 +85,17 @@ def _failure(
     runtime_seconds: float | None,
 ) -> Finding | None:
     if error := next((job["error"] for job in reported if job["error"]), 0):
-        return finding("io-error", f"fio stopped with error {error}, {os.strerror(error)}. {said}".strip())
+        return new_finding("io-error", f"fio stopped with error {error}, {os.strerror(error)}. {said}".strip())
     if exit_code == 128 or exit_code < 0:
-        return finding("interrupted", "fio was stopped by a signal.")
+        return new_finding("interrupted", "fio was stopped by a signal.")
     working = sum(map(bool, per_job))
     if not working and not exit_code:
-        return finding("no-io", "No I/O finished during the trial.")
+        return new_finding("no-io", "No I/O finished during the trial.")
     if 0 < working < jobs:
-        return finding("lost-job", f"Only {working} of {jobs} jobs did any I/O. {said}".strip())
+        return new_finding("lost-job", f"Only {working} of {jobs} jobs did any I/O. {said}".strip())
     if exit_code:
-        return finding("io-error", f"fio exited with code {exit_code}. {said}".strip())
+        return new_finding("io-error", f"fio exited with code {exit_code}. {said}".strip())
     shortest = min(max(flow.seconds for flow in job.values()) for job in per_job)
     if runtime_seconds and shortest < runtime_seconds * _FULL_RUNTIME_SHARE:
-        return finding("interrupted", f"A job ended after {shortest:g} s of its {runtime_seconds:g} s.")
+        return new_finding("interrupted", f"A job ended after {shortest:g} s of its {runtime_seconds:g} s.")
     return None

@@ -2,11 +2,39 @@
 
 from typing import Literal
 
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 
 Severity = Literal["info", "warning", "error"]
 
-CODES: dict[str, tuple[Severity, str]] = {
+FindingCode = Literal[
+    "io-error",
+    "interrupted",
+    "lost-job",
+    "no-io",
+    "depth-not-reached",
+    "rate-not-reached",
+    "sampled-average-off",
+    "options-differ",
+    "single-run",
+    "not-interleaved",
+    "setting-not-proved",
+    "fits-in-cache",
+    "drift",
+    "outlier",
+    "capped",
+    "bursting",
+    "client-bound",
+    "other-traffic",
+    "start-skew",
+    "metrics-missing",
+    "fio-message",
+    "unpaired",
+    "not-read",
+    "files-left",
+    "not-restored",
+]
+
+CODES: dict[FindingCode, tuple[Severity, str]] = {
     "io-error": ("error", "Fix what fio reports, then run it again."),
     "interrupted": ("error", "Find what stopped or stalled fio, then run it again in full."),
     "lost-job": ("error", "Check that every job could open its file, then run it again."),
@@ -35,14 +63,19 @@ CODES: dict[str, tuple[Severity, str]] = {
 }
 
 
-class Finding(Stored):
+class Finding(StoredModel):
+    # A FindingCode. It is stored as plain text, so that a result from a later release still opens.
     code: str
     severity: Severity
     message: str
     remedy: str = ""
 
+    def reworded(self, message: str) -> "Finding":
+        """Returns the same finding with another message."""
+        return self.model_copy(update={"message": message})
 
-def finding(code: str, message: str, remedy: str = "") -> Finding:
+
+def new_finding(code: FindingCode, message: str, remedy: str = "") -> Finding:
     """A finding with its code's severity and, unless a better one is given, its code's remedy."""
     severity, usual_remedy = CODES[code]
     return Finding(code=code, severity=severity, message=message, remedy=remedy or usual_remedy)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 
 Direction = Literal["read", "write", "trim"]
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
@@ -15,7 +15,7 @@ BIN_WIDTH_SHARE = 1 / 64
 LAST_BIN_US = 17.0e6
 
 
-class Flow(Stored):
+class Flow(StoredModel):
     ios: int
     bytes: int
     seconds: float

@@ -2,10 +2,10 @@
 
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.prices import Prices
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 
 
-class OntapFacts(Stored):
+class OntapFacts(StoredModel):
     # Each value that the admin secret's `server` may have, and the host that it then logs in to.
     hosts: dict[str, str] = {}
     # The values that the SMB secret's `server` may have.
@@ -31,7 +31,7 @@ class OntapFacts(Stored):
     client_addresses: list[str] = []
 
 
-class TargetFacts(Stored):
+class TargetFacts(StoredModel):
     # What no other study may use meanwhile, such as `fsx:fs-0123` or `directory:/mnt/data`.
     leases: list[str] = []
     # Where clients should be, and the groups that they need to reach it.
@@ -51,7 +51,7 @@ class TargetFacts(Stored):
     environment: dict[str, str] = {}
 
 
-class Client(Stored):
+class ClientMachine(StoredModel):
     id: str
     address: str | None = None
     zone: str | None = None
@@ -59,11 +59,11 @@ class Client(Stored):
     launched_at: float | None = None
 
 
-class Fleet(Stored):
+class Fleet(StoredModel):
     """The clients of one `clients` key. A lost client's place holds None until it is replaced."""
 
-    clients: list[Client | None] = []
-    lost: list[Client] = []
+    clients: list[ClientMachine | None] = []
+    lost: list[ClientMachine] = []
     launches: int = 0
     image: str | None = None
     waiting_since: float | None = None
@@ -71,11 +71,11 @@ class Fleet(Stored):
     capacities: dict[str, float] = {}
 
     @property
-    def present(self) -> list[Client]:
+    def present(self) -> list[ClientMachine]:
         return [client for client in self.clients if client]
 
 
-class Command(Stored):
+class Command(StoredModel):
     """A task that was sent to clients."""
 
     task: str
@@ -87,7 +87,7 @@ class Command(Stored):
     timeout_at: float
 
 
-class Inventory(Stored):
+class Inventory(StoredModel):
     targets: list[TargetFacts] = []
     fleets: list[Fleet] = []
     # Fleets that were sent a task, and so may have files to remove.

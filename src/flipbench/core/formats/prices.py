@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 
 
-class Prices(Stored):
+class Prices(StoredModel):
     region: str | None = None
     # Item to its price, per hour for a client and otherwise per month or per unit: see `PriceItem`.
     usd: dict[str, float] = {}

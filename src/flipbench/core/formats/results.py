@@ -4,14 +4,14 @@ from typing import Literal
 
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric
-from flipbench.core.models import Options, Stored, Value
+from flipbench.core.models import Options, StoredModel, Value
 
 Status = Literal["queued", "running", "completed", "failed", "cancelled"]
 Verdict = Literal["same", "better", "worse", "undecided", "invalid"]
 Interval = tuple[float, float]
 
 
-class Comparison(Stored):
+class Comparison(StoredModel):
     workload: str
     baseline: str
     arm: str
@@ -28,7 +28,7 @@ class Comparison(Stored):
     findings: list[Finding] = []
 
 
-class Figures(Stored):
+class Figures(StoredModel):
     """One direction of I/O. Percentiles come from merged histograms, and leave out fsync."""
 
     iops: float
@@ -40,7 +40,7 @@ class Figures(Stored):
     latency_p99_9_us: float | None = None
 
 
-class Expectation(Stored):
+class Expectation(StoredModel):
     metric: Metric
     bound: str
     value: float | None
@@ -48,7 +48,7 @@ class Expectation(Stored):
     verdict: Literal["met", "missed", "undecided"]
 
 
-class Limit(Stored):
+class Limit(StoredModel):
     """What held a measurement back: a named limit, `latency-bound` or `unknown`."""
 
     name: str
@@ -56,7 +56,7 @@ class Limit(Stored):
     share_used: float | None = None
 
 
-class ServerFigure(Stored):
+class ServerFigure(StoredModel):
     name: str
     label: str
     unit: str
@@ -64,7 +64,7 @@ class ServerFigure(Stored):
     interval: Interval | None = None
 
 
-class Measurement(Stored):
+class Measurement(StoredModel):
     workload: str
     arm: str
     trials: int
@@ -83,7 +83,7 @@ class Measurement(Stored):
     findings: list[Finding] = []
 
 
-class ArmFacts(Stored):
+class ArmFacts(StoredModel):
     name: str
     baseline: str | None = None
     target: str = ""
@@ -96,7 +96,7 @@ class ArmFacts(Stored):
     environment: dict[str, str] = {}
 
 
-class WorkloadFacts(Stored):
+class WorkloadFacts(StoredModel):
     name: str
     metric: Metric
     fio: Options = {}
@@ -104,7 +104,7 @@ class WorkloadFacts(Stored):
     preset: str | None = None
 
 
-class Tiering(Stored):
+class Tiering(StoredModel):
     """Where one arm's data landed, per trial on average."""
 
     arm: str
@@ -113,25 +113,25 @@ class Tiering(Stored):
     drain_seconds: float | None = None
 
 
-class CostLine(Stored):
+class CostLine(StoredModel):
     item: str
     usd: float
 
 
-class Cost(Stored):
+class Cost(StoredModel):
     usd: float
     lines: list[CostLine]
     prices: str
 
 
-class Choice(Stored):
+class Choice(StoredModel):
     """An arm that met every expectation, at its monthly price for the load measured."""
 
     arm: str
     monthly_usd: float
 
 
-class Regression(Stored):
+class Regression(StoredModel):
     """A line of the history that has been worse than its usual level twice running."""
 
     workload: str
@@ -142,7 +142,7 @@ class Regression(Stored):
     message: str
 
 
-class Result(Stored):
+class Result(StoredModel):
     format: int = 1
     id: str
     name: str

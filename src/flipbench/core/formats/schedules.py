@@ -4,19 +4,19 @@ from typing import Literal
 
 from pydantic import Field
 
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 
 NEXT = "Pass it as `after` for the next page. Null on the last."
 
 
-class ScheduleRun(Stored):
+class ScheduleRun(StoredModel):
     scheduled_at: str
     outcome: Literal["started", "skipped", "refused"]
     study: str | None = Field(None, description="The study that it started.")
     reason: str | None = Field(None, description="Why it started none.")
 
 
-class Schedule(Stored):
+class Schedule(StoredModel):
     name: str
     expression: str
     time_zone: str
@@ -27,6 +27,6 @@ class Schedule(Stored):
     runs: list[ScheduleRun] = Field([], description="The latest, newest first.")
 
 
-class SchedulePage(Stored):
+class SchedulePage(StoredModel):
     schedules: list[Schedule] = Field(description="By name.")
     next: str | None = Field(description=NEXT)

@@ -1,6 +1,6 @@
 """`server-metrics.json`: what CloudWatch said of each target over the whole study."""
 
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 
 # Each series by name, with its label and unit. A name means the same for every service that has it.
 SERIES: dict[str, tuple[str, str]] = {
@@ -42,7 +42,7 @@ SERIES: dict[str, tuple[str, str]] = {
 }
 
 
-class Series(Stored):
+class Series(StoredModel):
     target: int
     # A key of SERIES.
     name: str
@@ -53,7 +53,7 @@ class Series(Stored):
     points: dict[int, float] = {}
 
 
-class ServerMetrics(Stored):
+class ServerMetrics(StoredModel):
     series: list[Series] = []
     # By target: why CloudWatch could not be read.
     errors: dict[int, str] = {}

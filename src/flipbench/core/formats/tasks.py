@@ -4,17 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from flipbench.core.models import Stored, Value
+from flipbench.core.models import StoredModel, Value
 
 
-class DirectoryMount(Stored):
+class DirectoryMount(StoredModel):
     kind: Literal["directory"] = "directory"
     path: str
     # If given, the path must be on one of these types of file system.
     filesystems: list[str] = []
 
 
-class NfsMount(Stored):
+class NfsMount(StoredModel):
     kind: Literal["nfs"] = "nfs"
     server: str
     export: str
@@ -25,7 +25,7 @@ class NfsMount(Stored):
     tls: bool = False
 
 
-class SmbMount(Stored):
+class SmbMount(StoredModel):
     kind: Literal["smb"] = "smb"
     server: str
     share: str
@@ -35,7 +35,7 @@ class SmbMount(Stored):
     server_names: list[str] = []
 
 
-class DiskMount(Stored):
+class DiskMount(StoredModel):
     kind: Literal["disk"] = "disk"
     volume_ids: list[str]
     # ext4, xfs, btrfs, or `default`: ext4 on Linux and NTFS on Windows.
@@ -46,7 +46,7 @@ class DiskMount(Stored):
 Mount = Annotated[DirectoryMount | NfsMount | SmbMount | DiskMount, Field(discriminator="kind")]
 
 
-class Preparation(Stored):
+class Preparation(StoredModel):
     """Files to write in full, once. `files` maps each name to its size in bytes."""
 
     name: str
@@ -54,7 +54,7 @@ class Preparation(Stored):
     files: dict[str, int]
 
 
-class TrialOrder(Stored):
+class TrialOrder(StoredModel):
     name: str
     job: str
     seed: int
@@ -67,7 +67,7 @@ class TrialOrder(Stored):
     writes: list[str] = []
 
 
-class Task(Stored):
+class Task(StoredModel):
     """One command to each of some clients. A task with a higher `sequence` ends any that is running."""
 
     format: int = 1
@@ -86,7 +86,7 @@ class Task(Stored):
     timeout_seconds: int
 
 
-class ClientLoad(Stored):
+class ClientLoad(StoredModel):
     """One client's counters over a trial's measured time."""
 
     cpu_busy_shares: list[float] = []
@@ -97,7 +97,7 @@ class ClientLoad(Stored):
     allowances_exceeded: dict[str, int] = {}
 
 
-class TrialReport(Stored):
+class TrialReport(StoredModel):
     exit_code: int
     timed_out: bool = False
     stderr: str = ""
@@ -107,7 +107,7 @@ class TrialReport(Stored):
     bytes_per_second: list[float] = []
 
 
-class ClientReport(Stored):
+class ClientReport(StoredModel):
     status: Literal["finished", "failed", "stopped"]
     error: str | None = None
     # host, os, cpus, memory_bytes, fio_version, addresses

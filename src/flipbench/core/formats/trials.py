@@ -6,7 +6,7 @@ from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.flows import BIN_WIDTH_SHARE, Direction, Flow, concurrent, percentiles_us
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.tasks import ClientLoad, ClientReport
-from flipbench.core.models import Stored, Value
+from flipbench.core.models import StoredModel, Value
 
 BlockKind = Literal["prepare", "soak", "warmup", "counted", "diagnose"]
 
@@ -18,7 +18,7 @@ class Reading(NamedTuple):
     resolution: float
 
 
-class Trial(Stored):
+class TrialSummary(StoredModel):
     """One fio run of one workload under one arm, summed over its clients."""
 
     name: str
@@ -39,14 +39,14 @@ class Trial(Stored):
     loads: list[ClientLoad] = []
 
 
-class Proof(Stored):
+class Proof(StoredModel):
     setting: str
     wanted: Value
     proved: bool
     evidence: str
 
 
-class TierUse(Stored):
+class TierUse(StoredModel):
     at: float
     # The tiering policy at that time. Under any but `all`, nothing drains.
     policy: str | None = None
@@ -56,7 +56,7 @@ class TierUse(Stored):
     object_store_bytes: int | None = None
 
 
-class BlockSummary(Stored):
+class BlockSummary(StoredModel):
     # Its folder under `blocks/`.
     name: str
     kind: BlockKind
@@ -65,7 +65,7 @@ class BlockSummary(Stored):
     arm: str
     # Why it did not finish. Its finished trials are kept, but without proofs they never count.
     abandoned: str | None = None
-    trials: list[Trial] = []
+    trials: list[TrialSummary] = []
     proofs: list[Proof] = []
     clients: dict[str, ClientReport] = {}
     # With `trial.settle`: from before the trial until tiering had drained.

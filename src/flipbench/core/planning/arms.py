@@ -15,7 +15,7 @@ from flipbench.core.study.model import ArmEntry, Study
 from flipbench.core.study.sweeps import choices_of, combinations
 from flipbench.core.study.workloads import parse_key
 
-MOST_ARMS = 16
+MAX_ARMS = 16
 _SECTIONS = ("target", "clients", "settings", "fio")
 _LISTS_BY_NATURE = ("clients.nodes", "clients.security_groups")
 
@@ -47,7 +47,7 @@ def resolve_arms(study: Study) -> list[ResolvedArm]:
         if entry.name is None and not choices:
             raise BadInput(place, "This arm is empty. Give it a name, such as {name: plain}.")
         swept = [path for path, values in choices.items() if len(values) > 1]
-        for chosen in combinations(choices, MOST_ARMS - len(arms), place, f"{MOST_ARMS} arms"):
+        for chosen in combinations(choices, MAX_ARMS - len(arms), place, f"{MAX_ARMS} arms"):
             arms.append(_resolve(study, entry, place, chosen, swept))
     _refuse_duplicates(arms)
     _add_needed_settings(study, arms)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from flipbench.core import units
 from flipbench.core.formats.trials import BlockKind
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.planning.plan import Cell, Plan
 
 # An hour, less room to connect and to hand in results.
@@ -21,7 +21,7 @@ FAST_BYTES_PER_SECOND = units.GIB
 SLOW_BYTES_PER_SECOND = 32 * units.MIB
 
 
-class Block(Stored):
+class Block(StoredModel):
     kind: BlockKind
     phase: int
     round: int = 0

@@ -10,15 +10,15 @@ from flipbench.core.planning.cells import plan_workload
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.files import plan_files
 from flipbench.core.planning.notices import option_notices
-from flipbench.core.planning.plan import Arm, Plan, Rig
+from flipbench.core.planning.plan import Arm, Plan, StudyResources
 from flipbench.core.plugins.setting_registry import setting_named
-from flipbench.core.study.clients import MOST_CLIENTS, Clients
+from flipbench.core.study.clients import MAX_CLIENTS, Clients
 from flipbench.core.study.model import Study
 from flipbench.core.study.workloads import resolve_workloads
 
 THIS_PLATFORM = "windows" if sys.platform == "win32" else sys.platform
-MOST_FIO_RUNS = 20_000
-MOST_REMOTE_BLOCKS = 250
+MAX_FIO_RUNS = 20_000
+MAX_REMOTE_BLOCKS = 250
 T = TypeVar("T")
 
 
@@ -87,12 +87,12 @@ def _number(known: list[T], item: T) -> int:
     return known.index(item)
 
 
-def _place_arms(study: Study, resolved: list[ResolvedArm], shared_out: bool) -> tuple[Rig, list[Arm]]:
+def _place_arms(study: Study, resolved: list[ResolvedArm], shared_out: bool) -> tuple[StudyResources, list[Arm]]:
     """Arms share a target, a fleet, a phase or files wherever they are alike in what decides it.
 
     Where a working set is `shared_out`, the number of clients decides the size of each one's files.
     """
-    rig = Rig(target_keys=[], fleets=[], sites=[], setting_names=[], hooks=study.hooks)
+    rig = StudyResources(target_keys=[], fleets=[], sites=[], setting_names=[], hooks=study.hooks)
     kinds: list[Clients | None] = []
     targets: list[object] = []
     phases: list[object] = []
@@ -128,8 +128,8 @@ def _place_arms(study: Study, resolved: list[ResolvedArm], shared_out: bool) -> 
             )
         )
     sizes = [max(arm.clients for arm in arms if arm.fleet == number) for number in range(len(kinds))]
-    if sum(sizes) > MOST_CLIENTS:
-        raise BadInput("clients", f"The arms need {sum(sizes)} clients in all. Keep to {MOST_CLIENTS}.")
+    if sum(sizes) > MAX_CLIENTS:
+        raise BadInput("clients", f"The arms need {sum(sizes)} clients in all. Keep to {MAX_CLIENTS}.")
     rig.fleets = [kind and kind.model_copy(update={"count": n}) for kind, n in zip(kinds, sizes, strict=True)]
     return rig, arms
 
@@ -156,8 +156,8 @@ def _keep_within_limits(study: Study, plan: Plan) -> None:
 
 def _limit_passed(plan: Plan) -> str | None:
     most = extent(plan, most=True)
-    if most.fio_runs > MOST_FIO_RUNS:
-        return f"{most.fio_runs:,} fio runs, over the limit of {MOST_FIO_RUNS:,}"
-    if plan.rig.remote and most.blocks > MOST_REMOTE_BLOCKS:
-        return f"{most.blocks:,} blocks, over the limit of {MOST_REMOTE_BLOCKS} on AWS"
+    if most.fio_runs > MAX_FIO_RUNS:
+        return f"{most.fio_runs:,} fio runs, over the limit of {MAX_FIO_RUNS:,}"
+    if plan.rig.remote and most.blocks > MAX_REMOTE_BLOCKS:
+        return f"{most.blocks:,} blocks, over the limit of {MAX_REMOTE_BLOCKS} on AWS"
     return None

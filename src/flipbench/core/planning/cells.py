@@ -20,8 +20,8 @@ _DEFAULTS: Options = {
     # fio's default buffers compress about 2:1, and some storage compresses inline.
     "refill_buffers": 1,
 }
-_MOST_JOBS = 1024
-_MOST_RATE_ERROR = 0.01
+_MAX_JOBS = 1024
+_MAX_RATE_ERROR = 0.01
 _LINUX_ENGINES = ("libaio", "io_uring", "pvsync2")
 
 
@@ -74,8 +74,8 @@ def _groups(workload: ResolvedWorkload, arm_options: Options) -> list[Options]:
 
 def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
     job_count = sum(int(job["numjobs"]) for job in groups)
-    if job_count > _MOST_JOBS:
-        raise BadInput("numjobs", f"That makes {job_count:,} jobs on a client. Keep to {_MOST_JOBS:,}.")
+    if job_count > _MAX_JOBS:
+        raise BadInput("numjobs", f"That makes {job_count:,} jobs on a client. Keep to {_MAX_JOBS:,}.")
     for key in ("runtime", "ramp_time", "pause", "files", "time_based"):
         if len({job.get(key) for job in groups}) > 1:
             raise BadInput(key, "Jobs that run together must agree on this. Set it once, for the workload.")
@@ -130,7 +130,7 @@ def _rates(group: Options, jobs: int) -> Options:
             each = units.parse_size(total) / jobs
             parts = [max(round(each * share), 1) for share in shares if share]
             # Arms with different numbers of jobs would be offered different loads.
-            if abs(sum(parts) / each - 1) > _MOST_RATE_ERROR:
+            if abs(sum(parts) / each - 1) > _MAX_RATE_ERROR:
                 offered = f"fio takes whole rates, so {jobs:,} jobs would offer {sum(parts) * jobs:,}"
                 raise BadInput(f"total_{option}", f"{offered}. Ask for that, or use fewer jobs.")
             rates[option] = ",".join(map(str, parts)) if len(parts) > 1 else parts[0]

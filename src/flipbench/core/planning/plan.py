@@ -5,7 +5,7 @@ from functools import cached_property
 from pydantic import JsonValue
 
 from flipbench.core.formats.metrics import Metric
-from flipbench.core.models import Options, Stored, Value
+from flipbench.core.models import Options, StoredModel, Value
 from flipbench.core.plugins.setting import Setting
 from flipbench.core.plugins.setting_registry import setting_named
 from flipbench.core.plugins.target import Target
@@ -15,7 +15,7 @@ from flipbench.core.study.model import Hook
 from flipbench.core.study.workloads import Bound
 
 
-class Rig(Stored):
+class StudyResources(StoredModel):
     """What the study touches. It is kept with the originals, so clean-up does not need the bundle."""
 
     target_keys: list[dict[str, JsonValue]]
@@ -43,7 +43,7 @@ class Rig(Stored):
         return [s for s in settings if not s.on_client and s.applies_to(self.targets[target])]
 
 
-class Arm(Stored):
+class Arm(StoredModel):
     name: str
     baseline: str | None
     target: int
@@ -57,7 +57,7 @@ class Arm(Stored):
     file_set: int
 
 
-class Cell(Stored):
+class Cell(StoredModel):
     """One workload under one arm, for one client."""
 
     # One entry per group of alike jobs, with `numjobs`.
@@ -72,7 +72,7 @@ class Cell(Stored):
         return sum(int(job["numjobs"]) for job in self.jobs)
 
 
-class Workload(Stored):
+class Workload(StoredModel):
     name: str
     metric: Metric
     fio: Options
@@ -83,7 +83,7 @@ class Workload(Stored):
     cells: list[Cell]
 
 
-class Pool(Stored):
+class Pool(StoredModel):
     """Prepared files that workloads share: `nrfiles` files for each job, `job_bytes` in all."""
 
     name: str
@@ -91,7 +91,7 @@ class Pool(Stored):
     job_bytes: list[int]
 
 
-class FileSet(Stored):
+class FileSet(StoredModel):
     """The files of the arms that store data alike, on each of their clients."""
 
     target: int
@@ -105,12 +105,12 @@ class FileSet(Stored):
         return sum(sum(pool.job_bytes) for pool in self.pools)
 
 
-class Plan(Stored):
+class Plan(StoredModel):
     name: str
     series: str
     labels: dict[str, str]
     seed: int | None
-    rig: Rig
+    rig: StudyResources
     arms: list[Arm]
     workloads: list[Workload]
     file_sets: list[FileSet]

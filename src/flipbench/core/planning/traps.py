@@ -18,7 +18,7 @@ from flipbench.core.models import Options
 from flipbench.core.planning.plan import Cell
 
 _RATES = ("rate", "total_rate", "rate_iops", "total_rate_iops")
-_MOST_MIX_ERROR = 0.01
+_MAX_MIX_ERROR = 0.01
 # In a file of N blocks, about one seed in N is a state that lfsr cannot start from.
 _FEWEST_LFSR_BLOCKS = 4096
 
@@ -128,7 +128,7 @@ def _keeps_mix(group: Options, key: str) -> bool:
         return False
     reads, writes = units.parse_size(words[0]), units.parse_size(words[-1])
     wanted = read_share(group) if key == "rate_iops" else byte_shares(group)[0]
-    return _draws_by_direction(group) or abs(reads / (reads + writes) - wanted) <= _MOST_MIX_ERROR
+    return _draws_by_direction(group) or abs(reads / (reads + writes) - wanted) <= _MAX_MIX_ERROR
 
 
 def _sizes(job: Options, key: str) -> list[int]:

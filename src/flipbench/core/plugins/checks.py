@@ -6,11 +6,11 @@ from ipaddress import IPv4Network
 from typing import NamedTuple
 
 
-class Unknown(Exception):
+class CannotCheck(Exception):
     """It cannot be told from here. The message says what to look at instead."""
 
 
-class Place(NamedTuple):
+class NetworkLocation(NamedTuple):
     """One end of a connection. What is not in this account has only addresses."""
 
     addresses: IPv4Network

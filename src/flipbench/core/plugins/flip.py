@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from flipbench.core.models import Value
 from flipbench.core.plugins.setting import Setting
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 
 Wanted = list[tuple[Setting, Value]]
 
@@ -16,7 +16,7 @@ def in_order(wanted: Wanted) -> Wanted:
     return [*reversed(letting_go), *(pair for pair in ascending if pair not in letting_go)]
 
 
-def flip(access: Access, setting: Setting, value: Value, before_change: Callable[[], None]) -> float:
+def flip(access: TargetContext, setting: Setting, value: Value, before_change: Callable[[], None]) -> float:
     """Applies one setting if it differs. Returns the seconds to wait before calling again, or 0."""
     if wait_seconds := setting.busy(access):
         return wait_seconds

@@ -15,4 +15,4 @@ class ServerView:
     client_bytes_per_second: float = 0
     # Balance name to how long it would last at the rate at which it was falling.
     seconds_left: dict[str, float] = field(default_factory=dict)
-    doubt: Finding | None = None
+    finding: Finding | None = None

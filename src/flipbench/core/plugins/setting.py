@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass, field
 
-from flipbench.core.formats.inventory import Client
+from flipbench.core.formats.inventory import ClientMachine
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.formats.trials import Proof
 from flipbench.core.models import Value, text_of
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 
 
 @dataclass
-class Witness:
+class BlockEvidence:
     """A finished block, while its connections are still open. `reports` is keyed by client id."""
 
     sent_at: float
-    clients: list[Client]
+    clients: list[ClientMachine]
     reports: dict[str, ClientReport]
     # All that the arm sets, since one setting can hide another: an encrypted session is not signed.
     settings: dict[str, Value] = field(default_factory=dict)
@@ -68,33 +68,33 @@ class Setting:
         """What to lease besides the target."""
         return []
 
-    def check_server(self, access: Access) -> None:
+    def check_server(self, access: TargetContext) -> None:
         """For `doctor`, once the target has logged in: raises FlipbenchError if the server lacks this setting."""
 
-    def guard(self, access: Access, value: Value) -> None:
+    def guard(self, access: TargetContext, value: Value) -> None:
         """Raises FlipbenchError if changing it to `value` now would harm others. Restoring skips this."""
 
-    def read(self, access: Access) -> Value:
+    def read(self, access: TargetContext) -> Value:
         raise NotImplementedError
 
-    def holds(self, access: Access, value: Value) -> bool:
+    def holds(self, access: TargetContext, value: Value) -> bool:
         """Whether there is nothing to apply."""
         return self.read(access) == value
 
-    def apply(self, access: Access, value: Value) -> float:
+    def apply(self, access: TargetContext, value: Value) -> float:
         """Starts the change if it has not started. Returns seconds until the next look, or 0 when done."""
         raise NotImplementedError
 
-    def busy(self, access: Access) -> float:
+    def busy(self, access: TargetContext) -> float:
         """Seconds to wait for a change that is under way, during which `read` may show either value."""
         return 0
 
-    def prove(self, access: Access, value: Value, witness: Witness) -> Proof:
+    def prove(self, access: TargetContext, value: Value, block: BlockEvidence) -> Proof:
         """By default, reads it again. A setting that shows in the live connection looks there too."""
         found = self.read(access)
         evidence = f"read back as {text_of(found)}"
         return Proof(setting=self.name, wanted=value, proved=found == value, evidence=evidence)
 
-    def manual_fix(self, access: Access, value: Value) -> str:
+    def manual_fix(self, access: TargetContext, value: Value) -> str:
         """What to type to give it `value` by hand."""
         raise NotImplementedError

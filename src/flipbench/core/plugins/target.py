@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.formats.tasks import Mount
 from flipbench.core.formats.trials import TierUse
-from flipbench.core.models import Typed, Value
-from flipbench.core.plugins.checks import Place, TargetCheckup
+from flipbench.core.models import InputModel, Value
+from flipbench.core.plugins.checks import NetworkLocation, TargetCheckup
 from flipbench.core.plugins.storage import StorageModel, StorageUse
 from flipbench.core.study.clients import Clients
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Access:
+class TargetContext:
     """One target of one study, as a step reaches it. Changes to `facts` are kept by `save()`."""
 
     world: World
@@ -32,12 +32,12 @@ class Access:
     target: Target
     facts: TargetFacts
     # Every client of the study that uses this target, and every other that it has or had.
-    clients: list[Client]
-    all_clients: list[Client]
+    clients: list[ClientMachine]
+    all_clients: list[ClientMachine]
     save: Callable[[], None]
 
 
-class Target(Typed):
+class Target(InputModel):
     kind: str
 
     # What this kind does not have. A test holds each kind to all the rest, so none is free or unlimited by mistake.
@@ -106,21 +106,21 @@ class Target(Typed):
         """For `doctor`: says what `discover` found."""
         return "It is known only by its address." if facts.address else "The study creates it."
 
-    def checks(self, access: Access, checkup: TargetCheckup) -> None:
+    def checks(self, access: TargetContext, checkup: TargetCheckup) -> None:
         """For `doctor`: checks its secrets and logins. It creates and changes nothing."""
 
     def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
         """For `doctor`: returns the TCP ports that clients connect to, under the settings of all its arms."""
         return []
 
-    def network_ends(self, source: Place, facts: TargetFacts) -> list[Place] | None:
+    def network_ends(self, source: NetworkLocation, facts: TargetFacts) -> list[NetworkLocation] | None:
         """For `doctor`: returns the places that `source` connects to, or None if only its address is known."""
         return None
 
     def check(self, clients: Clients | None) -> None:
         """Raises BadInput, with why, if these clients cannot use it. None is this machine."""
 
-    def lack_here(self) -> str | None:
+    def missing_local_requirement(self) -> str | None:
         """For the plan of a local study: what it needs that this machine lacks, and the fix."""
         return None
 
@@ -128,22 +128,22 @@ class Target(Typed):
     def discover(self, world: World, study: str) -> TargetFacts:
         """Looks it up and applies its guards. Changes nothing, and logs in nowhere."""
 
-    def open(self, access: Access) -> float:
+    def open(self, access: TargetContext) -> float:
         """Under the lease and before any client: logs in, and creates what stands without clients.
 
         Returns the seconds until it should be called again, or 0 when done.
         """
         return 0
 
-    def attach(self, access: Access) -> float:
+    def attach(self, access: TargetContext) -> float:
         """Once clients are up: creates what each needs. Returns seconds to wait, as `open` does."""
         return 0
 
     @abstractmethod
-    def mount(self, facts: TargetFacts, client: Client) -> Mount:
+    def mount(self, facts: TargetFacts, client: ClientMachine) -> Mount:
         """Returns what the runner needs in order to reach it from this client."""
 
-    def destroy(self, access: Access) -> float:
+    def destroy(self, access: TargetContext) -> float:
         """Deletes all that `open` and `attach` made, recorded or not. Returns seconds to wait."""
         return 0
 
@@ -152,7 +152,7 @@ class Target(Typed):
         """Whether `destroy` takes the study's files with it."""
         return False
 
-    def tier_use(self, access: Access) -> TierUse:
+    def tier_use(self, access: TargetContext) -> TierUse:
         raise FlipbenchError(f"A {self.kind} target has no tiers. Remove trial.settle.")
 
     def drained(self, samples: list[TierUse], written_bytes: int) -> bool:

@@ -34,7 +34,7 @@ def parse_target(keys: Mapping[str, JsonValue]) -> Target:
         raise BadInput("target", "This is missing. Add one, such as {kind: directory, path: /mnt/data}.")
     if "kind" not in keys:
         raise BadInput("target.kind", f"This key is missing. Use one of: {', '.join(TARGETS)}.")
-    kind = units.fold(keys["kind"])
+    kind = units.normalize(keys["kind"])
     if kind not in TARGETS:
         raise BadInput("target.kind", f"{units.shown(keys['kind'])} is not known. {suggest(kind, TARGETS)}")
     return target_class(kind).parse({**keys, "kind": kind}, "target")

@@ -58,8 +58,8 @@ def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: flo
         begun_at = ended_at
     for block in evidence.blocks:
         add(lines, metered_in(rates, block))
-    for site in rates.sites.values():
-        counted = site.storage.counted_usd(evidence.server.series, rates.tariff) if site.storage else {}
+    for setup in rates.setups.values():
+        counted = setup.storage.counted_usd(evidence.server.series, rates.tariff) if setup.storage else {}
         lines |= {item: usd for item, usd in counted.items() if item in lines}
     fio_runs = sum(len(block.trials) * max(len(block.clients), 1) for block in evidence.blocks)
     return lines | {WORKFLOW: workflow_usd(len(evidence.blocks), fio_runs)}

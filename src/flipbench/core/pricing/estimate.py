@@ -54,7 +54,7 @@ def items_needed(rates: Rates) -> dict[str, PriceItem]:
     return {name: rates.tariff.item(name) for name in sorted(rates.tariff.asked)}
 
 
-def refuse_if_too_dear(plan: Plan, least: CostLines) -> None:
+def check_cost_limit(plan: Plan, least: CostLines) -> None:
     if (total := sum(least.values())) > plan.max_cost_usd:
         dearest = max(least, key=lambda item: least[item])
         raise BadInput(
@@ -74,7 +74,7 @@ def _hours_until_restored(plan: Plan) -> float:
 def _moved(rates: Rates, size: Extent, workload: int, number: int, most: bool) -> Load:
     plan, arm = rates.plan, rates.plan.arms[number]
     cell, rounds = plan.workloads[workload].cells[number], plan.warmup_rounds + plan.looks[-1 if most else 0]
-    load = forecast.likely_load(cell, rates.sites[arm.name], forecast.FAST if most else forecast.SLOW)
+    load = forecast.likely_load(cell, rates.setups[arm.name], forecast.FAST if most else forecast.SLOW)
     if cell.runtime_seconds is None:
         return load.times(rounds * blocks.trial_bytes(cell) * arm.clients / load.bytes)
     # Pauses, and the waits for a clock minute, move nothing.

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.diagnosis.load import is_direct
-from flipbench.core.diagnosis.site import site_of
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.planning.plan import Arm, Cell, Plan
 from flipbench.core.plugins.load import Load
@@ -32,7 +32,7 @@ class Rates:
         self.plan, self.inventory = plan, inventory
         items = {name: item for target in plan.rig.targets for name, item in target.price_items().items()}
         self.tariff = Tariff(inventory.prices, items)
-        self.sites = {arm.name: site_of(plan, inventory, arm) for arm in plan.arms}
+        self.setups = {arm.name: setup_of(plan, inventory, arm) for arm in plan.arms}
 
     def hourly(self) -> CostLines:
         """All that the study launches and creates."""
@@ -43,34 +43,34 @@ class Rates:
                     spec
                 )
         for number, target in enumerate(rig.targets):
-            site = next(self.sites[arm.name] for arm in self.plan.arms if arm.target == number)
+            setup = next(self.setups[arm.name] for arm in self.plan.arms if arm.target == number)
             clients = sum(spec.size for user, fleet in rig.sites if user == number and (spec := rig.fleets[fleet]))
-            if site.storage and site.storage.created:
-                lines[target.describe()] += (site.storage.monthly_usd(clients, self.tariff) or 0) / HOURS_PER_MONTH
+            if setup.storage and setup.storage.created:
+                lines[target.describe()] += (setup.storage.monthly_usd(clients, self.tariff) or 0) / HOURS_PER_MONTH
         return dict(lines)
 
     def hourly_capacity(self, phase: int) -> float:
         """Returns what a phase's slow settings add to the bill of storage that was there already."""
         added: dict[int, float] = {}
         for arm in self.plan.arms:
-            raised = self.sites[arm.name].storage
+            raised = self.setups[arm.name].storage
             if arm.phase == phase and raised and any(self.plan.rig.setting(name).slow_seconds for name in arm.settings):
                 extra_usd = raised.assumed_capacity_usd(self.tariff) - self._original_capacity_usd(arm)
                 added[arm.target] = max(extra_usd, 0) / HOURS_PER_MONTH
         return sum(added.values())
 
     def _original_capacity_usd(self, arm: Arm) -> float:
-        original = site_of(self.plan, self.inventory, arm.model_copy(update={"settings": {}})).storage
+        original = setup_of(self.plan, self.inventory, arm.model_copy(update={"settings": {}})).storage
         known_usd = original.capacity_usd(self.tariff) if original else None
         if known_usd is not None:
             return known_usd
         # It could not be looked up, so it is taken to stand at the study's lowest level.
-        levels = (self.sites[other.name].storage for other in self.plan.arms if other.target == arm.target)
+        levels = (self.setups[other.name].storage for other in self.plan.arms if other.target == arm.target)
         return min(level.assumed_capacity_usd(self.tariff) for level in levels if level)
 
     def metered(self, arm: Arm, cell: Cell | None, moved: Load, case: CostCase) -> CostLines:
         """Returns what is charged for a total amount of I/O. `cell` is None for writing the files."""
-        storage, lines = self.sites[arm.name].storage, CostLines()
+        storage, lines = self.setups[arm.name].storage, CostLines()
         if storage:
             lines |= storage.metered_usd(moved, cell is not None and is_direct(cell), case, self.tariff)
         item, share = ZONES, self.share_across_zones(arm)
@@ -82,11 +82,11 @@ class Rates:
 
     def hides_zones(self, arm: Arm) -> bool:
         """Whether its server is given by address, and may be in another zone than its clients."""
-        return self.sites[arm.name].storage is None and self.share_across_zones(arm) is None
+        return self.setups[arm.name].storage is None and self.share_across_zones(arm) is None
 
     def share_across_zones(self, arm: Arm) -> float | None:
         """Of the arm's clients, where traffic between zones is billed. None if that is not known."""
-        spec, target, storage = self.plan.rig.fleets[arm.fleet], self.plan.target_of(arm), self.sites[arm.name].storage
+        spec, target, storage = self.plan.rig.fleets[arm.fleet], self.plan.target_of(arm), self.setups[arm.name].storage
         if not spec or not target.network_protocol or (storage and not storage.bills_zone_traffic):
             return 0
         known = self.inventory.targets
@@ -103,7 +103,7 @@ class Rates:
 
     def monthly(self, arm: Arm, cell: Cell, load: Load) -> float | None:
         """The storage, kept under this load all month. Clients count only where the arms differ in them."""
-        storage, spec = self.sites[arm.name].storage, self.plan.rig.fleets[arm.fleet]
+        storage, spec = self.setups[arm.name].storage, self.plan.rig.fleets[arm.fleet]
         standing = storage.monthly_usd(arm.clients, self.tariff) if storage else None
         if standing is None or spec is None:
             return None

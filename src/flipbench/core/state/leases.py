@@ -8,14 +8,14 @@ arrival.
 from collections.abc import Callable
 from typing import TypeVar
 
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.state.table import Table, Write, until_written
 
 T = TypeVar("T")
 _ROW = ("leases", "all")
 
 
-class _Ledger(Stored):
+class _Ledger(StoredModel):
     # Study id to what it holds, and to what it waits for, in order of arrival.
     held: dict[str, list[str]] = {}
     queue: dict[str, list[str]] = {}

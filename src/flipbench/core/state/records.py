@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from pydantic import Field
 
 from flipbench.core.formats.results import Status
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 
 ID_PATTERN = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{8}"
 
 
-class Progress(Stored):
+class Progress(StoredModel):
     activity: str = "Waiting to start"
     trials_done: int = 0
     # Least and most, from `updated_at`.
@@ -20,7 +20,7 @@ class Progress(Stored):
     updated_at: float = 0
 
 
-class Record(Stored):
+class Record(StoredModel):
     format: int = 1
     id: str
     name: str

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeVar
 
 T = TypeVar("T")
-_MOST_ATTEMPTS = 60
+_MAX_ATTEMPTS = 60
 
 
 class Anything(enum.Enum):
@@ -45,7 +45,7 @@ class Table(Protocol):
 
 def until_written(table: Table, attempt: Callable[[], T]) -> T:
     """Repeats a read-change-write that lost a race."""
-    for number in range(1, _MOST_ATTEMPTS):
+    for number in range(1, _MAX_ATTEMPTS):
         try:
             return attempt()
         except Conflict:

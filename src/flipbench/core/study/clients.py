@@ -5,21 +5,21 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from flipbench.core import units
-from flipbench.core.models import Typed, listed, whole, word
+from flipbench.core.models import InputModel, int_between, listed, one_of
 
-MOST_CLIENTS = 100
+MAX_CLIENTS = 100
 NodeId = Annotated[str, Field(pattern=r"^(i-[0-9a-f]{8,17}|mi-[0-9a-f]{17})$")]
 GroupId = Annotated[str, Field(pattern=r"^sg-[0-9a-f]{8,17}$")]
 
 
-class Clients(Typed):
-    os: Annotated[Literal["linux", "windows"], word("linux", "windows")] = Field(
+class Clients(InputModel):
+    os: Annotated[Literal["linux", "windows"], one_of("linux", "windows")] = Field(
         "linux", description="Amazon Linux 2023 or Windows Server 2022."
     )
     instance_type: Annotated[
-        str, Field(pattern=r"^[a-z][a-z0-9-]{1,30}\.[a-z0-9-]{1,20}$"), BeforeValidator(units.fold)
+        str, Field(pattern=r"^[a-z][a-z0-9-]{1,30}\.[a-z0-9-]{1,20}$"), BeforeValidator(units.normalize)
     ] = Field("c7i.large", description="x86 or, on Linux, Arm.")
-    count: Annotated[int, whole(1, MOST_CLIENTS)] | None = Field(
+    count: Annotated[int, int_between(1, MAX_CLIENTS)] | None = Field(
         None, description="How many run each trial together; by default one, or all of `nodes`."
     )
     subnet: Annotated[str, Field(pattern=r"^subnet-[0-9a-f]{8,17}$")] | None = Field(
@@ -28,7 +28,7 @@ class Clients(Typed):
     security_groups: Annotated[list[GroupId], Field(max_length=4), BeforeValidator(listed)] = Field(
         [], description="In place of the stack's own group."
     )
-    nodes: Annotated[list[NodeId], Field(max_length=MOST_CLIENTS), BeforeValidator(listed)] = Field(
+    nodes: Annotated[list[NodeId], Field(max_length=MAX_CLIENTS), BeforeValidator(listed)] = Field(
         [], description="Existing SSM-managed nodes to use; they are never terminated."
     )
 

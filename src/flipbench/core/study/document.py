@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from pydantic import JsonValue
 
 from flipbench.core.errors import BadInput
-from flipbench.core.study.yaml_nodes import MOST_DEPTH, Node, read_nodes
+from flipbench.core.study.yaml_nodes import MAX_DEPTH, Node, read_nodes
 
-MOST_BYTES = 256 * 1024
+MAX_BYTES = 256 * 1024
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -60,7 +60,7 @@ def decode(raw: bytes) -> str:
 
 
 def read_document(raw: bytes) -> Document:
-    if len(raw) > 2 * MOST_BYTES or len((text := decode(raw)).encode()) > MOST_BYTES:
+    if len(raw) > 2 * MAX_BYTES or len((text := decode(raw)).encode()) > MAX_BYTES:
         raise _too_large()
     if text.lstrip().startswith("{"):
         # JSON is YAML but for tabs and surrogate pairs, and parses a hundred times faster.
@@ -100,7 +100,7 @@ def _checked_json(text: str) -> JsonValue:
 
     data: JsonValue = json.loads(text, object_pairs_hook=mapping)
     json.dumps(data, allow_nan=False, ensure_ascii=False).encode()
-    if depth(data) > MOST_DEPTH:
+    if depth(data) > MAX_DEPTH:
         raise ValueError
     return data
 
@@ -114,9 +114,9 @@ class _Builder:
         if place:
             self.document.lines.setdefault(place, node.line)
         self._bytes += 2 + len(node.text)
-        if self._bytes > MOST_BYTES:
+        if self._bytes > MAX_BYTES:
             raise _too_large()
-        if depth > MOST_DEPTH:
+        if depth > MAX_DEPTH:
             raise BadInput("", "The study is nested too deeply, or an alias holds itself. Flatten it.", node.line)
         if node.kind == "list":
             return [self.build(item, f"{place}[{i}]", depth + 1) for i, item in enumerate(node.inside)]

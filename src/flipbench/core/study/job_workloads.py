@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput, Problem, suggest
-from flipbench.core.fio.job_file import Line, Section
+from flipbench.core.fio.job_file import OptionLine, Section
 from flipbench.core.fio.options import ALLOWED, ENGINE_OPTIONS, SWITCHES, parse_option
 from flipbench.core.fio.spelling import SIZE_OPTIONS, calculate, fio_bytes, is_device, paths_in, usual_name
 from flipbench.core.models import Options, OptionValue
@@ -52,7 +52,7 @@ class JobWorkload:
     options: Options
     # For different jobs that run together: what each has beyond `options`.
     jobs: list[Options]
-    lines: dict[str, Line]
+    lines: dict[str, OptionLine]
 
 
 @dataclass
@@ -88,7 +88,7 @@ def translate(sections: list[Section], chosen: list[str] | None, surroundings: S
 class _Job:
     name: str
     options: Options = field(default_factory=dict)
-    lines: dict[str, Line] = field(default_factory=dict)
+    lines: dict[str, OptionLine] = field(default_factory=dict)
     waits: bool = False
     paths: list[str] = field(default_factory=list)
     kb_base: int = 1024
@@ -152,7 +152,7 @@ class _Reader:
     def _overridden(self, option: str) -> bool:
         return "kept" not in overlay({option: "kept"}, self._overriding).values()
 
-    def _take(self, job: _Job, line: Line) -> None:
+    def _take(self, job: _Job, line: OptionLine) -> None:
         option = line.option
         if option.startswith("exec_"):
             raise ValueError("It runs other programs. Remove it; a local study can use hooks.")

@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue, PlainSerializer, WithJsonSchema
 
 from flipbench.core import units
-from flipbench.core.models import Name, Seconds, Share, Typed, listed, whole, word
+from flipbench.core.models import InputModel, Name, Seconds, Share, int_between, listed, one_of
 
 FORMAT = 1
 Keys = Annotated[dict[str, JsonValue], BeforeValidator(lambda keys: {} if keys is None else keys)]
 
 
 def parse_runtime(value: object) -> float | None:
-    if value is None or units.fold(value) == "none":
+    if value is None or units.normalize(value) == "none":
         return None
     seconds = units.parse_seconds(value)
     if not 0.1 <= seconds <= 3000:
@@ -37,7 +37,7 @@ def _named(arm: Any) -> Any:
     return {"name": arm} if isinstance(arm, str) else arm
 
 
-class Trial(Typed):
+class Trial(InputModel):
     runtime: Annotated[
         float | None,
         BeforeValidator(parse_runtime),
@@ -47,16 +47,16 @@ class Trial(Typed):
     ramp: Seconds = Field(5.0, description="Load before each trial that is not measured.")
     pause: Seconds = Field(0.0, description="Rest before each trial.")
     soak: Seconds = Field(0.0, description="Load on each target before the first round, to spend credits.")
-    warmup_rounds: Annotated[int, whole(0, 100)] = Field(0, description="Rounds kept but not counted.")
-    settle: Annotated[Literal["tiered"], word("tiered")] | None = Field(
+    warmup_rounds: Annotated[int, int_between(0, 100)] = Field(0, description="Rounds kept but not counted.")
+    settle: Annotated[Literal["tiered"], one_of("tiered")] | None = Field(
         None, description="`tiered` waits after each trial until tiering has drained."
     )
 
 
-class Stop(Typed):
+class Stop(InputModel):
     margin: Share = Field(0.05, description="The largest change that counts as the same.")
-    max_rounds: Annotated[int, whole(2, 10_000)] = Field(16, description="The most rounds to run.")
-    rounds: Annotated[int, whole(1, 10_000)] | None = Field(None, description="Run exactly this many.")
+    max_rounds: Annotated[int, int_between(2, 10_000)] = Field(16, description="The most rounds to run.")
+    rounds: Annotated[int, int_between(1, 10_000)] | None = Field(None, description="Run exactly this many.")
     precision: Share | None = Field(
         None, description="The half-width to reach: by default the margin, or a third of the change."
     )
@@ -66,19 +66,19 @@ class Stop(Typed):
     max_cost_usd: float = Field(25.0, gt=0, description="The study ends when it has cost this much.")
 
 
-class Diagnose(Typed):
-    rounds: Annotated[int, whole(0, 100)] | None = Field(
+class Diagnose(InputModel):
+    rounds: Annotated[int, int_between(0, 100)] | None = Field(
         None, description="Whole-minute trials of every arm, for server metrics. 0 skips them."
     )
 
 
-class Hook(Typed):
+class Hook(InputModel):
     get: str = Field(min_length=1, description="A shell command that prints the present value.")
     set: str = Field(min_length=1, description="A shell command that applies `$FLIPBENCH_VALUE`.")
     cwd: str | None = Field(None, description="Where they run; by default the study file's folder.")
 
 
-class ArmEntry(Typed):
+class ArmEntry(InputModel):
     name: Name | None = Field(None, description="With lists, their values are added to it.")
     baseline: Name | None = Field(None, description="The arm to compare with; by default the first.")
     target: Keys = Field({}, description="Overrides the study's `target`, key by key.")
@@ -87,7 +87,7 @@ class ArmEntry(Typed):
     fio: Keys = Field({}, description="fio options that win over the workload's.")
 
 
-class WorkloadEntry(Typed):
+class WorkloadEntry(InputModel):
     """Our keys; all others are fio options."""
 
     model_config = ConfigDict(extra="allow")
@@ -104,12 +104,12 @@ class WorkloadEntry(Typed):
     expect: Keys = Field({}, description='Bounds on metrics, such as `{iops: ">= 10000", p99: "< 2ms"}`.')
 
 
-class Study(Typed):
+class Study(InputModel):
     format: Annotated[int, BeforeValidator(_format)] = Field(FORMAT, description="The study format.")
     name: Name = Field(description="What the study is called.")
     series: Name | None = Field(None, description="The history to join; by default the name.")
     labels: dict[Name, Name] = Field({}, max_length=16, description="The caller's own, for finding it later.")
-    seed: Annotated[int, whole(0, 2**53)] | None = Field(None, description="Fixes the order of trials.")
+    seed: Annotated[int, int_between(0, 2**53)] | None = Field(None, description="Fixes the order of trials.")
     target: Keys = Field({}, description="The storage under test.")
     clients: Keys = Field({}, description="The machines that run fio. Left out, it is this machine.")
     settings: Keys = Field({}, description="Settings for every arm.")

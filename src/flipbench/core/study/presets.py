@@ -58,6 +58,6 @@ PRESETS: dict[str, list[Case]] = {
 
 
 def preset_named(name: str, place: str) -> list[Case]:
-    if units.fold(name) not in PRESETS:
+    if units.normalize(name) not in PRESETS:
         raise BadInput(place, f"There is no preset '{name}'. {suggest(name, PRESETS)}")
-    return PRESETS[units.fold(name)]
+    return PRESETS[units.normalize(name)]

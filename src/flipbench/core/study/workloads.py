@@ -12,12 +12,12 @@ from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import parse_option
 from flipbench.core.formats.metrics import METRICS, Metric
-from flipbench.core.models import Options, OptionValue, Stored, parse_name
+from flipbench.core.models import Options, OptionValue, StoredModel, parse_name
 from flipbench.core.study.model import Study, WorkloadEntry, parse_runtime
 from flipbench.core.study.presets import preset_named
 from flipbench.core.study.sweeps import choices_of, combinations, ordered
 
-MOST_WORKLOADS = 500
+MAX_WORKLOADS = 500
 
 
 def _runtime(value: object) -> str:
@@ -53,7 +53,7 @@ _ALTERNATIVES = [
 ]
 
 
-class Bound(Stored):
+class Bound(StoredModel):
     """One line of `expect`. `limit` is in the metric's unit."""
 
     metric: Metric
@@ -112,8 +112,8 @@ def resolve_workloads(study: Study) -> list[ResolvedWorkload]:
             for layer in (trial, shared, supplied, own):
                 choices = {k: v for k, v in choices.items() if not _displaced(k, layer)} | layer
             stem = [parse_name(name) for name in (entry.name, case.get("name")) if name]
-            room = MOST_WORKLOADS - len(workloads)
-            for options in combinations(choices, room, place, f"{MOST_WORKLOADS} workloads"):
+            room = MAX_WORKLOADS - len(workloads)
+            for options in combinations(choices, room, place, f"{MAX_WORKLOADS} workloads"):
                 varied = {key: value for key, value in options.items() if len(choices[key]) > 1}
                 name = _name(stem, varied) if stem else _name([], _shape(options, jobs) | varied)
                 workloads.append(ResolvedWorkload(name, place, options, jobs, varied, bounds, entry.preset))
@@ -140,8 +140,8 @@ def _parse_lists(keys: Mapping[str, JsonValue], place: str) -> dict[str, list[Op
     parsed: dict[str, list[OptionValue]] = {}
     for key, value in keys.items():
         choices = choices_of(value, f"{place}.{key}")
-        if len(choices) > MOST_WORKLOADS:
-            raise BadInput(f"{place}.{key}", f"This passes the limit of {MOST_WORKLOADS} workloads. Cut it.")
+        if len(choices) > MAX_WORKLOADS:
+            raise BadInput(f"{place}.{key}", f"This passes the limit of {MAX_WORKLOADS} workloads. Cut it.")
         pairs = [parse_key(key, choice, f"{place}.{key}") for choice in choices]
         name = pairs[0][0]
         if name in parsed or _displaced(name, parsed):
@@ -153,7 +153,7 @@ def _parse_lists(keys: Mapping[str, JsonValue], place: str) -> dict[str, list[Op
 def _parse_bound(key: str, text: object, place: str) -> Bound:
     try:
         metric = cast(Metric, units.parse_word(key, METRICS))
-        match = re.fullmatch(r"([<>≤≥])=?\s*(.+)", units.fold(text))
+        match = re.fullmatch(r"([<>≤≥])=?\s*(.+)", units.normalize(text))
         if not match:
             raise ValueError(f'{units.shown(text)} is not a bound. Write it like ">= 10000" or "< 2ms".')
         if metric == "iops":

@@ -12,9 +12,9 @@ import yaml
 
 from flipbench.core.errors import BadInput
 
-MOST_DEPTH = 16
+MAX_DEPTH = 16
 # A little over the longest list that a study can use, whose own check names its place.
-_MOST_ENTRIES = 600
+_MAX_ENTRIES = 600
 _PARSER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 
 
@@ -75,9 +75,9 @@ def _graph(events: Iterator[yaml.Event]) -> Node | None:
             parent.inside.append(node)
             if isinstance(event, yaml.CollectionStartEvent):
                 unclosed.append(node)
-            if len(unclosed) > 2 * MOST_DEPTH:
+            if len(unclosed) > 2 * MAX_DEPTH:
                 raise _too_deep(node.line)
-            if parent.kind == "list" and len(parent.inside) > _MOST_ENTRIES:
+            if parent.kind == "list" and len(parent.inside) > _MAX_ENTRIES:
                 message = "This list passes the limit of 500 workloads, and no list may be longer. Cut it."
                 raise BadInput("", message, parent.line)
     return documents.inside[0] if documents.inside else None

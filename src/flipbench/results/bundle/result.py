@@ -74,8 +74,8 @@ def _measurements(plan: Plan, tally: Tally, evidence: Evidence) -> list[Measurem
             found = tally.estimate(question)
             measurement.value, measurement.interval = (found.ratio, found.ratios) if found else (None, None)
         if question.baseline is None:
-            known = {doubt.code for doubt in measurement.findings}
-            measurement.findings += [doubt for doubt in question.findings if doubt.code not in known]
+            known = {finding.code for finding in measurement.findings}
+            measurement.findings += [finding for finding in question.findings if finding.code not in known]
     return [*measurements.values()]
 
 

@@ -7,13 +7,13 @@ from flipbench.results.history.lines import History, Line
 from flipbench.results.history.trend import trend_svg
 from flipbench.results.history.words import titled_lines, value_text
 
-MOST_CHARTS = 100
+MAX_CHARTS = 100
 _SCALES = {"iops": ("IOPS", 1), "bandwidth": ("MiB/s", units.KIB**-2)}
 
 
 def render_charts(history: History) -> str:
     """Lines that have regressed come first, so they are never among those left out."""
-    lines = sorted(titled_lines(history), key=lambda titled: not titled[1].points[-1].regressed)[:MOST_CHARTS]
+    lines = sorted(titled_lines(history), key=lambda titled: not titled[1].points[-1].regressed)[:MAX_CHARTS]
     template = Environment(loader=PackageLoader("flipbench.results.history"), autoescape=True).get_template(
         "history.html"
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Interval, Measurement, Result
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.planning.plan import Plan
 
 
@@ -31,7 +31,7 @@ class Level(NamedTuple):
     regressed: bool
 
 
-class Entry(Stored):
+class Entry(StoredModel):
     study: str
     at: str
     # By arm: its target, and what it ran on.
@@ -74,7 +74,7 @@ def _sound(measurement: Measurement) -> bool:
 
 
 def _has_error(findings: list[Finding]) -> bool:
-    return any(doubt.severity == "error" for doubt in findings)
+    return any(finding.severity == "error" for finding in findings)
 
 
 def _work(plan: Plan, workload: str, arm: str) -> str:

@@ -8,16 +8,16 @@ from flipbench.core import units
 from flipbench.core.errors import NotFound
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Interval
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.state.table import Table
 from flipbench.results.history.entries import Level, LineKey
-from flipbench.results.history.series import Series
+from flipbench.results.history.series import SeriesStore
 
 # Keeps a page near 1 MB.
 _PAGE_POINTS = 5000
 
 
-class Point(Stored):
+class Point(StoredModel):
     study: str
     at: str
     value: float = Field(description="The metric, as in a result; on a comparison's line, the change.")
@@ -26,7 +26,7 @@ class Point(Stored):
     marks: list[str] = Field(description="What differs from the point before: the target, a version, the image.")
 
 
-class Line(Stored):
+class Line(StoredModel):
     workload: str
     arm: str
     baseline: str | None = Field(description="Set on a comparison's line.")
@@ -35,7 +35,7 @@ class Line(Stored):
     points: list[Point] = Field(description="Oldest first.")
 
 
-class History(Stored):
+class History(StoredModel):
     series: str
     lines: list[Line] = Field(description="Those of the latest study first.")
     next: str | None = Field(description="Pass it as `after` for more lines. Null on the last page.")
@@ -57,7 +57,7 @@ def read_history(
     numbers: dict[LineKey, int] = {}
     seen: dict[LineKey, list[_Seen]] = {}
     known = False
-    for entry in Series(table, series).latest(limit):
+    for entry in SeriesStore(table, series).latest(limit):
         known = True
         for level in entry.levels:
             key = level.key

@@ -9,7 +9,7 @@ from flipbench.core.state.table import Table
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.bundles import open_bundle
 from flipbench.results.history.entries import entry_of
-from flipbench.results.history.series import Series
+from flipbench.results.history.series import SeriesStore
 
 
 def add_bundles(table: Table, series: str, paths: Iterable[Path]) -> None:
@@ -24,4 +24,4 @@ def add_bundles(table: Table, series: str, paths: Iterable[Path]) -> None:
         if plan and result.status == "completed":
             entries.append(entry_of(result, plan))
     for entry in entries:
-        Series(table, series).put(entry)
+        SeriesStore(table, series).put(entry)

@@ -11,22 +11,22 @@ from statistics import median
 from flipbench.core.formats.metrics import Metric, format_metric, higher_is_better
 from flipbench.core.formats.results import Regression
 from flipbench.results.history.entries import Entry, Level, LineKey
-from flipbench.results.history.series import Series
+from flipbench.results.history.series import SeriesStore
 
 WINDOW = 20
 # With fewer, the MAD says next to nothing about the noise.
-LEAST_WINDOW = 5
+MIN_WINDOW = 5
 _MADS = 3
 # Makes the MAD of normal noise equal its standard deviation.
 _MAD_SCALE = 1.4826
 # How far back to look for a line that some studies of the series lack.
-_MOST_STUDIES = 100
+_MAX_STUDIES = 100
 
 
 def usual_if_regressed(values: Sequence[float], metric: Metric, margin: float) -> float | None:
     """The usual level, if the first two values have regressed from it. `values` are newest first."""
     logs = [math.log(value) for value in values[2 : 2 + WINDOW]]
-    if len(logs) < LEAST_WINDOW:
+    if len(logs) < MIN_WINDOW:
         return None
     centre = median(logs)
     noise = _MADS * _MAD_SCALE * median(abs(each - centre) for each in logs)
@@ -35,11 +35,11 @@ def usual_if_regressed(values: Sequence[float], metric: Metric, margin: float) -
     return usual if all(beyond) else None
 
 
-def find_regressions(series: Series, entry: Entry, margin: float) -> list[Regression]:
+def find_regressions(series: SeriesStore, entry: Entry, margin: float) -> list[Regression]:
     """Only earlier studies count, so the answer is the same whether or not the entry has been stored."""
     values = {level.key: [level.value] for level in entry.levels}
     short: set[LineKey] = set(values)
-    for earlier in series.latest(_MOST_STUDIES if short else 0, before=entry.study):
+    for earlier in series.latest(_MAX_STUDIES if short else 0, before=entry.study):
         for level in earlier.levels:
             if level.key in short:
                 values[level.key].append(level.value)

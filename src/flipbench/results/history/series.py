@@ -15,7 +15,7 @@ _ROW_CHARACTERS = 300_000
 _BATCH = 25
 
 
-class Series:
+class SeriesStore:
     def __init__(self, table: Table, name: str) -> None:
         self._table = table
         self._partition = f"history/{hashlib.sha256(name.encode()).hexdigest()[:32]}"

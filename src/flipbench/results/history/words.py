@@ -8,7 +8,7 @@ from flipbench.results.history.lines import History, Line
 
 _BARS = "▁▂▃▄▅▆▇█"
 # A line's bars span at least this share of its level, so that noise does not look like a trend.
-_LEAST_SPAN = 0.2
+_MIN_SPAN = 0.2
 
 
 def titled_lines(history: History) -> Iterator[tuple[str, Line]]:
@@ -37,6 +37,6 @@ def history_text(history: History) -> Iterator[str]:
 def _bars(line: Line) -> str:
     values = [point.value + (line.baseline is not None) for point in line.points]
     low, high = min(values), max(values)
-    span = max(high - low, _LEAST_SPAN * median(values))
+    span = max(high - low, _MIN_SPAN * median(values))
     shares = (0.5 + (value - (low + high) / 2) / span for value in values)
     return "".join(_BARS[round(share * (len(_BARS) - 1))] for share in shares)

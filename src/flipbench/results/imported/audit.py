@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from flipbench.core import units
 from flipbench.core.fio.options import SYNC_ENGINES
 from flipbench.core.fio.spelling import fio_bytes, fio_seconds
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS
 from flipbench.results.imported.groups import Group
 from flipbench.results.imported.reports import Opening, Report
@@ -22,7 +22,7 @@ _ERROR = re.compile(
 # With these, a timed job may rightly end early.
 _EARLY_ENDS = ("steadystate", "exitall", "io_size", "number_ios", "fill_device", "fill_fs", "read_iolog")
 _FULL_SHARE = 0.9
-_MOST_SAMPLING_GAP = 0.05
+_MAX_SAMPLING_GAP = 0.05
 
 
 def shows_failure(messages: list[str]) -> bool:
@@ -37,15 +37,17 @@ def audit(
     found = list(shared)
     for group in groups:
         own = [*_failures(group, None if served else report), *_doubts(group)]
-        own = [doubt for doubt in own if doubt.code not in {other.code for other in shared}]
-        group.findings = [*own, *(doubt for doubt in shared if doubt.severity == "error")]
+        own = [finding for finding in own if finding.code not in {other.code for other in shared}]
+        group.findings = [*own, *(finding for finding in shared if finding.severity == "error")]
         prefix = f"{group.name}: " if len(groups) > 1 else ""
-        found += [doubt.model_copy(update={"message": prefix + doubt.message}) for doubt in own]
+        found += [finding.model_copy(update={"message": prefix + finding.message}) for finding in own]
     for group in (*groups, *missing):
         if not group.flows and not group.failure:
-            group.findings.append(finding("no-io", "It did no I/O.", "Check its options, then run it again."))
+            group.findings.append(new_finding("no-io", "It did no I/O.", "Check its options, then run it again."))
             group.notes.append(f"Group {group.number}, '{group.name}', did no I/O.")
-    return sorted(found, key=lambda doubt: (("error", "warning", "info").index(doubt.severity), doubt.code == "no-io"))
+    return sorted(
+        found, key=lambda finding: (("error", "warning", "info").index(finding.severity), finding.code == "no-io")
+    )
 
 
 def _quoted(messages: list[str]) -> str:
@@ -61,29 +63,29 @@ def _run_findings(
     signals, unstarted, errors = ([m for m in messages if kind.search(m)] for kind in (_SIGNAL, _NO_START, _ERROR))
     said = [] if any(job.error for job in jobs) else errors or ([] if worked else unstarted)
     if said:
-        yield finding("io-error", f"fio said {_quoted(said)}.")
+        yield new_finding("io-error", f"fio said {_quoted(said)}.")
     shown = sum(job.count or 1 for job in jobs)
     started = opening.started_jobs if jobs and all(job.count for job in jobs) and not served else None
     unfinished = report.form == "normal" and report.group_bytes is None and worked
     recopy = "Copy the output again, whole, or repeat the run."
     if signals:
-        yield finding("interrupted", f"fio was stopped: {_quoted(signals)}.")
+        yield new_finding("interrupted", f"fio was stopped: {_quoted(signals)}.")
     elif report.cut:
-        yield finding("interrupted", report.cut, recopy)
+        yield new_finding("interrupted", report.cut, recopy)
     elif unfinished and (missing or shown < (started or 0) or _lacks_writes(groups[-1])):
-        yield finding("interrupted", "The text ends before all the results.", recopy)
+        yield new_finding("interrupted", "The text ends before all the results.", recopy)
     elif started and shown < started and not missing and len(groups) == 1:
-        yield finding("lost-job", f"fio started {started} jobs, but only {shown} are in the text.", recopy)
+        yield new_finding("lost-job", f"fio started {started} jobs, but only {shown} are in the text.", recopy)
     if worked and unstarted:
-        yield finding("lost-job", f"A job never started, so the totals are too low: {_quoted(unstarted)}.")
+        yield new_finding("lost-job", f"A job never started, so the totals are too low: {_quoted(unstarted)}.")
     elif worked and len(groups) == 1 and not (signals or served) and _progress_shows_loss(opening, groups[0]):
-        yield finding("lost-job", "The progress line shows a job that ended while the others went on.")
+        yield new_finding("lost-job", "The progress line shows a job that ended while the others went on.")
     if not worked:
         what = "No I/O was done." if jobs else "fio printed no results."
-        yield finding("no-io", what, "Fix what stopped fio, then run it again.")
+        yield new_finding("no-io", what, "Fix what stopped fio, then run it again.")
     told = {*signals, *said, *(unstarted if worked else ())}
     if rest := [message for message in messages if message not in told]:
-        yield finding("fio-message", f"Beside the results: {_quoted(rest)}.")
+        yield new_finding("fio-message", f"Beside the results: {_quoted(rest)}.")
 
 
 def _progress_shows_loss(opening: Opening, group: Group) -> bool:
@@ -109,7 +111,7 @@ def _failures(group: Group, report: Report | None) -> Iterator[Finding]:
         # The first few dozen error numbers mean the same on every system.
         text = failed.error_text or (os.strerror(failed.error) if failed.error <= 34 else "")
         reason = f" ({text})" if text else ""
-        yield finding("io-error", f"fio stopped with error {failed.error}{reason}.")
+        yield new_finding("io-error", f"fio stopped with error {failed.error}{reason}.")
     working = [job for job in group.jobs if job.sides]
     if not working:
         return
@@ -117,17 +119,17 @@ def _failures(group: Group, report: Report | None) -> Iterator[Finding]:
     total = (report.group_bytes or {}).get(group.number, 0) if report else 0
     summed = sum(job.summed_seconds or 0 for job in working)
     if len(working) < len(group.jobs):
-        yield finding("lost-job", f"Only {len(working)} of {len(group.jobs)} jobs did any I/O.")
+        yield new_finding("lost-job", f"Only {len(working)} of {len(group.jobs)} jobs did any I/O.")
     elif group.bytes < _FULL_SHARE * total:
         message = f"The jobs in the text moved {group.bytes / total:.0%} of their group's total."
-        yield finding("lost-job", message, "Copy the output again, whole.")
+        yield new_finding("lost-job", message, "Copy the output again, whole.")
     elif failed or not wanted:
         return
     elif (shortest := min(job.seconds for job in working)) < _FULL_SHARE * wanted:
-        yield finding("interrupted", f"It ended after {shortest:g} s of its {wanted:g} s.")
+        yield new_finding("interrupted", f"It ended after {shortest:g} s of its {wanted:g} s.")
     # Some versions give the first job's time instead of the sum.
     elif 1.5 * group.seconds < summed < (clones - 0.5) * wanted:
-        yield finding("lost-job", f"The run times add up to those of {summed / wanted:.0f} jobs, not {clones}.")
+        yield new_finding("lost-job", f"The run times add up to those of {summed / wanted:.0f} jobs, not {clones}.")
 
 
 def _doubts(group: Group) -> Iterator[Finding]:
@@ -141,15 +143,15 @@ def _depth(group: Group) -> Finding | None:
     if depth == 1:
         return None
     if engine in SYNC_ENGINES:
-        return finding("depth-not-reached", f"iodepth is {depth}, but {engine} does one I/O at a time.")
+        return new_finding("depth-not-reached", f"iodepth is {depth}, but {engine} does one I/O at a time.")
     if engine == "libaio" and work.get("direct") == "0":
-        return finding("depth-not-reached", f"iodepth is {depth}, but buffered libaio does one I/O at a time.")
+        return new_finding("depth-not-reached", f"iodepth is {depth}, but buffered libaio does one I/O at a time.")
     if any(option in work.options for option in ("rate", "rate_iops", "thinktime", "latency_target")):
         return None
     shares = [pair for job in group.jobs for pair in job.depth_shares.items()]
     least = max(2, min(depth, 64) // 4 + 1)
     if sum(share for at, share in shares if at >= least) < 0.5 * sum(share for _, share in shares):
-        return finding("depth-not-reached", f"iodepth is {depth}, but most I/Os were issued far below it.")
+        return new_finding("depth-not-reached", f"iodepth is {depth}, but most I/Os were issued far below it.")
     return None
 
 
@@ -164,7 +166,7 @@ def _rate(group: Group) -> Finding | None:
         if cap := fio_bytes(caps[min(ways[0], len(caps) - 1)]):
             shares.append(reached / (cap * clones))
     if shares and max(shares) < 0.95:
-        return finding("rate-not-reached", f"It reached {max(shares):.0%} of the rate that was asked for.")
+        return new_finding("rate-not-reached", f"It reached {max(shares):.0%} of the rate that was asked for.")
     return None
 
 
@@ -178,8 +180,8 @@ def _sampling(group: Group) -> Finding | None:
         clones = (group.work.number("numjobs") or max(round(total / sampled), 1) * len(means)) / len(means)
         gap = min((sampled * factor / total - 1 for factor in (1, clones)), key=abs)
         # Samples are whole KiB a second.
-        if abs(gap) > _MOST_SAMPLING_GAP and abs(gap) * total > 1024 * len(means):
-            return finding(
+        if abs(gap) > _MAX_SAMPLING_GAP and abs(gap) * total > 1024 * len(means):
+            return new_finding(
                 "sampled-average-off",
                 f"fio's sampled {way} average (bw avg) is {abs(gap):.1%} {'above' if gap > 0 else 'below'} "
                 f"the total, {units.format_bytes(total)}/s.",

@@ -12,11 +12,11 @@ _FLAGS = frozenset(
     "time_based group_reporting thread norandommap refill_buffers stonewall minimal readonly new_group "  # noqa: SIM905
     "zero_buffers exitall wait_for_previous append-terse".split()
 )
-_MOST_LINES = 200
+_MAX_LINES = 200
 
 
 @dataclass
-class Command:
+class FioCommand:
     shared: dict[str, str] = field(default_factory=dict)
     # By job name.
     jobs: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -32,7 +32,7 @@ def command_at(lines: list[str], at: int) -> tuple[str, int] | None:
     while True:
         continued = parts[-1].endswith(("\\", "`", "^"))
         # `>` and `>>` are the prompts for a continued line.
-        following = lines[end].strip().lstrip("> ") if end < min(len(lines), at + _MOST_LINES) else ""
+        following = lines[end].strip().lstrip("> ") if end < min(len(lines), at + _MAX_LINES) else ""
         parts[-1] = parts[-1][:-1] if continued else parts[-1]
         if not re.match(r"--?[a-z]|\S+\.(fio|ini|job)" if continued else "--[a-z]", following):
             return " ".join([*parts, "…"] if continued else parts), end
@@ -40,8 +40,8 @@ def command_at(lines: list[str], at: int) -> tuple[str, int] | None:
         end += 1
 
 
-def parse_command(arguments: str) -> Command:
-    command = Command(whole=not _ELLIPSIS.search(arguments))
+def parse_command(arguments: str) -> FioCommand:
+    command = FioCommand(whole=not _ELLIPSIS.search(arguments))
     options = command.shared
     words = [re.sub("[\"']", "", word) for word in _WORD.findall(arguments[:20_000])][::-1]
     while words and not re.match(r"\d?[|>&;#]", words[-1]):

@@ -18,7 +18,7 @@ from flipbench.results.imported.fio_files import read_paths, require
 from flipbench.results.imported.result import Compared, compare
 from flipbench.results.imported.sides import Side, parse_varied
 
-_MOST_SIDES = 16
+_MAX_SIDES = 16
 
 
 def compare_paths(arguments: Iterable[str], vary: Iterable[str], out: Path | None) -> Result:
@@ -32,7 +32,7 @@ def compare_paths(arguments: Iterable[str], vary: Iterable[str], out: Path | Non
                 place = f"{_plain(name)}/{len(originals) + 1:04d}-{_plain(os.path.basename(file.name))}"
                 originals[f"imported/{place}"] = file.content
         if not side.repeats:
-            raise BadInput.of(Problem(name, f"{doubt.message} {doubt.remedy}") for doubt in side.findings[:10])
+            raise BadInput.of(Problem(name, f"{finding.message} {finding.remedy}") for finding in side.findings[:10])
     compared = compare(sides, parse_varied(vary, sides))
     compared.result.id = new_id(time.time())
     if out:
@@ -53,8 +53,8 @@ def _paths_by_side(arguments: Iterable[str]) -> dict[str, list[str]]:
         # After `=`, not every shell expands the tilde.
         require(path := os.path.expanduser(path))
         sides.setdefault(name, []).append(path)
-    if not 2 <= len(sides) <= _MOST_SIDES:
-        message = f"Give 2 to {_MOST_SIDES} sides with different names. To read one, use `flipbench inspect`."
+    if not 2 <= len(sides) <= _MAX_SIDES:
+        message = f"Give 2 to {_MAX_SIDES} sides with different names. To read one, use `flipbench inspect`."
         raise BadInput("NAME=PATH", message)
     if sum(paths.count("-") for paths in sides.values()) > 1:
         raise BadInput("-", "Standard input can be read only once. Give the others as files.")

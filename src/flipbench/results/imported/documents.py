@@ -8,7 +8,7 @@ from typing import Any
 
 from flipbench.core.formats.flows import PERCENTILES
 from flipbench.results.imported.amounts import exactly, truncated
-from flipbench.results.imported.reports import WAYS, Job, Report, Side
+from flipbench.results.imported.reports import WAYS, DirectionFigures, Report, ReportedJob
 
 # Other tools save it again with its keys in another order.
 START = re.compile(r'\{\s*"(?:fio version|client_stats|disk_util|global options|jobs|time|timestamp(?:_ms)?)"\s*:')
@@ -99,8 +99,8 @@ def _report(document: Any) -> Report:
     )
 
 
-def _job(entry: Any, shared: Any) -> Job:
-    job = Job(_text(entry["jobname"]), int(entry.get("groupid", 0)), error=abs(int(entry.get("error", 0))))
+def _job(entry: Any, shared: Any) -> ReportedJob:
+    job = ReportedJob(_text(entry["jobname"]), int(entry.get("groupid", 0)), error=abs(int(entry.get("error", 0))))
     job.host = f"{entry['hostname']}:{entry.get('port')}" if "hostname" in entry else ""
     if shared or "job options" in entry:
         given = (*shared.items(), *entry.get("job options", {}).items())
@@ -119,7 +119,7 @@ def _job(entry: Any, shared: Any) -> Job:
     return job
 
 
-def _side(figures: Any) -> Side | None:
+def _side(figures: Any) -> DirectionFigures | None:
     seconds, moved = _number(figures["runtime"]) / 1000, _number(figures["io_bytes"])
     if math.isnan(float(figures["runtime"]) + float(figures["io_bytes"])):
         raise ValueError(figures)
@@ -131,7 +131,7 @@ def _side(figures: Any) -> Side | None:
     # Only fio 2, which prints whole numbers, shows I/O at no IOPS.
     if not iops and "io_kbytes" in figures:
         iops = _number(figures["total_ios"]) / seconds
-    side = Side(
+    side = DirectionFigures(
         seconds,
         bytes=exactly(moved * 1024 if in_kib else moved),
         ios=(
@@ -157,9 +157,9 @@ def _side(figures: Any) -> Side | None:
     return side
 
 
-def _latest(jobs: list[Job]) -> list[Job]:
+def _latest(jobs: list[ReportedJob]) -> list[ReportedJob]:
     """A client gathers its servers' interim reports into the one list."""
-    alike: dict[tuple[object, ...], list[Job]] = defaultdict(list)
+    alike: dict[tuple[object, ...], list[ReportedJob]] = defaultdict(list)
     for job in jobs:
         alike[job.host, job.name, job.group, *(job.options or {}).items()].append(job)
     latest = []

@@ -15,7 +15,7 @@ from flipbench.core.errors import BadInput
 from flipbench.results.bundle import layout
 from flipbench.results.imported.runs import Output, read_output
 
-MOST_BYTES = 256 * units.MIB
+MAX_BYTES = 256 * units.MIB
 _TOO_LARGE = "It is over 256 MiB once unpacked. Split it, or keep only fio's final report."
 # gzip ends with the unpacked size. In a file that is cut off, those four bytes could be anything.
 _TOO_LARGE_OR_CUT = "It is over 256 MiB once unpacked, or else cut off. Keep only fio's final report, or copy it again."
@@ -75,7 +75,7 @@ def _read(path: str) -> FioFile:
     try:
         if path == "-":
             content = _at_most(sys.stdin.buffer)
-        elif os.path.getsize(path) > MOST_BYTES:
+        elif os.path.getsize(path) > MAX_BYTES:
             return _unread(path, _TOO_LARGE)
         else:
             with open(path, "rb") as file:
@@ -84,7 +84,7 @@ def _read(path: str) -> FioFile:
         return _unread(path, f"{error.strerror}. Check the path and its permissions.")
     raw = content
     if content.startswith(b"\x1f\x8b"):
-        if MOST_BYTES < int.from_bytes(content[-4:], "little") <= len(content) * _DEFLATE_BEST_RATIO:
+        if MAX_BYTES < int.from_bytes(content[-4:], "little") <= len(content) * _DEFLATE_BEST_RATIO:
             return _unread(path, _TOO_LARGE_OR_CUT)
         try:
             if _unpacks_too_large(content):
@@ -92,7 +92,7 @@ def _read(path: str) -> FioFile:
             raw = _at_most(gzip.GzipFile(fileobj=io.BytesIO(content)))
         except (OSError, EOFError, zlib.error):
             return _unread(path, "Its gzip data is cut off or damaged. Copy it again.")
-    if max(len(raw), len(content)) > MOST_BYTES:
+    if max(len(raw), len(content)) > MAX_BYTES:
         return _unread(path, _TOO_LARGE)
     if raw.startswith(_ARCHIVES) or raw[257:262] == b"ustar":
         return _unread(path, "It is an archive. Unpack it, and give the folder.")
@@ -101,17 +101,17 @@ def _read(path: str) -> FioFile:
 
 def _unpacks_too_large(content: bytes) -> bool:
     """Counts without keeping anything, so that a refusal costs no memory. The size in gzip's trailer can be false."""
-    if len(content) * _DEFLATE_BEST_RATIO <= MOST_BYTES:
+    if len(content) * _DEFLATE_BEST_RATIO <= MAX_BYTES:
         return False
     with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
-        while stream.tell() <= MOST_BYTES and stream.read(64 * units.KIB):
+        while stream.tell() <= MAX_BYTES and stream.read(64 * units.KIB):
             pass
-        return stream.tell() > MOST_BYTES
+        return stream.tell() > MAX_BYTES
 
 
 def _at_most(stream: io.BufferedIOBase | BinaryIO) -> bytes:
     """Stops just past the limit. Asking for that much in one read would allocate it, however small the file."""
     content = io.BytesIO()
-    while content.tell() <= MOST_BYTES and (chunk := stream.read(units.MIB)):
+    while content.tell() <= MAX_BYTES and (chunk := stream.read(units.MIB)):
         content.write(chunk)
     return content.getvalue()

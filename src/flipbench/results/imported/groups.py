@@ -8,8 +8,8 @@ from flipbench.core import units
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.flows import DIRECTIONS, Flow, concurrent
 from flipbench.results.imported.amounts import exactly, narrowest
-from flipbench.results.imported.command import Command, parse_command
-from flipbench.results.imported.reports import ALL_CLIENTS, WAYS, Heading, Job, Opening, Side, Way
+from flipbench.results.imported.command import FioCommand, parse_command
+from flipbench.results.imported.reports import ALL_CLIENTS, WAYS, DirectionFigures, Heading, Opening, ReportedJob, Way
 from flipbench.results.imported.work import OWN_FILES, Work, spell, together, ways_in
 
 _GOOD_OVERLAP = 0.95
@@ -20,7 +20,7 @@ class Group:
     number: int
     name: str
     work: Work
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[ReportedJob] = field(default_factory=list)
     # All the bytes over the time that the slowest job took.
     flows: dict[Way, Flow] = field(default_factory=dict)
     # The jobs' own rates, added up: IOPS and bytes a second.
@@ -38,17 +38,17 @@ class Group:
 
     @property
     def failure(self) -> Finding | None:
-        return next((doubt for doubt in self.findings if doubt.severity == "error"), None)
+        return next((finding for finding in self.findings if finding.severity == "error"), None)
 
     @property
     def pattern(self) -> str:
         return self.work.get("rw") or "+".join(self.flows) or "unknown"
 
 
-def groups_of(jobs: list[Job], opening: Opening) -> tuple[list[Group], list[Group]]:
+def groups_of(jobs: list[ReportedJob], opening: Opening) -> tuple[list[Group], list[Group]]:
     """The groups that have results, and those that were only announced."""
-    command = parse_command(opening.command) if opening.command else Command(whole=False)
-    by_number: dict[int, list[Job]] = defaultdict(list)
+    command = parse_command(opening.command) if opening.command else FioCommand(whole=False)
+    by_number: dict[int, list[ReportedJob]] = defaultdict(list)
     for job in jobs:
         by_number[job.group].append(job)
     groups = [_group(number, own, opening, command) for number, own in sorted(by_number.items())]
@@ -56,7 +56,7 @@ def groups_of(jobs: list[Job], opening: Opening) -> tuple[list[Group], list[Grou
     return groups, missing
 
 
-def _group(number: int, jobs: list[Job], opening: Opening, command: Command) -> Group:
+def _group(number: int, jobs: list[ReportedJob], opening: Opening, command: FioCommand) -> Group:
     headings = opening.headings.get(number, [])
     group = Group(number, jobs[0].name if jobs else headings[0].name, _work(jobs, headings, command), jobs)
     work = group.work
@@ -88,7 +88,7 @@ def _group(number: int, jobs: list[Job], opening: Opening, command: Command) -> 
     return group
 
 
-def _work(jobs: list[Job], headings: list[Heading], command: Command) -> Work:
+def _work(jobs: list[ReportedJob], headings: list[Heading], command: FioCommand) -> Work:
     listed = {tuple(job.options.items()): job.options for job in jobs if job.options is not None}
     if listed and (len(listed) >= len({heading.name for heading in headings})):
         announced = (
@@ -118,7 +118,7 @@ def _contradicts(typed: Work, announced: Work) -> bool:
     return any(ours and theirs and ours.partition(":")[0] != theirs for ours, theirs in pairs)
 
 
-def _count(jobs: list[Job]) -> int | None:
+def _count(jobs: list[ReportedJob]) -> int | None:
     if not jobs or jobs[0].name.endswith(ALL_CLIENTS):
         return None
     if all(job.count for job in jobs):
@@ -130,7 +130,7 @@ def _count(jobs: list[Job]) -> int | None:
     return sum(max(seen, clones) if seen == 1 else seen for (_, _, clones), seen in entries.items())
 
 
-def _flow(side: Side, block_bytes: int | None, sync_total_us: float) -> Flow:
+def _flow(side: DirectionFigures, block_bytes: int | None, sync_total_us: float) -> Flow:
     moved, ios = side.bytes, side.ios
     # Most runs use a power of two, and a wrong guess fails the test below.
     block = block_bytes or (2 ** round(math.log2(moved.value / ios.value)) if ios.value else 0)

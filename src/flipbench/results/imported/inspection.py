@@ -3,13 +3,13 @@
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.flows import LAST_BIN_US, percentiles_us
 from flipbench.core.formats.results import Figures
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.results.imported.groups import Group
 from flipbench.results.imported.reports import Form, Way
 from flipbench.results.imported.runs import Run
 
 
-class InspectedGroup(Stored):
+class InspectedGroup(StoredModel):
     name: str
     seconds: float
     # The options that the output shows, without names, paths and reporting.
@@ -20,7 +20,7 @@ class InspectedGroup(Stored):
     mixed: Figures | None = None
 
 
-class InspectedRun(Stored):
+class InspectedRun(StoredModel):
     file: str
     format: Form
     fio_version: str | None
@@ -29,12 +29,12 @@ class InspectedRun(Stored):
     notes: list[str]
 
 
-class Unread(Stored):
+class Unread(StoredModel):
     file: str
     reason: str
 
 
-class Inspection(Stored):
+class Inspection(StoredModel):
     runs: list[InspectedRun]
     unread: list[Unread]
 

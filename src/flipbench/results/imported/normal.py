@@ -4,7 +4,7 @@ import re
 
 from flipbench.core.formats.flows import DIRECTIONS
 from flipbench.results.imported.amounts import NUMBER, narrowest, printed
-from flipbench.results.imported.reports import WAYS, Job, Report, Side, Way
+from flipbench.results.imported.reports import WAYS, DirectionFigures, Report, ReportedJob, Way
 
 _FIGURE = rf"{NUMBER} ?[A-Za-z/]{{0,8}}"
 _JOB = re.compile(r"\(groupid=(\d{1,9}), jobs=(\d{1,9})\): err= ?(-?\d{1,9})")
@@ -23,11 +23,11 @@ _STATUS_BYTES = re.compile(rf"\b(?:READ|WRITE|TRIM): .*?\bio= *({_FIGURE})")
 _MICROSECONDS = {"n": 1e-3, "u": 1.0, "m": 1e3}
 
 
-def parse_job_line(line: str, name: str) -> Job | None:
+def parse_job_line(line: str, name: str) -> ReportedJob | None:
     if not (match := _JOB.search(line)):
         return None
     pid, reason = re.search(r"\bpid=(\d{1,19})", line), re.search(r"error=([^)]+)", line)
-    return Job(
+    return ReportedJob(
         name,
         group=int(match[1]),
         count=int(match[2]),
@@ -47,7 +47,7 @@ class NormalReport:
 
     def __init__(self) -> None:
         self.report = Report("normal")
-        self._side: Side | None = None
+        self._side: DirectionFigures | None = None
         self._percentile_scale: float | None = None
         self._sync_mean_us = 0.0
         self._status_group: int | None = None
@@ -61,7 +61,7 @@ class NormalReport:
     def expects(self, way: Way) -> bool:
         return self._status_group is None and way not in self.report.jobs[-1].sides
 
-    def add_job(self, job: Job) -> None:
+    def add_job(self, job: ReportedJob) -> None:
         self.report.jobs.append(job)
         self._status_group = None
         self._side, self._percentile_scale, self._sync_mean_us, self._inside_details = None, None, 0, False
@@ -110,7 +110,7 @@ class NormalReport:
         if self._status_group is None and (self._inside_details or not self.report.jobs[-1].sides):
             self.report.cut = self.report.cut or f"The text ends inside the report of '{self.report.jobs[-1].name}'."
 
-    def _parse_side(self, line: str) -> Side | None:
+    def _parse_side(self, line: str) -> DirectionFigures | None:
         if match := _SINCE_FIO_3.search(line):
             iops, rate, other_rate, moved, milliseconds = match.groups()
             self._plain_base = 1000
@@ -121,7 +121,9 @@ class NormalReport:
             return None
         seconds = int(milliseconds) / 1000
         rates = (printed(text, self._plain_base).times(seconds) for text in (rate, other_rate))
-        return Side(seconds, narrowest(printed(moved, self._plain_base), *rates), printed(iops).times(seconds))
+        return DirectionFigures(
+            seconds, narrowest(printed(moved, self._plain_base), *rates), printed(iops).times(seconds)
+        )
 
     def _add_average(self, line: str) -> None:
         if latency := _LATENCY.search(line):

@@ -14,7 +14,7 @@ ALL_CLIENTS = "All clients"
 
 
 @dataclass(slots=True)
-class Side:
+class DirectionFigures:
     """One direction of one job."""
 
     seconds: float
@@ -30,7 +30,7 @@ class Side:
 
 
 @dataclass(slots=True)
-class Job:
+class ReportedJob:
     """One job or, under `group_reporting`, all of a group's."""
 
     name: str
@@ -41,7 +41,7 @@ class Job:
     error_text: str = ""
     host: str = ""
     pid: int = 0
-    sides: dict[Way, Side] = field(default_factory=dict)
+    sides: dict[Way, DirectionFigures] = field(default_factory=dict)
     sync_total_us: float = 0
     # The least depth of each of fio's buckets, to the share of I/Os in it.
     depth_shares: dict[int, float] = field(default_factory=dict)
@@ -64,7 +64,7 @@ class Report:
 
     form: Form
     version: str | None = None
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[ReportedJob] = field(default_factory=list)
     # Seconds since 1970, and since fio started.
     printed_at: float | None = None
     elapsed_seconds: float | None = None

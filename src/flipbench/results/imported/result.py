@@ -12,13 +12,13 @@ from flipbench.core.analysis import intervals
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.measurements import describe_changes, measure, sample_of
 from flipbench.core.analysis.verdicts import fails_gate
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, concurrent
 from flipbench.core.formats.metrics import Metric, default_metric
 from flipbench.core.formats.results import ArmFacts, Comparison, Result, WorkloadFacts
-from flipbench.core.formats.trials import BlockSummary, Trial, readings_of
+from flipbench.core.formats.trials import BlockSummary, TrialSummary, readings_of
 from flipbench.results.imported.pairing import Repeat, Variant, differences
-from flipbench.results.imported.sides import Side, Workload, line_up
+from flipbench.results.imported.sides import PairedWorkload, Side, line_up
 
 MARGIN = 0.05
 
@@ -42,7 +42,7 @@ def compare(sides: list[Side], varied: frozenset[str]) -> Compared:
         bundle="",
         margin=MARGIN,
         arms=[_arm_facts(side, baseline, workloads, varied) for side in sides],
-        findings=[doubt for side in sides for doubt in side.findings],
+        findings=[finding for side in sides for finding in side.findings],
     )
     compared = Compared(result, _blocks(sides, workloads))
     for block in compared.blocks:
@@ -62,7 +62,7 @@ def compare(sides: list[Side], varied: frozenset[str]) -> Compared:
             ]
         if absent := [side.name for side in sides if side.name not in workload.variants]:
             message = f"{workload.name} ({first.typical.file}) has no one match in {', '.join(absent)}."
-            result.findings.append(finding("unpaired", message))
+            result.findings.append(new_finding("unpaired", message))
     result.gate = "fail" if fails_gate(result) or not result.comparisons else "pass"
     return compared
 
@@ -73,7 +73,7 @@ def _metric(variant: Variant) -> Metric:
     return default_metric(variant.work.number("bs") or seen)
 
 
-def _arm_facts(side: Side, baseline: str, workloads: list[Workload], varied: frozenset[str]) -> ArmFacts:
+def _arm_facts(side: Side, baseline: str, workloads: list[PairedWorkload], varied: frozenset[str]) -> ArmFacts:
     variants = [workload.variants[side.name] for workload in workloads if side.name in workload.variants]
     values = {option: {variant.work.get(option) or "unknown" for variant in variants} for option in sorted(varied)}
     environment = {"fio version": ", ".join(sorted({repeat.run.version or "unknown" for repeat in side.repeats}))}
@@ -88,11 +88,11 @@ def _arm_facts(side: Side, baseline: str, workloads: list[Workload], varied: fro
     )
 
 
-def _blocks(sides: list[Side], workloads: list[Workload]) -> list[BlockSummary]:
+def _blocks(sides: list[Side], workloads: list[PairedWorkload]) -> list[BlockSummary]:
     """A side's first block has its first repeat of each workload, and so on."""
     blocks: list[BlockSummary] = []
     for side in sides:
-        rounds: dict[int, list[Trial]] = defaultdict(list)
+        rounds: dict[int, list[TrialSummary]] = defaultdict(list)
         for workload in workloads:
             for number, repeat in enumerate(variant.repeats if (variant := workload.variants.get(side.name)) else ()):
                 rounds[number].append(_trial(repeat, workload.name, side.name))
@@ -102,12 +102,14 @@ def _blocks(sides: list[Side], workloads: list[Workload]) -> list[BlockSummary]:
     return blocks
 
 
-def _trial(repeat: Repeat, workload: str, arm: str) -> Trial:
+def _trial(repeat: Repeat, workload: str, arm: str) -> TrialSummary:
     group = repeat.group
-    doubts = [doubt.model_copy(update={"message": f"{repeat.file}: {doubt.message}"}) for doubt in group.findings]
-    failure = next((doubt for doubt in doubts if doubt.severity == "error"), None)
+    findings = [
+        finding.model_copy(update={"message": f"{repeat.file}: {finding.message}"}) for finding in group.findings
+    ]
+    failure = next((finding for finding in findings if finding.severity == "error"), None)
     ended_at = repeat.run.ended_at
-    return Trial(
+    return TrialSummary(
         name=repeat.file,
         workload=workload,
         arm=arm,
@@ -116,13 +118,13 @@ def _trial(repeat: Repeat, workload: str, arm: str) -> Trial:
         flows={direction: group.flows[direction] for direction in DIRECTIONS if direction in group.flows},
         readings=readings_of({"read": concurrent([*group.flows.values()])} if group.flows else {}),
         failure=failure,
-        findings=[doubt for doubt in doubts if doubt is not failure],
+        findings=[finding for finding in findings if finding is not failure],
     )
 
 
 def _comparison(
     evidence: Evidence,
-    workload: Workload,
+    workload: PairedWorkload,
     baseline: str,
     arm: str,
     metric: Metric,
@@ -131,7 +133,7 @@ def _comparison(
 ) -> Comparison:
     own, other = (evidence.good[workload.name, name] for name in (arm, baseline))
     failed = [trial for name in (baseline, arm) for trial in evidence.failed[workload.name, name]]
-    seen = [doubt for trial in (*failed, *other, *own) for doubt in (trial.failure, *trial.findings) if doubt]
+    seen = [finding for trial in (*failed, *other, *own) for finding in (trial.failure, *trial.findings) if finding]
     comparison = Comparison(
         workload=workload.name,
         baseline=baseline,
@@ -147,7 +149,7 @@ def _comparison(
         what = "; ".join(f"{option} is {a} in {baseline}, but {b} in {arm}" for option, (a, b) in found.items())
         flags = " ".join(f"--vary {option}" for option in found)
         remedy = f"Repeat both sides with the same options or, if that is the thing being tested, add {flags}."
-        comparison.findings.insert(0, finding("options-differ", f"The sides did different work: {what}.", remedy))
+        comparison.findings.insert(0, new_finding("options-differ", f"The sides did different work: {what}.", remedy))
     if found or failed:
         return comparison
     estimate = intervals.welch(sample_of(own, metric), sample_of(other, metric), alpha)
@@ -158,14 +160,17 @@ def _comparison(
     caveat = "" if known else " Options that the output does not show could not be compared."
     if estimate.changes:
         message = "These runs did not take turns, so drift between the sides would look like a change."
-        comparison.findings.append(finding("not-interleaved", message + caveat))
+        comparison.findings.append(new_finding("not-interleaved", message + caveat))
     else:
-        comparison.findings.append(finding("single-run", "One run on a side cannot show its own noise." + caveat))
+        comparison.findings.append(new_finding("single-run", "One run on a side cannot show its own noise." + caveat))
     return comparison
 
 
-def _one_of_each(doubts: list[Finding]) -> list[Finding]:
-    counts, firsts = Counter(doubt.code for doubt in doubts), {doubt.code: doubt for doubt in reversed(doubts)}
+def _one_of_each(findings: list[Finding]) -> list[Finding]:
+    counts, firsts = (
+        Counter(finding.code for finding in findings),
+        {finding.code: finding for finding in reversed(findings)},
+    )
     return [
         firsts[code].model_copy(update={"message": f"{firsts[code].message} {count} runs have this finding."})
         if count > 1

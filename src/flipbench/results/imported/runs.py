@@ -6,10 +6,10 @@ from flipbench.core.formats.findings import Finding
 from flipbench.results.imported import audit
 from flipbench.results.imported.documents import TooDeep
 from flipbench.results.imported.groups import Group, groups_of
-from flipbench.results.imported.reports import ALL_CLIENTS, Form, Job, Opening, Passage, Report
+from flipbench.results.imported.reports import ALL_CLIENTS, Form, Opening, Passage, Report, ReportedJob
 from flipbench.results.imported.transcript import decode, scan
 
-_MOST_EXACT_FIRST: tuple[Form, ...] = ("json", "terse", "normal")
+_MAX_EXACT_FIRST: tuple[Form, ...] = ("json", "terse", "normal")
 
 
 @dataclass
@@ -125,7 +125,7 @@ def _continues(earlier: Report, later: Report, after_interim: bool) -> bool:
     return grew and 0 <= gap < later.seconds
 
 
-def _grew(earlier: Job, later: Job) -> bool:
+def _grew(earlier: ReportedJob, later: ReportedJob) -> bool:
     for way, was in earlier.sides.items():
         now = later.sides.get(way)
         if not now or now.seconds < was.seconds or now.latency_max_us < was.latency_max_us:
@@ -136,12 +136,12 @@ def _grew(earlier: Job, later: Job) -> bool:
     return True
 
 
-def _own_jobs(report: Report, hosts: int) -> list[Job]:
+def _own_jobs(report: Report, hosts: int) -> list[ReportedJob]:
     """The servers' last reports, without their total, which is used only when it is all there is."""
     jobs = [job for job in report.jobs if not job.name.endswith(ALL_CLIENTS)] or report.jobs[-1:]
     if report.form == "json" or not hosts:
         return jobs
-    alike: dict[tuple[str, int, int], list[Job]] = {}
+    alike: dict[tuple[str, int, int], list[ReportedJob]] = {}
     for job in jobs:
         alike.setdefault((job.name, job.group, job.pid), []).append(job)
     # Terse lines have no process id, and servers in containers share theirs.
@@ -155,7 +155,7 @@ def _own_jobs(report: Report, hosts: int) -> list[Job]:
 
 def _run(telling: _Telling) -> Run:
     opening, latest = telling.opening, telling.latest
-    reports = [latest[form] for form in _MOST_EXACT_FIRST if form in latest]
+    reports = [latest[form] for form in _MAX_EXACT_FIRST if form in latest]
     best = reports[0] if reports else Report("normal")
     jobs = _own_jobs(best, opening.hosts)
     if (text := latest.get("normal")) and _retells(best, text):

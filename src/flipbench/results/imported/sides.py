@@ -9,14 +9,14 @@ from flipbench.core import units
 from flipbench.core.errors import BadInput, suggest
 from flipbench.core.fio.options import ALLOWED
 from flipbench.core.fio.spelling import usual_name
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.results.imported.groups import Group
 from flipbench.results.imported.pairing import SHAPE, Repeat, Variant, differences, pair, variants_of
 from flipbench.results.imported.reports import Form
 from flipbench.results.imported.runs import Output, Run
 from flipbench.results.imported.work import Work
 
-MOST_WORKLOADS = 500
+MAX_WORKLOADS = 500
 _COMPARED_AS = {"buffered": "direct", "rwmixwrite": "rwmixread", "bsrange": "bs"}
 
 
@@ -30,11 +30,11 @@ class Side:
     _seen: dict[object, dict[Form, dict[object, tuple[Run, str]]]] = field(default_factory=dict)
 
     def add(self, file: str, output: Output) -> None:
-        self.findings += [finding("not-read", f"{file}: {fault}") for fault in output.faults]
+        self.findings += [new_finding("not-read", f"{file}: {fault}") for fault in output.faults]
         for run in output.runs:
             if original := self._original_of(run, file):
                 message = f"{file} holds the same run as {original}, which counts once."
-                self.findings.append(finding("not-read", message, "Keep one of them."))
+                self.findings.append(new_finding("not-read", message, "Keep one of them."))
             elif groups := [*run.groups, *run.missing]:
                 self.repeats += [Repeat(file, run, group) for group in groups]
             else:
@@ -79,18 +79,18 @@ def parse_varied(typed: Iterable[str], sides: list[Side]) -> frozenset[str]:
 
 
 @dataclass
-class Workload:
+class PairedWorkload:
     name: str
     # By side, in the sides' order.
     variants: dict[str, Variant]
 
 
-def line_up(sides: list[Side], varied: frozenset[str]) -> list[Workload]:
+def line_up(sides: list[Side], varied: frozenset[str]) -> list[PairedWorkload]:
     for side in sides:
-        if len({tuple(sorted(r.group.work.options.items())) for r in side.repeats}) > MOST_WORKLOADS:
-            raise BadInput(side.source, f"This has over {MOST_WORKLOADS} workloads. Compare it a folder at a time.")
+        if len({tuple(sorted(r.group.work.options.items())) for r in side.repeats}) > MAX_WORKLOADS:
+            raise BadInput(side.source, f"This has over {MAX_WORKLOADS} workloads. Compare it a folder at a time.")
     baseline = variants_of(sides[0].repeats)
-    workloads = [Workload("", {sides[0].name: variant}) for variant in baseline]
+    workloads = [PairedWorkload("", {sides[0].name: variant}) for variant in baseline]
     for side in sides[1:]:
         variants = variants_of(side.repeats)
         partners = {own: other for other, own in pair(baseline, variants, varied).items()}
@@ -98,14 +98,14 @@ def line_up(sides: list[Side], varied: frozenset[str]) -> list[Workload]:
             if number in partners:
                 workloads[partners[number]].variants[side.name] = variant
             else:
-                workloads.append(Workload("", {side.name: variant}))
+                workloads.append(PairedWorkload("", {side.name: variant}))
     workloads = [workload for workload in workloads if not _joined_as_failure(workload, workloads)]
     workloads.sort(key=_order)
     _name(workloads, varied)
     return workloads
 
 
-def _joined_as_failure(stray: Workload, workloads: list[Workload]) -> bool:
+def _joined_as_failure(stray: PairedWorkload, workloads: list[PairedWorkload]) -> bool:
     """A failure can change the options that a run shows, such as its number of jobs.
 
     So failed runs with no partner count against the nearest compared workloads of their shape on their side.
@@ -122,11 +122,11 @@ def _joined_as_failure(stray: Workload, workloads: list[Workload]) -> bool:
     return bool(near)
 
 
-def _first(workload: Workload) -> Variant:
+def _first(workload: PairedWorkload) -> Variant:
     return next(iter(workload.variants.values()))
 
 
-def _order(workload: Workload) -> tuple[str, list[int]]:
+def _order(workload: PairedWorkload) -> tuple[str, list[int]]:
     first = _first(workload)
     return first.typical.group.pattern, [first.work.number(key) or 0 for key in ("bs", "numjobs", "iodepth")]
 
@@ -143,9 +143,9 @@ def _telling_options(works: list[Work]) -> list[str]:
     return telling
 
 
-def _name(workloads: list[Workload], varied: frozenset[str]) -> None:
+def _name(workloads: list[PairedWorkload], varied: frozenset[str]) -> None:
     """As in a study: the pattern and block size, then whatever tells apart those that share them."""
-    twins: dict[str, list[Workload]] = defaultdict(list)
+    twins: dict[str, list[PairedWorkload]] = defaultdict(list)
     for workload in workloads:
         first = _first(workload)
         parts = {"rw": first.work.get("rw") or first.typical.group.pattern, "bs": first.work.get("bs")}

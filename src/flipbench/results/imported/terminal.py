@@ -20,8 +20,8 @@ def render_run(run: InspectedRun) -> str:
     lines = _wrapped(f"{run.file} ({version}{run.format})", "", break_words=False)
     for group in run.groups:
         lines += _group(group)
-    for doubt in run.findings:
-        lines += _wrapped(f"{doubt.severity} {doubt.code}: {doubt.message} {doubt.remedy}", "  ")
+    for finding in run.findings:
+        lines += _wrapped(f"{finding.severity} {finding.code}: {finding.message} {finding.remedy}", "  ")
     for note in run.notes:
         lines += _wrapped(f"note: {note}", "  ")
     return "\n".join(lines)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from flipbench.core.formats.flows import DIRECTIONS, PERCENTILES
 from flipbench.results.imported.amounts import Amount, truncated
-from flipbench.results.imported.reports import ALL_CLIENTS, Job, Report, Side, Way
+from flipbench.results.imported.reports import ALL_CLIENTS, DirectionFigures, Report, ReportedJob, Way
 
 # It may be glued to the end of a progress line.
 START = re.compile(r"[345];fio-")
@@ -18,13 +18,13 @@ _DEPTHS = (1, 2, 4, 8, 16, 32, 64)
 _CPU_FIELDS, _LATENCY_BUCKETS, _DISK_FIELDS = 5, 22, 9
 # Each line gives its sampled share of its group's bandwidth, cut off at 100%. Where that hides the group's
 # bandwidth, shares that add up to more than this are taken to be of two runs.
-_MOST_PERCENT = 150
+_MAX_PERCENT = 150
 
 
 @dataclass
 class TerseLine:
     version: str
-    job: Job
+    job: ReportedJob
     percents: dict[Way, float]
     # The same on every line of a report.
     disks: list[str]
@@ -46,7 +46,7 @@ def parse_line(line: str) -> TerseLine:
     disks_at = at + _CPU_FIELDS + len(_DEPTHS) + _LATENCY_BUCKETS
     if len(blocks) < 2 or len(fields) < disks_at or not fields[disks_at - 1].endswith("%"):
         raise ValueError(line)
-    job = Job(fields[2], group=int(fields[3]), error=abs(int(fields[4])))
+    job = ReportedJob(fields[2], group=int(fields[3]), error=abs(int(fields[4])))
     job.depth_shares = {d: _number(text) / 100 for d, text in zip(_DEPTHS, fields[at + _CPU_FIELDS :], strict=False)}
     percents: dict[Way, float] = {}
     # Version 3 has no trims. One more block, if there is one, is the sum of the others.
@@ -66,24 +66,24 @@ class _Sum:
     seconds: float = 0
     group_bytes_per_second: float | None = None
 
-    def add(self, side: Side, percent: float) -> None:
+    def add(self, side: DirectionFigures, percent: float) -> None:
         self.percent += percent
         self.bytes += side.bytes.value
         self.seconds = max(self.seconds, side.seconds)
         self.group_bytes_per_second = _group_rate(side, percent) or self.group_bytes_per_second
 
-    def lacks(self, side: Side, percent: float) -> bool:
+    def lacks(self, side: DirectionFigures, percent: float) -> bool:
         """Whether this line can be one more job of the group. It is whole once its jobs make up its bandwidth."""
         whole, stated = self.group_bytes_per_second, _group_rate(side, percent)
         if not (whole and percent):
-            return self.percent + percent <= _MOST_PERCENT
+            return self.percent + percent <= _MAX_PERCENT
         if stated and not math.isclose(stated, whole, rel_tol=1e-4):
             return False
         # A job that ends early can make the sum too high, until the slowest one's line comes.
         return not math.isclose(self.bytes / self.seconds, whole, rel_tol=min(percent / 400, 0.01), abs_tol=1024)
 
 
-def _group_rate(side: Side, percent: float) -> float | None:
+def _group_rate(side: DirectionFigures, percent: float) -> float | None:
     return side.sampled_bytes_per_second * 100 / percent if 0 < percent < 100 else None
 
 
@@ -151,11 +151,11 @@ def _number(text: str) -> float:
     return number
 
 
-def _side(block: list[str]) -> Side:
+def _side(block: list[str]) -> DirectionFigures:
     seconds = _number(block[3]) / 1000
     pairs = (text.partition("%=") for text in block[12:32])
     percentiles = {f"{_number(percentile):g}": _number(latency) for percentile, _, latency in pairs}
-    return Side(
+    return DirectionFigures(
         seconds,
         bytes=truncated(kib).times(1024) if (kib := _number(block[0])) else Amount(1, 512, 1024),
         ios=truncated(_number(block[2])).times(seconds),

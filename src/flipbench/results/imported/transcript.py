@@ -7,7 +7,7 @@ from flipbench.core import units
 from flipbench.results.imported import documents, normal, terse
 from flipbench.results.imported.amounts import NUMBER, printed
 from flipbench.results.imported.command import command_at
-from flipbench.results.imported.reports import ALL_CLIENTS, Heading, Job, Passage, Report
+from flipbench.results.imported.reports import ALL_CLIENTS, Heading, Passage, Report, ReportedJob
 
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|\x1b\][^\x07\n]{0,200}\x07")
 _HEADING = re.compile(r"\(g=(\d{1,9})\): rw=(\w+)")
@@ -127,7 +127,7 @@ class _Scanner:
         elif ("IOPS=" in line or "io=" in line) and (way := normal.way_of(line)):
             # An excerpt may have kept nothing but these lines.
             if not (self._normal and self._normal.expects(way)):
-                self._start_normal(Job(""))
+                self._start_normal(ReportedJob(""))
             if self._normal:
                 self._normal.add_side(way, line, next_line)
         elif "(g=" in line and (heading := _HEADING.search(line)):
@@ -165,26 +165,26 @@ class _Scanner:
         ):
             self._strays.append(line.strip())
 
-    def _read_job(self, job: Job | None) -> None:
+    def _read_job(self, job: ReportedJob | None) -> None:
         if job is None:
             if not self._normal:
-                self._start_normal(Job(""))
+                self._start_normal(ReportedJob(""))
             self._passages[-1].reports[-1].cut = "A job's first line is cut short or garbled."
             if self._normal:
-                self._normal.add_job(Job(""))
+                self._normal.add_job(ReportedJob(""))
         elif self._normal and self._belongs(job, self._normal):
             self._normal.add_job(job)
         else:
             self._start_normal(job)
 
-    def _belongs(self, job: Job, current: normal.NormalReport) -> bool:
+    def _belongs(self, job: ReportedJob, current: normal.NormalReport) -> bool:
         # Each server sums up by itself.
         if self._passages[-1].opening.hosts or job.name.endswith(ALL_CLIENTS):
             return True
         first = current.report.jobs[0]
         return not current.summed_up and not (job.pid and (job.name, job.pid) == (first.name, first.pid))
 
-    def _start_normal(self, job: Job) -> None:
+    def _start_normal(self, job: ReportedJob) -> None:
         report = normal.NormalReport()
         report.add_job(job)
         self.add(report.report)

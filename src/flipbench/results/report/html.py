@@ -11,7 +11,7 @@ from flipbench.results.bundle.layout import Bundle
 from flipbench.results.report import limits, provenance, tables
 from flipbench.results.report.charts.chart import Chart
 from flipbench.results.report.charts.gallery import gallery_of
-from flipbench.results.report.doubts import doubts_of
+from flipbench.results.report.finding_groups import group_findings
 from flipbench.results.report.sentences import answer, status_notice
 from flipbench.results.report.sources import Sources, read_sources
 
@@ -38,7 +38,7 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         notice=status_notice(result, whole_cause=True),
         answer=answer(result),
         pairing=tables.pairing(result),
-        doubts=doubts_of(result),
+        findings=group_findings(result),
         charts=gallery_of(result, evidence),
         tiering=tables.tiering(result),
         levels=tables.levels([] if result.comparisons else result.measurements),
@@ -53,7 +53,7 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
     )
 
 
-def _filled(*found: tables.Table) -> list[tables.Table]:
+def _filled(*found: tables.TextTable) -> list[tables.TextTable]:
     return [table for table in found if table.rows]
 
 

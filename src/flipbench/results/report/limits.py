@@ -3,13 +3,13 @@
 from flipbench.core import units
 from flipbench.core.formats.results import Result, ServerFigure
 from flipbench.core.text import clipped
-from flipbench.results.report.tables import Table, table
+from flipbench.results.report.tables import TextTable, table
 from flipbench.results.report.wording import NAME_COLUMNS, some
 
-_MOST_ARMS_SIDE_BY_SIDE = 4
+_MAX_ARMS_SIDE_BY_SIDE = 4
 
 
-def limits(result: Result) -> Table:
+def limits(result: Result) -> TextTable:
     """Arms with the same limit and evidence share a row."""
     groups: dict[tuple[str, str, str, str], list[str]] = {}
     for m in result.measurements:
@@ -20,7 +20,7 @@ def limits(result: Result) -> Table:
     return table("What held each workload back", ["Workload", "Arm", "Limit", ">Used", "Evidence"], rows)
 
 
-def limits_in_brief(result: Result) -> Table:
+def limits_in_brief(result: Result) -> TextTable:
     """A row for each limit that was named."""
     groups: dict[str, dict[str, list[str]]] = {}
     for m in result.measurements:
@@ -34,11 +34,11 @@ def limits_in_brief(result: Result) -> Table:
     return table("", ["Limit", "Workloads held by it"], rows)
 
 
-def server_figures(result: Result) -> Table:
+def server_figures(result: Result) -> TextTable:
     """A few arms stand side by side, which is where a cost in server CPU shows."""
     found = [(m.workload, m.arm, figure) for m in result.measurements for figure in m.server]
     note = "From the trials that covered a whole minute. An interval needs two of them."
-    if len(result.arms) > _MOST_ARMS_SIDE_BY_SIDE:
+    if len(result.arms) > _MAX_ARMS_SIDE_BY_SIDE:
         rows = [[workload, arm, figure.label, _spelt(figure)] for workload, arm, figure in found]
         return table("Server figures", ["Workload", "Arm", "Figure", ">Value"], rows, note)
     cells: dict[tuple[str, str], dict[str, str]] = {}

@@ -5,14 +5,14 @@ import re
 from flipbench.core.formats.results import Result
 from flipbench.core.text import clipped, printable
 from flipbench.results.report import provenance, tables
-from flipbench.results.report.doubts import doubts_of
+from flipbench.results.report.finding_groups import group_findings
 from flipbench.results.report.limits import limits_in_brief
 from flipbench.results.report.notable import notable_comparisons
 from flipbench.results.report.sentences import answer, status_notice
-from flipbench.results.report.tables import Table
+from flipbench.results.report.tables import TextTable
 
 # GitHub takes 65,536 characters in a comment.
-_MOST_ROWS = 50
+_MAX_ROWS = 50
 _CELL_COLUMNS = 200
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _MARKUP = re.compile(r"[\\`*\[\]|~$<>&]|(?<![^\W_])_|_(?![^\W_])")
@@ -27,17 +27,17 @@ def render_markdown(result: Result) -> str:
         blocks.append(f"> **{_text(notice)}**")
     blocks.append(" ".join(map(_text, answer(result))))
     main = (
-        tables.verdicts(result, notable_comparisons(result, _MOST_ROWS))
+        tables.verdicts(result, notable_comparisons(result, _MAX_ROWS))
         if result.comparisons
         else tables.levels(result.measurements)
     )
-    if len(result.comparisons) > _MOST_ROWS:
-        main = main._replace(note=f"{main.note} The {_MOST_ROWS} most notable of {len(result.comparisons):,}.")
+    if len(result.comparisons) > _MAX_ROWS:
+        main = main._replace(note=f"{main.note} The {_MAX_ROWS} most notable of {len(result.comparisons):,}.")
     for table in (tables.tiering(result), main, *tables.decisions(result), limits_in_brief(result)):
         blocks += _table(table)
-    if doubts := doubts_of(result):
+    if findings := group_findings(result):
         lines = (
-            f"- **{_text(d.code)}** ({d.severity}): {_text(' '.join([*d.examples(2), *d.advice()]))}" for d in doubts
+            f"- **{_text(d.code)}** ({d.severity}): {_text(' '.join([*d.examples(2), *d.advice()]))}" for d in findings
         )
         blocks += ["### Findings", "\n".join(lines)]
     facts = [provenance.summary_line(result), f"gate: {result.gate}", f"flipbench study {result.id}"]
@@ -45,10 +45,10 @@ def render_markdown(result: Result) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _table(table: Table) -> list[str]:
+def _table(table: TextTable) -> list[str]:
     if not table.rows:
         return []
-    rows = [[_inline(clipped(cell, _CELL_COLUMNS)) for cell in row] for row in table.rows[:_MOST_ROWS]]
+    rows = [[_inline(clipped(cell, _CELL_COLUMNS)) for cell in row] for row in table.rows[:_MAX_ROWS]]
     rule = ["--:" if figures else "---" for figures in table.figures]
     lines = (f"| {' | '.join(cells)} |" for cells in (map(_inline, table.headings), rule, *rows))
     rest = f" The HTML report has {len(table.rows) - len(rows):,} more rows." if len(table.rows) > len(rows) else ""

@@ -35,8 +35,8 @@ def _rows(outlook: Outlook) -> Iterator[tuple[str, str]]:
         for amount, line in zip(amounts, outlook.cost_lines, strict=True):
             yield "", f"  {amount:<{max(map(len, amounts))}}  {line.item}"
         yield "", outlook.prices
-    for doubt in outlook.findings:
-        yield "Warning:", f"{doubt.message} {doubt.remedy} ({doubt.code})"
+    for finding in outlook.findings:
+        yield "Warning:", f"{finding.message} {finding.remedy} ({finding.code})"
     for notice in outlook.notices:
         yield "Note:", notice
 

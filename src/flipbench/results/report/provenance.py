@@ -7,7 +7,7 @@ from flipbench.core.formats.results import Result
 from flipbench.core.formats.trials import Proof
 from flipbench.core.models import Value, text_of
 from flipbench.results.report import wording
-from flipbench.results.report.tables import Table, table
+from flipbench.results.report.tables import TextTable, table
 
 
 def summary_line(result: Result) -> str:
@@ -17,7 +17,7 @@ def summary_line(result: Result) -> str:
     return " · ".join(filter(None, [started, *(wording.counted(count, noun) for count, noun in counts if count)]))
 
 
-def arms(result: Result) -> Table:
+def arms(result: Result) -> TextTable:
     several = any(arm.clients != 1 for arm in result.arms)
     rows = (
         [a.name, a.baseline or "", a.target, str(a.clients) if several else "", _spelt(a.settings), _spelt(a.fio)]
@@ -26,7 +26,7 @@ def arms(result: Result) -> Table:
     return table("Arms", ["Arm", "Baseline", "Target", ">Clients", "Settings", "fio options"], rows)
 
 
-def environment(result: Result) -> Table:
+def environment(result: Result) -> TextTable:
     """What all arms share is said once."""
     rows = []
     for key in dict.fromkeys(key for arm in result.arms for key in arm.environment):
@@ -40,7 +40,7 @@ def environment(result: Result) -> Table:
     return table("Environment", ["Fact", "Value", "Only in arms"], rows)
 
 
-def proofs(evidence: Evidence) -> Table:
+def proofs(evidence: Evidence) -> TextTable:
     groups: dict[tuple[str, str], list[Proof]] = {}
     for block in evidence.blocks:
         for proof in block.proofs:
@@ -54,7 +54,7 @@ def proofs(evidence: Evidence) -> Table:
     return table("Proofs", ["Arm", "Setting", ">Blocks", "Verdict", "Evidence"], rows, note)
 
 
-def abandoned(evidence: Evidence) -> Table:
+def abandoned(evidence: Evidence) -> TextTable:
     rows = ([block.name, block.arm, block.abandoned] for block in evidence.blocks if block.abandoned)
     return table("Blocks that did not finish", ["Block", "Arm", "Cause"], rows, "Their trials do not count.")
 

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.results import Result
-from flipbench.results.report.sources import Job, Sources
+from flipbench.results.report.sources import JobSource, Sources
 
 T = TypeVar("T")
 # A key, or its last word, to the kind of name that stands under it.
@@ -75,7 +75,7 @@ def redacted(result: Result, evidence: Evidence, sources: Sources) -> tuple[Resu
         # A command can name anything.
         study["hooks"] = {name: {"get": "hidden", "set": "hidden"} for name in study["hooks"]}
     text = json.dumps(hider.hide(study), indent=1, ensure_ascii=False) if study else ""
-    jobs = [Job(hider.hide(job.workload), hider.hide(job.arms), job.text) for job in sources.jobs]
+    jobs = [JobSource(hider.hide(job.workload), hider.hide(job.arms), job.text) for job in sources.jobs]
     return hidden_result, hidden, Sources(text, jobs, sources.jobs_left_out)
 
 

@@ -184,7 +184,7 @@ def _undecided(result: Result) -> str:
         which = "it" if len(found) == 1 else "them" if len(needed) == len(found) else f"{number(len(needed))} of them"
         span = " to ".join(f"{rounds:,}" for rounds in sorted({min(needed), max(needed)}))
         return f"{text}: about {span} rounds in all would decide {which}."
-    if any(doubt.severity == "error" for c in found for doubt in c.findings):
+    if any(finding.severity == "error" for c in found for finding in c.findings):
         return f"{text}: a trial failed, and it may be the one that matters."
     if all(c.rounds == 1 for c in found):
         return f"{text}: one run a side cannot show its own noise."
@@ -196,7 +196,7 @@ def _invalid(result: Result) -> str:
     if not found:
         return ""
     text = f"{_opening(result, found)} invalid, so no change is claimed"
-    reason = next((doubt for c in found for doubt in c.findings if doubt.severity == "error"), None)
+    reason = next((finding for c in found for finding in c.findings if finding.severity == "error"), None)
     return f"{text} ({reason.code})." if reason else f"{text}."
 
 

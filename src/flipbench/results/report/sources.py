@@ -7,11 +7,11 @@ from flipbench.results.bundle import layout
 from flipbench.results.bundle.layout import Bundle
 
 # Each is a read from S3, and the study makes them all again.
-_MOST_JOBS = 24
+_MAX_JOBS = 24
 
 
 @dataclass
-class Job:
+class JobSource:
     workload: str
     arms: list[str]
     text: str
@@ -20,7 +20,7 @@ class Job:
 @dataclass
 class Sources:
     study: str = ""
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[JobSource] = field(default_factory=list)
     jobs_left_out: int = 0
 
 
@@ -39,8 +39,8 @@ def read_sources(evidence: Evidence, bundle: Bundle) -> Sources:
             if (workload.name, arm.name) in files:
                 alike.setdefault(f"{arm.file_set} {cell.jobs}", []).append(arm.name)
         for tried, arms in enumerate(alike.values(), len(sources.jobs) + sources.jobs_left_out):
-            if tried < _MOST_JOBS and (text := _text(bundle, files[workload.name, arms[0]])):
-                sources.jobs.append(Job(workload.name, arms, text))
+            if tried < _MAX_JOBS and (text := _text(bundle, files[workload.name, arms[0]])):
+                sources.jobs.append(JobSource(workload.name, arms, text))
             else:
                 sources.jobs_left_out += 1
     return sources

@@ -15,7 +15,7 @@ from flipbench.results.report.wording import METRIC_NAMES, signed
 _DISKMARK_CASE = re.compile(r"((?:SEQ|RND)\d+[KM])(Q\d+T\d+)-(?:read|write)")
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     headings: list[str]
     # Whether each column holds figures, which are set to the right and never wrapped.
@@ -23,10 +23,10 @@ class Table(NamedTuple):
     rows: list[list[str]]
     note: str = ""
 
-    def without(self, *headings: str) -> "Table":
+    def without(self, *headings: str) -> "TextTable":
         return self._keeping([n for n, heading in enumerate(self.headings) if heading not in headings])
 
-    def _keeping(self, kept: list[int]) -> "Table":
+    def _keeping(self, kept: list[int]) -> "TextTable":
         return self._replace(
             headings=[self.headings[n] for n in kept],
             figures=[self.figures[n] for n in kept],
@@ -34,14 +34,14 @@ class Table(NamedTuple):
         )
 
 
-def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> Table:
+def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> TextTable:
     """A heading that starts with `>` is over figures. A column with nothing in it is left out."""
     names, figures = [h.removeprefix(">") for h in headings], [h.startswith(">") for h in headings]
-    whole = Table(title, names, figures, [[*row] for row in rows], note)
+    whole = TextTable(title, names, figures, [[*row] for row in rows], note)
     return whole._keeping([n for n in range(len(names)) if any(row[n] for row in whole.rows)])
 
 
-def verdicts(result: Result, comparisons: Iterable[Comparison], with_levels: bool = True) -> Table:
+def verdicts(result: Result, comparisons: Iterable[Comparison], with_levels: bool = True) -> TextTable:
     values = {(m.workload, m.arm): m.value for m in result.measurements if with_levels}
     several_baselines = len({c.baseline for c in result.comparisons}) > 1
     several_arms = len({c.arm for c in result.comparisons}) > 1
@@ -78,7 +78,7 @@ def pairing(result: Result) -> str:
     return f"{arm} against {baseline}, with a margin of {wording.share(result.margin)}."
 
 
-def other_changes(result: Result) -> Table:
+def other_changes(result: Result) -> TextTable:
     metrics: list[Metric] = ["iops", "bandwidth", "latency", "p99", "p99.9"]
     rows = (
         [c.workload, c.arm, *(signed(c.changes[metric]) if metric in c.changes else "" for metric in metrics)]
@@ -90,7 +90,7 @@ def other_changes(result: Result) -> Table:
     return table("Change in each metric", headings, rows, note)
 
 
-def levels(measurements: Iterable[Measurement]) -> Table:
+def levels(measurements: Iterable[Measurement]) -> TextTable:
     rows = (
         [
             m.workload,
@@ -105,7 +105,7 @@ def levels(measurements: Iterable[Measurement]) -> Table:
     return table("Measurements", ["Workload", "Metric", ">Value", ">Interval", ">Trials", ">Failed"], rows)
 
 
-def figures(result: Result) -> Table:
+def figures(result: Result) -> TextTable:
     rows = []
     for m in result.measurements:
         for direction in DIRECTIONS:
@@ -123,9 +123,9 @@ def figures(result: Result) -> Table:
     return table("All figures", headings, rows, note)
 
 
-def diskmark(result: Result) -> Table:
+def diskmark(result: Result) -> TextTable:
     """CrystalDiskMark's grid, in its decimal megabytes."""
-    cases = {w.name for w in result.workloads if units.fold(w.preset) == "crystaldiskmark"}
+    cases = {w.name for w in result.workloads if units.normalize(w.preset) == "crystaldiskmark"}
     grid: dict[tuple[str, str], dict[str, str]] = {}
     for m in result.measurements:
         if m.workload in cases:
@@ -142,7 +142,7 @@ def diskmark(result: Result) -> Table:
     return table("CrystalDiskMark grid", ["Arm", "Test", ">Read (MB/s)", ">Write (MB/s)"], rows, note)
 
 
-def expectations(result: Result) -> Table:
+def expectations(result: Result) -> TextTable:
     rows = (
         [
             m.workload,
@@ -158,7 +158,7 @@ def expectations(result: Result) -> Table:
     return table("Expectations", ["Workload", "Arm", "Expected", ">Measured", ">Interval", "Verdict"], rows)
 
 
-def tiering(result: Result) -> Table:
+def tiering(result: Result) -> TextTable:
     rows = (
         [
             t.arm,
@@ -172,29 +172,29 @@ def tiering(result: Result) -> Table:
     return table("Where the data landed", headings, rows, "Each figure is the mean of the arm's trials.")
 
 
-def ranking(result: Result) -> Table:
+def ranking(result: Result) -> TextTable:
     rows = ([choice.arm, wording.dollars(choice.monthly_usd)] for choice in result.ranking)
     note = "The arms that met every expectation, priced for the load measured."
     return table("Cheapest first", ["Arm", ">A month"], rows, note)
 
 
-def regressions(result: Result) -> Table:
+def regressions(result: Result) -> TextTable:
     rows = ([r.workload, r.arm, signed(r.change), r.message] for r in result.regressions)
     return table("Regressions", ["Workload", "Arm", ">Change", "Against the history"], rows)
 
 
-def prices(result: Result) -> Table:
+def prices(result: Result) -> TextTable:
     rows = ([m.workload, m.arm, wording.dollars(m.monthly_usd)] for m in result.measurements if m.monthly_usd)
     return table("Monthly price at the load measured", ["Workload", "Arm", ">A month"], rows)
 
 
-def cost(result: Result) -> Table:
+def cost(result: Result) -> TextTable:
     found = result.cost
     rows = [[line.item, wording.dollars(line.usd)] for line in found.lines] if found else []
     total = [["Total", wording.dollars(found.usd)]] if found else []
     return table("What this study cost", ["Item", ">Cost"], rows + total, f"Prices: {found.prices}" if found else "")
 
 
-def decisions(result: Result) -> list[Table]:
+def decisions(result: Result) -> list[TextTable]:
     """The tables that belong beside the verdicts, where the study has them."""
     return [found for build in (diskmark, expectations, ranking, regressions) if (found := build(result)).rows]

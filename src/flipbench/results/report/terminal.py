@@ -8,14 +8,14 @@ from rich.text import Text
 from flipbench.core.formats.results import Result
 from flipbench.core.text import printable
 from flipbench.results.report import tables, wording
-from flipbench.results.report.doubts import ALWAYS_IN_FULL, doubts_of
+from flipbench.results.report.finding_groups import ALWAYS_IN_FULL, group_findings
 from flipbench.results.report.limits import limits_in_brief
 from flipbench.results.report.notable import notable_comparisons
 from flipbench.results.report.sentences import answer, status_notice
-from flipbench.results.report.tables import Table
+from flipbench.results.report.tables import TextTable
 
 _COLUMNS = 80
-_MOST_ROWS = 60
+_MAX_ROWS = 60
 _STYLES = {
     **dict.fromkeys(("worse", "invalid", "missed", "error"), "bold red"),
     **dict.fromkeys(("better", "met"), "bold blue"),
@@ -45,11 +45,11 @@ def _print(console: Console, result: Result) -> None:
     for table in tables.decisions(result):
         _print_table(console, table.without("Interval"))
     _print_table(console, limits_in_brief(result))
-    for doubt in doubts_of(result):
+    for finding in group_findings(result):
         console.print()
-        _say(console, f"{doubt.severity}: {doubt.code}", _STYLES.get(doubt.severity, "dim"))
-        for line in (*doubt.examples(2), *doubt.advice()):
-            if doubt.code in ALWAYS_IN_FULL:
+        _say(console, f"{finding.severity}: {finding.code}", _STYLES.get(finding.severity, "dim"))
+        for line in (*finding.examples(2), *finding.advice()):
+            if finding.code in ALWAYS_IN_FULL:
                 # These hold commands to copy, which a line break would spoil.
                 console.print(Text(f"  {printable(line)}"), soft_wrap=True)
             else:
@@ -61,7 +61,7 @@ def _print(console: Console, result: Result) -> None:
 
 
 def _print_verdicts(console: Console, result: Result) -> None:
-    shown = notable_comparisons(result, _MOST_ROWS)
+    shown = notable_comparisons(result, _MAX_ROWS)
     table = tables.verdicts(result, shown, with_levels=False).without("Note")
     verdict = table.headings.index("Verdict")
     notes = [table.note]
@@ -83,13 +83,13 @@ def _print_verdicts(console: Console, result: Result) -> None:
     _print_table(console, table._replace(title="", note=" ".join(notes)))
 
 
-def _print_table(console: Console, table: Table) -> None:
+def _print_table(console: Console, table: TextTable) -> None:
     if not table.rows:
         return
     console.print()
     if table.title:
         _say(console, table.title, "bold")
-    rows = [[printable(cell) for cell in row] for row in table.rows[:_MOST_ROWS]]
+    rows = [[printable(cell) for cell in row] for row in table.rows[:_MAX_ROWS]]
     grid = Grid(box=None, pad_edge=False, header_style="bold")
     for heading, figures in zip(table.headings, table.figures, strict=True):
         whole = (figures or heading in ("Verdict", "Metric")) and console.width >= _COLUMNS

@@ -102,7 +102,7 @@ def may_be_within_margin(comparison: Comparison, margin: float) -> bool:
 
 def caveat(comparison: Comparison, margin: float) -> str:
     """What a reader must know beside a verdict."""
-    notes = [doubt.code for doubt in comparison.findings if doubt.severity != "info"]
+    notes = [finding.code for finding in comparison.findings if finding.severity != "info"]
     if may_be_within_margin(comparison, margin):
         notes.insert(0, f"may be within {share(margin)}")
     if comparison.rounds_to_decide:

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.models import Value, text_of
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.settings.ontap.field import FieldSetting, Follower, on_volume
 
 # Whether each word works inline, and in the background.
@@ -33,7 +33,7 @@ class _Efficiency(FieldSetting):
             "of trying. For the gain, set fio's buffer_compress_percentage or dedupe_percentage."
         )
 
-    def guard(self, access: Access, value: Value) -> None:
+    def guard(self, access: TargetContext, value: Value) -> None:
         fields = (Compression.field, Deduplication.field, CrossVolumeDeduplication.field)
         record = self.look(access, *(field for field in fields if field != self.field))
         for field in (field for field in fields if record.get(field) not in (None, *_WHEN)):
@@ -67,7 +67,7 @@ class Deduplication(_Efficiency):
         modify = f"volume efficiency modify {on_volume(facts)} -inline-dedupe {text_of(inline)}"
         return f"volume efficiency on {on_volume(facts)}; {modify}" if background else modify
 
-    def changes(self, access: Access, value: Value) -> dict[str, JsonValue]:
+    def changes(self, access: TargetContext, value: Value) -> dict[str, JsonValue]:
         """ONTAP deduplicates across volumes only where it does within them."""
         field = CrossVolumeDeduplication.field
         across = self.look(access, field).text(field)

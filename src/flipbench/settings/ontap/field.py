@@ -7,13 +7,13 @@ from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.formats.trials import Proof
 from flipbench.core.models import Value, text_of
-from flipbench.core.plugins.setting import Setting, Witness
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.setting import BlockEvidence, Setting
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.targets.ontap.connections import Reach, others
 from flipbench.targets.ontap.logins import Postponed
-from flipbench.targets.ontap.records import Record
-from flipbench.targets.ontap.rest import POLL_SECONDS, Refused, connect, facts_of
+from flipbench.targets.ontap.records import OntapRecord
+from flipbench.targets.ontap.rest import POLL_SECONDS, OntapRefused, connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
 
 _REACHES = {
@@ -24,7 +24,7 @@ _REACHES = {
 }
 
 
-def refuse_if_others(access: Access, name: str, reach: Reach) -> None:
+def refuse_if_others(access: TargetContext, name: str, reach: Reach) -> None:
     assert isinstance(access.target, OntapVolume)
     if not access.target.disturb_others and (found := others(access, reach)):
         listed = ", ".join(found[:5]) + (f" and {len(found) - 5} more" if len(found) > 5 else "")
@@ -55,7 +55,7 @@ class FieldSetting(Setting):
 
     def parse(self, value: Value) -> Value:
         if self.words:
-            return units.parse_word(units.fold(text_of(value)).replace("-", "_"), self.words)
+            return units.parse_word(units.normalize(text_of(value)).replace("-", "_"), self.words)
         return units.parse_switch(value)
 
     def applies_to(self, target: Target) -> bool:
@@ -83,21 +83,21 @@ class FieldSetting(Setting):
     def outlives(self, target: Target) -> bool:
         return not (self.reach == "volume" and target.disposable)
 
-    def guard(self, access: Access, value: Value) -> None:
+    def guard(self, access: TargetContext, value: Value) -> None:
         refuse_if_others(access, self.name, self.reach)
 
-    def look(self, access: Access, *fields: str) -> Record:
+    def look(self, access: TargetContext, *fields: str) -> OntapRecord:
         return connect(access).get(self.path(facts_of(access)), self.field, *fields)
 
-    def check_server(self, access: Access) -> None:
+    def check_server(self, access: TargetContext) -> None:
         version = access.facts.environment["ONTAP version"]
         if _version_numbers(version) < _version_numbers(self.since):
             raise FlipbenchError(f"{self.name} needs ONTAP {self.since}, and this is {version}. Upgrade, or remove it.")
 
-    def read(self, access: Access) -> Value:
+    def read(self, access: TargetContext) -> Value:
         try:
             found = self.look(access).get(self.field)
-        except Refused as refusal:
+        except OntapRefused as refusal:
             # That is how a version answers that does not know the field.
             if refusal.status != 400:
                 raise
@@ -109,19 +109,19 @@ class FieldSetting(Setting):
             )
         return found
 
-    def busy(self, access: Access) -> float:
+    def busy(self, access: TargetContext) -> float:
         try:
             return POLL_SECONDS if connect(access).is_changing(self.path(facts_of(access))) else 0
         except Postponed as postponed:
             return postponed.seconds
 
-    def changes(self, access: Access, value: Value) -> dict[str, JsonValue]:
+    def changes(self, access: TargetContext, value: Value) -> dict[str, JsonValue]:
         return {self.field: value}
 
-    def has(self, access: Access, value: Value) -> bool:
+    def has(self, access: TargetContext, value: Value) -> bool:
         return self.read(access) == value
 
-    def holds(self, access: Access, value: Value) -> bool:
+    def holds(self, access: TargetContext, value: Value) -> bool:
         held, jobs = self.has(access, value), facts_of(access).jobs
         if held and self._key(value) in jobs:
             del jobs[self._key(value)]
@@ -131,7 +131,7 @@ class FieldSetting(Setting):
     def _key(self, value: Value) -> str:
         return f"{self.name}={text_of(value)}"
 
-    def apply(self, access: Access, value: Value) -> float:
+    def apply(self, access: TargetContext, value: Value) -> float:
         api, facts, key = connect(access), facts_of(access), self._key(value)
         if earlier := facts.jobs.pop(key, None):
             # The change is not asked for again and again. A job that failed raises its reason here, and one that
@@ -144,20 +144,20 @@ class FieldSetting(Setting):
             access.save()
         return POLL_SECONDS if job else 0
 
-    def prove(self, access: Access, value: Value, witness: Witness) -> Proof:
+    def prove(self, access: TargetContext, value: Value, block: BlockEvidence) -> Proof:
         assert isinstance(access.target, OntapVolume)
         access.target.confirm_folder(access)
-        _note_addresses(access, witness)
-        proof = super().prove(access, value, witness)
-        if proof.proved and (live := self.shown(access, value, witness)):
+        _note_addresses(access, block)
+        proof = super().prove(access, value, block)
+        if proof.proved and (live := self.shown(access, value, block)):
             proof.proved, proof.evidence = live[0], f"{proof.evidence}; {live[1]}"
         return proof
 
-    def shown(self, access: Access, value: Value, witness: Witness) -> tuple[bool, str] | None:
+    def shown(self, access: TargetContext, value: Value, block: BlockEvidence) -> tuple[bool, str] | None:
         """Whether the block itself bears the value out, and the evidence. None if it cannot show it."""
         return None
 
-    def manual_fix(self, access: Access, value: Value) -> str:
+    def manual_fix(self, access: TargetContext, value: Value) -> str:
         return f"in ONTAP's command line, run `{self.command(facts_of(access), value)}`"
 
 
@@ -175,25 +175,25 @@ class Follower(FieldSetting):
     def parse(self, value: Value) -> Value:
         raise ValueError(f"This is only put back, after {self.leader} has reset it. Remove it.")
 
-    def check_server(self, access: Access) -> None:
+    def check_server(self, access: TargetContext) -> None:
         version = access.facts.environment["ONTAP version"]
         if _version_numbers(version) < _version_numbers(self.since):
             raise FlipbenchError(f"{self.name} needs ONTAP {self.since}, and this is {version}. Upgrade, or remove it.")
 
-    def read(self, access: Access) -> Value:
+    def read(self, access: TargetContext) -> Value:
         record = self.look(access, self.leader_field)
         found = record.get(self.field)
         meant = isinstance(found, int | str) and self.fitted(found, record.text(self.leader_field)) is not None
         return found if meant and isinstance(found, int | str) else "none"
 
-    def has(self, access: Access, value: Value) -> bool:
+    def has(self, access: TargetContext, value: Value) -> bool:
         record = self.look(access, self.leader_field)
         return self.fitted(value, record.text(self.leader_field)) in (None, record.get(self.field) or "none")
 
-    def changes(self, access: Access, value: Value) -> dict[str, JsonValue]:
+    def changes(self, access: TargetContext, value: Value) -> dict[str, JsonValue]:
         return {self.field: self.fitted(value, self.look(access, self.leader_field).text(self.leader_field))}
 
-    def prove(self, access: Access, value: Value, witness: Witness) -> Proof:
+    def prove(self, access: TargetContext, value: Value, block: BlockEvidence) -> Proof:
         proved = self.has(access, value)
         evidence = f"as far as {self.leader} allows" if proved else f"read back as {text_of(self.read(access))}"
         return Proof(setting=self.name, wanted=value, proved=proved, evidence=evidence)
@@ -203,16 +203,16 @@ def on_volume(facts: OntapFacts) -> str:
     return f"-vserver {facts.svm_name} -volume {facts.volume_name}"
 
 
-def reported_addresses(witness: Witness, client: str) -> list[str]:
-    report = witness.reports.get(client)
+def reported_addresses(block: BlockEvidence, client: str) -> list[str]:
+    report = block.reports.get(client)
     found = report.machine.get("addresses") if report else None
     return [str(address) for address in found] if isinstance(found, list) else []
 
 
-def _note_addresses(access: Access, witness: Witness) -> None:
+def _note_addresses(access: TargetContext, block: BlockEvidence) -> None:
     """A client with several interfaces may connect from any of them, and is no stranger for that."""
     facts = facts_of(access)
-    reported = {address for client in witness.clients for address in reported_addresses(witness, client.id)}
+    reported = {address for client in block.clients for address in reported_addresses(block, client.id)}
     if access.world.stack and not reported.issubset(facts.client_addresses):
         facts.client_addresses = sorted(reported.union(facts.client_addresses))
         access.save()

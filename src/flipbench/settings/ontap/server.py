@@ -4,8 +4,8 @@ from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.models import Value, text_of
-from flipbench.core.plugins.setting import Witness
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.setting import BlockEvidence
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.settings.ontap.field import FieldSetting
 from flipbench.targets.ontap.connections import Reach
 from flipbench.targets.ontap.rest import connect, facts_of
@@ -34,12 +34,12 @@ class NfsTransferSize(FieldSetting):
             raise ValueError(f"{units.shown(value)} will not do, since clients round it down. Use one of: {sizes}.")
         return size_bytes
 
-    def shown(self, access: Access, value: Value, witness: Witness) -> tuple[bool, str]:
+    def shown(self, access: TargetContext, value: Value, block: BlockEvidence) -> tuple[bool, str]:
         """A mount takes the smaller of what it asks for and what is offered, some kernels a power of two below."""
-        for client in witness.clients:
-            report = witness.reports[client.id]
+        for client in block.clients:
+            report = block.reports[client.id]
             for name in ("nfs.rsize", "nfs.wsize"):
-                size_bytes = min(int(value), int(witness.settings.get(name, value)))
+                size_bytes = min(int(value), int(block.settings.get(name, value)))
                 for found in (report.before.get(name), report.after.get(name)):
                     if found not in (size_bytes, 1 << (size_bytes.bit_length() - 1)):
                         return False, f"but the mount on {client.id} has {name} {found}"
@@ -61,20 +61,20 @@ class NvmeCache(FieldSetting):
     def notice(self, target: Target) -> str:
         return f"{self.name}: the cache may start cold after each flip. Give trial.ramp the time to fill it."
 
-    def read(self, access: Access) -> Value:
+    def read(self, access: TargetContext) -> Value:
         nodes = connect(access).find(self.path(facts_of(access)), self.field)
         states = {node.get(self.field) is True for node in nodes}
         if not states:
             raise FlipbenchError(f"This file system has no NVMe read cache. Remove {self.name}.")
         return states.pop() if len(states) == 1 else "mixed"
 
-    def guard(self, access: Access, value: Value) -> None:
+    def guard(self, access: TargetContext, value: Value) -> None:
         if self.read(access) == "mixed":
             raise FlipbenchError(
                 "The NVMe read cache is on for some nodes only, which could not be put back. Give all one value first."
             )
         super().guard(access, value)
 
-    def apply(self, access: Access, value: Value) -> float:
+    def apply(self, access: TargetContext, value: Value) -> float:
         connect(access).change("PATCH", self.path(facts_of(access)), {self.field: value}, where={"node": "*"})
         return 0

@@ -6,10 +6,10 @@ that the arm itself asks for it in another way.
 
 from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.models import Value, text_of
-from flipbench.core.plugins.setting import Witness
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.setting import BlockEvidence
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.settings.ontap.field import FieldSetting, reported_addresses
-from flipbench.targets.ontap.connections import SLACK_SECONDS, Reach, Session, plain_address, smb_sessions
+from flipbench.targets.ontap.connections import SLACK_SECONDS, OntapSession, Reach, plain_address, smb_sessions
 from flipbench.targets.ontap.rest import connect, facts_of, part
 
 _ENCRYPTING = ("ontap.smb_encryption", "ontap.share_encryption", "smb.encryption")
@@ -29,16 +29,16 @@ class SessionSetting(FieldSetting):
     def command(self, facts: OntapFacts, value: Value) -> str:
         return f"{self.by_hand[0]} -vserver {facts.svm_name} {self.by_hand[1]} {text_of(value)}"
 
-    def shows(self, session: Session, value: Value, asked: Asked) -> bool:
+    def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
         raise NotImplementedError
 
-    def shown(self, access: Access, value: Value, witness: Witness) -> tuple[bool, str]:
+    def shown(self, access: TargetContext, value: Value, block: BlockEvidence) -> tuple[bool, str]:
         facts = facts_of(access)
         sessions = smb_sessions(connect(access), facts.svm_uuid)
-        block_seconds = access.world.now() - witness.sent_at
+        block_seconds = access.world.now() - block.sent_at
         seen = []
-        for client in witness.clients:
-            addresses = {plain_address(a) for a in (client.address, *reported_addresses(witness, client.id)) if a}
+        for client in block.clients:
+            addresses = {plain_address(a) for a in (client.address, *reported_addresses(block, client.id)) if a}
             own = [session for session in sessions if session.address in addresses]
             own = [s for s in own if facts.volume_name in s.volumes] or [s for s in own if not s.volumes]
             fresh = [s for s in own if s.age_seconds is not None and s.age_seconds <= block_seconds + SLACK_SECONDS]
@@ -48,7 +48,7 @@ class SessionSetting(FieldSetting):
             # An older session that was in use meanwhile may have carried the trials.
             for session in own:
                 in_use = session in fresh or session.idle_seconds < block_seconds
-                if in_use and not self.shows(session, value, witness.settings):
+                if in_use and not self.shows(session, value, block.settings):
                     return False, f"but the session from {_in_words(session)}"
             seen.append(fresh[0])
         more = f", and {len(seen) - 1} more clients agree" if len(seen) > 1 else ""
@@ -61,7 +61,7 @@ class SvmEncryption(SessionSetting):
     field = "security.smb_encryption"
     by_hand = ("vserver cifs security modify", "-is-smb-encryption-required")
 
-    def shows(self, session: Session, value: Value, asked: Asked) -> bool:
+    def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
         if value:
             return session.encryption == "encrypted"
         return session.encryption == "unencrypted" or _any_on(asked, *_ENCRYPTING)
@@ -80,7 +80,7 @@ class ShareEncryption(SessionSetting):
         share = f'-vserver {facts.svm_name} -share-name "{facts.share}"'
         return f"vserver cifs share properties {'add' if value else 'remove'} {share} -share-properties encrypt-data"
 
-    def shows(self, session: Session, value: Value, asked: Asked) -> bool:
+    def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
         if value:
             return _is_encrypted(session)
         return session.encryption == "unencrypted" or _any_on(asked, *_ENCRYPTING)
@@ -92,7 +92,7 @@ class Signing(SessionSetting):
     field = "security.smb_signing"
     by_hand = ("vserver cifs security modify", "-is-signing-required")
 
-    def shows(self, session: Session, value: Value, asked: Asked) -> bool:
+    def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
         # Encryption takes the place of signing, and ONTAP then reports the session as unsigned.
         if _is_encrypted(session):
             return _any_on(asked, *_ENCRYPTING)
@@ -109,7 +109,7 @@ class Multichannel(SessionSetting):
     def notice(self, target: Target) -> str:
         return f"{self.name}: Linux clients use it only if the study also sets smb.multichannel: true."
 
-    def shows(self, session: Session, value: Value, asked: Asked) -> bool:
+    def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
         declined = asked.get("smb.multichannel") is False or asked.get("smb.connections") == 1
         return (session.connections > 1) == (value and not declined)
 
@@ -121,7 +121,7 @@ class LargeMtu(SessionSetting):
     since = "9.10"
     by_hand = ("set advanced; vserver cifs options modify", "-is-large-mtu-enabled")
 
-    def shows(self, session: Session, value: Value, asked: Asked) -> bool:
+    def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
         return session.large_mtu == value
 
 
@@ -129,11 +129,11 @@ def _any_on(asked: Asked, *names: str) -> bool:
     return any(asked.get(name) is True for name in names)
 
 
-def _is_encrypted(session: Session) -> bool:
+def _is_encrypted(session: OntapSession) -> bool:
     return session.encryption in ("encrypted", "partially_encrypted")
 
 
-def _in_words(session: Session) -> str:
+def _in_words(session: OntapSession) -> str:
     return (
         f"{session.address} is {session.encryption.replace('_', ' ')} and {'' if session.signed else 'un'}signed, "
         f"with {session.connections} connection{'s' * (session.connections != 1)} and large MTU "

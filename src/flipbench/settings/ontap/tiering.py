@@ -4,8 +4,8 @@ from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.models import Value, text_of
-from flipbench.core.plugins.setting import Witness
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.setting import BlockEvidence
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.settings.ontap.field import FieldSetting, Follower, on_volume
 from flipbench.targets.ontap.contents import other_data
 from flipbench.targets.ontap.rest import connect, facts_of
@@ -32,7 +32,7 @@ class TieringPolicy(FieldSetting):
             return None
         return f"{self.name} moves data for good, so it is refused if the volume holds any. See target.scratch."
 
-    def guard(self, access: Access, value: Value) -> None:
+    def guard(self, access: TargetContext, value: Value) -> None:
         facts = facts_of(access)
         if not access.target.disposable and (
             found := other_data(connect(access), facts.volume_uuid, f"flipbench-{access.study}")
@@ -44,7 +44,7 @@ class TieringPolicy(FieldSetting):
             )
         super().guard(access, value)
 
-    def shown(self, access: Access, value: Value, witness: Witness) -> tuple[bool, str] | None:
+    def shown(self, access: TargetContext, value: Value, block: BlockEvidence) -> tuple[bool, str] | None:
         """Another arm's `all` tiers this arm's files too, and they stay tiered."""
         facts = facts_of(access)
         if value == "all":

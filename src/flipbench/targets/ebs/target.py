@@ -7,43 +7,45 @@ from pydantic import BeforeValidator, Field
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput, Transient
-from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.formats.tasks import DiskMount
-from flipbench.core.models import Bytes, whole, word
+from flipbench.core.models import Bytes, int_between, one_of
 from flipbench.core.plugins.storage import StorageUse
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.targets.ebs import metrics, storage, volume_types, volumes
 
 if TYPE_CHECKING:
     from flipbench.core.world import World
 
-_LEAST_VOLUMES = {0: 1, 1: 2, 5: 3, 6: 4, 10: 4}
+_MIN_VOLUMES = {0: 1, 1: 2, 5: 3, 6: 4, 10: 4}
 
 
 def _raid_level(value: object) -> int:
-    level = units.fold(value).removeprefix("raid").strip()
-    return int(units.parse_word(level, tuple(map(str, _LEAST_VOLUMES))))
+    level = units.normalize(value).removeprefix("raid").strip()
+    return int(units.parse_word(level, tuple(map(str, _MIN_VOLUMES))))
 
 
 class Ebs(Target):
     kind: Literal["ebs"]
-    type: Annotated[Literal["gp3", "gp2", "io1", "io2", "st1", "sc1"], word(*volume_types.VOLUME_TYPES)] = Field(
+    type: Annotated[Literal["gp3", "gp2", "io1", "io2", "st1", "sc1"], one_of(*volume_types.VOLUME_TYPES)] = Field(
         "gp3", description="The volume type."
     )
     size: Bytes = Field(100 * units.GIB, description="Of each volume, in whole GiB, such as `100g`.")
-    iops: Annotated[int, whole(1, 10**7)] | None = Field(
+    iops: Annotated[int, int_between(1, 10**7)] | None = Field(
         None, description="Of each volume. io1 and io2 need it; gp3 has 3,000 by default."
     )
-    throughput: Annotated[int, whole(1, 10**7)] | None = Field(
+    throughput: Annotated[int, int_between(1, 10**7)] | None = Field(
         None, description="MiB/s of each gp3 volume; 125 by default."
     )
-    filesystem: Annotated[Literal["ext4", "xfs", "btrfs", "ntfs"], word("ext4", "xfs", "btrfs", "ntfs")] | None = Field(
-        None, description="By default ext4 on Linux, and NTFS on Windows."
+    filesystem: Annotated[Literal["ext4", "xfs", "btrfs", "ntfs"], one_of("ext4", "xfs", "btrfs", "ntfs")] | None = (
+        Field(None, description="By default ext4 on Linux, and NTFS on Windows.")
     )
-    volumes: Annotated[int, whole(1, 16)] = Field(1, description="How many each client gets. Several make a RAID.")
+    volumes: Annotated[int, int_between(1, 16)] = Field(
+        1, description="How many each client gets. Several make a RAID."
+    )
     raid: Annotated[Literal[0, 1, 5, 6, 10], BeforeValidator(_raid_level)] | None = Field(
         None, description="The mdadm level of several volumes; 0 by default."
     )
@@ -91,7 +93,7 @@ class Ebs(Target):
             raise BadInput("target.size", f"A volume has a whole number of GiB, not {size}. Write it like 100g.")
         if refused := volume_types.refusal(self.type, self.size_gib, self.iops, self.throughput):
             raise BadInput(f"target.{refused[0]}", refused[1])
-        if self.volumes < (least := _LEAST_VOLUMES[self.raid or 0]):
+        if self.volumes < (least := _MIN_VOLUMES[self.raid or 0]):
             raise BadInput("target.raid", f"RAID {self.raid} needs {least} volumes or more. Set volumes: {least}.")
         if clients:
             self._check_clients(clients)
@@ -131,14 +133,14 @@ class Ebs(Target):
     def discover(self, world: "World", study: str) -> TargetFacts:
         return TargetFacts(resources={"volume_type": self.type}, capacities=self.capacities)
 
-    def attach(self, access: Access) -> float:
+    def attach(self, access: TargetContext) -> float:
         order = volumes.VolumeOrder(self.volumes, self.type, self.size_gib, self.iops, self.throughput)
         return volumes.provide(access, order)
 
-    def mount(self, facts: TargetFacts, client: Client) -> DiskMount:
+    def mount(self, facts: TargetFacts, client: ClientMachine) -> DiskMount:
         if len(volume_ids := facts.volumes.get(client.id, [])) < self.volumes:
             raise Transient(f"Client {client.id} has no volumes yet. Run the study again.")
         return DiskMount(volume_ids=volume_ids, filesystem=self.filesystem or "default", raid=self.raid_level)
 
-    def destroy(self, access: Access) -> float:
+    def destroy(self, access: TargetContext) -> float:
         return volumes.delete_all(access)

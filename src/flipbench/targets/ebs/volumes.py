@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.targets import creation
 
 _POLL_SECONDS = 5
 # EC2 refills a caller's allowance of these calls at a few a second, and a step must not wait for that.
-_MOST_CHANGES = 40
+_MAX_CHANGES = 40
 # A new volume may be missing from DescribeVolumes for a while.
 _VISIBLE_SECONDS = 30
 # Names that both Linux and Windows instances accept, and that no AMI takes for its own disks.
@@ -35,7 +35,7 @@ class VolumeOrder(NamedTuple):
     throughput_mibps: int | None
 
 
-def provide(access: Access, order: VolumeOrder) -> float:
+def provide(access: TargetContext, order: VolumeOrder) -> float:
     """Takes each client's volumes one stage on. Returns the seconds to wait, or 0 when all are attached."""
     found = {(creation.tag_of(v, "flipbench:client"), creation.tag_of(v, "flipbench:place")): v for v in _ours(access)}
     described = creation.instances(access)
@@ -48,7 +48,7 @@ def provide(access: Access, order: VolumeOrder) -> float:
         if instance and all(volume and _ready(access, volume, instance) for volume in volumes):
             continue
         waiting.append(client.id)
-        if instance and changes < _MOST_CHANGES:
+        if instance and changes < _MAX_CHANGES:
             try:
                 changes += _advance(access, order, instance, volumes)
             except Exception as error:
@@ -66,13 +66,13 @@ def provide(access: Access, order: VolumeOrder) -> float:
     return creation.keep_waiting(access, _POLL_SECONDS, failure)
 
 
-def delete_all(access: Access) -> float:
+def delete_all(access: TargetContext) -> float:
     ec2, volumes, changes = access.world.aws("ec2"), _ours(access), 0
     failures = []
     for volume in volumes:
         states = {attachment["State"] for attachment in volume.get("Attachments", [])}
         try:
-            if changes >= _MOST_CHANGES:
+            if changes >= _MAX_CHANGES:
                 break
             if volume["State"] in ("available", "error"):
                 changes += 1
@@ -91,7 +91,7 @@ def delete_all(access: Access) -> float:
     return _POLL_SECONDS if volumes or (stalled is not None and stalled < _VISIBLE_SECONDS) else 0
 
 
-def _ours(access: Access) -> list[Any]:
+def _ours(access: TargetContext) -> list[Any]:
     marks = [tag for tag in creation.tags(access) if tag["Key"].startswith("flipbench:")]
     filters = [{"Name": f"tag:{tag['Key']}", "Values": [tag["Value"]]} for tag in marks]
     pages = access.world.aws("ec2").get_paginator("describe_volumes").paginate(Filters=filters)
@@ -102,14 +102,14 @@ def _attachment(volume: Any) -> Any:
     return next((one for one in volume.get("Attachments", []) if one["State"] == "attached"), None)
 
 
-def _ready(access: Access, volume: Any, instance: Any) -> bool:
+def _ready(access: TargetContext, volume: Any, instance: Any) -> bool:
     """A client that the study launched takes its volumes with it, even if it ends itself at the deadline."""
     attachment = _attachment(volume)
     launched = creation.tag_of(instance, "flipbench:study") == access.study
     return bool(attachment) and (attachment.get("DeleteOnTermination") or not launched)
 
 
-def _advance(access: Access, order: VolumeOrder, instance: Any, volumes: list[Any]) -> int:
+def _advance(access: TargetContext, order: VolumeOrder, instance: Any, volumes: list[Any]) -> int:
     """Returns how many changing calls it made."""
     ec2, client = access.world.aws("ec2"), instance["InstanceId"]
     taken = {_plain(mapping["DeviceName"]) for mapping in instance.get("BlockDeviceMappings", [])}
@@ -136,7 +136,7 @@ def _advance(access: Access, order: VolumeOrder, instance: Any, volumes: list[An
     return changes + bool(unbound)
 
 
-def _create(access: Access, order: VolumeOrder, instance: Any, place: int) -> None:
+def _create(access: TargetContext, order: VolumeOrder, instance: Any, place: int) -> None:
     client = instance["InstanceId"]
     known = access.facts.volumes.setdefault(client, [])
     if place >= len(known):

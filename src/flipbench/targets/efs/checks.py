@@ -5,11 +5,11 @@ from ipaddress import IPv4Network
 from flipbench.aws import network, sdk
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import TargetFacts
-from flipbench.core.plugins.checks import Place
+from flipbench.core.plugins.checks import NetworkLocation
 from flipbench.targets.efs.facts import EfsFacts
 
 
-def network_ends(source: Place, facts: TargetFacts) -> list[Place]:
+def network_ends(source: NetworkLocation, facts: TargetFacts) -> list[NetworkLocation]:
     if not (file_system := EfsFacts.of(facts).file_system):
         if not set(facts.security_groups) <= set(source.groups):
             raise FlipbenchError(f"A new file system admits only {facts.security_groups[0]}. Add the node to it.")

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.formats.inventory import Client, TargetFacts
-from flipbench.core.plugins.target import Access
+from flipbench.core.formats.inventory import ClientMachine, TargetFacts
+from flipbench.core.plugins.target import TargetContext
 from flipbench.targets import creation
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 15
 
 
-def address_for(facts: TargetFacts, client: Client) -> str | None:
+def address_for(facts: TargetFacts, client: ClientMachine) -> str | None:
     return facts.resources.get(f"address:{client.id}")
 
 
@@ -31,7 +31,7 @@ def best_zone(world: "World", file_system: str) -> str:
     return next((name for name in names if name in zones), names[0])
 
 
-def provide(access: Access, create: bool) -> float:
+def provide(access: TargetContext, create: bool) -> float:
     """Records each client's address. Returns the seconds to wait, or 0 when all have one."""
     file_system = access.facts.resources["file_system"]
     by_zone = {one["AvailabilityZoneName"]: one for one in _listed(access.world, file_system)}
@@ -90,7 +90,7 @@ def _is_usable(mount_target: Any) -> bool:
     return mount_target["LifeCycleState"] == "available" and "IpAddress" in mount_target
 
 
-def _require_group(access: Access, instance: Any) -> None:
+def _require_group(access: TargetContext, instance: Any) -> None:
     group = creation.stack_of(access.world).client_security_group
     if group not in (one["GroupId"] for one in instance.get("SecurityGroups", [])):
         raise FlipbenchError(
@@ -99,7 +99,7 @@ def _require_group(access: Access, instance: Any) -> None:
         )
 
 
-def _create(access: Access, file_system: str, instance: Any) -> None:
+def _create(access: TargetContext, file_system: str, instance: Any) -> None:
     group = creation.stack_of(access.world).client_security_group
     try:
         access.world.aws("efs").create_mount_target(

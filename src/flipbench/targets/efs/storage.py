@@ -12,10 +12,10 @@ from flipbench.core.plugins.storage import StorageModel
 from flipbench.core.units import GIB, KIB, MIB
 
 _READ_WEIGHT = 1 / 3
-_LEAST_ELASTIC_OPERATION_BYTES = 32 * KIB
+_MIN_ELASTIC_OPERATION_BYTES = 32 * KIB
 _BURST_BYTES_PER_SECOND_PER_TIB = 100 * MIB
 _BASELINE_BYTES_PER_SECOND_PER_GIB = 50 * KIB
-_LEAST_BASELINE_BYTES_PER_SECOND = MIB
+_MIN_BASELINE_BYTES_PER_SECOND = MIB
 # The lowest of the regions' ceilings.
 _ELASTIC_BYTES_PER_SECOND = GIB
 _READ_AND_WRITE_IOPS = {"bursting": (35_000, 7_000), "provisioned": (55_000, 25_000), "elastic": (900_000, 500_000)}
@@ -90,7 +90,7 @@ class EfsSystem(StorageModel):
         if self.mode == "bursting":
             ceiling = _BURST_BYTES_PER_SECOND_PER_TIB * max(self.stored_gib / 1024, 1)
             earned = _BASELINE_BYTES_PER_SECOND_PER_GIB * self.stored_gib
-            baseline = max(earned, _LEAST_BASELINE_BYTES_PER_SECOND)
+            baseline = max(earned, _MIN_BASELINE_BYTES_PER_SECOND)
             if "burst_credit_bytes" in seen and metered > baseline:
                 seconds_left = seen["burst_credit_bytes"] / (metered - baseline)
         else:
@@ -122,7 +122,7 @@ class EfsSystem(StorageModel):
         if self.mode != "elastic" and not (worst and self.mode is None):
             return {}
         # The page cache may join buffered I/Os into larger ones.
-        least = _LEAST_ELASTIC_OPERATION_BYTES if worst or direct else 0
+        least = _MIN_ELASTIC_OPERATION_BYTES if worst or direct else 0
         read = max(moved.read_bytes, moved.read_iops * least)
         written = max(moved.write_bytes, moved.write_iops * least)
         return {

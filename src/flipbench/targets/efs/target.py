@@ -8,14 +8,14 @@ from pydantic import Field
 from flipbench.aws.sdk import error_code
 from flipbench.core import units
 from flipbench.core.errors import BadInput, FlipbenchError, Transient
-from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.formats.tasks import NfsMount
-from flipbench.core.models import Switch, Value, whole, word
-from flipbench.core.plugins.checks import Place
+from flipbench.core.models import Switch, Value, int_between, one_of
+from flipbench.core.plugins.checks import NetworkLocation
 from flipbench.core.plugins.storage import StorageUse
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.targets import creation, ports
 from flipbench.targets.efs import checks, metrics, mount_targets, storage
@@ -48,9 +48,9 @@ class Efs(Target):
         None, description="An existing one, tagged flipbench=allowed. Left out, one is created for the study."
     )
     throughput_mode: (
-        Annotated[Literal["elastic", "bursting", "provisioned"], word("elastic", "bursting", "provisioned")] | None
+        Annotated[Literal["elastic", "bursting", "provisioned"], one_of("elastic", "bursting", "provisioned")] | None
     ) = Field(None, description="Of the one that is created; by default `elastic`.")
-    provisioned_mibps: Annotated[int, whole(1, 3414)] | None = Field(None, description="For mode `provisioned`.")
+    provisioned_mibps: Annotated[int, int_between(1, 3414)] | None = Field(None, description="For mode `provisioned`.")
     tls: Switch = Field(False, description="Mount through amazon-efs-utils, with encryption in transit.")
 
     @property
@@ -135,7 +135,7 @@ class Efs(Target):
     def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
         return ports.nfs_ports([])
 
-    def network_ends(self, source: Place, facts: TargetFacts) -> list[Place]:
+    def network_ends(self, source: NetworkLocation, facts: TargetFacts) -> list[NetworkLocation]:
         return checks.network_ends(source, facts)
 
     def discover(self, world: "World", study: str) -> TargetFacts:
@@ -169,7 +169,7 @@ class Efs(Target):
             | ({"provisioned_mibps": rate} if rate else {}),
         )
 
-    def open(self, access: Access) -> float:
+    def open(self, access: TargetContext) -> float:
         if not self.created:
             return 0
         found = _created_for(access) or self._create(access)
@@ -182,7 +182,7 @@ class Efs(Target):
             raise FlipbenchError(failure)
         return creation.keep_waiting(access, _POLL_SECONDS, failure)
 
-    def _create(self, access: Access) -> Any:
+    def _create(self, access: TargetContext) -> Any:
         try:
             return access.world.aws("efs").create_file_system(
                 CreationToken=creation.token(access),
@@ -200,17 +200,17 @@ class Efs(Target):
                 raise
             return None
 
-    def attach(self, access: Access) -> float:
+    def attach(self, access: TargetContext) -> float:
         return mount_targets.provide(access, create=self.created)
 
-    def mount(self, facts: TargetFacts, client: Client) -> NfsMount:
+    def mount(self, facts: TargetFacts, client: ClientMachine) -> NfsMount:
         address = mount_targets.address_for(facts, client)
         if address is None:
             raise Transient(f"Client {client.id} has no mount target yet. Run the study again.")
         efs = EfsFacts.of(facts).file_system if self.tls else None
         return NfsMount(server=address, export="/", options=_OPTIONS, efs=efs, tls=self.tls)
 
-    def destroy(self, access: Access) -> float:
+    def destroy(self, access: TargetContext) -> float:
         found = _created_for(access) if self.created else None
         if found is None:
             return 0
@@ -224,7 +224,7 @@ class Efs(Target):
         return 2 * _POLL_SECONDS
 
 
-def _created_for(access: Access) -> Any:
+def _created_for(access: TargetContext) -> Any:
     return _describe(access.world, CreationToken=creation.token(access))
 
 

@@ -5,9 +5,9 @@ import re
 import socket
 from typing import Literal, NamedTuple
 
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.core.state.table import Write
-from flipbench.targets.ontap.records import Record
+from flipbench.targets.ontap.records import OntapRecord
 from flipbench.targets.ontap.rest import Api, connect, facts_of
 
 # How far a change reaches: the SVM's SMB or NFS clients, the volume's clients, or the whole server's.
@@ -20,7 +20,7 @@ _FORMER = "ontap-clients"
 _DURATION = re.compile(r"P(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)(?:\.\d+)?S)?)?")
 
 
-class Session(NamedTuple):
+class OntapSession(NamedTuple):
     """An SMB session."""
 
     address: str
@@ -36,11 +36,11 @@ class Session(NamedTuple):
     authentication: str
 
 
-def smb_sessions(api: Api, svm_uuid: str | None) -> list[Session]:
+def smb_sessions(api: Api, svm_uuid: str | None) -> list[OntapSession]:
     fields = ("client_ip", "volumes", "connected_duration", "idle_duration", "smb_encryption", "smb_signing")
     fields_too = ("large_mtu", "connection_count", "protocol", "authentication")
     return [
-        Session(
+        OntapSession(
             address=plain_address(record.text("client_ip")),
             volumes=[volume.text("name") for volume in record.records("volumes")],
             age_seconds=_seconds(record, "connected_duration"),
@@ -56,7 +56,7 @@ def smb_sessions(api: Api, svm_uuid: str | None) -> list[Session]:
     ]
 
 
-def others(access: Access, reach: Reach) -> list[str]:
+def others(access: TargetContext, reach: Reach) -> list[str]:
     """The addresses of the clients that a change would reach, and that are not flipbench's."""
     api, facts = connect(access), facts_of(access)
     svm = None if reach == "server" else facts.svm_uuid
@@ -81,7 +81,7 @@ def others(access: Access, reach: Reach) -> list[str]:
     )
 
 
-def note_departure(access: Access) -> None:
+def note_departure(access: TargetContext) -> None:
     """ONTAP goes on listing clients that are gone, and the next study must not take them for strangers."""
     for address in _own_addresses(access):
         access.world.table.write(Write(_FORMER, _former_key(access, address), str(access.world.now())))
@@ -96,18 +96,18 @@ def plain_address(address: str) -> str:
     return str(getattr(parsed, "ipv4_mapped", None) or parsed)
 
 
-def _own_addresses(access: Access) -> set[str]:
+def _own_addresses(access: TargetContext) -> set[str]:
     known = [*(client.address for client in access.all_clients), *facts_of(access).client_addresses]
     return {plain_address(address) for address in known if address}
 
 
-def _is_former_client(access: Access, address: str, idle_seconds: int) -> bool:
+def _is_former_client(access: TargetContext, address: str, idle_seconds: int) -> bool:
     """Only if it has been silent since it left: a new machine may have been given the address."""
     left_at = access.world.table.get(_FORMER, _former_key(access, address))
     return left_at is not None and access.world.now() - idle_seconds <= float(left_at) + SLACK_SECONDS
 
 
-def _former_key(access: Access, address: str) -> str:
+def _former_key(access: TargetContext, address: str) -> str:
     return f"{access.facts.leases[0]} {address}"
 
 
@@ -126,7 +126,7 @@ def _of_svm(svm_uuid: str | None) -> dict[str, str]:
     return {"svm.uuid": svm_uuid} if svm_uuid else {}
 
 
-def _seconds(record: Record, field: str) -> int | None:
+def _seconds(record: OntapRecord, field: str) -> int | None:
     match = _DURATION.fullmatch(record.text(field))
     return (
         sum(int(n or 0) * unit for n, unit in zip(match.groups(), (86400, 3600, 60, 1), strict=True)) if match else None

@@ -2,12 +2,12 @@
 
 import posixpath
 
-from flipbench.targets.ontap.records import Record
-from flipbench.targets.ontap.rest import Api, Refused, part
+from flipbench.targets.ontap.records import OntapRecord
+from flipbench.targets.ontap.rest import Api, OntapRefused, part
 
 _NOT_DATA = (".", "..", ".snapshot", "~snapshot")
-_MOST_FOLDERS = 20
-_MOST_ENTRIES = 100
+_MAX_FOLDERS = 20
+_MAX_ENTRIES = 100
 
 
 def other_data(api: Api, volume_uuid: str, own_folder: str) -> str | None:
@@ -19,10 +19,10 @@ def other_data(api: Api, volume_uuid: str, own_folder: str) -> str | None:
             path = posixpath.join(folder, entry.text("name"))
             if entry.text("name") in (*_NOT_DATA, own_folder) or entry.get("is_junction"):
                 continue
-            if entry.text("type") != "directory" or len(folders) == _MOST_FOLDERS:
+            if entry.text("type") != "directory" or len(folders) == _MAX_FOLDERS:
                 return f"/{path}"
             folders.append(path)
-        if len(entries) >= _MOST_ENTRIES:
+        if len(entries) >= _MAX_ENTRIES:
             return f"/{folder}"
     return None
 
@@ -30,7 +30,7 @@ def other_data(api: Api, volume_uuid: str, own_folder: str) -> str | None:
 def has_folder(api: Api, volume_uuid: str, path: str) -> bool:
     try:
         api.find(_files(volume_uuid, path), "name", most=1)
-    except Refused as refusal:
+    except OntapRefused as refusal:
         if refusal.status == 403:
             raise
         return False
@@ -41,11 +41,11 @@ def top_folders(api: Api, volume_uuid: str) -> list[str]:
     """Qtrees are among them."""
     entries = _entries(api, volume_uuid, "")
     names = [entry.text("name") for entry in entries if entry.text("type") == "directory"]
-    return [name for name in names if name not in _NOT_DATA][:_MOST_FOLDERS]
+    return [name for name in names if name not in _NOT_DATA][:_MAX_FOLDERS]
 
 
-def _entries(api: Api, volume_uuid: str, folder: str) -> list[Record]:
-    return api.find(_files(volume_uuid, folder), "name", "type", "is_junction", most=_MOST_ENTRIES)
+def _entries(api: Api, volume_uuid: str, folder: str) -> list[OntapRecord]:
+    return api.find(_files(volume_uuid, folder), "name", "type", "is_junction", most=_MAX_ENTRIES)
 
 
 def _files(volume_uuid: str, path: str) -> str:

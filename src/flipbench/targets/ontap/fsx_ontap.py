@@ -10,9 +10,9 @@ from flipbench.core.formats.inventory import OntapFacts, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.models import Switch
-from flipbench.core.plugins.checks import Place
+from flipbench.core.plugins.checks import NetworkLocation
 from flipbench.core.plugins.storage import StorageUse
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.core.world import World
 from flipbench.targets.ontap import checks, fsx, fsx_metrics, fsx_prices, fsx_scratch, fsx_storage, scratch
 from flipbench.targets.ontap.fsx_facts import FsxFacts
@@ -45,7 +45,7 @@ class FsxOntap(OntapVolume):
     def describe_found(self, facts: TargetFacts) -> str:
         return f"{FsxFacts.of(facts).file_system} is available, and tagged flipbench=allowed."
 
-    def network_ends(self, source: Place, facts: TargetFacts) -> list[Place]:
+    def network_ends(self, source: NetworkLocation, facts: TargetFacts) -> list[NetworkLocation]:
         return checks.fsx_network_ends(source, FsxFacts.of(facts).file_system)
 
     def look_up(self, aws: fsx.Aws) -> TargetFacts:
@@ -104,7 +104,7 @@ class FsxOntap(OntapVolume):
             raise FlipbenchError(f"{svm.id} is in no domain, so Kerberos cannot work. Add target.smb_secret.")
         return svm.smb.host
 
-    def _open(self, access: Access) -> float:
+    def _open(self, access: TargetContext) -> float:
         # The study may have queued for hours, behind one that had changed the capacities.
         system = fsx.allowed_file_system(access.world.aws, FsxFacts.of(access.facts).file_system)
         _note_file_system(access.facts, system)
@@ -119,7 +119,7 @@ class FsxOntap(OntapVolume):
             self._open_share(api, access)
         return 0
 
-    def _delete_scratch(self, access: Access) -> float:
+    def _delete_scratch(self, access: TargetContext) -> float:
         try:
             if facts_of(access).scratch_begun:
                 scratch.delete_share(connect(access), access)

@@ -3,7 +3,7 @@
 from flipbench.aws.sdk import error_code, study_tags
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.targets.ontap import fsx
 from flipbench.targets.ontap.rest import facts_of
 from flipbench.targets.ontap.scratch import SIZE_BYTES, name_of
@@ -12,10 +12,10 @@ POLL_SECONDS = 15
 # How long a volume that was asked for may go unlisted.
 _UNLISTED_SECONDS = 120
 _ASKED = "scratch"
-_LEAST_CONSTITUENT_BYTES = 100 * units.GIB
+_MIN_CONSTITUENT_BYTES = 100 * units.GIB
 
 
-def make_volume(access: Access, model: fsx.Volume) -> fsx.Volume | None:
+def make_volume(access: TargetContext, model: fsx.Volume) -> fsx.Volume | None:
     """Makes one like the model, and beside it. None means that it is not ready yet."""
     found = fsx.volume_named(access.world.aws, model.svm, name_of(access))
     if found is None:
@@ -27,7 +27,7 @@ def make_volume(access: Access, model: fsx.Volume) -> fsx.Volume | None:
     return found if found.lifecycle in ("CREATED", "AVAILABLE") and found.uuid else None
 
 
-def delete_volume(access: Access) -> float:
+def delete_volume(access: TargetContext) -> float:
     found = fsx.volume_named(access.world.aws, access.facts.resources["svm"], name_of(access))
     updates = facts_of(access).updates
     if found is None:
@@ -43,13 +43,13 @@ def delete_volume(access: Access) -> float:
     return POLL_SECONDS
 
 
-def _create(access: Access, model: fsx.Volume) -> None:
+def _create(access: TargetContext, model: fsx.Volume) -> None:
     name, stack, updates = name_of(access), access.world.stack, facts_of(access).updates
     assert stack, "an fsx-ontap target runs only on AWS"
     configuration = {
         "StorageVirtualMachineId": model.svm,
         "JunctionPath": f"/{name}",
-        "SizeInBytes": max(SIZE_BYTES, model.constituents * _LEAST_CONSTITUENT_BYTES),
+        "SizeInBytes": max(SIZE_BYTES, model.constituents * _MIN_CONSTITUENT_BYTES),
         "StorageEfficiencyEnabled": model.efficient,
         "TieringPolicy": {"Name": model.tiering_policy.upper()},
         "SnapshotPolicy": "none",
@@ -74,7 +74,7 @@ def _create(access: Access, model: fsx.Volume) -> None:
         raise
 
 
-def _layout(access: Access, model: fsx.Volume) -> dict[str, object]:
+def _layout(access: TargetContext, model: fsx.Volume) -> dict[str, object]:
     """Left alone, FSx spreads a volume over every HA pair, and it would be faster than a model that is on one."""
     if model.constituents and model.aggregates:
         each = max(model.constituents // len(model.aggregates), 1)

@@ -12,19 +12,19 @@ from pydantic import BeforeValidator, Field
 from flipbench.aws.sdk import error_code
 from flipbench.core import units
 from flipbench.core.errors import BadInput, FlipbenchError
-from flipbench.core.formats.inventory import Client, OntapFacts, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, OntapFacts, TargetFacts
 from flipbench.core.formats.tasks import DirectoryMount, Mount
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import World
 from flipbench.targets.names import AdminSecretName
 from flipbench.targets.ontap import contents, credentials, fsx, scratch
-from flipbench.targets.ontap.records import Record
+from flipbench.targets.ontap.records import OntapRecord
 from flipbench.targets.ontap.rest import POLL_SECONDS, Api, connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
 from flipbench.targets.unmodelled import UnmodelledTarget
 
-Host = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9._-]{0,251}[a-z0-9])?$"), BeforeValidator(units.fold)]
+Host = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9._-]{0,251}[a-z0-9])?$"), BeforeValidator(units.normalize)]
 OntapName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,202}$")]
 _IPV4 = re.compile(r"[\d.]+")
 _FSX_HOST = re.compile(r"\b(fs-[0-9a-f]{8,})\.fsx\.")
@@ -67,7 +67,7 @@ class Ontap(OntapVolume, UnmodelledTarget):
         if clients and self.protocol == "smb" and not self.smb_secret and _IPV4.fullmatch(self.server or self.address):
             raise BadInput("target.server", "Kerberos needs the server's DNS name. Write that, or give smb_secret.")
 
-    def lack_here(self) -> str | None:
+    def missing_local_requirement(self) -> str | None:
         try:
             credentials.fetch_local(self.admin_secret)
         except FlipbenchError as error:
@@ -90,7 +90,7 @@ class Ontap(OntapVolume, UnmodelledTarget):
         leases += [f"directory:{os.path.realpath(self.path)}"] if self.path else []
         return TargetFacts(leases=leases, address=server, ontap=ontap)
 
-    def _open(self, access: Access) -> float:
+    def _open(self, access: TargetContext) -> float:
         api, facts = connect(access), facts_of(access)
         if "ONTAP version" not in access.facts.environment:
             access.facts.environment["ONTAP version"] = api.log_in()
@@ -108,7 +108,7 @@ class Ontap(OntapVolume, UnmodelledTarget):
             self._open_share(api, access)
         return 0
 
-    def _look_up(self, api: Api) -> Record:
+    def _look_up(self, api: Api) -> OntapRecord:
         fields = ("uuid", "name", "svm.uuid", "nas.path", "type", "state", "is_svm_root")
         found = api.find("/storage/volumes", *fields, where={"svm.name": self.svm, "name": self.volume})
         if not found:
@@ -120,7 +120,7 @@ class Ontap(OntapVolume, UnmodelledTarget):
             raise FlipbenchError(f"{self.volume} is not a mounted, writable data volume. Name one in target.volume.")
         return volume
 
-    def _confirm_path(self, api: Api, access: Access, path: Path) -> None:
+    def _confirm_path(self, api: Api, access: TargetContext, path: Path) -> None:
         """Makes the study's folder for a moment, and looks for it from ONTAP's side."""
         facts, own = facts_of(access), path / f"flipbench-{access.study}"
         # Where the mount point is in the volume is not known: at its root, or at a qtree.
@@ -137,7 +137,7 @@ class Ontap(OntapVolume, UnmodelledTarget):
             message = f"A folder made in {self.path} does not appear in the volume {self.volume}."
             raise FlipbenchError(f"{message} Mount the volume there, or correct target.path.")
 
-    def confirm_folder(self, access: Access) -> None:
+    def confirm_folder(self, access: TargetContext) -> None:
         facts = facts_of(access)
         if not facts.folder_seen:
             own = posixpath.join(facts.folder, f"flipbench-{access.study}")
@@ -147,14 +147,14 @@ class Ontap(OntapVolume, UnmodelledTarget):
             facts.folder_seen = True
             access.save()
 
-    def mount(self, facts: TargetFacts, client: Client) -> Mount:
+    def mount(self, facts: TargetFacts, client: ClientMachine) -> Mount:
         if not self.path:
             return super().mount(facts, client)
         # Should the mount go during the study, fio must not measure the disk beneath it.
         filesystem = facts.resources.get("filesystem")
         return DirectoryMount(path=self.path, filesystems=[filesystem] if filesystem else [])
 
-    def _delete_scratch(self, access: Access) -> float:
+    def _delete_scratch(self, access: TargetContext) -> float:
         if not facts_of(access).scratch_begun:
             return 0
         api = connect(access)

@@ -9,13 +9,13 @@ study the password is known to be good and settings may need restoring, so a few
 from collections.abc import Callable
 
 from flipbench.core.errors import FlipbenchError, Transient
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.state.table import Write, until_written
 from flipbench.core.world import World
 from flipbench.targets.ontap.credentials import Credentials
 from flipbench.targets.ontap.transport import Reply
 
-_MOST_UNANSWERED = 3
+_MAX_UNANSWERED = 3
 # No reply takes longer.
 _IN_FLIGHT_SECONDS = 75
 
@@ -28,7 +28,7 @@ class Postponed(Transient):
         self.seconds = seconds
 
 
-class _Standing(Stored):
+class _Standing(StoredModel):
     proved: bool = False
     refused: bool = False
     unanswered: int = 0
@@ -81,7 +81,7 @@ class Logins:
                 "It is not tried again, since five failures lock the account. Reset the password if need be, "
                 "and save the secret again."
             )
-        if standing.unanswered >= (_MOST_UNANSWERED if standing.proved and not first else 1):
+        if standing.unanswered >= (_MAX_UNANSWERED if standing.proved and not first else 1):
             if now < standing.in_flight_until:
                 raise Postponed("Another login to ONTAP is under way. Try again shortly.", 5)
             raise FlipbenchError(

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 
 @dataclass(frozen=True)
-class Record:
+class OntapRecord:
     content: JsonValue
 
     def get(self, field: str) -> JsonValue:
@@ -23,8 +23,8 @@ class Record:
     def number(self, field: str) -> int | None:
         return found if isinstance(found := self.get(field), int) else None
 
-    def records(self, field: str) -> list["Record"]:
-        return [Record(item) for item in found] if isinstance(found := self.get(field), list) else []
+    def records(self, field: str) -> list["OntapRecord"]:
+        return [OntapRecord(item) for item in found] if isinstance(found := self.get(field), list) else []
 
 
 def nested(fields: Mapping[str, JsonValue]) -> JsonValue:

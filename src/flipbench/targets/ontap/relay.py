@@ -5,14 +5,14 @@ from dataclasses import asdict
 from typing import Any
 
 from flipbench.aws.sdk import error_code
-from flipbench.targets.ontap.transport import Reply, Request
+from flipbench.targets.ontap.transport import OntapRequest, Reply
 
 # Lambda takes back an idle function's network interfaces, and needs a while to make them again.
 _ASLEEP = ("ResourceNotReadyException", "ResourceConflictException", "TooManyRequestsException")
 _NEVER_CONNECTED = ("EndpointConnectionError", "ConnectTimeoutError", "NoCredentialsError")
 
 
-def send_by_relay(client: Any, function: str, request: Request) -> Reply:
+def send_by_relay(client: Any, function: str, request: OntapRequest) -> Reply:
     # botocore would invoke again after a lost reply, and so repeat a login that may have failed.
     client.meta.events.register_first("needs-retry.lambda.Invoke", _never, unique_id="flipbench-never-retry")
     try:

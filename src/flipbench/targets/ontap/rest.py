@@ -10,27 +10,27 @@ from pydantic import JsonValue
 
 from flipbench.core.errors import FlipbenchError, Transient
 from flipbench.core.formats.inventory import OntapFacts
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.core.world import World
 from flipbench.targets.ontap import credentials
 from flipbench.targets.ontap.logins import Logins, Postponed
-from flipbench.targets.ontap.records import Record, nested
+from flipbench.targets.ontap.records import OntapRecord, nested
 from flipbench.targets.ontap.relay import send_by_relay
-from flipbench.targets.ontap.transport import Reply, Request, send
+from flipbench.targets.ontap.transport import OntapRequest, Reply, send
 
 POLL_SECONDS = 10
 _PATIENCE_SECONDS = 4
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_QUIET_SECONDS = 900
-_MOST_PAGES = 200
+_MAX_PAGES = 200
 _UNFINISHED = ("queued", "running", "paused")
 Query = Mapping[str, str]
 
 
-class Refused(FlipbenchError):
+class OntapRefused(FlipbenchError):
     """ONTAP understood the request and said no. `status` is 0 for a job that failed."""
 
-    def __init__(self, doing: str, status: int, error: Record) -> None:
+    def __init__(self, doing: str, status: int, error: OntapRecord) -> None:
         said = error.text("message").rstrip(".") or f"status {status}"
         code = f" (code {error.text('code')})" if error.text("code") else ""
         fix = "Put that right on ONTAP, or change the study."
@@ -40,12 +40,12 @@ class Refused(FlipbenchError):
         self.status = status
 
 
-def facts_of(access: Access) -> OntapFacts:
+def facts_of(access: TargetContext) -> OntapFacts:
     assert access.facts.ontap, "only ONTAP targets come here"
     return access.facts.ontap
 
 
-def connect(access: Access) -> "Api":
+def connect(access: TargetContext) -> "Api":
     return Api(access.world, facts_of(access))
 
 
@@ -66,21 +66,21 @@ class Api:
                 f"Use this target's secret, or set `server` to {' or '.join(facts.hosts)}."
             )
         self._world, self._place, self._logins = world, secret.place, Logins(world, secret)
-        self._blank = Request(facts.hosts[secret.server], secret.port, secret.ca, secret.authorization, "GET", "")
+        self._blank = OntapRequest(facts.hosts[secret.server], secret.port, secret.ca, secret.authorization, "GET", "")
 
     def log_in(self) -> str:
         """A study's first request. Returns ONTAP's version."""
         cluster = self._call("GET", _address("/cluster", {"fields": "version"}), first=True)
         return ".".join(cluster.text(f"version.{key}") for key in ("generation", "major", "minor"))
 
-    def get(self, path: str, *fields: str) -> Record:
+    def get(self, path: str, *fields: str) -> OntapRecord:
         return self._call("GET", _address(path, {"fields": ",".join(fields)}))
 
-    def find(self, path: str, *fields: str, where: Query | None = None, most: int | None = None) -> list[Record]:
+    def find(self, path: str, *fields: str, where: Query | None = None, most: int | None = None) -> list[OntapRecord]:
         """A collection's records: all, or the pages that hold the first `most`."""
         address = _address(path, {**(where or {}), "fields": ",".join(fields), "max_records": str(most or 1000)})
-        found: list[Record] = []
-        for _ in range(_MOST_PAGES):
+        found: list[OntapRecord] = []
+        for _ in range(_MAX_PAGES):
             page = self._call("GET", address)
             found += page.records("records")
             address = page.text("_links.next.href")
@@ -108,14 +108,14 @@ class Api:
         """Raises Refused if it failed."""
         found = self.get(f"/cluster/jobs/{part(job)}", "state", "message", "code", "description")
         if found.text("state") not in ("success", *_UNFINISHED):
-            raise Refused(found.text("description"), 0, found)
+            raise OntapRefused(found.text("description"), 0, found)
         return found.text("state") == "success"
 
     def succeeded(self, job: str) -> bool:
         """As `finished`, for a job of an earlier step, which ONTAP may have forgotten."""
         try:
             return self.finished(job)
-        except Refused as refusal:
+        except OntapRefused as refusal:
             if refusal.status != 404:
                 raise
             return False
@@ -125,7 +125,7 @@ class Api:
         where = {"state": "|".join(_UNFINISHED), "description": f"*/api{path}*"}
         return bool(self.find("/cluster/jobs", "state", where=where))
 
-    def _call(self, method: str, address: str, body: str | None = None, first: bool = False) -> Record:
+    def _call(self, method: str, address: str, body: str | None = None, first: bool = False) -> OntapRecord:
         request = replace(self._blank, method=method, path=address, body=body)
         knock = replace(self._blank, authorization=None, path="/api/cluster")
         pause, waited = 10 * _FIRST_PAUSE_SECONDS, 0.0
@@ -146,11 +146,11 @@ class Api:
             raise Postponed(f"ONTAP is busy. Try again in {asked} s.", asked)
         raise Transient(f"ONTAP keeps answering {reply.status}. Try again when it is less busy.")
 
-    def _send(self, request: Request) -> Reply:
+    def _send(self, request: OntapRequest) -> Reply:
         stack = self._world.stack
         return send_by_relay(self._world.aws("lambda"), stack.relay_function, request) if stack else send(request)
 
-    def _read(self, reply: Reply, doing: str) -> Record:
+    def _read(self, reply: Reply, doing: str) -> OntapRecord:
         server = f"ONTAP at {self._blank.host}"
         if reply.failure == "untrusted":
             fix = f"Put its CA's certificate under `ca` in {self._place}"
@@ -161,14 +161,14 @@ class Api:
             fix = f"Check that it is up, and that port {self._blank.port} is open to {origin}."
             raise Transient(f"{server} did not answer ({reply.reason}). {fix}")
         try:
-            record = Record(json.loads(reply.body or "{}"))
+            record = OntapRecord(json.loads(reply.body or "{}"))
         except ValueError:
-            record = Record(None)
+            record = OntapRecord(None)
         if reply.status >= 500:
             said = record.text("error.message").rstrip(".") or "no reason given"
             raise Transient(f"{server} answered {doing} with {reply.status}: {said}. Try again later.")
         if reply.status >= 300:
-            raise Refused(doing, reply.status, Record(record.get("error")))
+            raise OntapRefused(doing, reply.status, OntapRecord(record.get("error")))
         if record.content is None:
             raise Transient(f"{server} did not answer {doing} with JSON. Check that it is the management address.")
         return record

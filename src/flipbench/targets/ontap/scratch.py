@@ -3,8 +3,8 @@
 from pydantic import JsonValue
 
 from flipbench.core import units
-from flipbench.core.plugins.target import Access
-from flipbench.targets.ontap.records import Record
+from flipbench.core.plugins.target import TargetContext
+from flipbench.targets.ontap.records import OntapRecord
 from flipbench.targets.ontap.rest import POLL_SECONDS, Api, facts_of
 
 # It is thin, so its size reserves nothing.
@@ -13,12 +13,12 @@ _VOLUMES, _SHARES = "/storage/volumes", "/protocols/cifs/shares"
 _COPIED = ("nas.security_style", "nas.unix_permissions", "nas.export_policy.name", "tiering.policy")
 
 
-def name_of(access: Access) -> str:
+def name_of(access: TargetContext) -> str:
     """A volume's name may have no hyphen."""
     return f"flipbench_{access.study.replace('-', '_')}_{access.number}"
 
 
-def make_volume(api: Api, access: Access, model_uuid: str) -> Record | None:
+def make_volume(api: Api, access: TargetContext, model_uuid: str) -> OntapRecord | None:
     """Makes one like the model, and beside it. None means that it is not ready yet."""
     name, jobs = name_of(access), facts_of(access).jobs
     if name in jobs:
@@ -45,14 +45,14 @@ def make_volume(api: Api, access: Access, model_uuid: str) -> Record | None:
     return found if found and found.text("state") == "online" and found.text("nas.path") else None
 
 
-def delete_volume(api: Api, access: Access) -> float:
+def delete_volume(api: Api, access: TargetContext) -> float:
     if not (found := _named(api, access, _VOLUMES, "uuid")):
         return POLL_SECONDS if api.is_changing(_VOLUMES) else 0
     path = f"{_VOLUMES}/{found.text('uuid')}"
     return POLL_SECONDS if api.is_changing(path) or api.change("DELETE", path) else 0
 
 
-def make_share(api: Api, access: Access) -> None:
+def make_share(api: Api, access: TargetContext) -> None:
     name, facts = name_of(access), facts_of(access)
     if not _named(api, access, _SHARES):
         _begin(access)
@@ -60,16 +60,16 @@ def make_share(api: Api, access: Access) -> None:
     facts.share = name
 
 
-def delete_share(api: Api, access: Access) -> None:
+def delete_share(api: Api, access: TargetContext) -> None:
     if _named(api, access, _SHARES):
         api.change("DELETE", f"{_SHARES}/{facts_of(access).svm_uuid}/{name_of(access)}")
 
 
-def _begin(access: Access) -> None:
+def _begin(access: TargetContext) -> None:
     facts_of(access).scratch_begun = True
     access.save()
 
 
-def _named(api: Api, access: Access, path: str, *fields: str) -> Record | None:
+def _named(api: Api, access: TargetContext, path: str, *fields: str) -> OntapRecord | None:
     where = {"svm.uuid": facts_of(access).svm_uuid, "name": name_of(access)}
     return next(iter(api.find(path, "name", *fields, where=where)), None)

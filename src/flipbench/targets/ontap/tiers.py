@@ -8,7 +8,7 @@ from itertools import pairwise
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.trials import TierUse
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.targets.ontap.rest import connect, facts_of
 
 _SSD, _POOL = "space.performance_tier_footprint", "space.capacity_tier_footprint"
@@ -24,7 +24,7 @@ _DOUBTFUL_STILL_SECONDS = 120
 _ARRIVED_SHARE = 0.95
 
 
-def tier_use(access: Access) -> TierUse:
+def tier_use(access: TargetContext) -> TierUse:
     api = connect(access)
     volume = api.get(f"/storage/volumes/{facts_of(access).volume_uuid}", _SSD, _POOL, "tiering.policy", "aggregates")
     uuids = "|".join(aggregate.text("uuid") for aggregate in volume.records("aggregates"))

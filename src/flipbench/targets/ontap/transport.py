@@ -20,7 +20,7 @@ Failure = Literal["unreachable", "untrusted", "asleep", "lost"]
 
 
 @dataclass(frozen=True)
-class Request:
+class OntapRequest:
     host: str
     port: int
     # PEM. Without it, the sender's bundle is used.
@@ -40,7 +40,7 @@ class Reply:
     reason: str = ""
 
 
-def send(request: Request, bundle: Path | None = None) -> Reply:
+def send(request: OntapRequest, bundle: Path | None = None) -> Reply:
     try:
         context = _trusting(request.ca or (bundle.read_text() if bundle else ""))
     except (OSError, ValueError, TypeError):
@@ -68,7 +68,7 @@ def _trusting(pem: str) -> ssl.SSLContext:
     return context
 
 
-def _exchange(connection: http.client.HTTPSConnection, request: Request) -> Reply:
+def _exchange(connection: http.client.HTTPSConnection, request: OntapRequest) -> Reply:
     # ONTAP leaves most links out of plain JSON.
     headers = {"Accept": "application/hal+json"}
     if request.authorization:

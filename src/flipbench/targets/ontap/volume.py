@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from flipbench.core.errors import BadInput, FlipbenchError, suggest
-from flipbench.core.formats.inventory import Client, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import Mount, NfsMount, SmbMount
 from flipbench.core.formats.trials import TierUse
-from flipbench.core.models import Switch, Value, word
+from flipbench.core.models import Switch, Value, one_of
 from flipbench.core.plugins.checks import TargetCheckup
-from flipbench.core.plugins.target import Access, Target
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.targets import ports
 from flipbench.targets.names import AdminSecretName, ShareName, SmbSecretName
@@ -26,7 +26,7 @@ _MOUNT_SERVICE_PORT = 635
 
 
 class OntapVolume(Target):
-    protocol: Annotated[Literal["nfs", "smb"], word("nfs", "smb")] = Field("nfs", description="How clients reach it.")
+    protocol: Annotated[Literal["nfs", "smb"], one_of("nfs", "smb")] = Field("nfs", description="How clients reach it.")
     share: ShareName | None = Field(None, description="For SMB: a share that leads into the volume.")
     admin_secret: AdminSecretName | None = Field(None, description="The login for ONTAP's REST API.")
     smb_secret: SmbSecretName | None = Field(None, description="The SMB login; without it, a node's Kerberos identity.")
@@ -70,7 +70,7 @@ class OntapVolume(Target):
             message = "New clients are in no domain, so they need a login. Add this key, or use clients.nodes."
             raise BadInput("target.smb_secret", message)
 
-    def checks(self, access: Access, checkup: TargetCheckup) -> None:
+    def checks(self, access: TargetContext, checkup: TargetCheckup) -> None:
         if self.smb_secret:
             checkup.run("SMB secret", partial(check_smb_secret, self.smb_secret, facts_of(access).smb_names))
         if self.admin_secret:
@@ -79,16 +79,16 @@ class OntapVolume(Target):
     def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
         return ports.nfs_ports(settings, _MOUNT_SERVICE_PORT) if self.protocol == "nfs" else [ports.SMB_PORT]
 
-    def open(self, access: Access) -> float:
+    def open(self, access: TargetContext) -> float:
         try:
             return self._open(access)
         except Postponed as postponed:
             return postponed.seconds
 
-    def _open(self, access: Access) -> float:
+    def _open(self, access: TargetContext) -> float:
         raise NotImplementedError
 
-    def _open_share(self, api: Api, access: Access) -> None:
+    def _open_share(self, api: Api, access: TargetContext) -> None:
         """Settings and metrics go by the volume, so a share that leads elsewhere would measure something else."""
         facts = facts_of(access)
         if self.scratch:
@@ -108,25 +108,25 @@ class OntapVolume(Target):
         facts.folder = share.text("path").removeprefix(access.facts.path or "").strip("/")
         return None
 
-    def confirm_folder(self, access: Access) -> None:
+    def confirm_folder(self, access: TargetContext) -> None:
         """After a block: raises FlipbenchError if the clients did not work in this volume."""
 
-    def mount(self, facts: TargetFacts, client: Client) -> Mount:
+    def mount(self, facts: TargetFacts, client: ClientMachine) -> Mount:
         assert facts.ontap and facts.address, "a target is opened before it is mounted"
         if self.protocol == "nfs":
             return NfsMount(server=facts.address, export=facts.path or "")
         share, names = facts.ontap.share or "", facts.ontap.smb_names
         return SmbMount(server=facts.address, share=share, secret=self.smb_secret, server_names=names)
 
-    def destroy(self, access: Access) -> float:
+    def destroy(self, access: TargetContext) -> float:
         wait_seconds = self._delete_scratch(access) if self.scratch else 0
         connections.note_departure(access)
         return wait_seconds
 
-    def _delete_scratch(self, access: Access) -> float:
+    def _delete_scratch(self, access: TargetContext) -> float:
         raise NotImplementedError
 
-    def tier_use(self, access: Access) -> TierUse:
+    def tier_use(self, access: TargetContext) -> TierUse:
         return tiers.tier_use(access)
 
     def drained(self, samples: list[TierUse], written_bytes: int) -> bool:

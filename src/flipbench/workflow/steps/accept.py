@@ -2,7 +2,7 @@
 
 import secrets
 
-from flipbench.core.analysis.schedule import Schedule
+from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Fleet, Inventory
@@ -12,7 +12,7 @@ from flipbench.core.state.records import Record
 from flipbench.core.study.model import Study
 from flipbench.results.bundle import layout
 from flipbench.workflow.steps import budget
-from flipbench.workflow.steps.context import DONE, Context, Course, Outcome
+from flipbench.workflow.steps.context import DONE, Context, Outcome, RunState
 
 
 def new_record(study_id: str, study: Study, bundle: str, now: float) -> Record:
@@ -34,7 +34,7 @@ def accept(context: Context) -> Outcome:
             layout.STUDY: study.as_json(),
             layout.PLAN: plan.model_dump_json(),
             layout.RECORD: context.record.model_dump_json(),
-            layout.PROGRESS: Course(schedule=Schedule(tally=Tally.of(plan))).model_dump_json(),
+            layout.PROGRESS: RunState(schedule=BlockSchedule(tally=Tally.of(plan))).model_dump_json(),
         }
     )
     context.inventory = _discover(context, plan)

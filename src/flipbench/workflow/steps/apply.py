@@ -5,13 +5,13 @@ from functools import partial
 from flipbench.core.models import Value
 from flipbench.core.plugins.flip import Wanted, flip, in_order
 from flipbench.core.plugins.setting import Setting
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 
 
 def apply(context: Context) -> Outcome:
     context.require_lease()
-    arm = context.course.schedule.queue[0].arm
+    arm = context.run_state.schedule.queue[0].arm
     access = context.access(context.plan.arms[arm].target)
     for setting, value in in_order(wanted_by(context, arm)):
         if wait_seconds := flip(access, setting, value, partial(_permit, context, access, setting, value)):
@@ -28,7 +28,7 @@ def wanted_by(context: Context, arm: int) -> Wanted:
     return [(context.rig.setting(name), chosen.settings.get(name, value)) for name, value in originals.items()]
 
 
-def _permit(context: Context, access: Access, setting: Setting, value: Value) -> None:
+def _permit(context: Context, access: TargetContext, setting: Setting, value: Value) -> None:
     setting.guard(access, value)
     if access.number not in context.inventory.changed_targets:
         context.inventory.changed_targets.append(access.number)

@@ -3,10 +3,10 @@
 from flipbench.core import units
 from flipbench.core.diagnosis import forecast
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.plugins.prices import CostCase
 from flipbench.core.pricing.bill import metered_in
-from flipbench.core.pricing.estimate import estimate, is_metered, items_needed, refuse_if_too_dear
+from flipbench.core.pricing.estimate import check_cost_limit, estimate, is_metered, items_needed
 from flipbench.core.pricing.rates import Rates, workflow_usd
 from flipbench.workflow.steps.context import Context
 
@@ -14,7 +14,7 @@ _LEDGER = "spend"
 _SHORTEST_WAIT_SECONDS = 5
 
 
-class Ledger(Stored):
+class Ledger(StoredModel):
     """A running total, so that a check reads only the blocks that have ended since the last one."""
 
     limit_usd: float
@@ -37,7 +37,7 @@ def approve(context: Context) -> None:
         services.locate(facts)
     inventory.prices = services.look_up_prices(items_needed(Rates(plan, inventory)))
     rates = Rates(plan, inventory)
-    refuse_if_too_dear(plan, estimate(rates, CostCase.BEST))
+    check_cost_limit(plan, estimate(rates, CostCase.BEST))
     hourly = sum(rates.hourly().values())
     ledger = Ledger(
         limit_usd=plan.max_cost_usd,
@@ -81,13 +81,13 @@ def _seconds_affordable(context: Context, ledger: Ledger, started_at: float) -> 
 
 
 def _catch_up(context: Context, ledger: Ledger, elapsed_seconds: float) -> None:
-    course = context.course
-    ended = course.sequence - course.begun
-    if (ended, course.schedule.phase) == (ledger.blocks, ledger.phase):
+    run_state = context.run_state
+    ended = run_state.sequence - run_state.begun
+    if (ended, run_state.schedule.phase) == (ledger.blocks, ledger.phase):
         return
     rates = Rates(context.plan, context.inventory)
     for sequence in range(ledger.blocks + 1, ended + 1) if ledger.metered_usd_per_second else ():
-        if block := context.bundle.read_block(course.model_copy(update={"sequence": sequence}).block_name):
+        if block := context.bundle.read_block(run_state.model_copy(update={"sequence": sequence}).block_name):
             usd = sum(metered_in(rates, block).values())
             ledger.usd += usd
             if block.trials:
@@ -95,16 +95,16 @@ def _catch_up(context: Context, ledger: Ledger, elapsed_seconds: float) -> None:
                 seconds = max(block.trials[-1].ended_at - block.trials[0].started_at + ramp_seconds, 1)
                 ledger.metered_usd_per_second[rates.plan.arm_numbers[block.arm]] = usd / seconds
     ledger.usd += ledger.usd_per_second[ledger.phase] * elapsed_seconds
-    ledger.at, ledger.blocks, ledger.phase = (ledger.at or 0) + elapsed_seconds, ended, course.schedule.phase
+    ledger.at, ledger.blocks, ledger.phase = (ledger.at or 0) + elapsed_seconds, ended, run_state.schedule.phase
     context.index.keep(context.id, _LEDGER, ledger.model_dump_json())
 
 
 def _running_block(context: Context, ledger: Ledger) -> tuple[float, float]:
     """What it has been metered for so far, and its rate from here. A block can run for an hour."""
-    course, now = context.course, context.world.now()
-    if not (course.begun and ledger.metered_usd_per_second and course.schedule.queue[0].workloads):
+    run_state, now = context.run_state, context.world.now()
+    if not (run_state.begun and ledger.metered_usd_per_second and run_state.schedule.queue[0].workloads):
         return 0, 0
-    rate, command = ledger.metered_usd_per_second[course.schedule.queue[0].arm], course.command
+    rate, command = ledger.metered_usd_per_second[run_state.schedule.queue[0].arm], run_state.command
     if command is None:
         return 0, rate
     return rate * (min(now, command.due_at) - command.sent_at), rate * (now < command.due_at)
@@ -112,6 +112,6 @@ def _running_block(context: Context, ledger: Ledger) -> tuple[float, float]:
 
 def _assumed_usd_per_second(rates: Rates, number: int) -> float:
     arm, cells = rates.plan.arms[number], [workload.cells[number] for workload in rates.plan.workloads]
-    loads = (forecast.likely_load(cell, rates.sites[arm.name], forecast.SLOW) for cell in cells)
+    loads = (forecast.likely_load(cell, rates.setups[arm.name], forecast.SLOW) for cell in cells)
     lines = (rates.metered(arm, cell, load, CostCase.ACTUAL) for cell, load in zip(cells, loads, strict=True))
     return sum(sum(each.values()) for each in lines) / len(cells)

@@ -8,7 +8,7 @@ from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import ClientReport, TrialReport
 from flipbench.core.formats.trials import BlockSummary, Proof
-from flipbench.core.plugins.setting import Witness
+from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.world import ClientsFailed
 from flipbench.workflow.steps.apply import wanted_by
 from flipbench.workflow.steps.context import DONE, Context, Outcome
@@ -18,7 +18,7 @@ _RUNNER_FILE = re.compile(r"report\.json|(trial-\d+|prepare-[\w-]+)\.(fio|json|r
 
 
 def collect(context: Context) -> Outcome:
-    if command := context.course.command:
+    if command := context.run_state.command:
         if not context.world.fleets.finished(context.id, command):
             return Outcome(_poll_seconds(context, command))
         summary, raw = _finished_block(context, command)
@@ -29,7 +29,7 @@ def collect(context: Context) -> Outcome:
 
 def keep_if_finished(context: Context) -> None:
     """For a study that is ending: a block that got to its end and can still be proved counts."""
-    command = context.course.command
+    command = context.run_state.command
     if command and context.world.fleets.finished(context.id, command):
         summary, raw = _finished_block(context, command)
         if summary.proved:
@@ -38,21 +38,21 @@ def keep_if_finished(context: Context) -> None:
 
 def keep_abandoned(context: Context, cause: str) -> None:
     """Keeps the trials of an unfinished block that all its clients got through."""
-    if command := context.course.command:
+    if command := context.run_state.command:
         summary, raw = _summarize(context, command)
         summary.abandoned = cause
         context.bundle.write_block(summary, raw)
 
 
 def _poll_seconds(context: Context, command: Command) -> float:
-    course, now = context.course, context.world.now()
+    run_state, now = context.run_state, context.world.now()
     if now > command.timeout_at:
         raise ClientsFailed("The clients did not finish in time. Check that they can reach the target.")
-    course.polls += 1
-    context.save_course()
+    run_state.polls += 1
+    context.save_run_state()
     overdue = now - command.due_at
-    likely = 0.8 * course.overruns.get(course.schedule.queue[0].arm, 0) - overdue
-    soonest = max(_SHORTEST_POLL_SECONDS, overdue / 4) if course.polls_closely else max(30, 3 * overdue, 2 * likely)
+    likely = 0.8 * run_state.overruns.get(run_state.schedule.queue[0].arm, 0) - overdue
+    soonest = max(_SHORTEST_POLL_SECONDS, overdue / 4) if run_state.polls_closely else max(30, 3 * overdue, 2 * likely)
     return min(max(soonest, likely), command.timeout_at - now + 1)
 
 
@@ -63,27 +63,27 @@ def _finished_block(context: Context, command: Command) -> tuple[BlockSummary, d
         if report is None or report.status != "finished":
             said = report.error if report and report.error else "It did not finish its task. Run the study again."
             raise ClientsFailed(f"Client {client}: {said}" if context.rig.remote else said)
-    if len(summary.trials) < len(context.course.schedule.queue[0].workloads):
+    if len(summary.trials) < len(context.run_state.schedule.queue[0].workloads):
         raise ClientsFailed("A client handed in too few trials. Run the study again.")
     summary.proofs = _prove(context, command, summary.clients)
     return summary, raw
 
 
 def _keep(context: Context, command: Command, summary: BlockSummary, raw: Mapping[str, bytes]) -> None:
-    course = context.course
+    run_state = context.run_state
     context.bundle.write_block(summary, raw)
     if summary.trials:
-        course.overruns[course.schedule.queue[0].arm] = summary.trials[-1].ended_at - command.due_at
-    if course.schedule.queue[0] == course.failed:
-        course.failed = None
-    course.schedule.record(context.plan, summary)
-    course.settling = summary.name if summary.tier_use else None
-    course.begun, course.command, course.tier_use = False, None, []
-    context.save_course()
+        run_state.overruns[run_state.schedule.queue[0].arm] = summary.trials[-1].ended_at - command.due_at
+    if run_state.schedule.queue[0] == run_state.failed:
+        run_state.failed = None
+    run_state.schedule.record(context.plan, summary)
+    run_state.settling = summary.name if summary.tier_use else None
+    run_state.begun, run_state.command, run_state.tier_use = False, None, []
+    context.save_run_state()
 
 
 def _summarize(context: Context, command: Command) -> tuple[BlockSummary, dict[str, bytes]]:
-    plan, block = context.plan, context.course.schedule.queue[0]
+    plan, block = context.plan, context.run_state.schedule.queue[0]
     arm = plan.arms[block.arm]
     handed_in = {client: context.world.fleets.results(context.id, command.task, client) for client in command.clients}
     summary = BlockSummary(
@@ -92,7 +92,7 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, dict[s
         phase=block.phase,
         round=block.round,
         arm=arm.name,
-        tier_use=context.course.tier_use,
+        tier_use=context.run_state.tier_use,
         clients={
             client: ClientReport.model_validate_json(files["report.json"])
             for client, files in handed_in.items()
@@ -122,15 +122,15 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, dict[s
 
 
 def _prove(context: Context, command: Command, reports: dict[str, ClientReport]) -> list[Proof]:
-    number = context.course.schedule.queue[0].arm
+    number = context.run_state.schedule.queue[0].arm
     arm = context.plan.arms[number]
     own = ((context.rig.setting(name), value) for name, value in arm.settings.items())
     wanted = [*wanted_by(context, number), *(pair for pair in own if pair[0].on_client)]
-    access, witness = (
+    access, evidence = (
         context.access(arm.target),
-        Witness(command.sent_at, context.clients_of(number), reports, arm.settings),
+        BlockEvidence(command.sent_at, context.clients_of(number), reports, arm.settings),
     )
-    return [setting.prove(access, value, witness) for setting, value in wanted]
+    return [setting.prove(access, value, evidence) for setting, value in wanted]
 
 
 def _refuse_misprepared(context: Context, summary: BlockSummary) -> None:

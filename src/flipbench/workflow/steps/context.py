@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from pydantic import RootModel
 
-from flipbench.core.analysis.schedule import Schedule
+from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.formats.inventory import Client, Command, Inventory
+from flipbench.core.formats.inventory import ClientMachine, Command, Inventory
 from flipbench.core.formats.trials import TierUse
-from flipbench.core.models import Stored, Value
+from flipbench.core.models import StoredModel, Value
 from flipbench.core.planning.blocks import Block
-from flipbench.core.planning.plan import Plan, Rig
-from flipbench.core.plugins.target import Access
+from flipbench.core.planning.plan import Plan, StudyResources
+from flipbench.core.plugins.target import TargetContext
 from flipbench.core.state.index import Index
 from flipbench.core.state.leases import Leases
 from flipbench.core.state.records import Record
@@ -35,10 +35,10 @@ class Originals(RootModel[list[dict[str, Value]]]):
     """By target, each setting's value before the study."""
 
 
-class Course(Stored):
+class RunState(StoredModel):
     """Where the study stands: `progress.json`."""
 
-    schedule: Schedule
+    schedule: BlockSchedule
     # Blocks begun so far, second attempts included. It names the present one.
     sequence: int = 0
     begun: bool = False
@@ -96,7 +96,7 @@ class Context:
         return self.index.document(self.id, "rig") is not None
 
     @cached_property
-    def rig(self) -> Rig:
+    def rig(self) -> StudyResources:
         return _parsed_rig(self.index.document(self.id, "rig") or "")
 
     @cached_property
@@ -104,11 +104,11 @@ class Context:
         return _parsed_plan(self._from_bundle(layout.PLAN))
 
     @cached_property
-    def course(self) -> Course:
-        return Course.model_validate_json(self._from_bundle(layout.PROGRESS))
+    def run_state(self) -> RunState:
+        return RunState.model_validate_json(self._from_bundle(layout.PROGRESS))
 
-    def save_course(self) -> None:
-        self.bundle.write(layout.PROGRESS, self.course)
+    def save_run_state(self) -> None:
+        self.bundle.write(layout.PROGRESS, self.run_state)
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -122,19 +122,19 @@ class Context:
         stored = self.index.document(self.id, "originals")
         return Originals.model_validate_json(stored).root if stored else None
 
-    def clients_of(self, arm: int) -> list[Client]:
+    def clients_of(self, arm: int) -> list[ClientMachine]:
         chosen = self.plan.arms[arm]
         return self.inventory.fleets[chosen.fleet].present[: chosen.clients]
 
-    def access(self, target: int) -> Access:
+    def access(self, target: int) -> TargetContext:
         fleets = self.inventory.fleets
-        return Access(
+        return TargetContext(
             world=self.world,
             study=self.id,
             number=target,
             target=self.rig.targets[target],
             facts=self.inventory.targets[target],
-            clients=[c for site, fleet in self.rig.sites if site == target for c in fleets[fleet].present],
+            clients=[c for number, fleet in self.rig.sites if number == target for c in fleets[fleet].present],
             all_clients=[client for fleet in fleets for client in (*fleet.present, *fleet.lost)],
             save=self.save_inventory,
         )
@@ -151,8 +151,8 @@ class Context:
 
 
 @lru_cache(maxsize=4)
-def _parsed_rig(document: str) -> Rig:
-    return Rig.model_validate_json(document)
+def _parsed_rig(document: str) -> StudyResources:
+    return StudyResources.model_validate_json(document)
 
 
 @lru_cache(maxsize=4)

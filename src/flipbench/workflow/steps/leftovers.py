@@ -1,10 +1,10 @@
 """What clean-up has still to do. Only proof that a thing is done takes it off these lists."""
 
-from flipbench.core.formats.findings import Finding, finding
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.models import Value, text_of
 from flipbench.core.plugins.flip import Wanted
 from flipbench.core.plugins.setting import Setting
-from flipbench.core.plugins.target import Access
+from flipbench.core.plugins.target import TargetContext
 from flipbench.workflow.steps.context import Context
 
 RESOURCES = "resources"
@@ -17,16 +17,16 @@ def client_key(node: str) -> str:
 
 
 def node_not_restored(node: str, reason: str) -> Finding:
-    return finding("not-restored", f"Node {node} did not get its client settings back. {reason}")
+    return new_finding("not-restored", f"Node {node} did not get its client settings back. {reason}")
 
 
 def setting_key(target: int, setting: Setting) -> str:
     return f"{target}/{setting.name}"
 
 
-def not_restored(access: Access, setting: Setting, value: Value, reason: str) -> Finding:
+def not_restored(access: TargetContext, setting: Setting, value: Value, reason: str) -> Finding:
     message = f"{setting.name} on {access.target.describe()} is not back at {text_of(value)}. {reason}"
-    return finding("not-restored", message, f"To put it back by hand: {setting.manual_fix(access, value)}")
+    return new_finding("not-restored", message, f"To put it back by hand: {setting.manual_fix(access, value)}")
 
 
 def settings_to_restore(context: Context) -> dict[int, Wanted]:
@@ -46,7 +46,7 @@ def settings_to_restore(context: Context) -> dict[int, Wanted]:
 def settings_not_restored(context: Context) -> dict[str, Finding]:
     known = context.inventory.not_restored
     found = {client_key(node): node_not_restored(node, _UNANSWERED) for node in changed_nodes(context)}
-    found |= {key: doubt for key, doubt in known.items() if key.startswith(_CLIENT_SETTINGS)}
+    found |= {key: finding for key, finding in known.items() if key.startswith(_CLIENT_SETTINGS)}
     for target, wanted in settings_to_restore(context).items():
         keys = {setting_key(target, setting): (setting, value) for setting, value in wanted}
         failed = {key: known[key] for key in keys if key in known}
@@ -80,7 +80,7 @@ def still_standing(context: Context) -> dict[str, Finding]:
         message = "Clients or storage that the study created may still exist."
         remedy = f"The janitor keeps trying. By hand, delete all that is tagged flipbench:study={context.id}."
         said = context.inventory.not_restored.get(RESOURCES)
-        found[RESOURCES] = finding("not-restored", f"{message} {said.message if said else ''}".strip(), remedy)
+        found[RESOURCES] = new_finding("not-restored", f"{message} {said.message if said else ''}".strip(), remedy)
     return found
 
 
@@ -96,5 +96,5 @@ def files_left(context: Context) -> list[Finding]:
             if target.local_path:
                 where = f"{target.local_path.rstrip('/')}/flipbench-{context.id}"
                 where += " (unless that was on a client's own disk)" if spec and not spec.nodes else ""
-            found[where] = finding("files-left", f"The study's files could not be removed: {where}.")
+            found[where] = new_finding("files-left", f"The study's files could not be removed: {where}.")
     return [*found.values()]

@@ -18,23 +18,23 @@ _LONGEST_TASK_SECONDS = 47 * 3600
 
 def measure(context: Context) -> Outcome:
     context.require_lease()
-    command = context.course.command or _send(context)
+    command = context.run_state.command or _send(context)
     return Outcome(max(command.due_at - context.world.now(), 0))
 
 
 def _send(context: Context) -> Command:
-    plan, course, inventory = context.plan, context.course, context.inventory
-    block = course.schedule.queue[0]
+    plan, run_state, inventory = context.plan, context.run_state, context.inventory
+    block = run_state.schedule.queue[0]
     arm = plan.arms[block.arm]
     target, spec = plan.target_of(arm), plan.rig.fleets[arm.fleet]
     if arm.fleet not in inventory.used_fleets:
         inventory.used_fleets.append(arm.fleet)
         context.save_inventory()
     if plan.settle and target.can_settle and block.workloads:
-        course.tier_use = [target.tier_use(context.access(arm.target))]
+        run_state.tier_use = [target.tier_use(context.access(arm.target))]
     now = context.world.now()
     ready_at = now + context.world.fleets.lead_seconds(spec)
-    trials = trial_orders(plan, block, course.block_name, ready_at)
+    trials = trial_orders(plan, block, run_state.block_name, ready_at)
     files = plan.file_sets[arm.file_set]
     needed = {pool for trial in trials for pool in trial.needs}
     limit = _CONNECT_SECONDS + sum(trial.pause_seconds + trial.timeout_seconds for trial in trials)
@@ -42,8 +42,8 @@ def _send(context: Context) -> Command:
         limit += files.prepared_bytes * arm.clients / _CRAWL_BYTES_PER_SECOND
     task = Task(
         study=context.id,
-        name=course.block_name,
-        sequence=course.sequence,
+        name=run_state.block_name,
+        sequence=run_state.sequence,
         action="run",
         mounts={c.id: [target.mount(inventory.targets[arm.target], c)] for c in context.clients_of(block.arm)},
         settings={name: value for name, value in arm.settings.items() if plan.rig.setting(name).on_client},
@@ -56,7 +56,7 @@ def _send(context: Context) -> Command:
     if trials and trials[-1].start_at:
         cell = plan.workloads[block.workloads[-1]].cells[block.arm]
         due_at = trials[-1].start_at + cell.ramp_seconds + (block.runtime_seconds or cell.runtime_seconds or 0)
-    course.command = Command(
+    run_state.command = Command(
         task=task.name,
         fleet=arm.fleet,
         clients=[*task.mounts],
@@ -65,5 +65,5 @@ def _send(context: Context) -> Command:
         due_at=due_at,
         timeout_at=now + task.timeout_seconds + _CONNECT_SECONDS,
     )
-    context.save_course()
-    return course.command
+    context.save_run_state()
+    return run_state.command

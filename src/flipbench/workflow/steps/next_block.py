@@ -9,18 +9,18 @@ from flipbench.workflow.steps.context import DONE, Context, Outcome
 
 
 def next_block(context: Context) -> Outcome:
-    plan, course = context.plan, context.course
-    if course.settling:
+    plan, run_state = context.plan, context.run_state
+    if run_state.settling:
         return Outcome(branch="settle")
-    block = course.schedule.next_block(plan)
-    if block and not course.begun:
-        course.sequence += 1
-        course.begun = True
-    context.save_course()
-    least, most = (course.schedule.remaining(plan, most) for most in (False, True))
+    block = run_state.schedule.next_block(plan)
+    if block and not run_state.begun:
+        run_state.sequence += 1
+        run_state.begun = True
+    context.save_run_state()
+    least, most = (run_state.schedule.remaining(plan, most) for most in (False, True))
     progress = Progress(
         activity=_activity(plan, block) if block else "Cleaning up",
-        trials_done=course.schedule.trials_done,
+        trials_done=run_state.schedule.trials_done,
         trials_left=(least.trials, most.trials),
         seconds_left=(least.seconds, most.seconds),
         updated_at=context.world.now(),
@@ -30,13 +30,13 @@ def next_block(context: Context) -> Outcome:
 
 
 def retry_block(context: Context, cause: str) -> Outcome:
-    course = context.course
-    if not course.begun:
+    run_state = context.run_state
+    if not run_state.begun:
         return DONE
-    if course.failed:
+    if run_state.failed:
         raise FlipbenchError(f"A block failed twice. {cause}")
     keep_abandoned(context, cause)
-    block = course.schedule.queue[0]
+    block = run_state.schedule.queue[0]
     number = context.plan.arms[block.arm].fleet
     fleet = context.inventory.fleets[number]
     if lost := context.world.fleets.lost(fleet.present):
@@ -45,9 +45,9 @@ def retry_block(context: Context, cause: str) -> Outcome:
         context.save_inventory()
     if None in fleet.clients and block.kind != "prepare":
         # A new client may come with an empty disk. Files that are already whole are not written again.
-        course.schedule.queue[:0] = preparing_blocks(context.plan, block.phase, [number])
-    course.begun, course.command, course.failed = False, None, block
-    context.save_course()
+        run_state.schedule.queue[:0] = preparing_blocks(context.plan, block.phase, [number])
+    run_state.begun, run_state.command, run_state.failed = False, None, block
+    context.save_run_state()
     return DONE
 
 

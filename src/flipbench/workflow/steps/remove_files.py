@@ -8,7 +8,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from flipbench.core.formats.inventory import Client, Command, Fleet
+from flipbench.core.formats.inventory import ClientMachine, Command, Fleet
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount, Mount, Task
 from flipbench.core.world import ClientsFailed
 from flipbench.workflow.steps.collect import keep_abandoned, keep_if_finished
@@ -27,7 +27,7 @@ _SHORT_PATIENCE_SECONDS = 1
 _KEEP_SECONDS = 30
 _POLL_SECONDS = 5
 _LOCAL_POLL_SECONDS = 0.25
-_MOST_ATTEMPTS = 2
+_MAX_ATTEMPTS = 2
 _log = logging.getLogger("flipbench")
 
 
@@ -45,7 +45,7 @@ def remove_files(context: Context) -> Outcome:
         return _wait(context)
     _keep(context, _keep_last_trials)
     inventory.files_removed = _read_reports(context)
-    again = inventory.removals and not inventory.files_removed and inventory.removal_attempts % _MOST_ATTEMPTS
+    again = inventory.removals and not inventory.files_removed and inventory.removal_attempts % _MAX_ATTEMPTS
     inventory.removals = []
     # The time spent here does not come out of the restore's own.
     inventory.restore_started_at = inventory.restore_started_at and context.world.now()
@@ -65,24 +65,24 @@ def _wait(context: Context) -> Outcome:
     waited = context.world.now() - context.inventory.removals[0].sent_at
     cut_short = not remote and (record.cause or record.cancel_requested)
     if waited >= (_SHORT_PATIENCE_SECONDS if cut_short else _PATIENCE_SECONDS):
-        _whatever_happens(context, restore_early)
+        _log_failure(context, restore_early)
     return Outcome(max(_POLL_SECONDS, waited / 4) if remote else _LOCAL_POLL_SECONDS)
 
 
 def _keep(context: Context, action: Callable[[Context], None]) -> None:
     """Saving results must never stand in the way of cleaning up, and a local bundle may be on the target that hangs."""
     if context.rig.remote:
-        return _whatever_happens(context, action)
-    keeping = threading.Thread(target=_whatever_happens, args=(context, action), daemon=True)
+        return _log_failure(context, action)
+    keeping = threading.Thread(target=_log_failure, args=(context, action), daemon=True)
     keeping.start()
     keeping.join(_SHORT_PATIENCE_SECONDS)
     if keeping.is_alive():
-        _whatever_happens(context, restore_early)
+        _log_failure(context, restore_early)
         keeping.join(_KEEP_SECONDS)
     return None
 
 
-def _whatever_happens(context: Context, action: Callable[[Context], None]) -> None:
+def _log_failure(context: Context, action: Callable[[Context], None]) -> None:
     try:
         action(context)
     except Exception:
@@ -90,7 +90,7 @@ def _whatever_happens(context: Context, action: Callable[[Context], None]) -> No
 
 
 def _keep_last_trials(context: Context) -> None:
-    command = context.course.command
+    command = context.run_state.command
     if command and context.bundle.read_block(command.task) is None:
         keep_abandoned(context, context.record.cause or "The study ended during this block.")
 
@@ -99,7 +99,7 @@ def _send(context: Context, number: int) -> Command | None:
     rig, inventory, fleets = context.rig, context.inventory, context.world.fleets
     present = inventory.fleets[number].present
     lost = fleets.lost(present)
-    clients: list[Client] = [client for client in present if client not in lost]
+    clients: list[ClientMachine] = [client for client in present if client not in lost]
     if not clients:
         return None
     targets = [target for target, fleet in rig.sites if fleet == number]
@@ -124,7 +124,7 @@ def _send(context: Context, number: int) -> Command | None:
     )
 
 
-def _mount(context: Context, target: int, client: Client) -> Mount:
+def _mount(context: Context, target: int, client: ClientMachine) -> Mount:
     """An empty mount point must not pass for a target without files. Until it is restored, a hook may mount another."""
     rig, inventory = context.rig, context.inventory
     mount = rig.targets[target].mount(inventory.targets[target], client)

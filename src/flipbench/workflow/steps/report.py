@@ -6,7 +6,7 @@ from flipbench.results.bundle import layout
 from flipbench.results.bundle.result import build_result
 from flipbench.results.history.entries import entry_of
 from flipbench.results.history.regressions import find_regressions
-from flipbench.results.history.series import Series
+from flipbench.results.history.series import SeriesStore
 from flipbench.results.report.html import render_html
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 from flipbench.workflow.steps.ending import concluded
@@ -22,7 +22,7 @@ def report(context: Context) -> Outcome:
     evidence = bundle.evidence()
     _fail_if_nothing_worked(record, evidence)
     result = build_result(record, evidence)
-    series = Series(context.world.table, record.series)
+    series = SeriesStore(context.world.table, record.series)
     if evidence.plan:
         result.regressions = find_regressions(series, entry_of(result, evidence.plan), result.margin)
         result.gate = "fail" if result.regressions else result.gate

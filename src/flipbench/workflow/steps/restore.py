@@ -8,7 +8,7 @@ from flipbench.core.plugins.flip import Wanted, flip, in_order
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 from flipbench.workflow.steps.leftovers import not_restored, setting_key, settings_to_restore
 
-_MOST_ATTEMPTS = 3
+_MAX_ATTEMPTS = 3
 _PATIENCE_SECONDS = 1800
 
 
@@ -18,7 +18,7 @@ def restore(context: Context) -> Outcome:
 
 def restore_early(context: Context) -> None:
     """While an earlier step waits. What fails for good here is left to `restore`."""
-    if context.inventory.restore_attempts < _MOST_ATTEMPTS:
+    if context.inventory.restore_attempts < _MAX_ATTEMPTS:
         restore(context)
 
 
@@ -44,7 +44,7 @@ def _restore(context: Context, slow: bool) -> Outcome:
         wait_seconds *= now < inventory.restore_started_at + patience
     elif [target for target, wanted in pending.items() if not _read_back(context, target, wanted)]:
         inventory.restore_attempts += 1
-        if inventory.restore_attempts % _MOST_ATTEMPTS:
+        if inventory.restore_attempts % _MAX_ATTEMPTS:
             wait_seconds = context.world.services.retry_seconds
     context.save_inventory()
     return Outcome(wait_seconds)

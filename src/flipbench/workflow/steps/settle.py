@@ -8,8 +8,8 @@ _LONGEST_SECONDS = 2 * 3600
 
 
 def settle(context: Context) -> Outcome:
-    course = context.course
-    summary = context.bundle.read_block(course.settling) if course.settling else None
+    run_state = context.run_state
+    summary = context.bundle.read_block(run_state.settling) if run_state.settling else None
     if summary is None:
         return DONE
     context.say(f"Waiting for tiering: {summary.arm}")
@@ -27,9 +27,9 @@ def settle(context: Context) -> Outcome:
     drained = access.target.drained(summary.tier_use, written)
     if not drained and waited > _LONGEST_SECONDS:
         raise FlipbenchError("Tiering had not drained after two hours. Write less per trial, or check the policy.")
-    course.polls += 1
-    course.settling = None if drained else course.settling
-    context.save_course()
+    run_state.polls += 1
+    run_state.settling = None if drained else run_state.settling
+    context.save_run_state()
     if drained:
         return DONE
-    return Outcome(max(_POLL_SECONDS, waited / 10) if course.polls_closely else max(600, 3 * waited))
+    return Outcome(max(_POLL_SECONDS, waited / 10) if run_state.polls_closely else max(600, 3 * waited))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from flipbench.core.errors import describe
-from flipbench.core.formats.findings import finding
+from flipbench.core.formats.findings import new_finding
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 from flipbench.workflow.steps.leftovers import RESOURCES
 
@@ -27,7 +27,7 @@ def tear_down(context: Context) -> Outcome:
         try:
             waits.append(part())
         except Exception as error:
-            inventory.not_restored[RESOURCES] = finding("not-restored", describe(error))
+            inventory.not_restored[RESOURCES] = new_finding("not-restored", describe(error))
             waits.append(4 * _POLL_SECONDS)
     if not any(waits):
         inventory.torn_down_at = now

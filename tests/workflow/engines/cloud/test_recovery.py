@@ -148,9 +148,9 @@ def test_a_failed_restore_holds_the_target_and_raises_the_alarm_until_the_janito
     cloud.run_out(janitor_rounds=1)
 
     result = cloud.result(study_id)
-    (doubt,) = (doubt for doubt in result.findings if doubt.code == "not-restored")
+    (finding,) = (finding for finding in result.findings if finding.code == "not-restored")
     assert (result.status, cloud.execution(study_id)["status"]) == ("failed", "FAILED")
-    assert "cifs security modify" in doubt.remedy
+    assert "cifs security modify" in finding.remedy
     assert cloud.leftovers().keys() == {"open studies", "leases"}
     assert '"NotRestored"' in capfd.readouterr().out
     assert len([call for call in cloud.aws.calls if call.operation == "Publish" and "restored" in str(call)]) >= 1
@@ -160,7 +160,7 @@ def test_a_failed_restore_holds_the_target_and_raises_the_alarm_until_the_janito
 
     result = cloud.result(study_id)
     assert (result.status, "It has been since" in result.cause) == ("failed", True)
-    assert "not-restored" not in {doubt.code for doubt in result.findings}
+    assert "not-restored" not in {finding.code for finding in result.findings}
 
 
 @pytest.mark.parametrize("step", ["restore", "tear_down", "release", "report", "announce"])
@@ -184,7 +184,7 @@ def test_files_that_no_client_is_left_to_remove_are_named(cloud):
     result = cloud.run(ENCRYPTED)
 
     (folder,) = cloud.agent.data_files()
-    assert [folder.name in doubt.message for doubt in result.findings if doubt.code == "files-left"] == [True]
+    assert [folder.name in finding.message for finding in result.findings if finding.code == "files-left"] == [True]
     shutil.rmtree(folder)
 
 

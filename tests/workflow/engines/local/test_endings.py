@@ -185,7 +185,7 @@ def test_a_failed_restore_holds_the_target_and_prints_a_fix_that_works(start, st
     switch.broken.touch()
     process.send_signal(signal.SIGINT)
     result = json.loads(process.communicate()[0])
-    (doubt,) = (doubt for doubt in result["findings"] if doubt["code"] == "not-restored")
+    (finding,) = (finding for finding in result["findings"] if finding["code"] == "not-restored")
     assert (process.returncode, result["status"]) == (1, "failed")
 
     blocked = flipbench("run", study_file("second.json", **switch.keys), "--json")
@@ -193,7 +193,7 @@ def test_a_failed_restore_holds_the_target_and_prints_a_fix_that_works(start, st
     assert flipbench("cleanup").returncode == 1
 
     switch.broken.unlink()
-    subprocess.run(doubt["remedy"].removeprefix("To put it back by hand: "), shell=True, check=True)
+    subprocess.run(finding["remedy"].removeprefix("To put it back by hand: "), shell=True, check=True)
     assert switch.value == "original"
     assert flipbench("cleanup").returncode == 0
     assert not Leases(Engine().table).involves(result["id"])

@@ -78,12 +78,12 @@ def restored_soon(switch):
 
 
 def codes(record):
-    return {doubt.code for doubt in open_bundle(Path(record.bundle)).result().findings}
+    return {finding.code for finding in open_bundle(Path(record.bundle)).result().findings}
 
 
 def cleaned():
     done = CliRunner().invoke(cleanup.command, ["--json"], catch_exceptions=False)
-    return [[doubt["code"] for doubt in study["findings"]] for study in json.loads(done.stdout)["studies"]]
+    return [[finding["code"] for finding in study["findings"]] for study in json.loads(done.stdout)["studies"]]
 
 
 @pytest.fixture

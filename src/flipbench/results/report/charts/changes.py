@@ -11,7 +11,7 @@ from flipbench.results.report.charts.chart import INK, MUTED, Chart, Spec, label
 from flipbench.results.report.notable import notable_comparisons
 
 # More rows than this would push the findings off the second screen.
-MOST_ROWS = 32
+MAX_ROWS = 32
 _COLOURS = {"worse": "#D55E00", "better": "#0072B2", "same": "#009E73", "undecided": "#7b8794", "invalid": "#7b8794"}
 _SHAPES = {"worse": "triangle-down", "better": "triangle-up", "same": "circle", "undecided": "diamond"}
 _LOG_TICKS = (0.001, 0.01, 0.1, 0.25, 0.5, 1, 2, 4, 11, 31, 101, 1001, 10001)
@@ -23,9 +23,9 @@ def change_charts(result: Result) -> list[Chart]:
     if not found:
         return []
     caption = "Lines are intervals, and the band is the margin."
-    if len(result.comparisons) <= MOST_ROWS:
+    if len(result.comparisons) <= MAX_ROWS:
         return [Chart("changes", "Change against the baseline", caption, _rows(result, result.comparisons))]
-    largest = notable_comparisons(result, MOST_ROWS // 2)
+    largest = notable_comparisons(result, MAX_ROWS // 2)
     return [
         Chart("changes", f"All {len(found):,} changes, in order of size", caption, _ranked(result, found)),
         Chart("largest-changes", f"The {len(largest)} most notable changes", caption, _rows(result, largest)),
@@ -34,7 +34,7 @@ def change_charts(result: Result) -> list[Chart]:
 
 def side_by_side(result: Result) -> list[Chart]:
     """For a comparison or two, the table says it better."""
-    shown = [c for c in notable_comparisons(result, MOST_ROWS) if c.changes]
+    shown = [c for c in notable_comparisons(result, MAX_ROWS) if c.changes]
     if len(shown) < 3:
         return []
     rows = [
@@ -66,7 +66,7 @@ def side_by_side(result: Result) -> list[Chart]:
         "resolve": {"scale": {"x": "independent"}},
     }
     caption = "A dark bar is the metric that the verdict is about; the others describe. Each column has its own scale."
-    if len(result.comparisons) > MOST_ROWS:
+    if len(result.comparisons) > MAX_ROWS:
         caption += f" The {len(shown)} most notable are drawn."
     return [Chart("side-by-side", "Change in IOPS, throughput and latency", caption, spec)]
 

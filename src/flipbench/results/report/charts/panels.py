@@ -10,7 +10,7 @@ from flipbench.results.report.charts.chart import Spec, label_pixels, lookup, se
 _WIDTHS = {1: 880, 2: 409, 3: 252}
 
 
-class Point(NamedTuple):
+class ChartPoint(NamedTuple):
     x: float
     # None breaks a line.
     y: float | None
@@ -21,7 +21,7 @@ class Point(NamedTuple):
     faint: bool = False
 
 
-class Span(NamedTuple):
+class ShadedSpan(NamedTuple):
     start: float
     end: float
     series: int
@@ -30,7 +30,7 @@ class Span(NamedTuple):
 class Panel(NamedTuple):
     subject: str
     unit: str
-    points: list[Point]
+    points: list[ChartPoint]
 
 
 class Across(NamedTuple):
@@ -48,7 +48,7 @@ def panels_spec(
     *,
     columns: int | None = None,
     scale: Literal["zero", "log", "free"] = "zero",
-    spans: Sequence[Span] = (),
+    spans: Sequence[ShadedSpan] = (),
 ) -> Spec:
     columns = min(columns or (2 if len(panels) == 4 else 3), len(panels))
     rows: list[Spec] = [

@@ -7,13 +7,13 @@ from flipbench.core.formats.results import Result
 from flipbench.core.formats.server_metrics import Series
 from flipbench.core.text import clipped
 from flipbench.results.report.charts.chart import Chart, Unit, byte_unit, time_unit, unit_for
-from flipbench.results.report.charts.panels import Across, Panel, Point, Span, panels_spec
+from flipbench.results.report.charts.panels import Across, ChartPoint, Panel, ShadedSpan, panels_spec
 
-_MOST_TARGETS = 4
-_MOST_PANELS = 12
+_MAX_TARGETS = 4
+_MAX_PANELS = 12
 # Closer trials of a block are shaded as one: the gaps would show only as stripes.
-_LEAST_GAP_SECONDS = 30
-_MOST_SPANS = 250
+_MIN_GAP_SECONDS = 30
+_MAX_SPANS = 250
 # Any other series comes after these, if there is room.
 _FIRST = (
     "cpu_percent",
@@ -36,23 +36,23 @@ def server_charts(result: Result, evidence: Evidence) -> list[Chart]:
         return []
     charts = []
     targets = sorted({series.target for series in evidence.server.series if any(series.points.values())})
-    for target in targets[:_MOST_TARGETS]:
+    for target in targets[:_MAX_TARGETS]:
         users = [n for n, arm in enumerate(plan.arms) if arm.target == target]
         found = [s for s in evidence.server.series if s.target == target and any(s.points.values())]
         found.sort(key=lambda series: _rank(series, bool(result.tiering)))
-        shown = found[: _MOST_PANELS if len(targets) == 1 else _MOST_PANELS // 2]
+        shown = found[: _MAX_PANELS if len(targets) == 1 else _MAX_PANELS // 2]
         spans = _spans(evidence, {result.arms[n].name: n for n in users})
         if not spans:
             continue
         began = spans[0].start
         clock = time_unit(spans[-1].end - began)
         panels = [_panel(series, began, clock) for series in shown]
-        spans = [Span((s.start - began) / clock.size, (s.end - began) / clock.size, s.series) for s in spans]
+        spans = [ShadedSpan((s.start - began) / clock.size, (s.end - began) / clock.size, s.series) for s in spans]
         across = Across(f"{clock.name} since the first trial")
         spec = panels_spec(panels, [arm.name for arm in result.arms], across, "lines", columns=2, spans=spans)
         where = f": {clipped(result.arms[users[0]].target, 60)}" if len(targets) > 1 else ""
         caption = "From CloudWatch, with trials shaded by arm. A point covers a minute or more, so it may span arms."
-        if len(shown) < len(found) or len(targets) > _MOST_TARGETS:
+        if len(shown) < len(found) or len(targets) > _MAX_TARGETS:
             caption += " The bundle's server-metrics.json has the series that are not drawn."
         charts.append(Chart(f"server-{target + 1}", f"Server metrics{where}", caption, spec))
     return charts
@@ -74,7 +74,7 @@ def tier_chart(result: Result, evidence: Evidence) -> list[Chart]:
             known = [(use.at, getattr(use, field)) for use in block.tier_use if getattr(use, field) is not None]
             began = block.tier_use[0].at
             points += [
-                Point((at - began) / clock.size, used - known[0][1], arms[block.arm], line) for at, used in known
+                ChartPoint((at - began) / clock.size, used - known[0][1], arms[block.arm], line) for at, used in known
             ]
         if points:
             unit = byte_unit(max(abs(p.y or 0) for p in points))
@@ -94,15 +94,15 @@ def _rank(series: Series, tiering: bool) -> int:
     return -1 if spent else len(order)
 
 
-def _spans(evidence: Evidence, arms: dict[str, int]) -> list[Span]:
-    spans: list[Span] = []
+def _spans(evidence: Evidence, arms: dict[str, int]) -> list[ShadedSpan]:
+    spans: list[ShadedSpan] = []
     for trial in (trial for block in evidence.blocks if block.arm in arms for trial in block.trials):
-        span = Span(trial.started_at, trial.ended_at, arms[trial.arm])
-        if spans and spans[-1].series == span.series and span.start - spans[-1].end < _LEAST_GAP_SECONDS:
+        span = ShadedSpan(trial.started_at, trial.ended_at, arms[trial.arm])
+        if spans and spans[-1].series == span.series and span.start - spans[-1].end < _MIN_GAP_SECONDS:
             span = span._replace(start=spans.pop().start)
         spans.append(span)
     # Every panel draws them all.
-    if len(spans) > _MOST_SPANS:
+    if len(spans) > _MAX_SPANS:
         runs = ([*run] for _, run in groupby(spans, key=lambda span: span.series))
         return [run[0]._replace(end=run[-1].end) for run in runs]
     return spans
@@ -115,7 +115,7 @@ def _panel(series: Series, began: float, clock: Unit) -> Panel:
     points = []
     for at, value in sorted(series.points.items()):
         x = (at + series.period_seconds / 2 - began) / clock.size
-        points.append(Point(x, value / unit.size, None))
+        points.append(ChartPoint(x, value / unit.size, None))
         if at + series.period_seconds not in series.points:
-            points.append(Point(x + 0.001, None, None))
+            points.append(ChartPoint(x + 0.001, None, None))
     return Panel(series.label, unit.name, points)

@@ -11,13 +11,13 @@ from flipbench.core.formats.results import Measurement, Result
 from flipbench.core.models import Value, text_of
 from flipbench.core.text import clipped
 from flipbench.results.report.charts.chart import Chart, unit_for
-from flipbench.results.report.charts.panels import Across, Panel, Point, panels_spec
+from flipbench.results.report.charts.panels import Across, ChartPoint, Panel, panels_spec
 from flipbench.results.report.wording import METRIC_NAMES
 
 # Two values make no curve, and the chart of changes already has them.
-_LEAST_VALUES = 3
-_MOST_SWEEPS = 3
-_MOST_FAMILIES = 4
+_MIN_VALUES = 3
+_MAX_SWEEPS = 3
+_MAX_FAMILIES = 4
 _METRICS: tuple[Metric, ...] = ("iops", "bandwidth", "latency")
 _TITLES = {
     "bs": "block size",
@@ -41,7 +41,7 @@ def sweep_charts(result: Result) -> list[Chart]:
     workload_keys = dict.fromkeys(key for workload in result.workloads for key in workload.varied)
     sweeps = [*(_across_arms(result, k) for k in arm_keys), *(_across_workloads(result, k) for k in workload_keys)]
     measured = {(m.workload, m.arm): totals for m in result.measurements if (totals := _totals(m))}
-    return [chart for sweep in sweeps if (chart := _chart(sweep, measured))][:_MOST_SWEEPS]
+    return [chart for sweep in sweeps if (chart := _chart(sweep, measured))][:_MAX_SWEEPS]
 
 
 def _across_workloads(result: Result, key: str) -> _Sweep:
@@ -82,8 +82,8 @@ def _across_arms(result: Result, key: str) -> _Sweep:
 
 def _chart(sweep: _Sweep, measured: Mapping[tuple[str, str], Mapping[Metric, float]]) -> Chart | None:
     families = [(label, [m for m in members if m[2:] in measured]) for label, members in sweep.families]
-    families = [(label, members) for label, members in families if len({m[0] for m in members}) >= _LEAST_VALUES]
-    shown = families[:_MOST_FAMILIES]
+    families = [(label, members) for label, members in families if len({m[0] for m in members}) >= _MIN_VALUES]
+    shown = families[:_MAX_FAMILIES]
     try:
         values = sorted({member[0] for _, members in shown for member in members}, key=_amount)
     except ValueError:
@@ -97,7 +97,7 @@ def _chart(sweep: _Sweep, measured: Mapping[tuple[str, str], Mapping[Metric, flo
         for metric in _METRICS:
             found = [(places[value], measured[w, a].get(metric), series) for value, series, w, a in members]
             unit = unit_for(metric, max(y or 0 for _, y, _ in found))
-            points = [Point(x, y and y / unit.size, series) for x, y, series in found]
+            points = [ChartPoint(x, y and y / unit.size, series) for x, y, series in found]
             panels.append(
                 Panel(label, f"{METRIC_NAMES[metric]}, {unit.name}" if metric == "latency" else unit.name, points)
             )

@@ -7,28 +7,28 @@ from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.flows import DIRECTIONS, LAST_BIN_US
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Result
-from flipbench.core.formats.trials import Trial
+from flipbench.core.formats.trials import TrialSummary
 from flipbench.results.report.charts.chart import Chart, time_unit, unit_for
-from flipbench.results.report.charts.panels import Across, Panel, Point, panels_spec
+from flipbench.results.report.charts.panels import Across, ChartPoint, Panel, panels_spec
 from flipbench.results.report.notable import notable_workloads
 from flipbench.results.report.wording import METRIC_NAMES
 
-_MOST_PANELS = 12
-_MOST_COURSE_PANELS = 6
-_MOST_LINES_A_PANEL = 32
-_MOST_POINTS_A_LINE = 120
-_LEAST_SECONDS = 4
+_MAX_PANELS = 12
+_MAX_COURSE_PANELS = 6
+_MAX_LINES_A_PANEL = 32
+_MAX_POINTS_A_LINE = 120
+_MIN_SECONDS = 4
 
 
 def percentile_chart(result: Result) -> list[Chart]:
     arms = {arm.name: n for n, arm in enumerate(result.arms)}
-    chosen = notable_workloads(result, _MOST_PANELS)
-    lines: dict[tuple[str, str], list[Point]] = {}
+    chosen = notable_workloads(result, _MAX_PANELS)
+    lines: dict[tuple[str, str], list[ChartPoint]] = {}
     for m in result.measurements:
         for direction in DIRECTIONS if m.workload in chosen else ():
             if found := getattr(m, direction):
                 tail = (found.latency_p50_us, found.latency_p90_us, found.latency_p99_us, found.latency_p99_9_us)
-                points = [Point(x, y, arms[m.arm]) for x, y in enumerate(tail) if y]
+                points = [ChartPoint(x, y, arms[m.arm]) for x, y in enumerate(tail) if y]
                 lines.setdefault((m.workload, direction), []).extend(points)
     directions = Counter(workload for workload, _ in lines)
     panels = []
@@ -42,10 +42,10 @@ def percentile_chart(result: Result) -> list[Chart]:
     caption = "Log scale. Percentiles come from merged histograms, and leave out fsync."
     if any((p.y or 0) >= LAST_BIN_US for points in lines.values() for p in points):
         caption += " fio's last bin holds all from 17 s up, so a point there means at least that."
-    if len(panels) > _MOST_PANELS or len(chosen) < len(result.workloads):
+    if len(panels) > _MAX_PANELS or len(chosen) < len(result.workloads):
         caption += " The table of all figures has those that are not drawn."
     across = Across(None, ["p50", "p90", "p99", "p99.9"])
-    spec = panels_spec(panels[:_MOST_PANELS], [*arms], across, "both", scale="log")
+    spec = panels_spec(panels[:_MAX_PANELS], [*arms], across, "both", scale="log")
     return [Chart("percentiles", "Latency percentiles", caption, spec)]
 
 
@@ -65,14 +65,14 @@ def order_chart(result: Result, evidence: Evidence) -> list[Chart]:
     clock = time_unit(max(trial.started_at for trial, _ in drawn) - began)
     # Imported output may have no times, or sides that were run weeks apart.
     timed = evidence.plan is not None
-    points: dict[str, list[Point]] = {name: [] for name in metrics}
+    points: dict[str, list[ChartPoint]] = {name: [] for name in metrics}
     for number, (trial, counts) in enumerate(sorted(drawn, key=lambda pair: pair[0].started_at), 1):
         x = (trial.started_at - began) / clock.size if timed else number
         value = trial.readings[metrics[trial.workload]].value
-        points[trial.workload].append(Point(x, value, arms[trial.arm], faint=not counts))
+        points[trial.workload].append(ChartPoint(x, value, arms[trial.arm], faint=not counts))
     points = {name: found for name, found in points.items() if found}
     caption = "A slope suggests drift, and a stray point a stall. Scales need not start at zero."
-    if len(points) <= _MOST_PANELS:
+    if len(points) <= _MAX_PANELS:
         panels = [_in_units(name, metrics[name], found) for name, found in points.items()]
     else:
         panels = [Panel("All workloads", "% of the usual for its workload and arm", _relative(points))]
@@ -87,15 +87,15 @@ def order_chart(result: Result, evidence: Evidence) -> list[Chart]:
 
 def course_chart(result: Result, evidence: Evidence) -> list[Chart]:
     arms = [arm.name for arm in result.arms]
-    each = max(_MOST_LINES_A_PANEL // max(len(arms), 1), 1)
-    panels, left_out = [], len(result.workloads) > _MOST_COURSE_PANELS
-    for workload in notable_workloads(result, _MOST_COURSE_PANELS):
+    each = max(_MAX_LINES_A_PANEL // max(len(arms), 1), 1)
+    panels, left_out = [], len(result.workloads) > _MAX_COURSE_PANELS
+    for workload in notable_workloads(result, _MAX_COURSE_PANELS):
         points = []
         for series, arm in enumerate(arms):
-            long = [t for t in evidence.good.get((workload, arm), []) if len(t.bytes_per_second) >= _LEAST_SECONDS]
+            long = [t for t in evidence.good.get((workload, arm), []) if len(t.bytes_per_second) >= _MIN_SECONDS]
             left_out |= len(long) > each
             for line, trial in enumerate(long[:each]):
-                points += [Point(x, y, series, line) for x, y in _course(trial)]
+                points += [ChartPoint(x, y, series, line) for x, y in _course(trial)]
         if points:
             panels.append(_in_units(workload, "bandwidth", points))
     if not panels:
@@ -107,13 +107,13 @@ def course_chart(result: Result, evidence: Evidence) -> list[Chart]:
     return [Chart("within-trials", "Throughput within a trial", caption, spec)]
 
 
-def _in_units(workload: str, metric: Metric, points: list[Point]) -> Panel:
+def _in_units(workload: str, metric: Metric, points: list[ChartPoint]) -> Panel:
     unit = unit_for(metric, max(p.y or 0 for p in points))
     name = unit.name if metric in ("iops", "bandwidth") else f"{METRIC_NAMES[metric]}, {unit.name}"
     return Panel(workload, name, [p._replace(y=(p.y or 0) / unit.size) for p in points])
 
 
-def _relative(points: dict[str, list[Point]]) -> list[Point]:
+def _relative(points: dict[str, list[ChartPoint]]) -> list[ChartPoint]:
     relative = []
     for found in points.values():
         usual = {arm: median(p.y or 0 for p in found if p.series == arm) for arm in {p.series for p in found}}
@@ -121,8 +121,8 @@ def _relative(points: dict[str, list[Point]]) -> list[Point]:
     return relative
 
 
-def _course(trial: Trial) -> list[tuple[float, float]]:
+def _course(trial: TrialSummary) -> list[tuple[float, float]]:
     """A long trial's seconds are averaged in even steps."""
     samples = trial.bytes_per_second
-    step = -(-len(samples) // _MOST_POINTS_A_LINE)
+    step = -(-len(samples) // _MAX_POINTS_A_LINE)
     return [(min(at + step, len(samples)), fmean(samples[at : at + step])) for at in range(0, len(samples), step)]

@@ -7,7 +7,7 @@ from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import SmbMount, Task
 from flipbench.core.world import ClientsFailed
 
-_MOST_PER_CALL = 50
+_MAX_PER_CALL = 50
 _DELIVERY_SECONDS = 300
 # Around the runner's own time: installing before it, and uploading after.
 _SCRIPT_SECONDS = 600
@@ -28,7 +28,7 @@ def send(document: str, task: Task, install: bool) -> list[str]:
     try:
         return [
             ssm.send_command(
-                InstanceIds=clients[start : start + _MOST_PER_CALL],
+                InstanceIds=clients[start : start + _MAX_PER_CALL],
                 DocumentName=document,
                 Parameters={name: [value] for name, value in parameters.items()},
                 TimeoutSeconds=_DELIVERY_SECONDS,
@@ -37,7 +37,7 @@ def send(document: str, task: Task, install: bool) -> list[str]:
                 MaxErrors="100%",
                 Comment=f"flipbench {task.study} {task.name}",
             )["Command"]["CommandId"]
-            for start in range(0, len(clients), _MOST_PER_CALL)
+            for start in range(0, len(clients), _MAX_PER_CALL)
         ]
     except ssm.exceptions.InvalidInstanceId:
         raise ClientsFailed("A client is no longer managed by SSM. Check that nothing else stops it.") from None
@@ -49,7 +49,7 @@ def states(command: Command) -> tuple[set[str], list[str]]:
     invocations = [
         invocation
         for handle in command.handles
-        for page in paginator.paginate(CommandId=handle, PaginationConfig={"PageSize": _MOST_PER_CALL})
+        for page in paginator.paginate(CommandId=handle, PaginationConfig={"PageSize": _MAX_PER_CALL})
         for invocation in page["CommandInvocations"]
     ]
     over = [invocation for invocation in invocations if invocation["Status"] not in _LIVE]

@@ -13,7 +13,7 @@ from typing import Literal
 from flipbench.core.errors import Transient
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.results import Regression, Result, Status
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.state.records import Record
 from flipbench.core.state.table import Conflict, Write
 from flipbench.core.world import World
@@ -23,14 +23,14 @@ from flipbench.workflow.engines.cloud.executions import stack_of
 SOURCE = "flipbench"
 FINISHED, FAILED, REGRESSED, NOT_RESTORED = "Study Finished", "Study Failed", "Study Regressed", "Study Not Restored"
 # Events and messages are limited to 256 KB.
-_MOST_LISTED, _MOST_CHARACTERS = 10, 1000
-_MOST_SUBJECT_CHARACTERS = 99
+_MAX_LISTED, _MAX_CHARACTERS = 10, 1000
+_MAX_SUBJECT_CHARACTERS = 99
 # A claim this old was left by a function that died.
 _CLAIM_SECONDS = 120
 _SENT = "sent"
 
 
-class Detail(Stored):
+class Detail(StoredModel):
     """Every event's `detail`. Each field is public, and stays in later releases."""
 
     format: int = 1
@@ -89,16 +89,16 @@ def _once(world: World, row: tuple[str, str], send: Callable[[], None]) -> None:
 
 
 def _detail(record: Record, result: Result | None, not_restored: list[Finding]) -> Detail:
-    cause = record.cause and record.cause[:_MOST_CHARACTERS]
+    cause = record.cause and record.cause[:_MAX_CHARACTERS]
     return Detail(
         **record.model_dump(include={"id", "name", "series", "labels", "status", "bundle"}),
         gate="pass" if record.gate == "pass" else "fail",
         cause=cause,
         headline=headline(result) if result else [cause or ""],
-        regressions=result.regressions[:_MOST_LISTED] if result else [],
+        regressions=result.regressions[:_MAX_LISTED] if result else [],
         not_restored=[
-            doubt.model_copy(update={"message": doubt.message[:_MOST_CHARACTERS]})
-            for doubt in not_restored[:_MOST_LISTED]
+            finding.model_copy(update={"message": finding.message[:_MAX_CHARACTERS]})
+            for finding in not_restored[:_MAX_LISTED]
         ],
     )
 
@@ -120,7 +120,7 @@ def _put_event(world: World, kind: str, detail: Detail) -> None:
 
 def _notify(world: World, kind: str, detail: Detail) -> None:
     details = {
-        NOT_RESTORED: [f"{doubt.message} {doubt.remedy}" for doubt in detail.not_restored],
+        NOT_RESTORED: [f"{finding.message} {finding.remedy}" for finding in detail.not_restored],
         REGRESSED: [regression.message for regression in detail.regressions],
     }
     paragraphs = (
@@ -130,7 +130,7 @@ def _notify(world: World, kind: str, detail: Detail) -> None:
         f"Bundle: {detail.bundle}\nFor the report: flipbench fetch {detail.id} --api URL",
     )
     # A subject is one line of ASCII.
-    subject = re.sub("[^ -~]", "?", f"flipbench: {kind.lower()}: {detail.name}")[:_MOST_SUBJECT_CHARACTERS]
+    subject = re.sub("[^ -~]", "?", f"flipbench: {kind.lower()}: {detail.name}")[:_MAX_SUBJECT_CHARACTERS]
     world.aws("sns").publish(TopicArn=stack_of(world).topic, Subject=subject, Message="\n\n".join(paragraphs))
 
 

@@ -10,7 +10,7 @@ from flipbench.core.errors import BadInput
 
 NAME_PATTERN = "[0-9A-Za-z][0-9A-Za-z_.-]{0,63}"
 _EXAMPLES = "Write it like cron(0 2 * * ? *) for 02:00 every day, or rate(12 hours)."
-_MOST_CHARACTERS = 256
+_MAX_CHARACTERS = 256
 
 
 class _Field(NamedTuple):
@@ -44,7 +44,7 @@ def parse_schedule_name(name: str) -> str:
 def parse_expression(text: str) -> str:
     """The expression as Scheduler spells it. Raises ValueError."""
     match = re.fullmatch(r"(cron|rate) ?\((.*)\)", " ".join(text.split()), re.IGNORECASE)
-    if not match or len(text) > _MOST_CHARACTERS or not text.isascii():
+    if not match or len(text) > _MAX_CHARACTERS or not text.isascii():
         raise ValueError(f"{units.shown(text)} is not a cron or rate expression. {_EXAMPLES}")
     return _rate(match[2].strip().lower()) if match[1].lower() == "rate" else _cron(match[2].upper().split())
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from flipbench.aws import instances
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.formats.inventory import Client, Command, Fleet, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, Command, Fleet, TargetFacts
 from flipbench.core.formats.tasks import Task
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import ClientsFailed, Stack
@@ -82,7 +82,7 @@ class Ec2Fleets:
         with zipfile.ZipFile(io.BytesIO(archive)) as packed:
             return {name: packed.read(name) for name in packed.namelist()}
 
-    def lost(self, clients: list[Client]) -> list[Client]:
+    def lost(self, clients: list[ClientMachine]) -> list[ClientMachine]:
         ids = [client.id for client in clients]
         working = nodes.online(ids) - instances.ended(ids).keys()
         lost = [client for client in clients if client.id not in working]
@@ -90,7 +90,7 @@ class Ec2Fleets:
         instances.terminate([client.id for client in lost if client.launched_at])
         return lost
 
-    def terminate(self, study: str, known: list[Client]) -> bool:
+    def terminate(self, study: str, known: list[ClientMachine]) -> bool:
         states = instances.states_of_study(self._stack.name, study)
         instances.terminate([i for i, state in states.items() if state not in ("shutting-down", "terminated")])
         recent = [c.id for c in known if c.launched_at and self._now() - c.launched_at < _UNSEEN_SECONDS]

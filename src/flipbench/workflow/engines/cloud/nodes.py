@@ -4,7 +4,7 @@ from typing import Any
 
 from flipbench.aws import instances, sdk
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.formats.inventory import Client, Fleet
+from flipbench.core.formats.inventory import ClientMachine, Fleet
 from flipbench.core.study.clients import Clients
 
 _PAGE = 50
@@ -35,7 +35,9 @@ def adopt(spec: Clients, fleet: Fleet) -> None:
     for node, facts in known.items():
         if (system := facts.get("PlatformType", spec.os).lower()) != spec.os:
             raise FlipbenchError(f"{node} runs {system}, but clients.os is {spec.os}. Correct clients.os.")
-    fleet.clients = [on_ec2.get(node) or Client(id=node, address=known.get(node, {}).get("IPAddress")) for node in ids]
+    fleet.clients = [
+        on_ec2.get(node) or ClientMachine(id=node, address=known.get(node, {}).get("IPAddress")) for node in ids
+    ]
     types = {client.instance_type for client in fleet.present}
     if len(types) == 1 and (instance_type := types.pop()):
         fleet.capacities = instances.capacities(instances.describe_type(instance_type))

@@ -10,7 +10,7 @@ import json
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import BadInput, NotFound
 from flipbench.core.formats.schedules import Schedule, SchedulePage, ScheduleRun
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.state.index import Index
 from flipbench.core.state.table import Write, until_written
 from flipbench.core.study.model import Study
@@ -21,14 +21,14 @@ from flipbench.workflow.engines.cloud.repeats import resume
 
 _SCHEDULES, _STUDIES = "schedules", "scheduled-studies"
 _PAGE, _RUNS_KEPT = 50, 20
-_MOST_REASON_CHARACTERS = 1000
+_MAX_REASON_CHARACTERS = 1000
 # A nightly study that starts by day measures something else.
-_MOST_LATE_SECONDS = 3600
+_MAX_LATE_SECONDS = 3600
 # All that Scheduler allows. Its API names no default.
-_MOST_RETRIES = 185
+_MAX_RETRIES = 185
 
 
-class Delivery(Stored):
+class Delivery(StoredModel):
     """What Scheduler sends to the `scheduled` function."""
 
     schedule: str
@@ -112,7 +112,7 @@ class Schedules:
                 study = Study.parse(json.loads(document))
                 return started(executions.submit(self._world, study, lambda study_id: [noted(started(study_id))]))
             except BadInput as error:
-                reason = str(error)[:_MOST_REASON_CHARACTERS]
+                reason = str(error)[:_MAX_REASON_CHARACTERS]
                 run = ScheduleRun(scheduled_at=scheduled_at, outcome="refused", reason=reason)
         self._table.write(noted(run))
         return run
@@ -148,7 +148,7 @@ class Schedules:
                 "Arn": self._stack.scheduled_function,
                 "RoleArn": self._stack.schedule_role,
                 "Input": delivery.model_dump_json(),
-                "RetryPolicy": {"MaximumEventAgeInSeconds": _MOST_LATE_SECONDS, "MaximumRetryAttempts": _MOST_RETRIES},
+                "RetryPolicy": {"MaximumEventAgeInSeconds": _MAX_LATE_SECONDS, "MaximumRetryAttempts": _MAX_RETRIES},
             },
         }
         scheduler = self._world.aws("scheduler")

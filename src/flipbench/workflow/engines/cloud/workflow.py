@@ -16,7 +16,7 @@ from aws_lambda_powertools import Logger
 from pydantic import JsonValue
 
 from flipbench.core.errors import BadInput, FlipbenchError, describe
-from flipbench.core.models import Stored
+from flipbench.core.models import StoredModel
 from flipbench.core.state.index import Index
 from flipbench.core.state.leases import Leases
 from flipbench.core.state.records import Record, new_id
@@ -50,7 +50,7 @@ class Superseded(Exception):
     """This execution no longer owns the study."""
 
 
-class TaskInput(Stored):
+class TaskInput(StoredModel):
     step: str
     execution: str
     id: str = ""
@@ -60,7 +60,7 @@ class TaskInput(Stored):
     state: dict[str, JsonValue] = {}
 
 
-class Summary(Stored):
+class Summary(StoredModel):
     """What a finished execution shows in the console."""
 
     id: str
@@ -70,7 +70,7 @@ class Summary(Stored):
     report: str
 
 
-class TaskOutput(Stored):
+class TaskOutput(StoredModel):
     id: str
     wait: int = 0
     branch: str = "next"
@@ -88,7 +88,7 @@ def run_task(world: World, task: TaskInput, seconds_left: float) -> TaskOutput:
         with _turn(world, task, seconds_left) as closed:
             outcome = None if closed else run_step(task.step, Context(world, task.id), _cause(task.state))
         if task.step == "announce" or outcome is None:
-            return _last_words(Context(world, task.id))
+            return _final_output(Context(world, task.id))
         return TaskOutput(id=task.id, wait=math.ceil(outcome.wait_seconds), branch=outcome.branch)
     except (Busy, Superseded, ClientsFailed):
         raise
@@ -164,7 +164,7 @@ def _cause(state: dict[str, JsonValue]) -> str | None:
         return f"AWS could not run a step ({error.get('Error')}: {error.get('Cause')})."[:_LONGEST_CAUSE]
 
 
-def _last_words(context: Context) -> TaskOutput:
+def _final_output(context: Context) -> TaskOutput:
     from flipbench.results.report.sentences import headline
 
     record = context.record

@@ -149,14 +149,14 @@ class Engine:
         alarm = threading.Event()
         machine = ThisMachine(self.home / "work" / study_id, alarm)
 
-        def heed() -> Record:
+        def check_cancel() -> Record:
             return self.index.update(study_id, request_cancel) if signalled else self.index.get(study_id)
 
         def wait(seconds: float) -> None:
             """Ends early when the runner finishes or a cancel arrives, but never cuts a restore short."""
             until, for_runner = time.monotonic() + seconds, machine.busy
             while True:
-                record = heed()
+                record = check_cancel()
                 if signalled and machine.slow_to_remove:
                     record.progress.activity = "Removing files; Ctrl-C to leave"
                     if len(signalled) > 1:
@@ -174,7 +174,7 @@ class Engine:
 
         try:
             with _on_interrupt(signalled.append):
-                yield Loop(self.world(machine), study_id, wait, self.recover, heed)
+                yield Loop(self.world(machine), study_id, wait, self.recover, check_cancel)
                 # A disk too full for this note must not hide how the study ended.
                 with contextlib.suppress(FlipbenchError):
                     self.index.note_files_left(study_id, bool(files_left(Context(self.world(machine), study_id))))

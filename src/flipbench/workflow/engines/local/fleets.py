@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from flipbench.core.formats.inventory import Client, Command, Fleet, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, Command, Fleet, TargetFacts
 from flipbench.core.formats.tasks import Task
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import ClientsFailed
@@ -52,7 +52,7 @@ class ThisMachine:
         return []
 
     def launch(self, study: str, spec: Clients | None, fleet: Fleet, near: TargetFacts, until: float) -> bool:
-        fleet.clients = [Client(id=_CLIENT)]
+        fleet.clients = [ClientMachine(id=_CLIENT)]
         return True
 
     def lead_seconds(self, spec: Clients | None) -> float:
@@ -109,10 +109,10 @@ class ThisMachine:
                     found[entry.name] = file.readall()
         return found
 
-    def lost(self, clients: list[Client]) -> list[Client]:
+    def lost(self, clients: list[ClientMachine]) -> list[ClientMachine]:
         return []
 
-    def terminate(self, study: str, known: list[Client]) -> bool:
+    def terminate(self, study: str, known: list[ClientMachine]) -> bool:
         self.stop()
         shutil.rmtree(self._work, ignore_errors=True)
         return True

@@ -25,10 +25,10 @@ class Loop:
         study_id: str,
         wait: Callable[[float], None],
         queued: Callable[[], object],
-        heed: Callable[[], object] = lambda: None,
+        check_cancel: Callable[[], object] = lambda: None,
     ) -> None:
         self._world, self._id, self._wait, self._queued = world, study_id, wait, queued
-        self._heed = heed
+        self._heed = check_cancel
 
     def run(self) -> list[str]:
         try:

@@ -1,11 +1,12 @@
 import json
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from flipbench.core.diagnosis.limits import LIMITS
-from flipbench.core.formats.findings import CODES
+from flipbench.core.formats.findings import CODES, FindingCode
 from flipbench.core.plugins.target_registry import TARGETS
 from tests.core.diagnosis.cases import FSX, Ran, codes, diagnosed, fsx_facts, only
 from tests.targets.samples import model_of
@@ -29,7 +30,7 @@ def test_buffered_io_that_fits_the_clients_memory_is_noted(workload, cached):
 def test_tmpfs_is_said_to_be_memory_once_for_the_study_and_on_every_number():
     result = diagnosed(lambda *_: 9000, connection={"filesystem": "tmpfs"})
     for holder in (result, *result.comparisons, *result.measurements):
-        assert [doubt.message for doubt in holder.findings] == [
+        assert [finding.message for finding in holder.findings] == [
             "The target is on tmpfs, so this measures memory, not storage."
         ]
 
@@ -96,8 +97,8 @@ def test_real_fio_is_diagnosed_from_its_own_output(flipbench, study_file):
     study = study_file(workloads=workloads, arms=["a"], fio={"size": "1m"}, trial={"runtime": "200ms", "ramp": 0})
     paced, unreachable, shallow = json.loads(flipbench("run", study, "--json").stdout)["measurements"]
     assert paced["limit"]["name"] == "offered-rate"
-    assert "rate-not-reached" in {doubt["code"] for doubt in unreachable["findings"]}
-    assert {"depth-not-reached", "fits-in-cache"} <= {doubt["code"] for doubt in shallow["findings"]}
+    assert "rate-not-reached" in {finding["code"] for finding in unreachable["findings"]}
+    assert {"depth-not-reached", "fits-in-cache"} <= {finding["code"] for finding in shallow["findings"]}
 
 
 def test_the_manual_lists_every_finding_with_its_remedy_and_every_limit():
@@ -108,3 +109,7 @@ def test_the_manual_lists_every_finding_with_its_remedy_and_every_limit():
     assert {code: (severity, remedy) for code, (severity, _, remedy) in cells.items()} == CODES
     of_targets = {name for kind in TARGETS if (model := model_of(kind)) for name in model.remedies}
     assert sorted(name for name, _ in rows["Limits"]) == sorted({*LIMITS, *of_targets})
+
+
+def test_every_finding_code_has_a_severity_and_a_remedy():
+    assert sorted(get_args(FindingCode)) == sorted(CODES)

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable
 
 from flipbench.core import units
+from flipbench.core.diagnosis.arm_setup import ArmSetup
 from flipbench.core.diagnosis.load import is_direct, is_paced, offered_bytes_per_second, working_set_bytes
-from flipbench.core.diagnosis.site import Site
 from flipbench.core.fio.options import SYNC_ENGINES, is_random, read_share
-from flipbench.core.formats.findings import Finding, finding
-from flipbench.core.formats.trials import Trial
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning.plan import Cell
 from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.load import Load
@@ -27,7 +27,7 @@ def in_memory(filesystem: object) -> Finding | None:
     if filesystem not in _MEMORY_FILESYSTEMS:
         return None
     message = f"The target is on {filesystem}, so this measures memory, not storage."
-    return finding("fits-in-cache", message, "Point target.path at the storage that you mean to test.")
+    return new_finding("fits-in-cache", message, "Point target.path at the storage that you mean to test.")
 
 
 def in_client_cache(cell: Cell, memory_bytes: float) -> Finding | None:
@@ -38,22 +38,22 @@ def in_client_cache(cell: Cell, memory_bytes: float) -> Finding | None:
         return None
     sizes = f"{units.format_bytes(size)} fits in the client's {units.format_bytes(memory_bytes)} of memory"
     message = f"Buffered I/O on {sizes}, so this may measure the page cache."
-    return finding("fits-in-cache", message, "Use direct: 1, or a working_set well above the client's memory.")
+    return new_finding("fits-in-cache", message, "Use direct: 1, or a working_set well above the client's memory.")
 
 
-def in_server_cache(cell: Cell, site: Site, hit_percent: float | None = None) -> Finding | None:
-    cache = site.storage.cache if site.storage else None
+def in_server_cache(cell: Cell, setup: ArmSetup, hit_percent: float | None = None) -> Finding | None:
+    cache = setup.storage.cache if setup.storage else None
     if cache is None or not any(map(read_share, cell.jobs)):
         return None
-    size = working_set_bytes(cell) * site.clients
+    size = working_set_bytes(cell) * setup.clients
     hits = "" if hit_percent is None else f" {hit_percent:.0f}% of reads were cache hits."
     if size < cache.size_bytes and (hit_percent is None or hit_percent >= _MOSTLY_MISSES_PERCENT):
         known = f"{cache.size_bytes / 1e9:,.0f} GB" + ("" if cache.exact else " or more")
         message = f"The working set of {units.format_bytes(size)} fits in the file server's cache of {known}.{hits}"
-        return finding("fits-in-cache", message)
+        return new_finding("fits-in-cache", message)
     # Read-ahead makes hits of sequential reads, though every byte comes from disk.
     if (hit_percent or 0) >= _MOSTLY_HITS_PERCENT and all(map(is_random, cell.jobs)):
-        return finding("fits-in-cache", hits.strip())
+        return new_finding("fits-in-cache", hits.strip())
     return None
 
 
@@ -65,29 +65,29 @@ def bursting(gauges: Iterable[Gauge]) -> Finding | None:
             sentences.append(f"{gauge.shown(gauge.used)} is a burst above {baseline}.")
             if gauge.seconds_left:
                 sentences.append(f"Its credits would last about {units.format_duration(gauge.seconds_left)} more.")
-    return finding("bursting", " ".join(sentences)) if sentences else None
+    return new_finding("bursting", " ".join(sentences)) if sentences else None
 
 
-def other_traffic(cell: Cell, site: Site, view: ServerView) -> Finding | None:
+def other_traffic(cell: Cell, setup: ArmSetup, view: ServerView) -> Finding | None:
     """Only on storage that others can reach, and only with direct I/O: read-ahead would look the same."""
-    shared = site.storage is not None and not site.storage.created
+    shared = setup.storage is not None and not setup.storage.created
     served = sum(view.values.get(f"{side}_bytes_per_second", 0) for side in ("read", "write"))
     own = view.client_bytes_per_second
     if not shared or not is_direct(cell) or served <= own * _OTHER_TRAFFIC[0] + _OTHER_TRAFFIC[1]:
         return None
     rates = f"{units.format_bytes(served)}/s while the clients moved {units.format_bytes(own)}/s"
-    return finding("other-traffic", f"The file system served {rates}.")
+    return new_finding("other-traffic", f"The file system served {rates}.")
 
 
-def shallow_depth(cell: Cell, trials: list[Trial]) -> Finding | None:
+def shallow_depth(cell: Cell, trials: list[TrialSummary]) -> Finding | None:
     """A paced job has no need of its whole depth."""
     deep = [job for job in cell.jobs if int(job["iodepth"]) > 1]
     for job in deep:
         asked = f"iodepth is {job['iodepth']}, but {job['ioengine']}"
         if job["ioengine"] in SYNC_ENGINES:
-            return finding("depth-not-reached", f"{asked} does one I/O at a time.")
+            return new_finding("depth-not-reached", f"{asked} does one I/O at a time.")
         if job["ioengine"] == "libaio" and not job["direct"]:
-            return finding("depth-not-reached", f"{asked} does buffered I/O one at a time, whatever fio reports.")
+            return new_finding("depth-not-reached", f"{asked} does buffered I/O one at a time, whatever fio reports.")
     measured = [trial.depth_shares for trial in trials if trial.depth_shares] if deep else []
     if not measured or is_paced(cell):
         return None
@@ -97,7 +97,7 @@ def shallow_depth(cell: Cell, trials: list[Trial]) -> Finding | None:
     share = sum(s for shares in measured for at, s in shares.items() if int(at.lstrip(">=")) >= step) / len(measured)
     if share >= 0.5:
         return None
-    return finding(
+    return new_finding(
         "depth-not-reached", f"iodepth is {depth}, but only {share:.0%} of I/Os were issued near that depth."
     )
 
@@ -109,10 +109,10 @@ def offered_share(cell: Cell, clients: int, load: Load) -> float | None:
     return max(shares, default=None) if load.bytes else None
 
 
-def slow_rate(share: float, trials: list[Trial], load: Load) -> Finding | None:
+def slow_rate(share: float, trials: list[TrialSummary], load: Load) -> Finding | None:
     """A few I/Os, or ones that arrive at random, fall short of their rate by chance."""
     ios = sum(flow.ios for trial in trials for flow in trial.flows.values())
     if share >= min(_RATE_REACHED, 1 - 3 / math.sqrt(ios), 1 - len(trials) / ios):
         return None
     reached = f"{units.format_number(load.iops)} IOPS, {units.format_bytes(round(load.bytes))}/s"
-    return finding("rate-not-reached", f"It reached {share:.0%} of the rate that was offered: {reached}.")
+    return new_finding("rate-not-reached", f"It reached {share:.0%} of the rate that was offered: {reached}.")

@@ -14,7 +14,7 @@ _SEVERITY_ORDER = {"error": 0, "warning": 1, "info": 2}
 # Each of these names something to put right by hand, so none may be summed up as "and 3 more".
 ALWAYS_IN_FULL = ("not-restored", "files-left")
 # Each of these names a workload or a file that no verdict covers, and that nothing else mentions.
-_LISTED, _MOST_LISTED = ("unpaired", "not-read"), 30
+_LISTED, _MAX_LISTED = ("unpaired", "not-read"), 30
 
 
 # A workload and an arm. A comparison of two arms has only its workload, and the study as a whole neither.
@@ -22,7 +22,7 @@ _Place = tuple[str, str]
 
 
 @dataclass
-class Doubt:
+class FindingGroup:
     code: str
     severity: Severity
     # Each message, to the places where it was said.
@@ -31,7 +31,7 @@ class Doubt:
 
     def examples(self, most: int) -> list[str]:
         """Its first messages, each after its places. Of those that differ only in their figures, one will do."""
-        most = _MOST_LISTED if self.code in _LISTED else most
+        most = _MAX_LISTED if self.code in _LISTED else most
         unlike: dict[str, str] = {}
         for message, places in self.messages.items():
             unlike.setdefault(_FIGURE.sub("", message) if places else message, message)
@@ -46,12 +46,12 @@ class Doubt:
         return [*self.remedies][: None if self.code in ALWAYS_IN_FULL else 2]
 
 
-def doubts_of(result: Result) -> list[Doubt]:
+def group_findings(result: Result) -> list[FindingGroup]:
     """The gravest first."""
-    groups: dict[tuple[str, Severity], Doubt] = {}
+    groups: dict[tuple[str, Severity], FindingGroup] = {}
     places: dict[tuple[str, Severity, str], list[_Place]] = {}
     for place, found in _placed(result):
-        group = groups.setdefault((found.code, found.severity), Doubt(found.code, found.severity))
+        group = groups.setdefault((found.code, found.severity), FindingGroup(found.code, found.severity))
         group.remedies.update({found.remedy: None} if found.remedy else {})
         places.setdefault((found.code, found.severity, found.message), []).append(place)
     for (code, severity, message), where in places.items():

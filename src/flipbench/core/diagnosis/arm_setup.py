@@ -11,7 +11,7 @@ from flipbench.core.plugins.storage import StorageModel, StorageUse
 
 
 @dataclass(frozen=True)
-class Site:
+class ArmSetup:
     # None for storage whose limits and price we do not know.
     storage: StorageModel | None
     clients: int
@@ -23,12 +23,12 @@ class Site:
         return self.storage.gauges(self.clients, load, view) if self.storage else []
 
 
-def site_of(plan: Plan, inventory: Inventory, arm: Arm) -> Site:
+def setup_of(plan: Plan, inventory: Inventory, arm: Arm) -> ArmSetup:
     facts = inventory.targets[arm.target] if inventory.targets else TargetFacts()
     client = inventory.fleets[arm.fleet].capacities if inventory.fleets else {}
     region = inventory.prices.region if inventory.prices else None
     use = StorageUse(arm.settings, stored_bytes(plan, arm.target), region, plan.settle)
-    return Site(plan.target_of(arm).storage_model(facts, use), arm.clients, client)
+    return ArmSetup(plan.target_of(arm).storage_model(facts, use), arm.clients, client)
 
 
 def stored_bytes(plan: Plan, target: int) -> int:
