@@ -78,7 +78,8 @@ class Resolver:
     def _no_route(self, _: NotFoundError) -> Response[str]:
         path = self._app.current_event.path.rstrip("/")
         allowed = [r.method for r in ROUTES if re.fullmatch(re.sub("{.*}", "[^/]+", r.path), path)]
-        allowed += ["GET"] * (path == PATH)
+        if path == PATH:
+            allowed.append("GET")
         if not allowed or self._app.current_event.http_method in allowed:
             return _failure(NotFound(f"There is nothing at {units.shown(path or '/')}. See {PATH} for the routes."))
         response = _failure(Refused(HTTPStatus.METHOD_NOT_ALLOWED, f"Use {' or '.join(allowed)} on this path."))

@@ -30,7 +30,7 @@ def status_lines(study: StudyStatus) -> Iterator[str]:
     if not study.finished:
         left = time_left(progress_of(study), time.time())
         parts = (study.progress.activity, f"{study.progress.trials_done} trials done", left)
-        yield ", ".join(part for part in parts if part) + ", asked to stop" * study.cancel_requested
+        yield ", ".join(part for part in parts if part) + (", asked to stop" if study.cancel_requested else "")
     if comparisons := [c for c in study.comparisons if c.rounds or c.verdict == "invalid"]:
         yield "Verdicts:" if study.finished else "Verdicts so far, which may still change:"
         yield from (f"  {line}" for line in _columns([_comparison_row(c) for c in comparisons]))

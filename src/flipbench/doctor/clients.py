@@ -58,7 +58,9 @@ def check_services(place: NetworkLocation, needs_secret: bool) -> str:
     can_leave = way_out and (place.has_public_address or not by_gateway)
     listed = sdk.client("ec2").get_paginator("describe_vpc_endpoints")
     endpoints = list(listed.paginate(Filters=[{"Name": "vpc-id", "Values": [place.vpc]}]).search("VpcEndpoints[]"))
-    services, missing = ["ssm", "ssmmessages", "s3", *["secretsmanager"] * needs_secret], []
+    services, missing = ["ssm", "ssmmessages", "s3"], []
+    if needs_secret:
+        services.append("secretsmanager")
     for service in services:
         own = [e for e in endpoints if e["ServiceName"].endswith(f".{service}") and e["State"].lower() == "available"]
         if any(table["RouteTableId"] in endpoint.get("RouteTableIds", []) for endpoint in own):

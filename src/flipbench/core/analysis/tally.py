@@ -101,23 +101,25 @@ class Tally(StoredModel):
         """Pairs up the round's trials and, at a look, closes the questions that are answered."""
         observed = {(trial.workload, trial.arm): trial for trial in self.observed}
         self.observed = []
-        for question in self.questions if observed else ():
-            if not question.open:
-                continue
-            arms = self._arms_needed(plan, question, self.phase)
-            trials = [observed[key] for arm in arms if (key := (question.workload, arm)) in observed]
-            usable = [self._screen(question, trial) for trial in trials]
-            if trials and len(trials) == len(arms) and all(usable):
-                self._count(question, trials)
-            if question.invalid or (trials and self.round in plan.looks and self._answered(plan, question)):
-                question.open = False
+        if observed:
+            for question in self.questions:
+                if not question.open:
+                    continue
+                arms = self._arms_needed(plan, question, self.phase)
+                trials = [observed[key] for arm in arms if (key := (question.workload, arm)) in observed]
+                usable = [self._screen(question, trial) for trial in trials]
+                if trials and len(trials) == len(arms) and all(usable):
+                    self._count(question, trials)
+                if question.invalid or (trials and self.round in plan.looks and self._answered(plan, question)):
+                    question.open = False
 
     def wanted(self, plan: Plan, phase: int) -> dict[int, set[int]]:
         """For each arm of a phase, the workloads that an open question still needs."""
         wanted: dict[int, set[int]] = {}
         for question in self.questions:
-            for arm in self._arms_needed(plan, question, phase) if question.open else ():
-                wanted.setdefault(arm, set()).add(question.workload)
+            if question.open:
+                for arm in self._arms_needed(plan, question, phase):
+                    wanted.setdefault(arm, set()).add(question.workload)
         return wanted
 
     def estimate(self, question: Question) -> Estimate | None:

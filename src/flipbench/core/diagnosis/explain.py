@@ -73,10 +73,11 @@ def _lender(
 ) -> str | None:
     """The baseline that was diagnosed in this arm's place, unless the arm was due a diagnosis of its own."""
     name, lender = plan.workloads[workload].name, None
-    for _ in plan.arms if not plan.diagnose_rounds else ():
-        if arm.baseline is None or (workload, plan.arm_numbers[arm.name]) not in same:
-            break
-        lender, arm = arm.baseline, plan.arms[plan.arm_numbers[arm.baseline]]
+    if not plan.diagnose_rounds:
+        for _ in plan.arms:
+            if arm.baseline is None or (workload, plan.arm_numbers[arm.name]) not in same:
+                break
+            lender, arm = arm.baseline, plan.arms[plan.arm_numbers[arm.baseline]]
     if lender is None or (name, lender) not in views:
         return None
     # Arms can be the same in latency and differ in throughput.

@@ -65,9 +65,9 @@ def _held_back(plan: Plan, arm: Arm, cell: Cell, setup: ArmSetup) -> list[Findin
             message = f"It may ask more than {gauge.subject} sustains, {gauge.shown(gauge.baseline)}, and a burst ends."
             found.append(new_finding("client-bound", message, LIMITS[gauge.name]))
     if tightest and tightest.share >= _CLEARLY_OVER:
-        hides = ", which can hide a difference" * (len(plan.arms) > 1)
+        hides = ", which can hide a difference" if len(plan.arms) > 1 else ""
         # The throughput capacity's subject has its figure already.
-        figure = f", {tightest.shown(tightest.ceiling)}" * (tightest.name != "throughput-capacity")
+        figure = f", {tightest.shown(tightest.ceiling)}" if tightest.name != "throughput-capacity" else ""
         message = f"It is likely to sit at {tightest.subject}{figure}{hides}."
         found.append(new_finding("capped", message, remedy_for(tightest.name, setup.storage)))
     return found
@@ -88,5 +88,5 @@ def _where(plan: Plan, cells: list[tuple[str, str]]) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -30,7 +30,7 @@ def processor_use(trials: list[TrialSummary], jobs: int, ours: bool, networked: 
     gauges = [Gauge("client-cpu", "the core of fio's busiest job", "%", 100 * job, 100)]
     if job >= _SATURATED or not (crowded or (networked and busiest >= _SATURATED)):
         return Processor(gauges)
-    share = f", though fio's busiest job used only {job:.0%} of one" * bool(own)
+    share = f", though fio's busiest job used only {job:.0%} of one" if own else ""
     if networked:
         cause = "That may be the kernel's work for the mount, such as signing, or another program."
         message = f"{'Every' if crowded else 'One'} core of the client was busy{share}. {cause}"

@@ -63,8 +63,9 @@ def percentiles_us(histogram: Mapping[int, int], wanted: Iterable[str] = PERCENT
     """`wanted` must ascend. An empty histogram has none."""
     total, seen = sum(histogram.values()), 0
     pending, found = list(wanted), {}
-    for latency_ns in sorted(histogram) if total else ():
-        seen += histogram[latency_ns]
-        while pending and seen >= total * float(pending[0]) / 100 - 1e-9:
-            found[pending.pop(0)] = latency_ns / 1000
+    if total:
+        for latency_ns in sorted(histogram):
+            seen += histogram[latency_ns]
+            while pending and seen >= total * float(pending[0]) / 100 - 1e-9:
+                found[pending.pop(0)] = latency_ns / 1000
     return found

@@ -28,8 +28,9 @@ def check_spelling(group: Options) -> None:
     _check_commas(group)
     if not min(block_sizes(group)):
         raise BadInput("bssplit" if "bssplit" in group else "bsrange", "A block size is zero. Raise it.")
-    for split in str(group["bssplit"]).split(",") if "bssplit" in group else ():
-        _check_split(split)
+    if "bssplit" in group:
+        for split in str(group["bssplit"]).split(","):
+            _check_split(split)
     _check_rates(group)
 
 

@@ -23,9 +23,10 @@ def all_settings() -> list[Setting]:
 def setting_named(name: str, hooks: Mapping[str, Hook]) -> Setting:
     hook = name.removeprefix("hook.")
     prefix = name.partition(".")[0]
-    for setting in family(prefix) if prefix in FAMILIES else ():
-        if setting.name == name:
-            return setting
+    if prefix in FAMILIES:
+        for setting in family(prefix):
+            if setting.name == name:
+                return setting
     if hook != name and hook in hooks:
         hook_setting: Setting = import_module("flipbench.settings.hook").HookSetting(hook, hooks[hook])
         return hook_setting

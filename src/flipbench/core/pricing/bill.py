@@ -34,13 +34,20 @@ def metered_in(rates: Rates, block: BlockSummary) -> CostLines:
     arm = plan.arms[plan.arm_numbers[block.arm]]
     if block.kind == "prepare":
         return preparing_cost(rates, arm, CostCase.ACTUAL)
-    for trial in block.trials if is_metered(rates, arm) else ():
-        cell, (read, write) = plan.cell(trial.workload, trial.arm), (trial.flows.get("read"), trial.flows.get("write"))
-        moved = Load(
-            read.ios if read else 0, write.ios if write else 0, read.bytes if read else 0, write.bytes if write else 0
-        )
-        seconds = max((flow.seconds for flow in trial.flows.values()), default=1)
-        add(lines, rates.metered(arm, cell, moved.times(1 + cell.ramp_seconds / seconds), CostCase.ACTUAL))
+    if is_metered(rates, arm):
+        for trial in block.trials:
+            cell, (read, write) = (
+                plan.cell(trial.workload, trial.arm),
+                (trial.flows.get("read"), trial.flows.get("write")),
+            )
+            moved = Load(
+                read.ios if read else 0,
+                write.ios if write else 0,
+                read.bytes if read else 0,
+                write.bytes if write else 0,
+            )
+            seconds = max((flow.seconds for flow in trial.flows.values()), default=1)
+            add(lines, rates.metered(arm, cell, moved.times(1 + cell.ramp_seconds / seconds), CostCase.ACTUAL))
     return lines
 
 

@@ -190,11 +190,12 @@ def _tell_apart(unnamed: list[ResolvedWorkload]) -> None:
     for workload in unnamed:
         by_name[workload.name].append(workload)
     for twins in by_name.values():
-        for workload in twins if len(twins) > 1 else ():
-            own = workload.options.items()
-            differing = {k: v for k, v in own if any(other.options.get(k) != v for other in twins)}
-            workload.name = _name([workload.name], differing)
-            workload.varied = workload.varied | differing
+        if len(twins) > 1:
+            for workload in twins:
+                own = workload.options.items()
+                differing = {k: v for k, v in own if any(other.options.get(k) != v for other in twins)}
+                workload.name = _name([workload.name], differing)
+                workload.varied = workload.varied | differing
 
 
 def _refuse_duplicates(workloads: list[ResolvedWorkload]) -> None:

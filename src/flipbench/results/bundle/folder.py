@@ -36,13 +36,14 @@ class Folder:
                 _replace(path, content, durable)
             folders.update(changed if durable else ())
         # Windows cannot open a folder.
-        for folder in folders if os.name == "posix" else ():
-            with _explained(folder), contextlib.suppress(PermissionError):
-                descriptor = os.open(folder, os.O_RDONLY)
-                try:
-                    _sync(descriptor)
-                finally:
-                    os.close(descriptor)
+        if os.name == "posix":
+            for folder in folders:
+                with _explained(folder), contextlib.suppress(PermissionError):
+                    descriptor = os.open(folder, os.O_RDONLY)
+                    try:
+                        _sync(descriptor)
+                    finally:
+                        os.close(descriptor)
 
     def names(self, prefix: str = "") -> list[str]:
         found = []

@@ -30,7 +30,7 @@ def _chart(title: str, line: Line) -> str:
     marks = [
         (point.at, "; ".join(labels))
         for point in line.points
-        if (labels := ["regressed"] * point.regressed + point.marks)
+        if (labels := ["regressed", *point.marks] if point.regressed else point.marks)
     ]
     intervals = [(p.at, p.interval[0] * scale, p.interval[1] * scale) for p in line.points if p.interval]
     return trend_svg(title, unit, [(point.at, point.value * scale) for point in line.points], marks, intervals)

@@ -30,9 +30,10 @@ def read_sources(evidence: Evidence, bundle: Bundle) -> Sources:
         return sources
     files: dict[tuple[str, str], str] = {}
     for block in evidence.blocks:
-        for trial in block.trials if block.counts and block.clients else ():
-            client = next(iter(block.clients))
-            files.setdefault((trial.workload, trial.arm), f"blocks/{block.name}/{client}/{trial.name}.fio")
+        if block.counts and block.clients:
+            for trial in block.trials:
+                client = next(iter(block.clients))
+                files.setdefault((trial.workload, trial.arm), f"blocks/{block.name}/{client}/{trial.name}.fio")
     for workload in plan.workloads:
         alike: dict[str, list[str]] = {}
         for arm, cell in zip(plan.arms, workload.cells, strict=True):

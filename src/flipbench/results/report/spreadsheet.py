@@ -88,4 +88,4 @@ def _safe(cell: Cell) -> Cell:
     if not isinstance(cell, str):
         return cell and round(cell, 6)
     starts_formula = unicodedata.normalize("NFKC", cell).lstrip().startswith(("=", "+", "-", "@"))
-    return "'" * starts_formula + printable(cell)
+    return f"'{printable(cell)}" if starts_formula else printable(cell)

@@ -79,7 +79,7 @@ class Ebs(Target):
     def describe(self) -> str:
         parts = [
             f"EBS {self.type}",
-            f"{self.volumes} × " * (self.volumes > 1) + units.format_bytes(self.size),
+            (f"{self.volumes} × " if self.volumes > 1 else "") + units.format_bytes(self.size),
             f"RAID {self.raid_level}" if self.raid_level is not None else None,
             f"{self.iops:,} IOPS" if self.iops else None,
             f"{self.throughput:,} MiB/s" if self.throughput else None,

@@ -30,7 +30,7 @@ class FsxOntap(OntapVolume):
         return self.volume
 
     def describe(self) -> str:
-        return f"{'a scratch volume beside ' * self.scratch}{self.volume} over {self.protocol.upper()}"
+        return f"{'a scratch volume beside ' if self.scratch else ''}{self.volume} over {self.protocol.upper()}"
 
     def storage_model(self, facts: TargetFacts, use: StorageUse) -> fsx_storage.FsxSystem:
         return fsx_storage.fsx_system(FsxFacts.of(facts), use)

@@ -55,14 +55,17 @@ class Ontap(OntapVolume, UnmodelledTarget):
 
     def describe(self) -> str:
         where = f"at {self.path}" if self.path else f"over {self.protocol.upper()}"
-        return f"{'a scratch volume beside ' * self.scratch}{self.svm}:{self.volume} on {self.address} {where}"
+        return f"{'a scratch volume beside ' if self.scratch else ''}{self.svm}:{self.volume} on {self.address} {where}"
 
     def check(self, clients: Clients | None) -> None:
         if self.path and clients:
             raise BadInput("target.path", "This is for local studies; clients mount the volume themselves. Remove it.")
-        for key in ("scratch", "server", "share", "smb_secret") if self.path else ():
-            if getattr(self, key):
-                raise BadInput(f"target.{key}", "A local study mounts nothing, and uses `path` as it is. Remove this.")
+        if self.path:
+            for key in ("scratch", "server", "share", "smb_secret"):
+                if getattr(self, key):
+                    raise BadInput(
+                        f"target.{key}", "A local study mounts nothing, and uses `path` as it is. Remove this."
+                    )
         super().check(clients)
         if clients and self.protocol == "smb" and not self.smb_secret and _IPV4.fullmatch(self.server or self.address):
             raise BadInput("target.server", "Kerberos needs the server's DNS name. Write that, or give smb_secret.")

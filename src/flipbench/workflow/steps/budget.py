@@ -86,14 +86,15 @@ def _catch_up(context: Context, ledger: Ledger, elapsed_seconds: float) -> None:
     if (ended, run_state.schedule.phase) == (ledger.blocks, ledger.phase):
         return
     rates = Rates(context.plan, context.inventory)
-    for sequence in range(ledger.blocks + 1, ended + 1) if ledger.metered_usd_per_second else ():
-        if block := context.bundle.read_block(run_state.model_copy(update={"sequence": sequence}).block_name):
-            usd = sum(metered_in(rates, block).values())
-            ledger.usd += usd
-            if block.trials:
-                ramp_seconds = rates.plan.cell(block.trials[0].workload, block.arm).ramp_seconds
-                seconds = max(block.trials[-1].ended_at - block.trials[0].started_at + ramp_seconds, 1)
-                ledger.metered_usd_per_second[rates.plan.arm_numbers[block.arm]] = usd / seconds
+    if ledger.metered_usd_per_second:
+        for sequence in range(ledger.blocks + 1, ended + 1):
+            if block := context.bundle.read_block(run_state.model_copy(update={"sequence": sequence}).block_name):
+                usd = sum(metered_in(rates, block).values())
+                ledger.usd += usd
+                if block.trials:
+                    ramp_seconds = rates.plan.cell(block.trials[0].workload, block.arm).ramp_seconds
+                    seconds = max(block.trials[-1].ended_at - block.trials[0].started_at + ramp_seconds, 1)
+                    ledger.metered_usd_per_second[rates.plan.arm_numbers[block.arm]] = usd / seconds
     ledger.usd += ledger.usd_per_second[ledger.phase] * elapsed_seconds
     ledger.at, ledger.blocks, ledger.phase = (ledger.at or 0) + elapsed_seconds, ended, run_state.schedule.phase
     context.index.keep(context.id, _LEDGER, ledger.model_dump_json())

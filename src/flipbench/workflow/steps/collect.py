@@ -135,9 +135,10 @@ def _prove(context: Context, command: Command, reports: dict[str, ClientReport])
 
 def _refuse_misprepared(context: Context, summary: BlockSummary) -> None:
     """Files written under the wrong setting would spoil every later trial, however well that was proved."""
-    for proof in summary.proofs if summary.kind == "prepare" else ():
-        if not proof.proved and context.rig.setting(proof.setting).changes_storage:
-            raise FlipbenchError(
-                f"{proof.setting} did not hold while the files were written: {proof.evidence}. "
-                "Check that nobody else changes it."
-            )
+    if summary.kind == "prepare":
+        for proof in summary.proofs:
+            if not proof.proved and context.rig.setting(proof.setting).changes_storage:
+                raise FlipbenchError(
+                    f"{proof.setting} did not hold while the files were written: {proof.evidence}. "
+                    "Check that nobody else changes it."
+                )

@@ -41,7 +41,8 @@ def _restore(context: Context, slow: bool) -> Outcome:
     if wait_seconds:
         settings = [setting for wanted in pending.values() for setting, _ in wanted]
         patience = _PATIENCE_SECONDS + sum(4 * s.slow_seconds + s.cooldown_seconds for s in settings)
-        wait_seconds *= now < inventory.restore_started_at + patience
+        if now >= inventory.restore_started_at + patience:
+            wait_seconds = 0
     elif [target for target, wanted in pending.items() if not _read_back(context, target, wanted)]:
         inventory.restore_attempts += 1
         if inventory.restore_attempts % _MAX_ATTEMPTS:

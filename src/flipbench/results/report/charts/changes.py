@@ -81,7 +81,7 @@ def _rows(result: Result, shown: Sequence[Comparison]) -> Spec:
 
     figures = ["" if c.change is None else wording.signed(c.change) for c in shown]
     ranges = [wording.signed_interval(c.interval) for c in shown]
-    words = [c.verdict + "*" * wording.may_be_within_margin(c, result.margin) for c in shown]
+    words = [f"{c.verdict}*" if wording.may_be_within_margin(c, result.margin) else c.verdict for c in shown]
     figure_end = 14 + 8 * max(map(len, figures))
     if any(word.endswith("*") for word in words):
         change["axis"]["title"] += ". * may still be within the margin"

@@ -25,11 +25,12 @@ def percentile_chart(result: Result) -> list[Chart]:
     chosen = notable_workloads(result, _MAX_PANELS)
     lines: dict[tuple[str, str], list[ChartPoint]] = {}
     for m in result.measurements:
-        for direction in DIRECTIONS if m.workload in chosen else ():
-            if found := getattr(m, direction):
-                tail = (found.latency_p50_us, found.latency_p90_us, found.latency_p99_us, found.latency_p99_9_us)
-                points = [ChartPoint(x, y, arms[m.arm]) for x, y in enumerate(tail) if y]
-                lines.setdefault((m.workload, direction), []).extend(points)
+        if m.workload in chosen:
+            for direction in DIRECTIONS:
+                if found := getattr(m, direction):
+                    tail = (found.latency_p50_us, found.latency_p90_us, found.latency_p99_us, found.latency_p99_9_us)
+                    points = [ChartPoint(x, y, arms[m.arm]) for x, y in enumerate(tail) if y]
+                    lines.setdefault((m.workload, direction), []).extend(points)
     directions = Counter(workload for workload, _ in lines)
     panels = []
     for (workload, flow), points in lines.items():

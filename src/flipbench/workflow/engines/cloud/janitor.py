@@ -28,7 +28,8 @@ def sweep(world: World) -> list[str]:
     index, started, failed = Index(world.table), [], []
     for study_id in index.open_ids():
         try:
-            started += [study_id] * _take_over(world, index, index.get(study_id))
+            if _take_over(world, index, index.get(study_id)):
+                started.append(study_id)
         except Exception:
             _logger.exception("The janitor could not look after a study", study=study_id)
             failed.append(study_id)

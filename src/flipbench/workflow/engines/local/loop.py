@@ -48,7 +48,8 @@ class Loop:
                     break
                 except Exception as error:
                     _log.info("%s failed", name, exc_info=True)
-                    errors += [describe(error)] * (tries == _CLEAN_UP_TRIES)
+                    if tries == _CLEAN_UP_TRIES:
+                        errors.append(describe(error))
         return errors
 
     def _forward(self) -> None:
