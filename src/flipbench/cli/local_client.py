@@ -10,6 +10,7 @@ from flipbench.api.views import Views, gone
 from flipbench.cli.running import local_engine
 from flipbench.client import Client
 from flipbench.core.formats.results import Result, Status
+from flipbench.results.bundle import layout
 from flipbench.results.bundle.copies import save_bundle
 from flipbench.results.history.lines import History, read_history
 
@@ -51,6 +52,13 @@ class LocalClient:
         if not (names := files.names()) and record.reported:
             raise gone(record)
         return save_bundle(study_id, zip(names, files.read_all(names), strict=True), out)
+
+    def bundle_folder(self, study_id: str) -> Path:
+        """Returns where the study's bundle is, without copying it."""
+        record = self._views.record(study_id)
+        if not Path(record.bundle, layout.MARKER).exists():
+            raise gone(record)
+        return Path(record.bundle)
 
     def history(self, series: str, *, workload: str | None, arm: str | None, limit: int) -> History:
         query = HistoryQuery.parse({"workload": workload, "arm": arm, "limit": limit})

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from flipbench.cli import options
 from flipbench.core.errors import BadInput
 
 _FORMATS = ("html", "md", "csv", "json")
@@ -20,12 +21,19 @@ _FORMATS = ("html", "md", "csv", "json")
 @click.option("--summary", is_flag=True, help="CSV with a row per workload, arm and metric, not per trial.")
 @click.option("--assets", type=click.Path(path_type=Path), metavar="DIR", help="Write every chart as SVG and PNG.")
 @click.option("--redact", is_flag=True, help="Hide account, resource and host names, and paths.")
+@options.api
 def command(
-    bundle: Path, form: str | None, output: Path | None, summary: bool, assets: Path | None, redact: bool
+    bundle: Path,
+    form: str | None,
+    output: Path | None,
+    summary: bool,
+    assets: Path | None,
+    redact: bool,
+    api: str | None,
 ) -> None:
-    """Render a bundle as HTML, Markdown, CSV or JSON."""
+    """Render a bundle as HTML, Markdown, CSV or JSON. BUNDLE is a folder, or a study's id."""
+    from flipbench.cli.bundle_names import open_named_bundle
     from flipbench.core.text import printable
-    from flipbench.results.bundle.bundles import open_bundle
     from flipbench.results.report.formats import render
     from flipbench.results.report.redact import redacted
     from flipbench.results.report.sources import read_sources
@@ -35,7 +43,7 @@ def command(
     form = form or (suffix if suffix in _FORMATS else "csv" if summary else "html")
     if summary and form != "csv":
         raise BadInput("--summary", "This is for CSV. Use --format csv, or remove it.")
-    opened = open_bundle(bundle)
+    opened = open_named_bundle(bundle, api)
     evidence = opened.evidence()
     result, sources = opened.result(evidence), read_sources(evidence, opened)
     if redact:
