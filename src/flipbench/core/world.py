@@ -70,7 +70,9 @@ class Services(Protocol):
     def read_series(self, target: int, sources: list[MetricSource], start: float, end: float) -> list[Series]:
         """Returns a target's server metrics. Raises PermissionError if asking again cannot help."""
 
-    def publish(self, record: Record, read_result: Callable[[], Result | None], not_restored: list[Finding]) -> None:
+    def publish(
+        self, world: "World", record: Record, read_result: Callable[[], Result | None], not_restored: list[Finding]
+    ) -> None:
         """Tells those who listen that a study has ended."""
 
 

@@ -75,6 +75,6 @@ def test_charts_are_the_same_without_system_fonts_or_a_home_as_in_lambda(tmp_pat
     (tmp_path / "none").mkdir()
     (tmp_path / "fonts.conf").write_text(f"<fontconfig><dir>{tmp_path}/none</dir></fontconfig>")
     arguments = ("A title", "IOPS", [("2026-01-01T00:00:00Z", 1.0), ("2026-01-02T00:00:00Z", 2.0)], [])
-    code = f"from flipbench.history.trend import trend_svg; print(trend_svg(*{arguments!r}), end='')"
+    code = f"from flipbench.results.history.trend import trend_svg; print(trend_svg(*{arguments!r}), end='')"
     env = os.environ | {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf"), "HOME": os.devnull}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == trend_svg(*arguments)

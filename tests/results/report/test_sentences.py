@@ -118,5 +118,5 @@ def test_a_percentile_in_fios_last_bin_reads_at_least():
 
 
 def test_sentences_load_no_chart_library():
-    code = "import sys, flipbench.report.sentences; print({'vl_convert', 'jinja2', 'rich'} & {*sys.modules})"
+    code = "import sys, flipbench.results.report.sentences; print({'vl_convert', 'jinja2', 'rich'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -30,6 +30,6 @@ def announce(context: Context) -> Outcome:
         return context.bundle.read(layout.RESULT, Result) if record.reported else None
 
     # The study stays open until all is published, so the janitor comes back to one whose news was not.
-    context.world.services.publish(context.record, read_result, list(still_standing(context).values()))
+    context.world.services.publish(context.world, context.record, read_result, list(still_standing(context).values()))
     context.update(closed=closed)
     return Outcome(branch="completed" if record.status == "completed" else "failed")

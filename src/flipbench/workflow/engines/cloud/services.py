@@ -21,31 +21,32 @@ _REFUSALS = ("AccessDenied", "AccessDeniedException")
 class CloudServices:
     retry_seconds = 10.0
     report_attempts = 3
-    world: World
 
     def locate(self, facts: TargetFacts) -> None:
-        zones.locate(self.world.aws, facts)
+        zones.locate(sdk.client, facts)
 
     def filesystem_at(self, path: str) -> None:
         """The path is on the clients, which no function can see."""
 
     def look_up_prices(self, items: Mapping[str, PriceItem]) -> Prices:
-        region = self.world.aws("dynamodb").meta.region_name
-        return prices.look_up_prices(self.world.aws, region, items)[0]
+        region = sdk.client("dynamodb").meta.region_name
+        return prices.look_up_prices(sdk.client, region, items)[0]
 
     def read_series(self, target: int, sources: list[MetricSource], start: float, end: float) -> list[Series]:
         try:
-            return cloudwatch.read_series(self.world.aws("cloudwatch"), target, sources, start, end)
+            return cloudwatch.read_series(sdk.client("cloudwatch"), target, sources, start, end)
         except Exception as error:
             if sdk.error_code(error) in _REFUSALS:
                 raise PermissionError(describe(error)) from error
             raise
 
-    def publish(self, record: Record, read_result: Callable[[], Result | None], not_restored: list[Finding]) -> None:
+    def publish(
+        self, world: World, record: Record, read_result: Callable[[], Result | None], not_restored: list[Finding]
+    ) -> None:
         # It words the headline, which no other step needs.
         from flipbench.workflow.engines.cloud import events
 
-        events.publish(self.world, record, read_result(), not_restored)
+        events.publish(world, record, read_result(), not_restored)
 
 
 def cloud_world(
@@ -57,6 +58,4 @@ def cloud_world(
     now: Callable[[], float],
 ) -> World:
     """Returns a World whose services are AWS's."""
-    services = CloudServices()
-    services.world = World(table, fleets, open_bundle, sdk.client, wake, stack, now, services)
-    return services.world
+    return World(table, fleets, open_bundle, sdk.client, wake, stack, now, CloudServices())

@@ -10,6 +10,7 @@ from flipbench.core.formats.prices import PriceItem
 from flipbench.core.formats.results import Result
 from flipbench.core.formats.server_metrics import Series
 from flipbench.core.state.records import Record
+from flipbench.core.world import World
 
 
 class LocalServices:
@@ -30,5 +31,7 @@ class LocalServices:
     def read_series(self, target: int, sources: list[MetricSource], start: float, end: float) -> list[Series]:
         return []
 
-    def publish(self, record: Record, read_result: Callable[[], Result | None], not_restored: list[Finding]) -> None:
+    def publish(
+        self, world: World, record: Record, read_result: Callable[[], Result | None], not_restored: list[Finding]
+    ) -> None:
         """The command that runs the study prints its end."""
