@@ -228,7 +228,8 @@ def test_an_untagged_file_system_is_not_logged_in_to(account):
 def test_a_secret_must_exist_be_whole_and_name_its_server(account, name, subject):
     for content, said in {
         PASSWORD: "Store JSON like",
-        json.dumps({"username": "a", "password": PASSWORD}): "no text under `server`",
+        json.dumps({"username": "a", "password": PASSWORD}): "needs `server`",
+        json.dumps({"username": "a", "password": f"{PASSWORD}\n", "server": FILE_SYSTEM}): "on one line",
         json.dumps({"username": "a", "password": PASSWORD, "server": "elsewhere"}): FILE_SYSTEM,
     }.items():
         account.set_secret(name, content)

@@ -155,12 +155,12 @@ def test_botocore_does_not_invoke_the_relay_again_after_a_lost_reply():
     ("keys", "message"),
     [
         ({"server": "fs-0aaaaaaaaaaaaaaaa"}, "names another server"),
-        ({"server": None}, "no text under `server`"),
+        ({"server": None}, "needs `server`"),
         ({"ca": None}, "no CA to verify it against"),
         ({"ca": "nonsense"}, "not a PEM certificate"),
         ({"ca": certificates("localhost")[0]}, "is not trusted, so nothing was sent"),
         ({"port": "https"}, "is not a port"),
-        ({"password": 12345678}, "no text under `password`"),
+        ({"password": 12345678}, "needs `password`"),
     ],
     ids=["other-server", "no-server", "no-bundle", "bad-ca", "other-ca", "bad-port", "number"],
 )
