@@ -90,8 +90,6 @@ def test_a_value_that_this_file_system_cannot_have_and_a_failover_under_others_a
         THROUGHPUT.guard(access, 384)
     with pytest.raises(FlipbenchError, match="6144 or more"):
         IOPS.guard(access, 4000)
-    with pytest.raises(FlipbenchError, match="at most 200,000 IOPS"):
-        IOPS.guard(access, 200_001)
     with pytest.raises(FlipbenchError, match="needs 5,120 GiB of SSD and 160,000 IOPS"):
         THROUGHPUT.guard(access, 4096)
     bench.fsx.throughput_mbps = 4096
@@ -100,6 +98,22 @@ def test_a_value_that_this_file_system_cannot_have_and_a_failover_under_others_a
     bench.ontap.connect("10.0.9.9")
     with pytest.raises(FlipbenchError, match="every client of the file system"):
         THROUGHPUT.guard(access, 512)
+
+
+@pytest.mark.parametrize(("generation", "most"), [(1, 160_000), (2, 200_000), (3, 720_000)])
+def test_each_generation_has_its_own_range_of_iops(bench, generation, most):
+    access, bench.fsx.deployment_type = bench.opened(ACCEPTING), f"SINGLE_AZ_{generation}"
+    IOPS.guard(access, IOPS.parse(most))
+    with pytest.raises(FlipbenchError, match=f"at most {most:,} IOPS"):
+        IOPS.guard(access, most + 1)
+
+
+def test_iops_out_of_range_are_not_taken_for_a_cooldown(bench):
+    access = bench.opened(ACCEPTING)
+    bench.flip(access, {THROUGHPUT.name: 512})
+    bench.fsx.UpdateFileSystem = mock.Mock(side_effect=Refusal("BadRequest", "Invalid SSD IOPS provided: 90000"))
+    with pytest.raises(FlipbenchError, match="Invalid SSD IOPS"):
+        IOPS.apply(access, 90_000)
 
 
 def test_a_study_sets_each_level_once_and_restores_after_the_cooldown(bench):

@@ -13,7 +13,7 @@ from flipbench.core.plugins.setting import BlockEvidence, Setting
 from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.settings.ontap.field import refuse_if_others
-from flipbench.targets.ontap import fsx
+from flipbench.targets.ontap import fsx, fsx_limits
 from flipbench.targets.ontap.fsx_ontap import FsxOntap
 from flipbench.targets.ontap.rest import facts_of
 
@@ -22,13 +22,10 @@ _LONGEST_WAIT_SECONDS = 1800
 # How long an update that was asked for may go unlisted, and how far our clock may be ahead of FSx's.
 _UNLISTED_SECONDS = 120
 _SKEW_SECONDS = 5
-# MBps for each HA pair, by the last character of the deployment type.
-_LEVELS = {
-    "1": (128, 256, 512, 1024, 2048, 4096),
-    "2": (384, 768, 1536, 3072, 6144),
-    "3": (384, 768, 1536, 3072, 6144, 12288, 18432),
-}
-_MAX_IOPS_PER_PAIR = 200_000
+# Twelve HA pairs of the third generation.
+_MAX_IOPS = 12 * 720_000
+# How FSx begins its refusal of a number of IOPS that is out of range.
+_OUT_OF_RANGE = "Invalid SSD IOPS"
 # What the first generation's highest level needs.
 _TOP_MBPS, _TOP_GIB, _TOP_IOPS = 4096, 5120, 160_000
 _COOLDOWN = (
@@ -97,7 +94,7 @@ class _Capacity(Setting):
             # FSx's documents disagree on which changes have a cooldown, so it is waited for only once FSx refuses.
             changed_at = [update.requested_at for update in system.updates if update.of_capacity and not update.failed]
             left = max(changed_at, default=-float("inf")) + self.cooldown_seconds + self.slow_seconds - now
-            if left > 0 and error_code(error) == "BadRequest":
+            if left > 0 and error_code(error) == "BadRequest" and _OUT_OF_RANGE not in str(error):
                 return min(max(left - self.slow_seconds, 5 * _POLL_SECONDS), _LONGEST_WAIT_SECONDS)
             raise FlipbenchError(
                 f"FSx refused {self.name}: {value}. {error} Put that right, or change the study."
@@ -108,7 +105,9 @@ class _Capacity(Setting):
         system = _system(access)
         found = self.value_in(system)
         moved = any(u.of_capacity and (u.under_way or u.requested_at > block.sent_at) for u in system.updates)
-        evidence = f"read back as {found}{', but the file system was updated during the block' * moved}"
+        evidence = f"read back as {found}"
+        if moved:
+            evidence += ", but the file system was updated during the block"
         return Proof(setting=self.name, wanted=value, proved=found == value and not moved, evidence=evidence)
 
     def manual_fix(self, access: TargetContext, value: Value) -> str:
@@ -124,9 +123,8 @@ class ThroughputCapacity(_Capacity):
     slow_seconds = 1800
 
     def parse(self, value: Value) -> int:
-        levels = sorted({level for levels in _LEVELS.values() for level in levels})
         text = units.normalize(value).removesuffix("mbps").strip()
-        return int(units.parse_word(text, tuple(map(str, levels))))
+        return int(units.parse_word(text, tuple(map(str, fsx_limits.THROUGHPUT_LEVELS))))
 
     def value_in(self, system: fsx.FileSystem) -> int:
         return system.throughput_mbps
@@ -144,7 +142,9 @@ class ThroughputCapacity(_Capacity):
 
     def guard(self, access: TargetContext, value: Value) -> None:
         system = _system(access)
-        levels = [n for n in _LEVELS.get(system.deployment_type[-1], ()) if system.ha_pairs == 1 or n >= 1536]
+        generation = _generation(system)
+        offered = generation.servers if generation else {}
+        levels = [level for level in offered if system.ha_pairs == 1 or level >= 1536]
         if levels and value not in levels:
             message = f"{system.id} ({system.deployment_type}) cannot have {self.name}: {value}."
             raise FlipbenchError(f"{message} Use one of: {', '.join(map(str, levels))}.")
@@ -167,7 +167,7 @@ class SsdIops(_Capacity):
         if units.normalize(value) == "automatic":
             return "automatic"
         try:
-            return units.parse_count(value, 3072, 2_400_000)
+            return units.parse_count(value, 3072, _MAX_IOPS)
         except ValueError as error:
             raise ValueError(f"{str(error).rstrip('.')}, or `automatic`.") from None
 
@@ -184,7 +184,9 @@ class SsdIops(_Capacity):
         if isinstance(value, int) and value < 3 * system.ssd_gib:
             message = f"{system.id} has {system.ssd_gib:,} GiB of SSD, and FSx provisions at least 3 IOPS for each."
             raise FlipbenchError(f"{message} Set {self.name} to {3 * system.ssd_gib} or more.")
-        iops, most = value if isinstance(value, int) else 3 * system.ssd_gib, _MAX_IOPS_PER_PAIR * system.ha_pairs
+        iops = value if isinstance(value, int) else 3 * system.ssd_gib
+        generation = _generation(system)
+        most = generation.max_ssd_iops * system.ha_pairs if generation else _MAX_IOPS
         if isinstance(value, int) and value > most:
             raise FlipbenchError(f"{system.id} can have at most {most:,} IOPS. Lower {self.name}.")
         if system.throughput_mbps == _TOP_MBPS and iops < _TOP_IOPS:
@@ -193,6 +195,11 @@ class SsdIops(_Capacity):
 
 def _system(access: TargetContext) -> fsx.FileSystem:
     return fsx.file_system(access.world.aws, access.facts.resources["file_system"])
+
+
+def _generation(system: fsx.FileSystem) -> fsx_limits.Generation | None:
+    region = system.arn.split(":")[3]
+    return fsx_limits.generation_of(system.deployment_type, region, system.created_at)
 
 
 def _since(system: fsx.FileSystem, asked_at: float) -> list[fsx.Update]:

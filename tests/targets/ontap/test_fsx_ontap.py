@@ -21,7 +21,13 @@ def test_all_is_found_from_the_volume_id_without_a_login(bench):
     access = bench.discovered(NFS)
     facts, mount = access.facts, access.target.mount(access.facts, CLIENT)
     assert (facts.leases, facts.zone) == ([f"fsx:{FILE_SYSTEM}"], "us-east-1b")
-    assert facts.capacities == {"throughput_mbps": 128, "ha_pairs": 1, "ssd_iops": 3072, "ssd_gib": 1024}
+    assert facts.capacities == {
+        "throughput_mbps": 128,
+        "ha_pairs": 1,
+        "ssd_iops": 3072,
+        "ssd_gib": 1024,
+        "volume_pairs": 1,
+    }
     assert facts.resources.items() >= {"volume": VOLUME, "svm": SVM, "region": "us-east-1"}.items()
     assert (mount.server, mount.export) == (f"{SVM}.fsx.invalid", "/vol1")
     assert bench.ontap.exchanges == []

@@ -18,7 +18,8 @@ _BASELINE_BYTES_PER_SECOND_PER_GIB = 50 * KIB
 _MIN_BASELINE_BYTES_PER_SECOND = MIB
 # The lowest of the regions' ceilings.
 _ELASTIC_BYTES_PER_SECOND = GIB
-_READ_AND_WRITE_IOPS = {"bursting": (35_000, 7_000), "provisioned": (55_000, 25_000), "elastic": (900_000, 500_000)}
+# Elastic's are the default quotas, which AWS raises on request.
+_READ_AND_WRITE_IOPS = {"bursting": (35_000, 7_000), "provisioned": (55_000, 25_000), "elastic": (250_000, 50_000)}
 _CLIENT_BYTES_PER_SECOND = 500 * MIB
 _ELASTIC_HELPER_CLIENT_BYTES_PER_SECOND = 1500 * MIB
 _ELASTIC_LINE = "EFS Elastic throughput"
@@ -52,7 +53,7 @@ class EfsSystem(StorageModel):
     usual_speed = Speed(0.008, 100 * MIB)
     remedies = {
         "efs-throughput": "Use elastic throughput, or provision more.",
-        "efs-iops": "Use elastic throughput, or larger blocks.",
+        "efs-iops": "Use larger blocks, or elastic throughput; with elastic, ask AWS for a higher IOPS quota.",
         "efs-client-throughput": "Use more clients.",
     }
 
@@ -73,12 +74,7 @@ class EfsSystem(StorageModel):
         return [*self._gauges(clients, load, view.values)]
 
     def _gauges(self, clients: int, load: Load | None, seen: Mapping[str, float]) -> Iterator[Gauge]:
-        if "io_limit_percent" in seen:
-            yield Gauge("efs-iops", "the file system's I/O limit", "%", seen["io_limit_percent"], 100, reported=True)
-        elif load and self.mode:
-            reads, writes = _READ_AND_WRITE_IOPS[self.mode]
-            percent = 100 * (load.read_iops / reads + load.write_iops / writes)
-            yield Gauge("efs-iops", "the file system's I/O limit", "%", percent, 100)
+        yield from self._iops_gauges(load, seen)
         if load:
             fast = self.mode == "elastic" and self.tls
             each = _ELASTIC_HELPER_CLIENT_BYTES_PER_SECOND if fast else _CLIENT_BYTES_PER_SECOND
@@ -108,6 +104,19 @@ class EfsSystem(StorageModel):
             seconds_left=seconds_left,
             soft=self.mode == "elastic" and not permitted,
         )
+
+    def _iops_gauges(self, load: Load | None, seen: Mapping[str, float]) -> Iterator[Gauge]:
+        """Yields the I/O limit as CloudWatch reports it, or as published. Elastic's quota is checked either way."""
+        reported = "io_limit_percent" in seen
+        if reported:
+            yield Gauge("efs-iops", "the file system's I/O limit", "%", seen["io_limit_percent"], 100, reported=True)
+        if not self.mode or (reported and self.mode != "elastic"):
+            return
+        operations = load or Load(seen.get("read_iops", 0), seen.get("write_iops", 0))
+        reads, writes = _READ_AND_WRITE_IOPS[self.mode]
+        if percent := 100 * (operations.read_iops / reads + operations.write_iops / writes):
+            subject = f"the file system's I/O limit of {reads:,} reads or {writes:,} writes a second"
+            yield Gauge("efs-iops", subject, "%", percent, 100)
 
     def monthly_usd(self, clients: int, prices: PriceList) -> float:
         usd = self.stored_gib * prices["efs/standard/gib"]

@@ -18,6 +18,9 @@ class FsxFacts(NamedTuple):
     throughput_mbps: float
     ssd_gib: float
     ssd_iops: float | None
+    # How many HA pairs the volume lies on, and whether ONTAP showed an NVMe cache that is on.
+    volume_pairs: int | None
+    nvme_cache: bool | None
 
     @classmethod
     def of(cls, facts: TargetFacts) -> Self:
@@ -31,4 +34,6 @@ class FsxFacts(NamedTuple):
             throughput_mbps=facts.capacities.get("throughput_mbps", 0),
             ssd_gib=facts.capacities.get("ssd_gib", 0),
             ssd_iops=facts.capacities.get("ssd_iops"),
+            volume_pairs=int(facts.capacities.get("volume_pairs", 0)) or None,
+            nvme_cache=bool(facts.capacities["nvme_cache"]) if "nvme_cache" in facts.capacities else None,
         )

@@ -39,9 +39,41 @@ _SECOND_GENERATION = {
     3072: FileServer((6250, 6250), 128, (1868, 1868), 3072, (100_000, 100_000)),
     6144: FileServer((12_500, 12_500), 256, (3736, 3736), 6144, (200_000, 200_000)),
 }
+_THIRD_GENERATION = {
+    384: FileServer((521, 2500), 16, (0, 205), 3125, (15_000, 120_000)),
+    768: FileServer((1042, 3333), 32, (0, 442), 3125, (30_000, 120_000)),
+    1536: FileServer((2083, 4167), 64, (918, 918), 3125, (60_000, 120_000)),
+    3072: FileServer((4167, 4167), 128, (1868, 1868), 3072, (120_000, 120_000)),
+    6144: FileServer((8333, 8333), 256, (3768, 3736), 6144, (240_000, 240_000)),
+    12288: FileServer((16_667, 16_667), 512, (7536, 7536), 12_288, (480_000, 480_000)),
+    18432: FileServer((25_000, 25_000), 768, (11_304, 11_304), 18_432, (720_000, 720_000)),
+}
+SSD_MBPS_PER_TIB = 768
 SMALLEST_FSX_CACHE_BYTES = 16 * 10**9
 
 
-def file_server(deployment_type: str, mbps_per_pair: float, region: str | None, created_at: str) -> FileServer | None:
-    first = _FIRST_GENERATION_FASTER if region in _FASTER_REGIONS and created_at >= _FASTER_SINCE else _FIRST_GENERATION
-    return {"1": first, "2": _SECOND_GENERATION}.get(deployment_type[-1:], {}).get(round(mbps_per_pair))
+class Generation(NamedTuple):
+    """What one HA pair of a generation can have."""
+
+    # By throughput capacity, in MBps.
+    servers: dict[int, FileServer]
+    # The most that it writes, whatever its throughput capacity: Single-AZ and Multi-AZ.
+    write_mbps: tuple[int, int]
+    max_ssd_iops: int
+
+
+_GENERATIONS = {
+    "1": Generation(_FIRST_GENERATION, (750, 1300), 80_000),
+    "2": Generation(_SECOND_GENERATION, (2048, 2048), 200_000),
+    "3": Generation(_THIRD_GENERATION, (4500, 4500), 720_000),
+}
+_FIRST_IN_FASTER_REGIONS = Generation(_FIRST_GENERATION_FASTER, (1000, 1800), 160_000)
+THROUGHPUT_LEVELS = sorted({*_FIRST_GENERATION_FASTER, *_SECOND_GENERATION, *_THIRD_GENERATION})
+
+
+def generation_of(deployment_type: str, region: str | None, created_at: str) -> Generation | None:
+    """Returns the limits of a deployment type, or None for one that is newer than this table."""
+    number = deployment_type.rpartition("_")[2]
+    if number == "1" and region in _FASTER_REGIONS and created_at >= _FASTER_SINCE:
+        return _FIRST_IN_FASTER_REGIONS
+    return _GENERATIONS.get(number)

@@ -51,7 +51,9 @@ class FsxOntap(OntapVolume):
     def look_up(self, aws: fsx.Aws) -> TargetFacts:
         """For `plan`: its ids and capacities, with no guard applied."""
         volume = fsx.volume(aws, self.volume)
-        facts = TargetFacts(resources={"tiering_policy": volume.tiering_policy})
+        facts = TargetFacts(
+            resources={"tiering_policy": volume.tiering_policy}, capacities={"volume_pairs": len(volume.aggregates)}
+        )
         _note_file_system(facts, fsx.file_system(aws, volume.file_system))
         return facts
 
@@ -137,7 +139,7 @@ def _note_file_system(facts: TargetFacts, system: fsx.FileSystem) -> None:
         "created_at": system.created_at,
         "region": system.arn.split(":")[3],
     }
-    facts.capacities = {
+    facts.capacities |= {
         "throughput_mbps": system.throughput_mbps,
         "ha_pairs": system.ha_pairs,
         "ssd_iops": system.ssd_iops,
@@ -155,3 +157,5 @@ def _note_volume(facts: TargetFacts, volume: fsx.Volume) -> None:
     assert facts.ontap
     facts.resources["volume"], facts.path = volume.id, volume.junction_path
     facts.ontap.volume_name, facts.ontap.volume_uuid = volume.name, volume.uuid
+    # Each HA pair has one aggregate.
+    facts.capacities["volume_pairs"] = len(volume.aggregates)

@@ -4,20 +4,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from flipbench.core.formats.server_metrics import Series
-from flipbench.core.plugins.gauge import Gauge, burst_from, is_spent
+from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.load import Load
 from flipbench.core.plugins.prices import CostCase, CostLines, PriceList
 from flipbench.core.plugins.server_view import ServerView
 from flipbench.core.plugins.storage import ServerCache, StorageModel, StorageUse
 from flipbench.core.units import MIB
+from flipbench.targets import fsx_server
+from flipbench.targets.fsx_server import FREE_IOPS_PER_GIB
 from flipbench.targets.ontap import fsx_limits
 from flipbench.targets.ontap.fsx_facts import FsxFacts
 
 _POOL_LINE = "Capacity pool requests"
 # ONTAP tiers data in objects of this size, and reads each one back to check it.
 _POOL_OBJECT_BYTES = 4 * MIB
-_FREE_IOPS_PER_GIB = 3
-_RAISE_CAPACITY = "Raise the throughput capacity."
+_PRICED_GENERATIONS = ("1", "2", "3")
 
 
 @dataclass(frozen=True)
@@ -26,22 +27,22 @@ class FsxSystem(StorageModel):
 
     deployment_type: str
     pairs: int
+    # How many of them serve the volume, if that is known.
+    volume_pairs: int | None
     throughput_mbps: float
     ssd_iops: float
     ssd_gib: float
     server: fsx_limits.FileServer | None
+    # The most that one pair writes, or zero if that is not known.
+    write_ceiling_mbps: float
     cache_bytes: float
     # Whether written data goes to the capacity pool.
     tiers: bool
 
     reports_server_cpu = True
-    remedies = {
-        "ssd-iops": "Provision more SSD IOPS.",
-        "server-cpu": _RAISE_CAPACITY,
-        "server-network": _RAISE_CAPACITY,
-        "server-disk-throughput": _RAISE_CAPACITY,
-        "server-disk-iops": _RAISE_CAPACITY,
-        "throughput-capacity": _RAISE_CAPACITY,
+    remedies = fsx_server.REMEDIES | {
+        "write-ceiling": "Use a later generation, or a FlexGroup on more HA pairs.",
+        "ssd-throughput": "Add SSD storage.",
     }
 
     @property
@@ -57,42 +58,58 @@ class FsxSystem(StorageModel):
         return not self.deployment_type.startswith("MULTI")
 
     def knows_every_limit(self, gauges: list[Gauge], view: ServerView) -> bool:
-        return {"cpu_percent", "ssd_iops_percent"} <= view.values.keys()
+        published = self.server is not None and self.volume_pairs is not None
+        return published and {"cpu_percent", "ssd_iops_percent"} <= view.values.keys()
 
     def gauges(self, clients: int, load: Load | None, view: ServerView) -> list[Gauge]:
         return [*self._gauges(load, view)]
 
     def _gauges(self, load: Load | None, view: ServerView) -> Iterator[Gauge]:
-        seen, server = view.values, self.server
-        per_pair = self.throughput_mbps / self.pairs
-        for name, subject, series in (
-            ("server-cpu", "the file server's CPU", "cpu_percent"),
-            ("ssd-iops", f"the provisioned SSD IOPS limit ({self.ssd_iops:,.0f})", "ssd_iops_percent"),
-        ):
-            if series in seen:
-                yield Gauge(name, subject, "%", seen[series], 100, reported=True)
-        network = server and (server.network_mbps[0] * 1e6, server.network_mbps[1] * 1e6)
-        disk = server and (per_pair * 1e6, server.disk_burst_mbps * 1e6)
-        for name, subject, stem, unit, levels in (
-            ("server-network", "the file server's network", "network", "B/s", network),
-            ("server-disk-throughput", "the file server's disk throughput", "disk_throughput", "B/s", disk),
-            ("server-disk-iops", "the file server's disk IOPS limit", "disk_iops", "IOPS", server and server.disk_iops),
-        ):
-            percent, balance = seen.get(f"{stem}_percent"), f"{stem}_balance_percent"
-            if percent is not None and levels:
-                credits = (burst_from(*levels), is_spent(seen, balance), view.seconds_left.get(balance))
-                yield Gauge(name, subject, unit, percent / 100 * levels[0], levels[1], *credits, reported=True)
-            elif percent is not None:
-                # Without the table's burst figure, use far over the baseline says nothing of the ceiling.
-                yield Gauge(name, subject, "%", percent, 100)
-            elif stem == "network" and load and levels and self.pairs == 1:
-                yield Gauge(name, subject, unit, max(load.read_bytes, load.write_bytes), levels[1], burst_from(*levels))
+        yield from fsx_server.server_gauges(self._rates, self.ssd_iops, load if self.pairs == 1 else None, view)
+        # Buffered I/O has no load, but the server counts what reached it.
+        written = load.write_bytes if load else view.values.get("write_bytes_per_second", 0)
+        serving_pairs = self.volume_pairs or self.pairs
+        if written and self.write_ceiling_mbps:
+            whose = "one HA pair" if serving_pairs == 1 else f"{serving_pairs} HA pairs"
+            # A real system stopped at 2,047 MiB/s under a ceiling of 2,048, so these MB are MiB.
+            ceiling = self.write_ceiling_mbps * serving_pairs * MIB
+            yield Gauge("write-ceiling", f"the write ceiling of {whose}", "B/s", written, ceiling)
+        if ssd := self._ssd_gauge(written, serving_pairs, view):
+            yield ssd
         if load and load.write_bytes and self.throughput_mbps:
-            subject = f"the throughput capacity of {self.throughput_mbps:,.0f} MBps"
-            yield Gauge("throughput-capacity", subject, "B/s", load.write_bytes, self.throughput_mbps * MIB, soft=True)
+            capacity_mbps = self.throughput_mbps / self.pairs * serving_pairs
+            subject = f"the throughput capacity of {capacity_mbps:,.0f} MBps"
+            yield Gauge("throughput-capacity", subject, "B/s", load.write_bytes, capacity_mbps * MIB, soft=True)
+
+    @property
+    def _rates(self) -> fsx_server.ServerRates | None:
+        if self.server is None:
+            return None
+        baseline_mbps, burst_mbps = self.server.network_mbps
+        disk = (self.throughput_mbps / self.pairs * 1e6, self.server.disk_burst_mbps * 1e6)
+        return fsx_server.ServerRates((baseline_mbps * 1e6, burst_mbps * 1e6), disk, self.server.disk_iops)
+
+    def _ssd_gauge(self, written: float, serving_pairs: int, view: ServerView) -> Gauge | None:
+        """Returns the SSDs' throughput limit, which CloudWatch gives no share of.
+
+        Without the server's figures only writes are known to reach the disks, since reads may come from a cache.
+        """
+        seen = view.values
+        used = seen.get("disk_read_bytes_per_second", 0) + seen.get("disk_write_bytes_per_second", 0)
+        used = used or written
+        gib = self.ssd_gib / self.pairs * serving_pairs
+        if not used or not gib:
+            return None
+        ceiling = fsx_limits.SSD_MBPS_PER_TIB * gib / 1024 * 1e6
+        gauge = Gauge("ssd-throughput", f"the throughput limit of {gib:,.0f} GiB of SSD", "B/s", used, ceiling)
+        # AWS gives the figure for the default IOPS. A system that has more, and runs well past it, is not bound by it.
+        has_extra_iops = self.ssd_iops > FREE_IOPS_PER_GIB * self.ssd_gib
+        if has_extra_iops and gauge.share > 1 and not gauge.reached:
+            return None
+        return gauge
 
     def monthly_usd(self, clients: int, prices: PriceList) -> float | None:
-        if self.ssd_gib and self.deployment_type.endswith(("1", "2")):
+        if self.ssd_gib and self.deployment_type.endswith(_PRICED_GENERATIONS):
             return self.assumed_capacity_usd(prices)
         return None
 
@@ -100,10 +117,10 @@ class FsxSystem(StorageModel):
         return self.assumed_capacity_usd(prices) if self.throughput_mbps else None
 
     def assumed_capacity_usd(self, prices: PriceList) -> float:
-        # A later generation than the table has is taken at the second's prices.
+        # The third generation has the second's prices, and a later one is taken at them too.
         zones, _, generation = (self.deployment_type or "SINGLE_AZ_1").rpartition("_")
         stem = f"fsx/{zones}_{min(generation, '2')}"
-        iops = self.ssd_iops - _FREE_IOPS_PER_GIB * self.ssd_gib
+        iops = self.ssd_iops - FREE_IOPS_PER_GIB * self.ssd_gib
         charged = {"mbps": self.throughput_mbps, "gib": self.ssd_gib, "iops": iops}
         return sum(amount * prices[f"{stem}/{unit}"] for unit, amount in charged.items() if amount > 0)
 
@@ -125,23 +142,32 @@ class FsxSystem(StorageModel):
 def fsx_system(known: FsxFacts, use: StorageUse) -> FsxSystem:
     """Returns the file system as it is under an arm's settings."""
     per_pair = float(use.settings.get("fsx.throughput_capacity", known.throughput_mbps))
-    automatic_iops = _FREE_IOPS_PER_GIB * known.ssd_gib
+    automatic_iops = FREE_IOPS_PER_GIB * known.ssd_gib
     ssd_iops = use.settings.get("fsx.ssd_iops", automatic_iops if known.ssd_iops is None else known.ssd_iops)
     region, created_at = known.region or use.region, known.created_at or fsx_limits.DATE
-    server = fsx_limits.file_server(known.deployment_type, per_pair, region, created_at)
+    generation = fsx_limits.generation_of(known.deployment_type, region, created_at)
+    multi_az = known.deployment_type.startswith("MULTI")
+    server, write_ceiling_mbps = None, 0
+    if generation:
+        server = generation.servers.get(round(per_pair))
+        single_az_mbps, multi_az_mbps = generation.write_mbps
+        write_ceiling_mbps = multi_az_mbps if multi_az else single_az_mbps
+        automatic_iops = min(automatic_iops, generation.max_ssd_iops * known.ha_pairs)
     cache_bytes: float = fsx_limits.SMALLEST_FSX_CACHE_BYTES
     if server:
         cache_bytes = server.memory_gb * 1e9
-        if use.settings.get("ontap.nvme_cache", True):
+        if use.settings.get("ontap.nvme_cache", known.nvme_cache is not False):
             single_az_gb, multi_az_gb = server.nvme_gb
-            cache_bytes += (multi_az_gb if known.deployment_type.startswith("MULTI") else single_az_gb) * 1e9
+            cache_bytes += (multi_az_gb if multi_az else single_az_gb) * 1e9
     return FsxSystem(
         deployment_type=known.deployment_type,
         pairs=known.ha_pairs,
+        volume_pairs=1 if known.ha_pairs == 1 else known.volume_pairs,
         throughput_mbps=per_pair * known.ha_pairs,
         ssd_iops=automatic_iops if isinstance(ssd_iops, str) else ssd_iops,
         ssd_gib=known.ssd_gib,
         server=server,
+        write_ceiling_mbps=write_ceiling_mbps,
         cache_bytes=cache_bytes,
         tiers=use.waits_for_tiering or use.settings.get("ontap.tiering_policy", known.tiering_policy) == "all",
     )
