@@ -84,6 +84,23 @@ def data(tmp_path):
     return tmp_path / "data"
 
 
+@pytest.fixture(scope="session")
+def storage_shim(tmp_path_factory):
+    from tests.doubles.storage import build_shim, missing_requirement
+
+    if reason := missing_requirement():
+        pytest.skip(reason)
+    return build_shim(tmp_path_factory.mktemp("shim"))
+
+
+@pytest.fixture
+def storage(tmp_path, storage_shim):
+    """Folders with planted behaviour, for real fio. See tests/doubles/storage.py."""
+    from tests.doubles.storage import KnownStorage
+
+    return KnownStorage(tmp_path / "storage", storage_shim)
+
+
 @pytest.fixture
 def study_file(tmp_path, data):
     """Writes a short local study, with the given keys in place of its own."""
