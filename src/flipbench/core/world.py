@@ -41,7 +41,10 @@ class Fleets(Protocol):
         """Raises ClientsFailed if the task can no longer finish on some client."""
 
     def results(self, study: str, task: str, client: str) -> Mapping[str, bytes]:
-        """The files that a client has handed in, by name."""
+        """Returns the files that a client has handed in, by name. Each is read only when it is asked for.
+
+        Raises ClientsFailed if none can be read. Reading one that is damaged raises ValueError.
+        """
 
     def lost(self, clients: list[ClientMachine]) -> list[ClientMachine]:
         """Those that can take no more tasks. Any that the study launched is terminated."""

@@ -24,3 +24,10 @@ def test_write_latency_includes_fsync_and_counts_no_time_twice(depth, ios, write
     job |= {"write": side(ios, write_us), "sync": side(ios, sync_us)}
     output = json.dumps({"global options": {"iodepth": str(depth)}, "jobs": [job]})
     assert read_outcome(output, 0, "", 1, 0.6).flows["write"].latency_mean_us == pytest.approx(latency_us, abs=0.1)
+
+
+def test_a_note_before_the_json_of_windows_fio_does_not_lose_the_trial(shared):
+    output = (shared / "cases" / "windows-note-before-json.json").read_bytes().decode()
+    outcome = read_outcome(output, 0, "", 1, None)
+    assert outcome.failure is None
+    assert outcome.flows == read_outcome(output.replace("\r\n", "\n"), 0, "", 1, None).flows != {}

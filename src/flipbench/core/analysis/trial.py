@@ -1,5 +1,6 @@
 """One trial from what its clients handed in: totals summed, histograms merged."""
 
+from collections.abc import Iterable
 from itertools import zip_longest
 
 from flipbench.core.fio.outcome import FioOutcome, read_outcome
@@ -19,11 +20,13 @@ def summarize_trial(
     arm: str,
     jobs: int,
     runtime_seconds: float | None,
-    runs: list[tuple[TrialReport, str]],
+    runs: Iterable[tuple[TrialReport, str]],
 ) -> TrialSummary:
-    """`runs` has each client's report and fio output."""
-    outcomes = [_outcome(report, output, jobs, runtime_seconds) for report, output in runs]
-    reports = [report for report, _ in runs]
+    """Returns one trial, summed over `runs`: each client's report and fio output, read one at a time."""
+    reports, outcomes = [], []
+    for report, output in runs:
+        reports.append(report)
+        outcomes.append(_outcome(report, output, jobs, runtime_seconds))
     flows = {
         direction: concurrent(parts)
         for direction in DIRECTIONS
@@ -41,7 +44,7 @@ def summarize_trial(
         flows=flows,
         readings=readings_of(flows),
         failure=next((outcome.failure for outcome in outcomes if outcome.failure), None),
-        depth_shares={d: sum(o.depth_shares.get(d, 0) for o in outcomes) / len(runs) for d in sorted(depths)},
+        depth_shares={d: sum(o.depth_shares.get(d, 0) for o in outcomes) / len(reports) for d in sorted(depths)},
         bytes_per_second=[*map(sum, zip_longest(*(r.bytes_per_second for r in reports), fillvalue=0.0))],
         job_cpu_share=max((o.job_cpu_share for o in outcomes if o.job_cpu_share is not None), default=None),
         loads=[report.load for report in reports],

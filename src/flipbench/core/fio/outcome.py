@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,8 @@ from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
 
 # Rate-capped jobs end up to one I/O early, and fio counts whole milliseconds.
 _FULL_RUNTIME_SHARE = 0.9
+# fio's notes may come first. On Windows, lines end in CRLF.
+_DOCUMENT_START = re.compile(r'\{\s*"fio version"')
 
 
 @dataclass
@@ -23,13 +26,20 @@ class FioOutcome:
 
 
 def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_seconds: float | None) -> FioOutcome:
-    """A trial is valid when fio exits 0 and every job has no error, some I/O and its full runtime."""
-    start = output.find('{\n  "fio version"')
-    said = " ".join(f"{stderr} {output[: max(start, 0)]}".split())[:300]
+    """Returns what one run of fio did, and why it is not a valid trial, if it is not.
+
+    A trial is valid when fio exits 0 and every job has no error, some I/O and its full runtime.
+    Raises if the output is damaged: fio never exits 0 without writing it whole.
+    """
+    found = _DOCUMENT_START.search(output)
+    start = found.start() if found else 0
+    said = " ".join(f"{stderr} {output[:start]}".split())[:300]
     try:
-        document = json.JSONDecoder().raw_decode(output, max(start, 0))[0]
+        document = json.JSONDecoder().raw_decode(output, start)[0]
         reported = [job for job in document["jobs"] if job["error"] or not job.get("jobname", "").startswith(RAMP)]
     except (ValueError, KeyError, TypeError):
+        if exit_code == 0:
+            raise
         return FioOutcome(failure=new_finding("io-error", f"fio gave no results (exit code {exit_code}). {said}"))
     shared = document.get("global options", {})
     per_job = [_flows(job, int((shared | job.get("job options", {})).get("iodepth", 1))) for job in reported]

@@ -63,9 +63,13 @@ class Bundle:
         return self.read(f"{_SUMMARIES}{name}.json", BlockSummary)
 
     def write_block(self, summary: BlockSummary, raw: Mapping[str, bytes] | None = None) -> None:
-        """The summary goes last, so a block that has one is whole."""
-        self.files.write({f"blocks/{summary.name}/{name}": content for name, content in (raw or {}).items()})
+        """Stores a block. The summary goes last, so a block that has one is whole."""
+        self.write_raw(summary.name, raw or {})
         self.write(f"{_SUMMARIES}{summary.name}.json", summary)
+
+    def write_raw(self, block: str, raw: Mapping[str, bytes]) -> None:
+        """Stores some of the clients' own files of a block, ahead of its summary."""
+        self.files.write({f"blocks/{block}/{name}": content for name, content in raw.items()})
 
     def evidence(self) -> Evidence:
         evidence = Evidence(

@@ -1,29 +1,25 @@
 """Collect: takes in a block's results, and proves its settings while the connections are still open."""
 
-import re
-from collections.abc import Mapping
-
-from flipbench.core.analysis.trial import summarize_trial
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Command
-from flipbench.core.formats.tasks import ClientReport, TrialReport
+from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.formats.trials import BlockSummary, Proof
 from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.world import ClientsFailed
 from flipbench.workflow.steps.apply import wanted_by
 from flipbench.workflow.steps.context import DONE, Context, Outcome
+from flipbench.workflow.steps.hand_ins import HandIns
 
 _SHORTEST_POLL_SECONDS = 3
-_RUNNER_FILE = re.compile(r"report\.json|(trial-\d+|prepare-[\w-]+)\.(fio|json|run\.json)")
 
 
 def collect(context: Context) -> Outcome:
     if command := context.run_state.command:
         if not context.world.fleets.finished(context.id, command):
             return Outcome(_poll_seconds(context, command))
-        summary, raw = _finished_block(context, command)
+        summary, hand_ins = _finished_block(context, command)
         _refuse_misprepared(context, summary)
-        _keep(context, command, summary, raw)
+        _keep(context, command, summary, hand_ins)
     return DONE
 
 
@@ -31,17 +27,18 @@ def keep_if_finished(context: Context) -> None:
     """For a study that is ending: a block that got to its end and can still be proved counts."""
     command = context.run_state.command
     if command and context.world.fleets.finished(context.id, command):
-        summary, raw = _finished_block(context, command)
+        summary, hand_ins = _finished_block(context, command)
         if summary.proved:
-            _keep(context, command, summary, raw)
+            _keep(context, command, summary, hand_ins)
 
 
 def keep_abandoned(context: Context, cause: str) -> None:
     """Keeps the trials of an unfinished block that all its clients got through."""
     if command := context.run_state.command:
-        summary, raw = _summarize(context, command)
+        summary, hand_ins = _summarize(context, command)
         summary.abandoned = cause
-        context.bundle.write_block(summary, raw)
+        hand_ins.copy_to(context.bundle)
+        context.bundle.write_block(summary)
 
 
 def _poll_seconds(context: Context, command: Command) -> float:
@@ -56,8 +53,9 @@ def _poll_seconds(context: Context, command: Command) -> float:
     return min(max(soonest, likely), command.timeout_at - now + 1)
 
 
-def _finished_block(context: Context, command: Command) -> tuple[BlockSummary, dict[str, bytes]]:
-    summary, raw = _summarize(context, command)
+def _finished_block(context: Context, command: Command) -> tuple[BlockSummary, HandIns]:
+    summary, hand_ins = _summarize(context, command)
+    hand_ins.require_whole()
     for client in command.clients:
         report = summary.clients.get(client)
         if report is None or report.status != "finished":
@@ -66,12 +64,14 @@ def _finished_block(context: Context, command: Command) -> tuple[BlockSummary, d
     if len(summary.trials) < len(context.run_state.schedule.queue[0].workloads):
         raise ClientsFailed("A client handed in too few trials. Run the study again.")
     summary.proofs = _prove(context, command, summary.clients)
-    return summary, raw
+    return summary, hand_ins
 
 
-def _keep(context: Context, command: Command, summary: BlockSummary, raw: Mapping[str, bytes]) -> None:
+def _keep(context: Context, command: Command, summary: BlockSummary, hand_ins: HandIns) -> None:
     run_state = context.run_state
-    context.bundle.write_block(summary, raw)
+    hand_ins.copy_to(context.bundle)
+    hand_ins.require_whole()
+    context.bundle.write_block(summary)
     if summary.trials:
         run_state.overruns[run_state.schedule.queue[0].arm] = summary.trials[-1].ended_at - command.due_at
     if run_state.schedule.queue[0] == run_state.failed:
@@ -82,10 +82,11 @@ def _keep(context: Context, command: Command, summary: BlockSummary, raw: Mappin
     context.save_run_state()
 
 
-def _summarize(context: Context, command: Command) -> tuple[BlockSummary, dict[str, bytes]]:
+def _summarize(context: Context, command: Command) -> tuple[BlockSummary, HandIns]:
+    """Returns the block with its trials, up to the first that some client did not hand in whole."""
     plan, block = context.plan, context.run_state.schedule.queue[0]
     arm = plan.arms[block.arm]
-    handed_in = {client: context.world.fleets.results(context.id, command.task, client) for client in command.clients}
+    hand_ins = HandIns(context.world.fleets, context.id, command)
     summary = BlockSummary(
         name=command.task,
         kind=block.kind,
@@ -93,32 +94,16 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, dict[s
         round=block.round,
         arm=arm.name,
         tier_use=context.run_state.tier_use,
-        clients={
-            client: ClientReport.model_validate_json(files["report.json"])
-            for client, files in handed_in.items()
-            if "report.json" in files
-        },
+        clients=hand_ins.reports(),
     )
     for number, workload in enumerate(plan.workloads[w] for w in block.workloads):
-        name, cell = f"trial-{number:03}", workload.cells[block.arm]
-        if not all(f"{name}.run.json" in files for files in handed_in.values()):
-            break
-        runs = [
-            (
-                TrialReport.model_validate_json(f[f"{name}.run.json"]),
-                f[f"{name}.json"].decode(errors="replace"),
-            )
-            for f in handed_in.values()
-        ]
+        cell = workload.cells[block.arm]
         runtime = block.runtime_seconds or cell.runtime_seconds
-        summary.trials.append(summarize_trial(name, workload.name, arm.name, cell.job_count, runtime, runs))
-    raw = {
-        f"{client}/{name}": content
-        for client, files in handed_in.items()
-        for name, content in files.items()
-        if _RUNNER_FILE.fullmatch(name)
-    }
-    return summary, raw
+        trial = hand_ins.trial(f"trial-{number:03}", workload.name, arm.name, cell.job_count, runtime)
+        if trial is None:
+            break
+        summary.trials.append(trial)
+    return summary, hand_ins
 
 
 def _prove(context: Context, command: Command, reports: dict[str, ClientReport]) -> list[Proof]:

@@ -13,6 +13,7 @@ from flipbench.core.formats.tasks import ClientReport, DirectoryMount, Mount, Ta
 from flipbench.core.world import ClientsFailed
 from flipbench.workflow.steps.collect import keep_abandoned, keep_if_finished
 from flipbench.workflow.steps.context import DONE, Context, Outcome
+from flipbench.workflow.steps.hand_ins import HandIns
 from flipbench.workflow.steps.leftovers import changed_nodes, client_key, node_not_restored
 from flipbench.workflow.steps.restore import restore_early
 
@@ -144,12 +145,9 @@ def _ended(context: Context, command: Command) -> bool:
 def _read_reports(context: Context) -> bool:
     """Whether all is gone. Any one client clears a shared folder; an existing node must clear its own."""
     inventory, cleared = context.inventory, set()
-    reports = {
-        client: ClientReport.model_validate_json(content)
-        for command in inventory.removals
-        for client in command.clients
-        if (content := context.world.fleets.results(context.id, command.task, client).get("report.json"))
-    }
+    reports: dict[str, ClientReport] = {}
+    for command in inventory.removals:
+        reports |= HandIns(context.world.fleets, context.id, command).reports()
     for number in inventory.used_fleets:
         spec, fleet = context.rig.fleets[number], inventory.fleets[number]
         clients = spec.nodes[: spec.size] if spec and spec.nodes else [client.id for client in fleet.present]

@@ -2,7 +2,8 @@
 
 import io
 import zipfile
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator, Mapping
 
 from flipbench.aws import instances
 from flipbench.core import units
@@ -20,6 +21,33 @@ _PATIENCE_SECONDS = {"linux": 900, "windows": 1500}
 _OVERDUE_SECONDS = 60
 # EC2's describe calls may not show an instance for a while after its launch.
 _UNSEEN_SECONDS = 300
+# zipfile takes a damaged header for encryption, or for a method that it lacks: both are a RuntimeError.
+_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+
+
+class _ZippedResults(Mapping[str, bytes]):
+    """A client's archive. It stays compressed, and each file is unpacked when it is asked for."""
+
+    def __init__(self, archive: bytes) -> None:
+        self._zip = zipfile.ZipFile(io.BytesIO(archive))
+        self._names = dict.fromkeys(self._zip.namelist())
+
+    def __getitem__(self, name: str) -> bytes:
+        if name not in self._names:
+            raise KeyError(name)
+        try:
+            return self._zip.read(name)
+        except _DAMAGED_ZIP as error:
+            raise ValueError(str(error)) from None
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 class Ec2Fleets:
@@ -75,12 +103,14 @@ class Ec2Fleets:
             raise ClientsFailed(failures[0])
         return not live
 
-    def results(self, study: str, task: str, client: str) -> dict[str, bytes]:
+    def results(self, study: str, task: str, client: str) -> Mapping[str, bytes]:
         archive = S3Files(f"s3://{self._stack.bucket}/incoming/{study}/{task}").read(f"{client}.zip")
         if archive is None:
             return {}
-        with zipfile.ZipFile(io.BytesIO(archive)) as packed:
-            return {name: packed.read(name) for name in packed.namelist()}
+        try:
+            return _ZippedResults(archive)
+        except _DAMAGED_ZIP as error:
+            raise ClientsFailed(f"Client {client} handed in a damaged archive ({error}).") from None
 
     def lost(self, clients: list[ClientMachine]) -> list[ClientMachine]:
         ids = [client.id for client in clients]

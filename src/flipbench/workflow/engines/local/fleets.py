@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from flipbench.core.formats.inventory import ClientMachine, Command, Fleet, TargetFacts
@@ -18,6 +19,32 @@ _CLIENT = "local"
 _STOP_SECONDS = 2
 _REMOVE_ANYWAY_SECONDS = 30
 _SLOW_REMOVAL_SECONDS = 3
+
+
+class _FolderResults(Mapping[str, bytes]):
+    """The files that are in a task's folder now. Each is read when it is asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        self._paths: dict[str, str] = {}
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+            # A runner that was abandoned may still rename a partial file.
+            self._paths = {e.name: e.path for e in entries if e.is_file() and not e.name.endswith(".partial")}
+
+    def __getitem__(self, name: str) -> bytes:
+        try:
+            with open(self._paths[name], "rb", buffering=0) as file:
+                return file.readall()
+        except OSError as error:
+            raise ValueError(error.strerror) from None
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
 
 
 class _Running(threading.Thread):
@@ -100,14 +127,8 @@ class ThisMachine:
             raise ClientsFailed(f"Could not write in {self._work}: {reason}. Make room, or set FLIPBENCH_HOME.")
         return running.ended
 
-    def results(self, study: str, task: str, client: str) -> dict[str, bytes]:
-        found = {}
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(self._work / task) as entries:
-            # A runner that was abandoned may still rename a partial file.
-            for entry in (entry for entry in entries if entry.is_file() and not entry.name.endswith(".partial")):
-                with open(entry, "rb", buffering=0) as file:
-                    found[entry.name] = file.readall()
-        return found
+    def results(self, study: str, task: str, client: str) -> Mapping[str, bytes]:
+        return _FolderResults(self._work / task)
 
     def lost(self, clients: list[ClientMachine]) -> list[ClientMachine]:
         return []
