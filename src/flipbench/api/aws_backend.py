@@ -1,11 +1,12 @@
 """The API over the deployed stack."""
 
 from flipbench.api.backend import Also
+from flipbench.core.formats.housekeeping import ReindexPage
 from flipbench.core.state.records import Record
 from flipbench.core.study.model import Study
 from flipbench.core.world import World
 from flipbench.results.outlook import Outlook, build_outlook
-from flipbench.workflow.engines.cloud import executions
+from flipbench.workflow.engines.cloud import executions, housekeeping
 from flipbench.workflow.engines.cloud.repeats import resume
 from flipbench.workflow.engines.cloud.s3 import S3Files
 from flipbench.workflow.engines.cloud.schedules import Schedules
@@ -18,14 +19,23 @@ class AwsBackend:
     def plan(self, study: Study) -> Outlook:
         return build_outlook(executions.plan_for_aws(study), self.world.aws)
 
-    def submit(self, study: Study, also: Also | None) -> str:
-        return executions.submit(self.world, study, also)
+    def submit(self, study: Study, also: Also | None, caller: str | None) -> str:
+        return executions.submit(self.world, study, also, caller)
 
     def resume(self, study_id: str) -> None:
         resume(self.world, study_id)
 
     def cancel(self, study_id: str) -> Record:
         return executions.cancel(self.world, study_id)
+
+    def delete(self, study_id: str) -> str | None:
+        return housekeeping.delete_cloud_study(self.world, study_id)
+
+    def reindex(self, source: str | None, after: str | None) -> ReindexPage:
+        return housekeeping.reindex_bucket(self.world, source, after)
+
+    def notice_killed(self) -> None:
+        """The janitor does this."""
 
     def file_names(self, record: Record, after: str, limit: int) -> list[str]:
         """One listing call, however many objects the bundle has."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from flipbench.core.formats.housekeeping import ReindexPage
 from flipbench.core.state.records import Record
 from flipbench.core.state.table import Write
 from flipbench.core.study.model import Study
@@ -19,13 +20,22 @@ class Backend(Protocol):
 
     def plan(self, study: Study) -> Outlook: ...
 
-    def submit(self, study: Study, also: Also | None) -> str:
+    def submit(self, study: Study, also: Also | None, caller: str | None) -> str:
         """Starts a study. Raises Conflict, having started nothing, if the rows of `also` cannot be written."""
 
     def resume(self, study_id: str) -> None:
         """Starts a study, if the request that submitted it broke off before it could."""
 
     def cancel(self, study_id: str) -> Record: ...
+
+    def delete(self, study_id: str) -> str | None:
+        """Deletes a study that has finished. Returns where its bundle is, if that was left."""
+
+    def reindex(self, source: str | None, after: str | None) -> ReindexPage:
+        """Enters a page of bundles in the index and the history."""
+
+    def notice_killed(self) -> None:
+        """Ends the studies whose process has died, where no janitor does."""
 
     def file_names(self, record: Record, after: str, limit: int) -> list[str]:
         """Some of a bundle's files, in order."""

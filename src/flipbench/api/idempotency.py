@@ -9,6 +9,7 @@ from flipbench.api.backend import Backend
 from flipbench.api.problems import Refused
 from flipbench.core.errors import BadInput
 from flipbench.core.models import StoredModel
+from flipbench.core.state.index import Index
 from flipbench.core.state.table import Conflict, Write
 from flipbench.core.study.model import Study
 
@@ -21,9 +22,10 @@ class _Use(StoredModel):
     digest: str
 
 
-def submit_once(backend: Backend, study: Study, key: str | None) -> str:
+def submit_once(backend: Backend, study: Study, key: str | None, caller: str | None = None) -> str:
+    """Starts a study, or returns the id of the one that this key started before."""
     if key is None:
-        return backend.submit(study, None)
+        return backend.submit(study, None, caller)
     if not re.fullmatch(KEY_PATTERN, key):
         raise BadInput(HEADER, "This will not do as a key. Write 1 to 255 printable ASCII characters, such as a UUID.")
     row = (f"idempotency/{_digest(key)}", "use")
@@ -34,13 +36,16 @@ def submit_once(backend: Backend, study: Study, key: str | None) -> str:
 
     if (stored := backend.world.table.get(*row)) is None:
         try:
-            return backend.submit(study, also)
+            return backend.submit(study, also, caller)
         except Conflict:
             if (stored := backend.world.table.get(*row)) is None:
                 raise
     use = _Use.model_validate_json(stored)
     if use.digest != digest:
         message = f"This {HEADER} started {use.study}, which is a different study. Use a new key for each study."
+        raise Refused(HTTPStatus.UNPROCESSABLE_ENTITY, message, HEADER)
+    if Index(backend.world.table).document(use.study, "record") is None:
+        message = f"This {HEADER} started {use.study}, which has been deleted. Use a new key to run it again."
         raise Refused(HTTPStatus.UNPROCESSABLE_ENTITY, message, HEADER)
     backend.resume(use.study)
     return use.study

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 from http import HTTPStatus
 from pathlib import Path
@@ -12,21 +13,26 @@ from pydantic import JsonValue
 from flipbench.api.backend import Also
 from flipbench.api.problems import Refused
 from flipbench.core.errors import BadInput, describe
+from flipbench.core.formats.housekeeping import ReindexPage
 from flipbench.core.models import listed
 from flipbench.core.planning.build import THIS_PLATFORM, make_plan
 from flipbench.core.plugins.target_registry import LOCAL_API_KINDS
-from flipbench.core.state.records import Record
+from flipbench.core.state.records import ID_PATTERN, Record
 from flipbench.core.study.model import Study
 from flipbench.results.outlook import Outlook, build_outlook
 from flipbench.workflow.engines.cloud.schedules import Schedules
 from flipbench.workflow.engines.local.engine import Engine
+from flipbench.workflow.engines.local.housekeeping import delete_local_study, find_bundles
 from flipbench.workflow.engines.local.preflight import preflight
+from flipbench.workflow.reindexing import reindex
 from flipbench.workflow.steps.ending import request_cancel
 
 FILES_PATH = "/files"
 NO_SCHEDULES = "Schedules need the deployed service. On this machine, have cron call `flipbench run --gate STUDY`."
 _MAX_WAITING = 100
 _CANCEL_POLL_SECONDS = 0.5
+_RECOVERY_WAIT_SECONDS = 3
+_BUNDLES_PER_REQUEST = 100
 _log = logging.getLogger("flipbench")
 
 
@@ -39,6 +45,7 @@ class LocalBackend:
         self._queue: list[str] = []
         self._moved = threading.Condition()
         self._closing = False
+        self._recovery: threading.Thread | None = None
 
     def plan(self, study: Study) -> Outlook:
         confined = self._confined(study)
@@ -46,7 +53,8 @@ class LocalBackend:
         preflight(confined, plan)
         return build_outlook(plan, self.world.aws)
 
-    def submit(self, study: Study, also: Also | None) -> str:
+    def submit(self, study: Study, also: Also | None, caller: str | None) -> str:
+        """Callers are not known here, so the study is recorded as the server's user's."""
         confined = self._confined(study)
         with self._moved:
             if self._closing:
@@ -65,6 +73,29 @@ class LocalBackend:
     def cancel(self, study_id: str) -> Record:
         return self._engine.cancel(study_id)
 
+    def delete(self, study_id: str) -> str | None:
+        self.notice_killed()
+        return delete_local_study(self._engine, study_id)
+
+    def reindex(self, source: str | None, after: str | None) -> ReindexPage:
+        if source is not None and (not re.fullmatch(ID_PATTERN, source) or os.path.exists(source)):
+            raise BadInput("bundle", "The API reads no paths. Give an id, or use `flipbench reindex` without --api.")
+        folders = find_bundles(self._engine, [source] if source else [])
+        waiting = sorted((each for each in folders if Path(each).name > (after or "")), key=os.path.basename)
+        page = waiting[:_BUNDLES_PER_REQUEST]
+        more = len(waiting) > len(page)
+        return ReindexPage(bundles=reindex(self.world, page), next=Path(page[-1]).name if more else None)
+
+    def notice_killed(self) -> None:
+        """Cleans up in a thread, and waits only briefly for it, since putting a setting back can take minutes."""
+        with self._moved:
+            others = [study_id for study_id in self._engine.index.open_ids() if study_id not in self._queue]
+            if self._closing or not others or (self._recovery and self._recovery.is_alive()):
+                return
+            self._recovery = threading.Thread(target=self._recover, name="recovery")
+            self._recovery.start()
+        self._recovery.join(_RECOVERY_WAIT_SECONDS)
+
     def file_names(self, record: Record, after: str, limit: int) -> list[str]:
         return [name for name in self.world.open_bundle(record.bundle).names() if name > after][:limit]
 
@@ -82,6 +113,14 @@ class LocalBackend:
                 self._engine.index.update(study_id, request_cancel)
             self._moved.notify_all()
             self._moved.wait_for(lambda: not self._queue)
+        if self._recovery:
+            self._recovery.join()
+
+    def _recover(self) -> None:
+        try:
+            self._engine.recover()
+        except Exception as error:
+            _log.error("Could not clean up after a study that was killed: %s", describe(error))
 
     def _run(self, study_id: str) -> None:
         try:

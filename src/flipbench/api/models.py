@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric
@@ -34,6 +34,9 @@ class StudySummary(StoredModel):
     created_at: str
     started_at: str | None
     finished_at: str | None
+    description: str | None = None
+    submitted_by: str | None = Field(None, description="An IAM identity, a schedule, an execution or a login name.")
+    answer: str | None = Field(None, description="The result in a sentence. Null until it has finished.")
 
     @property
     def finished(self) -> bool:
@@ -48,6 +51,12 @@ class StudyStatus(StudySummary):
 class StudyPage(StoredModel):
     studies: list[StudySummary] = Field(description="Newest first.")
     next: str | None = Field(description=NEXT)
+
+
+class StudyDocument(StoredModel):
+    study: dict[str, JsonValue] = Field(
+        description="Its keys as submitted. Send them to `POST /studies` to run it again."
+    )
 
 
 class TrialRow(StoredModel):

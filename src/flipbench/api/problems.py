@@ -8,6 +8,7 @@ from flipbench.api.models import FieldError, ProblemDetails
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound, Problem, Transient
 from flipbench.core.state.table import Conflict
+from flipbench.workflow.deletion import StillInUse
 
 MEDIA_TYPE = "application/problem+json"
 _RETRYABLE_STATUSES = ("Throttl", "TooManyRequests", "SlowDown", "ProvisionedThroughput", "RequestLimit", "Unavailable")
@@ -29,6 +30,8 @@ def problem_of(error: Exception) -> ProblemDetails:
         return _problem(error.status, str(error), [Problem(error.field, str(error))] if error.field else [])
     if isinstance(error, NotFound):
         return _problem(HTTPStatus.NOT_FOUND, str(error))
+    if isinstance(error, StillInUse):
+        return _problem(HTTPStatus.CONFLICT, str(error))
     _log.error("A request failed", exc_info=error)
     if isinstance(error, Transient | Conflict) or any(word in error_code(error) for word in _RETRYABLE_STATUSES):
         said = str(error) if isinstance(error, Transient) else "The service is busy. Try again shortly."

@@ -53,6 +53,7 @@ class Resolver:
                 query=route.query.parse(self._query()),
                 body=base64.b64decode(body) if event.get("isBase64Encoded") else body.encode(errors="surrogatepass"),
                 idempotency_key=event.headers.get(idempotency.HEADER),
+                caller=event["requestContext"].get("identity", {}).get("userArn"),
             )
             answer = route.call(request)
             if isinstance(answer, SeeOther):

@@ -10,14 +10,16 @@ from pydantic import BaseModel
 from flipbench.api.backend import Backend
 from flipbench.api.bodies import schedule_in, study_in
 from flipbench.api.idempotency import submit_once
-from flipbench.api.models import FilePage, Link, StudyPage, StudyStatus, StudySummary, TrialPage
-from flipbench.api.queries import HistoryQuery, NoQuery, PageQuery, StudiesQuery, TrialsQuery
-from flipbench.api.views import Views, gone
+from flipbench.api.models import FilePage, Link, StudyDocument, StudyPage, StudyStatus, StudySummary, TrialPage
+from flipbench.api.queries import HistoryQuery, NoQuery, PageQuery, ReindexQuery, SeriesQuery, StudiesQuery, TrialsQuery
+from flipbench.api.views import Views, checked_id, gone
+from flipbench.core.formats.housekeeping import Deletion, ReindexPage
 from flipbench.core.formats.results import Result
 from flipbench.core.formats.schedules import Schedule, SchedulePage
 from flipbench.core.models import InputModel
 from flipbench.core.state.records import Record
 from flipbench.results.bundle import layout
+from flipbench.results.history.catalog import SeriesPage, list_series
 from flipbench.results.history.lines import History, read_history
 from flipbench.results.outlook import Outlook
 from flipbench.workflow.engines.cloud.expressions import parse_schedule_name
@@ -37,6 +39,8 @@ class Request(Generic[Q]):
     query: Q
     body: bytes
     idempotency_key: str | None
+    # The IAM identity that signed the request.
+    caller: str | None = None
 
     @property
     def views(self) -> Views:
@@ -56,18 +60,36 @@ def plan_study(request: Request[NoQuery]) -> Outlook:
 def submit_study(request: Request[NoQuery]) -> StudySummary:
     """Start a study."""
     with study_in(request.body) as study:
-        study_id = submit_once(request.backend, study, request.idempotency_key)
+        study_id = submit_once(request.backend, study, request.idempotency_key, request.caller)
     return request.views.summary(request.views.record(study_id))
 
 
 def list_studies(request: Request[StudiesQuery]) -> StudyPage:
-    """List studies. With several filters a page may be short, or empty, and still have a `next`."""
+    """List studies. With filters a page may be short, or empty, and still have a `next`."""
+    request.backend.notice_killed()
     return request.views.page(request.query)
 
 
 def get_study(request: Request[NoQuery]) -> StudyStatus:
     """A study's status, progress, time left and verdicts so far."""
+    request.backend.notice_killed()
     return request.views.status(request.subject)
+
+
+def get_document(request: Request[NoQuery]) -> StudyDocument:
+    """The study as it was submitted, to run it again."""
+    return request.views.document(request.subject)
+
+
+def delete_study(request: Request[NoQuery]) -> Deletion:
+    """Delete a study that has finished, with its bundle and its points in history."""
+    study_id = checked_id(request.subject)
+    return Deletion(id=study_id, bundle_left=request.backend.delete(study_id))
+
+
+def reindex_bundles(request: Request[ReindexQuery]) -> ReindexPage:
+    """Rebuild the list and the history from a page of bundles. Doing it again changes nothing."""
+    return request.backend.reindex(request.query.bundle, request.query.after)
 
 
 def cancel_study(request: Request[NoQuery]) -> StudySummary:
@@ -125,6 +147,11 @@ def delete_schedule(request: Request[NoQuery]) -> None:
     request.backend.schedules().delete(parse_schedule_name(request.subject))
 
 
+def get_series(request: Request[SeriesQuery]) -> SeriesPage:
+    """List the series that have a history. A page may be short, or empty, and still have a `next`."""
+    return list_series(request.backend.world.table, request.query.after)
+
+
 def get_history(request: Request[HistoryQuery]) -> History:
     """Each workload, arm and comparison across the studies of a series."""
     return read_history(request.backend.world.table, request.subject, **dict(request.query))
@@ -154,9 +181,13 @@ ROUTES = (
     Route("GET", "/studies/{id}/trials", list_trials, TrialPage, TrialsQuery),
     Route("GET", "/studies/{id}/report", get_report, Link),
     Route("GET", "/studies/{id}/bundle", list_bundle, FilePage, PageQuery),
+    Route("GET", "/studies/{id}/study", get_document, StudyDocument),
     Route("GET", "/schedules", list_schedules, SchedulePage, PageQuery),
     Route("GET", "/schedules/{name}", get_schedule, Schedule),
     Route("PUT", "/schedules/{name}", put_schedule, Schedule, body="ScheduleBody"),
     Route("DELETE", "/schedules/{name}", delete_schedule, None, status=HTTPStatus.NO_CONTENT),
     Route("GET", "/history/{name}", get_history, History, HistoryQuery),
+    Route("GET", "/history", get_series, SeriesPage, SeriesQuery),
+    Route("POST", "/reindex", reindex_bundles, ReindexPage, ReindexQuery),
+    Route("DELETE", "/studies/{id}", delete_study, Deletion),
 )

@@ -1,15 +1,17 @@
-"""Studies as callers see them, read from the index and the bundles. Nothing here changes anything."""
+"""Studies as callers see them, read from the index and the bundles. Nothing here changes a study."""
 
+import contextlib
+import json
 import re
 from http import HTTPStatus
 from pathlib import PurePosixPath
 
-from flipbench.api.models import StudyPage, StudyProgress, StudyStatus, StudySummary, TrialPage, TrialRow
+from flipbench.api.models import StudyDocument, StudyPage, StudyProgress, StudyStatus, StudySummary, TrialPage, TrialRow
 from flipbench.api.problems import Refused
 from flipbench.api.queries import StudiesQuery
 from flipbench.core import units
 from flipbench.core.analysis import verdicts
-from flipbench.core.errors import NotFound
+from flipbench.core.errors import BadInput, FlipbenchError, NotFound
 from flipbench.core.formats.results import Comparison, Result
 from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.planning.plan import Plan
@@ -33,9 +35,14 @@ class Views:
         self._index = Index(world.table)
 
     def record(self, study_id: str) -> Record:
-        if not re.fullmatch(ID_PATTERN, study_id):
-            raise NotFound(f"There is no study with the id {units.shown(study_id)}. See `flipbench list`.")
-        return self._index.get(study_id)
+        return self._index.get(checked_id(study_id))
+
+    def document(self, study_id: str) -> StudyDocument:
+        """Returns the study's keys, as they were submitted."""
+        study = self._index.study(self.record(study_id).id)
+        if study is None:
+            raise NotFound(f"Study {study_id} has no document. Start from a study file instead.")
+        return StudyDocument(study=json.loads(study.as_json()))
 
     def summary(self, record: Record) -> StudySummary:
         progress = record.progress
@@ -45,6 +52,9 @@ class Views:
             record.model_dump(include={"id", "name", "series", "labels", "status", "cause", "bundle"})
             | {
                 "gate": record.gate if record.finished else None,
+                "description": record.description,
+                "submitted_by": record.submitted_by,
+                "answer": self._answer(record),
                 "cancel_requested": record.cancel_requested,
                 "progress": StudyProgress(
                     activity=progress.activity,
@@ -59,9 +69,7 @@ class Views:
         )
 
     def page(self, query: StudiesQuery) -> StudyPage:
-        key, _, value = (query.label or "").partition("=")
-        label = (key.strip(), value.strip()) if query.label else None
-        records, after = self._index.page(query.limit, query.after, query.name, query.status, label)
+        records, after = self._index.find(query.study_filter(), query.limit, query.after)
         return StudyPage(studies=[self.summary(record) for record in records], next=after)
 
     def status(self, study_id: str) -> StudyStatus:
@@ -101,6 +109,30 @@ class Views:
                 return TrialPage(trials=rows, next=name)
         return TrialPage(trials=rows, next=None)
 
+    def _answer(self, record: Record) -> str | None:
+        """Returns a finished study's result in a sentence."""
+        if not record.finished:
+            return None
+        if record.answer is None and record.reported:
+            return self._word_answer(record)
+        return record.answer or record.cause
+
+    def _word_answer(self, record: Record) -> str | None:
+        """Words the answer of a study that version 0.1 ran, and keeps it, so that its result is read only once."""
+        from flipbench.results.report.sentences import lead_sentence
+
+        try:
+            result = self._bundle(record).read(layout.RESULT, Result)
+        except (BadInput, OSError):
+            result = None
+        if result is None:
+            return record.cause
+        answer = lead_sentence(result)
+        # A list still works where the index cannot be written.
+        with contextlib.suppress(FlipbenchError):
+            self._index.update(record.id, lambda stored: setattr(stored, "answer", answer))
+        return answer
+
     def _comparisons(self, record: Record) -> list[Comparison]:
         bundle = self._bundle(record)
         if record.reported:
@@ -116,6 +148,13 @@ class Views:
 
     def _bundle(self, record: Record) -> Bundle:
         return Bundle(self._world.open_bundle(record.bundle), record.bundle)
+
+
+def checked_id(study_id: str) -> str:
+    """Returns the id. Raises NotFound if it does not have the form of one."""
+    if not re.fullmatch(ID_PATTERN, study_id):
+        raise NotFound(f"There is no study with the id {units.shown(study_id)}. See `flipbench list`.")
+    return study_id
 
 
 def gone(record: Record) -> NotFound:

@@ -15,6 +15,10 @@ def local_engine() -> Engine:
     """The engine, once it has cleaned up after any study that was killed."""
     engine = Engine()
     for record in engine.recover():
+        if not record.bundle:
+            # Its record is damaged, and this one stands in for it.
+            click.echo(printable(f"{record.cause} Then run `flipbench cleanup`."), err=True)
+            continue
         state = "has been cleaned up"
         if record.stuck:
             state = "is still not restored; run `flipbench cleanup`"

@@ -11,24 +11,40 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 from urllib.parse import quote
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, JsonValue, ValidationError
 
 from flipbench.api import models
 from flipbench.api.models import StudyStatus, StudySummary, TrialRow
+from flipbench.client.labels import LabelFilter, split_labels
 from flipbench.client.transport import AT_ONCE, Transport, Unavailable
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound
+from flipbench.core.formats.housekeeping import Deletion, ReindexedBundle, ReindexPage
 from flipbench.core.formats.results import Result, Status
 from flipbench.core.formats.schedules import Schedule, SchedulePage
 from flipbench.loading.study_file import load_study
 from flipbench.results.bundle.copies import save_bundle
+from flipbench.results.history.catalog import SeriesPage, SeriesSummary
 from flipbench.results.history.lines import History
 from flipbench.results.outlook import Outlook
 
-__all__ = ["Client", "History", "NotFound", "Outlook", "Schedule", "StudyStatus", "StudySummary", "TrialRow"]
+__all__ = [
+    "Client",
+    "Deletion",
+    "History",
+    "NotFound",
+    "Outlook",
+    "ReindexedBundle",
+    "Schedule",
+    "SeriesSummary",
+    "StudyStatus",
+    "StudySummary",
+    "TrialRow",
+]
 
 M = TypeVar("M", bound=BaseModel)
 # A study file, whose job files are read before it is sent, or a study's keys.
@@ -57,11 +73,50 @@ class Client:
             return self._call(StudySummary, "POST", "/studies", body=keys, headers={"Idempotency-Key": key})
 
     def studies(
-        self, *, name: str | None = None, status: Status | None = None, label: str | None = None
+        self,
+        *,
+        name: str | None = None,
+        status: Status | None = None,
+        label: LabelFilter = None,
+        search: str | None = None,
+        series: str | None = None,
+        gate: Literal["pass", "fail"] | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
     ) -> Iterator[StudySummary]:
-        """Newest first, fetched as you go. `label` is like `team=storage`."""
-        for page in self._pages(models.StudyPage, "/studies", name=name, status=status, label=label):
-            yield from page.studies
+        """Yields the studies that match every filter, newest first, fetched as you go.
+
+        `label` is like `team=storage`, or a dict of labels. `search` is any part of a name. `since` and `until` are
+        dates or times of submission, both included, in UTC unless they have a time zone.
+        """
+        sent_label, labels = split_labels(label)
+        pages = self._pages(
+            models.StudyPage,
+            "/studies",
+            name=name,
+            status=status,
+            label=sent_label,
+            search=search,
+            series=series,
+            gate=gate,
+            since=since,
+            until=until,
+        )
+        for page in pages:
+            yield from (study for study in page.studies if labels.items() <= study.labels.items())
+
+    def document(self, study_id: str) -> dict[str, JsonValue]:
+        """Returns the study's keys as they were submitted. Pass them to `submit` to run it again."""
+        return self._call(models.StudyDocument, "GET", _path("studies", study_id) + "/study").study
+
+    def delete(self, study_id: str) -> Deletion:
+        """Deletes a study that has finished, with its bundle and its points in history."""
+        return self._call(Deletion, "DELETE", _path("studies", study_id))
+
+    def reindex(self, bundle: str | None = None) -> list[ReindexedBundle]:
+        """Rebuilds the list and the history from all the service's bundles, or from an id or an `s3://` address."""
+        pages = self._pages(ReindexPage, "/reindex", method="POST", bundle=bundle)
+        return [outcome for page in pages for outcome in page.bundles]
 
     def status(self, study_id: str) -> StudyStatus:
         return self._call(StudyStatus, "GET", _path("studies", study_id))
@@ -113,7 +168,13 @@ class Client:
     def history(self, series: str, *, workload: str | None = None, arm: str | None = None, limit: int = 30) -> History:
         """Every line of the latest `limit` studies."""
         pages = list(self._pages(History, _path("history", series), workload=workload, arm=arm, limit=limit))
-        return History(series=series, lines=[line for page in pages for line in page.lines], next=None)
+        lines = [line for page in pages for line in page.lines]
+        return History(series=series, lines=lines, next=None, problems=pages[0].problems)
+
+    def series(self) -> Iterator[SeriesSummary]:
+        """Yields the series that have a history, by name."""
+        for page in self._pages(SeriesPage, "/history"):
+            yield from page.series
 
     def schedules(self) -> Iterator[Schedule]:
         for page in self._pages(SchedulePage, "/schedules"):
@@ -138,10 +199,10 @@ class Client:
     def delete_schedule(self, name: str) -> None:
         self._transport.call("DELETE", _path("schedules", name))
 
-    def _pages(self, model: type[M], path: str, **query: object) -> Iterator[M]:
+    def _pages(self, model: type[M], path: str, /, method: str = "GET", **query: object) -> Iterator[M]:
         after = None
         while True:
-            yield (page := self._call(model, "GET", path, query | {"after": after}))
+            yield (page := self._call(model, method, path, query | {"after": after}))
             if (after := dict(page)["next"]) is None:
                 return
 

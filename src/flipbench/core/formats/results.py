@@ -151,6 +151,7 @@ class Result(StoredModel):
     cause: str | None = None
     gate: Literal["pass", "fail"]
     bundle: str
+    description: str | None = None
     series: str | None = None
     labels: dict[str, str] = {}
     seed: int | None = None

@@ -1,5 +1,6 @@
 """A study's entry in the index."""
 
+import re
 import secrets
 from datetime import UTC, datetime
 
@@ -9,6 +10,9 @@ from flipbench.core.formats.results import Status
 from flipbench.core.models import StoredModel
 
 ID_PATTERN = r"[0-9]{8}-[0-9]{6}-[0-9a-f]{8}"
+# Sorts after every id.
+LAST_ID = "99999999-999999-ffffffff"
+_TIME_IN_ID = "%Y%m%d-%H%M%S"
 
 
 class Progress(StoredModel):
@@ -26,10 +30,14 @@ class Record(StoredModel):
     name: str
     series: str
     labels: dict[str, str] = {}
+    description: str | None = None
+    submitted_by: str | None = None
     bundle: str
     status: Status = "queued"
     cause: str | None = None
     gate: str | None = None
+    # The result in a sentence, so that a list need not open bundles.
+    answer: str | None = None
     progress: Progress = Field(default_factory=Progress)
     created_at: float
     started_at: float | None = None
@@ -56,5 +64,27 @@ class Record(StoredModel):
 
 
 def new_id(now: float, suffix: str | None = None) -> str:
-    """Ids sort by time, and are valid as execution names, folder names and tags."""
-    return f"{datetime.fromtimestamp(now, UTC):%Y%m%d-%H%M%S}-{suffix or secrets.token_hex(4)}"
+    """Returns an id that sorts by time, and is valid as an execution name, a folder name and a tag.
+
+    Its last part is the millisecond in three hex digits, and then five from `suffix`, or else at random.
+    """
+    at = datetime.fromtimestamp(now, UTC)
+    return f"{at:{_TIME_IN_ID}}-{at.microsecond // 1000:03x}{(suffix or secrets.token_hex(3))[:5]}"
+
+
+def id_after(study_id: str) -> str | None:
+    """Returns an id of the same second that sorts a little after this one, or None if that is not an id."""
+    if not re.fullmatch(ID_PATTERN, study_id):
+        return None
+    second, _, suffix = study_id.rpartition("-")
+    return f"{second}-{int(suffix, 16) + 1 + secrets.randbelow(0x1000):08x}"
+
+
+def first_id_at(at: datetime) -> str:
+    """Returns the lowest id of that second."""
+    return f"{at.astimezone(UTC):{_TIME_IN_ID}}-00000000"
+
+
+def time_of(study_id: str) -> float:
+    """Returns the second in which an id was made."""
+    return datetime.strptime(study_id.rpartition("-")[0], _TIME_IN_ID).replace(tzinfo=UTC).timestamp()

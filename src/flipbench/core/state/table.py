@@ -5,6 +5,8 @@ import random
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeVar
 
+from flipbench.core.errors import FlipbenchError
+
 T = TypeVar("T")
 _MAX_ATTEMPTS = 60
 
@@ -24,6 +26,10 @@ class Write(NamedTuple):
 
 class Conflict(Exception):
     """A row did not hold what was expected, so nothing was written."""
+
+
+class DamagedRow(FlipbenchError):
+    """A stored row cannot be read. The message says which, why, and how to rebuild it."""
 
 
 class Table(Protocol):

@@ -107,6 +107,7 @@ class WorkloadEntry(InputModel):
 class Study(InputModel):
     format: Annotated[int, BeforeValidator(_format)] = Field(FORMAT, description="The study format.")
     name: Name = Field(description="What the study is called.")
+    description: str | None = Field(None, max_length=2000, description="What it is for, in your own words.")
     series: Name | None = Field(None, description="The history to join; by default the name.")
     labels: dict[Name, Name] = Field({}, max_length=16, description="The caller's own, for finding it later.")
     seed: Annotated[int, int_between(0, 2**53)] | None = Field(None, description="Fixes the order of trials.")

@@ -9,7 +9,7 @@ from flipbench.core.errors import NotFound
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Interval
 from flipbench.core.models import StoredModel
-from flipbench.core.state.table import Table
+from flipbench.core.state.table import DamagedRow, Table
 from flipbench.results.history.entries import Level, LineKey
 from flipbench.results.history.series import SeriesStore
 
@@ -39,6 +39,7 @@ class History(StoredModel):
     series: str
     lines: list[Line] = Field(description="Those of the latest study first.")
     next: str | None = Field(description="Pass it as `after` for more lines. Null on the last page.")
+    problems: list[str] = Field([], description="Studies that are left out because their entries are damaged.")
 
 
 class _Seen(NamedTuple):
@@ -57,18 +58,22 @@ def read_history(
     numbers: dict[LineKey, int] = {}
     seen: dict[LineKey, list[_Seen]] = {}
     known = False
-    for entry in SeriesStore(table, series).latest(limit):
+    store = SeriesStore(table, series)
+    for entry in store.latest(limit):
         known = True
         for level in entry.levels:
             key = level.key
             wanted = workload in (None, key.workload) and arm in (None, key.arm)
             if wanted and numbers.setdefault(key, len(numbers)) in page:
                 seen.setdefault(key, []).append(_Seen(entry.study, entry.at, level, entry.facts))
+    if store.problems and not known:
+        raise DamagedRow(store.problems[0])
     if not known:
         fix = "A study joins the series of its `series`, or else its name, when it completes. See `flipbench list`."
         raise NotFound(f"The series {units.shown(series)} has no history. {fix}")
     lines = [Line(**key._asdict(), points=_points(each[::-1])) for key, each in seen.items()]
-    return History(series=series, lines=lines, next=str(page.stop) if len(numbers) > page.stop else None)
+    more = len(numbers) > page.stop
+    return History(series=series, lines=lines, next=str(page.stop) if more else None, problems=store.problems)
 
 
 def _points(seen: list[_Seen]) -> list[Point]:

@@ -8,6 +8,9 @@ import hashlib
 import zlib
 from collections.abc import Iterator
 
+from pydantic import ValidationError
+
+from flipbench.core.state.listings import note_series
 from flipbench.core.state.table import Table, Write
 from flipbench.results.history.entries import Entry
 
@@ -17,14 +20,17 @@ _BATCH = 25
 
 class SeriesStore:
     def __init__(self, table: Table, name: str) -> None:
-        self._table = table
+        self._table, self._name = table, name
+        # One message for each damaged entry that `latest` has passed over.
+        self.problems: list[str] = []
         self._partition = f"history/{hashlib.sha256(name.encode()).hexdigest()[:32]}"
 
     def put(self, entry: Entry) -> None:
         """Replaces what the same study added before. An entry without levels only removes that."""
         if not entry.levels:
-            self._table.write(Write(self._partition, entry.study, None))
+            self.remove(entry.study)
             return
+        note_series(self._table, self._name)
         text = base64.b64encode(zlib.compress(entry.model_dump_json().encode())).decode()
         first, *rest = (text[start : start + _ROW_CHARACTERS] for start in range(0, len(text), _ROW_CHARACTERS))
         self._table.write(
@@ -32,11 +38,23 @@ class SeriesStore:
             *(Write(f"{self._partition}/{entry.study}", str(number), part) for number, part in enumerate(rest)),
         )
 
+    def remove(self, study: str) -> None:
+        """Takes a study's points out of the series."""
+        overflow = f"{self._partition}/{study}"
+        parts = [Write(overflow, number, None) for number, _ in self._table.query(overflow)]
+        self._table.write(Write(self._partition, study, None), *parts)
+
     def latest(self, most: int, before: str | None = None) -> Iterator[Entry]:
-        """Newest first, read only as far as the caller goes."""
+        """Yields entries, newest first, reading only as far as the caller goes. Damaged ones go to `problems`."""
         while most > 0:
             rows = self._table.query(self._partition, after=before, limit=min(most, _BATCH), descending=True)
-            yield from (self._entry(study, stored) for study, stored in rows)
+            for study, stored in rows:
+                try:
+                    entry = self._entry(study, stored)
+                except (ValueError, zlib.error) as error:
+                    self.problems.append(_damaged(study, error))
+                else:
+                    yield entry
             if len(rows) < _BATCH:
                 return
             most, before = most - len(rows), rows[-1][0]
@@ -46,3 +64,11 @@ class SeriesStore:
         for number in range(int(more)):
             text += self._table.get(f"{self._partition}/{study}", str(number)) or ""
         return Entry.model_validate_json(zlib.decompress(base64.b64decode(text)))
+
+
+def _damaged(study: str, error: Exception) -> str:
+    reason = "its fields are wrong" if isinstance(error, ValidationError) else "it cannot be unpacked"
+    return (
+        f"The history entry of study {study} is damaged ({reason}), and is left out. "
+        f"Rebuild it from its bundle with `flipbench reindex {study}`."
+    )

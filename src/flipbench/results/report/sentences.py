@@ -32,6 +32,14 @@ def headline(result: Result) -> list[str]:
     return [sentence.text for sentence in sentences if sentence in kept]
 
 
+def lead_sentence(result: Result) -> str:
+    """The one sentence of the headline that matters most, for a row of a list."""
+    if notice := status_notice(result):
+        return notice
+    sentences = _sentences(result)
+    return min(sentences, key=lambda sentence: sentence.rank).text if sentences else ""
+
+
 def answer(result: Result) -> list[str]:
     """Every sentence but the status, for a format that shows that apart."""
     return [sentence.text for sentence in _sentences(result)]

@@ -15,9 +15,17 @@ from flipbench.workflow.steps import budget
 from flipbench.workflow.steps.context import DONE, Context, Outcome, RunState
 
 
-def new_record(study_id: str, study: Study, bundle: str, now: float) -> Record:
-    series = study.series or study.name
-    return Record(id=study_id, name=study.name, series=series, labels=study.labels, bundle=bundle, created_at=now)
+def new_record(study_id: str, study: Study, bundle: str, now: float, submitted_by: str | None = None) -> Record:
+    return Record(
+        id=study_id,
+        name=study.name,
+        series=study.series or study.name,
+        labels=study.labels,
+        description=study.description,
+        submitted_by=submitted_by,
+        bundle=bundle,
+        created_at=now,
+    )
 
 
 def accept(context: Context) -> Outcome:

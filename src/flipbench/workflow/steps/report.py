@@ -8,6 +8,7 @@ from flipbench.results.history.entries import entry_of
 from flipbench.results.history.regressions import find_regressions
 from flipbench.results.history.series import SeriesStore
 from flipbench.results.report.html import render_html
+from flipbench.results.report.sentences import lead_sentence
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 from flipbench.workflow.steps.ending import concluded
 from flipbench.workflow.steps.leftovers import files_left, still_standing
@@ -31,7 +32,13 @@ def report(context: Context) -> Outcome:
     bundle.files.write({layout.REPORT: render_html(result, evidence, bundle).encode()})
     if evidence.plan:
         series.put(entry_of(result, evidence.plan))
-    context.update(reported=True, gate=result.gate, cause=record.cause, finished_at=record.finished_at)
+    context.update(
+        reported=True,
+        gate=result.gate,
+        answer=lead_sentence(result),
+        cause=record.cause,
+        finished_at=record.finished_at,
+    )
     return DONE
 
 

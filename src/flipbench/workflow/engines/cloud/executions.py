@@ -8,7 +8,7 @@ from flipbench.core.errors import BadInput
 from flipbench.core.planning.build import make_plan
 from flipbench.core.planning.plan import Plan
 from flipbench.core.state.index import Index
-from flipbench.core.state.records import Record, new_id
+from flipbench.core.state.records import Record
 from flipbench.core.state.table import Write
 from flipbench.core.study.model import Study
 from flipbench.core.world import Stack, World
@@ -30,18 +30,23 @@ def stack_of(world: World) -> Stack:
     return world.stack
 
 
-def enter(world: World, study_id: str, study: Study, execution: str, *also: Write) -> None:
+def enter(
+    world: World, study_id: str, study: Study, execution: str, *also: Write, submitted_by: str | None = None
+) -> None:
     """Puts a study in the index, for one execution to run."""
     plan_for_aws(study)
-    record = new_record(study_id, study, f"s3://{stack_of(world).bucket}/bundles/{study_id}", world.now())
+    bundle = f"s3://{stack_of(world).bucket}/bundles/{study_id}"
+    record = new_record(study_id, study, bundle, world.now(), submitted_by)
     record.owner, record.owner_since = execution, record.created_at
     Index(world.table).add(record, study, *also)
 
 
-def submit(world: World, study: Study, also: Callable[[str], list[Write]] | None = None) -> str:
+def submit(
+    world: World, study: Study, also: Callable[[str], list[Write]] | None = None, submitted_by: str | None = None
+) -> str:
     """If the execution cannot be started, the janitor marks the study failed."""
-    study_id = new_id(world.now())
-    enter(world, study_id, study, study_id, *(also(study_id) if also else ()))
+    study_id = Index(world.table).next_id(world.now())
+    enter(world, study_id, study, study_id, *(also(study_id) if also else ()), submitted_by=submitted_by)
     start(world, study_id, {"id": study_id})
     return study_id
 

@@ -12,7 +12,8 @@ from flipbench.core.errors import BadInput, NotFound
 from flipbench.core.formats.schedules import Schedule, SchedulePage, ScheduleRun
 from flipbench.core.models import StoredModel
 from flipbench.core.state.index import Index
-from flipbench.core.state.table import Write, until_written
+from flipbench.core.state.records import Record
+from flipbench.core.state.table import DamagedRow, Write, until_written
 from flipbench.core.study.model import Study
 from flipbench.core.world import World
 from flipbench.results.bundle.result import timestamp
@@ -93,7 +94,8 @@ class Schedules:
         times = [run.scheduled_at for run in schedule.runs]
         if scheduled_at in times or (len(times) == _RUNS_KEPT and scheduled_at < times[-1]):
             if schedule.last_study:
-                resume(self._world, schedule.last_study)
+                with contextlib.suppress(NotFound, DamagedRow):
+                    resume(self._world, schedule.last_study)
             return None
 
         def noted(run: ScheduleRun) -> Write:
@@ -104,18 +106,29 @@ class Schedules:
         def started(study_id: str) -> ScheduleRun:
             return ScheduleRun(scheduled_at=scheduled_at, outcome="started", study=study_id)
 
-        if schedule.last_study and not (last := Index(self._table).get(schedule.last_study)).finished:
+        if last := self._unfinished(schedule.last_study):
             reason = f"Study {last.id} was still {last.status}. Schedule it less often, or shorten it."
             run = ScheduleRun(scheduled_at=scheduled_at, outcome="skipped", reason=reason)
         else:
             try:
                 study = Study.parse(json.loads(document))
-                return started(executions.submit(self._world, study, lambda study_id: [noted(started(study_id))]))
+                submitter = f"schedule {name}"
+                return started(executions.submit(self._world, study, lambda new: [noted(started(new))], submitter))
             except BadInput as error:
                 reason = str(error)[:_MAX_REASON_CHARACTERS]
                 run = ScheduleRun(scheduled_at=scheduled_at, outcome="refused", reason=reason)
         self._table.write(noted(run))
         return run
+
+    def _unfinished(self, study_id: str | None) -> Record | None:
+        """Returns the study's record if it is queued or running. It may have been deleted since."""
+        if study_id is None:
+            return None
+        try:
+            record = Index(self._table).get_or_stand_in(study_id)
+        except NotFound:
+            return None
+        return None if record.finished else record
 
     def _store(self, wanted: Schedule, study: str | None) -> Schedule:
         """Its runs are kept, so that replacing a schedule never lets two of its studies overlap."""

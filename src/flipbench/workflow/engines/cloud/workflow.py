@@ -110,7 +110,8 @@ def _submit(world: World, task: TaskInput) -> TaskOutput:
     study_id = new_id(began, hashlib.sha256(task.execution.encode()).hexdigest()[:8])
     try:
         with contextlib.suppress(Conflict):
-            executions.enter(world, study_id, Study.parse(document.data), task.execution)
+            study = Study.parse(document.data)
+            executions.enter(world, study_id, study, task.execution, submitted_by=f"execution {task.execution}")
     except BadInput as error:
         raise document.locate(error) from None
     return TaskOutput(id=study_id)

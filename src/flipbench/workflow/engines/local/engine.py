@@ -5,6 +5,7 @@ process ends, so an open study whose lock is free has been left behind, and any 
 """
 
 import contextlib
+import getpass
 import math
 import os
 import shutil
@@ -19,8 +20,8 @@ from flipbench.core.errors import BadInput, FlipbenchError
 from flipbench.core.formats.results import Result
 from flipbench.core.planning.build import THIS_PLATFORM, make_plan
 from flipbench.core.state.index import Index
-from flipbench.core.state.records import Record, new_id
-from flipbench.core.state.table import Write
+from flipbench.core.state.records import Record
+from flipbench.core.state.table import DamagedRow, Write
 from flipbench.core.study.model import Study
 from flipbench.core.world import World
 from flipbench.results.bundle import layout
@@ -61,12 +62,13 @@ class Engine:
         self.recover()
         preflight(study, make_plan(study, THIS_PLATFORM))
         self.table.keep_room()
-        study_id = new_id(time.time())
+        now = time.time()
+        study_id = self.index.next_id(now)
         folder = choose_folder(out, self.home / "bundles", study_id)
         self._lock(study_id)
         try:
             self.index.add(
-                new_record(study_id, study, str(folder), time.time()),
+                new_record(study_id, study, str(folder), now, _user_name()),
                 study,
                 *(also(study_id) if also else ()),
             )
@@ -104,7 +106,13 @@ class Engine:
             self._rests_until[study_id] = time.monotonic() + _REST_SECONDS
             return True
 
-        return self._take_over(self.index.open_ids(), clean_up)
+        readable, damaged = [], []
+        for study_id in self.index.open_ids():
+            try:
+                readable.append(self.index.get(study_id).id)
+            except DamagedRow:
+                damaged.append(self.index.get_or_stand_in(study_id))
+        return [*self._take_over(readable, clean_up), *damaged]
 
     def remove_files_left(self) -> list[Record]:
         """Tries again to remove the files of studies that ended without doing so, and returns those studies."""
@@ -193,6 +201,14 @@ class Engine:
             if study_id not in self.index.open_ids():
                 os.unlink(self.home / "locks" / study_id)
         self._locks.pop(study_id).release()
+
+
+def _user_name() -> str | None:
+    """Returns the login name. A container's user may have none."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return None
 
 
 def _folder(location: str) -> Folder:
