@@ -35,6 +35,7 @@ class FsxDouble:
         # How the volumes that were there before are laid out.
         self.ha_pairs, self.layout = 1, {"VolumeStyle": "FLEXVOL", "AggregateConfiguration": {"Aggregates": ["aggr1"]}}
         self.update_seconds, self.cooldown_seconds, self.volume_seconds = 1800, 6 * 3600, 20
+        self.max_iops = 160_000
         # The reason for which the next update fails.
         self.update_failure = None
         self.actions = []
@@ -134,6 +135,7 @@ class FsxDouble:
             "No such throughput capacity.": level and level not in _LEVELS[self.deployment_type[-1]],
             "Nothing would change.": level == self.throughput_mbps,
             "Too few IOPS.": iops.get("Mode") == "USER_PROVISIONED" and iops["Iops"] < 3 * self.ssd_gib,
+            f"Invalid SSD IOPS provided: {iops.get('Iops')}.": iops.get("Iops", 0) > self.max_iops,
             "Automatic IOPS take no number.": iops.get("Mode") == "AUTOMATIC" and "Iops" in iops,
             "An update is in progress.": any(action["Status"] == "IN_PROGRESS" for action in self.actions),
             "The last update was too recent.": done and now < max(done) + self.cooldown_seconds,
@@ -164,7 +166,8 @@ class FsxDouble:
         for volume_id, made in list(self.created.items()):
             if now >= made["since"] + self.volume_seconds:
                 if made["lifecycle"] == "DELETING":
-                    del self.created[volume_id], self.ontap.volumes[made["request"]["Name"]]
+                    del self.created[volume_id]
+                    self.ontap.remove_volume(made["request"]["Name"])
                 made["lifecycle"] = "CREATED"
 
     def _file_system(self):
@@ -208,6 +211,7 @@ class FsxDouble:
                 "StorageVirtualMachineId": self.id_of(volume["svm"]["name"]),
                 **self.layout,
                 "StorageVirtualMachineRoot": volume["is_svm_root"],
+                "SnapshotPolicy": volume["snapshot_policy"]["name"],
                 "OntapVolumeType": volume["type"].upper(),
                 "SecurityStyle": volume["nas"]["security_style"].upper(),
                 "StorageEfficiencyEnabled": volume["efficiency"]["state"] != "disabled",

@@ -51,13 +51,16 @@ class OntapDouble:
         self.aggregate = {
             "uuid": str(uuid.uuid4()),
             "name": "aggr1",
-            "space": {"block_storage": {"used": 0}, "cloud_storage": {"used": 0}},
+            "space": {"block_storage": {"used": 0, "size": 2**40}, "cloud_storage": {"used": 0}},
         }
         self.nodes = [{"node": f"FsxId0123-0{number}", "is_enabled": True} for number in (1, 2)]
         self.svms, self.cifs, self.nfs, self.volumes, self.shares, self.jobs = {}, {}, {}, {}, [], {}
         # Volume name to the real folder that stands for it. A volume without one is empty.
         self.folders = {}
         self._sessions, self._nfs_clients = [], []
+        self.iscsi_sessions, self.nvme_controllers, self.lun_maps, self.subsystem_maps = [], [], [], []
+        # Deleted volumes that still hold their space; and whether this account may purge them.
+        self.recovery_queue, self.may_purge = [], True
         self.lock = threading.RLock()
         self.add_svm("svm1")
         self.add_share("bench", self.add_volume("vol1"))
@@ -110,6 +113,7 @@ class OntapDouble:
             },
             "tiering": {"policy": policy}
             | {"auto": {"min_cooling_days": 45}, "snapshot_only": {"min_cooling_days": 2}}.get(policy, {}),
+            "snapshot_policy": {"name": "none"},
             "cloud_write_enabled": False,
             "aggressive_readahead_mode": "none",
             "efficiency": {
@@ -121,6 +125,24 @@ class OntapDouble:
             "space": {"performance_tier_footprint": 0, "capacity_tier_footprint": 0},
         }
         return self.volumes[name]
+
+    def remove_volume(self, name, force=False):
+        volume = self.volumes.pop(name)
+        if not force:
+            self.recovery_queue.append({"vserver": volume["svm"]["name"], "volume": f"{name}_1106"})
+
+    def connect_block_host(self, protocol, address, group, volume="vol1"):
+        """A host logs in to a LUN or a namespace in a volume, through the igroup or subsystem `group`."""
+        svm, path = self.volumes[volume]["svm"], {"name": f"/vol/{volume}/disk"}
+        if protocol == "iscsi":
+            self.lun_maps.append({"svm": svm, "igroup": {"name": group}, "lun": path})
+            host = {"initiator": {"name": f"iqn.2005-03.example:{address}"}, "igroups": [{"name": group}]}
+            connections = [{"initiator_address": {"address": address}}]
+            self.iscsi_sessions.append({"svm": svm, "connections": connections} | host)
+        else:
+            self.subsystem_maps.append({"svm": svm, "subsystem": {"name": group}, "namespace": path})
+            host = {"nqn": f"nqn.2014-08.example:{address}"}
+            self.nvme_controllers.append({"svm": svm, "subsystem": {"name": group}, "host": host})
 
     def add_share(self, name, volume, folder=""):
         path, named = volume["nas"]["path"] + folder, {key: volume[key] for key in ("name", "uuid")}

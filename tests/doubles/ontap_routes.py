@@ -24,8 +24,10 @@ _SESSION = (
 _NFS_CLIENT = "client_ip svm.uuid svm.name volume.name volume.uuid protocol idle_duration"
 _VOLUME = (
     "uuid name svm.uuid svm.name type state is_svm_root aggregates nas.path nas.security_style nas.unix_permissions "
-    "nas.export_policy.name efficiency.state space.performance_tier_footprint space.capacity_tier_footprint"
+    "nas.export_policy.name efficiency.state space.performance_tier_footprint space.capacity_tier_footprint "
+    "snapshot_policy.name"
 )
+_RECOVERY_QUEUE = "/private/cli/volume/recovery-queue"
 FIELDS = {
     "/cluster": ["version.generation", "version.major", "version.minor", "version.full"],
     "/cluster/jobs": ["uuid", "state", "message", "code", "description"],
@@ -34,7 +36,18 @@ FIELDS = {
     "/protocols/cifs/shares": ["svm.uuid", "svm.name", "name", "path", "volume.name", "volume.uuid", "encryption"],
     "/protocols/nfs/services": ["svm.uuid", "svm.name", *rules.NFS],
     "/protocols/nfs/connected-clients": _NFS_CLIENT.split(),
-    "/storage/aggregates": ["uuid", "name", "space.block_storage.used", "space.cloud_storage.used"],
+    "/protocols/san/iscsi/sessions": ["svm.uuid", "svm.name", "initiator.name", "igroups", "connections"],
+    "/protocols/san/lun-maps": ["svm.uuid", "svm.name", "igroup.name", "lun.name"],
+    "/protocols/nvme/subsystem-controllers": ["svm.uuid", "svm.name", "subsystem.name", "host.nqn"],
+    "/protocols/nvme/subsystem-maps": ["svm.uuid", "svm.name", "subsystem.name", "namespace.name"],
+    "/storage/aggregates": [
+        "uuid",
+        "name",
+        "space.block_storage.used",
+        "space.block_storage.size",
+        "space.cloud_storage.used",
+    ],
+    _RECOVERY_QUEUE: ["vserver", "volume"],
     "/storage/volumes": [*_VOLUME.split(), *rules.VOLUME],
     "files": ["name", "type", "is_junction"],
     "/private/cli/system/node/external-cache": ["node", "is_enabled"],
@@ -60,7 +73,10 @@ class Routes:
         self.path, self.query = urlsplit(address).path, dict(parse_qsl(urlsplit(address).query))
         self.resource, keys = resource_of(address)
         self.known = [field for field in FIELDS[self.resource] if _SINCE.get(field, ()) <= self.ontap.version]
+        deleting_volume = (method, self.resource) == ("DELETE", "/storage/volumes")
         for name in self.query:
+            if name == "force" and deleting_volume and self.ontap.version >= (9, 12, 1):
+                continue
             if name not in (*self.known, "fields", "max_records", "return_timeout", "start.index"):
                 raise Error(400, 262179, f'Unexpected argument "{name}".')
         if method != "GET":
@@ -83,6 +99,11 @@ class Routes:
             "/protocols/cifs/shares": lambda: ontap.shares,
             "/protocols/nfs/services": ontap.nfs.values,
             "/protocols/nfs/connected-clients": ontap.nfs_clients,
+            "/protocols/san/iscsi/sessions": lambda: ontap.iscsi_sessions,
+            "/protocols/san/lun-maps": lambda: ontap.lun_maps,
+            "/protocols/nvme/subsystem-controllers": lambda: ontap.nvme_controllers,
+            "/protocols/nvme/subsystem-maps": lambda: ontap.subsystem_maps,
+            _RECOVERY_QUEUE: lambda: ontap.recovery_queue,
             "/storage/aggregates": lambda: [ontap.aggregate],
             "/storage/volumes": ontap.volumes.values,
             "/private/cli/system/node/external-cache": lambda: ontap.nodes,
@@ -182,8 +203,14 @@ class Routes:
             rules.check(fields, rules.NEW_VOLUME)
             return self._job(method, lambda: rules.create_volume(ontap, fields))
         if action == ("DELETE", "/storage/volumes", True):
-            name = self._one(keys)["name"]
-            return self._job(method, lambda: ontap.volumes.pop(name))
+            volume, force = self._one(keys), self.query.get("force") == "true"
+            return self._job(method, lambda: rules.delete_volume(ontap, volume, force))
+        if (method, self.resource, keys) == ("POST", _RECOVERY_QUEUE, ["purge"]):
+            if not ontap.may_purge:
+                raise Error(403, 6, "not authorized for that command")
+            if fields not in ontap.recovery_queue:
+                raise Error(404, 4, "entry doesn't exist")
+            return self._job(method, lambda: ontap.recovery_queue.remove(fields))
         raise Error(405, 3, "Method not allowed.")
 
     def _done(self, reply, path=None):

@@ -10,6 +10,7 @@ CIFS = dict.fromkeys(
 )
 NFS = {"transport.tcp_max_transfer_size": int}
 VOLUME = {
+    "nas.path": str,
     "cloud_write_enabled": bool,
     "aggressive_readahead_mode": ("none", "file_prefetch", "cross_file_sequential_read"),
     "tiering.policy": _POLICIES,
@@ -99,8 +100,16 @@ def create_volume(ontap, fields):
         raise Error(400, 917888, "A volume name has only letters, digits and underscores.")
     if fields.get("aggregates") != [{"name": ontap.aggregate["name"]}]:
         raise Error(400, 787140, "One of aggregates.name or aggregates.uuid must be given.")
+    if fields.get("nas.security_style") == "ntfs" and "nas.unix_permissions" in fields:
+        raise Error(400, 262197, "UNIX permissions cannot be set on a volume whose security style is NTFS.")
     [svm] = [name for name, svm in ontap.svms.items() if svm["uuid"] == fields["svm.uuid"]]
     ontap.add_volume(fields["name"], svm, fields.get("tiering.policy", "none"))["nas"]["path"] = fields.get("nas.path")
+
+
+def delete_volume(ontap, volume, force):
+    if volume["nas"]["path"]:
+        raise Error(400, 524546, "The volume must be unmounted before it is taken offline.")
+    ontap.remove_volume(volume["name"], force)
 
 
 def create_share(ontap, fields):

@@ -3,7 +3,7 @@ import pytest
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import ClientMachine
 from flipbench.targets.ontap.connections import others
-from tests.ontap_bench import CLIENT, NFS, SMB, named
+from tests.ontap_bench import CLIENT, NFS, SMB, STUDY_ID, named
 
 pytest_plugins = ["tests.ontap_bench"]
 
@@ -59,3 +59,23 @@ def test_the_last_studys_client_is_no_stranger_until_its_address_is_used_again(b
     assert others(second, "nfs") == []
     bench.ontap.connect(CLIENT.address, "/vol1", "nfs")
     assert others(second, "nfs") == [CLIENT.address]
+
+
+@pytest.mark.parametrize(("protocol", "shown"), [("iscsi", "iqn.2005-03"), ("nvme", "nqn.2014-08")])
+def test_a_file_system_is_not_failed_over_beneath_a_block_host(bench, protocol, shown):
+    bench.ontap.add_svm("svm2")
+    bench.ontap.add_volume("luns", "svm2")
+    bench.ontap.connect_block_host(protocol, "10.0.9.9", "databases", "luns")
+    with pytest.raises(FlipbenchError, match=f"other clients are connected: {shown}"):
+        named("fsx.throughput_capacity").guard(bench.opened(NFS), 512)
+
+
+@pytest.mark.parametrize("protocol", ["iscsi", "nvme"])
+def test_a_block_host_is_in_the_way_only_of_changes_to_its_volume_or_its_server(bench, protocol):
+    bench.ontap.add_volume("vol10")
+    bench.ontap.connect_block_host(protocol, "10.0.9.1", "here", "vol1")
+    bench.ontap.connect_block_host(protocol, "10.0.9.2", "elsewhere", "vol10")
+    bench.ontap.connect_block_host(protocol, "10.0.9.3", f"flipbench_{STUDY_ID.replace('-', '_')}_1", "vol1")
+    access = bench.opened(NFS)
+    found = {reach: [host[-1] for host in others(access, reach)] for reach in ("smb", "nfs", "volume", "server")}
+    assert found == {"smb": [], "nfs": [], "volume": ["1"], "server": ["1", "2"]}

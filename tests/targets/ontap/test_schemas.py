@@ -15,7 +15,7 @@ from marshmallow import fields
 from flipbench.targets.ontap.connections import others
 from tests.doubles.ontap_routes import FIELDS, resource_of
 from tests.doubles.ontap_rules import flat
-from tests.ontap_bench import BY_ADDRESS, CHANGED, CLIENT, SMB, named
+from tests.ontap_bench import BY_ADDRESS, CHANGED, CLIENT, NFS, SMB, named
 
 pytest_plugins = ["tests.ontap_bench"]
 pytestmark = pytest.mark.filterwarnings("ignore::marshmallow.warnings.ChangedInMarshmallow4Warning")
@@ -28,6 +28,10 @@ RESOURCES = {
     "/protocols/cifs/shares": "cifs_share",
     "/protocols/nfs/services": "nfs_service",
     "/protocols/nfs/connected-clients": "nfs_clients",
+    "/protocols/san/iscsi/sessions": "iscsi_session",
+    "/protocols/san/lun-maps": "lun_map",
+    "/protocols/nvme/subsystem-controllers": "nvme_subsystem_controller",
+    "/protocols/nvme/subsystem-maps": "nvme_subsystem_map",
     "/storage/aggregates": "aggregate",
     "/storage/volumes": "volume",
     "files": "file_info",
@@ -76,7 +80,7 @@ def check_exchange(exchange, resource):
     kind, schema = described(resource)
     assert urlsplit(exchange.path).path.startswith(kind._path.partition("/{")[0])
     query = dict(parse_qsl(urlsplit(exchange.path).query))
-    for name in {*query.get("fields", "").split(","), *query} - {"", "fields", "max_records", "start.index"}:
+    for name in {*query.get("fields", "").split(","), *query} - {"", "fields", "max_records", "start.index", "force"}:
         walk(schema, name)
     if exchange.body:
         check(schema, exchange.body)
@@ -99,10 +103,13 @@ def test_every_request_and_reply_of_a_tour_of_all_features_fits_the_schemas(benc
         named(name).guard(access, value)
     bench.flip(access, CHANGED | {"ontap.tiering_policy": "all"})
     access.target.tier_use(access)
-    others(access, "server")
+    for protocol in ("iscsi", "nvme"):
+        bench.ontap.connect_block_host(protocol, "10.0.9.9", "databases")
+    others(access, "volume")
     bench.flip(access, originals)
-    scratch = bench.opened(BY_ADDRESS | {"scratch": True, "protocol": "smb"})
-    bench.until_done(lambda: scratch.target.destroy(scratch))
+    for keys in (BY_ADDRESS | {"protocol": "smb"}, NFS):
+        scratch = bench.opened(keys | {"scratch": True})
+        bench.until_done(lambda scratch=scratch: scratch.target.destroy(scratch))
 
     visited = set()
     for exchange in bench.ontap.exchanges:

@@ -31,6 +31,19 @@ class OntapFacts(StoredModel):
     client_addresses: list[str] = []
 
 
+class SpaceFacts(StoredModel):
+    """What is known of the room on a volume's server. A field is empty where it could not be looked up."""
+
+    # The aggregates that hold the volume, and their SSD.
+    aggregates: list[str] = []
+    ssd_bytes: int = 0
+    ssd_used_bytes: int | None = None
+    # Of a scratch volume.
+    volume_bytes: int = 0
+    tiering_policy: str = ""
+    snapshot_policy: str = ""
+
+
 class TargetFacts(StoredModel):
     # What no other study may use meanwhile, such as `fsx:fs-0123` or `directory:/mnt/data`.
     leases: list[str] = []
@@ -49,6 +62,9 @@ class TargetFacts(StoredModel):
     capacities: dict[str, float] = {}
     # For the report and for marks on the history, such as `ONTAP version`.
     environment: dict[str, str] = {}
+    space: SpaceFacts | None = None
+    # What the target itself has to add to the result.
+    findings: list[Finding] = []
 
 
 class ClientMachine(StoredModel):

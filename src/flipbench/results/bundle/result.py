@@ -31,6 +31,8 @@ def build_result(record: Record, evidence: Evidence) -> Result:
         finished_at=timestamp(record.finished_at),
         findings=[*inventory.not_restored.values(), *inventory.findings],
     )
+    for facts in inventory.targets:
+        result.findings += facts.findings
     if plan:
         _analyse(result, plan, evidence)
         price(result, plan, evidence, record)

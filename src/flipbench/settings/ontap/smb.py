@@ -39,7 +39,7 @@ class SessionSetting(FieldSetting):
         seen = []
         for client in block.clients:
             addresses = {plain_address(a) for a in (client.address, *reported_addresses(block, client.id)) if a}
-            own = [session for session in sessions if session.address in addresses]
+            own = [_under_load(session, block, client.id) for session in sessions if session.address in addresses]
             own = [s for s in own if facts.volume_name in s.volumes] or [s for s in own if not s.volumes]
             fresh = [s for s in own if s.age_seconds is not None and s.age_seconds <= block_seconds + SLACK_SECONDS]
             if not fresh:
@@ -125,6 +125,19 @@ class LargeMtu(SessionSetting):
         return session.large_mtu == value
 
 
+def _under_load(session: OntapSession, block: BlockEvidence, client: str) -> OntapSession:
+    """Returns the session with the connections that it had under load.
+
+    ONTAP is asked after the block, by when an idle Windows client has dropped its extra channels. The runner counts
+    them right after the last trial, while it keeps some I/O going.
+    """
+    report = block.reports.get(client)
+    counted = report.after.get("smb.connections") if report else None
+    if isinstance(counted, int) and counted > session.connections:
+        return session._replace(connections=counted)
+    return session
+
+
 def _any_on(asked: Asked, *names: str) -> bool:
     return any(asked.get(name) is True for name in names)
 
@@ -134,8 +147,9 @@ def _is_encrypted(session: OntapSession) -> bool:
 
 
 def _in_words(session: OntapSession) -> str:
+    plural = "" if session.connections == 1 else "s"
     return (
         f"{session.address} is {session.encryption.replace('_', ' ')} and {'' if session.signed else 'un'}signed, "
-        f"with {session.connections} connection{'s' * (session.connections != 1)} and large MTU "
+        f"with {session.connections} connection{plural} and large MTU "
         f"{'on' if session.large_mtu else 'off'} ({session.dialect}, {session.authentication})"
     )

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from flipbench.core.plugins.target import TargetContext
 from flipbench.core.state.table import Write
+from flipbench.targets.ontap import block_hosts, scratch
 from flipbench.targets.ontap.records import OntapRecord
 from flipbench.targets.ontap.rest import Api, connect, facts_of
 
@@ -57,7 +58,23 @@ def smb_sessions(api: Api, svm_uuid: str | None) -> list[OntapSession]:
 
 
 def others(access: TargetContext, reach: Reach) -> list[str]:
-    """The addresses of the clients that a change would reach, and that are not flipbench's."""
+    """Returns the clients that a change would reach, and that are not flipbench's: by address, IQN or NQN."""
+    return [*_other_nas_clients(access, reach), *_other_block_hosts(access, reach)]
+
+
+def _other_block_hosts(access: TargetContext, reach: Reach) -> list[str]:
+    """The study's own hosts are in igroups and subsystems that are named after it."""
+    facts, own_prefix = facts_of(access), scratch.name_prefix(access.study)
+    if reach == "server":
+        hosts = block_hosts.all_hosts(connect(access))
+    elif reach == "volume" and not access.target.disposable:
+        hosts = block_hosts.hosts_of_volume(connect(access), facts.svm_uuid, facts.volume_name)
+    else:
+        return []
+    return sorted({host.name for host in hosts if not any(group.startswith(own_prefix) for group in host.groups)})
+
+
+def _other_nas_clients(access: TargetContext, reach: Reach) -> list[str]:
     api, facts = connect(access), facts_of(access)
     svm = None if reach == "server" else facts.svm_uuid
     seen: list[tuple[str, list[str], int]] = []

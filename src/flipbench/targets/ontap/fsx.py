@@ -18,7 +18,10 @@ REFUSALS = (
     "ServiceLimitExceeded",
     "UnsupportedOperation",
 )
-_CAPACITY_KEYS = ("ThroughputCapacity", "ThroughputCapacityPerHAPair", "DiskIopsConfiguration")
+_THROUGHPUT_KEYS = ("ThroughputCapacity", "ThroughputCapacityPerHAPair")
+_CAPACITY_KEYS = (*_THROUGHPUT_KEYS, "DiskIopsConfiguration")
+# How long an update that is not queued behind a cooldown may stay pending.
+_START_SECONDS = 900
 
 
 class Update(NamedTuple):
@@ -27,6 +30,8 @@ class Update(NamedTuple):
     # Throughput, IOPS or storage: the changes that share a cooldown.
     of_capacity: bool
     failure: str
+    # A change of throughput swaps the file servers.
+    of_throughput: bool = False
 
     @property
     def failed(self) -> bool:
@@ -53,6 +58,15 @@ class FileSystem(NamedTuple):
     ssd_iops: int
     automatic_iops: bool
     updates: list[Update]
+
+    def is_failing_over(self, now: float) -> bool:
+        """Returns whether its servers are being swapped, or are about to be. An update can be pending for hours."""
+        return any(
+            update.status == "IN_PROGRESS"
+            or (update.status == "PENDING" and now < update.requested_at + _START_SECONDS)
+            for update in self.updates
+            if update.of_throughput
+        )
 
 
 class Endpoint(NamedTuple):
@@ -86,6 +100,7 @@ class Volume(NamedTuple):
     aggregates: list[str]
     # Of a FlexGroup; 0 for a FlexVol.
     constituents: int
+    snapshot_policy: str
 
 
 def file_system(aws: Aws, file_system_id: str) -> FileSystem:
@@ -129,6 +144,12 @@ def svm(aws: Aws, svm_id: str) -> Svm:
     return Svm(svm_id, found["Name"], found["UUID"], *(_endpoint(found, key) for key in ("Management", "Nfs", "Smb")))
 
 
+def count_svms(aws: Aws, file_system_id: str) -> int:
+    filters = [{"Name": "file-system-id", "Values": [file_system_id]}]
+    pages = aws("fsx").get_paginator("describe_storage_virtual_machines").paginate(Filters=filters)
+    return sum(len(page["StorageVirtualMachines"]) for page in pages)
+
+
 def volume(aws: Aws, volume_id: str) -> Volume:
     try:
         found = aws("fsx").describe_volumes(VolumeIds=[volume_id])["Volumes"]
@@ -167,6 +188,7 @@ def _volume(found: Any) -> Volume:
         tiering_policy=ontap.get("TieringPolicy", {}).get("Name", "NONE").lower(),
         aggregates=layout.get("Aggregates", []),
         constituents=layout.get("TotalConstituents", 0) if ontap.get("VolumeStyle") == "FLEXGROUP" else 0,
+        snapshot_policy=ontap.get("SnapshotPolicy", ""),
     )
 
 
@@ -183,4 +205,5 @@ def _update(action: Any) -> Update:
         of_capacity="StorageCapacity" in values
         or any(k in values.get("OntapConfiguration", {}) for k in _CAPACITY_KEYS),
         failure=action.get("FailureDetails", {}).get("Message", action["Status"].lower()),
+        of_throughput=any(key in values.get("OntapConfiguration", {}) for key in _THROUGHPUT_KEYS),
     )

@@ -4,7 +4,7 @@ from flipbench.aws.sdk import error_code, study_tags
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.plugins.target import TargetContext
-from flipbench.targets.ontap import fsx
+from flipbench.targets.ontap import fsx, recovery_queue
 from flipbench.targets.ontap.rest import facts_of
 from flipbench.targets.ontap.scratch import SIZE_BYTES, name_of
 
@@ -13,6 +13,11 @@ POLL_SECONDS = 15
 _UNLISTED_SECONDS = 120
 _ASKED = "scratch"
 _MIN_CONSTITUENT_BYTES = 100 * units.GIB
+
+
+def size_bytes(model: fsx.Volume) -> int:
+    """Returns the size of a scratch volume that is laid out like the model."""
+    return max(SIZE_BYTES, model.constituents * _MIN_CONSTITUENT_BYTES)
 
 
 def make_volume(access: TargetContext, model: fsx.Volume) -> fsx.Volume | None:
@@ -28,13 +33,15 @@ def make_volume(access: TargetContext, model: fsx.Volume) -> fsx.Volume | None:
 
 
 def delete_volume(access: TargetContext) -> float:
+    """Deletes the volume, and then purges it. Returns the seconds until the next look, or 0 when done."""
     found = fsx.volume_named(access.world.aws, access.facts.resources["svm"], name_of(access))
     updates = facts_of(access).updates
     if found is None:
         unlisted = _ASKED in updates and access.world.now() < updates[_ASKED] + _UNLISTED_SECONDS
-        return POLL_SECONDS if unlisted else 0
+        return POLL_SECONDS if unlisted else recovery_queue.purge(access, name_of(access))
     updates.pop(_ASKED, None)
     if found.lifecycle not in ("CREATING", "PENDING", "DELETING"):
+        recovery_queue.expect_queued(access)
         try:
             access.world.aws("fsx").delete_volume(VolumeId=found.id, OntapConfiguration={"SkipFinalBackup": True})
         except Exception as error:
@@ -49,7 +56,7 @@ def _create(access: TargetContext, model: fsx.Volume) -> None:
     configuration = {
         "StorageVirtualMachineId": model.svm,
         "JunctionPath": f"/{name}",
-        "SizeInBytes": max(SIZE_BYTES, model.constituents * _MIN_CONSTITUENT_BYTES),
+        "SizeInBytes": size_bytes(model),
         "StorageEfficiencyEnabled": model.efficient,
         "TieringPolicy": {"Name": model.tiering_policy.upper()},
         "SnapshotPolicy": "none",

@@ -1,6 +1,7 @@
 """ONTAP's REST API: pages, jobs and busy replies. No wait here is longer than a few seconds."""
 
 import json
+import logging
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +13,7 @@ from flipbench.core.errors import FlipbenchError, Transient
 from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.plugins.target import TargetContext
 from flipbench.core.world import World
-from flipbench.targets.ontap import credentials
+from flipbench.targets.ontap import credentials, fsx
 from flipbench.targets.ontap.logins import Logins, Postponed
 from flipbench.targets.ontap.records import OntapRecord, nested
 from flipbench.targets.ontap.relay import send_by_relay
@@ -22,6 +23,7 @@ POLL_SECONDS = 10
 _PATIENCE_SECONDS = 4
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_QUIET_SECONDS = 900
+_FAILOVER_POLL_SECONDS = 60
 _MAX_PAGES = 200
 _UNFINISHED = ("queued", "running", "paused")
 Query = Mapping[str, str]
@@ -46,7 +48,24 @@ def facts_of(access: TargetContext) -> OntapFacts:
 
 
 def connect(access: TargetContext) -> "Api":
-    return Api(access.world, facts_of(access))
+    """Returns a client for the target. Raises Postponed during a failover, when lost replies would count as logins."""
+    api = Api(access.world, facts_of(access))
+    if _is_failing_over(access):
+        message = "FSx is replacing the file system's servers. Try again when it has finished."
+        raise Postponed(message, _FAILOVER_POLL_SECONDS)
+    return api
+
+
+def _is_failing_over(access: TargetContext) -> bool:
+    file_system = access.facts.resources.get("file_system")
+    if not file_system:
+        return False
+    try:
+        return fsx.file_system(access.world.aws, file_system).is_failing_over(access.world.now())
+    except Exception:
+        # Trouble with FSx's API must not keep a setting from being put back.
+        logging.getLogger("flipbench").info("FSx did not say whether it is failing over", exc_info=True)
+        return False
 
 
 def part(name: str) -> str:
@@ -66,6 +85,8 @@ class Api:
                 f"Use this target's secret, or set `server` to {' or '.join(facts.hosts)}."
             )
         self._world, self._place, self._logins = world, secret.place, Logins(world, secret)
+        # FSx's ids and host names of SVMs both begin so.
+        self.sees_one_svm = secret.server.startswith("svm-")
         self._blank = OntapRequest(facts.hosts[secret.server], secret.port, secret.ca, secret.authorization, "GET", "")
 
     def log_in(self) -> str:

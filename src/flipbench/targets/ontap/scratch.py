@@ -4,8 +4,9 @@ from pydantic import JsonValue
 
 from flipbench.core import units
 from flipbench.core.plugins.target import TargetContext
+from flipbench.targets.ontap import recovery_queue
 from flipbench.targets.ontap.records import OntapRecord
-from flipbench.targets.ontap.rest import POLL_SECONDS, Api, facts_of
+from flipbench.targets.ontap.rest import POLL_SECONDS, Api, OntapRefused, facts_of
 
 # It is thin, so its size reserves nothing.
 SIZE_BYTES = 4 * units.TIB
@@ -14,8 +15,13 @@ _COPIED = ("nas.security_style", "nas.unix_permissions", "nas.export_policy.name
 
 
 def name_of(access: TargetContext) -> str:
-    """A volume's name may have no hyphen."""
-    return f"flipbench_{access.study.replace('-', '_')}_{access.number}"
+    """Returns the name of this target's scratch volume."""
+    return f"{name_prefix(access.study)}{access.number}"
+
+
+def name_prefix(study: str) -> str:
+    """Returns how the names of all that a study makes on ONTAP begin. A volume's name may have no hyphen."""
+    return f"flipbench_{study.replace('-', '_')}_"
 
 
 def make_volume(api: Api, access: TargetContext, model_uuid: str) -> OntapRecord | None:
@@ -38,6 +44,8 @@ def make_volume(api: Api, access: TargetContext, model_uuid: str) -> OntapRecord
         }
         _begin(access)
         fields |= {key: model.get(key) for key in _COPIED if model.get(key) is not None}
+        if model.text("nas.security_style") == "ntfs":
+            fields.pop("nas.unix_permissions", None)
         if job := api.change("POST", _VOLUMES, fields):
             jobs[name] = job
             access.save()
@@ -46,10 +54,23 @@ def make_volume(api: Api, access: TargetContext, model_uuid: str) -> OntapRecord
 
 
 def delete_volume(api: Api, access: TargetContext) -> float:
-    if not (found := _named(api, access, _VOLUMES, "uuid")):
-        return POLL_SECONDS if api.is_changing(_VOLUMES) else 0
+    """Unmounts the volume, and deletes it for good. Returns the seconds until the next look, or 0 when done."""
+    if not (found := _named(api, access, _VOLUMES, "uuid", "nas.path")):
+        return POLL_SECONDS if api.is_changing(_VOLUMES) else recovery_queue.purge(access, name_of(access))
     path = f"{_VOLUMES}/{found.text('uuid')}"
-    return POLL_SECONDS if api.is_changing(path) or api.change("DELETE", path) else 0
+    if api.is_changing(path):
+        return POLL_SECONDS
+    if found.text("nas.path") and api.change("PATCH", path, {"nas.path": ""}):
+        return POLL_SECONDS
+    try:
+        job = api.change("DELETE", path, where={"force": "true"})
+    except OntapRefused as refusal:
+        # That is how a version answers that cannot bypass the recovery queue.
+        if refusal.status != 400:
+            raise
+        recovery_queue.expect_queued(access)
+        job = api.change("DELETE", path)
+    return POLL_SECONDS if job else recovery_queue.purge(access, name_of(access))
 
 
 def make_share(api: Api, access: TargetContext) -> None:

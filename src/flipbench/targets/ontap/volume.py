@@ -119,7 +119,10 @@ class OntapVolume(Target):
         return SmbMount(server=facts.address, share=share, secret=self.smb_secret, server_names=names)
 
     def destroy(self, access: TargetContext) -> float:
-        wait_seconds = self._delete_scratch(access) if self.scratch else 0
+        try:
+            wait_seconds = self._delete_scratch(access) if self.scratch else 0
+        except Postponed as postponed:
+            wait_seconds = postponed.seconds
         connections.note_departure(access)
         return wait_seconds
 

@@ -41,6 +41,9 @@ def _restore(context: Context, slow: bool) -> Outcome:
     if wait_seconds:
         settings = [setting for wanted in pending.values() for setting, _ in wanted]
         patience = _PATIENCE_SECONDS + sum(4 * s.slow_seconds + s.cooldown_seconds for s in settings)
+        if not slow:
+            # A slow change that is under way, such as a failover, holds the others up.
+            patience += 2 * sum(context.rig.setting(name).slow_seconds for name in context.rig.setting_names)
         if now >= inventory.restore_started_at + patience:
             wait_seconds = 0
     elif [target for target, wanted in pending.items() if not _read_back(context, target, wanted)]:
