@@ -50,7 +50,8 @@ def mount_programs(mount: Json) -> dict[str, str]:
         return {"mount.cifs": "cifs-utils", **({} if mount["secret"] else {"request-key": "keyutils"})}
     if mount["kind"] == "disk":
         raid = {} if mount["raid"] is None else {"mdadm": "mdadm"}
-        return {f"mkfs.{filesystem_of(mount)}": _MKFS_PACKAGES[filesystem_of(mount)], **raid}
+        dividing = {"sfdisk": "util-linux"} if mount.get("instance_store") else {}
+        return {f"mkfs.{filesystem_of(mount)}": _MKFS_PACKAGES[filesystem_of(mount)], **raid, **dividing}
     return {}
 
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts import directory, disk, nfs, points, smb
+from flipbench_runner.mounts import directory, disk, nfs, points, smb, tuning
 from flipbench_runner.mounts.connection import Connection, Workspace
 
 __all__ = ["Connection", "Workspace", "connect", "disconnect_all", "filesystem_of"]
@@ -19,8 +19,10 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
         from flipbench_runner import windows
 
         return windows.connect(mount, settings, workspace)
+    tuning.undo(workspace)
     points.unmount(workspace)
-    return _KINDS[mount["kind"]](mount, settings, workspace)
+    connection = _KINDS[mount["kind"]](mount, settings, workspace)
+    return tuning.tune(connection, mount, settings, workspace)
 
 
 def disconnect_all(workspace: Workspace) -> list[str]:
@@ -30,6 +32,7 @@ def disconnect_all(workspace: Workspace) -> list[str]:
 
         return windows.disconnect_all(workspace)
     try:
+        tuning.undo(workspace)
         points.unmount(workspace)
     except RunnerError as error:
         return [str(error)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts import points, programs, volumes
+from flipbench_runner.mounts import instance_store, points, programs, volumes
 from flipbench_runner.mounts.connection import Connection, Workspace
 
 _MKFS_OPTIONS = {
@@ -25,23 +25,27 @@ def filesystem_of(mount: Json) -> str:
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     filesystem, ids = filesystem_of(mount), mount["volume_ids"]
-    members = [volumes.device_of(volume_id) for volume_id in ids]
+    if mount.get("instance_store"):
+        members = instance_store.members(mount["instance_store"], workspace)
+        names = [member.name for member in members]
+    else:
+        members, names = [volumes.device_of(volume_id) for volume_id in ids], ids
     claimed, formatted = workspace.work / f"claimed-{ids[0]}", workspace.work / f"formatted-{ids[0]}"
     if not claimed.exists():
-        _require_blank(ids, members)
+        volumes.require_blank(names, members)
         claimed.touch()
     try:
         device = members[0] if mount["raid"] is None else _array(ids[0], mount["raid"], members, not formatted.exists())
         if not formatted.exists():
-            _format(device, filesystem)
+            format_device(device, filesystem)
             formatted.touch()
         points.mount(workspace, filesystem, str(device), {})
     except programs.ProgramFailed as error:
         raise RunnerError(
-            f"Could not set up {filesystem} on {', '.join(ids)} ({error}). "
+            f"Could not set up {filesystem} on {', '.join(names)} ({error}). "
             "Check that the volumes are large enough, and that the client's kernel has this file system and RAID level."
         ) from None
-    return points.connection(workspace, (filesystem,), lambda entry: {"raid": mount["raid"], "volumes": len(ids)})
+    return points.connection(workspace, (filesystem,), lambda entry: {"raid": mount["raid"], "volumes": len(members)})
 
 
 def stop_arrays(workspace: Workspace) -> list[str]:
@@ -58,15 +62,6 @@ def stop_arrays(workspace: Workspace) -> list[str]:
     return failures
 
 
-def _require_blank(ids: list[str], members: list[Path]) -> None:
-    for volume_id, member in zip(ids, members):
-        if held := volumes.contents(member):
-            raise RunnerError(
-                f"{volume_id} ({member}) holds {held} that this study did not make, so it was not formatted. "
-                "Check what on the client formats new disks."
-            )
-
-
 def _array(name: str, level: int, members: list[Path], new: bool) -> Path:
     link, disks = f"/dev/md/fb-{name}", list(map(str, members))
     if volumes.array_of(members[0]) is None:
@@ -80,7 +75,7 @@ def _array(name: str, level: int, members: list[Path], new: bool) -> Path:
     return array
 
 
-def _format(device: Path, filesystem: str) -> None:
+def format_device(device: Path, filesystem: str) -> None:
     many = filesystem == "ext4" and volumes.size_bytes(device) > _MAX_INODES * _BYTES_PER_INODE
     options = [*_MKFS_OPTIONS[filesystem], *(["-N", str(_MAX_INODES)] if many else [])]
     programs.run(f"mkfs.{filesystem}", "-q", *options, str(device), timeout_seconds=_FORMAT_SECONDS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import efs_tunnel, points
@@ -11,13 +12,24 @@ from flipbench_runner.mounts.mount_table import Mounted
 from flipbench_runner.mounts.programs import ProgramFailed
 
 FILESYSTEMS = ("nfs", "nfs4")
-_OPTIONS = {"nfs.version": "nfsvers", "nfs.nconnect": "nconnect", "nfs.rsize": "rsize", "nfs.wsize": "wsize"}
+_OPTIONS = {
+    "nfs.version": "nfsvers",
+    "nfs.nconnect": "nconnect",
+    "nfs.rsize": "rsize",
+    "nfs.wsize": "wsize",
+    "nfs.actimeo": "actimeo",
+}
+# The four times that `actimeo` sets. The kernel lists only those that differ from these defaults.
+_ATTRIBUTE_SECONDS = {"acregmin": 3, "acregmax": 60, "acdirmin": 30, "acdirmax": 60}
+_MOUNT_STATISTICS = Path("/proc/self/mountstats")
 
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     # mount.efs knows the version only as `nfsvers`, and mount.nfs refuses it twice.
     options = {"nfsvers" if name == "vers" else name: value for name, value in mount["options"].items()}
     options.update({option: settings[name] for name, option in _OPTIONS.items() if name in settings})
+    if "nfs.cto" in settings:
+        options["cto" if settings["nfs.cto"] else "nocto"] = True
     source = f"{mount['efs'] or mount['server']}:{mount['export']}"
     if mount["efs"]:
         # The DNS name of a new mount target takes minutes to resolve.
@@ -49,12 +61,32 @@ def _tls(entry: Mounted, wanted: bool) -> Json:
 
 
 def facts(entry: Mounted) -> Json:
-    """The kernel lists the values in force, not those asked for, and leaves out an nconnect of 1."""
+    """Returns the values in force, which may not be those asked for. The kernel leaves out an nconnect of 1."""
     options = entry.options
     sizes = {f"nfs.{name}": int(options[name]) for name in ("rsize", "wsize") if name in options}
     return {
         "nfs.version": options.get("vers"),
         "nfs.nconnect": int(options.get("nconnect", 1)),
         **sizes,
+        "nfs.actimeo": _actimeo(options),
+        "nfs.cto": "nocto" not in options,
+        "pnfs_layouts": _layouts(entry),
         "authentication": options.get("sec"),
     }
+
+
+def _actimeo(options: dict[str, str]) -> int | str:
+    """Returns the one time for which attributes are cached, or all four where they differ."""
+    seconds = [int(options.get(name, default)) for name, default in _ATTRIBUTE_SECONDS.items()]
+    return seconds[0] if len(set(seconds)) == 1 else "/".join(map(str, seconds))
+
+
+def _layouts(entry: Mounted) -> int | None:
+    """Returns how many pNFS layouts this mount has asked for, or None if the kernel does not say."""
+    if not _MOUNT_STATISTICS.exists():
+        return None
+    for section in reversed(_MOUNT_STATISTICS.read_text(errors="replace").split("\ndevice ")):
+        if f" mounted on {entry.point} with fstype nfs" in section:
+            asked = re.search(r"^\s*LAYOUTGET: (\d+)", section, re.MULTILINE)
+            return int(asked[1]) if asked else 0
+    return None

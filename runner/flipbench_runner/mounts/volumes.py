@@ -9,7 +9,7 @@ from pathlib import Path
 
 from flipbench_runner import RunnerError
 
-_DISKS = Path("/sys/block")
+_DISKS = Path("/sys/class/block")
 _APPEAR_SECONDS = 60
 # Blank does not mean zeros: a new encrypted volume reads as random bytes.
 _SIGNATURES = {
@@ -20,6 +20,7 @@ _SIGNATURES = {
     "part of a RAID": {0x1000: b"\xfc\x4e\x2b\xa9"},
     "an LVM volume": {0x200: b"LABELONE"},
     "a LUKS volume": {0: b"LUKS\xba\xbe"},
+    "swap space": {0xFF6: b"SWAPSPACE2"},
     "a partition table": {0x1FE: b"\x55\xaa", 0x1BC: b"\0\0"},
 }
 _HEAD_BYTES = 0x11000
@@ -60,6 +61,16 @@ def contents(device: Path) -> str | None:
         if all(head.startswith(mark, offset) for offset, mark in marks.items()):
             return name
     return None
+
+
+def require_blank(names: list[str], members: list[Path]) -> None:
+    """Raises RunnerError if any of these disks holds something."""
+    for name, member in zip(names, members):
+        if held := contents(member):
+            raise RunnerError(
+                f"{name} ({member}) holds {held} that this study did not make, so it was not formatted. "
+                "Check what on the client formats new disks."
+            )
 
 
 def size_bytes(device: Path) -> int:

@@ -47,6 +47,7 @@ class _Visit:
     def _check_logins(self, number: int) -> None:
         target = self._rig.targets[number]
         access = TargetContext(self._world, _STUDY, number, target, self._facts[number], [], [], lambda: None)
+        access.client_specs, access.all_targets = self._rig.client_specs(number), self._rig.targets
 
         def check_settings() -> None:
             for setting in self._rig.settings_on(number):

@@ -10,6 +10,8 @@ from flipbench.settings.client import ClientSetting
 _VERSIONS = ("3", "4.0", "4.1", "4.2")
 _EFS_VERSIONS = ("4.0", "4.1")
 _MAX_CONNECTIONS = 16
+_MAX_ATTRIBUTE_SECONDS = 3600
+_PAGE_BYTES = 4 * units.KIB
 _TRANSFER_SIZES = [4 * units.KIB << doublings for doublings in range(9)]
 
 
@@ -65,4 +67,48 @@ class TransferSize(_NfsSetting):
         return size
 
 
-SETTINGS: list[Setting] = [Version(), Nconnect(), TransferSize("nfs.rsize", "read"), TransferSize("nfs.wsize", "write")]
+class NfsReadAhead(_NfsSetting):
+    name = "nfs.read_ahead"
+    description = "How far the client reads ahead of buffered sequential reads: 0 to 1g, in steps of 4k."
+    remedy = "look for a udev rule or a tuning service on the client"
+
+    def parse(self, value: Value) -> int:
+        size = units.parse_size(value)
+        if size % _PAGE_BYTES or size > units.GIB:
+            raise ValueError(f"{units.shown(value)} will not do. Write a multiple of 4k up to 1g, such as 128k or 15m.")
+        return size
+
+    def notice(self, target: Target) -> str:
+        return f"{self.name} acts only on buffered reads, so its workloads need direct: 0."
+
+
+class AttributeCache(_NfsSetting):
+    name = "nfs.actimeo"
+    description = "How long the client trusts a file's attributes, in whole seconds from 0 to 3600."
+    remedy = "unmount the node's other mounts of that export"
+
+    def parse(self, value: Value) -> int:
+        seconds = units.parse_seconds(value)
+        if seconds != int(seconds) or seconds > _MAX_ATTRIBUTE_SECONDS:
+            raise ValueError(f"{units.shown(value)} will not do. Write whole seconds from 0 to 3600, such as 60s.")
+        return int(seconds)
+
+
+class CloseToOpen(_NfsSetting):
+    name = "nfs.cto"
+    description = "Whether the client asks the server about a file each time that it is opened."
+    remedy = "unmount the node's other mounts of that export"
+
+    def parse(self, value: Value) -> bool:
+        return units.parse_switch(value)
+
+
+SETTINGS: list[Setting] = [
+    Version(),
+    Nconnect(),
+    TransferSize("nfs.rsize", "read"),
+    TransferSize("nfs.wsize", "write"),
+    NfsReadAhead(),
+    AttributeCache(),
+    CloseToOpen(),
+]

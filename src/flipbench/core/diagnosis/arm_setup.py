@@ -27,7 +27,9 @@ def setup_of(plan: Plan, inventory: Inventory, arm: Arm) -> ArmSetup:
     facts = inventory.targets[arm.target] if inventory.targets else TargetFacts()
     client = inventory.fleets[arm.fleet].capacities if inventory.fleets else {}
     region = inventory.prices.region if inventory.prices else None
-    use = StorageUse(arm.settings, stored_bytes(plan, arm.target), region, plan.settle)
+    spec = plan.rig.fleets[arm.fleet]
+    instance_type = spec.instance_type if spec and not spec.nodes else None
+    use = StorageUse(arm.settings, stored_bytes(plan, arm.target), region, plan.settle, instance_type)
     return ArmSetup(plan.target_of(arm).storage_model(facts, use), arm.clients, client)
 
 

@@ -34,6 +34,10 @@ class StudyResources(StoredModel):
     def remote(self) -> bool:
         return self.fleets != [None]
 
+    def client_specs(self, target: int) -> list[Clients]:
+        """Returns the `clients` keys of the arms that use a target. This machine has none."""
+        return [spec for number, fleet in self.sites if number == target and (spec := self.fleets[fleet])]
+
     def setting(self, name: str) -> Setting:
         return setting_named(name, self.hooks)
 

@@ -23,6 +23,8 @@ class StorageUse:
     region: str | None = None
     # Whether each trial waits for its writes to reach another tier.
     waits_for_tiering: bool = False
+    # Of the clients, if the study launches them.
+    instance_type: str | None = None
 
 
 class ServerCache(NamedTuple):
@@ -42,6 +44,8 @@ class StorageModel(ABC):
     usual_speed: ClassVar[Speed] = USUAL_SPEED
     # Whether its metrics should include `cpu_percent`.
     reports_server_cpu: ClassVar[bool] = False
+    # Whether its price is part of the client's, so that a monthly cost without the client would be wrong.
+    comes_with_client: ClassVar[bool] = False
 
     @abstractmethod
     def gauges(self, clients: int, load: Load | None, view: ServerView) -> list[Gauge]:

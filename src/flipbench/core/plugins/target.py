@@ -35,6 +35,9 @@ class TargetContext:
     clients: list[ClientMachine]
     all_clients: list[ClientMachine]
     save: Callable[[], None]
+    # The `clients` keys of the arms that use this target, known before any is launched; and all the study's targets.
+    client_specs: Sequence[Clients] = ()
+    all_targets: Sequence[Target] = ()
 
 
 class Target(InputModel):
@@ -72,6 +75,11 @@ class Target(InputModel):
     def network_protocol(self) -> str | None:
         """`nfs` or `smb`, if the runner mounts it that way."""
         return None
+
+    @property
+    def formats_disks(self) -> bool:
+        """Whether each client gets block devices of the study's own, and puts a file system on them."""
+        return False
 
     @property
     def can_settle(self) -> bool:

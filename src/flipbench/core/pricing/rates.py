@@ -102,13 +102,18 @@ class Rates:
         return sum(client.zone not in (zone, None) for client in clients) / len(clients)
 
     def monthly(self, arm: Arm, cell: Cell, load: Load) -> float | None:
-        """The storage, kept under this load all month. Clients count only where the arms differ in them."""
+        """Returns the cost of the storage, kept under this load all month.
+
+        Clients count only where the arms differ in them, or where some arm's storage is part of its client.
+        """
         storage, spec = self.setups[arm.name].storage, self.plan.rig.fleets[arm.fleet]
         standing = storage.monthly_usd(arm.clients, self.tariff) if storage else None
         if standing is None or spec is None:
             return None
         kinds = {(self._kind(other), other.clients) for other in self.plan.arms}
-        clients = arm.clients * self._client(spec) * HOURS_PER_MONTH if len(kinds) > 1 and not spec.nodes else 0
+        bundled = any(setup.storage and setup.storage.comes_with_client for setup in self.setups.values())
+        counts_clients = (len(kinds) > 1 or bundled) and not spec.nodes
+        clients = arm.clients * self._client(spec) * HOURS_PER_MONTH if counts_clients else 0
         return (
             standing
             + clients

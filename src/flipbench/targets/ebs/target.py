@@ -76,6 +76,10 @@ class Ebs(Target):
     def disposable(self) -> bool:
         return True
 
+    @property
+    def formats_disks(self) -> bool:
+        return True
+
     def describe(self) -> str:
         parts = [
             f"EBS {self.type}",

@@ -137,6 +137,8 @@ class Context:
             clients=[c for number, fleet in self.rig.sites if number == target for c in fleets[fleet].present],
             all_clients=[client for fleet in fleets for client in (*fleet.present, *fleet.lost)],
             save=self.save_inventory,
+            client_specs=self.rig.client_specs(target),
+            all_targets=self.rig.targets,
         )
 
     def require_lease(self) -> None:
