@@ -44,6 +44,18 @@ def missing(task: Json) -> dict[str, str]:
 
 
 def mount_programs(mount: Json) -> dict[str, str]:
+    """Returns each program that connecting to this mount runs, with its package."""
+    programs = _protocol_programs(mount)
+    if mount.get("kerberos_secret"):
+        programs["kinit"] = "krb5-workstation"
+    return programs
+
+
+def _protocol_programs(mount: Json) -> dict[str, str]:
+    if mount["kind"] == "iscsi":
+        return {"iscsiadm": "iscsi-initiator-utils", "dmsetup": "device-mapper", "mkfs.ext4": "e2fsprogs"}
+    if mount["kind"] == "nvme":
+        return {"mkfs.ext4": "e2fsprogs"}
     if mount["kind"] == "nfs":
         return {"mount.nfs": "nfs-utils", **({"mount.efs": "amazon-efs-utils"} if mount["efs"] else {})}
     if mount["kind"] == "smb":

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from flipbench_runner import Json, RunnerError, Stopped, files, fio, machine, mounts
 from flipbench_runner.counters import Counters
+from flipbench_runner.mounts import sharing
 
 
 def run_task(task: Json, client: str, work: Path, stop: threading.Event, secrets: dict[str, str]) -> None:
@@ -56,6 +57,7 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
         files.require(folder, task["preparations"])
     else:
         files.prepare(folder, task, runner, place)
+    sharing.open_to_other_arms(folder, mount, task["settings"])
     report["before"] = connection.describe()
     for trial in task["trials"]:
         files.remove_fresh(folder)
@@ -81,6 +83,9 @@ def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) 
     report["left"] = []
     report["wrote_files"] = any(_used(mount, workspace).exists() for mount in task["mounts"][client])
     for mount in task["mounts"][client]:
+        # A LUN or namespace is deleted whole, with its files.
+        if mount["kind"] in ("iscsi", "nvme"):
+            continue
         # No other client can have written on this one's disks, and connecting would format them.
         if mount["kind"] == "disk" and not _used(mount, workspace).exists():
             continue

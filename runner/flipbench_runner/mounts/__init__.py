@@ -6,11 +6,18 @@ import sys
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts import directory, disk, nfs, points, smb, tuning
+from flipbench_runner.mounts import block, directory, disk, kerberos, nfs, points, smb, tuning
 from flipbench_runner.mounts.connection import Connection, Workspace
 
 __all__ = ["Connection", "Workspace", "connect", "disconnect_all", "filesystem_of"]
-_KINDS = {"directory": directory.connect, "disk": disk.connect, "nfs": nfs.connect, "smb": smb.connect}
+_KINDS = {
+    "directory": directory.connect,
+    "disk": disk.connect,
+    "iscsi": block.connect,
+    "nfs": nfs.connect,
+    "nvme": block.connect,
+    "smb": smb.connect,
+}
 
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
@@ -19,8 +26,7 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
         from flipbench_runner import windows
 
         return windows.connect(mount, settings, workspace)
-    tuning.undo(workspace)
-    points.unmount(workspace)
+    _close(workspace)
     connection = _KINDS[mount["kind"]](mount, settings, workspace)
     return tuning.tune(connection, mount, settings, workspace)
 
@@ -32,11 +38,20 @@ def disconnect_all(workspace: Workspace) -> list[str]:
 
         return windows.disconnect_all(workspace)
     try:
-        tuning.undo(workspace)
-        points.unmount(workspace)
+        _close(workspace)
     except RunnerError as error:
         return [str(error)]
     return disk.stop_arrays(workspace)
+
+
+def _close(workspace: Workspace) -> None:
+    """Ends the last task's connection on Linux, from the top down."""
+    try:
+        tuning.undo(workspace)
+        points.unmount(workspace)
+        block.disconnect(workspace)
+    finally:
+        kerberos.log_out(workspace)
 
 
 def filesystem_of(folder: Path) -> str | None:

@@ -1,4 +1,4 @@
-"""The SMB login in a secret. It goes only to the server that the secret names, and a refused one goes only once."""
+"""The logins in secrets. Each goes only to the server that its secret names, and a refused one goes only once."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
+from flipbench_runner.kerberos_secret import KerberosLogin, parse_kerberos_secret
 from flipbench_runner.mounts.connection import Workspace
 from flipbench_runner.secret import check_server, parse_secret
 
@@ -38,6 +39,20 @@ def refuse(mount: Json, workspace: Workspace) -> RunnerError:
     return _refused(mount)
 
 
+def kerberos_login_for(mount: Json, workspace: Workspace) -> KerberosLogin:
+    """Returns the login in the mount's `kerberos_secret`, unless the KDC has refused it before."""
+    name = mount["kerberos_secret"]
+    if _kerberos_refusal(name, workspace).exists():
+        raise _kerberos_refused(name)
+    return parse_kerberos_secret(name, secret_text(name, workspace))
+
+
+def refuse_kerberos(mount: Json, workspace: Workspace) -> RunnerError:
+    """Remembers that the KDC refused the login, as `refuse` does for a server."""
+    _kerberos_refusal(mount["kerberos_secret"], workspace).touch()
+    return _kerberos_refused(mount["kerberos_secret"])
+
+
 def secret_text(name: str, workspace: Workspace) -> str:
     """Returns the content of a secret that was fetched for this task."""
     if name not in workspace.secrets:
@@ -59,4 +74,15 @@ def _refused(mount: Json) -> RunnerError:
     return RunnerError(
         f"{mount['server']} refused the login in {mount['secret']}, which this study will not try again. "
         "Correct the secret, and check that its user may use the share."
+    )
+
+
+def _kerberos_refusal(name: str, workspace: Workspace) -> Path:
+    return workspace.work / f"refused-{hashlib.sha256(name.encode()).hexdigest()}"
+
+
+def _kerberos_refused(name: str) -> RunnerError:
+    return RunnerError(
+        f"The KDC refused the login in {name}, which this study will not try again. "
+        "Correct the secret, and check that the account is not locked, disabled or expired."
     )

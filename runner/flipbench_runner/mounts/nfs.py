@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts import efs_tunnel, points
+from flipbench_runner.mounts import efs_tunnel, kerberos, points
 from flipbench_runner.mounts.connection import Connection, Workspace
 from flipbench_runner.mounts.mount_table import Mounted
 from flipbench_runner.mounts.programs import ProgramFailed
@@ -18,7 +18,10 @@ _OPTIONS = {
     "nfs.rsize": "rsize",
     "nfs.wsize": "wsize",
     "nfs.actimeo": "actimeo",
+    "nfs.sec": "sec",
 }
+# With a Kerberos login and no `nfs.sec`, the server picks one of these.
+_ANY_KERBEROS = "krb5:krb5i:krb5p"
 # The four times that `actimeo` sets. The kernel lists only those that differ from these defaults.
 _ATTRIBUTE_SECONDS = {"acregmin": 3, "acregmax": 60, "acdirmin": 30, "acdirmax": 60}
 _MOUNT_STATISTICS = Path("/proc/self/mountstats")
@@ -30,7 +33,10 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     options.update({option: settings[name] for name, option in _OPTIONS.items() if name in settings})
     if "nfs.cto" in settings:
         options["cto" if settings["nfs.cto"] else "nocto"] = True
-    source = f"{mount['efs'] or mount['server']}:{mount['export']}"
+    if mount.get("kerberos_secret") and options.setdefault("sec", _ANY_KERBEROS) != "sys":
+        kerberos.log_in(mount, workspace)
+        kerberos.serve_nfs(workspace)
+    source = f"{mount['efs'] or kerberos.server_name(mount, workspace)}:{mount['export']}"
     if mount["efs"]:
         # The DNS name of a new mount target takes minutes to resolve.
         address = mount["server"] if re.fullmatch(r"[\d.]+", mount["server"]) else False
@@ -44,11 +50,19 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     try:
         points.mount(workspace, "efs" if mount["efs"] else "nfs", source, options)
     except ProgramFailed as error:
-        raise RunnerError(
-            f"Could not mount {source} ({error}). Check the export's path, that its policy lets this client write "
-            "as root with this NFS version, and that port 2049 is open to it."
-        ) from None
+        raise RunnerError(f"Could not mount {source} ({error}). {_remedy(mount, options)}") from None
     return points.connection(workspace, FILESYSTEMS, lambda entry: {**facts(entry), **_tls(entry, mount["tls"])})
+
+
+def _remedy(mount: Json, options: Json) -> str:
+    flavour = options.get("sec", "sys")
+    if flavour == "sys":
+        return (
+            "Check the export's path, that its policy lets this client write as root with this NFS version, "
+            "and that port 2049 is open to it."
+        )
+    ticket = "the secret's user is known to the server" if mount.get("kerberos_secret") else "rpc.gssd has a keytab"
+    return f"Check that the export allows {flavour}, that the server's name is the one in its SPN, and that {ticket}."
 
 
 def _tls(entry: Mounted, wanted: bool) -> Json:
@@ -71,6 +85,7 @@ def facts(entry: Mounted) -> Json:
         "nfs.actimeo": _actimeo(options),
         "nfs.cto": "nocto" not in options,
         "pnfs_layouts": _layouts(entry),
+        "nfs.sec": options.get("sec"),
         "authentication": options.get("sec"),
     }
 

@@ -1,4 +1,4 @@
-"""Runs mount, umount, mkfs and mdadm: never through a shell, and never for ever."""
+"""Runs mount, mkfs, iscsiadm and their like: never through a shell, and never for ever."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ class ProgramFailed(Exception):
     """Its text is what the program said."""
 
 
-def run(*command: str, stdin: str = "", timeout_seconds: float = _TIMEOUT_SECONDS) -> None:
+def run(*command: str, stdin: str = "", timeout_seconds: float = _TIMEOUT_SECONDS) -> str:
+    """Returns all that the program printed. Raises ProgramFailed if it fails or takes too long."""
     # A file, not a pipe: mount.efs leaves a proxy running that keeps its output open.
     with tempfile.TemporaryFile() as output:
         try:
@@ -40,8 +41,9 @@ def run(*command: str, stdin: str = "", timeout_seconds: float = _TIMEOUT_SECOND
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(1)
             raise ProgramFailed(f"{command[0]} gave no answer in {timeout_seconds:.0f} s") from None
-        if process.returncode:
-            output.seek(0)
-            lines = output.read().decode(errors="replace").splitlines()
-            said = " ".join(line.strip() for line in lines if not line.startswith("Refer to the "))
-            raise ProgramFailed(said[-400:].strip(" .") or f"{command[0]} exited with code {process.returncode}")
+        output.seek(0)
+        printed = output.read().decode(errors="replace")
+    if process.returncode:
+        said = " ".join(line.strip() for line in printed.splitlines() if not line.startswith("Refer to the "))
+        raise ProgramFailed(said[-400:].strip(" .") or f"{command[0]} exited with code {process.returncode}")
+    return printed

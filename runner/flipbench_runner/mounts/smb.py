@@ -9,7 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts import points, smb_cipher
+from flipbench_runner.mounts import kerberos, points, smb_cipher
 from flipbench_runner.mounts.connection import Connection, Workspace
 from flipbench_runner.mounts.login import Login, login_for, refuse
 from flipbench_runner.mounts.mount_table import Mounted
@@ -25,8 +25,10 @@ _REFUSED = re.compile(r"mount error\((13|127|128)\)")
 
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
-    source = f"//{mount['server']}/{mount['share']}"
+    source = f"//{kerberos.server_name(mount, workspace)}/{mount['share']}"
     login = login_for(mount, workspace)
+    if mount.get("kerberos_secret"):
+        kerberos.log_in(mount, workspace)
     # mount.cifs hands these to the kernel in a list that commas divide.
     if "," in source or (login and "," in f"{login.username}{login.domain}"):
         raise RunnerError("Linux cannot mount with a comma in the share, user or domain name. Use another name.")
@@ -47,11 +49,14 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     except ProgramFailed as error:
         if login and _REFUSED.search(str(error)):
             raise refuse(mount, workspace) from None
-        remedy = (
-            "Check the share's name, that the server offers what the smb.* settings ask, and that port 445 is open."
-            if login
-            else "Check that the node is joined to the domain, and that the server's name is the one in its SPN."
-        )
+        if login:
+            remedy = (
+                "Check the share's name, that the server offers what the smb.* settings ask, and that port 445 is open."
+            )
+        elif mount.get("kerberos_secret"):
+            remedy = "Check that the server's name is the one in its SPN, and that the user may use the share."
+        else:
+            remedy = "Check that the node is joined to the domain, and that the server's name is the one in its SPN."
         raise RunnerError(f"Could not mount {source} ({error}). {remedy}") from None
     lone_channel = bool(settings.get("smb.multichannel")) and channels == 1
     connection = points.connection(workspace, FILESYSTEMS, lambda entry: facts(entry, others, lone_channel))

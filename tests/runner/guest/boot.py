@@ -1,5 +1,6 @@
 """Boots the guest once under software emulation, and returns what its cases saw. Speeds there mean nothing."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -19,24 +20,41 @@ _TOOLS = os.environ["PATH"] + ":/usr/sbin:/sbin"
 
 
 def available():
-    return (KERNEL / "vmlinuz").exists() and shutil.which("qemu-system-x86_64") is not None
+    return (KERNEL / "usr").exists() and shutil.which("qemu-system-x86_64") is not None
 
 
-def boot(folder):
+def shared(tmp_path_factory, script, **options):
+    """Returns a function from the name of a case to what it saw. All xdist workers share one boot of a script."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"guest-{script}"
+    with open(folder.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        results = seen(folder) if folder.exists() else boot(folder, script, **options)
+
+    def of(case):
+        assert "crash" not in results[case], results[case]["crash"]
+        return results[case]["seen"]
+
+    return of
+
+
+def boot(folder, script, cpus=1, disks=DISKS, add_files=None):
+    """Runs the script's cases: all, or those named in $GUEST_CASES. `add_files` is given the guest's root folder."""
     (folder / "out").mkdir(parents=True)
-    command = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64", "-m", "1024", "-nodefaults", "-nic", "none"]
+    command = ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "qemu64", "-smp", str(cpus)]
+    command += ["-m", "1024", "-nodefaults", "-nic", "none"]
     command += ["-display", "none", "-no-reboot", "-serial", f"file:{folder / 'console'}"]
-    command += ["-kernel", KERNEL / "vmlinuz", "-initrd", _initramfs(folder)]
+    command += ["-kernel", KERNEL / "vmlinuz", "-initrd", _initramfs(folder, script, add_files)]
     command += ["-append", f"console=ttyS0 panic=-1 loglevel=3 {_FASTER}"]
     for tag, path in {"usr": "/usr,readonly=on", "kernel": f"{KERNEL},readonly=on", "out": folder / "out"}.items():
         command += ["-virtfs", f"local,mount_tag={tag},security_model=none,multidevs=remap,path={path}"]
-    for serial in DISKS:
+    for serial in disks:
         with open(folder / f"{serial}.img", "wb") as image:
             image.truncate(_DISK_BYTES)
         command += ["-drive", f"file={image.name},format=raw,if=none,cache=unsafe,id={serial}"]
         command += ["-device", f"nvme,serial={serial},drive={serial}"]
     try:
-        subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=560)
+        subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=1500)
     finally:
         for image in folder.glob("*.img"):
             image.unlink()
@@ -51,7 +69,7 @@ def seen(folder):
     return json.loads((folder / "out/seen.json").read_text())
 
 
-def _initramfs(folder):
+def _initramfs(folder, script, add_files):
     root = folder / "root"
     for name in _FOLDERS.split():
         (root / name).mkdir(parents=True)
@@ -67,10 +85,14 @@ def _initramfs(folder):
         shutil.copy(f"/etc/{name}", root / "etc")
     shutil.copy(shutil.which("busybox"), root / "boot")
     shutil.copy(HERE / "init", root)
-    shutil.copy(HERE / "cases.py", root / "test")
-    shutil.copy(HERE / "servers.py", root / "test")
+    for path in HERE.glob("*.py"):
+        shutil.copy(path, root / "test")
+    (root / "test/arguments").write_text(f"/test/{script}.py {os.environ.get('GUEST_CASES', '')}")
+    if add_files:
+        add_files(root)
     shutil.copytree(REPOSITORY / "runner/flipbench_runner", root / "test/flipbench_runner")
-    for number, module in enumerate(_modules("virtio_pci", "9pnet_virtio", "9p", "crct10dif_generic", "nvme")):
+    modules = _modules("virtio_pci", "9pnet_virtio", "9p", "overlay", "crct10dif_generic", "nvme")
+    for number, module in enumerate(modules):
         shutil.copy(module, root / f"boot/{number:02}.ko")
     names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
     with open(folder / "initramfs", "wb") as archive:

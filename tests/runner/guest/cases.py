@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import sys
 import threading
 import time
 import traceback
@@ -236,14 +237,20 @@ def addresses():
     return system.addresses()
 
 
-if __name__ == "__main__":
-    servers.start()
+def run(cases):
+    """Runs the cases that are named on the command line, or all."""
     results = {}
-    for name, function in CASES.items():
+    for name in sys.argv[1:] or cases:
         print(f"{time.monotonic():.0f} s: {name}", flush=True)
         try:
-            results[name] = {"seen": function()}
+            results[name] = {"seen": cases[name]()}
         except Exception:
             results[name] = {"crash": traceback.format_exc()}
+            print(results[name]["crash"], flush=True)
     print(f"{time.monotonic():.0f} s: done", sh("/boot/busybox", "dmesg")[-4000:])
     Path("/out/seen.json").write_text(json.dumps(results))
+
+
+if __name__ == "__main__":
+    servers.start()
+    run(CASES)

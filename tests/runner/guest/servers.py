@@ -14,7 +14,7 @@ ADDRESS, NAME = "10.0.0.1", "files.test"
 ODD_NAME = "odd $(name) & 'co'"
 FILES = Path("/srv")
 
-_SAMBA = f"""
+SAMBA = f"""
 [global]
 interfaces = "{ADDRESS};capability=RSS,speed=10000000000"
 smb ports = 445
@@ -67,7 +67,8 @@ def sh(*command, **options):
     return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
 
 
-def start():
+def mount_files():
+    """Gives the servers a disk for their files."""
     [disk] = [
         path.parents[1].name for path in Path("/sys/block").glob("*/device/serial") if "servers" in path.read_text()
     ]
@@ -77,7 +78,11 @@ def start():
     sh("mount", "-t", "ext4", f"/dev/{disk}", FILES)
     for name in ("smb", "nfs", "small"):
         (FILES / name).mkdir()
-    Path("/etc/samba/smb.conf").write_text(_SAMBA)
+
+
+def start():
+    mount_files()
+    Path("/etc/samba/smb.conf").write_text(SAMBA)
     Path("/etc/samba/users").write_text("root = WORKGROUP\\GUEST$\n")
     Path("/etc/ganesha.conf").write_text(_GANESHA)
     sh("smbpasswd", "-s", "-a", "root", input=f"{PASSWORD}\n{PASSWORD}\n")
@@ -87,7 +92,7 @@ def start():
         ["ganesha.nfsd", "-F", "-f", "/etc/ganesha.conf", "-L", "/out/ganesha.log", "-p", "/run/ganesha.pid"]
     )
     for port in (445, 2049):
-        _await(port)
+        await_port(port)
 
 
 @contextlib.contextmanager
@@ -98,11 +103,11 @@ def samba_with(line):
         Path("/etc/samba/smb.conf").write_text(text)
         os.kill(int(Path("/run/samba/smbd.pid").read_text()), signal.SIGHUP)
 
-    configure(_SAMBA.replace("[global]", f"[global]\n{line}"))
+    configure(SAMBA.replace("[global]", f"[global]\n{line}"))
     try:
         yield
     finally:
-        configure(_SAMBA)
+        configure(SAMBA)
 
 
 def join_a_realm():
@@ -129,7 +134,7 @@ def samba_view(share):
     return {"dialect": session["session_dialect"], "encryption": tree["encryption"], "signing": tree["signing"]}
 
 
-def _await(port):
+def await_port(port):
     for _ in range(600):
         with socket.socket() as probe:
             if probe.connect_ex((ADDRESS, port)) == 0:

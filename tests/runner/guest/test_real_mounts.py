@@ -1,8 +1,5 @@
 """The runner's mounts against a real kernel, Samba, nfs-ganesha and NVMe disks, judged by the real proofs."""
 
-import fcntl
-import os
-
 import pytest
 
 from flipbench.core.formats.tasks import ClientReport
@@ -19,18 +16,7 @@ pytestmark = [
 
 @pytest.fixture(scope="session")
 def guest(tmp_path_factory):
-    """What a case saw. All xdist workers share one boot."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "guest"
-    with open(folder.with_suffix(".lock"), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        results = boot.seen(folder) if folder.exists() else boot.boot(folder)
-
-    def seen(case):
-        assert "crash" not in results[case], results[case]["crash"]
-        return results[case]["seen"]
-
-    return seen
+    return boot.shared(tmp_path_factory, "cases")
 
 
 def findings(seen):

@@ -23,6 +23,9 @@ class NfsMount(StoredModel):
     # The EFS file system id, to mount through amazon-efs-utils.
     efs: str | None = None
     tls: bool = False
+    # The secret to get a ticket with; and the host in the server's SPN, where that is not `server`.
+    kerberos_secret: str | None = None
+    kerberos_name: str | None = None
 
 
 class SmbMount(StoredModel):
@@ -33,6 +36,9 @@ class SmbMount(StoredModel):
     secret: str | None = None
     # The values that the secret's `server` may have.
     server_names: list[str] = []
+    # The secret to get a ticket with; and the host in the server's SPN, where that is not `server`.
+    kerberos_secret: str | None = None
+    kerberos_name: str | None = None
 
 
 class DiskMount(StoredModel):
@@ -43,7 +49,20 @@ class DiskMount(StoredModel):
     raid: int | None = None
 
 
-Mount = Annotated[DirectoryMount | NfsMount | SmbMount | DiskMount, Field(discriminator="kind")]
+class BlockMount(StoredModel):
+    """A LUN or namespace that was made for one client."""
+
+    kind: Literal["iscsi", "nvme"]
+    # The server's addresses, those of the node that owns the volume first.
+    portals: list[str]
+    # The IQNs or NQNs of the server and of this client.
+    target: str
+    initiator: str
+    # As Linux shows it in sysfs, such as `naa.600a0980…` or `uuid.…`. No other device is formatted.
+    device_id: str
+
+
+Mount = Annotated[DirectoryMount | NfsMount | SmbMount | DiskMount | BlockMount, Field(discriminator="kind")]
 
 
 class Preparation(StoredModel):

@@ -1,0 +1,68 @@
+"""One device over several iSCSI paths, made with dmsetup.
+
+It is the table that multipathd makes for ONTAP. Starting that daemon would also let it claim the node's other disks.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from flipbench_runner import RunnerError
+from flipbench_runner.mounts import programs
+from flipbench_runner.mounts.paths import DISKS, DiskPath, attribute, load_modules, wait_until
+
+_JOIN_SECONDS = 30
+
+
+def available() -> bool:
+    """Returns whether the kernel has multipath. Call it before logging in, so that new paths learn their state."""
+    load_modules("scsi_dh_alua")
+    return load_modules("dm_multipath", "dm_service_time")
+
+
+def holder(paths: list[DiskPath]) -> Path | None:
+    """Returns the sysfs folder of the device that holds any of these paths."""
+    return next((DISKS / held.name for path in paths for held in path.disk.glob("holders/dm-*")), None)
+
+
+def join(name: str, paths: list[DiskPath]) -> Path:
+    """Returns the device over exactly these paths. If the node's own multipathd is making one, that is used."""
+    said = ""
+    if holder(paths) is None:
+        try:
+            programs.run("dmsetup", "create", name, "--table", _table(paths))
+        except programs.ProgramFailed as error:
+            said = f" ({error})"
+
+    def whole() -> bool:
+        device = holder(paths)
+        members = {member.name for member in device.glob("slaves/*")} if device else set()
+        return members == {path.disk.name for path in paths}
+
+    wait_until(whole, _JOIN_SECONDS)
+    device = holder(paths)
+    if device is None or not whole():
+        raise RunnerError(
+            f"The {len(paths)} iSCSI paths could not be joined into one device{said}. "
+            "Look in the client's kernel log for why."
+        )
+    return device
+
+
+def remove(name: str, disks: list[Path]) -> None:
+    """Removes the device of this name, and any other that holds these disks."""
+    held = {held.name for disk in disks for held in disk.glob("holders/dm-*")}
+    for device in DISKS.glob("dm-*"):
+        found = attribute(device / "dm/name")
+        if found and (found == name or device.name in held):
+            programs.run("dmsetup", "remove", "--retry", found)
+
+
+def _table(paths: list[DiskPath]) -> str:
+    """The optimized paths share the load. The others are used only when all of those have failed."""
+    groups = []
+    for optimized in (True, False):
+        members = [f"{attribute(path.disk / 'dev')} 1" for path in paths if path.optimized == optimized]
+        if members:
+            groups.append(f"service-time 0 {len(members)} 1 {' '.join(members)}")
+    return f"0 {attribute(paths[0].disk / 'size')} multipath 0 0 {len(groups)} 1 {' '.join(groups)}"
