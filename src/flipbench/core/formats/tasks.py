@@ -84,6 +84,8 @@ class TrialOrder(StoredModel):
     needs: list[str] = []
     # Patterns of the files to sync afterwards, untimed.
     writes: list[str] = []
+    # The pools to write anew before the trial and to delete after it, so that their place on the disk is noise.
+    rewrites: list[str] = []
 
 
 class Task(StoredModel):
@@ -103,6 +105,8 @@ class Task(StoredModel):
     # The most that all the study's files on this mount will take.
     space_bytes: int = 0
     timeout_seconds: int
+    # An address at AWS whose replies tell the time. Without it, the client's own clock is taken as right.
+    clock_url: str | None = None
 
 
 class ClientLoad(StoredModel):
@@ -116,6 +120,16 @@ class ClientLoad(StoredModel):
     allowances_exceeded: dict[str, int] = {}
 
 
+class FileLayout(StoredModel):
+    """How some prepared files lie on their disk."""
+
+    files: int
+    bytes: int
+    extents: int
+    # The client's own number for the file system.
+    device: int
+
+
 class TrialReport(StoredModel):
     exit_code: int
     timed_out: bool = False
@@ -124,6 +138,12 @@ class TrialReport(StoredModel):
     ended_at: float
     load: ClientLoad = Field(default_factory=ClientLoad)
     bytes_per_second: list[float] = []
+    # How far the client's clock was ahead of AWS's. The times above are corrected for it.
+    clock_offset_seconds: float = 0
+    # Why the clock could not be checked.
+    clock_error: str | None = None
+    # By pool, for those that were written anew for this trial.
+    layouts: dict[str, FileLayout] = {}
 
 
 class ClientReport(StoredModel):
@@ -136,6 +156,9 @@ class ClientReport(StoredModel):
     # by protocol. A client setting's value stands under its own name, such as `nfs.nconnect`.
     before: dict[str, JsonValue] = {}
     after: dict[str, JsonValue] = {}
+    # From a block that writes the files: how long that took, and how each pool lies.
+    preparing_seconds: float | None = None
+    layouts: dict[str, FileLayout] = {}
     # Folders that `remove` could not delete, and client settings that it could not put back.
     left: list[str] = []
     not_restored: list[str] = []
