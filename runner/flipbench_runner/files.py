@@ -10,7 +10,7 @@ import time
 import zlib
 from pathlib import Path
 
-from flipbench_runner import Json, RunnerError
+from flipbench_runner import Json, RunnerError, extents
 from flipbench_runner.fio import Fio
 
 _REMOVE_TRIES = 5
@@ -33,12 +33,46 @@ def prepare(folder: Path, task: Json, runner: Fio, place: int) -> None:
             f"{free / 2**20:,.0f} MiB is free. Lower size or numjobs, or free some space."
         )
     for pool in missing:
-        seed = zlib.crc32(f"{task['study']} {pool['name']} {place}".encode()) >> 1
-        run = runner.run(f"prepare-{pool['name']}", pool["job"], seed, folder, task["timeout_seconds"])
-        if run["exit_code"]:
-            said = " ".join(run["stderr"].split())[:300]
-            raise RunnerError(f"fio could not write the files in {folder} ({said}). Check the target's space.")
-        _marker(folder, pool).touch()
+        _write_pool(folder, pool, task, runner, place)
+
+
+def rewrite(folder: Path, pools: list[Json], task: Json, runner: Fio, place: int) -> None:
+    """Writes these pools anew, wherever the file system has room at this moment."""
+    discard(folder, pools)
+    for pool in pools:
+        _write_pool(folder, pool, task, runner, place)
+
+
+def discard(folder: Path, pools: list[Json]) -> None:
+    """Deletes these pools, and waits until their space is free for the next files."""
+    if not pools:
+        return
+    for pool in pools:
+        _marker(folder, pool).unlink(missing_ok=True)
+        for path in folder.glob(f"{pool['name']}.*"):
+            path.unlink()
+    # A journalling file system gives freed blocks out again only once the deletion is committed.
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def layouts(folder: Path, pools: list[Json]) -> dict[str, Json]:
+    """Returns how each pool's files lie on the disk, where the file system says."""
+    found = {pool["name"]: extents.describe([folder / name for name in pool["files"]]) for pool in pools}
+    return {name: layout for name, layout in found.items() if layout}
+
+
+def _write_pool(folder: Path, pool: Json, task: Json, runner: Fio, place: int) -> None:
+    seed = zlib.crc32(f"{task['study']} {pool['name']} {place}".encode()) >> 1
+    run = runner.run(f"prepare-{pool['name']}", pool["job"], seed, folder, task["timeout_seconds"])
+    if run["exit_code"]:
+        said = " ".join(run["stderr"].split())[:300]
+        raise RunnerError(f"fio could not write the files in {folder} ({said}). Check the target's space.")
+    _marker(folder, pool).touch()
 
 
 def require(folder: Path, pools: list[Json]) -> None:

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError, Stopped
+from flipbench_runner.clock import Clock
 
 _WATCH_SECONDS = 0.2
 _PID_FILE = "fio.pid"
@@ -32,6 +33,7 @@ def executable() -> str:
 class Fio:
     def __init__(self, work: Path, results: Path, stop: threading.Event) -> None:
         self.work, self.results, self.stop = work, results, stop
+        self.clock = Clock(None, precise=False)
 
     def run(
         self,
@@ -52,7 +54,7 @@ class Fio:
         command = [executable(), "--output-format=json+", "--eta=never", *clock, "--log_avg_msec=1000"]
         ended, timed_out = threading.Event(), threading.Event()
         with open(self.results / f"{name}.json", "wb") as output:
-            started_at = time.time()
+            started_at = self.clock.now()
             process = subprocess.Popen(
                 [*command, f"--write_bw_log={logs / 'job'}", str(job_file)],
                 cwd=folder,
@@ -67,7 +69,7 @@ class Fio:
         with contextlib.suppress(OSError):
             (self.work / _PID_FILE).write_text(f"{process.pid}\n{job_file}", encoding="utf-8")
         stderr = process.communicate()[1]
-        ended_at = time.time()
+        ended_at = self.clock.now()
         ended.set()
         (self.work / _PID_FILE).unlink(missing_ok=True)
         per_second = _bytes_per_second(logs, ramps=job.count("\n[ramp"))

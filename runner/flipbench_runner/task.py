@@ -7,11 +7,11 @@ import json
 import os
 import shutil
 import threading
-import time
 import zlib
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError, Stopped, files, fio, machine, mounts
+from flipbench_runner.clock import Clock
 from flipbench_runner.counters import Counters
 from flipbench_runner.mounts import sharing
 
@@ -45,7 +45,8 @@ def run_task(task: Json, client: str, work: Path, stop: threading.Event, secrets
 def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, report: Json) -> None:
     report["machine"] = machine.describe()
     place = list(task["mounts"]).index(client)
-    report["connected_at"] = time.time()
+    clock = runner.clock = Clock(task.get("clock_url"), precise=len(task["mounts"]) > 1)
+    report["connected_at"] = clock.now()
     mount = task["mounts"][client][0]
     connection = mounts.connect(mount, task["settings"], workspace)
     folder = files.study_folder(connection.root, task["study"]) / f"client-{place}"
@@ -54,15 +55,21 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
         _used(mount, workspace).touch()
         folder.mkdir(parents=True, exist_ok=True)
     if task["trials"]:
-        files.require(folder, task["preparations"])
+        rewritten = {name for trial in task["trials"] for name in trial.get("rewrites", [])}
+        files.require(folder, [pool for pool in task["preparations"] if pool["name"] not in rewritten])
     else:
+        began_at = clock.now()
         files.prepare(folder, task, runner, place)
+        report["preparing_seconds"] = clock.now() - began_at
+        report["layouts"] = files.layouts(folder, task["preparations"])
     sharing.open_to_other_arms(folder, mount, task["settings"])
     report["before"] = connection.describe()
     for trial in task["trials"]:
         files.remove_fresh(folder)
-        due_at = trial["start_at"] or time.time() + trial["pause_seconds"]
-        if runner.stop.wait(max(due_at - time.time(), 0)):
+        rewrites = [pool for pool in task["preparations"] if pool["name"] in trial.get("rewrites", [])]
+        files.rewrite(folder, rewrites, task, runner, place)
+        due_at = trial["start_at"] or clock.now() + trial["pause_seconds"]
+        if runner.stop.wait(max(due_at - clock.now(), 0)):
             raise Stopped
         counters = Counters()
         run = runner.run(
@@ -73,8 +80,11 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
             timeout_seconds=trial["timeout_seconds"],
             after_ramp=(trial["ramp_seconds"], counters.restart),
         )
+        run.update(clock_offset_seconds=clock.offset_seconds, clock_error=clock.error)
+        run.update(layouts=files.layouts(folder, rewrites))
         _write(runner.results / f"{trial['name']}.run.json", {**run, "load": counters.load()})
         files.sync(folder, trial["writes"])
+        files.discard(folder, rewrites)
     report["after"] = connection.describe()
 
 
