@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from flipbench.core.formats.flows import Direction
+from flipbench.core.formats.flows import Operation
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.server_metrics import ServerMetrics
 from flipbench.core.formats.trials import BlockSummary, TrialSummary
@@ -24,7 +24,7 @@ class Evidence:
     # The trials whose figures are used: counted, proved and not failed.
     good: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
     failed: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
-    histograms: dict[tuple[str, str, Direction], Counter[int]] = field(default_factory=dict)
+    histograms: dict[tuple[str, str, Operation], Counter[int]] = field(default_factory=dict)
 
     def add(self, block: BlockSummary) -> None:
         """Histograms are merged as blocks arrive, which keeps memory level however many trials there are."""
@@ -33,8 +33,8 @@ class Evidence:
             good = block.counts and block.proved and not trial.failure
             if block.counts:
                 (self.good if good else self.failed)[trial.workload, trial.arm].append(trial)
-            for direction, flow in trial.flows.items():
+            for operation, flow in trial.operations.items():
                 if good and flow.histogram:
-                    key = (trial.workload, trial.arm, direction)
+                    key = (trial.workload, trial.arm, operation)
                     self.histograms.setdefault(key, Counter()).update(flow.histogram)
                 flow.histogram = {}

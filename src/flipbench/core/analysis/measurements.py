@@ -6,8 +6,8 @@ from statistics import fmean
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.intervals import Sample
-from flipbench.core.formats.flows import Direction, percentiles_us
-from flipbench.core.formats.metrics import METRICS, Metric
+from flipbench.core.formats.flows import Operation, percentiles_us
+from flipbench.core.formats.metrics import METRICS, Metric, operation_of
 from flipbench.core.formats.results import Figures, Measurement
 from flipbench.core.formats.trials import TrialSummary
 
@@ -37,13 +37,16 @@ def measure(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Meas
         read=_figures(evidence, workload, arm, "read"),
         write=_figures(evidence, workload, arm, "write"),
         trim=_figures(evidence, workload, arm, "trim"),
+        sync=_figures(evidence, workload, arm, "sync"),
         findings=[*{finding.code: finding for finding in reversed(findings)}.values()],
     )
 
 
 def describe_changes(arm: list[TrialSummary], baseline: list[TrialSummary]) -> dict[Metric, float]:
-    """The change in each metric that both sides have."""
-    samples = {metric: (sample_of(arm, metric), sample_of(baseline, metric)) for metric in METRICS}
+    """Returns the change in each metric that both sides have. `read.` and `write.` are given only for a mix."""
+    mixed = any(len(trial.flows) > 1 for trial in (*arm, *baseline))
+    metrics = [metric for metric in METRICS if mixed or operation_of(metric) in (None, "sync")]
+    samples = {metric: (sample_of(arm, metric), sample_of(baseline, metric)) for metric in metrics}
     return {
         metric: intervals.Estimate(own.mean - other.mean, None).ratio - 1
         for metric, (own, other) in samples.items()
@@ -51,12 +54,12 @@ def describe_changes(arm: list[TrialSummary], baseline: list[TrialSummary]) -> d
     }
 
 
-def _figures(evidence: Evidence, workload: str, arm: str, direction: Direction) -> Figures | None:
+def _figures(evidence: Evidence, workload: str, arm: str, operation: Operation) -> Figures | None:
     good = evidence.good.get((workload, arm), [])
-    flows = [trial.flows[direction] for trial in good if direction in trial.flows]
+    flows = [flow for trial in good if (flow := trial.operations.get(operation))]
     if not flows:
         return None
-    histogram = evidence.histograms.get((workload, arm, direction), Counter())
+    histogram = evidence.histograms.get((workload, arm, operation), Counter())
     # Percentiles cannot be averaged, so without a histogram only a single run has them.
     percentiles = percentiles_us(histogram) or (flows[0].percentiles_us if len(flows) == 1 else {})
     timed = [flow for flow in flows if flow.latency_mean_us is not None]
@@ -68,4 +71,7 @@ def _figures(evidence: Evidence, workload: str, arm: str, direction: Direction) 
         latency_p90_us=percentiles.get("90"),
         latency_p99_us=percentiles.get("99"),
         latency_p99_9_us=percentiles.get("99.9"),
+        latency_p95_us=percentiles.get("95"),
+        latency_p99_99_us=percentiles.get("99.99"),
+        includes_sync=operation == "write" and any(trial.sync for trial in good),
     )

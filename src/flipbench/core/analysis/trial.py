@@ -32,6 +32,8 @@ def summarize_trial(
         for direction in DIRECTIONS
         if (parts := [outcome.flows[direction] for outcome in outcomes if direction in outcome.flows])
     }
+    syncs = [outcome.sync for outcome in outcomes if outcome.sync]
+    sync = concurrent(syncs) if syncs else None
     seconds = max((flow.seconds for flow in flows.values()), default=0)
     ended_at = max(report.ended_at for report in reports)
     depths = {depth for outcome in outcomes for depth in outcome.depth_shares}
@@ -42,7 +44,8 @@ def summarize_trial(
         started_at=ended_at - seconds if seconds else min(report.started_at for report in reports),
         ended_at=ended_at,
         flows=flows,
-        readings=readings_of(flows),
+        sync=sync,
+        readings=readings_of(flows, sync),
         failure=next((outcome.failure for outcome in outcomes if outcome.failure), None),
         depth_shares={d: sum(o.depth_shares.get(d, 0) for o in outcomes) / len(reports) for d in sorted(depths)},
         bytes_per_second=[*map(sum, zip_longest(*(r.bytes_per_second for r in reports), fillvalue=0.0))],

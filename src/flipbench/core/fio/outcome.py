@@ -1,12 +1,15 @@
 """What one client's fio did in one trial, read from the `json+` output that the runner asks for."""
 
 import json
+import math
 import os
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from flipbench.core.fio.jobs import RAMP
+from flipbench.core.fio.pacing import longest_gap_seconds
+from flipbench.core.fio.syncs import sync_count, writes_and_syncs
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
 
@@ -14,11 +17,30 @@ from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
 _FULL_RUNTIME_SHARE = 0.9
 # fio's notes may come first. On Windows, lines end in CRLF.
 _DOCUMENT_START = re.compile(r'\{\s*"fio version"')
+_OWN_TO_A_JOB = ("name", "filename", "filename_format", "offset", "stonewall", "rate", "rate_iops")
+
+
+@dataclass
+class FioJob:
+    """One job of fio's output, with the global options among its own."""
+
+    output: Any
+    options: dict[str, str]
+    flows: dict[Direction, Flow]
+
+    @property
+    def seconds(self) -> float:
+        return max((flow.seconds for flow in self.flows.values()), default=0)
+
+    @property
+    def longest_gap_seconds(self) -> float:
+        return longest_gap_seconds(self.options)
 
 
 @dataclass
 class FioOutcome:
     flows: dict[Direction, Flow] = field(default_factory=dict)
+    sync: Flow | None = None
     failure: Finding | None = None
     # The share of I/Os issued at each depth ("1", "2", "4", ... ">=64"), averaged over the jobs.
     depth_shares: dict[str, float] = field(default_factory=dict)
@@ -42,12 +64,10 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
             raise
         return FioOutcome(failure=new_finding("io-error", f"fio gave no results (exit code {exit_code}). {said}"))
     shared = document.get("global options", {})
-    per_job = [_flows(job, int((shared | job.get("job options", {})).get("iodepth", 1))) for job in reported]
-    outcome = FioOutcome(failure=_failure(reported, per_job, exit_code, said, jobs, runtime_seconds))
+    per_job = [FioJob(job, shared | job.get("job options", {}), _flows(job)) for job in reported]
+    outcome = FioOutcome(failure=_failure(per_job, exit_code, said, jobs, runtime_seconds))
+    outcome.flows, outcome.sync = total_of(per_job)
     outcome.job_cpu_share = max(((job["usr_cpu"] + job["sys_cpu"]) / 100 for job in reported), default=None)
-    for direction in DIRECTIONS:
-        if flows := [job[direction] for job in per_job if direction in job]:
-            outcome.flows[direction] = concurrent(flows)
     for job in reported:
         for depth, percent in job["iodepth_level"].items():
             if percent:
@@ -56,56 +76,59 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
     return outcome
 
 
-def _flows(job: Any, depth: int) -> dict[Direction, Flow]:
+def _flows(job: Any) -> dict[Direction, Flow]:
+    """Returns what one job did, as fio timed it: without the wait for syncs."""
     flows: dict[Direction, Flow] = {}
     for direction in DIRECTIONS:
         side = job[direction]
-        if not (side["total_ios"] and side["runtime"] and side["io_bytes"]):
-            continue
-        latency_ns = side["lat_ns"]["mean"] * side["total_ios"]
-        if direction == "write":
-            latency_ns += _sync_wait_ns(job, depth)
-        flows[direction] = Flow(
-            ios=side["total_ios"],
-            bytes=side["io_bytes"],
-            seconds=side["runtime"] / 1000,
-            latency_total_us=latency_ns / 1000,
-            histogram=side["clat_ns"].get("bins", {}),
-        )
+        if side["total_ios"] and side["runtime"] and side["io_bytes"]:
+            flows[direction] = Flow(
+                ios=side["total_ios"],
+                bytes=side["io_bytes"],
+                seconds=side["runtime"] / 1000,
+                latency_total_us=side["lat_ns"]["mean"] * side["total_ios"] / 1000,
+                histogram=side["clat_ns"].get("bins", {}),
+            )
     return flows
 
 
-def _sync_wait_ns(job: Any, depth: int) -> float:
-    """At most the time that reads and writes left free in the job's queue.
-
-    Under libaio, fio 3.33 times a sync from the start of an earlier write, and so counts that write twice.
-    """
-    timed_ns: float = job["sync"]["lat_ns"]["mean"] * job["sync"]["lat_ns"]["N"]
-    busy_ns: float = sum(job[side]["lat_ns"]["mean"] * job[side]["total_ios"] for side in DIRECTIONS)
-    queue_ns: float = depth * job["write"]["runtime"] * 1e6
-    return min(timed_ns, max(queue_ns - busy_ns, 0))
+def total_of(jobs: list[FioJob]) -> tuple[dict[Direction, Flow], Flow | None]:
+    """Returns the flows of jobs that ran together, with the wait for syncs in the writes, and the syncs alone."""
+    parts: dict[Direction, list[Flow]] = {direction: [] for direction in DIRECTIONS}
+    # Adding the waits is slow, so it is done once for all the jobs that have the same options.
+    syncing: dict[str, list[FioJob]] = {}
+    for job in jobs:
+        for direction, flow in job.flows.items():
+            if direction == "write" and sync_count(job.output):
+                alike = {key: value for key, value in job.options.items() if key not in _OWN_TO_A_JOB}
+                syncing.setdefault(str(sorted(alike.items())), []).append(job)
+            else:
+                parts[direction].append(flow)
+    syncs = []
+    for group in syncing.values():
+        writes = concurrent([job.flows["write"] for job in group])
+        writes, sync = writes_and_syncs([job.output for job in group], writes, group[0].options)
+        parts["write"].append(writes)
+        syncs.append(sync)
+    flows = {direction: concurrent(found) for direction, found in parts.items() if found}
+    return flows, concurrent(syncs) if syncs else None
 
 
 def _failure(
-    reported: list[Any],
-    per_job: list[dict[Direction, Flow]],
-    exit_code: int,
-    said: str,
-    jobs: int,
-    runtime_seconds: float | None,
+    reported: list[FioJob], exit_code: int, said: str, jobs: int, runtime_seconds: float | None
 ) -> Finding | None:
-    if error := next((job["error"] for job in reported if job["error"]), 0):
+    if error := next((job.output["error"] for job in reported if job.output["error"]), 0):
         return new_finding("io-error", f"fio stopped with error {error}, {os.strerror(error)}. {said}".strip())
     if exit_code == 128 or exit_code < 0:
         return new_finding("interrupted", "fio was stopped by a signal.")
-    working = sum(map(bool, per_job))
-    if not working and not exit_code:
+    if not any(job.flows for job in reported) and not exit_code:
         return new_finding("no-io", "No I/O finished during the trial.")
+    working = sum(1 for job in reported if job.flows or job.longest_gap_seconds > (runtime_seconds or math.inf))
     if 0 < working < jobs:
         return new_finding("lost-job", f"Only {working} of {jobs} jobs did any I/O. {said}".strip())
     if exit_code:
         return new_finding("io-error", f"fio exited with code {exit_code}. {said}".strip())
-    shortest = min(max(flow.seconds for flow in job.values()) for job in per_job)
-    if runtime_seconds and shortest < runtime_seconds * _FULL_RUNTIME_SHARE:
-        return new_finding("interrupted", f"A job ended after {shortest:g} s of its {runtime_seconds:g} s.")
+    for job in sorted(reported, key=lambda job: job.seconds):
+        if runtime_seconds and job.seconds + job.longest_gap_seconds < runtime_seconds * _FULL_RUNTIME_SHARE:
+            return new_finding("interrupted", f"A job ended after {job.seconds:g} s of its {runtime_seconds:g} s.")
     return None

@@ -8,8 +8,10 @@ from flipbench.core.models import StoredModel
 
 Direction = Literal["read", "write", "trim"]
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
+Operation = Literal[Direction, "sync"]
+OPERATIONS: tuple[Operation, ...] = (*DIRECTIONS, "sync")
 Histogram = dict[int, int]
-PERCENTILES = ("50", "90", "99", "99.9")
+PERCENTILES = ("50", "90", "95", "99", "99.9", "99.99")
 # fio's bins are a 64th of a power of two wide, and the last one takes all from about 17.1 s up.
 BIN_WIDTH_SHARE = 1 / 64
 LAST_BIN_US = 17.0e6
@@ -21,7 +23,7 @@ class Flow(StoredModel):
     seconds: float
     # Summed over the I/Os. For writes it includes fsync, which fio's own latency leaves out.
     latency_total_us: float | None = None
-    # Completion latency in nanoseconds to count, without fsync.
+    # Completion latency in nanoseconds to count. For writes it includes fsync, where the trial has a `sync` flow.
     histogram: Histogram = {}
     # Percentile to microseconds, for imported output that has no histogram.
     percentiles_us: dict[str, float] = {}

@@ -4,20 +4,64 @@ from typing import Literal, get_args
 
 from flipbench.core import units
 
-Metric = Literal["iops", "bandwidth", "latency", "p99", "p99.9"]
+# Without a prefix, a metric covers reads and writes together. `sync.` is fsync and fdatasync alone.
+Metric = Literal[
+    "iops", "bandwidth", "latency", "p50", "p90", "p95", "p99", "p99.9", "p99.99",
+    "read.iops", "read.bandwidth", "read.latency",
+    "read.p50", "read.p90", "read.p95", "read.p99", "read.p99.9", "read.p99.99",
+    "write.iops", "write.bandwidth", "write.latency",
+    "write.p50", "write.p90", "write.p95", "write.p99", "write.p99.9", "write.p99.99",
+    "sync.iops", "sync.latency",
+    "sync.p50", "sync.p90", "sync.p95", "sync.p99", "sync.p99.9", "sync.p99.99",
+]  # fmt: skip
 METRICS: tuple[Metric, ...] = get_args(Metric)
+_OPERATIONS = ("read", "write", "sync")
+
+
+def operation_of(metric: Metric) -> str | None:
+    """Returns `read`, `write` or `sync`, or None for a metric of all I/O."""
+    prefix = metric.partition(".")[0]
+    return prefix if prefix in _OPERATIONS else None
+
+
+def base_of(metric: Metric) -> str:
+    """Returns the metric without its prefix: `p99` for `sync.p99`."""
+    return metric.partition(".")[2] if operation_of(metric) else metric
+
+
+def percentile_of(metric: Metric) -> str | None:
+    """Returns `99.9` for `read.p99.9`, and None for a metric that is no percentile."""
+    base = base_of(metric)
+    return base[1:] if base.startswith("p") else None
+
+
+def is_latency(metric: Metric) -> bool:
+    return base_of(metric) == "latency" or percentile_of(metric) is not None
 
 
 def higher_is_better(metric: Metric) -> bool:
-    return metric in ("iops", "bandwidth")
+    return base_of(metric) in ("iops", "bandwidth")
 
 
 def default_metric(block_bytes: float) -> Metric:
     return "iops" if block_bytes < 64 * units.KIB else "bandwidth"
 
 
+def parse_metric(value: object) -> Metric:
+    """Returns the metric that a user named, or raises ValueError."""
+    word = units.normalize(value)
+    for metric in METRICS:
+        if metric == word:
+            return metric
+    plain = ", ".join(metric for metric in METRICS if not operation_of(metric))
+    prefixes = "Put read., write. or sync. before it for those alone, as in sync.p99; syncs have no bandwidth."
+    raise ValueError(f"{units.shown(value)} is not known. Use one of: {plain}. {prefixes}")
+
+
 def format_metric(metric: Metric, value: float) -> str:
-    """Values are I/Os a second, bytes a second, or microseconds."""
-    if metric == "iops":
+    """Returns a value with its unit. Values are I/Os a second, bytes a second, or microseconds."""
+    if base_of(metric) == "iops":
         return f"{units.format_number(value)} IOPS"
-    return f"{units.format_bytes(value)}/s" if metric == "bandwidth" else units.format_latency(value)
+    if base_of(metric) == "bandwidth":
+        return f"{units.format_bytes(value)}/s"
+    return units.format_latency(value)

@@ -25,11 +25,14 @@ class Comparison(StoredModel):
     rounds_to_decide: int | None = None
     # The change in every metric. These describe; only `metric` has a verdict.
     changes: dict[Metric, float] = {}
+    # The metric on each side, in the rounds that were compared. A measurement may have further rounds.
+    baseline_value: float | None = None
+    value: float | None = None
     findings: list[Finding] = []
 
 
 class Figures(StoredModel):
-    """One direction of I/O. Percentiles come from merged histograms, and leave out fsync."""
+    """One direction of I/O, or the syncs. Percentiles come from merged histograms."""
 
     iops: float
     bytes_per_second: float
@@ -38,6 +41,10 @@ class Figures(StoredModel):
     latency_p90_us: float | None = None
     latency_p99_us: float | None = None
     latency_p99_9_us: float | None = None
+    latency_p95_us: float | None = None
+    latency_p99_99_us: float | None = None
+    # For writes: whether the percentiles include the wait for fsync and fdatasync.
+    includes_sync: bool = False
 
 
 class Expectation(StoredModel):
@@ -46,6 +53,8 @@ class Expectation(StoredModel):
     value: float | None
     interval: Interval | None
     verdict: Literal["met", "missed", "undecided"]
+    # Why the verdict is not the one that the interval alone would give.
+    reason: str | None = None
 
 
 class Limit(StoredModel):
@@ -76,6 +85,7 @@ class Measurement(StoredModel):
     read: Figures | None = None
     write: Figures | None = None
     trim: Figures | None = None
+    sync: Figures | None = None
     expectations: list[Expectation] = []
     limit: Limit | None = None
     server: list[ServerFigure] = []

@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 from flipbench.core.formats.findings import Finding
-from flipbench.core.formats.flows import BIN_WIDTH_SHARE, Direction, Flow, concurrent, percentiles_us
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.flows import BIN_WIDTH_SHARE, Direction, Flow, Operation, concurrent, percentiles_us
+from flipbench.core.formats.metrics import METRICS, Metric, base_of, operation_of
 from flipbench.core.formats.tasks import ClientLoad, ClientReport
 from flipbench.core.models import StoredModel, Value
 
@@ -28,6 +28,8 @@ class TrialSummary(StoredModel):
     started_at: float
     ended_at: float
     flows: dict[Direction, Flow] = {}
+    # fsync and fdatasync alone. Their wait is in the latency of the writes too.
+    sync: Flow | None = None
     readings: dict[Metric, Reading] = {}
     # A failed trial is kept, but its figures are not used.
     failure: Finding | None = None
@@ -37,6 +39,14 @@ class TrialSummary(StoredModel):
     job_cpu_share: float | None = None
     bytes_per_second: list[float] = []
     loads: list[ClientLoad] = []
+
+    @property
+    def operations(self) -> dict[Operation, Flow]:
+        """Its flows, and its syncs beside them."""
+        operations: dict[Operation, Flow] = dict(self.flows.items())
+        if self.sync:
+            operations["sync"] = self.sync
+        return operations
 
 
 class Proof(StoredModel):
@@ -80,19 +90,30 @@ class BlockSummary(StoredModel):
         return all(proof.proved for proof in self.proofs)
 
 
-def readings_of(flows: dict[Direction, Flow]) -> dict[Metric, Reading]:
-    """Each metric over all directions together."""
+def readings_of(flows: dict[Direction, Flow], sync: Flow | None = None) -> dict[Metric, Reading]:
+    """Returns each metric that a trial has: of all directions together, and of reads, writes and syncs alone."""
     if not flows:
         return {}
-    total = concurrent(list(flows.values()))
-    # One I/O, or one of the milliseconds that fio counts time in.
-    step = max(1 / max(total.ios, 1), 0.001 / total.seconds)
-    percentiles = percentiles_us(total.histogram, ("99", "99.9")) or total.percentiles_us
-    values: dict[Metric, tuple[float | None, float]] = {
-        "iops": (total.iops, step),
-        "bandwidth": (total.bytes_per_second, step),
-        "latency": (total.latency_mean_us, 1 / max(total.ios, 1)),
-        "p99": (percentiles.get("99"), BIN_WIDTH_SHARE),
-        "p99.9": (percentiles.get("99.9"), BIN_WIDTH_SHARE),
+    by_operation = {
+        None: _readings(concurrent(list(flows.values()))),
+        "read": _readings(flows.get("read")),
+        "write": _readings(flows.get("write")),
+        "sync": _readings(sync),
     }
-    return {metric: Reading(value, resolution) for metric, (value, resolution) in values.items() if value}
+    found = {metric: by_operation[operation_of(metric)].get(base_of(metric)) for metric in METRICS}
+    return {metric: reading for metric, reading in found.items() if reading}
+
+
+def _readings(flow: Flow | None) -> dict[str, Reading]:
+    if flow is None or not flow.seconds:
+        return {}
+    # One I/O, or one of the milliseconds that fio counts time in.
+    step = max(1 / max(flow.ios, 1), 0.001 / flow.seconds)
+    readings = {
+        "iops": Reading(flow.iops, step),
+        "bandwidth": Reading(flow.bytes_per_second, step),
+        "latency": Reading(flow.latency_mean_us or 0, 1 / max(flow.ios, 1)),
+    }
+    for percentile, value in (percentiles_us(flow.histogram) or flow.percentiles_us).items():
+        readings[f"p{percentile}"] = Reading(value, BIN_WIDTH_SHARE)
+    return {name: reading for name, reading in readings.items() if reading.value}

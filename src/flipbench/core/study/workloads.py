@@ -4,14 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import cast
 
 from pydantic import JsonValue
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import parse_option
-from flipbench.core.formats.metrics import METRICS, Metric
+from flipbench.core.formats.metrics import METRICS, Metric, base_of, parse_metric
 from flipbench.core.models import Options, OptionValue, StoredModel, parse_name
 from flipbench.core.study.model import Study, WorkloadEntry, parse_runtime
 from flipbench.core.study.presets import preset_named
@@ -33,7 +32,7 @@ def _positive_size(value: object) -> str:
 
 # Our keys that go wherever fio options go, lists included.
 OWN_KEYS: dict[str, Callable[[object], OptionValue]] = {
-    "metric": lambda value: units.parse_word(value, METRICS),
+    "metric": parse_metric,
     "files": lambda value: units.parse_word(value, ("prepared", "shared", "fresh")),
     "working_set": _positive_size,
     "total_rate": _positive_size,
@@ -152,14 +151,14 @@ def _parse_lists(keys: Mapping[str, JsonValue], place: str) -> dict[str, list[Op
 
 def _parse_bound(key: str, text: object, place: str) -> Bound:
     try:
-        metric = cast(Metric, units.parse_word(key, METRICS))
+        metric = parse_metric(key)
         match = re.fullmatch(r"([<>≤≥])=?\s*(.+)", units.normalize(text))
         if not match:
             raise ValueError(f'{units.shown(text)} is not a bound. Write it like ">= 10000" or "< 2ms".')
-        if metric == "iops":
+        if base_of(metric) == "iops":
             thousands = re.fullmatch(r"(\d+(?:\.\d+)?)\s*k", match[2])
             limit = float(thousands[1]) * 1000 if thousands else units.parse_count(match[2])
-        elif metric == "bandwidth":
+        elif base_of(metric) == "bandwidth":
             limit = units.parse_size(match[2].removesuffix("/s"))
         elif not match[2].endswith("s"):
             raise ValueError(f'{units.shown(text)} has no unit. Write it like "< 2ms" or "< 500us".')

@@ -3,6 +3,7 @@
 from jinja2 import Environment, PackageLoader
 
 from flipbench.core import units
+from flipbench.core.formats.metrics import base_of
 from flipbench.results.history.lines import History, Line
 from flipbench.results.history.trend import trend_svg
 from flipbench.results.history.words import titled_lines, value_text
@@ -26,7 +27,9 @@ def render_charts(history: History) -> str:
 
 
 def _chart(title: str, line: Line) -> str:
-    unit, scale = (f"change in {line.metric}, %", 100) if line.baseline else _SCALES.get(line.metric, ("µs", 1))
+    unit, scale = (
+        (f"change in {line.metric}, %", 100) if line.baseline else _SCALES.get(base_of(line.metric), ("µs", 1))
+    )
     marks = [
         (point.at, "; ".join(labels))
         for point in line.points

@@ -4,18 +4,12 @@ from collections.abc import Sequence
 
 from flipbench.core import units
 from flipbench.core.formats.flows import LAST_BIN_US
-from flipbench.core.formats.metrics import Metric, format_metric
+from flipbench.core.formats.metrics import METRICS, Metric, base_of, format_metric, operation_of, percentile_of
 from flipbench.core.formats.results import Comparison, Interval, Result
 from flipbench.core.models import text_of
 from flipbench.core.text import clipped
 
-METRIC_NAMES: dict[Metric, str] = {
-    "iops": "IOPS",
-    "bandwidth": "throughput",
-    "latency": "mean latency",
-    "p99": "p99 latency",
-    "p99.9": "p99.9 latency",
-}
+_BASE_NAMES = {"iops": "IOPS", "bandwidth": "throughput", "latency": "mean latency"}
 NAME_COLUMNS = 40
 _PATTERNS = {
     "read": "sequential reads",
@@ -24,6 +18,15 @@ _PATTERNS = {
     "randwrite": "random writes",
 }
 _NUMBER_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
+
+def _metric_name(metric: Metric) -> str:
+    base, operation = base_of(metric), operation_of(metric)
+    name = f"{base} latency" if percentile_of(metric) else _BASE_NAMES.get(base, base)
+    return f"{operation} {name}" if operation else name
+
+
+METRIC_NAMES: dict[Metric, str] = {metric: _metric_name(metric) for metric in METRICS}
 
 
 def percent_digits(change: float, decimal_below: float = 10) -> str:
@@ -62,7 +65,7 @@ def percentile(latency_us: float | None) -> str:
 def level(metric: Metric, value: float | None) -> str:
     if value is None:
         return ""
-    return percentile(value) if metric in ("p99", "p99.9") else format_metric(metric, value)
+    return percentile(value) if percentile_of(metric) else format_metric(metric, value)
 
 
 def level_interval(metric: Metric, interval: Interval | None) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from flipbench.core import units
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.metrics import Metric, base_of
 from flipbench.core.text import clipped, columns
 
 # Vega-Lite's own JSON, which only the chart library reads.
@@ -59,9 +59,9 @@ class Unit(NamedTuple):
 
 
 def unit_for(metric: Metric, largest: float) -> Unit:
-    if metric == "iops":
+    if base_of(metric) == "iops":
         return Unit("IOPS", 1)
-    if metric == "bandwidth":
+    if base_of(metric) == "bandwidth":
         unit = byte_unit(largest)
         return Unit(f"{unit.name}/s", unit.size)
     return Unit("ms", 1000) if largest >= 2000 else Unit("µs", 1)

@@ -1,0 +1,110 @@
+"""The wait for fsync and fdatasync, which fio times apart and leaves out of the latency of writes.
+
+A write is not done until its sync is, so each sync's time is added to one write. fio does not say which sync followed
+which write, so the two times are taken to be independent.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flipbench.core.formats.flows import DIRECTIONS, Flow, Histogram, concurrent
+
+# fio's bins keep the 7 highest bits of a time in nanoseconds.
+_BIN_BITS = 7
+
+
+def sync_count(job: Any) -> int:
+    """Returns how many syncs a job of fio's JSON output timed."""
+    return int(job["sync"]["lat_ns"]["N"])
+
+
+def writes_and_syncs(jobs: list[Any], writes: Flow, options: Mapping[str, str]) -> tuple[Flow, Flow]:
+    """Returns the `writes` of alike jobs with the wait for their syncs included, and the syncs alone.
+
+    Under libaio, fio 3.33 starts a sync's timer with an earlier I/O, so the syncs alone are only counted.
+    """
+    timed = concurrent([_timed_syncs(job) for job in jobs])
+    depth = int(options.get("iodepth", 1))
+    timed_us, write_us = timed.latency_total_us or 0, writes.latency_total_us or 0
+    # Syncs cannot have taken longer than the time that reads and writes left free in the queue.
+    free_us = sum(_free_us(job, depth) for job in jobs)
+    if options.get("ioengine") != "libaio":
+        syncs, histogram = timed, add_waits(writes.histogram, timed.histogram)
+        wait_us = min(timed_us, free_us)
+    else:
+        syncs = Flow(ios=timed.ios, bytes=0, seconds=timed.seconds)
+        if depth == 1:
+            # The earlier I/O is the write that is being synced.
+            histogram = add_waits(writes.histogram, timed.histogram, include_write=True)
+            wait_us = min(max(timed_us - timed.ios * write_us / writes.ios, 0), free_us)
+        else:
+            # The sync blocks the job, so the writes that are in flight have the wait in their own times.
+            histogram = writes.histogram
+            paced = options.keys() & {"rate", "rate_iops", "thinktime"}
+            wait_us = 0 if paced else min(timed_us, free_us)
+    return writes.model_copy(update={"latency_total_us": write_us + wait_us, "histogram": histogram}), syncs
+
+
+def add_waits(writes: Histogram, syncs: Histogram, include_write: bool = False) -> Histogram:
+    """Returns the histogram of writes, of which as many as there are syncs also wait for one.
+
+    With `include_write`, a sync's time already holds that of its write.
+    """
+    write_count = sum(writes.values())
+    # In a mix, fio also syncs after reads. Those have nothing to write, so they are the quickest.
+    syncs = _slowest(syncs, write_count)
+    if not syncs:
+        return writes
+    unsynced_share = 1 - sum(syncs.values()) / write_count
+    weights = {time: count * unsynced_share for time, count in writes.items()}
+    before = {0: write_count} if include_write else writes
+    for write_ns, count in before.items():
+        share = count / write_count
+        for sync_ns, sync_ios in syncs.items():
+            time = _bin_of(write_ns + sync_ns)
+            weights[time] = weights.get(time, 0) + share * sync_ios
+    return _whole_counts(weights)
+
+
+def _timed_syncs(job: Any) -> Flow:
+    timed = job["sync"]["lat_ns"]
+    return Flow(
+        ios=timed["N"],
+        bytes=0,
+        seconds=job["write"]["runtime"] / 1000,
+        latency_total_us=timed["mean"] * timed["N"] / 1000,
+        histogram=timed.get("bins", {}),
+    )
+
+
+def _free_us(job: Any, depth: int) -> float:
+    busy_ns: float = sum(job[side]["lat_ns"]["mean"] * job[side]["total_ios"] for side in DIRECTIONS)
+    queue_ns: float = depth * job["write"]["runtime"] * 1e6
+    return max(queue_ns - busy_ns, 0) / 1000
+
+
+def _slowest(histogram: Histogram, count: int) -> Histogram:
+    kept = {}
+    for time in sorted(histogram, reverse=True):
+        if count <= 0:
+            break
+        kept[time] = min(histogram[time], count)
+        count -= kept[time]
+    return kept
+
+
+def _bin_of(time_ns: int) -> int:
+    """Returns the middle of the bin that fio would put a time in."""
+    lost_bits = max(time_ns.bit_length() - _BIN_BITS, 0)
+    return (time_ns >> lost_bits << lost_bits) + (1 << lost_bits) // 2
+
+
+def _whole_counts(weights: dict[int, float]) -> Histogram:
+    """Rounds the running total, so that no percentile moves by more than half an I/O."""
+    counts, total, given = {}, 0.0, 0
+    for time in sorted(weights):
+        total += weights[time]
+        if count := round(total) - given:
+            counts[time] = count
+            given += count
+    return counts
