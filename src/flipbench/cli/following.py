@@ -25,7 +25,7 @@ def progress_of(study: StudySummary) -> Progress:
     )
 
 
-def follow(api: str | None, study_id: str, out: Path | None, as_json: bool, gate: bool) -> int:
+def follow(api: str | None, study_id: str, out: Path | None, as_json: bool, gate: bool, strict: bool = False) -> int:
     """Shows its progress and then its result, and returns the exit code. Leaving does not stop the study."""
     client, where = client_for(api), f" --api {api}" if api else ""
     try:
@@ -40,6 +40,8 @@ def follow(api: str | None, study_id: str, out: Path | None, as_json: bool, gate
         )
         return exits.CANCELLED
     if out is None:
-        return conclude(result, as_json, gate, report=f"flipbench fetch {study_id}{where}" if api else None)
+        return conclude(
+            result, as_json, gate, report=f"flipbench fetch {study_id}{where}" if api else None, strict=strict
+        )
     result.bundle = str(client.fetch(study_id, out))
-    return conclude(result, as_json, gate)
+    return conclude(result, as_json, gate, strict=strict)

@@ -1,18 +1,22 @@
 """The studies of this machine, behind the client's own methods, so that a command is written once for both."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from flipbench.api.models import StudyStatus, StudySummary
 from flipbench.api.queries import HistoryQuery, StudiesQuery
-from flipbench.api.views import Views, gone
+from flipbench.api.views import Views, checked_id, gone
 from flipbench.cli.running import local_engine
 from flipbench.client import Client
-from flipbench.core.formats.results import Result, Status
+from flipbench.client.labels import LabelFilter, split_labels
+from flipbench.core.formats.housekeeping import Deletion, ReindexedBundle
+from flipbench.core.formats.results import Result
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.copies import save_bundle
 from flipbench.results.history.lines import History, read_history
+from flipbench.workflow.engines.local.housekeeping import delete_local_study, find_bundles
+from flipbench.workflow.reindexing import reindex
 
 _POLL_SECONDS = 0.25
 
@@ -23,14 +27,27 @@ class LocalClient:
         self._world = self._engine.world()
         self._views = Views(self._world)
 
-    def studies(self, *, name: str | None, status: Status | None, label: str | None) -> Iterator[StudySummary]:
-        query = StudiesQuery.parse({"name": name, "status": status, "label": label})
+    def studies(self, *, label: LabelFilter = None, **filters: str | None) -> Iterator[StudySummary]:
+        sent_label, labels = split_labels(label)
+        query = StudiesQuery.parse(filters | {"label": sent_label})
         while True:
             page = self._views.page(query)
-            yield from page.studies
+            yield from (study for study in page.studies if labels.items() <= study.labels.items())
             if page.next is None:
                 return
             query = query.model_copy(update={"after": page.next})
+
+    def result(self, study_id: str) -> Result:
+        return self._views.result(study_id)
+
+    def delete(self, study_id: str) -> Deletion:
+        return Deletion(id=study_id, bundle_left=delete_local_study(self._engine, checked_id(study_id)))
+
+    def reindex(self, bundles: Sequence[str]) -> list[ReindexedBundle]:
+        outcomes = reindex(self._world, find_bundles(self._engine, bundles))
+        # A killed study whose record was damaged can be cleaned up once that is rebuilt.
+        self._engine.recover()
+        return outcomes
 
     def status(self, study_id: str) -> StudyStatus:
         return self._views.status(study_id)

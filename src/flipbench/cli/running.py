@@ -17,7 +17,7 @@ def local_engine() -> Engine:
     for record in engine.recover():
         if not record.bundle:
             # Its record is damaged, and this one stands in for it.
-            click.echo(printable(f"{record.cause} Then run `flipbench cleanup`."), err=True)
+            click.echo(printable(f"{record.cause} Until then, it cannot be cleaned up."), err=True)
             continue
         state = "has been cleaned up"
         if record.stuck:
@@ -33,7 +33,7 @@ def run_watched(engine: Engine, study_id: str) -> Result:
         return engine.run(study_id, lambda record: show(record.progress))
 
 
-def conclude(result: Result, as_json: bool, gate: bool = False, report: str | None = None) -> int:
+def conclude(result: Result, as_json: bool, gate: bool = False, report: str | None = None, strict: bool = False) -> int:
     """Prints a result, and returns the exit code that goes with it."""
     if as_json:
         click.echo(result.model_dump_json(indent=1))
@@ -45,4 +45,16 @@ def conclude(result: Result, as_json: bool, gate: bool = False, report: str | No
             click.echo(printable(f"Report: {report or f'{result.bundle}/{layout.REPORT}'}"))
     if result.status != "completed":
         return exits.CANCELLED if result.status == "cancelled" else exits.FAILED
-    return exits.GATE_FAILED if gate and result.gate == "fail" else 0
+    if (gate or strict) and result.gate == "fail":
+        return exits.GATE_FAILED
+    if strict and (undecided := _count_undecided(result)):
+        said = "1 verdict is" if undecided == 1 else f"{undecided} verdicts are"
+        click.echo(f"{said} undecided, which fails --strict. Run more rounds, or widen the margin.", err=True)
+        return exits.GATE_FAILED
+    return 0
+
+
+def _count_undecided(result: Result) -> int:
+    verdicts: list[str] = [comparison.verdict for comparison in result.comparisons]
+    verdicts += [each.verdict for measurement in result.measurements for each in measurement.expectations]
+    return verdicts.count("undecided")

@@ -20,12 +20,19 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def list_lines(studies: list[StudySummary]) -> list[str]:
-    rows = [(study.id, study.status, study.gate or "", study.name) for study in studies]
-    return _columns([("ID", "STATUS", "GATE", "NAME"), *rows]) if rows else ["No studies."]
+    if not studies:
+        return ["No studies."]
+    rows = [(study.id, study.status, study.gate or "", study.name, study.series) for study in studies]
+    # A study whose record cannot be read has no bundle, and its cause says what to do.
+    unreadable = [study.cause or "" for study in studies if not study.bundle]
+    return [*_columns([("ID", "STATUS", "GATE", "NAME", "SERIES"), *rows]), *unreadable]
 
 
 def status_lines(study: StudyStatus) -> Iterator[str]:
     yield f"{study.name} ({study.id}): {study.status}" + (f", gate {study.gate}" if study.gate else "")
+    yield from (study.description or "").splitlines()
+    by = f" by {study.submitted_by}" if study.submitted_by else ""
+    yield f"Submitted {study.created_at}{by}, in the series {study.series}."
     yield from (study.cause or "").splitlines()
     if not study.finished:
         left = time_left(progress_of(study), time.time())

@@ -21,7 +21,7 @@ def test_every_trial_has_a_row_and_the_summary_is_of_those_that_count(tmp_path):
             block.trials[0].failure = new_finding("io-error", "It broke.")
 
     bundle = write_bundle(tmp_path, {"trial": {"warmup_rounds": 1}, "stop": {"rounds": 4}}, edit=fail_one)
-    trials = rows_of(trials_csv(bundle.evidence()))
+    trials = rows_of(trials_csv(bundle.result(), bundle.evidence()))
     own = [row for row in trials if row["arm"] == "b"]
     assert len(trials) == 10
     assert [(row["kind"], row["failure"]) for row in own if row["counted"] == "no"] == [
@@ -42,7 +42,7 @@ def test_every_trial_has_a_row_and_the_summary_is_of_those_that_count(tmp_path):
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1+1", "@SUM(A1)", "＝1+1"])
 def test_a_name_is_never_a_formula(name, tmp_path):
     bundle = write_bundle(tmp_path, {"arms": [{"name": name}, {"name": '日本語,"a";=1'}], "stop": {"rounds": 2}})
-    for text in (trials_csv(bundle.evidence()), summary_csv(bundle.result(), bundle.evidence())):
+    for text in (trials_csv(bundle.result(), bundle.evidence()), summary_csv(bundle.result(), bundle.evidence())):
         assert {row["arm"] for row in rows_of(text)} == {f"'{name}", '日本語,"a";=1'}
 
 

@@ -27,8 +27,10 @@ def command(
 ) -> None:
     """Show each workload and comparison across the studies of a series.
 
-    SERIES is a study's `series`, or else its name. Each BUNDLE is first added to this machine's history.
+    SERIES is a study's `series`, or else its name. Each BUNDLE, a folder or an id, is first added to this
+    machine's history.
     """
+    from flipbench.cli.bundle_names import bundle_path
     from flipbench.cli.local_client import client_for
     from flipbench.cli.running import local_engine
     from flipbench.cli.studies import print_lines
@@ -38,8 +40,10 @@ def command(
     if bundles and api:
         raise BadInput("--api", "Bundles can be added only to this machine's history. Pass --api '' for that.")
     if bundles:
-        add_bundles(local_engine().table, series, bundles)
+        add_bundles(local_engine().table, series, [bundle_path(bundle, None) for bundle in bundles])
     history = client_for(api).history(series, workload=workload, arm=arm, limit=limit)
+    for problem in history.problems:
+        click.echo(problem, err=True)
     if not history.lines:
         raise NotFound("No line has that workload and arm. Leave out --workload and --arm to see them all.")
     if chart:

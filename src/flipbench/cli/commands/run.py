@@ -9,22 +9,23 @@ from flipbench.cli import options
 @options.study
 @options.out
 @options.gate
+@options.strict
 @options.api
 @options.as_json
-def command(study: Path, out: Path | None, gate: bool, api: str | None, as_json: bool) -> int:
+def command(study: Path, out: Path | None, gate: bool, strict: bool, api: str | None, as_json: bool) -> int:
     """Run a study, and print its verdicts."""
     from flipbench.cli.running import conclude, local_engine, run_watched
     from flipbench.loading.study_file import load_study
 
     if api:
-        return _run_on_service(api, study, out, gate, as_json)
+        return _run_on_service(api, study, out, gate, strict, as_json)
     engine = local_engine()
     with load_study(study) as loaded:
         study_id = engine.submit(loaded, out)
-    return conclude(run_watched(engine, study_id), as_json, gate)
+    return conclude(run_watched(engine, study_id), as_json, gate, strict=strict)
 
 
-def _run_on_service(api: str, study: Path, out: Path | None, gate: bool, as_json: bool) -> int:
+def _run_on_service(api: str, study: Path, out: Path | None, gate: bool, strict: bool, as_json: bool) -> int:
     from flipbench.cli.following import follow
     from flipbench.client import Client
     from flipbench.results.bundle.copies import check_folder
@@ -33,4 +34,4 @@ def _run_on_service(api: str, study: Path, out: Path | None, gate: bool, as_json
         check_folder(out)
     study_id = Client(api).submit(study).id
     click.echo(f"Started study {study_id}. It goes on if you leave.", err=True)
-    return follow(api, study_id, out, as_json, gate)
+    return follow(api, study_id, out, as_json, gate, strict)

@@ -12,7 +12,7 @@ def render(form: str, result: Result, evidence: Evidence, sources: Sources) -> s
     renderers = {
         "html": lambda: page(result, evidence, sources),
         "md": lambda: render_markdown(result),
-        "csv": lambda: trials_csv(evidence),
+        "csv": lambda: trials_csv(result, evidence),
         "summary": lambda: summary_csv(result, evidence),
         "json": lambda: result.model_dump_json(indent=1) + "\n",
     }

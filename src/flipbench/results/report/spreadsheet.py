@@ -2,16 +2,20 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from statistics import fmean, stdev
+from typing import TextIO
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.flows import DIRECTIONS
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Result
+from flipbench.core.models import text_of
 from flipbench.core.text import printable
+from flipbench.results.report.study_columns import in_order, study_columns
 
 Cell = str | float | None
 _COLUMNS: dict[Metric, str] = {
@@ -32,12 +36,34 @@ _SUMMARY_HEADINGS = (
 )
 
 
-def trials_csv(evidence: Evidence) -> str:
-    return _csv(_TRIAL_HEADINGS, _trial_rows(evidence))
+def trials_csv(result: Result, evidence: Evidence) -> str:
+    return _with_study_columns(result, _TRIAL_HEADINGS, _trial_rows(evidence))
 
 
 def summary_csv(result: Result, evidence: Evidence) -> str:
-    return _csv(_SUMMARY_HEADINGS, _summary_rows(result, evidence))
+    return _with_study_columns(result, _SUMMARY_HEADINGS, _summary_rows(result, evidence))
+
+
+def write_csv(file: TextIO, headings: Sequence[str], rows: Iterable[list[Cell]]) -> None:
+    """Writes a table to a file that was opened with `newline=""`."""
+    file.write("\ufeff")
+    # Quoted, so that where Excel splits at semicolons, part of a name cannot become a cell of its own.
+    quoted = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    if all(re.fullmatch(r"[\w.-]+", heading) for heading in headings):
+        csv.writer(file).writerow(headings)
+    else:
+        quoted.writerow(map(_safe, headings))
+    quoted.writerows([*map(_safe, row)] for row in rows)
+
+
+def _with_study_columns(result: Result, headings: Sequence[str], rows: Iterable[list[Cell]]) -> str:
+    """Returns a table whose rows each begin with a workload and an arm, and end with what the study ran there."""
+    columns = study_columns(result)
+    names = in_order(dict.fromkeys(name for each in columns.values() for name in each))
+    text = io.StringIO()
+    longer = ([*row, *map(columns.get((str(row[0]), str(row[1])), {}).get, names)] for row in rows)
+    write_csv(text, [*headings, *names], longer)
+    return text.getvalue()
 
 
 def _trial_rows(evidence: Evidence) -> Iterator[list[Cell]]:
@@ -76,15 +102,9 @@ def _spread(values: list[float]) -> list[Cell]:
     return [mean, low, high, *([(high - low) / mean, stdev(values) / mean] if len(values) > 1 else [None, None])]
 
 
-def _csv(headings: Sequence[str], rows: Iterable[list[Cell]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerow(headings)
-    # Quoted, so that where Excel splits at semicolons, part of a name cannot become a cell of its own.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([*map(_safe, row)] for row in rows)
-    return f"\ufeff{text.getvalue()}"
-
-
 def _safe(cell: Cell) -> Cell:
+    if isinstance(cell, bool):
+        return text_of(cell)
     if not isinstance(cell, str):
         return cell and round(cell, 6)
     starts_formula = unicodedata.normalize("NFKC", cell).lstrip().startswith(("=", "+", "-", "@"))
