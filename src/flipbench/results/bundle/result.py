@@ -11,6 +11,7 @@ from flipbench.core.formats.results import ArmFacts, Measurement, Result, Worklo
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.pricing.bill import price
 from flipbench.core.state.records import Record
+from flipbench.results.bundle.environment import environment_of
 
 
 def build_result(record: Record, evidence: Evidence) -> Result:
@@ -82,18 +83,6 @@ def _measurements(plan: Plan, tally: Tally, evidence: Evidence) -> list[Measurem
 
 
 def _arm_facts(plan: Plan, arm: Arm, evidence: Evidence) -> ArmFacts:
-    inventory = evidence.inventory
-    environment = dict(inventory.targets[arm.target].environment) if inventory.targets else {}
-    if spec := plan.rig.fleets[arm.fleet]:
-        environment["instance type"] = "existing nodes" if spec.nodes else spec.instance_type
-    if inventory.fleets and (image := inventory.fleets[arm.fleet].image):
-        environment["image"] = image
-    reports = (r for block in evidence.blocks if block.arm == arm.name for r in block.clients.values())
-    if report := next((report for report in reports if report.after), None):
-        seen = report.machine | report.after
-        for key in ("host", "os", "cpus", "fio_version", "filesystem", "dialect", "authentication", "cipher"):
-            if seen.get(key) is not None:
-                environment[key.replace("_", " ")] = str(seen[key])
     return ArmFacts(
         name=arm.name,
         baseline=arm.baseline,
@@ -102,5 +91,5 @@ def _arm_facts(plan: Plan, arm: Arm, evidence: Evidence) -> ArmFacts:
         settings=arm.settings,
         fio=arm.fio,
         varied=arm.varied,
-        environment=environment,
+        environment=environment_of(plan, arm, evidence),
     )

@@ -1,0 +1,44 @@
+"""What an arm ran on: the facts that a report lists, and that history marks a change in."""
+
+from flipbench.core import units
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.tasks import ClientReport
+from flipbench.core.planning.plan import Arm, Plan
+
+# What a client reports of itself or of its connection, and the name that the result has for it.
+_NAMES = {
+    "host": "host",
+    "os": "os",
+    "cpus": "cpus",
+    "fio_version": "fio version",
+    "filesystem": "filesystem",
+    "dialect": "dialect",
+    "authentication": "authentication",
+    "cipher": "cipher",
+    "mount_options": "mount options",
+    "device": "device",
+    "disk.scheduler": "scheduler",
+    "rss": "RSS",
+}
+
+
+def environment_of(plan: Plan, arm: Arm, evidence: Evidence) -> dict[str, str]:
+    """Returns the facts of an arm's target and of its first client. One that could not be learned is left out."""
+    inventory = evidence.inventory
+    environment = dict(inventory.targets[arm.target].environment) if inventory.targets else {}
+    if spec := plan.rig.fleets[arm.fleet]:
+        environment["instance type"] = "existing nodes" if spec.nodes else spec.instance_type
+    if inventory.fleets and (image := inventory.fleets[arm.fleet].image):
+        environment["image"] = image
+    reports = (report for block in evidence.blocks if block.arm == arm.name for report in block.clients.values())
+    if report := next((report for report in reports if report.after), None):
+        environment |= _reported(report)
+    return environment
+
+
+def _reported(report: ClientReport) -> dict[str, str]:
+    seen = report.machine | report.after
+    facts = {name: str(seen[key]) for key, name in _NAMES.items() if seen.get(key) is not None}
+    if isinstance(read_ahead_bytes := seen.get("read_ahead_bytes"), int):
+        facts["read-ahead"] = units.format_bytes(read_ahead_bytes)
+    return facts
