@@ -1,9 +1,19 @@
-"""Users' text, made safe to print."""
+"""Users' text: read from bytes, and made safe to print."""
 
+import json
 import re
 import unicodedata
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def decode_text(raw: bytes, errors: str = "strict") -> str:
+    """Returns the text of a file in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark.
+
+    Every line ending becomes a line feed. `errors` is as for `bytes.decode`.
+    """
+    text = raw.decode(json.detect_encoding(raw), errors)
+    return re.sub(r"\r+\n?", "\n", text).lstrip("\ufeff").rstrip("\x1a")
 
 
 def printable(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Job files, read on the user's side. What leaves this machine is ordinary workloads."""
+"""Job files and fio command lines, read on the user's side. What leaves this machine is ordinary workloads."""
 
 import logging
 import mmap
@@ -13,12 +13,16 @@ from pydantic import JsonValue
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput, Problem
-from flipbench.core.fio.job_file import parse_job_file
-from flipbench.core.study.document import MAX_BYTES, decode
+from flipbench.core.fio.command_line import is_command_line, parse_command_line
+from flipbench.core.fio.job_file import Include, parse_job_file
+from flipbench.core.study.document import MAX_BYTES
 from flipbench.core.study.job_workloads import JobWorkload, Surroundings, Translation, translate
 from flipbench.core.study.model import Study, WorkloadEntry
-from flipbench.core.text import printable
+from flipbench.core.text import decode_text, printable
 
+# How messages name text that came from no file.
+PASTED = "the pasted text"
+_TOO_LARGE = "A job file may be at most 256 KiB. Split it."
 _THIS_SYSTEM = "windows" if sys.platform == "win32" else sys.platform
 _MAX_INCLUDES = 2000
 _PLACE = re.compile(r"workloads\[(\d+)\](.*)")
@@ -27,13 +31,17 @@ _log = logging.getLogger(__name__)
 
 
 def read_job_file(
-    path: Path,
+    source: str | Path,
     sections: list[str] | None = None,
     systems: Collection[str] = (_THIS_SYSTEM,),
     workload_keys: Collection[str] = (),
     study_keys: Collection[str] = (),
+    folder: Path = Path(),
 ) -> Translation:
-    """Also tells the user what was replaced."""
+    """Returns the workloads of a job file, of a file of fio commands, or of a command itself, and logs the notices.
+
+    Paths are relative to `folder`. `-` is standard input.
+    """
     includes = 0
 
     def include(parent: str, name: str) -> tuple[str, str]:
@@ -45,10 +53,42 @@ def read_job_file(
             raise ValueError(f"There is no file {units.shown(name)} beside this one. Put it there.")
         return str(included), _text(included)
 
-    parsed = parse_job_file(str(path), _text(path), include)
-    translation = translate(parsed, sections, Surroundings(_variables(), systems, workload_keys, study_keys))
+    if is_typed_command(source, folder):
+        path, text = folder / "the command", _pasted_text(str(source))
+    elif str(source) == "-":
+        path, text = folder / "standard input", _decoded(sys.stdin.buffer.read(MAX_BYTES + 1), "standard input")
+    else:
+        path = folder / os.path.expanduser(source)
+        text = _text(path)
+    surroundings = Surroundings({**os.environ, **_keywords()}, systems, workload_keys, study_keys)
+    translation = _translate(str(path), text, include, sections, surroundings)
     for notice in translation.notices:
         _log.warning("%s", printable(f"Notice: {path.name}: {notice}"))
+    return translation
+
+
+def is_typed_command(source: str | Path, folder: Path = Path()) -> bool:
+    """Returns whether what stands in place of a job file's name is a fio command."""
+    return not os.path.exists(folder / source) and is_command_line(str(source)[:MAX_BYTES])
+
+
+def read_pasted(text: str) -> Translation:
+    """Returns the workloads of a pasted job file or command. It reads no file and no environment variable."""
+
+    def include(parent: str, name: str) -> tuple[str, str]:
+        raise ValueError("Pasted text cannot name another file. Paste that file's content.")
+
+    return _translate(PASTED, _pasted_text(text), include, None, Surroundings(_keywords(), (_THIS_SYSTEM,)))
+
+
+def _translate(
+    file: str, text: str, include: Include, sections: list[str] | None, surroundings: Surroundings
+) -> Translation:
+    if not is_command_line(text):
+        return translate(parse_job_file(file, text, include), sections, surroundings)
+    commands = parse_command_line(file, text, include)
+    translation = translate(commands.sections, sections, surroundings)
+    translation.notices += commands.notices
     return translation
 
 
@@ -85,8 +125,10 @@ def expand_job_files(study: Study, folder: Path) -> tuple[Study, Origins]:
         if entry.preset or entry.jobs:
             raise BadInput(f"{place}.job_file", "This does not go with `preset` or `jobs`. Keep one of them.")
         try:
-            path = folder / os.path.expanduser(entry.job_file)
-            found = read_job_file(path, entry.sections, _systems(study), entry.model_extra or (), study.fio).workloads
+            own_keys = entry.model_extra or ()
+            found = read_job_file(
+                entry.job_file, entry.sections, _systems(study), own_keys, study.fio, folder
+            ).workloads
         except BadInput as error:
             raise BadInput.of(
                 Problem(f"{place}.sections", p.message)
@@ -116,11 +158,12 @@ def _systems(study: Study) -> set[str]:
     return {units.normalize(system) for each in typed for system in (each if isinstance(each, list) else [each])}
 
 
-def _variables() -> dict[str, str]:
+def _keywords() -> dict[str, str]:
+    """Returns the values of fio's own variables on this machine."""
     keywords = {"$pagesize": mmap.PAGESIZE, "$ncpus": os.cpu_count() or 1}
     if sys.platform != "win32":
         keywords["$mb_memory"] = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // units.MIB
-    return {**os.environ, **{name: str(value) for name, value in keywords.items()}}
+    return {name: str(value) for name, value in keywords.items()}
 
 
 def _text(path: Path) -> str:
@@ -130,10 +173,15 @@ def _text(path: Path) -> str:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", "This is not a path")
         raise BadInput(str(path), f"{reason}. Give a fio job file.") from None
+    return _decoded(raw, str(path))
+
+
+def _pasted_text(text: str) -> str:
+    return _decoded(text.encode(errors="replace"), PASTED)
+
+
+def _decoded(raw: bytes, place: str) -> str:
     if len(raw) > MAX_BYTES:
-        raise BadInput(str(path), "A job file may be at most 256 KiB. Split it.")
-    try:
-        return decode(raw)
-    except BadInput:
-        # Options are ASCII, so a local code page shows only in comments, names and paths.
-        return decode(raw.decode(errors="replace").encode())
+        raise BadInput(place, _TOO_LARGE)
+    # Options are ASCII, so a local code page shows only in comments, names and paths.
+    return decode_text(raw, "replace")

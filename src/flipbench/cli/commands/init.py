@@ -7,11 +7,17 @@ from flipbench.cli import options
 
 @click.command("init")
 @click.argument("example", required=False)
-@click.option("--from", "job_file", type=click.Path(path_type=Path), metavar="FILE.fio", help="Start from a job file.")
+@click.option(
+    "--from",
+    "job_file",
+    type=click.Path(allow_dash=True),
+    metavar="FILE.fio",
+    help="Start from a job file, or a fio command in a file or in quotes. - reads standard input.",
+)
 @click.option("--lab", is_flag=True, help="Fill in the ids of the deployed lab.")
 @click.option("--output", type=click.Path(path_type=Path), metavar="FILE", help="By default, study.yaml. - prints it.")
 @options.as_json
-def command(example: str | None, job_file: Path | None, lab: bool, output: Path | None, as_json: bool) -> None:
+def command(example: str | None, job_file: str | None, lab: bool, output: Path | None, as_json: bool) -> None:
     """Write a commented study to start from.
 
     EXAMPLE is fsync-cost or, with --lab, smb-encryption, unless you name another.

@@ -4,7 +4,6 @@ Values are built from YAML's node graph here, not by the library, so that aliase
 expand, a repeated key is refused, and nothing but JSON's types comes out.
 """
 
-import codecs
 import json
 import re
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from pydantic import JsonValue
 
 from flipbench.core.errors import BadInput
 from flipbench.core.study.yaml_nodes import MAX_DEPTH, Node, read_nodes
+from flipbench.core.text import decode_text
 
 MAX_BYTES = 256 * 1024
 _WORDS = {
@@ -43,24 +43,16 @@ class Document:
         return self.lines.get(place)
 
 
-def decode(raw: bytes) -> str:
-    """UTF-8 or UTF-16, with or without a byte-order mark, and any line ending."""
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in raw[:2]:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8"
+def read_document(raw: bytes) -> Document:
+    """Returns the data of a study in YAML or JSON. Raises BadInput with the line of a fault."""
+    if len(raw) > 2 * MAX_BYTES:
+        raise _too_large()
     try:
-        text = raw.decode(encoding)
+        text = decode_text(raw)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise BadInput("", "This is not UTF-8 or UTF-16 text. Save it as UTF-8.", line) from None
-    return re.sub(r"\r+\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
-
-
-def read_document(raw: bytes) -> Document:
-    if len(raw) > 2 * MAX_BYTES or len((text := decode(raw)).encode()) > MAX_BYTES:
+    if len(text.encode()) > MAX_BYTES:
         raise _too_large()
     if text.lstrip().startswith("{"):
         # JSON is YAML but for tabs and surrogate pairs, and parses a hundred times faster.

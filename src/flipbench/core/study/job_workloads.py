@@ -1,12 +1,12 @@
 """A job file's sections as workloads.
 
 Each option is kept, replaced with a notice, or refused by name and line. It is replaced only if it
-says where the files go, how fio reports, or how long a trial lasts; whatever else flipbench cannot
-do as written is refused, since dropping it would measure something else.
+says where the files go, how fio reports, how long a trial lasts, or how the machine runs fio; whatever
+else flipbench cannot do as written is refused, since dropping it would measure something else.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -16,6 +16,7 @@ from flipbench.core.fio.job_file import OptionLine, Section
 from flipbench.core.fio.options import ALLOWED, ENGINE_OPTIONS, SWITCHES, parse_option
 from flipbench.core.fio.spelling import SIZE_OPTIONS, calculate, fio_bytes, is_device, paths_in, usual_name
 from flipbench.core.models import Options, OptionValue
+from flipbench.core.study.job_changes import Notices, SectionJob, keep_single_pass, notice_additions, start_together
 from flipbench.core.study.workloads import OWN_KEYS, overlay
 
 _REPLACED = {
@@ -23,15 +24,23 @@ _REPLACED = {
         "The study makes its own files, in its target"
     ),
     r"group_reporting|new_group|name|description|write_\w+_log|log_\w+|per_job_logs|\w*percentile\w*|\w+avgtime|stats"
-    r"|disable_\w+|disk_util|gtod_\w+|clocksource|unified_rw_reporting|unit_base|significant_figures|eta\w*": (
+    r"|disable_\w+|disk_util|gtod_\w+|clocksource|unified_rw_reporting|unit_base|significant_figures|eta[\w-]*"
+    r"|output(-format)?|minimal|append-terse|terse-version|status-interval|bandwidth-log|debug": (
         "The study does its own reporting"
     ),
     r"thread|randrepeat|allrandrepeat|randseed": "Every trial uses threads, and a seed of its own",
-    r"loops|startdelay|exitall\w*|steadystate\w*|ss_\w+": "The study decides when trials start and end",
+    r"loops|number_ios|exitall\w*|steadystate\w*|ss_\w+": "The study decides when trials start and end",
+    r"continue_on_error|ignore_error|error_dump": "A trial with an I/O error does not count",
+    r"numa_\w+|cpumask|nice|prio|prioclass": "The system places and schedules the jobs, unless you set cpus_allowed",
+    r"buffer_pattern": "Writes carry random data, unless you set zero_buffers or buffer_compress_percentage",
+    r"rw_sequencer|verify_(fatal|dump|state_save)": "They act only beside options that a study cannot use",
+    r"readonly|max-jobs|alloc-size|aux-path|warnings-fatal|parse-only": "The study starts fio itself",
 }
 # Each of these is fio's default, so it asks for nothing.
 _NO_OPS = {"verify": ("0", "none"), "do_verify": ("0", "1"), "continue_on_error": ("0", "none"), "zonemode": ("none",)}
 _ENGINE_SYSTEMS = {"windowsaio": "windows", "libaio": "linux", "io_uring": "linux", "pvsync2": "linux"}
+# These take `reads,writes,trims`.
+_PER_DIRECTION = ("bs", "bsrange", "bssplit", "blockalign", "rate", "rate_iops", "percentage_random")
 _VARIABLE = re.compile(r"\$\{([^}]*)\}|(\$(?:pagesize|mb_memory|ncpus))")
 
 
@@ -62,12 +71,13 @@ class Translation:
 
 
 def translate(sections: list[Section], chosen: list[str] | None, surroundings: Surroundings) -> Translation:
+    """Returns the chosen sections, or all, as workloads. Raises BadInput with the line of each refused option."""
     names = [section.name for section in sections]
     for name in chosen or ():
         if name not in names:
             raise BadInput("sections", f"The job file has no section {units.shown(name)}. {suggest(name, names)}")
     reader = _Reader(surroundings)
-    together: list[list[_Job]] = []
+    together: list[list[SectionJob]] = []
     for section in sections:
         if not chosen or section.name in chosen:
             job = reader.read(section)
@@ -79,20 +89,9 @@ def translate(sections: list[Section], chosen: list[str] | None, surroundings: S
     workloads, taken = [reader.join(jobs) for jobs in together], Counter[str]()
     for workload in workloads:
         taken[workload.name] += 1
-        workload.name += f"-{taken[workload.name]}" if taken[workload.name] > 1 else ""
-    notices = [f"{why}: {', '.join(what)}." for why, what in reader.notices.items()]
-    return Translation(workloads, notices)
-
-
-@dataclass
-class _Job:
-    name: str
-    options: Options = field(default_factory=dict)
-    lines: dict[str, OptionLine] = field(default_factory=dict)
-    waits: bool = False
-    paths: list[str] = field(default_factory=list)
-    kb_base: int = 1024
-    file_bytes: int | None = None
+        if taken[workload.name] > 1:
+            workload.name += f"-{taken[workload.name]}"
+    return Translation(workloads, reader.notices.sentences())
 
 
 class _Reader:
@@ -100,12 +99,13 @@ class _Reader:
         self._around = surroundings
         self._overriding: Options = {_key_for(usual_name(key)): 0 for key in surroundings.workload_keys}
         self.problems: list[Problem] = []
-        # By reason, what it applies to, in order.
-        self.notices: dict[str, dict[str, None]] = defaultdict(dict)
+        self._study_keys = {_key_for(usual_name(k)) for k in (*surroundings.workload_keys, *surroundings.study_keys)}
+        self.notices = Notices()
 
-    def read(self, section: Section) -> _Job:
-        job = _Job(self._substitute(section.name, strict=False))
+    def read(self, section: Section) -> SectionJob:
+        job = SectionJob(self._substitute(section.name, strict=False))
         last = {line.option: line for line in section.lines}
+        job.written = {_key_for(option): line.value for option, line in last.items()}
         job.kb_base = 1000 if "kb_base" in last and last["kb_base"].value == "1000" else 1024
         for line in section.lines:
             try:
@@ -118,32 +118,31 @@ class _Reader:
             options["size"] = units.fio_size(job.file_bytes * int(options.get("nrfiles", 1)))
             job.lines["size"] = last["filesize"]
         elif job.file_bytes:
-            self.notices["A job's files are as large as its `size`, so this is not used"]["filesize"] = None
-        stated = {_key_for(key) for key in (*last, *self._around.workload_keys, *self._around.study_keys)}
-        if "direct" not in stated:
+            self.notices.add("A job's files are as large as its `size`, so this is not used", "filesize")
+        if "direct" not in job.written and "direct" not in self._study_keys:
             options["direct"] = 0
-            self.notices["Without direct=1, these measure the page cache too, as in fio"][job.name] = None
-        if "runtime" not in stated and options.get("time_based") != 0:
-            self.notices["These have no runtime, and get the study's trial.runtime"][job.name] = None
-        elif "runtime" in options and "time_based" not in stated:
-            self.notices["These have no time_based, but a trial lasts its whole runtime"][job.name] = None
+            self.notices.add("Without direct=1, these measure the page cache too, as in fio", job.name)
         if "ioengine" in last and "ioengine" not in options and not self._overridden("ioengine"):
             for option in ENGINE_OPTIONS.keys() & options.keys():
                 del options[option]
-                self.notices["The engine was replaced, and its options with it"][option] = None
+                self.notices.add("The engine was replaced, and its options with it", option)
         return job
 
-    def join(self, jobs: list[_Job]) -> JobWorkload:
+    def join(self, jobs: list[SectionJob]) -> JobWorkload:
+        """Returns the workload of jobs that run together."""
         first = jobs[0]
+        several = len(jobs) > 1 or first.options.get("numjobs", 1) != 1 or "numjobs" in self._overriding
+        share_files = several and bool(first.paths) and all(job.paths == first.paths for job in jobs)
+        if not share_files:
+            keep_single_pass(jobs, self._study_keys, self._around.systems, self.notices)
+        start_together(jobs, self.notices)
+        for job in jobs:
+            notice_additions(job, self._study_keys, self.notices)
+            if len(job.paths) > 1:
+                self.notices.add("These name several files, but get one each, unless you set nrfiles", job.name)
         shared = {key: value for key, value in first.options.items() if all(j.options.get(key) == value for j in jobs)}
         own = [{key: value for key, value in job.options.items() if key not in shared} for job in jobs]
-        several = len(jobs) > 1 or first.options.get("numjobs", 1) != 1 or "numjobs" in self._overriding
-        if (
-            several
-            and first.paths
-            and all(job.paths == first.paths for job in jobs)
-            and "files" not in self._overriding
-        ):
+        if share_files and "files" not in self._overriding:
             shared["files"] = "shared"
         name = "+".join(dict.fromkeys(job.name for job in jobs))[:120]
         lines = {key: line for job in reversed(jobs) for key, line in job.lines.items()}
@@ -152,7 +151,7 @@ class _Reader:
     def _overridden(self, option: str) -> bool:
         return "kept" not in overlay({option: "kept"}, self._overriding).values()
 
-    def _take(self, job: _Job, line: OptionLine) -> None:
+    def _take(self, job: SectionJob, line: OptionLine) -> None:
         option = line.option
         if option.startswith("exec_"):
             raise ValueError("It runs other programs. Remove it; a local study can use hooks.")
@@ -161,13 +160,17 @@ class _Reader:
             if device := next(filter(is_device, paths), None):
                 fix = "Remove it; a study uses files in its target."
                 raise ValueError(f"{units.shown(device)} is a device, and flipbench never opens one. {fix}")
-            job.paths += paths if option == "filename" else []
-        if why := next((why for pattern, why in _REPLACED.items() if re.fullmatch(pattern, option)), None):
-            self.notices[f"{why}, so these are not used"][option] = None
+            if option == "filename":
+                job.paths += paths
+        if line.value.lower() in _NO_OPS.get(option, ()):
             return
-        if option == "kb_base" or line.value.lower() in _NO_OPS.get(option, ()) or self._overridden(_key_for(option)):
+        if why := next((why for pattern, why in _REPLACED.items() if re.fullmatch(pattern, option)), None):
+            self.notices.add(f"{why}, so these are not used", option)
+            return
+        if option == "kb_base" or self._overridden(_key_for(option)):
             return
         value = self._substitute(line.value, strict=True).strip("'\"") or "1"
+        value = _without_spare_commas(job, option, value)
         if not line.value and option in {*ALLOWED, "filesize", "runtime"} - SWITCHES:
             raise ValueError("It has no value. Give it one, or remove it.")
         if re.search(r"[(*]", value) or (re.search(r"\$\w", line.value) and re.search(r"[-+/]", value)):
@@ -181,21 +184,28 @@ class _Reader:
             job.options = overlay(job.options, dict([parsed]))
             job.lines[parsed[0]] = line
 
-    def _parse(self, job: _Job, option: str, value: str) -> tuple[str, OptionValue] | None:
+    def _parse(self, job: SectionJob, option: str, value: str) -> tuple[str, OptionValue] | None:
+        if option == "startdelay":
+            self.notices.add("startdelay becomes a pause before each trial of", job.name)
+            # Of a range, fio draws a delay for each job.
+            return "pause", OWN_KEYS["pause"](re.split("[-:]", value)[0])
+        if option in ("offset", "offset_increment") and value.endswith("%"):
+            self.notices.add("A share of a device means nothing here, so these are not used", option)
+            return None
         if option in SIZE_OPTIONS:
             if value.endswith("%") and option == "size":
-                self.notices["A share of a device means nothing here, so the study's size is used for"][job.name] = None
+                self.notices.add("A share of a device means nothing here, so the study's size is used for", job.name)
                 return None
             sizes = [(part, fio_bytes(part, job.kb_base)) for part in value.split(",")]
             if re.search("ib", value, re.IGNORECASE) and job.kb_base == 1024:
-                self.notices["fio reads KiB, MiB and GiB as powers of 1,000, and so they were read in"][option] = None
+                self.notices.add("fio reads KiB, MiB and GiB as powers of 1,000, and so they were read in", option)
             value = ",".join(part if size is None else units.fio_size(size) for part, size in sizes)
         if option == "filesize":
             job.file_bytes = units.parse_size(value)
             return None
         if option == "runtime":
             if not 0.1 <= units.parse_seconds(value) <= 3000:
-                self.notices["A trial lasts 100ms to 50m, so the study's trial.runtime is used for"][job.name] = None
+                self.notices.add("A trial lasts 100ms to 50m, so the study's trial.runtime is used for", job.name)
                 return None
             return option, OWN_KEYS[option](value)
         if option == "ioengine":
@@ -203,7 +213,7 @@ class _Reader:
                 raise ValueError(f"The engine {units.shown(value)} runs other code. Remove it; one is chosen.")
             system = _ENGINE_SYSTEMS.get(value.lower())
             if any(each != system and (system or each == "windows") for each in self._around.systems):
-                self.notices["The clients cannot all use this engine, so one is chosen for them"][value] = None
+                self.notices.add("The clients cannot all use this engine, so one is chosen for them", value)
                 return None
         if option not in ALLOWED and option != "buffered":
             near = suggest(option, ALLOWED)
@@ -217,11 +227,24 @@ class _Reader:
             if not found and strict:
                 raise ValueError(f"{match[0]} is not set. Export it, or set this option on the workload.")
             if found and match[2]:
-                self.notices["These were taken from this machine"][f"{match[2]} = {found}"] = None
+                self.notices.add("These were taken from this machine", f"{match[2]} = {found}")
             return found or match[0]
 
         return _VARIABLE.sub(value_of, text)
 
 
 def _key_for(option: str) -> str:
-    return "direct" if option == "buffered" else option
+    """Returns the study key that a fio option sets."""
+    return {"buffered": "direct", "startdelay": "pause"}.get(option, option)
+
+
+def _without_spare_commas(job: SectionJob, option: str, value: str) -> str:
+    """Returns the value without trailing commas. Writes keep fio's default where their place is left empty."""
+    if not value.endswith(",") or not (trimmed := value.rstrip(",")):
+        return value
+    only_reads = job.written.get("rw", "read").lower() in ("read", "randread")
+    if option not in _PER_DIRECTION or "," in trimmed or only_reads:
+        return trimmed
+    block = job.written.get("bs", "4k")
+    for_writes = {"bssplit": f"{block}/100", "bsrange": f"{block}-{block}"}.get(option, "")
+    return f"{trimmed},{for_writes}"

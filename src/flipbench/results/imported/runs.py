@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 
 from flipbench.core.formats.findings import Finding
+from flipbench.core.text import decode_text
 from flipbench.results.imported import audit
 from flipbench.results.imported.documents import TooDeep
 from flipbench.results.imported.groups import Group, groups_of
 from flipbench.results.imported.reports import ALL_CLIENTS, Form, Opening, Passage, Report, ReportedJob
-from flipbench.results.imported.transcript import decode, scan
+from flipbench.results.imported.transcript import scan, without_terminal_codes
 
 _MAX_EXACT_FIRST: tuple[Form, ...] = ("json", "terse", "normal")
 
@@ -41,7 +42,10 @@ class _Telling:
 
 
 def read_output(raw: bytes) -> Output:
-    text, output = decode(raw), Output()
+    """Returns the runs in a file's content. Only names can be other than ASCII, so no byte is refused."""
+    text, output = without_terminal_codes(decode_text(raw, "replace")), Output()
+    if raw.count(b"fio-") > text.count("fio-"):
+        output.faults.append("It starts as UTF-16, and what was appended is not. Save the parts as separate files.")
     try:
         passages = scan(text)
     except TooDeep:

@@ -1,6 +1,5 @@
 """Cuts any text into passages and reports, in one pass. What a line is depends only on what it says."""
 
-import codecs
 import re
 
 from flipbench.core import units
@@ -24,17 +23,13 @@ _JSON_LINE = re.compile(r'\s*["{}\[\]]')
 _LONGEST_LINE = 1000
 
 
-def decode(raw: bytes) -> str:
-    """Any encoding that a shell redirects in. Only names can be other than ASCII, so nothing is refused."""
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"fio-" not in raw:
-        text = raw.decode("utf-16", "replace")
-    else:
-        # PowerShell's `>>` appends UTF-16 to a file in any encoding.
-        if b"\0" in raw:
-            raw = raw.replace(codecs.BOM_UTF16_LE, b"").replace(b"\0", b"")
-        text = raw.decode("utf-8", "replace")
-    text = text.replace("\ufeff", "").replace("\0", "").replace("\xa0", " ").replace("\u3000", " ")
-    return _ESCAPE.sub("", re.sub(r"\r+\n?", "\n", text) if "\r" in text else text)
+def without_terminal_codes(text: str) -> str:
+    """Returns the text without colours, control characters and wide spaces."""
+    # PowerShell's `>>` appends UTF-16 to any file. That leaves its unreadable mark, and a zero after each letter.
+    text = re.sub("\ufffd\ufffd(?=.\0)", "", text, flags=re.DOTALL)
+    for invisible in ("\ufeff", "\0"):
+        text = text.replace(invisible, "")
+    return _ESCAPE.sub("", text.replace("\xa0", " ").replace("\u3000", " "))
 
 
 def scan(text: str) -> list[Passage]:

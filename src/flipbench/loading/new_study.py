@@ -1,0 +1,58 @@
+"""The text of a new study, made from a fio job file or command line."""
+
+import yaml
+
+from flipbench.core.errors import BadInput
+from flipbench.core.planning.build import THIS_PLATFORM, make_plan
+from flipbench.core.study.document import read_document
+from flipbench.core.study.job_workloads import Translation
+from flipbench.core.study.model import Study
+from flipbench.core.text import printable
+from flipbench.loading.job_files import PASTED, Origins, keys_of, read_pasted
+
+_TEMPLATE = """\
+# Made from {origin}.
+{notices}{name}
+# The study makes a folder of its own in here, and removes it afterwards.
+target: {{kind: directory, path: .}}
+
+# Without arms, this is a plain measurement. To compare, list the alternatives:
+# arms:
+#   - name: plain
+#   - {{name: synced, fio: {{fsync: 1}}}}
+
+{workloads}"""
+
+
+def study_from_text(text: str, name: str | None = None) -> str:
+    """Returns the YAML of a study for a pasted job file or fio command line, with the notices as comments.
+
+    It runs nothing, and reads no file or environment variable. Raises BadInput with the line of each fault.
+    """
+    translation = read_pasted(text)
+    return study_text(translation, name or translation.workloads[0].name, "pasted fio options", PASTED)
+
+
+def study_text(translation: Translation, name: str, origin: str, place: str) -> str:
+    """Returns the YAML of a study. It is planned first, so that a fault is named by its line in the job file."""
+    text = _TEMPLATE.format(
+        origin=printable(origin),
+        notices="".join(f"# {printable(notice)}\n" for notice in translation.notices),
+        name=_yaml({"name": printable(name)[:200]}),
+        workloads=_yaml({"workloads": [keys_of(workload) for workload in translation.workloads]}),
+    )
+    try:
+        make_plan(Study.parse(read_document(text.encode(errors="replace")).data), THIS_PLATFORM)
+    except BadInput as error:
+        traced = Origins([(0, workload) for workload in translation.workloads]).locate(error).problems
+        raise BadInput.of(p._replace(place="" if p.place.endswith(".job_file") else place) for p in traced) from None
+    return text
+
+
+class _ListIndenter(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+def _yaml(data: object) -> str:
+    return yaml.dump(data, Dumper=_ListIndenter, sort_keys=False, allow_unicode=True)
