@@ -110,7 +110,7 @@ class Permissions:
         """What a plan's cost and limits come from."""
         return _allow(
             "ec2:DescribeInstanceTypes ec2:DescribeSubnets fsx:DescribeFileSystems fsx:DescribeStorageVirtualMachines "
-            "fsx:DescribeVolumes elasticfilesystem:DescribeFileSystems pricing:GetProducts",
+            "fsx:DescribeVolumes elasticfilesystem:DescribeFileSystems pricing:GetProducts cloudwatch:GetMetricData",
             "*",
         )
 

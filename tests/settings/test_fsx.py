@@ -6,6 +6,7 @@ from flipbench.core.errors import BadInput, FlipbenchError
 from flipbench.core.planning.build import make_plan
 from flipbench.core.plugins.flip import flip
 from tests.doubles.aws import Refusal
+from tests.doubles.fsx import SVM
 from tests.ontap_bench import NFS, named, study_of
 
 pytest_plugins = ["tests.ontap_bench"]
@@ -125,3 +126,37 @@ def test_a_study_sets_each_level_once_and_restores_after_the_cooldown(bench):
     assert [values["ThroughputCapacityPerHAPair"] for values in asked] == [256, 512, 128]
     assert all(block.proved for block in context.bundle.evidence().blocks)
     assert bench.fsx.configuration() == before
+
+
+@pytest.mark.parametrize(
+    ("said", "waits"),
+    [
+        ("Invalid SSD IOPS provided: 150000.", False),
+        ("Throughput capacity 2048 is not supported for this file system.", False),
+        ("Invalid request: updates must be at least 6 hours apart.", True),
+        ("The file system cannot be updated at this time.", True),
+    ],
+)
+def test_during_a_cooldown_only_a_refusal_that_may_pass_is_waited_out(bench, said, waits):
+    access = bench.opened(ACCEPTING)
+    bench.flip(access, {THROUGHPUT.name: 512})
+    bench.fsx.UpdateFileSystem = mock.Mock(side_effect=Refusal("BadRequest", said))
+    if waits:
+        assert THROUGHPUT.apply(access, 2048) > 0
+    else:
+        with pytest.raises(FlipbenchError, match=said):
+            THROUGHPUT.apply(access, 2048)
+
+
+def test_a_value_that_fsx_never_takes_ends_the_study_before_any_client_or_change(bench):
+    context = bench.run(study_of(ACCEPTING, {IOPS.name: 6000}, {IOPS.name: 180_000}, stop={"max_cost_usd": 1000}))
+    assert "at most 160,000 IOPS" in context.record.cause
+    assert (bench.clients.launched, bench.fsx.actions) == (False, [])
+
+
+def test_an_svms_account_cannot_vouch_for_the_clients_of_other_svms(bench):
+    bench.put_secret(SVM)
+    THROUGHPUT.guard(bench.opened(ACCEPTING), 512)
+    bench.ontap.add_svm("svm2")
+    with pytest.raises(FlipbenchError, match="sees the clients of only one"):
+        THROUGHPUT.guard(bench.opened(ACCEPTING), 512)

@@ -6,6 +6,7 @@ from typing import Any
 
 from flipbench.core.diagnosis import forecast
 from flipbench.core.diagnosis.arm_setup import stored_bytes
+from flipbench.core.diagnosis.space import check_space
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.results import ArmFacts, WorkloadFacts
@@ -55,6 +56,7 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
     else:
         lacks = dict.fromkeys(target.missing_local_requirement() for target in plan.rig.targets)
         notices += [f"The study cannot start yet. {lack}" for lack in lacks if lack]
+    space_warnings = check_space(plan, inventory)
     rates = Rates(plan, inventory)
     cheapest, dearest = estimate(rates, CostCase.BEST), estimate(rates, CostCase.WORST)
     check_cost_limit(plan, cheapest)
@@ -82,7 +84,7 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
             CostSpan(item=item, usd=_span(cheapest.get(item, 0), usd, 4)) for item, usd in dearest.items() if usd
         ],
         prices=rates.tariff.source() if plan.rig.remote else None,
-        findings=forecast.warnings(plan, rates.setups, 0 if plan.rig.remote else _memory_bytes()),
+        findings=[*space_warnings, *forecast.warnings(plan, rates.setups, 0 if plan.rig.remote else _memory_bytes())],
         notices=[*plan.notices, *notices],
     )
 

@@ -1,6 +1,7 @@
 """`fsx.*`: a file system's capacities. They take too long to change for arms to take turns."""
 
 import json
+import re
 
 from pydantic import JsonValue
 
@@ -15,7 +16,7 @@ from flipbench.core.study.clients import Clients
 from flipbench.settings.ontap.field import refuse_if_others
 from flipbench.targets.ontap import fsx, fsx_limits
 from flipbench.targets.ontap.fsx_ontap import FsxOntap
-from flipbench.targets.ontap.rest import facts_of
+from flipbench.targets.ontap.rest import connect, facts_of
 
 _POLL_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 1800
@@ -24,8 +25,10 @@ _UNLISTED_SECONDS = 120
 _SKEW_SECONDS = 5
 # Twelve HA pairs of the third generation.
 _MAX_IOPS = 12 * 720_000
-# How FSx begins its refusal of a number of IOPS that is out of range.
-_OUT_OF_RANGE = "Invalid SSD IOPS"
+# FSx answers BadRequest both during a cooldown and to a value that it will never take, such as with
+# "Invalid SSD IOPS provided". Only the words tell them apart, and a refusal that is unclear is waited out.
+_OF_A_VALUE = re.compile(r"invalid|not (a )?valid|unsupported|not supported|must be|exceed|maximum|minimum", re.I)
+_OF_A_TIME = re.compile(r"hour|minute|wait|recent|progress|pending|cool|later|until", re.I)
 # What the first generation's highest level needs.
 _TOP_MBPS, _TOP_GIB, _TOP_IOPS = 4096, 5120, 160_000
 _COOLDOWN = (
@@ -94,7 +97,7 @@ class _Capacity(Setting):
             # FSx's documents disagree on which changes have a cooldown, so it is waited for only once FSx refuses.
             changed_at = [update.requested_at for update in system.updates if update.of_capacity and not update.failed]
             left = max(changed_at, default=-float("inf")) + self.cooldown_seconds + self.slow_seconds - now
-            if left > 0 and error_code(error) == "BadRequest" and _OUT_OF_RANGE not in str(error):
+            if left > 0 and error_code(error) == "BadRequest" and not _refuses_value(error):
                 return min(max(left - self.slow_seconds, 5 * _POLL_SECONDS), _LONGEST_WAIT_SECONDS)
             raise FlipbenchError(
                 f"FSx refused {self.name}: {value}. {error} Put that right, or change the study."
@@ -153,6 +156,7 @@ class ThroughputCapacity(_Capacity):
                 f"{self.name}: {value} needs {_TOP_GIB:,} GiB of SSD and {_TOP_IOPS:,} IOPS, and {system.id} has "
                 f"{system.ssd_gib:,} and {system.ssd_iops:,}. Raise them before the study, or use a lower level."
             )
+        _refuse_if_clients_are_hidden(access, system)
         refuse_if_others(access, self.name, "server")
 
 
@@ -191,6 +195,23 @@ class SsdIops(_Capacity):
             raise FlipbenchError(f"{system.id} can have at most {most:,} IOPS. Lower {self.name}.")
         if system.throughput_mbps == _TOP_MBPS and iops < _TOP_IOPS:
             raise FlipbenchError(f"At {_TOP_MBPS} MBps, {system.id} needs {_TOP_IOPS:,} IOPS. Raise {self.name}.")
+
+
+def _refuses_value(error: Exception) -> bool:
+    """Returns whether FSx's refusal is of the value itself, so that no wait would help."""
+    return bool(_OF_A_VALUE.search(str(error))) and not _OF_A_TIME.search(str(error))
+
+
+def _refuse_if_clients_are_hidden(access: TargetContext, system: fsx.FileSystem) -> None:
+    """An SVM's account cannot see the clients of the other SVMs, which a failover reaches too."""
+    assert isinstance(access.target, FsxOntap)
+    if access.target.disturb_others or not connect(access).sees_one_svm:
+        return
+    if fsx.count_svms(access.world.aws, system.id) > 1:
+        raise FlipbenchError(
+            f"A failover reaches every SVM of {system.id}, and the account in target.admin_secret sees the clients "
+            "of only one. Use fsxadmin, or set target.disturb_others: true."
+        )
 
 
 def _system(access: TargetContext) -> fsx.FileSystem:

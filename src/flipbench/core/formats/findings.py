@@ -32,6 +32,7 @@ FindingCode = Literal[
     "not-read",
     "files-left",
     "not-restored",
+    "storage-filling",
 ]
 
 CODES: dict[FindingCode, tuple[Severity, str]] = {
@@ -59,6 +60,7 @@ CODES: dict[FindingCode, tuple[Severity, str]] = {
     "unpaired": ("warning", "Run it on the other side too, or declare the difference with --vary."),
     "not-read": ("warning", "Give fio's whole output, or take the file out of the folder."),
     "files-left": ("warning", "Delete that folder from any machine that can reach it."),
+    "storage-filling": ("warning", "Write less data, or add capacity first."),
     "not-restored": ("error", "Put it back by hand, or fix the cause and run `flipbench cleanup`."),
 }
 

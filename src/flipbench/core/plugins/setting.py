@@ -77,6 +77,14 @@ class Setting:
     def read(self, access: TargetContext) -> Value:
         raise NotImplementedError
 
+    def read_original(self, access: TargetContext) -> Value:
+        """Reads the value before the study. Raises FlipbenchError for one that could not be put back exactly."""
+        return self.read(access)
+
+    def is_restored(self, access: TargetContext, original: Value) -> bool:
+        """Whether restoring has nothing to apply. If it can be applied unread, a reading that fails means no."""
+        return self.holds(access, original)
+
     def holds(self, access: TargetContext, value: Value) -> bool:
         """Whether there is nothing to apply."""
         return self.read(access) == value

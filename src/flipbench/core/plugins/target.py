@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
@@ -15,6 +16,7 @@ from flipbench.core.formats.tasks import Mount
 from flipbench.core.formats.trials import TierUse
 from flipbench.core.models import InputModel, Value
 from flipbench.core.plugins.checks import NetworkLocation, TargetCheckup
+from flipbench.core.plugins.space import Space
 from flipbench.core.plugins.storage import StorageModel, StorageUse
 from flipbench.core.study.clients import Clients
 
@@ -109,6 +111,14 @@ class Target(InputModel):
     def look_up(self, aws: Callable[..., Any]) -> TargetFacts:
         """For `plan`: describes `existing_storage`, and applies no guard."""
         return TargetFacts()
+
+    def spaces(self, facts: TargetFacts, settings: Sequence[Mapping[str, Value]]) -> list[Space]:
+        """Returns what the study's files could fill up, under the settings of its arms. `facts` may be empty."""
+        return []
+
+    def space_warnings(self, facts: TargetFacts) -> list[Finding]:
+        """Returns warnings about room that the files will go on taking after the study."""
+        return []
 
     def describe_found(self, facts: TargetFacts) -> str:
         """For `doctor`: says what `discover` found."""

@@ -1,5 +1,6 @@
 """A volume of FSx for NetApp ONTAP. All else is found from its id."""
 
+import time
 from collections.abc import Mapping
 from typing import Literal
 
@@ -14,7 +15,7 @@ from flipbench.core.plugins.checks import NetworkLocation
 from flipbench.core.plugins.storage import StorageUse
 from flipbench.core.plugins.target import TargetContext
 from flipbench.core.world import World
-from flipbench.targets.ontap import checks, fsx, fsx_metrics, fsx_prices, fsx_scratch, fsx_storage, scratch
+from flipbench.targets.ontap import checks, fsx, fsx_metrics, fsx_prices, fsx_scratch, fsx_storage, scratch, space
 from flipbench.targets.ontap.fsx_facts import FsxFacts
 from flipbench.targets.ontap.rest import connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
@@ -54,7 +55,10 @@ class FsxOntap(OntapVolume):
         facts = TargetFacts(
             resources={"tiering_policy": volume.tiering_policy}, capacities={"volume_pairs": len(volume.aggregates)}
         )
-        _note_file_system(facts, fsx.file_system(aws, volume.file_system))
+        system = fsx.file_system(aws, volume.file_system)
+        _note_file_system(facts, system)
+        facts.space = space.from_fsx(system, volume)
+        space.read_from_cloudwatch(aws, system, facts.space, time.time())
         return facts
 
     def discover(self, world: World, study: str) -> TargetFacts:
@@ -120,6 +124,15 @@ class FsxOntap(OntapVolume):
         if api and self.protocol == "smb":
             self._open_share(api, access)
         return 0
+
+    def _measure_space(self, access: TargetContext) -> None:
+        """Asks ONTAP, and CloudWatch only where the study has no account that sees aggregates."""
+        aws = access.world.aws
+        system = fsx.file_system(aws, FsxFacts.of(access.facts).file_system)
+        known = access.facts.space = space.from_fsx(system, fsx.volume(aws, self.volume))
+        super()._measure_space(access)
+        if known.ssd_used_bytes is None:
+            space.read_from_cloudwatch(aws, system, known, access.world.now())
 
     def _delete_scratch(self, access: TargetContext) -> float:
         try:

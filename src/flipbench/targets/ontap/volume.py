@@ -7,16 +7,18 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from flipbench.core.errors import BadInput, FlipbenchError, suggest
+from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import Mount, NfsMount, SmbMount
 from flipbench.core.formats.trials import TierUse
 from flipbench.core.models import Switch, Value, one_of
 from flipbench.core.plugins.checks import TargetCheckup
+from flipbench.core.plugins.space import Space
 from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.targets import ports
 from flipbench.targets.names import AdminSecretName, ShareName, SmbSecretName
-from flipbench.targets.ontap import connections, scratch, tiers
+from flipbench.targets.ontap import connections, scratch, space, tiers
 from flipbench.targets.ontap.checks import check_admin_login
 from flipbench.targets.ontap.logins import Postponed
 from flipbench.targets.ontap.rest import Api, facts_of
@@ -81,9 +83,23 @@ class OntapVolume(Target):
 
     def open(self, access: TargetContext) -> float:
         try:
-            return self._open(access)
+            wait_seconds = self._open(access)
+            if not wait_seconds:
+                self._measure_space(access)
         except Postponed as postponed:
             return postponed.seconds
+        return wait_seconds
+
+    def _measure_space(self, access: TargetContext) -> None:
+        """Notes how full the volume's server is."""
+        if self.admin_secret:
+            space.read_from_ontap(access)
+
+    def spaces(self, facts: TargetFacts, settings: Sequence[Mapping[str, Value]]) -> list[Space]:
+        return space.spaces(facts, settings, self.scratch)
+
+    def space_warnings(self, facts: TargetFacts) -> list[Finding]:
+        return [] if self.scratch else space.snapshot_warnings(facts, self.describe())
 
     def _open(self, access: TargetContext) -> float:
         raise NotImplementedError

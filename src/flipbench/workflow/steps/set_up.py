@@ -2,6 +2,7 @@
 
 import contextlib
 
+from flipbench.core.diagnosis.space import check_space
 from flipbench.core.state.table import Conflict
 from flipbench.results.bundle import layout
 from flipbench.workflow.steps.context import DONE, Context, Originals, Outcome
@@ -15,7 +16,17 @@ def open_targets(context: Context) -> Outcome:
     waits = [target.open(context.access(number)) for number, target in enumerate(context.rig.targets)]
     _note_filesystems(context)
     context.save_inventory()
+    if not any(waits):
+        _check_space(context)
     return Outcome(max(waits))
+
+
+def _check_space(context: Context) -> None:
+    """Refuses a study whose files do not fit now, however the targets stood when it was planned."""
+    inventory = context.inventory
+    if new := [warning for warning in check_space(context.plan, inventory) if warning not in inventory.findings]:
+        inventory.findings += new
+        context.save_inventory()
 
 
 def _note_filesystems(context: Context) -> None:
@@ -35,7 +46,7 @@ def record_originals(context: Context) -> Outcome:
         access, settings = context.access(number), context.rig.settings_on(number)
         if wait_seconds := max((setting.busy(access) for setting in settings), default=0):
             return Outcome(wait_seconds)
-        values.append({setting.name: setting.read(access) for setting in settings})
+        values.append({setting.name: setting.read_original(access) for setting in settings})
     # Guards are asked again before each change; asking now refuses a study before a client costs anything.
     for arm in context.plan.arms:
         for name, original in values[arm.target].items():
