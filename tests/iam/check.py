@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 from tests.cloud_template import ACCOUNT, REGION, ROOT
+from tests.doubles.openzfs import ZFS_FILE_SYSTEM, ZFS_VOLUME
 from tests.iam.mapping import Mapping
 
 _decisions = {}
@@ -78,6 +79,11 @@ def _mocked_tags(resource_id, calls):
     if resource_id.startswith("mi-"):
         tags = sdk.client("ssm").list_tags_for_resource(ResourceType="ManagedInstance", ResourceId=resource_id)
         return {tag["Key"]: tag["Value"] for tag in tags["TagList"]}
+    if resource_id == ZFS_VOLUME:
+        volume = f"arn:aws:fsx:{REGION}:{ACCOUNT}:volume/{ZFS_FILE_SYSTEM}/{ZFS_VOLUME}"
+        return {
+            tag["Key"]: tag["Value"] for tag in sdk.client("fsx").list_tags_for_resource(ResourceARN=volume)["Tags"]
+        }
     if resource_id.startswith("fsvol-"):
         # FSx lists volumes without their tags, and its double refuses to delete any that it did not make.
         made = [call.parameters for call in calls if (call.service, call.operation) == ("fsx", "CreateVolume")]

@@ -142,8 +142,10 @@ class Mapping:
         found = self._creating("RunInstances", "instance", given, tokens)
         for kind in ("volume", "network-interface"):
             found += self._creating("RunInstances", kind, given)
-        # A study cannot name an image: each comes from one of Amazon's public parameters.
-        found.append(request(action, arn("ec2", f"image/{given['ImageId']}", account=""), {"ec2:Owner": "amazon"}))
+        # An image that has tags is the account's own. Any other comes from one of Amazon's public parameters.
+        image = arn("ec2", f"image/{given['ImageId']}", account="")
+        tags = {f"aws:ResourceTag/{name}": value for name, value in self._tags_of(given["ImageId"]).items()}
+        found.append(request(action, image, tags | {"ec2:Owner": ACCOUNT if tags else "amazon"}))
         for place in given.get("NetworkInterfaces") or [given]:
             used = [place["SubnetId"], *place.get("Groups", []), *place.get("SecurityGroupIds", [])]
             found += [self._ec2_resource(action, resource_id) for resource_id in used]
@@ -185,7 +187,9 @@ class Mapping:
             svm = arn("fsx", f"storage-virtual-machine/fs-any/{given['OntapConfiguration']['StorageVirtualMachineId']}")
             tagging = [request("fsx:TagResource", volume, tags)] * bool(tags)
             return [request(action, volume, tags), request(action, svm), *tagging]
-        if operation == "DeleteVolume":
+        if operation == "ListTagsForResource":
+            return [request(action, given["ResourceARN"])]
+        if operation in ("DeleteVolume", "UpdateVolume"):
             return [self._tagged(action, arn("fsx", f"volume/fs-any/{given['VolumeId']}"))]
         known = operation == "UpdateFileSystem"
         return known and [self._tagged(action, arn("fsx", f"file-system/{given['FileSystemId']}"))]

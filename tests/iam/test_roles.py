@@ -19,6 +19,9 @@ TAGS = {
     "vol-ours": {"flipbench:stack": "flipbench"},
     "fs-ours": {"flipbench:stack": "flipbench"},
     "fsvol-ours": {"flipbench:stack": "flipbench"},
+    "fsvol-allowed": {"flipbench": "allowed"},
+    "ami-allowed": {"flipbench": "allowed"},
+    "ami-private": {"team": "another"},
     "fs-allowed": {"flipbench": "allowed"},
 }
 STATE = {"step", "report", "janitor", "api", "scheduled"}
@@ -94,7 +97,9 @@ def test_a_launch_needs_the_tags_imdsv2_and_the_clients_role(who_may, stack):
         "TagSpecifications": tagging(*kinds),
     }
     assert who_may("ec2", "RunInstances", **launch) == {"step"}
+    assert who_may("ec2", "RunInstances", **launch | {"ImageId": "ami-allowed"}) == {"step"}
     for change in (
+        {"ImageId": "ami-private"},
         {"TagSpecifications": tagging("instance")},
         {"TagSpecifications": tagging(*kinds, name="another")},
         {"MetadataOptions": {}},
@@ -124,6 +129,11 @@ def test_storage_is_created_only_with_the_tags(who_may):
     assert not who_may("ec2", "CreateVolume")
 
 
+def test_only_an_allowed_volume_may_be_changed(who_may):
+    assert who_may("fsx", "UpdateVolume", VolumeId="fsvol-allowed") == {"step"}
+    assert not who_may("fsx", "UpdateVolume", VolumeId="fsvol-other")
+
+
 def test_only_an_allowed_file_system_may_be_resized(who_may):
     assert who_may("fsx", "UpdateFileSystem", FileSystemId="fs-allowed") == {"step"}
     assert not who_may("fsx", "UpdateFileSystem", FileSystemId="fs-other")
@@ -142,8 +152,9 @@ def test_clients_read_smb_secrets_and_never_an_admin_secret(who_may, secret, rea
     assert who_may("secretsmanager", "GetSecretValue", SecretId=secret) == readers
 
 
-def test_public_image_parameters_may_be_read_and_the_accounts_own_may_not(who_may):
+def test_public_parameters_may_be_read_and_of_the_accounts_own_only_those_under_flipbench(who_may):
     assert who_may("ssm", "GetParameter", Name="/aws/service/ami-windows-latest/Windows_Server-2022") == {"step"}
+    assert who_may("ssm", "GetParameter", Name="/flipbench/golden-image") == {"step"}
     assert not who_may("ssm", "GetParameter", Name="/production/password")
 
 

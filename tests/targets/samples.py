@@ -10,6 +10,8 @@ SAMPLES = {
     "ebs": ({"type": "gp3"}, TargetFacts(volumes={"i-1": ["vol-1"]})),
     "efs": ({}, TargetFacts(resources={"file_system": "fs-0123456789abcdef0"})),
     "fsx-ontap": (FSX, fsx_facts()),
+    "fsx-openzfs": ({"volume": FSX["volume"]}, fsx_facts(256)),
+    "instance-store": ({}, TargetFacts()),
     "nfs": ({"server": "files", "export": "/data"}, TargetFacts()),
     "ontap": ({"address": "filer", "svm": "a", "volume": "b", "admin_secret": "flipbench/ontap"}, TargetFacts()),
     "smb": ({"server": "files", "share": "data"}, TargetFacts()),
@@ -23,4 +25,4 @@ def sample_of(kind):
 
 def model_of(kind):
     target, facts = sample_of(kind)
-    return target.storage_model(facts, StorageUse(stored_bytes=2**30))
+    return target.storage_model(facts, StorageUse(stored_bytes=2**30, instance_type="i4i.large"))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from flipbench.aws import sdk
+from flipbench.aws import images, sdk
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import ClientMachine, Fleet, TargetFacts
 from flipbench.core.study.clients import Clients
@@ -13,12 +13,6 @@ from flipbench.core.world import Stack
 
 # After the deadline, clean-up still needs the clients to remove their files.
 _GRACE_SECONDS = 1800
-_IMAGES = {
-    ("linux", "x86_64"): "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64",
-    ("linux", "arm64"): "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-arm64",
-    ("windows", "x86_64"): "/aws/service/ami-windows-latest/Windows_Server-2022-English-Full-Base",
-}
-_ROOT_DEVICES = {"linux": "/dev/xvda", "windows": "/dev/sda1"}
 # A timer unit and a scheduled task both survive a reboot, which `shutdown +N` does not.
 _TIMERS = {
     "linux": """#!/bin/sh
@@ -57,7 +51,8 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
     try:
         described = describe_type(spec.instance_type)
         fleet.capacities = capacities(described)
-        fleet.image = fleet.image or _image(spec, described["ProcessorInfo"]["SupportedArchitectures"])
+        image = images.image_for(spec, described["ProcessorInfo"]["SupportedArchitectures"], fleet.image)
+        fleet.image = image.id
         launched = ec2.run_instances(
             ClientToken=hashlib.sha256(f"{study} {spec.model_dump_json()} {fleet.launches}".encode()).hexdigest(),
             ImageId=fleet.image,
@@ -70,7 +65,8 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
             InstanceInitiatedShutdownBehavior="terminate",
             MetadataOptions={"HttpTokens": "required"},
             BlockDeviceMappings=[
-                {"DeviceName": _ROOT_DEVICES[spec.os], "Ebs": {"Encrypted": True, "DeleteOnTermination": True}}
+                {"DeviceName": device, "Ebs": {"Encrypted": True, "DeleteOnTermination": True}}
+                for device in image.devices
             ],
             UserData=_TIMERS[spec.os].format(
                 date=time.strftime("%Y-%m-%d", ends), clock=time.strftime("%H:%M:%S", ends)
@@ -152,13 +148,6 @@ def states_of_study(stack: str, study: str) -> dict[str, str]:
 def terminate(ids: list[str]) -> None:
     if alive := [i["InstanceId"] for i in described(ids) if i["State"]["Name"] != "terminated"]:
         sdk.client("ec2").terminate_instances(InstanceIds=alive)
-
-
-def _image(spec: Clients, architectures: list[str]) -> str:
-    for architecture in architectures:
-        if parameter := _IMAGES.get((spec.os, architecture)):
-            return str(sdk.client("ssm").get_parameter(Name=parameter)["Parameter"]["Value"])
-    raise FlipbenchError(f"There is no {spec.os} image for {spec.instance_type}. Choose another instance type.")
 
 
 def _matching(filters: dict[str, list[str]]) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from flipbench.aws import instances, network, sdk
+from flipbench.aws import images, instances, network, sdk
 from flipbench.aws.network import ANYWHERE
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import TargetFacts
@@ -44,7 +44,9 @@ def check_launch(spec: Clients, place: NetworkLocation) -> str:
                 f"Clients would start in {place.subnet} of {place.vpc}, but {group['GroupId']} is in "
                 f"{group['VpcId']}. Set clients.subnet and clients.security_groups to ones of the same VPC."
             )
-    instances.describe_type(spec.instance_type)
+    described = instances.describe_type(spec.instance_type)
+    if spec.image:
+        images.image_for(spec, described["ProcessorInfo"]["SupportedArchitectures"])
     wanted = [{"Name": "instance-type", "Values": [spec.instance_type]}, {"Name": "location", "Values": [place.zone]}]
     offered = sdk.client("ec2").get_paginator("describe_instance_type_offerings")
     if not list(offered.paginate(LocationType="availability-zone", Filters=wanted).search("InstanceTypeOfferings[]")):

@@ -1,11 +1,14 @@
-"""What the kinds of FSx have in common: a file server, and the gauges that CloudWatch gives for it."""
+"""What the kinds of FSx have in common: a file server with its gauges, and a price for what is provisioned."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from flipbench.core.formats.prices import PriceQuery
 from flipbench.core.plugins.gauge import Gauge, burst_from, is_spent
 from flipbench.core.plugins.load import Load
+from flipbench.core.plugins.prices import PriceList
 from flipbench.core.plugins.server_view import ServerView
+from flipbench.core.units import MIB
 
 RAISE_CAPACITY = "Raise the throughput capacity."
 REMEDIES = {
@@ -17,6 +20,11 @@ REMEDIES = {
     "throughput-capacity": RAISE_CAPACITY,
 }
 FREE_IOPS_PER_GIB = 3
+_PRODUCTS = {
+    "mbps": {"productFamily": "Provisioned Throughput"},
+    "iops": {"productFamily": "Provisioned IOPS"},
+    "gib": {"productFamily": "Storage", "storageType": "SSD"},
+}
 
 
 class ServerRates(NamedTuple):
@@ -51,3 +59,21 @@ def server_gauges(rates: ServerRates | None, ssd_iops: float, load: Load | None,
             yield Gauge(name, subject, "%", percent, 100)
         elif stem == "network" and load and levels:
             yield Gauge(name, subject, unit, max(load.read_bytes, load.write_bytes), levels[1], burst_from(*levels))
+
+
+def capacity_gauge(written_bytes_per_second: float, capacity_mbps: float) -> Gauge:
+    """Returns writes against the throughput capacity. A burst can pass it, so the gauge is soft."""
+    subject = f"the throughput capacity of {capacity_mbps:,.0f} MBps"
+    return Gauge("throughput-capacity", subject, "B/s", written_bytes_per_second, capacity_mbps * MIB, soft=True)
+
+
+def price_query(file_system_type: str, deployment_option: str, unit: str) -> PriceQuery:
+    """Returns where the Price List API has the monthly price of one `mbps`, `iops` or `gib`."""
+    attributes = {"fileSystemType": file_system_type, "deploymentOption": deployment_option}
+    return PriceQuery("AmazonFSx", attributes | _PRODUCTS[unit])
+
+
+def capacity_usd(stem: str, throughput_mbps: float, ssd_gib: float, ssd_iops: float, prices: PriceList) -> float:
+    """Returns the monthly price of what is provisioned, from the items `stem/mbps`, `stem/gib` and `stem/iops`."""
+    charged = {"mbps": throughput_mbps, "gib": ssd_gib, "iops": ssd_iops - FREE_IOPS_PER_GIB * ssd_gib}
+    return sum(amount * prices[f"{stem}/{unit}"] for unit, amount in charged.items() if amount > 0)

@@ -23,6 +23,8 @@ class NfsMount(StoredModel):
     # The EFS file system id, to mount through amazon-efs-utils.
     efs: str | None = None
     tls: bool = False
+    # Set once it is mounted; `nfs.read_ahead` wins over it. None leaves the client's own.
+    read_ahead_bytes: int | None = None
     # The secret to get a ticket with; and the host in the server's SPN, where that is not `server`.
     kerberos_secret: str | None = None
     kerberos_name: str | None = None
@@ -41,12 +43,23 @@ class SmbMount(StoredModel):
     kerberos_name: str | None = None
 
 
+class LocalDisks(StoredModel):
+    """Every disk of one model in the client. The study's targets on them each get one of `shares` equal partitions."""
+
+    model: str
+    count: int
+    share: int
+    shares: int
+
+
 class DiskMount(StoredModel):
     kind: Literal["disk"] = "disk"
     volume_ids: list[str]
     # ext4, xfs, btrfs, or `default`: ext4 on Linux and NTFS on Windows.
     filesystem: str
     raid: int | None = None
+    # If given, these are the disks, and `volume_ids` holds only a name for them.
+    instance_store: LocalDisks | None = None
 
 
 class BlockMount(StoredModel):

@@ -15,6 +15,8 @@ TARGETS = {
     "ebs": ("ebs.target", "Ebs"),
     "efs": ("efs.target", "Efs"),
     "fsx-ontap": ("ontap.fsx_ontap", "FsxOntap"),
+    "fsx-openzfs": ("openzfs.target", "FsxOpenZfs"),
+    "instance-store": ("instance_store.target", "InstanceStore"),
     "nfs": ("nfs", "Nfs"),
     "ontap": ("ontap.generic", "Ontap"),
     "smb": ("smb", "Smb"),

@@ -1,5 +1,6 @@
 """The `clients` key: the machines that run fio on AWS."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -12,6 +13,19 @@ NodeId = Annotated[str, Field(pattern=r"^(i-[0-9a-f]{8,17}|mi-[0-9a-f]{17})$")]
 GroupId = Annotated[str, Field(pattern=r"^sg-[0-9a-f]{8,17}$")]
 
 
+def _parse_image(value: object) -> str:
+    """Takes an AMI's id, or an SSM parameter's name with or without the prefix that the AWS CLI wants."""
+    if re.fullmatch(r"ami-[0-9a-f]{8,17}", units.normalize(value)):
+        return units.normalize(value)
+    name = str(value).strip().removeprefix("resolve:ssm:")
+    if not re.fullmatch(r"/(aws/service|flipbench)/[\w./-]{1,900}(:\d+)?", name, re.ASCII):
+        raise ValueError(
+            f"{units.shown(value)} is not an AMI's id, or an SSM parameter under /aws/service/ or /flipbench/. "
+            "Write it like ami-0123456789abcdef0."
+        )
+    return name
+
+
 class Clients(InputModel):
     os: Annotated[Literal["linux", "windows"], one_of("linux", "windows")] = Field(
         "linux", description="Amazon Linux 2023 or Windows Server 2022."
@@ -19,6 +33,9 @@ class Clients(InputModel):
     instance_type: Annotated[
         str, Field(pattern=r"^[a-z][a-z0-9-]{1,30}\.[a-z0-9-]{1,20}$"), BeforeValidator(units.normalize)
     ] = Field("c7i.large", description="x86 or, on Linux, Arm.")
+    image: Annotated[str, BeforeValidator(_parse_image)] | None = Field(
+        None, description="An AMI's id, or an SSM parameter that holds one. By default Amazon's latest for `os`."
+    )
     count: Annotated[int, int_between(1, MAX_CLIENTS)] | None = Field(
         None, description="How many run each trial together; by default one, or all of `nodes`."
     )
@@ -40,6 +57,8 @@ class Clients(InputModel):
     def _nodes_suffice(self) -> Self:
         if len(set(self.nodes)) < len(self.nodes):
             raise ValueError("A node is listed twice. List each once.")
+        if self.nodes and self.image:
+            raise ValueError("Existing nodes keep what they run. Remove image, or remove nodes.")
         if self.nodes and self.size > len(self.nodes):
             raise ValueError(f"count is {self.size}, with {len(self.nodes)} nodes. List more, or lower it.")
         return self

@@ -11,6 +11,7 @@ from flipbench.core.plugins.prices import CostCase, CostLines, PriceList
 from flipbench.core.plugins.server_view import ServerView
 from flipbench.core.plugins.storage import StorageModel
 from flipbench.core.units import KIB, MIB
+from flipbench.targets.raid import copies_written
 
 # An SSD volume counts an I/O of up to this size as one.
 _LARGEST_OPERATION_BYTES = 256 * KIB
@@ -71,9 +72,9 @@ class EbsVolumes(StorageModel):
         counted = Load(*(view.values.get(name, 0) for name in names))
         if counted.iops and counted.bytes:
             return counted
-        if load is None or (load.write_iops and self.raid in (5, 6)):
+        copies = copies_written(self.raid, self.per_client) or 0
+        if load is None or (load.write_iops and not copies):
             return None
-        copies = {1: self.per_client, 10: 2}.get(self.raid or 0, 1)
         reads, writes = (
             iops * math.ceil(moved / iops / _LARGEST_OPERATION_BYTES - 0.01) if iops else 0
             for iops, moved in ((load.read_iops, load.read_bytes), (load.write_iops, load.write_bytes))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput, Transient
@@ -16,16 +16,10 @@ from flipbench.core.plugins.storage import StorageUse
 from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.targets.ebs import metrics, storage, volume_types, volumes
+from flipbench.targets.raid import MIN_DISKS, RaidLevel, data_disks
 
 if TYPE_CHECKING:
     from flipbench.core.world import World
-
-_MIN_VOLUMES = {0: 1, 1: 2, 5: 3, 6: 4, 10: 4}
-
-
-def _raid_level(value: object) -> int:
-    level = units.normalize(value).removeprefix("raid").strip()
-    return int(units.parse_word(level, tuple(map(str, _MIN_VOLUMES))))
 
 
 class Ebs(Target):
@@ -46,9 +40,7 @@ class Ebs(Target):
     volumes: Annotated[int, int_between(1, 16)] = Field(
         1, description="How many each client gets. Several make a RAID."
     )
-    raid: Annotated[Literal[0, 1, 5, 6, 10], BeforeValidator(_raid_level)] | None = Field(
-        None, description="The mdadm level of several volumes; 0 by default."
-    )
+    raid: RaidLevel | None = Field(None, description="The mdadm level of several volumes; 0 by default.")
 
     @property
     def size_gib(self) -> int:
@@ -68,9 +60,7 @@ class Ebs(Target):
     @property
     def usable_bytes(self) -> int:
         """One client's space, before the file system takes its share."""
-        count = self.volumes
-        data_volumes = {0: count, 1: 1, 5: count - 1, 6: count - 2, 10: count / 2}[self.raid or 0]
-        return int(self.size * data_volumes)
+        return int(self.size * data_disks(self.raid, self.volumes))
 
     @property
     def disposable(self) -> bool:
@@ -97,7 +87,7 @@ class Ebs(Target):
             raise BadInput("target.size", f"A volume has a whole number of GiB, not {size}. Write it like 100g.")
         if refused := volume_types.refusal(self.type, self.size_gib, self.iops, self.throughput):
             raise BadInput(f"target.{refused[0]}", refused[1])
-        if self.volumes < (least := _MIN_VOLUMES[self.raid or 0]):
+        if self.volumes < (least := MIN_DISKS[self.raid or 0]):
             raise BadInput("target.raid", f"RAID {self.raid} needs {least} volumes or more. Set volumes: {least}.")
         if clients:
             self._check_clients(clients)

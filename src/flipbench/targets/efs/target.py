@@ -35,6 +35,8 @@ _OPTIONS: dict[str, Value] = {
     "retrans": 2,
     "noresvport": True,
 }
+# What amazon-efs-utils sets after it has mounted. A plain mount would keep the kernel's 128 KiB.
+_READ_AHEAD_BYTES = 15 * units.MIB
 _REMEDIES = {
     "FileSystemLimitExceeded": "Delete a file system, or raise the account's EFS quota.",
     "ThroughputLimitExceeded": "Lower provisioned_mibps, or raise the account's EFS throughput quota.",
@@ -208,7 +210,9 @@ class Efs(Target):
         if address is None:
             raise Transient(f"Client {client.id} has no mount target yet. Run the study again.")
         efs = EfsFacts.of(facts).file_system if self.tls else None
-        return NfsMount(server=address, export="/", options=_OPTIONS, efs=efs, tls=self.tls)
+        return NfsMount(
+            server=address, export="/", options=_OPTIONS, efs=efs, tls=self.tls, read_ahead_bytes=_READ_AHEAD_BYTES
+        )
 
     def destroy(self, access: TargetContext) -> float:
         found = _created_for(access) if self.created else None

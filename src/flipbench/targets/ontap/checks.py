@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from flipbench.aws import network, sdk
-from flipbench.core.errors import FlipbenchError
-from flipbench.core.plugins.checks import CannotCheck, NetworkLocation, TargetCheckup
+from flipbench.aws import network
+from flipbench.core.plugins.checks import CannotCheck, TargetCheckup
 from flipbench.core.plugins.target import TargetContext
 from flipbench.targets.ontap import credentials
 from flipbench.targets.ontap.logins import Postponed
@@ -43,18 +42,3 @@ def _log_in(access: TargetContext, checkup: TargetCheckup) -> str:
     except Postponed as postponed:
         raise CannotCheck(str(postponed)) from None
     return f"Logged in to ONTAP {version}, which has every setting of the study."
-
-
-def fsx_network_ends(source: NetworkLocation, file_system: str) -> list[NetworkLocation]:
-    (found,) = sdk.client("fsx").describe_file_systems(FileSystemIds=[file_system])["FileSystems"]
-    if not found.get("NetworkInterfaceIds"):
-        raise CannotCheck(f"FSx lists no network interface for {file_system}. Check its security groups yourself.")
-    ends = network.interfaces(NetworkInterfaceIds=found["NetworkInterfaceIds"])
-    # A Multi-AZ file system's addresses float, and FSx routes them only in the tables that it is given.
-    tables, own = found["OntapConfiguration"].get("RouteTableIds"), network.route_table(source)["RouteTableId"]
-    if tables and source.vpc == ends[0].vpc and own not in tables:
-        raise FlipbenchError(
-            f"{own} has no route to the floating addresses of {file_system}. Run:\n"
-            f"aws fsx update-file-system --file-system-id {file_system} --ontap-configuration AddRouteTableIds={own}"
-        )
-    return ends

@@ -15,7 +15,8 @@ from flipbench.core.plugins.checks import NetworkLocation
 from flipbench.core.plugins.storage import StorageUse
 from flipbench.core.plugins.target import TargetContext
 from flipbench.core.world import World
-from flipbench.targets.ontap import checks, fsx, fsx_metrics, fsx_prices, fsx_scratch, fsx_storage, scratch, space
+from flipbench.targets import fsx_network
+from flipbench.targets.ontap import fsx, fsx_metrics, fsx_prices, fsx_scratch, fsx_storage, scratch, space
 from flipbench.targets.ontap.fsx_facts import FsxFacts
 from flipbench.targets.ontap.rest import connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
@@ -47,7 +48,7 @@ class FsxOntap(OntapVolume):
         return f"{FsxFacts.of(facts).file_system} is available, and tagged flipbench=allowed."
 
     def network_ends(self, source: NetworkLocation, facts: TargetFacts) -> list[NetworkLocation]:
-        return checks.fsx_network_ends(source, FsxFacts.of(facts).file_system)
+        return fsx_network.network_ends(source, FsxFacts.of(facts).file_system)
 
     def look_up(self, aws: fsx.Aws) -> TargetFacts:
         """For `plan`: its ids and capacities, with no guard applied."""

@@ -1,6 +1,7 @@
 """The prices of FSx for ONTAP. None was checked against a bill."""
 
-from flipbench.core.formats.prices import PriceItem, PriceQuery
+from flipbench.core.formats.prices import PriceItem
+from flipbench.targets import fsx_server
 
 _SINGLE_AZ = {"gib": (0.125, 0.15), "iops": (0.017, 0.0204)}
 _MULTI_AZ = {"gib": (0.25, 0.30), "iops": (0.034, 0.0408)}
@@ -11,11 +12,6 @@ _DEPLOYMENTS = {
     "MULTI_AZ_1": ("Multi-AZ", _MULTI_AZ | {"mbps": (1.20, 1.511)}),
     "MULTI_AZ_2": ("Multi-AZ-2", _MULTI_AZ | {"mbps": (2.50, 3.148)}),
 }
-_PRODUCTS = {
-    "mbps": {"productFamily": "Provisioned Throughput"},
-    "iops": {"productFamily": "Provisioned IOPS"},
-    "gib": {"productFamily": "Storage", "storageType": "SSD"},
-}
 
 
 def _price_items() -> dict[str, PriceItem]:
@@ -25,8 +21,7 @@ def _price_items() -> dict[str, PriceItem]:
     }
     for deployment_type, (option, prices) in _DEPLOYMENTS.items():
         for unit, usd in prices.items():
-            attributes = {"fileSystemType": "ONTAP", "deploymentOption": option} | _PRODUCTS[unit]
-            items[f"fsx/{deployment_type}/{unit}"] = PriceItem(usd, PriceQuery("AmazonFSx", attributes))
+            items[f"fsx/{deployment_type}/{unit}"] = PriceItem(usd, fsx_server.price_query("ONTAP", option, unit))
     return items
 
 

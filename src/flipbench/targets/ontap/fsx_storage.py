@@ -41,8 +41,8 @@ class FsxSystem(StorageModel):
 
     reports_server_cpu = True
     remedies = fsx_server.REMEDIES | {
-        "write-ceiling": "Use a later generation, or a FlexGroup on more HA pairs.",
         "ssd-throughput": "Add SSD storage.",
+        "write-ceiling": "Use a later generation, or a FlexGroup on more HA pairs.",
     }
 
     @property
@@ -77,9 +77,7 @@ class FsxSystem(StorageModel):
         if ssd := self._ssd_gauge(written, serving_pairs, view):
             yield ssd
         if load and load.write_bytes and self.throughput_mbps:
-            capacity_mbps = self.throughput_mbps / self.pairs * serving_pairs
-            subject = f"the throughput capacity of {capacity_mbps:,.0f} MBps"
-            yield Gauge("throughput-capacity", subject, "B/s", load.write_bytes, capacity_mbps * MIB, soft=True)
+            yield fsx_server.capacity_gauge(load.write_bytes, self.throughput_mbps / self.pairs * serving_pairs)
 
     @property
     def _rates(self) -> fsx_server.ServerRates | None:
@@ -120,9 +118,7 @@ class FsxSystem(StorageModel):
         # The third generation has the second's prices, and a later one is taken at them too.
         zones, _, generation = (self.deployment_type or "SINGLE_AZ_1").rpartition("_")
         stem = f"fsx/{zones}_{min(generation, '2')}"
-        iops = self.ssd_iops - FREE_IOPS_PER_GIB * self.ssd_gib
-        charged = {"mbps": self.throughput_mbps, "gib": self.ssd_gib, "iops": iops}
-        return sum(amount * prices[f"{stem}/{unit}"] for unit, amount in charged.items() if amount > 0)
+        return fsx_server.capacity_usd(stem, self.throughput_mbps, self.ssd_gib, self.ssd_iops, prices)
 
     def metered_usd(self, moved: Load, direct: bool, case: CostCase, prices: PriceList) -> CostLines:
         if not self.tiers:

@@ -1,0 +1,1 @@
+"""`kind: instance-store`: the NVMe disks inside each client."""

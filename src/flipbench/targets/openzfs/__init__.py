@@ -1,0 +1,1 @@
+"""`kind: fsx-openzfs`: an existing volume of FSx for OpenZFS."""

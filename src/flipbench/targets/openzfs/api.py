@@ -1,0 +1,101 @@
+"""The FSx API's view of an OpenZFS volume and its file system."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from flipbench.aws.sdk import error_code
+from flipbench.core.errors import FlipbenchError
+
+# `World.aws`.
+Aws = Callable[..., Any]
+ALLOWED_TAG = {"Key": "flipbench", "Value": "allowed"}
+_ENDED = ("COMPLETED", "FAILED", "CANCELLED")
+
+
+class VolumeUpdate(NamedTuple):
+    requested_at: float
+    under_way: bool
+    # Why it did not go through, if it did not.
+    failure: str | None
+
+
+class ZfsVolume(NamedTuple):
+    id: str
+    arn: str
+    file_system: str
+    lifecycle: str
+    # As FSx gives it, with `VolumePath`, `RecordSizeKiB`, `DataCompressionType`, `ReadOnly` and `NfsExports`.
+    configuration: dict[str, Any]
+    # Oldest first.
+    updates: list[VolumeUpdate]
+
+
+class ZfsFileSystem(NamedTuple):
+    id: str
+    arn: str
+    allowed: bool
+    lifecycle: str
+    deployment_type: str
+    storage_type: str
+    subnet: str
+    host: str
+    throughput_mbps: int
+    ssd_gib: int
+    ssd_iops: int
+
+
+def volume(aws: Aws, volume_id: str) -> ZfsVolume:
+    try:
+        listed = aws("fsx").describe_volumes(VolumeIds=[volume_id])["Volumes"]
+    except Exception as error:
+        if error_code(error) != "VolumeNotFound":
+            raise
+        listed = []
+    if not listed or "OpenZFSConfiguration" not in listed[0]:
+        raise FlipbenchError(f"There is no FSx for OpenZFS volume {volume_id} in this region. Correct target.volume.")
+    found = listed[0]
+    actions = found.get("AdministrativeActions", [])
+    updates = [_update(action) for action in actions if action["AdministrativeActionType"] == "VOLUME_UPDATE"]
+    return ZfsVolume(
+        id=volume_id,
+        arn=found["ResourceARN"],
+        file_system=found["FileSystemId"],
+        lifecycle=found["Lifecycle"],
+        configuration=found["OpenZFSConfiguration"],
+        updates=sorted(updates, key=lambda update: update.requested_at),
+    )
+
+
+def file_system(aws: Aws, file_system_id: str) -> ZfsFileSystem:
+    found = aws("fsx").describe_file_systems(FileSystemIds=[file_system_id])["FileSystems"][0]
+    zfs = found["OpenZFSConfiguration"]
+    return ZfsFileSystem(
+        id=file_system_id,
+        arn=found["ResourceARN"],
+        allowed=ALLOWED_TAG in found.get("Tags", []),
+        lifecycle=found["Lifecycle"],
+        deployment_type=zfs["DeploymentType"],
+        storage_type=found.get("StorageType", "SSD"),
+        subnet=zfs.get("PreferredSubnetId") or found["SubnetIds"][0],
+        host=found.get("DNSName", ""),
+        throughput_mbps=zfs["ThroughputCapacity"],
+        ssd_gib=found.get("StorageCapacity", 0),
+        ssd_iops=zfs.get("DiskIopsConfiguration", {}).get("Iops", 0),
+    )
+
+
+def is_allowed(aws: Aws, arn: str) -> bool:
+    """Says whether a volume is tagged flipbench=allowed. DescribeVolumes leaves tags out."""
+    pages = aws("fsx").get_paginator("list_tags_for_resource").paginate(ResourceARN=arn)
+    return any(ALLOWED_TAG in page.get("Tags", []) for page in pages)
+
+
+def tagging_command(arn: str) -> str:
+    return f"aws fsx tag-resource --resource-arn {arn} --tags Key=flipbench,Value=allowed"
+
+
+def _update(action: Any) -> VolumeUpdate:
+    status, failure = action["Status"], None
+    if status in ("FAILED", "CANCELLED"):
+        failure = action.get("FailureDetails", {}).get("Message", status.lower())
+    return VolumeUpdate(action["RequestTime"].timestamp(), status not in _ENDED, failure)

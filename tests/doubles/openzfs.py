@@ -1,0 +1,122 @@
+"""The FSx API for one OpenZFS file system and its volume ZFS_VOLUME, for the `aws` fixture.
+
+Calls about anything else go on to the double that was added before it, so it can stand beside FSx for ONTAP.
+"""
+
+import copy
+import datetime
+
+from botocore.validate import validate_parameters
+
+from tests.doubles.aws import Refusal
+
+ZFS_FILE_SYSTEM, ZFS_VOLUME = "fs-0f5000000000000aa", "fsvol-0f5000000000000aa"
+OPENZFS = {"kind": "fsx-openzfs", "volume": ZFS_VOLUME}
+_ARN = "arn:aws:fsx:us-east-1:123456789012"
+_VOLUME_ARN = f"{_ARN}:volume/{ZFS_FILE_SYSTEM}/{ZFS_VOLUME}"
+
+
+class OpenZfsDouble:
+    service = "fsx"
+    # The other double's replies are not ours to check.
+    passes_on = True
+
+    def __init__(self, now, subnet, other=None):
+        self.now, self.other = now, other
+        self.volume_tags = {"flipbench": "allowed"}
+        self.file_system = {
+            "FileSystemId": ZFS_FILE_SYSTEM,
+            "FileSystemType": "OPENZFS",
+            "ResourceARN": f"{_ARN}:file-system/{ZFS_FILE_SYSTEM}",
+            "DNSName": f"{ZFS_FILE_SYSTEM}.fsx.us-east-1.example",
+            "Lifecycle": "AVAILABLE",
+            "StorageType": "SSD",
+            "StorageCapacity": 1024,
+            "SubnetIds": [subnet],
+            "Tags": [{"Key": "flipbench", "Value": "allowed"}],
+            "OpenZFSConfiguration": {
+                "DeploymentType": "SINGLE_AZ_1",
+                "ThroughputCapacity": 256,
+                "DiskIopsConfiguration": {"Mode": "USER_PROVISIONED", "Iops": 4072},
+            },
+        }
+        self._configuration = {
+            "VolumePath": "/fsx/bench",
+            "RecordSizeKiB": 128,
+            "DataCompressionType": "NONE",
+            "ReadOnly": False,
+            "NfsExports": [{"ClientConfigurations": [{"Clients": "*", "Options": ["rw", "crossmnt"]}]}],
+        }
+        self.actions, self.update_seconds = [], 25
+        # The reason for which the next update fails.
+        self.update_failure = None
+
+    @property
+    def configuration(self):
+        """The volume's, once the updates that are due have ended."""
+        for action in self.actions:
+            due = self.now() >= action["RequestTime"].timestamp() + self.update_seconds
+            if action["Status"] == "IN_PROGRESS" and due and self.update_failure:
+                action.update(Status="FAILED", FailureDetails={"Message": self.update_failure})
+                self.update_failure = None
+            elif action["Status"] == "IN_PROGRESS" and due:
+                action["Status"] = "COMPLETED"
+                self._configuration |= action["TargetVolumeValues"]["OpenZFSConfiguration"]
+        return self._configuration
+
+    def DescribeFileSystems(self, request):
+        if request.get("FileSystemIds") != [ZFS_FILE_SYSTEM]:
+            return self._pass_on("DescribeFileSystems", request, "FileSystemNotFound")
+        return self._checked("DescribeFileSystems", {"FileSystems": [self.file_system]})
+
+    def DescribeVolumes(self, request):
+        if request.get("VolumeIds") != [ZFS_VOLUME]:
+            return self._pass_on("DescribeVolumes", request, "VolumeNotFound")
+        return self._checked("DescribeVolumes", {"Volumes": [self._volume()]})
+
+    def ListTagsForResource(self, request):
+        if request["ResourceARN"] != _VOLUME_ARN:
+            return self._pass_on("ListTagsForResource", request, "ResourceNotFound")
+        tags = [{"Key": key, "Value": value} for key, value in self.volume_tags.items()]
+        return self._checked("ListTagsForResource", {"Tags": tags} if tags else {})
+
+    def UpdateVolume(self, request):
+        if request["VolumeId"] != ZFS_VOLUME:
+            return self._pass_on("UpdateVolume", request, "VolumeNotFound")
+        wanted = request["OpenZFSConfiguration"]
+        if wanted.get("RecordSizeKiB", 4) not in [4 << doublings for doublings in range(9)]:
+            raise Refusal("BadRequest", "No such record size.")
+        if wanted.get("DataCompressionType", "NONE") not in ("NONE", "ZSTD", "LZ4"):
+            raise Refusal("BadRequest", "No such compression.")
+        if any(action["Status"] == "IN_PROGRESS" for action in self._volume()["AdministrativeActions"]):
+            raise Refusal("BadRequest", "An update is in progress.")
+        action = {
+            "AdministrativeActionType": "VOLUME_UPDATE",
+            "RequestTime": datetime.datetime.fromtimestamp(self.now(), datetime.UTC),
+            "Status": "IN_PROGRESS",
+            "TargetVolumeValues": {"OpenZFSConfiguration": wanted},
+        }
+        self.actions.insert(0, action)
+        return self._checked("UpdateVolume", {"Volume": self._volume()})
+
+    def _volume(self):
+        return {
+            "VolumeId": ZFS_VOLUME,
+            "FileSystemId": ZFS_FILE_SYSTEM,
+            "ResourceARN": _VOLUME_ARN,
+            "Name": "bench",
+            "VolumeType": "OPENZFS",
+            "Lifecycle": "AVAILABLE",
+            "OpenZFSConfiguration": self.configuration,
+            # FSx lists only the latest.
+            "AdministrativeActions": self.actions[:50],
+        }
+
+    def _pass_on(self, operation, request, not_found):
+        if not hasattr(self.other, operation):
+            raise Refusal(not_found)
+        return getattr(self.other, operation)(request)
+
+    def _checked(self, operation, reply):
+        validate_parameters(reply, self.aws.client("fsx").meta.service_model.operation_model(operation).output_shape)
+        return copy.deepcopy(reply)
