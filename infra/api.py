@@ -46,7 +46,15 @@ class Api(Construct):
             "ReadOnlyPolicy", "Read flipbench studies, and check plans", ("GET", "/*"), ("POST", "/plans")
         )
         self.submitter_policy = self._policy(
-            "SubmitterPolicy", "Start, cancel, schedule and read flipbench studies", ("*", "/*")
+            "SubmitterPolicy",
+            "Start, cancel, schedule and read flipbench studies",
+            ("GET", "/*"),
+            ("POST", "/*"),
+            ("PUT", "/schedules/*"),
+            ("DELETE", "/schedules/*"),
+        )
+        self.deleter_policy = self._policy(
+            "DeleterPolicy", "Delete flipbench studies, with their results", ("DELETE", "/studies/*")
         )
         logging = "Gateway logs need a role that is set for the whole account, which this stack must not replace."
         waive(self._api, "APIG1", logging)

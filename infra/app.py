@@ -5,6 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from aws_cdk import Tags
+
 from flipbench.core.errors import FlipbenchError
 from functions import relay
 from infra import downloads, packaging
@@ -28,7 +30,9 @@ def synthesize(build: Path) -> None:
     packaging.build_runner(assets / "runner.pyz")
 
     Service(app, options, code=code, assets=assets)
-    Lab(app, options.name)
+    lab = Lab(app, options.name)
+    for key, value in options.stack_tags.items():
+        Tags.of(lab).add(key, value)
     app.synth()
 
 

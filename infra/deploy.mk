@@ -1,4 +1,4 @@
-# These need AWS credentials. STACK, VPC, SUBNETS and ALERTS are described in docs/deploying.md.
+# These need AWS credentials. Their variables, such as STACK and VPC, are described in docs/deploying.md.
 .PHONY: deploy deploy-lab destroy destroy-lab live-test
 
 deploy deploy-lab destroy destroy-lab live-test: export FLIPBENCH_STACK := $(or $(STACK),$(FLIPBENCH_STACK))

@@ -113,6 +113,7 @@ def _cdk(options: Options, *arguments: str) -> None:
 def main(command: str) -> None:
     commands = {"deploy": deploy, "deploy-lab": deploy_lab, "destroy": destroy, "destroy-lab": destroy_lab}
     variables = {"name": "FLIPBENCH_STACK", "vpc": "VPC", "subnets": "SUBNETS", "email": "ALERTS"}
+    variables |= {"keep_days": "KEEP_DAYS", "tags": "TAGS", "old_bucket": "OLD_BUCKET"}
     try:
         commands[command](Options.read(lambda key: os.environ.get(variables[key])))
     except KeyboardInterrupt:

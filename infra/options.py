@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Self
 
 from flipbench.core.errors import BadInput
+from flipbench.core.study.tags import parse_tags, tags_from_text
+
+_NONE = "none"
+# They are passed in each function's environment, which holds 4 KB in all.
+_MAX_TAGS_BYTES = 1500
 
 
 @dataclass(frozen=True)
@@ -15,16 +20,35 @@ class Options:
     vpc: str = ""
     subnets: tuple[str, ...] = ()
     email: str = ""
+    # Days after which raw fio output expires. "0", like none, keeps it.
+    keep_days: str = ""
+    # KEY=VALUE, with commas between them. "none" takes an earlier deployment's away.
+    tags: str = ""
+    # An earlier stack's bucket, whose bundles the service may read. "none" takes it away.
+    old_bucket: str = ""
 
     @classmethod
     def read(cls, context: Callable[[str], object]) -> Self:
-        name, vpc, subnets, email = (str(context(key) or "").strip() for key in ("name", "vpc", "subnets", "email"))
-        return cls(name or cls.name, vpc, tuple(dict.fromkeys(subnets.replace(",", " ").split())), email)
+        given = {field.name: str(context(field.name) or "").strip() for field in fields(cls)}
+        subnets = tuple(dict.fromkeys(given.pop("subnets").replace(",", " ").split()))
+        return cls(subnets=subnets, **{key: value for key, value in given.items() if value})
 
     @property
     def context(self) -> dict[str, str]:
-        chosen = {"name": self.name, "vpc": self.vpc, "subnets": ",".join(self.subnets), "email": self.email}
+        chosen = asdict(self) | {"subnets": ",".join(self.subnets)}
         return {key: value for key, value in chosen.items() if value}
+
+    @property
+    def raw_output_days(self) -> int | None:
+        return int(self.keep_days or 0) or None
+
+    @property
+    def stack_tags(self) -> dict[str, str]:
+        return tags_from_text(self.tags)
+
+    @property
+    def readable_bucket(self) -> str | None:
+        return None if self.old_bucket in ("", _NONE) else self.old_bucket
 
     def __post_init__(self) -> None:
         # SSM keeps document names that start with these words for itself.
@@ -43,3 +67,22 @@ class Options:
             raise BadInput("SUBNETS" if self.vpc else "VPC", "This is missing. Give both VPC and SUBNETS, or neither.")
         if self.email and not re.fullmatch(r"[^@\s]+@[^@\s]+", self.email):
             raise BadInput("ALERTS", f"'{self.email}' is not an email address. Correct it, or leave it out.")
+        if not re.fullmatch("[0-9]{0,5}", self.keep_days):
+            raise BadInput("KEEP_DAYS", f"'{self.keep_days}' is not a number of days. Give one such as 90, or 0.")
+        if self.old_bucket and not re.fullmatch(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", self.old_bucket):
+            raise BadInput("OLD_BUCKET", f"'{self.old_bucket}' is not a bucket's name. Give the name, without s3://.")
+        self._check_tags()
+
+    def _check_tags(self) -> None:
+        if self.tags in ("", _NONE):
+            return
+        if any("=" not in pair for pair in self.tags.split(",") if pair.strip()):
+            raise BadInput("TAGS", f"'{self.tags}' is not a list of tags. Write it like team=storage,env=test.")
+        if len(self.tags.encode()) > _MAX_TAGS_BYTES:
+            raise BadInput("TAGS", f"These are too long together. Keep to {_MAX_TAGS_BYTES:,} bytes.")
+        try:
+            parse_tags(self.stack_tags)
+        except ValueError as error:
+            raise BadInput("TAGS", str(error)) from None
+        if not all(self.stack_tags.values()):
+            raise BadInput("TAGS", "CloudFormation refuses a tag without a value. Give each one.")

@@ -19,7 +19,8 @@ def _allow(actions: str, *resources: str, when: dict[str, str | list[str]] | Non
 
 
 class Permissions:
-    def __init__(self, stack: Stack, client_role_arn: str) -> None:
+    def __init__(self, stack: Stack, client_role_arn: str, old_bucket: str | None = None) -> None:
+        self._old_bucket = old_bucket
         self._stack, self._names, self._client_role_arn = stack, Names(stack.name), client_role_arn
         self._bucket = arn("s3", stack.bucket, region="", account="")
         self._tagging: dict[str, str | list[str]] = {f"aws:RequestTag/{_STACK_TAG}": stack.name}
@@ -29,6 +30,7 @@ class Permissions:
         return [
             self._table(),
             *self._objects(read=["bundles", "incoming", "tasks"], write=["bundles", "tasks"]),
+            _allow("s3:PutObjectTagging", f"{self._bucket}/bundles/*"),
             *self._instances(),
             *self._commands(),
             *self._volumes(),
@@ -59,6 +61,8 @@ class Permissions:
         return [
             self._table(),
             *self._objects(read=["bundles"]),
+            _allow("s3:DeleteObject", f"{self._bucket}/bundles/*"),
+            *self._old_bundles(),
             self._starting(),
             _allow("states:StopExecution", self._names.executions_arn),
             _allow("scheduler:CreateSchedule scheduler:UpdateSchedule scheduler:DeleteSchedule", schedules),
@@ -92,6 +96,13 @@ class Permissions:
             _allow("s3:GetObject", *(f"{self._bucket}/{prefix}/*" for prefix in read)),
         ]
         return reading + [_allow("s3:PutObject", f"{self._bucket}/{prefix}/*") for prefix in write]
+
+    def _old_bundles(self) -> Statements:
+        """Reading the bundles in an earlier stack's bucket, which `flipbench reindex` adopts where they are."""
+        if self._old_bucket is None:
+            return []
+        bucket = arn("s3", self._old_bucket, region="", account="")
+        return [_allow("s3:ListBucket", bucket), _allow("s3:GetObject", f"{bucket}/bundles/*")]
 
     def _starting(self) -> iam.PolicyStatement:
         return _allow("states:StartExecution", self._stack.state_machine)

@@ -27,9 +27,11 @@ class Service(cdk.Stack):
     def __init__(self, scope: Construct, options: Options, *, code: Path, assets: Path) -> None:
         """`code` is the functions' package, and `assets` is copied to the bucket. Both are folders."""
         super().__init__(scope, options.name, description="flipbench: what a storage change costs, and why")
+        for key, value in options.stack_tags.items():
+            cdk.Tags.of(self).add(key, value)
         names = Names(options.name)
         network = Network(self, options)
-        storage = Storage(self, assets)
+        storage = Storage(self, assets, options.raw_output_days)
         clients = Clients(self, names, storage.bucket)
         notices = Notices(self, names, options.email)
         schedules = Schedules(self, names)
@@ -49,8 +51,10 @@ class Service(cdk.Stack):
             schedule_group=schedules.group,
             schedule_role=schedules.role.role_arn,
             scheduled_function=names.function_arn("scheduled"),
+            tags=",".join(f"{key}={value}" for key, value in options.stack_tags.items()),
         )
-        functions = Functions(self, stack, code, network, Permissions(stack, clients.role.role_arn))
+        permissions = Permissions(stack, clients.role.role_arn, options.readable_bucket)
+        functions = Functions(self, stack, code, network, permissions)
         workflow = Workflow(self, names, functions)
         api = Api(self, names, functions.api)
         alarms = Alarms(self, names, notices.topic, workflow.state_machine, functions)
@@ -61,6 +65,7 @@ class Service(cdk.Stack):
             "ApiUrl": api.url,
             "ReadOnlyPolicy": api.read_only_policy.managed_policy_arn,
             "SubmitterPolicy": api.submitter_policy.managed_policy_arn,
+            "DeleterPolicy": api.deleter_policy.managed_policy_arn,
             "NodePolicy": clients.node_policy.managed_policy_arn,
             "Vpc": network.vpc,
             "Subnets": stack.subnets,
@@ -68,7 +73,7 @@ class Service(cdk.Stack):
             "RelaySecurityGroup": network.relay_group,
         }
         # For `flipbench doctor`, and for the next deployment.
-        others = {output_key(field): value for field, value in asdict(stack).items()}
+        others = {output_key(field): value for field, value in asdict(stack).items() if value}
         others["Options"] = json.dumps(options.context)
         for key, value in (others | exported).items():
             export_name = names.of(key) if key in exported else None

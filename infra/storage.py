@@ -10,6 +10,7 @@ from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_s3_deployment as deployment
 from constructs import Construct
 
+from flipbench.workflow.engines.cloud.s3 import RAW_OUTPUT_TAG
 from infra.nag import waive, waive_wildcards
 
 # Kept, unless the stack's very first deployment fails and they are still empty.
@@ -22,7 +23,7 @@ def log_group(scope: Construct, name: str) -> logs.LogGroup:
 
 
 class Storage(Construct):
-    def __init__(self, scope: Construct, assets: Path) -> None:
+    def __init__(self, scope: Construct, assets: Path, raw_output_days: int | None) -> None:
         super().__init__(scope, "Storage")
         scratch = Duration.days(_SCRATCH_DAYS)
         self.bucket = s3.Bucket(
@@ -43,6 +44,11 @@ class Storage(Construct):
                 ),
             ],
         )
+        if raw_output_days:
+            # A rule's prefix has no wildcards, so the files under each bundle's blocks/ are picked out by a tag.
+            self.bucket.add_lifecycle_rule(
+                prefix="bundles/", tag_filters=dict([RAW_OUTPUT_TAG]), expiration=Duration.days(raw_output_days)
+            )
         waive(self.bucket, "S1", "It holds measurements and no secret. Access logs would outgrow the results.")
 
         self.table = dynamodb.Table(

@@ -3,6 +3,7 @@
 Synthesis takes many seconds, so it runs once, in its own process, and is kept until one of its inputs changes.
 """
 
+import dataclasses
 import fcntl
 import functools
 import hashlib
@@ -16,7 +17,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 ACCOUNT, REGION = "123456789012", "us-east-1"
-_INPUTS = ["infra/*.py", "statemachines/*", "runner/documents/*", "src/flipbench/world.py", "requirements.lock"]
+_INPUTS = ["infra/*.py", "statemachines/*", "runner/documents/*", "src/flipbench/core/world.py", "requirements.lock"]
 _NOT_INPUTS = {"app.py", "deploy.py", "lab_smb.py", "live_test.py"}
 
 # Per type: the property that names it, and its ARN's service and resource.
@@ -192,7 +193,13 @@ class Template:
         prefixes = {name: f"Functions{name.title()}Role" for name in self.functions}
         prefixes |= {"client": "ClientsRole", "workflow": "WorkflowRole", "scheduler": "SchedulesRole"}
         roles = {name: self._role(self.id_of("AWS::IAM::Role", prefix)) for name, prefix in prefixes.items()}
-        for name, prefix in {"reader": "ApiReadOnly", "submitter": "ApiSubmitter", "node": "ClientsNode"}.items():
+        policies = {
+            "reader": "ApiReadOnly",
+            "submitter": "ApiSubmitter",
+            "deleter": "ApiDeleter",
+            "node": "ClientsNode",
+        }
+        for name, prefix in policies.items():
             policy = self.properties(self.id_of("AWS::IAM::ManagedPolicy", prefix))
             roles[name] = Role(f"arn:aws:iam::{ACCOUNT}:role/{name}", policy["PolicyDocument"]["Statement"])
         return roles
@@ -240,6 +247,9 @@ def _synthesize(folder):
         kept.mkdir()
         app = checked_app(str(out))
         existing = Options("existing", "vpc-0123456789abcdef0", ("subnet-0123456789abcdef0",), "storage@example.com")
+        existing = dataclasses.replace(
+            existing, keep_days="90", tags="team=storage,cost centre=7", old_bucket="old-one"
+        )
         for options in (Options(), existing):
             Service(app, options, code=empty, assets=empty)
         Lab(app, Options.name)

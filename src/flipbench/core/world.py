@@ -98,6 +98,8 @@ class Stack:
     schedule_group: str
     schedule_role: str
     scheduled_function: str
+    # For all that a study creates: comma-separated KEY=VALUE.
+    tags: str = ""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ def build_result(record: Record, evidence: Evidence) -> Result:
         cause=record.cause,
         gate="fail",
         bundle=record.bundle,
+        description=record.description,
         series=record.series,
         labels=record.labels,
         seed=plan.seed if plan else None,

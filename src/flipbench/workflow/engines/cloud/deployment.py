@@ -45,6 +45,8 @@ def output_key(field: str) -> str:
 
 def world_of(service: dict[str, str]) -> World:
     """What the stack's functions reach, with this user's credentials. `service` is its outputs."""
-    stack = Stack(**{field.name: service[output_key(field.name)] for field in dataclasses.fields(Stack)})
+    keys = {field.name: output_key(field.name) for field in dataclasses.fields(Stack)}
+    # An empty field has no output.
+    stack = Stack(**{name: service[key] for name, key in keys.items() if key in service})
     # Nobody outside the stack frees a lease, so there is never a study to wake.
     return cloud_world(DynamoTable(stack.table), Ec2Fleets(stack, time.time), S3Files, lambda _: None, stack, time.time)

@@ -7,6 +7,8 @@ from pathlib import PurePosixPath
 from flipbench.aws import sdk
 
 LINK_SECONDS = 900
+# On fio's own files, which no result needs, so that the bucket can expire them.
+RAW_OUTPUT_TAG = ("flipbench-content", "raw")
 _AT_ONCE = 16
 _CONTENT_TYPES = {".html": "text/html; charset=utf-8", ".json": "application/json"}
 
@@ -51,4 +53,8 @@ class S3Files:
 
     def _write(self, name: str, content: bytes) -> None:
         kind = _CONTENT_TYPES.get(PurePosixPath(name).suffix, "text/plain; charset=utf-8")
-        self._s3.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=content, ContentType=kind)
+        request = {"Bucket": self._bucket, "Key": self._prefix + name, "Body": content, "ContentType": kind}
+        # Job files stay, since the report shows them.
+        if name.startswith("blocks/") and not name.endswith(".fio"):
+            request["Tagging"] = "=".join(RAW_OUTPUT_TAG)
+        self._s3.put_object(**request)

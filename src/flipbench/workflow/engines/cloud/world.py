@@ -21,7 +21,8 @@ def now() -> float:
 
 
 def stack_world() -> World:
-    stack = Stack(**{field.name: os.environ[f"FLIPBENCH_{field.name.upper()}"] for field in dataclasses.fields(Stack)})
+    variables = {field.name: f"FLIPBENCH_{field.name.upper()}" for field in dataclasses.fields(Stack)}
+    stack = Stack(**{name: os.environ[variable] for name, variable in variables.items() if variable in os.environ})
     table = DynamoTable(stack.table)
     return cloud_world(
         table=table,
