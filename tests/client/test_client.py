@@ -126,6 +126,19 @@ def test_an_answer_that_is_not_ours_ends_with_what_to_check(wire, answer, said):
         Client(GATEWAY).status("x")
 
 
+def test_a_bad_gateway_points_to_the_functions_log(wire):
+    wire.answers = [(502, {"message": "Internal server error"})] * 4
+    with pytest.raises(FlipbenchError, match="log of the stack's api function") as raised:
+        Client(GATEWAY).status("x")
+    assert "Check that it is" not in str(raised.value)
+
+
+def test_an_oversized_study_is_refused_before_it_is_sent(wire):
+    with pytest.raises(BadInput, match=r"The study is 1\d(\.\d+)? MiB .* takes 256 KiB"):
+        Client(GATEWAY).submit({"name": "n" * 12_000_000})
+    assert wire.requests == []
+
+
 def test_a_download_stays_in_its_folder_and_is_no_bundle_until_it_is_whole(wire, tmp_path):
     files = [{"name": name, "url": "https://bucket.example/"} for name in ("bundle.json", "plan.json", "../outside")]
     wire.answers = [(200, {"files": files, "next": None}), *[(200, {})] * 3]

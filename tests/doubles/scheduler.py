@@ -7,7 +7,29 @@ import zoneinfo
 from tests.doubles.aws import Refusal
 
 _RATE = re.compile(r"rate\([1-9][0-9]* (minute|hour|day)s?\)")
-_CRON = re.compile(r"cron\(\S+ \S+ (\? \S+ [^?\s]+|[^?\s]+ \S+ \?) \S+\)")
+# Each field of a cron expression: its values, and the forms that stand alone, in which {} is a value.
+_FIELDS = [
+    (range(60), []),
+    (range(24), []),
+    (range(1, 32), [r"\?", "LW?", "{}W"]),
+    ([*range(1, 13), *"JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()], []),
+    ([*range(1, 8), *"SUN MON TUE WED THU FRI SAT".split()], [r"\?", "L", "{}L", "{}#[1-5]"]),
+    (range(1970, 2200), []),
+]
+
+
+def _is_expression(text):
+    if not (cron := re.fullmatch(r"cron\((.*)\)", text)):
+        return bool(_RATE.fullmatch(text))
+    parts = cron[1].split(" ")
+    if len(parts) != len(_FIELDS) or (parts[2] == "?") == (parts[4] == "?"):
+        return False
+    for part, (values, alone) in zip(parts, _FIELDS, strict=True):
+        value = f"0?({'|'.join(map(str, values))})"
+        item = rf"(\*|{value}(-{value})?)(/[1-9][0-9]?)?"
+        if not any(re.fullmatch(form, part) for form in [f"{item}(,{item})*", *(f.format(value) for f in alone)]):
+            return False
+    return True
 
 
 class Scheduler:
@@ -42,7 +64,7 @@ class Scheduler:
         expression, target = request["ScheduleExpression"], request["Target"]
         sound = {
             "Name": re.fullmatch(r"[0-9a-zA-Z\-_.]{1,64}", request["Name"]),
-            "Schedule Expression": len(expression) <= 256 and any(p.fullmatch(expression) for p in (_RATE, _CRON)),
+            "Schedule Expression": len(expression) <= 256 and _is_expression(expression),
             "timezone": request.get("ScheduleExpressionTimezone", "UTC") in zoneinfo.available_timezones(),
             "FlexibleTimeWindow": request["FlexibleTimeWindow"] == {"Mode": "OFF"},
             "RoleArn": re.fullmatch(r"arn:aws(-[a-z]+)?:iam::\d{12}:role/[\w+=,.@/-]+", target["RoleArn"]),

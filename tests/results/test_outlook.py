@@ -36,13 +36,19 @@ def test_every_example_plans_within_the_default_limit(example, offline):
     assert sum(most for _, most in spans(outlook).values()) == pytest.approx(outlook.cost_usd.max, abs=0.001)
 
 
-@pytest.mark.parametrize("example", ["smb-encryption", "fsync-cost"])
-def test_without_credentials_plan_never_loads_boto3(example, flipbench):
-    done = flipbench("plan", EXAMPLES / f"{example}.yaml", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
+def test_the_plan_of_a_local_study_never_loads_boto3(flipbench):
+    done = flipbench("plan", EXAMPLES / "fsync-cost.yaml", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "pydantic" in done.stderr
     assert "botocore" not in done.stderr
-    notices = " ".join(json.loads(done.stdout)["notices"])
-    assert ("not looked up: fsvol-0123456789abcdef0" in notices) == (example == "smb-encryption")
+
+
+def test_without_credentials_a_plan_says_what_it_did_not_look_up(offline):
+    assert "No AWS credentials were found, so these were not looked up: fsvol-" in " ".join(offline(target=FSX).notices)
+
+
+def test_a_profile_that_does_not_exist_is_named_and_the_plan_is_still_made(offline, monkeypatch):
+    monkeypatch.setenv("AWS_PROFILE", "mistyped")
+    assert "profile (mistyped) could not be found" in " ".join(offline(target=FSX).notices)
 
 
 def test_small_writes_to_elastic_efs_are_priced_at_32_kib_each(offline):

@@ -23,6 +23,7 @@ from flipbench.api.resolver import Resolver
 from flipbench.api.views import Views
 from flipbench.core import units
 from flipbench.core.errors import BadInput, NotFound
+from flipbench.core.study.document import MAX_BYTES
 from flipbench.results.bundle import layout
 from flipbench.workflow.engines.local.engine import Engine
 
@@ -98,9 +99,10 @@ class _Handler(BaseHTTPRequestHandler):
             raise Refused(HTTPStatus.LENGTH_REQUIRED, "The body has no length. Send it whole.", "Content-Length")
         try:
             return self.rfile.read(units.parse_count(self.headers.get("Content-Length", "0"), 0, _MAX_BODY_BYTES))
-        except ValueError as error:
+        except ValueError:
             self.close_connection = True
-            raise BadInput("Content-Length", str(error)) from None
+            fix = f"Send a study of at most {MAX_BYTES // 1024} KiB."
+            raise BadInput("Content-Length", f"The request is too large, or this is not its length. {fix}") from None
 
     def _check_site(self) -> None:
         hosts = self.server.hosts

@@ -1,7 +1,25 @@
 """boto3 clients, made on first use so that a local run never imports boto3."""
 
+import os
 from functools import cache
 from typing import Any
+
+
+def session(profile: str | None = None) -> Any:
+    """Returns a new boto3 session. AWS_REGION comes first, as in AWS's command line; boto3 alone ignores it."""
+    import boto3
+
+    return boto3.Session(profile_name=profile, region_name=os.environ.get("AWS_REGION") or None)
+
+
+def has_credentials() -> bool:
+    """Returns whether botocore finds credentials without the instance metadata address, which off EC2 takes seconds."""
+    from botocore.credentials import create_credential_resolver
+    from botocore.session import Session
+
+    chain = create_credential_resolver(Session())
+    chain.remove("iam-role")
+    return chain.load_credentials() is not None
 
 
 @cache
@@ -9,6 +27,8 @@ def client(service: str, region: str | None = None) -> Any:
     import boto3
     from botocore.config import Config
 
+    if boto3.DEFAULT_SESSION is None:
+        boto3.DEFAULT_SESSION = session()
     config = Config(
         retries={"mode": "standard", "max_attempts": 5},
         connect_timeout=10,

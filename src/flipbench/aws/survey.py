@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from flipbench.aws.credentials import configured_region, credentials_configured
+from flipbench.aws import sdk
 from flipbench.aws.instances import capacities
 from flipbench.aws.prices import look_up_prices
 from flipbench.core.diagnosis import published
@@ -24,8 +24,8 @@ _Aws = Callable[..., Any]
 
 
 def survey(plan: Plan, aws: _Aws) -> tuple[Inventory, list[str]]:
-    """An inventory with all that could be found, and notices of what could not."""
-    region = configured_region()
+    """Returns an inventory with all that could be found, and notices of what could not."""
+    region = _region()
     inventory = Inventory(
         targets=[TargetFacts() for _ in plan.rig.targets],
         fleets=[Fleet(capacities=_published(spec)) for spec in plan.rig.fleets],
@@ -39,12 +39,14 @@ def survey(plan: Plan, aws: _Aws) -> tuple[Inventory, list[str]]:
         return aws(*arguments)
 
     look_ups = dict(_look_ups(plan, inventory, client, region or ""))
-    if not credentials_configured() or not region:
-        lacking = "credentials were" if region or not credentials_configured() else "region was"
-        return inventory, [f"No AWS {lacking} found, so these were not looked up: {', '.join(look_ups)}."]
     failures = dict.fromkeys(look_ups, _LATE)
+    skipped: list[str] = []
 
     def look_up_all() -> None:
+        # Finding credentials may run a program or call a container's agent, so it too is given up on in time.
+        if lack := _missing_access(region):
+            skipped.append(f"{lack}, so these were not looked up: {', '.join(look_ups)}.")
+            return
         for subject, look_up in look_ups.items():
             try:
                 look_up()
@@ -56,8 +58,29 @@ def survey(plan: Plan, aws: _Aws) -> tuple[Inventory, list[str]]:
     worker.start()
     worker.join(_PATIENCE_SECONDS)
     given_up.set()
-    notices = [f"Could not look up {subject}: {why}" for subject, why in failures.items() if why]
+    notices = skipped or [f"Could not look up {subject}: {why}" for subject, why in failures.items() if why]
     return inventory.model_copy(deep=True), notices
+
+
+def _region() -> str | None:
+    """Returns the configured region. A profile that cannot be read has none, and `_missing_access` says why."""
+    from botocore.exceptions import BotoCoreError
+
+    try:
+        region: str | None = sdk.session().region_name
+    except BotoCoreError:
+        return None
+    return region
+
+
+def _missing_access(region: str | None) -> str | None:
+    """Returns why AWS cannot be asked, or None if it can."""
+    try:
+        if not sdk.has_credentials():
+            return "No AWS credentials were found"
+    except Exception as error:
+        return f"The AWS credentials could not be read ({str(error).rstrip('.')})"
+    return None if region else "No AWS region was found"
 
 
 def _published(spec: Clients | None) -> dict[str, float]:

@@ -13,14 +13,17 @@ import urllib3
 from pydantic import ValidationError
 
 from flipbench.api.models import Link, ProblemDetails
+from flipbench.aws import sdk
 from flipbench.core import units
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound, Problem
+from flipbench.core.study.document import MAX_BYTES
 
 AT_ONCE = 8
 _PAUSES_SECONDS = (0.25, 1, 3)
 _RETRYABLE_STATUSES = (429, 500, 502, 503, 504)
 # API Gateway gives up after 29 s.
 _TIMEOUT = urllib3.Timeout(connect=10, read=60)
+_SEE_LOG = "See the log of the stack's api function, such as flipbench-api, under Monitor in Lambda's console."
 _GATEWAY = re.compile(r"\.execute-api\.([a-z0-9-]+)\.(?:vpce\.)?amazonaws\.com(?:\.cn)?$")
 
 
@@ -52,6 +55,10 @@ class Transport:
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
+        # A server may hang up on a body that is far too large, before it says why.
+        if body and len(body) > MAX_BYTES:
+            sizes = f"{units.format_bytes(len(body))} with its job files, and the API takes {MAX_BYTES // 1024} KiB"
+            raise BadInput("", f"The study is {sizes}. Split it into several studies.")
         given = urlencode({k: v for k, v in (query or {}).items() if v is not None}, quote_via=quote)
         url = f"{self.url}{path}?{given}" if given else self.url + path
         sent = {**(headers or {}), **({"Content-Type": "application/json"} if body else {})}
@@ -103,16 +110,14 @@ class Transport:
             message = f"Could not sign the request: {str(error).rstrip('.')}. Log in to AWS, or set AWS_PROFILE."
             raise FlipbenchError(message) from None
         if not region:
-            raise FlipbenchError(f"{self._host} does not name its region. Set AWS_DEFAULT_REGION to the stack's.")
+            raise FlipbenchError(f"{self._host} does not name its region. Set AWS_REGION to the stack's.")
         request = AWSRequest(method, url, headers, body)
         SigV4Auth(frozen, "execute-api", region).add_auth(request)
         return dict(request.headers)
 
     @cached_property
     def _session(self) -> Any:
-        import boto3
-
-        return boto3.Session(profile_name=self._profile)
+        return sdk.session(self._profile)
 
     def _error(self, response: urllib3.BaseHTTPResponse) -> FlipbenchError:
         status = response.status
@@ -120,7 +125,9 @@ class Transport:
             problem = ProblemDetails.model_validate_json(response.data)
         except ValidationError:
             said = units.shown(response.data.decode(errors="replace"))
-            detail = f"{self.url} answered HTTP {status}: {said}. Check that it is a flipbench API."
+            # The gateway answers 502 for a function that crashed or could not start, and 500 for one that is throttled.
+            fix = _SEE_LOG if status >= 500 and not self._loopback else "Check that it is a flipbench API."
+            detail = f"{self.url} answered HTTP {status}: {said}. {fix}"
             problem = ProblemDetails(title="", status=0, detail=detail)
         if status in (401, 403) and not self._loopback:
             fix = "Check the address and its stage, and that your AWS identity has the stack's submitter policy."

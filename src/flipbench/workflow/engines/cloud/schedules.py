@@ -18,6 +18,7 @@ from flipbench.core.study.model import Study
 from flipbench.core.world import World
 from flipbench.results.bundle.result import timestamp
 from flipbench.workflow.engines.cloud import executions
+from flipbench.workflow.engines.cloud.expressions import EXAMPLES
 from flipbench.workflow.engines.cloud.repeats import resume
 
 _SCHEDULES, _STUDIES = "schedules", "scheduled-studies"
@@ -71,7 +72,7 @@ class Schedules:
             else:
                 self._forget(name)
             if error_code(error) == "ValidationException":
-                raise BadInput("expression", f"EventBridge Scheduler refused it: {error} Correct it.") from None
+                raise BadInput("expression", f"EventBridge Scheduler refused it: {error} {EXAMPLES}") from None
             raise
         return schedule
 
