@@ -12,8 +12,8 @@ _FIELDS = [
     (range(60), []),
     (range(24), []),
     (range(1, 32), [r"\?", "LW?", "{}W"]),
-    ([*range(1, 13), *"JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()], []),
-    ([*range(1, 8), *"SUN MON TUE WED THU FRI SAT".split()], [r"\?", "L", "{}L", "{}#[1-5]"]),
+    ([*range(1, 13), *["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]], []),
+    ([*range(1, 8), *["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]], [r"\?", "L", "{}L", "{}#[1-5]"]),
     (range(1970, 2200), []),
 ]
 
