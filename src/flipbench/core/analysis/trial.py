@@ -12,6 +12,7 @@ from flipbench.core.formats.trials import TrialSummary, readings_of
 # Clients that ran together for less of the trial than this are noted; for less than half, their sum is void.
 _GOOD_OVERLAP = 0.95
 _MIN_OVERLAP = 0.5
+_NOTABLE_OFFSET_SECONDS = 1
 
 
 def summarize_trial(
@@ -57,6 +58,7 @@ def summarize_trial(
         finding = _skewed(skew, overlap)
         trial.findings.append(finding)
         trial.failure = trial.failure or (finding if overlap < _MIN_OVERLAP else None)
+    _note_clocks(trial, reports)
     return trial
 
 
@@ -70,3 +72,16 @@ def _outcome(report: TrialReport, output: str, jobs: int, runtime_seconds: float
 def _skewed(skew_seconds: float, overlap: float) -> Finding:
     message = f"Clients started {skew_seconds:.1f} s apart, so they ran together for {overlap:.0%} of a trial."
     return new_finding("start-skew", message)
+
+
+def _note_clocks(trial: TrialSummary, reports: list[TrialReport]) -> None:
+    """Fails a trial of several clients if a clock is unchecked, since they may never have run at the same time."""
+    error = next((report.clock_error for report in reports if report.clock_error), None)
+    offset = max((report.clock_offset_seconds for report in reports), key=abs)
+    if error and len(reports) > 1:
+        message = f"A client's clock could not be checked, so the clients may not have run together: {error}."
+        trial.failure = trial.failure or new_finding("clock-off", message)
+    elif abs(offset) >= _NOTABLE_OFFSET_SECONDS:
+        direction = "ahead of" if offset > 0 else "behind"
+        message = f"A client's clock was {abs(offset):,.0f} s {direction} AWS's. Its times were corrected."
+        trial.findings.append(new_finding("clock-off", message))

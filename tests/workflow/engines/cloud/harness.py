@@ -79,6 +79,8 @@ class Cloud:
         self.around = lambda event, run: run()
         # Called with the seconds of each wait, before the clock moves.
         self.on_wait = lambda seconds: None
+        # A loopback server that stands in for S3's clock. Without one, clients do not check theirs.
+        self.clock_url = None
         self.steps = []
         self.events_seen = []
         self.template = self._with_network(synthesized())
@@ -98,6 +100,7 @@ class Cloud:
         with (
             OntapDouble(now=self.clock.now) as self.ontap,
             mock.patch.dict(os.environ, variables),
+            mock.patch("flipbench.workflow.engines.cloud.fleets.clock_url", lambda bucket: self.clock_url),
             mock.patch("flipbench.workflow.engines.cloud.world.now", self.clock.now),
             mock.patch(
                 f"{_MOTO}.component.state.wait.wait_function.wait_function.WaitFunction._wait_interval",

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 
-from flipbench.aws import instances
+from flipbench.aws import instances, sdk
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import ClientMachine, Command, Fleet, TargetFacts
@@ -50,6 +50,12 @@ class _ZippedResults(Mapping[str, bytes]):
         return len(self._names)
 
 
+def clock_url(bucket: str) -> str:
+    """Returns the bucket's own address, which every client can reach and whose replies carry AWS's time."""
+    link: str = sdk.client("s3").generate_presigned_url("head_bucket", {"Bucket": bucket})
+    return link.partition("?")[0]
+
+
 class Ec2Fleets:
     def __init__(self, stack: Stack, now: Callable[[], float]) -> None:
         self._stack, self._now = stack, now
@@ -87,6 +93,7 @@ class Ec2Fleets:
 
     def send(self, task: Task, spec: Clients | None) -> list[str]:
         assert spec, "local studies are refused before they get here"
+        task = task.model_copy(update={"clock_url": clock_url(self._stack.bucket)})
         tasks = S3Files(f"s3://{self._stack.bucket}/tasks/{task.study}")
         tasks.write({f"{task.name}.json": task.model_dump_json().encode()})
         document = self._stack.windows_document if spec.os == "windows" else self._stack.linux_document

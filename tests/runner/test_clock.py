@@ -1,0 +1,78 @@
+"""Clients whose clocks disagree with AWS's. A loopback server tells the time, as S3 does in a refusal."""
+
+import email.utils
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from flipbench.core.analysis.trial import summarize_trial
+from flipbench.core.formats.tasks import TrialReport
+from flipbench.workflow.engines.cloud.fleets import clock_url
+from flipbench_runner.clock import Clock
+from flipbench_runner.task import run_task
+from tests.runner.orders import task, trial
+
+
+class Refusing(BaseHTTPRequestHandler):
+    """The path is how many seconds it is ahead of this machine."""
+
+    def do_HEAD(self):
+        self.send_response_only(403)
+        if self.path != "/none":
+            self.send_header("Date", email.utils.formatdate(time.time() + float(self.path[1:]), usegmt=True))
+        self.end_headers()
+
+
+@pytest.fixture
+def server():
+    with HTTPServer(("127.0.0.1", 0), Refusing) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{running.server_port}"
+        running.shutdown()
+
+
+def run(folder, url, start_at=None):
+    (folder / "data").mkdir()
+    (folder / "work").mkdir()
+    order = task(folder / "data", clock_url=url, trials=[trial(start_at=start_at)])
+    order["mounts"]["i-2"] = order["mounts"]["i-1"]
+    run_task(order, "i-1", folder / "work", threading.Event(), {})
+    results = folder / "work" / "task-1"
+    report = TrialReport(**json.loads((results / "trial-000.run.json").read_text()))
+    return report, (results / "trial-000.json").read_text()
+
+
+@pytest.mark.parametrize("ahead", [60, -3600])
+def test_the_offset_is_found(server, ahead):
+    assert Clock(f"{server}/{ahead}", precise=True).offset_seconds == pytest.approx(-ahead, abs=0.75)
+
+
+def test_a_right_clock_is_left_alone(server):
+    clock = Clock(f"{server}/0", precise=True)
+    assert (clock.offset_seconds, clock.error) == (0, None)
+
+
+def test_a_client_whose_clock_is_behind_starts_at_the_agreed_time_and_the_trial_says_so(server, tmp_path):
+    # By its own clock the start is an hour away, which the test's time limit would not allow.
+    agreed = time.time() + 3600
+    report, output = run(tmp_path, f"{server}/3600", start_at=agreed)
+
+    summary = summarize_trial("t", "w", "a", 1, None, [(report, output)])
+
+    assert agreed <= report.started_at < agreed + 60
+    assert summary.failure is None
+    assert [finding.code for finding in summary.findings] == ["clock-off"]
+    assert "behind AWS's" in summary.findings[0].message
+
+
+def test_clients_are_not_added_up_if_a_clock_could_not_be_checked(server, tmp_path):
+    ran = run(tmp_path, f"{server}/none")
+    assert summarize_trial("t", "w", "a", 1, None, [ran, ran]).failure.code == "clock-off"
+    assert summarize_trial("t", "w", "a", 1, None, [ran]).failure is None
+
+
+def test_clients_are_sent_to_the_buckets_own_address_without_a_signature(aws):
+    assert clock_url("results") == "https://results.s3.amazonaws.com/"
