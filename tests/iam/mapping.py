@@ -73,6 +73,12 @@ class Mapping:
     def _s3(self, operation, action, given):
         if operation == "ListObjectsV2":
             return [request("s3:ListBucket", f"arn:aws:s3:::{given['Bucket']}")]
+        if operation == "DeleteObjects":
+            keys = [each["Key"] for each in given["Delete"]["Objects"]]
+            return [request("s3:DeleteObject", f"arn:aws:s3:::{given['Bucket']}/{key}") for key in keys]
+        if operation == "PutObject" and "Tagging" in given:
+            place = f"arn:aws:s3:::{given['Bucket']}/{given['Key']}"
+            return [request("s3:PutObject", place), request("s3:PutObjectTagging", place)]
         name = {"HeadObject": "GetObject"}.get(operation, operation)
         known = name in ("GetObject", "PutObject", "DeleteObject")
         return known and [request(f"s3:{name}", f"arn:aws:s3:::{given['Bucket']}/{given['Key']}")]

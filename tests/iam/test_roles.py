@@ -171,7 +171,7 @@ def test_each_prefix_has_its_readers_and_writers(who_may, stack, key, readers, w
     place = {"Bucket": stack["bucket"], "Key": key}
     assert who_may("s3", "GetObject", **place) == readers
     assert who_may("s3", "PutObject", **place) == writers
-    assert not who_may("s3", "DeleteObject", **place)
+    assert who_may("s3", "DeleteObject", **place) == ({"api"} if key.startswith("bundles/") else set())
 
 
 def test_each_role_is_refused_its_neighbours_work(who_may, stack):
@@ -207,6 +207,8 @@ def test_the_relays_code_may_not_use_the_rights_that_lambda_needs(template):
         ("POST/studies/id/cancel", ["submitter"]),
         ("PUT/schedules/nightly", ["submitter"]),
         ("DELETE/schedules/nightly", ["submitter"]),
+        ("POST/reindex", ["submitter"]),
+        ("DELETE/studies/id", ["deleter"]),
     ],
 )
 def test_a_reader_changes_nothing_through_the_api(template, route, callers):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flipbench.aws import images, sdk
+from flipbench.aws.tags import all_tags
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import ClientMachine, Fleet, TargetFacts
 from flipbench.core.study.clients import Clients
@@ -72,7 +73,7 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
                 date=time.strftime("%Y-%m-%d", ends), clock=time.strftime("%H:%M:%S", ends)
             ),
             TagSpecifications=[
-                {"ResourceType": kind, "Tags": sdk.study_tags(stack.name, study)}
+                {"ResourceType": kind, "Tags": all_tags(stack, study, [spec])}
                 for kind in ("instance", "volume", "network-interface")
             ],
         )["Instances"]

@@ -4,7 +4,7 @@ import hashlib
 from typing import TYPE_CHECKING, Any
 
 from flipbench.aws.instances import described
-from flipbench.aws.sdk import study_tags
+from flipbench.aws.tags import all_tags
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.plugins.target import TargetContext
 
@@ -29,7 +29,7 @@ def token(access: TargetContext, *parts: object) -> str:
 
 def tags(access: TargetContext, **more: object) -> list[dict[str, str]]:
     own = [{"Key": f"flipbench:{key}", "Value": str(value)} for key, value in {"target": access.number, **more}.items()]
-    return [*study_tags(stack_of(access.world).name, access.study), *own]
+    return [*all_tags(stack_of(access.world), access.study, access.client_specs), *own]
 
 
 def tag_of(resource: Any, key: str) -> str | None:

@@ -3,14 +3,16 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from flipbench.core import units
 from flipbench.core.models import InputModel, int_between, listed, one_of
+from flipbench.core.study.tags import parse_tags
 
 MAX_CLIENTS = 100
 NodeId = Annotated[str, Field(pattern=r"^(i-[0-9a-f]{8,17}|mi-[0-9a-f]{17})$")]
 GroupId = Annotated[str, Field(pattern=r"^sg-[0-9a-f]{8,17}$")]
+_TAGS_SCHEMA = {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean", "null"]}}
 
 
 def _parse_image(value: object) -> str:
@@ -47,6 +49,9 @@ class Clients(InputModel):
     )
     nodes: Annotated[list[NodeId], Field(max_length=MAX_CLIENTS), BeforeValidator(listed)] = Field(
         [], description="Existing SSM-managed nodes to use; they are never terminated."
+    )
+    tags: Annotated[dict[str, str], BeforeValidator(parse_tags), WithJsonSchema(_TAGS_SCHEMA)] = Field(
+        {}, description="AWS tags for the clients, and for any storage that the study creates for them."
     )
 
     @property

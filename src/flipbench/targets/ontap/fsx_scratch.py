@@ -1,6 +1,7 @@
 """A volume for one study, made through the FSx API so that it has tags and metrics from the start."""
 
-from flipbench.aws.sdk import error_code, study_tags
+from flipbench.aws.sdk import error_code
+from flipbench.aws.tags import all_tags
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.plugins.target import TargetContext
@@ -71,7 +72,7 @@ def _create(access: TargetContext, model: fsx.Volume) -> None:
             Name=name,
             OntapConfiguration=configuration
             | ({"SecurityStyle": model.security_style} if model.security_style else {}),
-            Tags=study_tags(stack.name, access.study),
+            Tags=all_tags(stack, access.study, access.client_specs),
         )
     except Exception as error:
         if error_code(error) in fsx.REFUSALS:
