@@ -7,7 +7,7 @@ bench: export AWS_EC2_METADATA_DISABLED := true
 bench: export AWS_CONFIG_FILE := /dev/null
 bench: export AWS_SHARED_CREDENTIALS_FILE := /dev/null
 bench: export AWS_DEFAULT_REGION := us-east-1
-bench: set-up .tools/fio-plot
+bench: set-up .tools/fio-plot .tools/otava
 	@scripts/install-node-tools
 	@for name in $(ONLY); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name || exit; done
 
@@ -15,3 +15,8 @@ bench: set-up .tools/fio-plot
 .tools/fio-plot: | set-up
 	$(BIN)/uv venv -q --python $(BIN)/python $@
 	$(BIN)/uv pip install -q --python $@/bin/python --compile-bytecode fio-plot
+
+# Apache Otava, to compare the regression rule with. The benchmark goes on without it.
+.tools/otava: | set-up
+	$(BIN)/uv venv -q --python $(BIN)/python $@
+	-$(BIN)/uv pip install -q --python $@/bin/python apache-otava==0.8.0

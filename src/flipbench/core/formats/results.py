@@ -150,6 +150,8 @@ class Regression(StoredModel):
     metric: Metric
     change: float
     message: str
+    # An earlier study has already reported this same drop.
+    repeated: bool = False
 
 
 class Result(StoredModel):
@@ -176,5 +178,7 @@ class Result(StoredModel):
     # Cheapest first.
     ranking: list[Choice] = []
     regressions: list[Regression] = []
+    # Lines that may have regressed, on weaker evidence. These do not fail the gate.
+    suspected: list[Regression] = []
     cost: Cost | None = None
     findings: list[Finding] = []

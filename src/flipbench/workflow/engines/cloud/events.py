@@ -50,7 +50,8 @@ class Detail(StoredModel):
 def publish(world: World, record: Record, result: Result | None, not_restored: list[Finding]) -> None:
     """Tries all that has not been sent yet, and then raises the first failure."""
     detail = _detail(record, result, not_restored)
-    happened = {NOT_RESTORED: detail.not_restored, FAILED: record.status == "failed", REGRESSED: detail.regressions}
+    new_drop = any(not regression.repeated for regression in detail.regressions)
+    happened = {NOT_RESTORED: detail.not_restored, FAILED: record.status == "failed", REGRESSED: new_drop}
     alerts = [kind for kind, so in happened.items() if so]
     if not_restored:
         # At every clean-up, so that the alarm lasts as long as the trouble.
@@ -90,12 +91,14 @@ def _once(world: World, row: tuple[str, str], send: Callable[[], None]) -> None:
 
 def _detail(record: Record, result: Result | None, not_restored: list[Finding]) -> Detail:
     cause = record.cause and record.cause[:_MAX_CHARACTERS]
+    # New drops go first, so that they are never among those left out.
+    regressions = sorted(result.regressions, key=lambda regression: regression.repeated) if result else []
     return Detail(
         **record.model_dump(include={"id", "name", "series", "labels", "status", "bundle"}),
         gate="pass" if record.gate == "pass" else "fail",
         cause=cause,
         headline=headline(result) if result else [cause or ""],
-        regressions=result.regressions[:_MAX_LISTED] if result else [],
+        regressions=regressions[:_MAX_LISTED],
         not_restored=[
             finding.model_copy(update={"message": finding.message[:_MAX_CHARACTERS]})
             for finding in not_restored[:_MAX_LISTED]
