@@ -59,7 +59,7 @@ class Clients(Construct):
             # An allow-list by name, so that an admin secret is out of reach whatever else it is called.
             iam.PolicyStatement(
                 actions=["secretsmanager:GetSecretValue"],
-                resources=[arn("secretsmanager", "secret:flipbench/smb*")],
+                resources=[arn("secretsmanager", f"secret:flipbench/{kind}*") for kind in ("smb", "kerberos")],
             ),
         ]
         description = "For the role of an existing node that flipbench may use as a client"

@@ -26,6 +26,8 @@ class _Visit:
         self._world = deployment.world_of(service)
         self._checkup = Checkup()
         self._facts: dict[int, TargetFacts] = {}
+        # For each target, the other servers that its clients need: a name in words, an address and TCP ports.
+        self._other_servers: dict[int, list[tuple[str, str, list[int]]]] = {}
 
     def make(self) -> Checkup:
         run = self._checkup.run
@@ -53,8 +55,12 @@ class _Visit:
             for setting in self._rig.settings_on(number):
                 setting.check_server(access)
 
+        def must_reach(name: str, address: str, ports: list[int]) -> None:
+            self._other_servers.setdefault(number, []).append((name, address, ports))
+
         subnets, group = self._service["Subnets"].split(","), self._service["RelaySecurityGroup"]
-        target.checks(access, TargetCheckup(self._checkup.run, check_settings, subnets, group))
+        arms = [arm.settings for arm in self._plan.arms if arm.target == number]
+        target.checks(access, TargetCheckup(self._checkup.run, check_settings, subnets, group, arms, must_reach))
 
     def _check_fleet(self, spec: Clients, used: list[int]) -> None:
         run, places = self._checkup.run, list[NetworkLocation]()
@@ -83,6 +89,8 @@ class _Visit:
                 target = self._rig.targets[number]
                 if ports := target.data_ports([arm.settings for arm in self._plan.arms if arm.target == number]):
                     run(f"Clients to {target.describe()}", partial(self._check_path, place, number, ports))
+                for name, address, ports in self._other_servers.get(number, []):
+                    run(f"Clients to {name}", partial(network.check_path, place, None, address, ports))
 
     def _check_path(self, source: NetworkLocation, number: int, ports: list[int]) -> str:
         target, facts = self._rig.targets[number], self._facts[number]

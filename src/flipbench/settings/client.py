@@ -7,6 +7,7 @@ from flipbench.core.models import Value, text_of
 from flipbench.core.plugins.setting import BlockEvidence, Setting
 from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
+from flipbench.targets.names import PROTOCOL_TITLES
 
 
 class ClientSetting(Setting):
@@ -29,7 +30,7 @@ class ClientSetting(Setting):
             )
         if not self.applies_to(target):
             raise ValueError(
-                f"This is for {self.protocol.upper()}, which {target.describe()} is not mounted with. "
+                f"This is for {PROTOCOL_TITLES[self.protocol]}, which {target.describe()} is not mounted with. "
                 "Remove it, or move it to an arm."
             )
 

@@ -103,6 +103,27 @@ class CloseToOpen(_NfsSetting):
         return units.parse_switch(value)
 
 
+class Security(_NfsSetting):
+    name = "nfs.sec"
+    description = "The security flavour: sys, or Kerberos for the login (krb5), to sign (krb5i) or to encrypt (krb5p)."
+    remedy = "check that the export allows this flavour"
+
+    def parse(self, value: Value) -> str:
+        return units.parse_word(value, ("sys", "krb5", "krb5i", "krb5p"))
+
+    def check(self, target: Target, clients: Clients | None, value: Value) -> None:
+        super().check(target, clients, value)
+        if value == "sys":
+            return
+        if "kerberos_secret" not in type(target).model_fields:
+            raise ValueError(f"A target of kind {target.kind} has no Kerberos. Remove this, or move it to another arm.")
+        if not target.client_secrets and not (clients and clients.nodes):
+            raise ValueError(
+                "New clients are in no domain, so they need a login. Add target.kerberos_secret, "
+                "or list domain-joined machines in clients.nodes."
+            )
+
+
 SETTINGS: list[Setting] = [
     Version(),
     Nconnect(),
@@ -111,4 +132,5 @@ SETTINGS: list[Setting] = [
     NfsReadAhead(),
     AttributeCache(),
     CloseToOpen(),
+    Security(),
 ]

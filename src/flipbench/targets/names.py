@@ -1,4 +1,4 @@
-"""The names of shares and secrets, checked alike for every kind of target."""
+"""The names of protocols, shares and secrets, checked alike for every kind of target."""
 
 import re
 from typing import Annotated
@@ -7,7 +7,9 @@ from pydantic import AfterValidator
 
 from flipbench.core import units
 
-_FOR_CLIENTS = "flipbench/smb"
+# Clients may read every secret whose name starts with one of these.
+_SMB_PREFIX, _KERBEROS_PREFIX = "flipbench/smb", "flipbench/kerberos"
+PROTOCOL_TITLES = {"nfs": "NFS", "smb": "SMB", "iscsi": "iSCSI", "nvme": "NVMe/TCP"}
 
 
 def _check_share(name: str) -> str:
@@ -22,19 +24,27 @@ def _is_secret(name: str) -> bool:
 
 
 def _check_smb_secret(name: str) -> str:
-    if not _is_secret(name) or not name.startswith(_FOR_CLIENTS):
-        raise ValueError(f"Clients may read only secrets named {_FOR_CLIENTS}*. Name one, such as flipbench/smb-user.")
+    if not _is_secret(name) or not name.startswith(_SMB_PREFIX):
+        raise ValueError(f"Clients may read only secrets named {_SMB_PREFIX}*. Name one, such as flipbench/smb-user.")
+    return name
+
+
+def _check_kerberos_secret(name: str) -> str:
+    if not _is_secret(name) or not name.startswith(_KERBEROS_PREFIX):
+        raise ValueError(f"Clients may read it only if it is named {_KERBEROS_PREFIX}*. Name one like that.")
     return name
 
 
 def _check_admin_secret(name: str) -> str:
     if not _is_secret(name):
         raise ValueError("This is not the name of a secret under flipbench/. Write it like flipbench/ontap.")
-    if name.startswith(_FOR_CLIENTS):
-        raise ValueError(f"Clients may read every secret whose name starts with {_FOR_CLIENTS}. Use flipbench/ontap.")
+    for prefix in (_SMB_PREFIX, _KERBEROS_PREFIX):
+        if name.startswith(prefix):
+            raise ValueError(f"Clients may read every secret whose name starts with {prefix}. Use flipbench/ontap.")
     return name
 
 
 ShareName = Annotated[str, AfterValidator(_check_share)]
 SmbSecretName = Annotated[str, AfterValidator(_check_smb_secret)]
+KerberosSecretName = Annotated[str, AfterValidator(_check_kerberos_secret)]
 AdminSecretName = Annotated[str, AfterValidator(_check_admin_secret)]

@@ -1,5 +1,6 @@
 """An export of any NFS server."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
@@ -10,8 +11,11 @@ from flipbench.core.errors import BadInput
 from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import NfsMount
 from flipbench.core.models import Value
+from flipbench.core.plugins.checks import TargetCheckup
+from flipbench.core.plugins.target import TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.targets import ports
+from flipbench.targets.kerberos_secret import KerberosSecret, check_kerberos_clients, check_kerberos_secret
 from flipbench.targets.server import AddressedServer
 
 
@@ -26,6 +30,11 @@ class Nfs(AddressedServer):
     export: Annotated[str, AfterValidator(_check_export)] = Field(
         description="The path to mount. The study makes its own folder in here, as root."
     )
+    kerberos_secret: KerberosSecret = None
+
+    @property
+    def client_secrets(self) -> list[str]:
+        return [self.kerberos_secret] if self.kerberos_secret else []
 
     def describe(self) -> str:
         return f"{self.server}:{self.export}"
@@ -35,9 +44,17 @@ class Nfs(AddressedServer):
             raise BadInput(
                 "clients.os", "flipbench does not mount NFS from Windows. Use Linux clients, or a target of kind smb."
             )
+        if self.kerberos_secret:
+            check_kerberos_clients(clients)
+            if re.fullmatch(r"[\d.]+", self.server):
+                raise BadInput("target.server", "Kerberos needs the server's DNS name. Write the one in its SPN.")
+
+    def checks(self, access: TargetContext, checkup: TargetCheckup) -> None:
+        if self.kerberos_secret:
+            check_kerberos_secret(access, checkup, self.kerberos_secret)
 
     def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
         return ports.nfs_ports(settings)
 
     def mount(self, facts: TargetFacts, client: ClientMachine) -> NfsMount:
-        return NfsMount(server=self.server, export=self.export)
+        return NfsMount(server=self.server, export=self.export, kerberos_secret=self.kerberos_secret)

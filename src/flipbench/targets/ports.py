@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from flipbench.core.models import Value
 
 SMB_PORT = 445
+ISCSI_PORT = 3260
+NVME_PORT = 4420
 _NFS_PORT = 2049
 _PORT_MAPPER = 111
 

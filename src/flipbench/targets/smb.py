@@ -15,6 +15,7 @@ from flipbench.core.plugins.checks import TargetCheckup
 from flipbench.core.plugins.target import TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.targets import ports
+from flipbench.targets.kerberos_secret import KerberosSecret, check_kerberos_clients, check_kerberos_secret
 from flipbench.targets.names import ShareName, SmbSecretName
 from flipbench.targets.server import AddressedServer
 from flipbench.targets.smb_secret import check_smb_secret
@@ -26,22 +27,25 @@ class Smb(AddressedServer):
     smb_secret: SmbSecretName | None = Field(
         None, description="The Secrets Manager name of the login. Without it, domain-joined nodes use Kerberos."
     )
+    kerberos_secret: KerberosSecret = None
 
     @property
     def client_secrets(self) -> list[str]:
-        return [self.smb_secret] if self.smb_secret else []
+        return [name for name in (self.smb_secret, self.kerberos_secret) if name]
 
     def describe(self) -> str:
         return f"//{self.server}/{self.share}"
 
     def check(self, clients: Clients | None) -> None:
-        if self.smb_secret:
+        if self.kerberos_secret:
+            check_kerberos_clients(clients, self.smb_secret)
+        elif self.smb_secret:
             return
-        if not (clients and clients.nodes):
+        elif not (clients and clients.nodes):
             raise BadInput(
                 "target.smb_secret",
                 "New clients are in no domain, so they need a login. Name its secret, such as flipbench/smb-user, "
-                "or list domain-joined machines in clients.nodes.",
+                "give kerberos_secret, or list domain-joined machines in clients.nodes.",
             )
         if re.fullmatch(r"[\d.]+", self.server):
             raise BadInput("target.server", "Kerberos needs the server's DNS name. Write that, or give smb_secret.")
@@ -49,9 +53,17 @@ class Smb(AddressedServer):
     def checks(self, access: TargetContext, checkup: TargetCheckup) -> None:
         if self.smb_secret:
             checkup.run("SMB secret", partial(check_smb_secret, self.smb_secret, [self.server]))
+        if self.kerberos_secret:
+            check_kerberos_secret(access, checkup, self.kerberos_secret)
 
     def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
         return [ports.SMB_PORT]
 
     def mount(self, facts: TargetFacts, client: ClientMachine) -> SmbMount:
-        return SmbMount(server=self.server, share=self.share, secret=self.smb_secret, server_names=[self.server])
+        return SmbMount(
+            server=self.server,
+            share=self.share,
+            secret=self.smb_secret,
+            server_names=[self.server],
+            kerberos_secret=self.kerberos_secret,
+        )

@@ -2,6 +2,7 @@
 
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.prices import Prices
+from flipbench.core.formats.tasks import BlockMount
 from flipbench.core.models import StoredModel
 
 
@@ -29,6 +30,14 @@ class OntapFacts(StoredModel):
     updates: dict[str, float] = {}
     # Every address that the study's clients have reported.
     client_addresses: list[str] = []
+    # The host in the server's SPN, for a target with a `kerberos_secret`.
+    kerberos_name: str | None = None
+    # The iSCSI or NVMe addresses that clients may use. If empty, all of the SVM's.
+    portals: list[str] = []
+    # Saved before a LUN, a namespace or a group of hosts is asked for, and cleared when all are deleted.
+    devices_begun: bool = False
+    # Client id to the LUN or namespace that is mapped to it.
+    devices: dict[str, BlockMount] = {}
 
 
 class SpaceFacts(StoredModel):

@@ -1,9 +1,11 @@
 """What a target needs in order to check itself for `flipbench doctor`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import NamedTuple
+
+from flipbench.core.models import Value
 
 
 class CannotCheck(Exception):
@@ -32,3 +34,7 @@ class TargetCheckup:
     # Where the relay function sits.
     relay_subnets: list[str]
     relay_security_group: str
+    # The settings of each arm that uses the target.
+    arm_settings: Sequence[Mapping[str, Value]]
+    # Given its name in words, its address and its TCP ports, has the clients' path to another server checked.
+    clients_must_reach: Callable[[str, str, list[int]], None]

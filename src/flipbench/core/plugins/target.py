@@ -40,6 +40,8 @@ class TargetContext:
     # The `clients` keys of the arms that use this target, known before any is launched; and all the study's targets.
     client_specs: Sequence[Clients] = ()
     all_targets: Sequence[Target] = ()
+    # For `attach`: the most that one client's files take on this target.
+    file_bytes: int = 0
 
 
 class Target(InputModel):
@@ -75,7 +77,7 @@ class Target(InputModel):
 
     @property
     def network_protocol(self) -> str | None:
-        """`nfs` or `smb`, if the runner mounts it that way."""
+        """`nfs`, `smb`, `iscsi` or `nvme`, if the runner mounts it that way."""
         return None
 
     @property

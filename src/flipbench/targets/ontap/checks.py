@@ -10,14 +10,14 @@ from flipbench.targets.ontap.logins import Postponed
 from flipbench.targets.ontap.rest import connect
 
 
-def check_admin_login(access: TargetContext, checkup: TargetCheckup, secret: str) -> None:
-    """Checks the admin secret, the relay's path to ONTAP, and the login itself."""
+def check_admin_login(access: TargetContext, checkup: TargetCheckup, secret: str) -> bool:
+    """Checks the admin secret, the relay's path to ONTAP, and the login itself. Returns whether it logged in."""
     if not checkup.run("Admin secret", partial(_check_secret, access)):
-        return
+        return False
     for subnet in checkup.relay_subnets:
         checkup.run("Relay to ONTAP", partial(_check_relay, access, subnet, checkup.relay_security_group, secret))
     # A closed path costs no login: the password is sent only after TLS is up.
-    checkup.run("ONTAP", partial(_log_in, access, checkup))
+    return checkup.run("ONTAP", partial(_log_in, access, checkup))
 
 
 def _check_secret(access: TargetContext) -> str:

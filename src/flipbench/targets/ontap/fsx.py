@@ -81,6 +81,8 @@ class Svm(NamedTuple):
     management: Endpoint
     nfs: Endpoint
     smb: Endpoint
+    # Its addresses serve NVMe/TCP too, whose own endpoint FSx leaves empty.
+    iscsi: Endpoint
 
 
 class Volume(NamedTuple):
@@ -141,7 +143,8 @@ def allowed_file_system(aws: Aws, file_system_id: str) -> FileSystem:
 def svm(aws: Aws, svm_id: str) -> Svm:
     reply = aws("fsx").describe_storage_virtual_machines(StorageVirtualMachineIds=[svm_id])
     found = reply["StorageVirtualMachines"][0]
-    return Svm(svm_id, found["Name"], found["UUID"], *(_endpoint(found, key) for key in ("Management", "Nfs", "Smb")))
+    endpoints = (_endpoint(found, key) for key in ("Management", "Nfs", "Smb", "Iscsi"))
+    return Svm(svm_id, found["Name"], found["UUID"], *endpoints)
 
 
 def count_svms(aws: Aws, file_system_id: str) -> int:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, assert_never
 
 from pydantic import Field
 
@@ -21,6 +21,8 @@ from flipbench.targets.ontap.fsx_facts import FsxFacts
 from flipbench.targets.ontap.rest import connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
 
+_MAX_BLOCK_PAIRS = 6
+
 
 class FsxOntap(OntapVolume):
     kind: Literal["fsx-ontap"]
@@ -31,8 +33,12 @@ class FsxOntap(OntapVolume):
     def existing_storage(self) -> str:
         return self.volume
 
+    @property
+    def _scratch_export_policy(self) -> str:
+        return "default"
+
     def describe(self) -> str:
-        return f"{'a scratch volume beside ' if self.scratch else ''}{self.volume} over {self.protocol.upper()}"
+        return f"{'a scratch volume beside ' if self.scratch else ''}{self.volume} over {self.protocol_title}"
 
     def storage_model(self, facts: TargetFacts, use: StorageUse) -> fsx_storage.FsxSystem:
         return fsx_storage.fsx_system(FsxFacts.of(facts), use)
@@ -66,6 +72,8 @@ class FsxOntap(OntapVolume):
         volume = fsx.volume(world.aws, self.volume)
         system, svm = fsx.allowed_file_system(world.aws, volume.file_system), fsx.svm(world.aws, volume.svm)
         self._refuse_unusable(volume)
+        if self.block_protocol:
+            self._refuse_without_devices(system, volume, svm)
         subnet = world.aws("ec2").describe_subnets(SubnetIds=[system.subnet])["Subnets"][0]
         cluster, own = system.management_host, svm.management.host
         names = [system.id, svm.id, svm.smb.host, svm.nfs.host, *svm.smb.addresses, *svm.nfs.addresses]
@@ -83,6 +91,8 @@ class FsxOntap(OntapVolume):
                 svm_name=svm.name,
                 svm_uuid=svm.uuid,
                 share=self.share,
+                portals=svm.iscsi.addresses if self.block_protocol else [],
+                kerberos_name=svm.smb.host.lower() if self.kerberos_secret and self.protocol == "smb" else None,
             ),
         )
         _note_file_system(facts, system)
@@ -101,15 +111,40 @@ class FsxOntap(OntapVolume):
         for fault in (fault for fault, found in faults.items() if found):
             raise FlipbenchError(f"{volume.id} {fault}. Name a mounted, writable data volume in target.volume.")
 
+    def _refuse_without_devices(self, system: fsx.FileSystem, volume: fsx.Volume, svm: fsx.Svm) -> None:
+        """Raises FlipbenchError if FSx does not offer the block protocol here."""
+        title = self.protocol_title
+        if self.protocol == "nvme" and system.deployment_type.endswith("_1"):
+            raise FlipbenchError(f"{system.id} is of the first generation, which has no {title}. Use protocol: iscsi.")
+        if system.ha_pairs > _MAX_BLOCK_PAIRS or not svm.iscsi.addresses:
+            raise FlipbenchError(
+                f"{svm.id} has no {title} addresses: FSx gives them only up to {_MAX_BLOCK_PAIRS} HA pairs. "
+                "Use NFS or SMB, or another file system."
+            )
+        if volume.constituents:
+            raise FlipbenchError(
+                f"{volume.id} is a FlexGroup, and a scratch volume like it could hold no device for {title}. "
+                "Name a FlexVol in target.volume."
+            )
+
     def _data_address(self, svm: fsx.Svm) -> str:
-        if self.protocol == "nfs":
-            return svm.nfs.host
+        match self.protocol:
+            case "nfs":
+                return svm.nfs.host
+            case "smb":
+                return self._smb_address(svm)
+            case "iscsi" | "nvme":
+                return svm.iscsi.addresses[0]
+            case _:
+                assert_never(self.protocol)
+
+    def _smb_address(self, svm: fsx.Svm) -> str:
         if self.smb_secret:
             # Only the domain's DNS knows the SMB name, and a workgroup server has no SMB endpoint at all.
             return [*svm.smb.addresses, svm.nfs.host][0]
         if not svm.smb.host:
             raise FlipbenchError(f"{svm.id} is in no domain, so Kerberos cannot work. Add target.smb_secret.")
-        return svm.smb.host
+        return [*svm.smb.addresses, svm.smb.host][0] if self.kerberos_secret else svm.smb.host
 
     def _open(self, access: TargetContext) -> float:
         # The study may have queued for hours, behind one that had changed the capacities.

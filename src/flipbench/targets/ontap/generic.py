@@ -54,20 +54,23 @@ class Ontap(OntapVolume, UnmodelledTarget):
         return None if self.path else self.protocol
 
     def describe(self) -> str:
-        where = f"at {self.path}" if self.path else f"over {self.protocol.upper()}"
+        where = f"at {self.path}" if self.path else f"over {self.protocol_title}"
         return f"{'a scratch volume beside ' if self.scratch else ''}{self.svm}:{self.volume} on {self.address} {where}"
 
     def check(self, clients: Clients | None) -> None:
         if self.path and clients:
             raise BadInput("target.path", "This is for local studies; clients mount the volume themselves. Remove it.")
         if self.path:
-            for key in ("scratch", "server", "share", "smb_secret"):
+            for key in ("scratch", "server", "share", "smb_secret", "kerberos_secret"):
                 if getattr(self, key):
                     raise BadInput(
                         f"target.{key}", "A local study mounts nothing, and uses `path` as it is. Remove this."
                     )
         super().check(clients)
-        if clients and self.protocol == "smb" and not self.smb_secret and _IPV4.fullmatch(self.server or self.address):
+        if self.block_protocol and self.server and not _IPV4.fullmatch(self.server):
+            raise BadInput("target.server", "Write the IP address of one interface, or remove this to use them all.")
+        own_identity = clients and self.protocol == "smb" and not self.client_secrets
+        if own_identity and _IPV4.fullmatch(self.server or self.address):
             raise BadInput("target.server", "Kerberos needs the server's DNS name. Write that, or give smb_secret.")
 
     def missing_local_requirement(self) -> str | None:
@@ -89,6 +92,7 @@ class Ontap(OntapVolume, UnmodelledTarget):
             secret=self.admin_secret,
             svm_name=self.svm,
             volume_name=self.volume,
+            portals=[self.server] if self.server and self.block_protocol else [],
         )
         leases += [f"directory:{os.path.realpath(self.path)}"] if self.path else []
         return TargetFacts(leases=leases, address=server, ontap=ontap)
@@ -142,7 +146,8 @@ class Ontap(OntapVolume, UnmodelledTarget):
 
     def confirm_folder(self, access: TargetContext) -> None:
         facts = facts_of(access)
-        if not facts.folder_seen:
+        # ONTAP cannot look inside a device. The runner has checked its id.
+        if not facts.folder_seen and not self.block_protocol:
             own = posixpath.join(facts.folder, f"flipbench-{access.study}")
             if not contents.has_folder(connect(access), facts.volume_uuid, own):
                 message = f"The clients' files do not appear in the volume {facts.volume_name}."

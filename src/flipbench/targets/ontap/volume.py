@@ -1,94 +1,107 @@
-"""What the two kinds of ONTAP target share: a volume, reached over NFS or SMB and changed through REST."""
+"""What the two kinds of ONTAP target share: a volume, reached by one of four protocols and changed through REST."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Annotated, Literal
+from typing import assert_never
 
-from pydantic import Field
-
-from flipbench.core.errors import BadInput, FlipbenchError, suggest
+from flipbench.core.errors import FlipbenchError, suggest
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import Mount, NfsMount, SmbMount
 from flipbench.core.formats.trials import TierUse
-from flipbench.core.models import Switch, Value, one_of
+from flipbench.core.models import Value
 from flipbench.core.plugins.checks import TargetCheckup
 from flipbench.core.plugins.space import Space
-from flipbench.core.plugins.target import Target, TargetContext
-from flipbench.core.study.clients import Clients
+from flipbench.core.plugins.target import TargetContext
 from flipbench.targets import ports
-from flipbench.targets.names import AdminSecretName, ShareName, SmbSecretName
-from flipbench.targets.ontap import connections, scratch, space, tiers
+from flipbench.targets.kerberos_secret import check_kerberos_secret
+from flipbench.targets.ontap import connections, devices, kerberos, portals, scratch, space, tiers
 from flipbench.targets.ontap.checks import check_admin_login
+from flipbench.targets.ontap.keys import OntapKeys
 from flipbench.targets.ontap.logins import Postponed
-from flipbench.targets.ontap.rest import Api, facts_of
+from flipbench.targets.ontap.rest import POLL_SECONDS, Api, connect, facts_of
 from flipbench.targets.smb_secret import check_smb_secret
 
 _MOUNT_SERVICE_PORT = 635
 
 
-class OntapVolume(Target):
-    protocol: Annotated[Literal["nfs", "smb"], one_of("nfs", "smb")] = Field("nfs", description="How clients reach it.")
-    share: ShareName | None = Field(None, description="For SMB: a share that leads into the volume.")
-    admin_secret: AdminSecretName | None = Field(None, description="The login for ONTAP's REST API.")
-    smb_secret: SmbSecretName | None = Field(None, description="The SMB login; without it, a node's Kerberos identity.")
-    scratch: Switch = Field(False, description="Measure a new volume like this one, and delete it afterwards.")
-    disturb_others: Switch = Field(False, description="Change settings even while other clients are connected.")
-
-    @property
-    def network_protocol(self) -> str | None:
-        return self.protocol
-
-    @property
-    def can_settle(self) -> bool:
-        return self.admin_secret is not None
-
-    @property
-    def disposable(self) -> bool:
-        return self.scratch
-
-    @property
-    def client_secrets(self) -> list[str]:
-        return [self.smb_secret] if self.smb_secret else []
-
-    def check(self, clients: Clients | None) -> None:
-        if self.protocol == "nfs":
-            for key in ("share", "smb_secret"):
-                if getattr(self, key):
-                    raise BadInput(f"target.{key}", "This is for SMB. Remove it, or set protocol: smb.")
-            if clients and clients.os == "windows":
-                raise BadInput("target.protocol", "Windows clients do not mount NFS. Use smb, or Linux clients.")
-        elif clients:
-            self._check_smb(clients)
-
-    def _check_smb(self, clients: Clients) -> None:
-        if self.scratch and self.share:
-            raise BadInput("target.share", "A scratch volume gets a share of its own. Remove this.")
-        if self.scratch and not self.admin_secret:
-            raise BadInput("target.admin_secret", "A scratch volume's share is made through ONTAP. Add this key.")
-        if not self.scratch and not self.share:
-            raise BadInput("target.share", "This key is missing. Name a share that leads into the volume.")
-        if not self.smb_secret and not clients.nodes:
-            message = "New clients are in no domain, so they need a login. Add this key, or use clients.nodes."
-            raise BadInput("target.smb_secret", message)
-
+class OntapVolume(OntapKeys):
     def checks(self, access: TargetContext, checkup: TargetCheckup) -> None:
         if self.smb_secret:
             checkup.run("SMB secret", partial(check_smb_secret, self.smb_secret, facts_of(access).smb_names))
-        if self.admin_secret:
-            check_admin_login(access, checkup, self.admin_secret)
+        realm = check_kerberos_secret(access, checkup, self.kerberos_secret) if self.kerberos_secret else None
+        if not self.admin_secret or not check_admin_login(access, checkup, self.admin_secret):
+            return
+        if protocol := self.block_protocol:
+            checkup.run(self.protocol_title, lambda: portals.check_service(connect(access), access, protocol))
+        if realm:
+            checkup.run("Kerberos on the server", partial(self._check_kerberos, access, realm))
+        if flavours := kerberos.flavours_of(checkup.arm_settings):
+            policy = self._scratch_export_policy if self.scratch else None
+            checkup.run("Export policy", partial(kerberos.check_export, access, policy, flavours))
+
+    @property
+    def _scratch_export_policy(self) -> str | None:
+        """The export policy that a scratch volume gets, or None for that of the volume that it is modelled on."""
+        return None
+
+    def _check_kerberos(self, access: TargetContext, user_realm: str) -> str:
+        realm = self._find_principal(connect(access), access)
+        kerberos.require_realm(realm, user_realm)
+        return f"The server is {facts_of(access).kerberos_name}, in the user's realm."
+
+    def _find_principal(self, api: Api, access: TargetContext) -> str:
+        """Notes the name by which Kerberos knows the server, and returns its realm."""
+        match self.protocol:
+            case "nfs":
+                return kerberos.find_nfs_principal(api, access)
+            case "smb":
+                return kerberos.find_smb_principal(api, access)
+            case "iscsi" | "nvme":
+                raise AssertionError("kerberos_secret is refused with a block protocol")
+            case _:
+                assert_never(self.protocol)
 
     def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
-        return ports.nfs_ports(settings, _MOUNT_SERVICE_PORT) if self.protocol == "nfs" else [ports.SMB_PORT]
+        match self.protocol:
+            case "nfs":
+                return ports.nfs_ports(settings, _MOUNT_SERVICE_PORT)
+            case "smb":
+                return [ports.SMB_PORT]
+            case "iscsi":
+                return [ports.ISCSI_PORT]
+            case "nvme":
+                return [ports.NVME_PORT]
+            case _:
+                assert_never(self.protocol)
 
     def open(self, access: TargetContext) -> float:
         try:
-            wait_seconds = self._open(access)
+            wait_seconds = self._open(access) or self._open_protocol(access)
             if not wait_seconds:
                 self._measure_space(access)
         except Postponed as postponed:
             return postponed.seconds
         return wait_seconds
+
+    def _open_protocol(self, access: TargetContext) -> float:
+        """Refuses a server that is not set up for the protocol, before a client costs anything."""
+        if protocol := self.block_protocol:
+            portals.check_service(connect(access), access, protocol)
+        if self.kerberos_secret and self.admin_secret:
+            api = connect(access)
+            self._find_principal(api, access)
+            if self.scratch and not kerberos.open_scratch_root(api, access):
+                return POLL_SECONDS
+        return 0
+
+    def attach(self, access: TargetContext) -> float:
+        if not self.block_protocol:
+            return 0
+        try:
+            return devices.provide(access, self.block_protocol)
+        except Postponed as postponed:
+            return postponed.seconds
 
     def _measure_space(self, access: TargetContext) -> None:
         """Notes how full the volume's server is."""
@@ -96,7 +109,8 @@ class OntapVolume(Target):
             space.read_from_ontap(access)
 
     def spaces(self, facts: TargetFacts, settings: Sequence[Mapping[str, Value]]) -> list[Space]:
-        return space.spaces(facts, settings, self.scratch)
+        found = space.spaces(facts, settings, self.scratch)
+        return [devices.room_for_files(each) for each in found] if self.block_protocol else found
 
     def space_warnings(self, facts: TargetFacts) -> list[Finding]:
         return [] if self.scratch else space.snapshot_warnings(facts, self.describe())
@@ -129,18 +143,42 @@ class OntapVolume(Target):
 
     def mount(self, facts: TargetFacts, client: ClientMachine) -> Mount:
         assert facts.ontap and facts.address, "a target is opened before it is mounted"
-        if self.protocol == "nfs":
-            return NfsMount(server=facts.address, export=facts.path or "")
-        share, names = facts.ontap.share or "", facts.ontap.smb_names
-        return SmbMount(server=facts.address, share=share, secret=self.smb_secret, server_names=names)
+        ontap = facts.ontap
+        match self.protocol:
+            case "nfs":
+                return NfsMount(
+                    server=facts.address,
+                    export=facts.path or "",
+                    kerberos_secret=self.kerberos_secret,
+                    kerberos_name=ontap.kerberos_name,
+                )
+            case "smb":
+                return SmbMount(
+                    server=facts.address,
+                    share=ontap.share or "",
+                    secret=self.smb_secret,
+                    server_names=ontap.smb_names,
+                    kerberos_secret=self.kerberos_secret,
+                    kerberos_name=ontap.kerberos_name,
+                )
+            case "iscsi" | "nvme":
+                return devices.mount_of(ontap, self.protocol, client.id)
+            case _:
+                assert_never(self.protocol)
 
     def destroy(self, access: TargetContext) -> float:
         try:
-            wait_seconds = self._delete_scratch(access) if self.scratch else 0
+            wait_seconds = self._delete_devices_and_scratch(access) if self.scratch else 0
         except Postponed as postponed:
             wait_seconds = postponed.seconds
         connections.note_departure(access)
         return wait_seconds
+
+    def _delete_devices_and_scratch(self, access: TargetContext) -> float:
+        """A volume that holds a mapped device cannot be deleted, so the devices go first."""
+        if self.block_protocol and (wait_seconds := devices.delete_all(access, self.block_protocol)):
+            return wait_seconds
+        return self._delete_scratch(access)
 
     def _delete_scratch(self, access: TargetContext) -> float:
         raise NotImplementedError

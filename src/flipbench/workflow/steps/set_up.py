@@ -76,6 +76,13 @@ def launch(context: Context) -> Outcome:
         context.save_inventory()
     if not all(ready):
         return Outcome(_LAUNCH_POLL_SECONDS)
-    waits = [target.attach(context.access(number)) for number, target in enumerate(rig.targets)]
+    waits = [_attach(context, number) for number in range(len(rig.targets))]
     context.save_inventory()
     return Outcome(max(waits))
+
+
+def _attach(context: Context, number: int) -> float:
+    access = context.access(number)
+    fleets = [fleet for target, fleet in context.rig.sites if target == number]
+    access.file_bytes = max(context.plan.space_bytes(number, fleet) for fleet in fleets)
+    return access.target.attach(access)

@@ -4,7 +4,7 @@ from typing import Any
 
 from flipbench.aws import sdk
 from flipbench.core.formats.inventory import Command
-from flipbench.core.formats.tasks import SmbMount, Task
+from flipbench.core.formats.tasks import Mount, NfsMount, SmbMount, Task
 from flipbench.core.world import ClientsFailed
 
 _MAX_PER_CALL = 50
@@ -17,7 +17,7 @@ _LIVE = ("Pending", "InProgress", "Delayed", "Cancelling")
 def send(document: str, task: Task, install: bool) -> list[str]:
     ssm, clients = sdk.client("ssm"), list(task.mounts)
     mounts = (mount for own in task.mounts.values() for mount in own)
-    secrets = sorted({mount.secret for mount in mounts if isinstance(mount, SmbMount) and mount.secret})
+    secrets = sorted({name for mount in mounts for name in _secrets_of(mount) if name})
     parameters = {
         "Study": task.study,
         "Task": task.name,
@@ -41,6 +41,12 @@ def send(document: str, task: Task, install: bool) -> list[str]:
         ]
     except ssm.exceptions.InvalidInstanceId:
         raise ClientsFailed("A client is no longer managed by SSM. Check that nothing else stops it.") from None
+
+
+def _secrets_of(mount: Mount) -> list[str | None]:
+    if isinstance(mount, SmbMount):
+        return [mount.secret, mount.kerberos_secret]
+    return [mount.kerberos_secret] if isinstance(mount, NfsMount) else []
 
 
 def states(command: Command) -> tuple[set[str], list[str]]:
