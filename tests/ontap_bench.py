@@ -56,6 +56,12 @@ CHANGED = {
     "ontap.deduplication": "none",
     "ontap.nfs_transfer_size": 262144,
     "ontap.nvme_cache": False,
+    "ontap.atime": False,
+    "ontap.pnfs": True,
+    "ontap.nfs_session_slots": 16,
+    "ontap.smb_credits": 512,
+    "ontap.qos_max_iops": 2000,
+    "ontap.qos_max_mbps": 50,
 }
 STUDY_ID = "20260101-000000-0123abcd"
 

@@ -17,6 +17,7 @@ import time
 import uuid
 from typing import NamedTuple
 
+from tests.doubles import ontap_statistics
 from tests.doubles.aws import Refusal
 from tests.doubles.https import HttpsServer
 from tests.doubles.ontap_routes import Error, Routes
@@ -61,6 +62,9 @@ class OntapDouble:
         self.iscsi_sessions, self.nvme_controllers, self.lun_maps, self.subsystem_maps = [], [], [], []
         # Deleted volumes that still hold their space; and whether this account may purge them.
         self.recovery_queue, self.may_purge = [], True
+        self.qos_policies = []
+        # Gives a volume's running totals, by its name. See ontap_statistics.py.
+        self.statistics = ontap_statistics.idle
         self.lock = threading.RLock()
         self.add_svm("svm1")
         self.add_share("bench", self.add_volume("vol1"))
@@ -91,9 +95,13 @@ class OntapDouble:
         self.cifs[name] = {
             "svm": svm,
             "security": {"smb_encryption": False, "smb_signing": False},
-            "options": {"multichannel": False, "large_mtu": True},
+            "options": {"multichannel": False, "large_mtu": True, "smb_credits": 128},
         }
-        self.nfs[name] = {"svm": svm, "transport": {"tcp_max_transfer_size": 65536}}
+        self.nfs[name] = {
+            "svm": svm,
+            "transport": {"tcp_max_transfer_size": 65536},
+            "protocol": {"v41_features": {"pnfs_enabled": False}, "v4_session_slots": 180},
+        }
         return svm
 
     def add_volume(self, name, svm="svm1", policy="auto"):
@@ -114,6 +122,7 @@ class OntapDouble:
             "tiering": {"policy": policy}
             | {"auto": {"min_cooling_days": 45}, "snapshot_only": {"min_cooling_days": 2}}.get(policy, {}),
             "snapshot_policy": {"name": "none"},
+            "access_time_enabled": True,
             "cloud_write_enabled": False,
             "aggressive_readahead_mode": "none",
             "efficiency": {
@@ -153,7 +162,7 @@ class OntapDouble:
         with self.lock:
             volumes = {name: {k: v for k, v in volume.items() if k != "space"} for name, volume in self.volumes.items()}
             found = {"cifs": self.cifs, "nfs": self.nfs, "volumes": volumes, "shares": self.shares, "nodes": self.nodes}
-            return copy.deepcopy(found)
+            return copy.deepcopy(found | {"qos": self.qos_policies})
 
     @property
     def changes(self):

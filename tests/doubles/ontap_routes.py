@@ -6,12 +6,13 @@ import re
 import uuid
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+from tests.doubles import ontap_qos, ontap_statistics
 from tests.doubles import ontap_rules as rules
 from tests.doubles.ontap_rules import Error, flat, nest
 
 _KEYS = ("uuid", "name", "svm.uuid", "svm.name", "identifier", "node")
 # Left out unless named, even under `*`.
-_EXPENSIVE = ("cloud_write_enabled", "aggressive_readahead_mode", "efficiency.", "transport.", "space.")
+_EXPENSIVE = ("cloud_write_enabled", "aggressive_readahead_mode", "efficiency.", "transport.", "space.", "statistics.")
 _SINCE = {
     "cloud_write_enabled": (9, 13, 1),
     "aggressive_readahead_mode": (9, 13, 1),
@@ -48,7 +49,8 @@ FIELDS = {
         "space.cloud_storage.used",
     ],
     _RECOVERY_QUEUE: ["vserver", "volume"],
-    "/storage/volumes": [*_VOLUME.split(), *rules.VOLUME],
+    "/storage/volumes": [*_VOLUME.split(), *rules.VOLUME, *ontap_qos.VOLUME_FIELDS, *ontap_statistics.FIELDS],
+    **ontap_qos.FIELDS,
     "files": ["name", "type", "is_junction"],
     "/private/cli/system/node/external-cache": ["node", "is_enabled"],
 }
@@ -86,6 +88,8 @@ class Routes:
             return 200, self._chosen({"version": version}, "*")
         if self.resource == "/cluster/jobs":
             self._advance_jobs()
+        if self.resource == "/storage/volumes" and "statistics" in self.query.get("fields", ""):
+            return 200, self._chosen(ontap_statistics.with_statistics(self.ontap, self._one(keys)), "*")
         if self.resource == "files":
             return 200, self._page(self._files(*keys))
         return 200, self._chosen(self._one(keys), "*") if keys else self._page(self._all())
@@ -106,6 +110,7 @@ class Routes:
             _RECOVERY_QUEUE: lambda: ontap.recovery_queue,
             "/storage/aggregates": lambda: [ontap.aggregate],
             "/storage/volumes": ontap.volumes.values,
+            ontap_qos.POLICIES: lambda: ontap.qos_policies,
             "/private/cli/system/node/external-cache": lambda: ontap.nodes,
         }[self.resource]()
 
@@ -196,9 +201,13 @@ class Routes:
         if action == ("PATCH", "/storage/volumes", True):
             volume = self._one(keys)
             rules.check(fields, rules.VOLUME)
+            if fields.keys() == {"qos.policy.name"}:
+                return self._job(method, lambda: ontap_qos.assign(ontap, volume, fields["qos.policy.name"]))
             if not ontap.fail_in_job:
                 rules.patch_volume(copy.deepcopy(volume), fields)
             return self._job(method, lambda: rules.patch_volume(volume, fields))
+        if self.resource == ontap_qos.POLICIES and bool(keys) != (method == "POST"):
+            return self._job(method, ontap_qos.change(ontap, method, self._one(keys) if keys else None, fields))
         if action == ("POST", "/storage/volumes", False):
             rules.check(fields, rules.NEW_VOLUME)
             return self._job(method, lambda: rules.create_volume(ontap, fields))

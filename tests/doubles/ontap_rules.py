@@ -7,10 +7,16 @@ _POLICIES = ("none", "snapshot_only", "auto", "all")
 # Each settable field, with its type or its values.
 CIFS = dict.fromkeys(
     ("security.smb_encryption", "security.smb_signing", "options.multichannel", "options.large_mtu"), bool
-)
-NFS = {"transport.tcp_max_transfer_size": int}
+) | {"options.smb_credits": range(2, 8193)}
+NFS = {
+    "transport.tcp_max_transfer_size": int,
+    "protocol.v41_features.pnfs_enabled": bool,
+    "protocol.v4_session_slots": range(1, 2001),
+}
 VOLUME = {
     "nas.path": str,
+    "access_time_enabled": bool,
+    "qos.policy.name": str,
     "cloud_write_enabled": bool,
     "aggressive_readahead_mode": ("none", "file_prefetch", "cross_file_sequential_read"),
     "tiering.policy": _POLICIES,
@@ -23,6 +29,8 @@ NEW_VOLUME = {
     **dict.fromkeys(("name", "svm.uuid", "comment", "nas.path", "nas.export_policy.name", "snapshot_policy.name"), str),
     "aggregates": list,
     "size": int,
+    "style": ("flexvol", "flexgroup"),
+    "constituents_per_aggregate": range(1, 1001),
     "guarantee.type": ("none", "volume"),
     "nas.security_style": ("unix", "ntfs", "mixed"),
     "nas.unix_permissions": int,
@@ -69,7 +77,8 @@ def patch(record, fields, allowed):
 
 def patch_nfs(service, fields):
     check(fields, NFS)
-    if any(size % 4096 or not 8192 <= size <= 1048576 for size in fields.values()):
+    size = fields.get("transport.tcp_max_transfer_size", 65536)
+    if size % 4096 or not 8192 <= size <= 1048576:
         raise Error(400, 3277140, "The TCP transfer size must be a multiple of 4096, from 8192 to 1048576.")
     nest(fields, service)
 
@@ -100,6 +109,8 @@ def create_volume(ontap, fields):
         raise Error(400, 917888, "A volume name has only letters, digits and underscores.")
     if fields.get("aggregates") != [{"name": ontap.aggregate["name"]}]:
         raise Error(400, 787140, "One of aggregates.name or aggregates.uuid must be given.")
+    if (fields.get("style") == "flexgroup") != ("constituents_per_aggregate" in fields):
+        raise Error(400, 918242, "On one aggregate, constituents_per_aggregate is what makes a FlexGroup.")
     if fields.get("nas.security_style") == "ntfs" and "nas.unix_permissions" in fields:
         raise Error(400, 262197, "UNIX permissions cannot be set on a volume whose security style is NTFS.")
     [svm] = [name for name, svm in ontap.svms.items() if svm["uuid"] == fields["svm.uuid"]]

@@ -22,7 +22,8 @@ def test_a_setting_is_applied_proved_and_restored_with_all_that_it_resets(bench,
     originals = {touched: named(touched).read(access) for own in wanted for touched in (own, *named(own).resets)}
 
     bench.flip(access, originals | wanted)
-    evidence = bench.evidence(wanted, **{"nfs.rsize": 262144, "nfs.wsize": 262144})
+    mount = {"nfs.rsize": 262144, "nfs.wsize": 262144, "nfs.version": "4.1", "pnfs_layouts": 3}
+    evidence = bench.evidence(wanted, **mount)
     bench.ontap.connect(CLIENT.address)
     assert bench.ontap.configuration() != before
     assert all(named(each).prove(access, held, evidence).proved for each, held in (originals | wanted).items())
@@ -34,7 +35,7 @@ def test_a_setting_is_applied_proved_and_restored_with_all_that_it_resets(bench,
     assert all("`" in named(each).manual_fix(access, held) for each, held in originals.items())
 
 
-@pytest.mark.parametrize("name", SESSION_SETTINGS)
+@pytest.mark.parametrize("name", [name for name in SESSION_SETTINGS if name != "ontap.smb_credits"])
 def test_a_session_from_before_the_change_proves_nothing(bench, name):
     access, value = bench.opened(SMB), CHANGED[name]
     evidence = bench.evidence()
@@ -97,6 +98,31 @@ def test_a_mount_that_kept_the_old_transfer_size_is_not_proof(bench):
     assert setting.prove(access, 262144, bench.evidence(old, **old)).proved
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "mount", "said"),
+    [
+        ("ontap.pnfs", True, {"pnfs_layouts": 0}, "asked for no layout"),
+        ("ontap.pnfs", False, {"pnfs_layouts": 4}, "asked for 4 layouts"),
+        ("ontap.pnfs", False, {}, "did not show whether"),
+        ("ontap.nfs_session_slots", 16, {"nfs.version": "3"}, "only 4.1 and 4.2 have sessions"),
+    ],
+)
+def test_a_mount_that_the_setting_did_not_reach_is_not_proof(bench, name, value, mount, said):
+    access = bench.opened(NFS)
+    bench.flip(access, {name: value})
+    proof = named(name).prove(access, value, bench.evidence(**mount))
+    assert (proof.proved, said in proof.evidence) == (False, True)
+
+
+def test_cloud_write_over_smb_is_planned_with_a_warning():
+    def warned(target):
+        return any(
+            "expect no effect" in notice for notice in make_plan(study_of(target, {"ontap.cloud_write": True})).notices
+        )
+
+    assert (warned(SMB), warned(NFS)) == (True, False)
+
+
 def test_files_that_another_arm_tiered_spoil_an_arm_without_tiering(bench):
     access, setting = bench.opened(NFS), named("ontap.tiering_policy")
     bench.flip(access, {setting.name: "all"})
@@ -146,7 +172,9 @@ def test_a_feature_that_the_server_lacks_is_named(bench):
 @pytest.mark.parametrize(
     ("target", "settings", "message"),
     [
-        (SMB, {"ontap.cloud_write": True}, "only over NFS"),
+        (SMB, {"ontap.pnfs": True}, "only over NFS"),
+        (SMB, {"ontap.smb_credits": 1}, "from 2 to 8"),
+        (NFS, {"ontap.qos_max_iops": "plenty"}, "or `none`"),
         (NFS, {"ontap.smb_signing": True}, "only over SMB"),
         (NFS, {"ontap.cloud_write": True, "ontap.tiering_policy": "auto"}, "needs this to be all"),
         (NFS, {"ontap.tiering_policy": "cold"}, "Use one of: none, snapshot_only, auto, all"),

@@ -33,10 +33,11 @@ RESOURCES = {
     "/protocols/nvme/subsystem-controllers": "nvme_subsystem_controller",
     "/protocols/nvme/subsystem-maps": "nvme_subsystem_map",
     "/storage/aggregates": "aggregate",
+    "/storage/qos/policies": "qos_policy",
     "/storage/volumes": "volume",
     "files": "file_info",
 }
-TYPES = {"Boolean": bool, "Size": int, "Integer": int, "String": str}
+TYPES = {"Boolean": bool, "Size": int, "Integer": int, "String": str, "ImpreciseDateTime": str}
 
 
 @functools.cache

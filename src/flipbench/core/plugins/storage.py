@@ -34,6 +34,21 @@ class ServerCache(NamedTuple):
     exact: bool
 
 
+class Throttle(NamedTuple):
+    """Ceilings that someone has set on the storage, such as a QoS policy's. Zero is no ceiling."""
+
+    iops: float
+    bytes_per_second: float
+
+    def gauges(self, load: Load | None, view: ServerView) -> list[Gauge]:
+        """Returns each ceiling with its use. A large I/O can be several operations, so the server's count wins."""
+        used = view.served or load
+        if used is None:
+            return []
+        ceilings = (("IOPS", used.iops, self.iops), ("B/s", used.bytes, self.bytes_per_second))
+        return [Gauge("qos-limit", "the volume's QoS policy", *ceiling) for ceiling in ceilings if ceiling[2]]
+
+
 class StorageModel(ABC):
     """One target under one arm's settings."""
 

@@ -1,7 +1,8 @@
 """`ontap.*`: the settings that are flipped through ONTAP's REST API."""
 
 from flipbench.core.plugins.setting import Setting
-from flipbench.settings.ontap import efficiency, server, smb, tiering
+from flipbench.settings.ontap import efficiency, qos, server, smb, tiering, volume
+from flipbench.targets.ontap.qos import MAX_IOPS, MAX_MBPS
 
 SETTINGS: list[Setting] = [
     smb.SvmEncryption(),
@@ -9,6 +10,7 @@ SETTINGS: list[Setting] = [
     smb.Signing(),
     smb.Multichannel(),
     smb.LargeMtu(),
+    smb.Credits(),
     tiering.TieringPolicy(),
     tiering.CoolingDays(),
     tiering.CloudWrite(),
@@ -17,5 +19,10 @@ SETTINGS: list[Setting] = [
     efficiency.Deduplication(),
     efficiency.CrossVolumeDeduplication(),
     server.NfsTransferSize(),
+    server.ParallelNfs(),
+    server.SessionSlots(),
     server.NvmeCache(),
+    volume.AccessTimes(),
+    qos.QosCeiling(MAX_IOPS, "IOPS"),
+    qos.QosCeiling(MAX_MBPS, "MBps"),
 ]

@@ -13,20 +13,30 @@ from flipbench.targets.ontap.rest import connect, facts_of
 _TRANSFER_SIZES = [8 * units.KIB << doublings for doublings in range(8)]
 
 
-class NfsTransferSize(FieldSetting):
-    name = "ontap.nfs_transfer_size"
-    description = "The largest NFS read or write that the SVM offers."
-    field = "transport.tcp_max_transfer_size"
-    since = "9.11"
+class _NfsServiceSetting(FieldSetting):
+    """A field of the SVM's NFS service, which a client learns as it mounts."""
+
     reach: Reach = "nfs"
     protocol = "nfs"
     needs_reconnect = True
+    # The option of `vserver nfs modify` that changes it by hand.
+    option: str
 
     def path(self, facts: OntapFacts) -> str:
         return f"/protocols/nfs/services/{facts.svm_uuid}"
 
     def command(self, facts: OntapFacts, value: Value) -> str:
-        return f"set advanced; vserver nfs modify -vserver {facts.svm_name} -tcp-max-xfer-size {value}"
+        word = text_of(value)
+        word = {"true": "enabled", "false": "disabled"}.get(word, word)
+        return f"set advanced; vserver nfs modify -vserver {facts.svm_name} {self.option} {word}"
+
+
+class NfsTransferSize(_NfsServiceSetting):
+    name = "ontap.nfs_transfer_size"
+    description = "The largest NFS read or write that the SVM offers."
+    field = "transport.tcp_max_transfer_size"
+    since = "9.11"
+    option = "-tcp-max-xfer-size"
 
     def parse(self, value: Value) -> int:
         if (size_bytes := units.parse_size(value)) not in _TRANSFER_SIZES:
@@ -44,6 +54,50 @@ class NfsTransferSize(FieldSetting):
                     if found not in (size_bytes, 1 << (size_bytes.bit_length() - 1)):
                         return False, f"but the mount on {client.id} has {name} {found}"
         return True, "every client's mount has rsize and wsize to match"
+
+
+class ParallelNfs(_NfsServiceSetting):
+    name = "ontap.pnfs"
+    description = "Let NFS 4.1 clients go straight to the node that holds a file."
+    field = "protocol.v41_features.pnfs_enabled"
+    since = "9.10"
+    option = "-v4.1-pnfs"
+
+    def shown(self, access: TargetContext, value: Value, block: BlockEvidence) -> tuple[bool, str]:
+        """A client that uses pNFS asks for a layout before it reads or writes a file."""
+        for client in block.clients:
+            layouts = block.reports[client.id].after.get("pnfs_layouts")
+            if not isinstance(layouts, int):
+                return False, f"but the mount on {client.id} did not show whether it used pNFS"
+            if value and not layouts:
+                return False, f"but the mount on {client.id} asked for no layout (pNFS needs nfs.version 4.1 or 4.2)"
+            if layouts and not value:
+                return False, f"but the mount on {client.id} asked for {layouts:,} layouts"
+        return True, "every client's mount asked for layouts" if value else "no client's mount asked for a layout"
+
+
+class SessionSlots(_NfsServiceSetting):
+    name = "ontap.nfs_session_slots"
+    description = "The most requests that an NFS 4.1 session may have under way, from 1 to 2000."
+    field = "protocol.v4_session_slots"
+    since = "9.13.1"
+    option = "-v4.x-session-num-slots"
+
+    def parse(self, value: Value) -> int:
+        return units.parse_count(value, 1, 2000)
+
+    def notice(self, target: Target) -> str:
+        return (
+            f"{self.name}: a session gets the lower of this and the client's own max_session_slots, which on Linux "
+            "is 64. To go higher, use clients.image or clients.nodes that set it."
+        )
+
+    def shown(self, access: TargetContext, value: Value, block: BlockEvidence) -> tuple[bool, str]:
+        for client in block.clients:
+            version = block.reports[client.id].after.get("nfs.version")
+            if version not in ("4.1", "4.2"):
+                return False, f"but the mount on {client.id} has NFS {version}, and only 4.1 and 4.2 have sessions"
+        return True, "every client has a new mount with sessions"
 
 
 class NvmeCache(FieldSetting):

@@ -4,6 +4,7 @@ A setting that is off must show as off: a client that signs anyway would make si
 that the arm itself asks for it in another way.
 """
 
+from flipbench.core import units
 from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.models import Value, text_of
 from flipbench.core.plugins.setting import BlockEvidence
@@ -123,6 +124,21 @@ class LargeMtu(SessionSetting):
 
     def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
         return session.large_mtu == value
+
+
+class Credits(SessionSetting):
+    name = "ontap.smb_credits"
+    description = "The most requests that one SMB connection may have under way, from 2 to 8192."
+    field = "options.smb_credits"
+    since = "9.10"
+    by_hand = ("set advanced; vserver cifs options modify", "-max-credits")
+
+    def parse(self, value: Value) -> int:
+        return units.parse_count(value, 2, 8192)
+
+    def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
+        """ONTAP does not list a session's credits, so all that shows is that the session began after the change."""
+        return True
 
 
 def _under_load(session: OntapSession, block: BlockEvidence, client: str) -> OntapSession:

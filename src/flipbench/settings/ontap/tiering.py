@@ -6,9 +6,11 @@ from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.models import Value, text_of
 from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.plugins.target import Target, TargetContext
+from flipbench.core.study.clients import Clients
 from flipbench.settings.ontap.field import FieldSetting, Follower, on_volume
 from flipbench.targets.ontap.contents import other_data
 from flipbench.targets.ontap.rest import connect, facts_of
+from flipbench.targets.ontap.volume import OntapVolume
 
 _POOL = "space.capacity_tier_footprint"
 _NEGLIGIBLE_BYTES = 16 * units.MIB
@@ -74,15 +76,27 @@ class CoolingDays(Follower):
 
 class CloudWrite(FieldSetting):
     name = "ontap.cloud_write"
-    description = "Write straight to the capacity pool. NFS only."
+    description = "Write straight to the capacity pool. ONTAP does that only for NFS."
     field = "cloud_write_enabled"
     since = "9.13.1"
-    protocol = "nfs"
     order = 12
     changes_storage = True
 
     def command(self, facts: OntapFacts, value: Value) -> str:
         return f"set advanced; volume modify {on_volume(facts)} -is-cloud-write-enabled {text_of(value)}"
+
+    def check(self, target: Target, clients: Clients | None, value: Value) -> None:
+        super().check(target, clients, value)
+        if target.formats_disks:
+            raise ValueError("ONTAP refuses this on a volume that holds a LUN or a namespace. Remove it, or use NFS.")
+
+    def notice(self, target: Target) -> str | None:
+        if isinstance(target, OntapVolume) and target.protocol == "smb":
+            return (
+                f"{self.name}: ONTAP writes straight to the capacity pool only over NFS. Over SMB, expect no effect, "
+                "and some versions refuse the change."
+            )
+        return None
 
     def needs(self, value: Value) -> dict[str, Value]:
         return {TieringPolicy.name: "all"} if value else {}
