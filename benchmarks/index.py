@@ -12,6 +12,7 @@ from flipbench.api.views import Views
 from flipbench.core.state.index import Index
 from flipbench.core.state.records import Record, new_id
 from flipbench.core.state.table import Table, Write
+from flipbench.results.history.catalog import list_series
 from flipbench.results.history.entries import Entry, Level, LineKey
 from flipbench.results.history.lines import read_history
 from flipbench.results.history.series import SeriesStore
@@ -64,7 +65,7 @@ class _Gathered(CountedTable):
         self.writes += writes
 
 
-def reads_with(studies: int, path: Path) -> dict[str, Cost]:
+def reads_with(studies: int, path: Path, searches: bool = False) -> dict[str, Cost]:
     table = CountedTable(_filled(studies, path))
     views = Views(replace(Engine(path.with_suffix(".home")).world(), table=table))
 
@@ -77,8 +78,16 @@ def reads_with(studies: int, path: Path) -> dict[str, Cost]:
         "list by name": listing(name="series-1"),
         "list by status": listing(status="failed"),
         "list by label": listing(label="team=team-2"),
+        "list by series": listing(series="series-1"),
+        "list by gate": listing(gate="fail"),
+        "list by dates": listing(since="1970-01-01T00:30", until="1970-01-01T01:30"),
+        "list of series": lambda: list_series(table),
         "history of 30 studies": lambda: read_history(table, "series-1", 30),
     }
+    if searches:
+        # These read up to a fixed number of rows, which 100 studies do not reach.
+        requests["search, a common name"] = listing(search="IES-1")
+        requests["search, no such name"] = listing(search="nothing")
     return {name: _cost(table, request) for name, request in requests.items()}
 
 
@@ -90,6 +99,7 @@ def _filled(studies: int, path: Path) -> Table:
         name = f"series-{number % 2}"
         record = Record(id=new_id(60 * number), name=name, series=name, bundle="", created_at=60 * number + 1)
         record.status, record.closed = "completed" if number % 4 else "failed", True
+        record.gate = "pass" if record.status == "completed" else "fail"
         record.labels = {"team": f"team-{number % 3}"}
         Index(gathered).add(record, None)
         SeriesStore(gathered, name).put(Entry(study=record.id, at="", facts={"a": {}}, levels=levels))
@@ -109,7 +119,7 @@ def _cost(table: CountedTable, request: Callable[[], object]) -> Cost:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        few, many = (reads_with(count, Path(folder) / f"{count}.sqlite") for count in (100, 10_000))
+        few, many = (reads_with(count, Path(folder) / f"{count}.sqlite", searches=True) for count in (100, 10_000))
     print(f"{'SQLite':24}{'100 studies':>32}{'10,000 studies':>32}")
     for name in few:
         cells = (f"{c.calls} calls, {c.rows} rows, {c.seconds * 1000:.1f} ms" for c in (few[name], many[name]))

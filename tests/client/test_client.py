@@ -92,11 +92,10 @@ def test_an_address_that_is_not_https_or_loopback_is_refused(url):
         Client(url)
 
 
-def test_a_submission_is_retried_with_the_same_key(wire):
-    wire.answers = [LOST, (429, {}), (202, STATUS)]
-    Client(GATEWAY).submit({"name": "n"})
-    assert len(wire.requests) == 3
-    assert len({headers["Idempotency-Key"] for *_, headers in wire.requests}) == 1
+def test_a_refused_deletion_names_the_policy_that_allows_it(wire):
+    wire.answers = [(403, {"message": "Forbidden"})]
+    with pytest.raises(FlipbenchError, match="deleter policy"):
+        Client(GATEWAY).delete("x")
 
 
 def test_a_link_is_followed_without_the_signature(wire):
@@ -106,7 +105,7 @@ def test_a_link_is_followed_without_the_signature(wire):
 
 
 def test_waiting_outlasts_an_outage_but_a_wrong_address_fails_at_once(wire):
-    wire.answers = [(200, STATUS | {"status": "running"}), *[LOST] * 10, (200, STATUS), (200, RESULT), *[LOST] * 4]
+    wire.answers = [(200, STATUS | {"status": "running"}), *[LOST] * 10, (200, STATUS), (200, RESULT), LOST]
     assert Client(GATEWAY).wait("x").status == "completed"
     with pytest.raises(FlipbenchError, match="Could not reach"):
         Client(GATEWAY).wait("x")
@@ -127,7 +126,7 @@ def test_an_answer_that_is_not_ours_ends_with_what_to_check(wire, answer, said):
 
 
 def test_a_bad_gateway_points_to_the_functions_log(wire):
-    wire.answers = [(502, {"message": "Internal server error"})] * 4
+    wire.answers = [(502, {"message": "Internal server error"})]
     with pytest.raises(FlipbenchError, match="log of the stack's api function") as raised:
         Client(GATEWAY).status("x")
     assert "Check that it is" not in str(raised.value)

@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-import time
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -19,10 +18,20 @@ from flipbench.core.errors import BadInput, FlipbenchError, NotFound, Problem
 from flipbench.core.study.document import MAX_BYTES
 
 AT_ONCE = 8
-_PAUSES_SECONDS = (0.25, 1, 3)
 _RETRYABLE_STATUSES = (429, 500, 502, 503, 504)
 # API Gateway gives up after 29 s.
 _TIMEOUT = urllib3.Timeout(connect=10, read=60)
+# Every request is safe to repeat: one that starts a study always has an idempotency key. A repeat carries the first
+# try's signature, which is good for five minutes. The last of four tries begins within four, so long as no
+# Retry-After is waited for.
+_RETRIES = urllib3.Retry(
+    total=3,
+    backoff_factor=0.7,
+    allowed_methods=None,
+    status_forcelist=_RETRYABLE_STATUSES,
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
 _SEE_LOG = "See the log of the stack's api function, such as flipbench-api, under Monitor in Lambda's console."
 _GATEWAY = re.compile(r"\.execute-api\.([a-z0-9-]+)\.(?:vpce\.)?amazonaws\.com(?:\.cn)?$")
 
@@ -66,7 +75,9 @@ class Transport:
         if response.status == 303:
             return self.download(Link.model_validate_json(response.data))
         if response.status >= 300:
-            raise self._error(response)
+            raise self._error(
+                response, "deleter" if method == "DELETE" and path.startswith("/studies/") else "submitter"
+            )
         return response.data
 
     def download(self, link: Link) -> bytes:
@@ -79,21 +90,15 @@ class Transport:
     def _send(
         self, method: str, url: str, body: bytes | None, headers: dict[str, str], signed: bool
     ) -> urllib3.BaseHTTPResponse:
-        """Every request is safe to repeat: the one that starts a study always has an idempotency key."""
-        pauses = iter(_PAUSES_SECONDS)
-        while True:
-            pause = next(pauses, None)
-            try:
-                sent = self._signed(method, url, body, headers) if signed else headers
-                response = self._pool.request(method, url, body=body, headers=sent, redirect=False)
-                if response.status not in _RETRYABLE_STATUSES or pause is None:
-                    return response
-            except urllib3.exceptions.HTTPError as error:
-                if pause is None:
-                    reason = getattr(error.__cause__, "strerror", None) or error
-                    message = f"Could not reach {urlsplit(url).netloc}: {reason}. Check the address, and that it is up."
-                    raise Unavailable(message) from None
-            time.sleep(pause)
+        """Sends a request, with retries, and returns the last answer."""
+        sent = self._signed(method, url, body, headers) if signed else headers
+        try:
+            return self._pool.request(method, url, body=body, headers=sent, redirect=False)
+        except urllib3.exceptions.HTTPError as error:
+            last = getattr(error, "reason", None) or error
+            reason = getattr(last.__cause__, "strerror", None) or last
+            message = f"Could not reach {urlsplit(url).netloc}: {reason}. Check the address, and that it is up."
+            raise Unavailable(message) from None
 
     def _signed(self, method: str, url: str, body: bytes | None, headers: dict[str, str]) -> dict[str, str]:
         from botocore.auth import SigV4Auth
@@ -119,7 +124,8 @@ class Transport:
     def _session(self) -> Any:
         return sdk.session(self._profile)
 
-    def _error(self, response: urllib3.BaseHTTPResponse) -> FlipbenchError:
+    def _error(self, response: urllib3.BaseHTTPResponse, policy: str) -> FlipbenchError:
+        """Returns the error that an answer stands for. `policy` is the stack's policy that allows the request."""
         status = response.status
         try:
             problem = ProblemDetails.model_validate_json(response.data)
@@ -130,7 +136,7 @@ class Transport:
             detail = f"{self.url} answered HTTP {status}: {said}. {fix}"
             problem = ProblemDetails(title="", status=0, detail=detail)
         if status in (401, 403) and not self._loopback:
-            fix = "Check the address and its stage, and that your AWS identity has the stack's submitter policy."
+            fix = f"Check the address and its stage, and that your AWS identity has the stack's {policy} policy."
             return FlipbenchError(f"{problem.detail} {fix}")
         if problem.errors:
             return BadInput.of(Problem(error.field, error.message, error.line) for error in problem.errors)
@@ -142,7 +148,7 @@ class Transport:
 
 
 def _pool(proxy: str | None) -> urllib3.PoolManager:
-    options: dict[str, Any] = {"maxsize": AT_ONCE, "retries": False, "timeout": _TIMEOUT}
+    options: dict[str, Any] = {"maxsize": AT_ONCE, "retries": _RETRIES, "timeout": _TIMEOUT}
     if not proxy:
         return urllib3.PoolManager(**options)
     address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
