@@ -6,6 +6,7 @@ File names are ours and relative: fio runs inside the study's folder, so no user
 
 from collections.abc import Iterable
 
+from flipbench.core.fio.pacing import with_whole_rates
 from flipbench.core.models import Options
 
 ALWAYS: Options = {
@@ -22,6 +23,7 @@ RAMP = "ramp"
 
 def render(jobs: Iterable[Options], ramps: Iterable[Options] = ()) -> str:
     """A job file, with the options that all jobs share under `[global]`. The jobs wait for any `ramps` to end."""
+    jobs, ramps = with_whole_rates(jobs), with_whole_rates(ramps)
     sections = {f"{RAMP}{number}": ALWAYS | job for number, job in enumerate(ramps)}
     wait: Options = {"stonewall": 1} if sections else {}
     sections |= {f"job{number}": ALWAYS | job | ({} if number else wait) for number, job in enumerate(jobs)}

@@ -66,7 +66,7 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
     shared = document.get("global options", {})
     per_job = [FioJob(job, shared | job.get("job options", {}), _flows(job)) for job in reported]
     outcome = FioOutcome(failure=_failure(per_job, exit_code, said, jobs, runtime_seconds))
-    outcome.flows, outcome.sync = total_of(per_job)
+    outcome.flows, outcome.sync = total_of(per_job, document.get("fio version", ""))
     outcome.job_cpu_share = max(((job["usr_cpu"] + job["sys_cpu"]) / 100 for job in reported), default=None)
     for job in reported:
         for depth, percent in job["iodepth_level"].items():
@@ -92,7 +92,7 @@ def _flows(job: Any) -> dict[Direction, Flow]:
     return flows
 
 
-def total_of(jobs: list[FioJob]) -> tuple[dict[Direction, Flow], Flow | None]:
+def total_of(jobs: list[FioJob], fio_version: str) -> tuple[dict[Direction, Flow], Flow | None]:
     """Returns the flows of jobs that ran together, with the wait for syncs in the writes, and the syncs alone."""
     parts: dict[Direction, list[Flow]] = {direction: [] for direction in DIRECTIONS}
     # Adding the waits is slow, so it is done once for all the jobs that have the same options.
@@ -107,7 +107,7 @@ def total_of(jobs: list[FioJob]) -> tuple[dict[Direction, Flow], Flow | None]:
     syncs = []
     for group in syncing.values():
         writes = concurrent([job.flows["write"] for job in group])
-        writes, sync = writes_and_syncs([job.output for job in group], writes, group[0].options)
+        writes, sync = writes_and_syncs([job.output for job in group], writes, group[0].options, fio_version)
         parts["write"].append(writes)
         syncs.append(sync)
     flows = {direction: concurrent(found) for direction, found in parts.items() if found}

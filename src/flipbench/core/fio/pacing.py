@@ -3,11 +3,11 @@
 With `rate_process=poisson`, fio turns the rate into whole I/Os a second, and that into whole microseconds between them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from flipbench.core import units
 from flipbench.core.fio.options import block_sizes, read_share
-from flipbench.core.models import OptionValue
+from flipbench.core.models import Options, OptionValue
 
 # One random gap in 500 million is longer than this many mean gaps.
 _LONGEST_GAP = 20
@@ -34,6 +34,26 @@ def longest_gap_seconds(job: Mapping[str, OptionValue]) -> float:
         return 0
     rates = [rate for rate in offered_iops(job) if rate]
     return _LONGEST_GAP / min(rates) if rates else 0
+
+
+def with_whole_rates(jobs: Iterable[Options]) -> Iterator[Options]:
+    """Yields the jobs, with each random rate in whole blocks. What one job's loses by that, the next one's gains."""
+    owed = [0.0, 0.0]
+    for job in jobs:
+        if job.get("rate_process") != "poisson" or "rate" not in job:
+            yield job
+            continue
+        rates = offered_iops(job)
+        if all(rate == int(rate) for rate in rates):
+            yield job
+            continue
+        words = []
+        for side, rate in enumerate(rates):
+            # fio would divide by zero at less than one block a second.
+            whole = max(round(rate + owed[side]), 1) if rate else 0
+            owed[side] += rate - whole
+            words.append(str(whole * _block_bytes(job, side)))
+        yield job | {"rate": ",".join(words)}
 
 
 def _block_bytes(job: Mapping[str, OptionValue], side: int) -> int:

@@ -11,6 +11,9 @@ from flipbench.core.formats.flows import DIRECTIONS, Flow, Histogram, concurrent
 
 # fio's bins keep the 7 highest bits of a time in nanoseconds.
 _BIN_BITS = 7
+# Seen in 3.33, and not in 3.41. Other versions show it by more time in syncs than the job had.
+_MISTIMING_VERSIONS = ("fio-3.32", "fio-3.33")
+_TIMING_SLACK = 1.05
 
 
 def sync_count(job: Any) -> int:
@@ -18,17 +21,18 @@ def sync_count(job: Any) -> int:
     return int(job["sync"]["lat_ns"]["N"])
 
 
-def writes_and_syncs(jobs: list[Any], writes: Flow, options: Mapping[str, str]) -> tuple[Flow, Flow]:
+def writes_and_syncs(jobs: list[Any], writes: Flow, options: Mapping[str, str], version: str) -> tuple[Flow, Flow]:
     """Returns the `writes` of alike jobs with the wait for their syncs included, and the syncs alone.
 
-    Under libaio, fio 3.33 starts a sync's timer with an earlier I/O, so the syncs alone are only counted.
+    Under libaio, some versions of fio start a sync's timer with an earlier I/O. Then the syncs alone are only counted.
     """
     timed = concurrent([_timed_syncs(job) for job in jobs])
     depth = int(options.get("iodepth", 1))
     timed_us, write_us = timed.latency_total_us or 0, writes.latency_total_us or 0
     # Syncs cannot have taken longer than the time that reads and writes left free in the queue.
     free_us = sum(_free_us(job, depth) for job in jobs)
-    if options.get("ioengine") != "libaio":
+    mistimed = version.startswith(_MISTIMING_VERSIONS) or timed_us > _TIMING_SLACK * free_us
+    if options.get("ioengine") != "libaio" or not mistimed:
         syncs, histogram = timed, add_waits(writes.histogram, timed.histogram)
         wait_us = min(timed_us, free_us)
     else:

@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 from flipbench.core import units
+from flipbench.core.formats.flows import Operation
 
 # Without a prefix, a metric covers reads and writes together. `sync.` is fsync and fdatasync alone.
 Metric = Literal[
@@ -15,13 +16,15 @@ Metric = Literal[
     "sync.p50", "sync.p90", "sync.p95", "sync.p99", "sync.p99.9", "sync.p99.99",
 ]  # fmt: skip
 METRICS: tuple[Metric, ...] = get_args(Metric)
-_OPERATIONS = ("read", "write", "sync")
+_OPERATIONS: tuple[Operation, ...] = ("read", "write", "sync")
+# With fewer I/Os than this beyond a percentile, a trial gives it too low by more than a few percent.
+_MIN_TAIL_IOS = 5
 
 
-def operation_of(metric: Metric) -> str | None:
+def operation_of(metric: Metric) -> Operation | None:
     """Returns `read`, `write` or `sync`, or None for a metric of all I/O."""
     prefix = metric.partition(".")[0]
-    return prefix if prefix in _OPERATIONS else None
+    return next((operation for operation in _OPERATIONS if operation == prefix), None)
 
 
 def base_of(metric: Metric) -> str:
@@ -33,6 +36,12 @@ def percentile_of(metric: Metric) -> str | None:
     """Returns `99.9` for `read.p99.9`, and None for a metric that is no percentile."""
     base = base_of(metric)
     return base[1:] if base.startswith("p") else None
+
+
+def ios_needed(metric: Metric) -> int:
+    """Returns the fewest I/Os that a trial needs to show a metric: 500 for `p99`."""
+    percentile = percentile_of(metric)
+    return round(_MIN_TAIL_IOS / (1 - float(percentile) / 100)) if percentile else 1
 
 
 def is_latency(metric: Metric) -> bool:

@@ -181,4 +181,6 @@ class Result(StoredModel):
     # Lines that may have regressed, on weaker evidence. These do not fail the gate.
     suspected: list[Regression] = []
     cost: Cost | None = None
+    # What the plan said of how the study was read.
+    notices: list[str] = []
     findings: list[Finding] = []

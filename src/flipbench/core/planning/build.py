@@ -9,8 +9,9 @@ from flipbench.core.planning.arms import ResolvedArm, resolve_arms
 from flipbench.core.planning.cells import plan_workload
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.files import plan_files
-from flipbench.core.planning.notices import option_notices
+from flipbench.core.planning.notices import option_notices, trial_notices
 from flipbench.core.planning.plan import Arm, Plan, StudyResources
+from flipbench.core.planning.rates import pacing_notices
 from flipbench.core.plugins.setting_registry import setting_named
 from flipbench.core.study.clients import MAX_CLIENTS, Clients
 from flipbench.core.study.model import Study
@@ -26,7 +27,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     """`platform` is this machine's, for a local study: `linux`, `windows` or another."""
     resolved = resolve_arms(study)
     _refuse_mixed(study, resolved)
-    asked = resolve_workloads(study)
+    asked = resolve_workloads(study, [arm.fio for arm in resolved])
     workloads = [plan_workload(workload, resolved, platform) for workload in asked]
     layers = [arm.fio for arm in resolved] + [keys for each in asked for keys in (each.options, *each.jobs)]
     shared_out = any("working_set" in keys for keys in layers)
@@ -59,6 +60,8 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         notices=[notice for notice in dict.fromkeys(notices) if notice],
     )
     plan.notices.extend(option_notices([cell for workload in workloads for cell in workload.cells]))
+    plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
+    plan.notices.extend(trial_notices(study))
     _refuse_too_small(plan)
     _keep_within_limits(study, plan)
     return plan

@@ -1,15 +1,14 @@
 """One workload under every arm: the final fio options, with the same work on every side."""
 
-from typing import cast
-
 from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import SYNC_ENGINES, block_sizes, byte_shares, is_random, is_skewed, read_share
-from flipbench.core.formats.metrics import Metric, default_metric, higher_is_better
 from flipbench.core.models import Options
 from flipbench.core.planning import traps
 from flipbench.core.planning.arms import ResolvedArm
+from flipbench.core.planning.metric_choice import choose_metric
 from flipbench.core.planning.plan import Cell, Workload
+from flipbench.core.planning.rates import spread_load
 from flipbench.core.study.workloads import OWN_KEYS, ResolvedWorkload, overlay
 
 _DEFAULTS: Options = {
@@ -20,6 +19,7 @@ _DEFAULTS: Options = {
     # fio's default buffers compress about 2:1, and some storage compresses inline.
     "refill_buffers": 1,
 }
+_SHAPE = ("rw", "bs", "bssplit", "bsrange")
 _MAX_JOBS = 1024
 _MAX_RATE_ERROR = 0.01
 _LINUX_ENGINES = ("libaio", "io_uring", "pvsync2")
@@ -42,17 +42,17 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
             key, message, _ = error.problems[0]
             place = f"{arm.place}.fio" if key in arm.fio else workload.place
             raise BadInput(f"{place}.{key}", message) from None
+    spread_load(cells, [arm.clients.size if arm.clients else 1 for arm in arms])
     own = _groups(workload, {})
     first = cells[0].jobs[0]
     settled = {key: first[key] for key in ("ioengine", "size", "ramp_time") if key in first}
     shown = {k: v for k, v in own[0].items() if all(job.get(k) == v for job in own)}
-    sizes = [size for job in own for size in block_sizes(job)]
-    metric = cast(Metric, workload.options.get("metric")) or default_metric(min(sizes))
-    if not higher_is_better(metric):
-        traps.check_latency_is_comparable(cells, f"{workload.place}.metric")
+    # What names the workload is shown as the arms run it, and not at all where they differ.
+    shown = {k: v for k, v in shown.items() if k not in _SHAPE}
+    shown |= {k: first[k] for k in _SHAPE if k in first and all(j.get(k) == first[k] for c in cells for j in c.jobs)}
     return Workload(
         name=workload.name,
-        metric=metric,
+        metric=choose_metric(workload, arms, cells),
         fio={k: v for k, v in (settled | shown).items() if k not in ("metric", "pause")},
         varied=workload.varied,
         preset=workload.preset,

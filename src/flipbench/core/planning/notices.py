@@ -1,11 +1,17 @@
-"""Options that fio takes in silence, and then ignores or overrides."""
+"""What a plan says of keys that are ignored, overridden, or read otherwise than they may have been meant."""
 
 from collections.abc import Iterator
 
+from flipbench.core import units
 from flipbench.core.fio.options import is_random, read_share
 from flipbench.core.models import Options
 from flipbench.core.planning.plan import Cell
 from flipbench.core.planning.traps import rate_overrides_mix
+from flipbench.core.study.model import Study
+from flipbench.core.study.presets import PRESETS
+
+# The keys of `trial`, to the fio option that each stands for.
+_TRIAL_OPTIONS = {"runtime": "runtime", "ramp": "ramp_time", "pause": "pause"}
 
 
 def option_notices(cells: list[Cell]) -> list[str]:
@@ -14,6 +20,37 @@ def option_notices(cells: list[Cell]) -> list[str]:
     }
     overridden = "{0} caps reads and writes each by itself, so once it is reached the mix is lost. Use total_{0}."
     return [*map(overridden.format, sorted(capped)), *_idle(cells)]
+
+
+def trial_notices(study: Study) -> list[str]:
+    """Returns a notice for each key of `trial` or `fio` that a preset overrides, and for an empty `runtime:`."""
+    notices = []
+    stated = {f"trial.{key}": option for key, option in _TRIAL_OPTIONS.items() if key in study.trial.model_fields_set}
+    stated |= {f"fio.{option}": option for option in study.fio}
+    for number, entry in enumerate(study.workloads):
+        own = entry.model_extra or {}
+        cases = PRESETS.get(units.normalize(entry.preset), []) if entry.preset else []
+        for place, option in stated.items():
+            values = dict.fromkeys(_shown(case[option]) for case in cases if option in case)
+            if values and option not in own:
+                overridden = f"The preset {entry.preset} sets {option} to {' or '.join(values)}, in place of {place}."
+                notices.append(f"{overridden} To change it, set {option} beside `preset`.")
+        if "runtime" in own and own["runtime"] is None:
+            notices.append(_empty_runtime(f"workloads[{number}].runtime"))
+    if "runtime" in study.fio and study.fio["runtime"] is None:
+        notices.append(_empty_runtime("fio.runtime"))
+    if study.trial.runtime_is_empty:
+        notices.append(_empty_runtime("trial.runtime"))
+    return list(dict.fromkeys(notices))
+
+
+def _empty_runtime(place: str) -> str:
+    meaning = "which is read as `none`: a trial ends when its bytes are done, and has no ramp"
+    return f"{place} is empty, {meaning}. For a timed trial, write a time such as 15s."
+
+
+def _shown(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _idle(cells: list[Cell]) -> list[str]:

@@ -1,8 +1,19 @@
 """The study file's keys, as typed. Lists are multiplied out later, by `arms` and `workloads`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue, PlainSerializer, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ModelWrapValidatorHandler,
+    PlainSerializer,
+    PrivateAttr,
+    WithJsonSchema,
+    model_validator,
+)
 
 from flipbench.core import units
 from flipbench.core.models import InputModel, Name, Seconds, Share, int_between, listed, one_of
@@ -51,6 +62,20 @@ class Trial(InputModel):
     settle: Annotated[Literal["tiered"], one_of("tiered")] | None = Field(
         None, description="`tiered` waits after each trial until tiering has drained."
     )
+    _runtime_is_empty: bool = PrivateAttr(False)
+
+    @property
+    def runtime_is_empty(self) -> bool:
+        """Whether the study has `runtime:` with nothing after it, which means `none`."""
+        return self._runtime_is_empty
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _note_empty_runtime(cls, keys: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        trial = validate(keys)
+        if isinstance(keys, dict):
+            trial._runtime_is_empty = "runtime" in keys and keys["runtime"] is None
+        return trial
 
 
 class Stop(InputModel):

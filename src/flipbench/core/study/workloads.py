@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -85,7 +85,8 @@ def overlay(under: Mapping[str, OptionValue], over: Mapping[str, OptionValue]) -
     return {key: value for key, value in under.items() if not _displaced(key, over)} | dict(over)
 
 
-def resolve_workloads(study: Study) -> list[ResolvedWorkload]:
+def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> list[ResolvedWorkload]:
+    """Returns every workload. One without a name is named for what it runs under all the `arm_options`."""
     trial: dict[str, list[OptionValue]] = {
         "runtime": [_runtime(study.trial.runtime)],
         "ramp_time": [units.fio_duration(study.trial.ramp)],
@@ -114,7 +115,11 @@ def resolve_workloads(study: Study) -> list[ResolvedWorkload]:
             room = MAX_WORKLOADS - len(workloads)
             for options in combinations(choices, room, place, f"{MAX_WORKLOADS} workloads"):
                 varied = {key: value for key, value in options.items() if len(choices[key]) > 1}
-                name = _name(stem, varied) if stem else _name([], _shape(options, jobs) | varied)
+                name = (
+                    _name(stem, varied)
+                    if stem
+                    else _name([], _shared_shape(options, jobs, arm_options) | varied) or "workload"
+                )
                 workloads.append(ResolvedWorkload(name, place, options, jobs, varied, bounds, entry.preset))
                 if not stem:
                     unnamed.append(workloads[-1])
@@ -169,6 +174,12 @@ def _parse_bound(key: str, text: object, place: str) -> Bound:
     except ValueError as error:
         raise BadInput(place, str(error)) from None
     return Bound(metric=metric, at_least=match[1] in ">≥", limit=limit, text=str(text).strip())
+
+
+def _shared_shape(options: Options, jobs: list[Options], arm_options: Sequence[Options]) -> Options:
+    """Returns the pattern and the block size, each only if every arm runs the same."""
+    first, *others = (_shape(overlay(options, arm), [overlay(job, arm) for job in jobs]) for arm in arm_options)
+    return {key: value for key, value in first.items() if all(other[key] == value for other in others)}
 
 
 def _shape(options: Options, jobs: list[Options]) -> Options:

@@ -4,7 +4,9 @@ from datetime import UTC, datetime
 
 from flipbench.core.analysis import verdicts
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.measurements import describe_changes, measure
+from flipbench.core.analysis.measurements import measure
+from flipbench.core.analysis.same_rounds import describe_comparisons
+from flipbench.core.analysis.support import check_support
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.diagnosis.explain import explain
 from flipbench.core.formats.results import ArmFacts, Measurement, Result, WorkloadFacts
@@ -57,11 +59,10 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     ]
     result.measurements = _measurements(plan, tally, evidence)
     result.comparisons = verdicts.comparisons(plan, tally)
-    for comparison in result.comparisons:
-        if comparison.change is not None:
-            sides = (evidence.good[comparison.workload, arm] for arm in (comparison.arm, comparison.baseline))
-            comparison.changes = describe_changes(*sides) | {comparison.metric: comparison.change}
+    result.notices = plan.notices
+    describe_comparisons(result.comparisons, evidence)
     explain(result, plan, evidence, tally.same(plan))
+    check_support(result, plan, evidence)
 
 
 def _measurements(plan: Plan, tally: Tally, evidence: Evidence) -> list[Measurement]:

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flipbench.core.formats.findings import Finding
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.metrics import Metric, operation_of, percentile_of
 from flipbench.core.formats.results import Interval, Measurement, Result
 from flipbench.core.models import StoredModel
 from flipbench.core.planning.plan import Plan
+
+SYNC_INCLUDED = "percentiles include the wait for fsync"
 
 
 class LineKey(NamedTuple):
@@ -29,6 +31,8 @@ class Level(NamedTuple):
     value: float
     interval: Interval | None
     regressed: bool
+    # How the figure was worked out, where releases differ in that. Only levels of one method can be compared.
+    method: str = ""
 
 
 class Entry(StoredModel):
@@ -57,16 +61,23 @@ def entry_of(result: Result, plan: Plan) -> Entry:
 def _levels(result: Result, plan: Plan) -> Iterator[Level]:
     regressed = {(r.workload, r.arm, r.baseline) for r in result.regressions}
     work = {(m.workload, m.arm): _work(plan, m.workload, m.arm) for m in result.measurements if _sound(m)}
+    methods = {(m.workload, m.arm): _method(m) for m in result.measurements}
     for m in result.measurements:
         if m.value and (m.workload, m.arm) in work:
             key = LineKey(m.workload, m.arm, None, m.metric, work[m.workload, m.arm])
-            yield Level(key, m.value, m.interval, key[:3] in regressed)
+            yield Level(key, m.value, m.interval, key[:3] in regressed, methods[m.workload, m.arm])
     for c in result.comparisons:
         sides = [work.get((c.workload, arm)) for arm in (c.arm, c.baseline)]
         if c.change is not None and c.change > -1 and all(sides) and not _has_error(c.findings):
             key = LineKey(c.workload, c.arm, c.baseline, c.metric, _digest(sides))
             interval = (c.interval[0] + 1, c.interval[1] + 1) if c.interval else None
-            yield Level(key, c.change + 1, interval, key[:3] in regressed)
+            method = methods[c.workload, c.arm] or methods[c.workload, c.baseline]
+            yield Level(key, c.change + 1, interval, key[:3] in regressed, method)
+
+
+def _method(measurement: Measurement) -> str:
+    of_writes = percentile_of(measurement.metric) and operation_of(measurement.metric) is None
+    return SYNC_INCLUDED if of_writes and measurement.write and measurement.write.includes_sync else ""
 
 
 def _sound(measurement: Measurement) -> bool:

@@ -79,7 +79,7 @@ def read_history(
 def _points(seen: list[_Seen]) -> list[Point]:
     points = []
     for before, now in zip([seen[0], *seen], seen, strict=False):
-        key, value, interval, regressed = now.level
+        key, value, interval, regressed, _ = now.level
         less = 0 if key.baseline is None else 1
         points.append(
             Point(
@@ -103,4 +103,7 @@ def _marks(key: LineKey, before: _Seen, now: _Seen) -> list[str]:
         for name, value in now.facts[arm].items()
         if (was := before.facts[arm].get(name, value)) != value
     )
-    return list(dict.fromkeys(marks))
+    corrected = []
+    if now.level.method != before.level.method:
+        corrected.append(f"corrected: {now.level.method}" if now.level.method else f"no longer: {before.level.method}")
+    return [*corrected, *dict.fromkeys(marks)]

@@ -38,10 +38,11 @@ def usual_if_regressed(values: Sequence[float], metric: Metric, margin: float) -
 def find_regressions(series: SeriesStore, entry: Entry, margin: float) -> list[Regression]:
     """Only earlier studies count, so the answer is the same whether or not the entry has been stored."""
     values = {level.key: [level.value] for level in entry.levels}
+    methods = {level.key: level.method for level in entry.levels}
     short: set[LineKey] = set(values)
     for earlier in series.latest(_MAX_STUDIES if short else 0, before=entry.study):
         for level in earlier.levels:
-            if level.key in short:
+            if level.key in short and level.method == methods[level.key]:
                 values[level.key].append(level.value)
         short = {key for key in short if len(values[key]) < WINDOW + 2}
         if not short:

@@ -12,6 +12,7 @@ from flipbench.results.report import limits, provenance, tables
 from flipbench.results.report.charts.chart import Chart
 from flipbench.results.report.charts.gallery import gallery_of
 from flipbench.results.report.finding_groups import group_findings
+from flipbench.results.report.notes import notes_of
 from flipbench.results.report.sentences import answer, status_notice
 from flipbench.results.report.sources import Sources, read_sources
 
@@ -47,7 +48,7 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         figures=_filled(tables.other_changes(result), tables.figures(result), tables.prices(result)),
         limits=_filled(limits.limits(result), limits.server_figures(result)),
         evidence=_filled(provenance.arms(result), *proof_tables, provenance.environment(result), tables.cost(result)),
-        notices=evidence.plan.notices if evidence.plan else [],
+        notices=list(dict.fromkeys([*(evidence.plan.notices if evidence.plan else []), *notes_of(result)])),
         planned=evidence.plan is not None,
         sources=sources,
     )

@@ -8,6 +8,7 @@ from flipbench.results.report import provenance, tables
 from flipbench.results.report.finding_groups import group_findings
 from flipbench.results.report.limits import limits_in_brief
 from flipbench.results.report.notable import notable_comparisons
+from flipbench.results.report.notes import notes_of
 from flipbench.results.report.sentences import answer, status_notice
 from flipbench.results.report.tables import TextTable
 
@@ -35,6 +36,8 @@ def render_markdown(result: Result) -> str:
         main = main._replace(note=f"{main.note} The {_MAX_ROWS} most notable of {len(result.comparisons):,}.")
     for table in (tables.tiering(result), main, *tables.decisions(result), limits_in_brief(result)):
         blocks += _table(table)
+    if notes := notes_of(result):
+        blocks += ["### Notes", "\n".join(f"- {_text(note)}" for note in notes)]
     if findings := group_findings(result):
         lines = (
             f"- **{_text(d.code)}** ({d.severity}): {_text(' '.join([*d.examples(2), *d.advice()]))}" for d in findings

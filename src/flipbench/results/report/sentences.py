@@ -1,11 +1,12 @@
 """A result as sentences. Each names at most one case and counts the rest, so none grows with the study."""
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
 from flipbench.core import units
-from flipbench.core.formats.metrics import higher_is_better
-from flipbench.core.formats.results import Comparison, Measurement, Result, Tiering
+from flipbench.core.formats.metrics import higher_is_better, is_latency, operation_of
+from flipbench.core.formats.results import Comparison, Interval, Measurement, Result, Tiering
 from flipbench.core.text import clipped
 from flipbench.results.report import wording
 from flipbench.results.report.notable import size_of
@@ -15,6 +16,8 @@ _HEADLINE_SENTENCES = 5
 _MESSAGE_COLUMNS = 300
 # From here up, "3.4 times as fast" reads better than "240% faster".
 _MULTIPLE = 2
+# IOPS and throughput that change by factors this close are one speed.
+_ONE_SPEED = 0.02
 _ACRONYMS = ("cpu", "ebs", "efs", "iops", "ssd")
 
 
@@ -67,6 +70,8 @@ def _sentences(result: Result) -> list[_Sentence]:
         *zip(_changed(result, "better"), (2, 4), strict=False),
         (_same(result), 3),
         (_undecided(result), 2),
+        (_latency_at_cap(result), 2),
+        (_unequal_load(result), 1),
         (_invalid(result), 1),
         (_levels(result), 1),
         (_expectations(result), 1),
@@ -102,15 +107,15 @@ def _changed(result: Result, verdict: str) -> list[str]:
     largest, *others = found
     subject, plural = wording.workload_phrase(result, largest.workload)
     arm, baseline = wording.arm_phrases(result, largest)
-    than = "as" if (largest.change or 0) >= _MULTIPLE else "than"
-    text = f"With {arm}, {subject} {_predicate(largest, plural)} {than} with {baseline}"
+    text = f"With {arm}, {subject} {_predicate(largest, plural)} with {baseline}"
     if wording.may_be_within_margin(largest, result.margin):
         text += f", which may still be within the {share(result.margin)} margin"
     if not others:
         return [f"{text}."]
     sizes = sorted(others, key=lambda c: abs(c.change or 0))
     span = " to ".join(dict.fromkeys(f"{percent_digits(c.change or 0)}%" for c in (sizes[0], sizes[-1])))
-    rest = f"{capital(number(len(others)))} more {_cases_are(result, len(others))} {verdict}, by {span}"
+    rest = f"{capital(number(len(others)))} more {_cases_are(result, len(others))} {verdict}{_with(result, others)}"
+    rest += f", by {span} in {_metrics(others)}"
     if slight := sum(wording.may_be_within_margin(c, result.margin) for c in others):
         which = "it" if len(others) == 1 else f"{number(slight)} of them"
         rest += f"; {which} may still be within {share(result.margin)}"
@@ -118,19 +123,76 @@ def _changed(result: Result, verdict: str) -> list[str]:
 
 
 def _predicate(comparison: Comparison, plural: bool) -> str:
-    change, interval = comparison.change or 0, comparison.interval or ()
-    speed = higher_is_better(comparison.metric)
+    """Returns the change in words, up to its `than` or `as`."""
+    change, metric = comparison.change or 0, comparison.metric
+    if _is_speed(comparison):
+        return f"{'are' if plural else 'is'} {_amount(change, comparison.interval, ('fast', 'faster', 'slower'))}"
+    article = "a " if is_latency(metric) else ""
+    return f"{'have' if plural else 'has'} {article}{METRIC_NAMES[metric]} {_amount(change, comparison.interval)}"
+
+
+def _is_speed(comparison: Comparison) -> bool:
+    """Returns whether "faster" says it all. Where block sizes differ, IOPS and throughput do not move together."""
+    if not higher_is_better(comparison.metric) or operation_of(comparison.metric):
+        return False
+    iops, bandwidth = (1 + comparison.changes.get(metric, comparison.change or 0) for metric in ("iops", "bandwidth"))
+    return math.isclose(iops, bandwidth, rel_tol=_ONE_SPEED)
+
+
+def _amount(change: float, interval: Interval | None, words: tuple[str, str, str] = ("high", "higher", "lower")) -> str:
+    plain, more, less = words
+    ends = sorted(interval or (), key=abs)
     if change >= _MULTIPLE:
-        amount = f"{_times(change)} times as {'fast' if speed else 'high'}"
-        ends = [_times(end) for end in interval]
+        amount, link, shown = f"{_times(change)} times as {plain}", "as", [_times(end) for end in ends]
     else:
-        word = ("faster" if change > 0 else "slower") if speed else ("higher" if change > 0 else "lower")
-        amount = f"{percent_digits(change)}% {word}"
-        ends = [percent_digits(end) for end in sorted(interval, key=abs)]
-    amount += f" ({' to '.join(ends)})" if ends else ""
-    if speed:
-        return f"{'are' if plural else 'is'} {amount}"
-    return f"{'have' if plural else 'has'} a {METRIC_NAMES[comparison.metric]} {amount}"
+        amount, link = f"{percent_digits(change)}% {more if change > 0 else less}", "than"
+        shown = [percent_digits(end) for end in ends]
+    if not interval:
+        return f"{amount} {link}"
+    if wording.is_too_wide(1 + interval[0], 1 + interval[1]):
+        return f"{amount} (at least {shown[0]}) {link}"
+    return f"{amount} ({' to '.join(shown)}) {link}"
+
+
+def _with(result: Result, comparisons: list[Comparison]) -> str:
+    """Returns the words that name these comparisons' arms."""
+    arms = list(dict.fromkeys(wording.arm_phrases(result, comparison)[0] for comparison in comparisons[:50]))
+    count = len({comparison.arm for comparison in comparisons})
+    return f" with {' or '.join(arms)}" if count <= 2 else f" with {arms[0]} and {number(count - 1)} other arms"
+
+
+def _metrics(comparisons: list[Comparison]) -> str:
+    names = list(dict.fromkeys(METRIC_NAMES[comparison.metric] for comparison in comparisons))
+    return " or ".join(names) if len(names) <= 3 else "their own metrics"
+
+
+def _latency_at_cap(result: Result) -> str:
+    """Where a limit holds both arms to one throughput, a cost shows in latency."""
+    found = [
+        c
+        for c in result.comparisons
+        if higher_is_better(c.metric) and "latency" in c.changes and any(f.code == "capped" for f in c.findings)
+    ]
+    if not found:
+        return ""
+    largest = max(found, key=lambda c: abs(math.log1p(c.changes["latency"])))
+    change = largest.changes["latency"]
+    subject, plural = wording.workload_phrase(result, largest.workload)
+    arm, baseline = wording.arm_phrases(result, largest)
+    opening = (
+        f"Both arms are capped, so see latency: with {arm}, {subject} {'have' if plural else 'has'} a mean latency"
+    )
+    if abs(change) <= result.margin:
+        return f"{opening} about the same ({wording.signed(change)}) as with {baseline}."
+    return f"{opening} {_amount(change, None)} with {baseline}."
+
+
+def _unequal_load(result: Result) -> str:
+    """A latency that is given for an offered load, which was not carried."""
+    for m in result.measurements:
+        if is_latency(m.metric) and any(finding.code == "rate-not-reached" for finding in m.findings):
+            return f"{quoted(m.workload)} with {quoted(m.arm)} did not reach its rate, so its latency is for less load."
+    return ""
 
 
 def _times(change: float) -> str:
@@ -159,6 +221,8 @@ def _same(result: Result) -> str:
     text = f"{_opening(result, found)} within {share(result.margin)}"
     if len(found) == len(result.comparisons) and len({c.baseline for c in found}) == 1:
         text += f" of {quoted(found[0].baseline)}"
+    if not all(map(_is_speed, found)):
+        text += f" in {_metrics(found)}"
     if len(result.comparisons) == 1 and found[0].interval:
         text += f" ({wording.signed_interval(found[0].interval)})"
     limits = {(m.workload, m.arm): name for m in result.measurements if (name := _limit_name(m))}
@@ -183,17 +247,21 @@ def _undecided(result: Result) -> str:
         return ""
     text = f"{_opening(result, found)} undecided"
     if len(result.comparisons) == 1 and found[0].change is not None:
-        spread = f", from {wording.signed_interval(found[0].interval)}" if found[0].interval else ""
-        text += f" ({wording.signed(found[0].change)}{spread})"
+        ends = wording.signed_interval(found[0].interval)
+        spread = f", with an interval {ends}" if ends == wording.TOO_WIDE else f", from {ends}"
+        text += f" ({METRIC_NAMES[found[0].metric]} {wording.signed(found[0].change)}{spread if ends else ''})"
     elif (largest := max(found, key=size_of)).change and abs(largest.change) > result.margin:
         subject = wording.workload_phrase(result, largest.workload)[0]
-        text += f" ({'the largest: ' * (len(found) > 1)}{subject}, {wording.signed(largest.change)})"
+        case = f"{subject}{_with(result, [largest])}, {METRIC_NAMES[largest.metric]} {wording.signed(largest.change)}"
+        text += f" (the largest: {case})" if len(found) > 1 else f" ({case})"
     if needed := [c.rounds_to_decide for c in found if c.rounds_to_decide]:
         which = "it" if len(found) == 1 else "them" if len(needed) == len(found) else f"{number(len(needed))} of them"
         span = " to ".join(f"{rounds:,}" for rounds in sorted({min(needed), max(needed)}))
         return f"{text}: about {span} rounds in all would decide {which}."
     if any(finding.severity == "error" for c in found for finding in c.findings):
         return f"{text}: a trial failed, and it may be the one that matters."
+    if any(finding.code == "too-few-ios" for c in found for finding in c.findings):
+        return f"{text}: the trials have too few I/Os for that percentile."
     if all(c.rounds == 1 for c in found):
         return f"{text}: one run a side cannot show its own noise."
     return f"{text}."
@@ -215,8 +283,13 @@ def _levels(result: Result) -> str:
     parts = []
     measured = [m for m in result.measurements if m.value is not None]
     for m in measured[:2]:
-        interval = f" ({wording.level_interval(m.metric, m.interval)})" if m.interval else ""
+        ends = wording.level_interval(m.metric, m.interval)
+        if ends == wording.TOO_WIDE:
+            ends = "too few rounds to say how surely"
+        interval = f" ({ends})" if ends else ""
         verb = "ran at" if higher_is_better(m.metric) else f"had a {METRIC_NAMES[m.metric]} of"
+        if higher_is_better(m.metric) and operation_of(m.metric):
+            verb = f"had {METRIC_NAMES[m.metric]} of"
         parts.append(f"{wording.workload_phrase(result, m.workload)[0]} {verb} {wording.level(m.metric, m.value)}")
         parts[-1] += interval + (f", at the {limit} limit" if (limit := _limit_name(m)) else "")
     if rest := len(measured[2:]):
@@ -235,6 +308,10 @@ def _expectations(result: Result) -> str:
         return "The expectation was met." if len(found) == 1 else f"All {len(found):,} expectations were met."
     counts = ", ".join(f"{verdicts[word]:,} {word}" for word in ("met", "missed", "undecided") if verdicts[word])
     for m, e in found:
+        if e.verdict == "missed" and e.reason:
+            bound = f"{METRIC_NAMES[e.metric]} {clipped(e.bound, 24)}"
+            miss = f"{quoted(m.workload)} with {quoted(m.arm)} missed {bound}"
+            return f"Expectations: {counts}; {miss}. {clipped(e.reason, _MESSAGE_COLUMNS)}"
         if e.verdict == "missed":
             miss = f"{quoted(m.workload)} with {quoted(m.arm)} gave {wording.level(e.metric, e.value)}"
             return f"Expectations: {counts}; {miss}, against {METRIC_NAMES[e.metric]} {clipped(e.bound, 24)}."

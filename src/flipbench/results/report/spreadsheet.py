@@ -11,7 +11,7 @@ from typing import TextIO
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.flows import DIRECTIONS
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.metrics import Metric, base_of, operation_of, percentile_of
 from flipbench.core.formats.results import Result
 from flipbench.core.models import text_of
 from flipbench.core.text import printable
@@ -37,7 +37,10 @@ _SUMMARY_HEADINGS = (
 
 
 def trials_csv(result: Result, evidence: Evidence) -> str:
-    return _with_study_columns(result, _TRIAL_HEADINGS, _trial_rows(evidence))
+    """Returns a row for each trial. A metric that the study judges, and that has no column as a rule, gets one."""
+    judged = [m.metric for m in result.measurements] + [e.metric for m in result.measurements for e in m.expectations]
+    further = [metric for metric in dict.fromkeys(judged) if _column(metric) not in _TRIAL_HEADINGS]
+    return _with_study_columns(result, [*_TRIAL_HEADINGS, *map(_column, further)], _trial_rows(evidence, further))
 
 
 def summary_csv(result: Result, evidence: Evidence) -> str:
@@ -66,7 +69,7 @@ def _with_study_columns(result: Result, headings: Sequence[str], rows: Iterable[
     return text.getvalue()
 
 
-def _trial_rows(evidence: Evidence) -> Iterator[list[Cell]]:
+def _trial_rows(evidence: Evidence, further: list[Metric]) -> Iterator[list[Cell]]:
     for block in evidence.blocks:
         unusable = "abandoned" if block.abandoned else None if block.proved else "setting-not-proved"
         for trial in block.trials:
@@ -79,6 +82,7 @@ def _trial_rows(evidence: Evidence) -> Iterator[list[Cell]]:
             row += (trial.readings[metric].value if metric in trial.readings else None for metric in _COLUMNS)
             for flow in map(trial.flows.get, DIRECTIONS):
                 row += (flow.iops, flow.bytes_per_second, flow.latency_mean_us) if flow and flow.seconds else [None] * 3
+            row += (trial.readings[metric].value if metric in trial.readings else None for metric in further)
             yield row
 
 
@@ -86,13 +90,23 @@ def _summary_rows(result: Result, evidence: Evidence) -> Iterator[list[Cell]]:
     comparisons = {(c.workload, c.arm, c.metric): c for c in result.comparisons}
     for m in result.measurements:
         trials = evidence.good.get((m.workload, m.arm), [])
-        for metric, name in _COLUMNS.items():
+        for metric in dict.fromkeys([*_COLUMNS, m.metric, *(e.metric for e in m.expectations)]):
+            name = _column(metric)
             values = [trial.readings[metric].value for trial in trials if metric in trial.readings]
             if not values and metric != m.metric:
                 continue
             c = comparisons.get((m.workload, m.arm, metric))
             verdict: list[Cell] = [c.baseline, c.change, *(c.interval or (None, None)), c.verdict] if c else [None] * 5
             yield [m.workload, m.arm, name, len(values), *_spread(values), *verdict]
+
+
+def _column(metric: Metric) -> str:
+    """Returns a metric's name with its unit: `sync_latency_p99_9_us`."""
+    base, operation, percentile = base_of(metric), operation_of(metric), percentile_of(metric)
+    name = next((name for plain, name in _COLUMNS.items() if plain == base), base)
+    if percentile:
+        name = f"latency_p{percentile.replace('.', '_')}_us"
+    return f"{operation}_{name}" if operation else name
 
 
 def _spread(values: list[float]) -> list[Cell]:

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from flipbench.core import units
-from flipbench.core.formats.flows import DIRECTIONS
+from flipbench.core.formats.flows import OPERATIONS
 from flipbench.core.formats.metrics import Metric, format_metric
 from flipbench.core.formats.results import Comparison, Measurement, Result
 from flipbench.core.text import clipped
 from flipbench.results.report import wording
+from flipbench.results.report.notes import percentiles_and_syncs
 from flipbench.results.report.wording import METRIC_NAMES, signed
 
+_MAX_REASONS = 4
 _DISKMARK_CASE = re.compile(r"((?:SEQ|RND)\d+[KM])(Q\d+T\d+)-(?:read|write)")
 
 
@@ -42,7 +44,14 @@ def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], no
 
 
 def verdicts(result: Result, comparisons: Iterable[Comparison], with_levels: bool = True) -> TextTable:
-    values = {(m.workload, m.arm): m.value for m in result.measurements if with_levels}
+    measured = {(m.workload, m.arm): m.value for m in result.measurements}
+
+    def sides_of(c: Comparison) -> list[str]:
+        values = [c.baseline_value, c.value]
+        if c.value is None:
+            values = [measured.get((c.workload, arm)) for arm in (c.baseline, c.arm)]
+        return [wording.level(c.metric, value) if with_levels else "" for value in values]
+
     several_baselines = len({c.baseline for c in result.comparisons}) > 1
     several_arms = len({c.arm for c in result.comparisons}) > 1
     rows = (
@@ -51,8 +60,7 @@ def verdicts(result: Result, comparisons: Iterable[Comparison], with_levels: boo
             c.arm if several_arms else "",
             c.baseline if several_baselines else "",
             METRIC_NAMES[c.metric],
-            wording.level(c.metric, values.get((c.workload, c.baseline))),
-            wording.level(c.metric, values.get((c.workload, c.arm))),
+            *sides_of(c),
             "" if c.change is None else signed(c.change),
             wording.signed_interval(c.interval),
             str(c.rounds),
@@ -86,7 +94,7 @@ def other_changes(result: Result) -> TextTable:
         if c.changes
     )
     headings = ["Workload", "Arm", ">IOPS", ">Throughput", ">Mean latency", ">p99", ">p99.9"]
-    note = "These describe: only a workload's own metric has a verdict. Percentiles leave out fsync."
+    note = f"These describe: only a workload's own metric has a verdict. {percentiles_and_syncs(result)}".strip()
     return table("Change in each metric", headings, rows, note)
 
 
@@ -108,18 +116,19 @@ def levels(measurements: Iterable[Measurement]) -> TextTable:
 def figures(result: Result) -> TextTable:
     rows = []
     for m in result.measurements:
-        for direction in DIRECTIONS:
+        for direction in OPERATIONS:
             if found := getattr(m, direction):
                 tail = (found.latency_p50_us, found.latency_p90_us, found.latency_p99_us, found.latency_p99_9_us)
-                rates = [units.format_number(found.iops), format_metric("bandwidth", found.bytes_per_second)]
+                bandwidth = "" if direction == "sync" else format_metric("bandwidth", found.bytes_per_second)
+                rates = [units.format_number(found.iops), bandwidth]
                 latencies = [wording.level("latency", found.latency_mean_us), *map(wording.percentile, tail)]
                 rows.append([m.workload, m.arm, direction, str(m.trials), *rates, *latencies])
     latency = [">Mean latency", ">p50", ">p90", ">p99", ">p99.9"]
     headings = ["Workload", "Arm", "I/O", ">Trials", ">IOPS", ">Throughput", *latency]
     note = (
         "Rates here are totals over time; verdicts use the trials' geometric mean, which a slow trial lowers more. "
-        "Percentiles come from merged histograms and leave out fsync; mean latency includes it."
-    )
+        f"Percentiles come from merged histograms. {percentiles_and_syncs(result)}"
+    ).strip()
     return table("All figures", headings, rows, note)
 
 
@@ -155,7 +164,16 @@ def expectations(result: Result) -> TextTable:
         for m in result.measurements
         for e in m.expectations
     )
-    return table("Expectations", ["Workload", "Arm", "Expected", ">Measured", ">Interval", "Verdict"], rows)
+    reasons = {
+        f"{wording.quoted(m.workload)} with {wording.quoted(m.arm)}: {e.reason}": None
+        for m in result.measurements
+        for e in m.expectations
+        if e.reason
+    }
+    note = " ".join(list(reasons)[:_MAX_REASONS])
+    if len(reasons) > _MAX_REASONS:
+        note += f" The findings explain {len(reasons) - _MAX_REASONS:,} more."
+    return table("Expectations", ["Workload", "Arm", "Expected", ">Measured", ">Interval", "Verdict"], rows, note)
 
 
 def tiering(result: Result) -> TextTable:

@@ -5,12 +5,13 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from flipbench.core.formats.results import Result
+from flipbench.core.formats.results import Comparison, Result
 from flipbench.core.text import printable
 from flipbench.results.report import tables, wording
 from flipbench.results.report.finding_groups import ALWAYS_IN_FULL, group_findings
 from flipbench.results.report.limits import limits_in_brief
 from flipbench.results.report.notable import notable_comparisons
+from flipbench.results.report.notes import notes_of
 from flipbench.results.report.sentences import answer, status_notice
 from flipbench.results.report.tables import TextTable
 
@@ -43,8 +44,11 @@ def _print(console: Console, result: Result) -> None:
     elif not tables.diskmark(result).rows:
         _print_table(console, tables.levels(result.measurements))
     for table in tables.decisions(result):
-        _print_table(console, table.without("Interval"))
+        _print_table(console, table)
     _print_table(console, limits_in_brief(result))
+    for note in notes_of(result):
+        console.print()
+        _say(console, f"note: {note}")
     for finding in group_findings(result):
         console.print()
         _say(console, f"{finding.severity}: {finding.code}", _STYLES.get(finding.severity, "dim"))
@@ -78,9 +82,18 @@ def _print_verdicts(console: Console, result: Result) -> None:
         notes.append(f"The largest {len(shown)} of {len(result.comparisons):,}; the report has them all.")
     if "Arm" in table.headings:
         # There is no room for both, and the metric is the workload's own choice.
-        metrics = dict.fromkeys(wording.METRIC_NAMES[comparison.metric] for comparison in shown)
-        table, notes = table.without("Metric"), [*notes, f"Judged on {' or '.join(metrics)}."]
+        table, notes = table.without("Metric"), [*notes, _judged_on(shown)]
     _print_table(console, table._replace(title="", note=" ".join(notes)))
+
+
+def _judged_on(comparisons: list[Comparison]) -> str:
+    """Returns a sentence that gives each workload's metric, and names the workloads of all but the commonest."""
+    workloads: dict[str, dict[str, None]] = {}
+    for comparison in comparisons:
+        workloads.setdefault(wording.METRIC_NAMES[comparison.metric], {})[wording.quoted(comparison.workload)] = None
+    usual, *others = sorted(workloads, key=lambda metric: -len(workloads[metric]))
+    exceptions = [f"{', '.join(workloads[metric])} on {metric}" for metric in others]
+    return "; ".join([f"Judged on {usual}", *exceptions]) + "."
 
 
 def _print_table(console: Console, table: TextTable) -> None:

@@ -6,11 +6,14 @@ from flipbench.core import units
 from flipbench.core.formats.flows import LAST_BIN_US
 from flipbench.core.formats.metrics import METRICS, Metric, base_of, format_metric, operation_of, percentile_of
 from flipbench.core.formats.results import Comparison, Interval, Result
-from flipbench.core.models import text_of
+from flipbench.core.models import Options, text_of
 from flipbench.core.text import clipped
 
 _BASE_NAMES = {"iops": "IOPS", "bandwidth": "throughput", "latency": "mean latency"}
 NAME_COLUMNS = 40
+TOO_WIDE = "too wide to tell"
+# An interval whose ends are further apart than this factor says only that there were too few rounds.
+_WIDEST_RATIO = 100
 _PATTERNS = {
     "read": "sequential reads",
     "write": "sequential writes",
@@ -48,8 +51,20 @@ def signed(change: float) -> str:
     return f"{'-' if change < 0 else '+'}{digits}%" if change else "0%"
 
 
+def is_too_wide(low: float, high: float) -> bool:
+    """Returns whether an interval of levels, or of ratios, is too wide for its ends to be worth giving."""
+    return high > _WIDEST_RATIO * low
+
+
 def signed_interval(interval: Interval | None) -> str:
-    return f"{signed(interval[0])} to {signed(interval[1])}" if interval else ""
+    if not interval:
+        return ""
+    low, high = interval
+    if not is_too_wide(1 + low, 1 + high):
+        return f"{signed(low)} to {signed(high)}"
+    if low > 0:
+        return f"{signed(low)} or more"
+    return f"{signed(high)} or less" if high < 0 else TOO_WIDE
 
 
 def share(value: float) -> str:
@@ -69,7 +84,11 @@ def level(metric: Metric, value: float | None) -> str:
 
 
 def level_interval(metric: Metric, interval: Interval | None) -> str:
-    return " to ".join(format_metric(metric, end) for end in interval).replace(" IOPS to", " to") if interval else ""
+    if not interval:
+        return ""
+    if is_too_wide(*interval):
+        return TOO_WIDE
+    return " to ".join(format_metric(metric, end) for end in interval).replace(" IOPS to", " to")
 
 
 def dollars(usd: float) -> str:
@@ -116,6 +135,11 @@ def caveat(comparison: Comparison, margin: float) -> str:
 def workload_phrase(result: Result, name: str) -> tuple[str, bool]:
     """A workload in a sentence, and whether that is plural: `64 KiB random reads`, or its own name."""
     for workload in result.workloads:
+        if workload.name == name and any(_differs(arm.fio, workload.fio) for arm in result.arms):
+            # Some arm runs other I/O than the workload's own, which its name may still give.
+            if name in _PATTERNS and name == workload.fio.get("rw"):
+                return _PATTERNS[name], True
+            break
         pattern, block = str(workload.fio.get("rw")), str(workload.fio.get("bs", "4k"))
         if workload.name == name == f"{pattern}-{block}" and pattern in _PATTERNS:
             try:
@@ -123,6 +147,10 @@ def workload_phrase(result: Result, name: str) -> tuple[str, bool]:
             except ValueError:
                 break
     return quoted(name), False
+
+
+def _differs(arm: Options, workload: Options) -> bool:
+    return any(key in arm and arm[key] != workload.get(key) for key in ("rw", "bs", "bssplit", "bsrange"))
 
 
 def arm_phrases(result: Result, comparison: Comparison) -> tuple[str, str]:

@@ -4,13 +4,14 @@ from collections import Counter
 from statistics import fmean, median
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.formats.flows import DIRECTIONS, LAST_BIN_US
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.flows import LAST_BIN_US, OPERATIONS
+from flipbench.core.formats.metrics import Metric, higher_is_better
 from flipbench.core.formats.results import Result
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.results.report.charts.chart import Chart, time_unit, unit_for
 from flipbench.results.report.charts.panels import Across, ChartPoint, Panel, panels_spec
 from flipbench.results.report.notable import notable_workloads
+from flipbench.results.report.notes import percentiles_and_syncs
 from flipbench.results.report.wording import METRIC_NAMES
 
 _MAX_PANELS = 12
@@ -26,7 +27,7 @@ def percentile_chart(result: Result) -> list[Chart]:
     lines: dict[tuple[str, str], list[ChartPoint]] = {}
     for m in result.measurements:
         if m.workload in chosen:
-            for direction in DIRECTIONS:
+            for direction in OPERATIONS:
                 if found := getattr(m, direction):
                     tail = (found.latency_p50_us, found.latency_p90_us, found.latency_p99_us, found.latency_p99_9_us)
                     points = [ChartPoint(x, y, arms[m.arm]) for x, y in enumerate(tail) if y]
@@ -40,7 +41,7 @@ def percentile_chart(result: Result) -> list[Chart]:
             panels.append(Panel(subject, unit.name, [p._replace(y=(p.y or 0) / unit.size) for p in points]))
     if not panels:
         return []
-    caption = "Log scale. Percentiles come from merged histograms, and leave out fsync."
+    caption = f"Log scale. Percentiles come from merged histograms. {percentiles_and_syncs(result)}".strip()
     if any((p.y or 0) >= LAST_BIN_US for points in lines.values() for p in points):
         caption += " fio's last bin holds all from 17 s up, so a point there means at least that."
     if len(panels) > _MAX_PANELS or len(chosen) < len(result.workloads):
@@ -110,7 +111,7 @@ def course_chart(result: Result, evidence: Evidence) -> list[Chart]:
 
 def _in_units(workload: str, metric: Metric, points: list[ChartPoint]) -> Panel:
     unit = unit_for(metric, max(p.y or 0 for p in points))
-    name = unit.name if metric in ("iops", "bandwidth") else f"{METRIC_NAMES[metric]}, {unit.name}"
+    name = unit.name if higher_is_better(metric) else f"{METRIC_NAMES[metric]}, {unit.name}"
     return Panel(workload, name, [p._replace(y=(p.y or 0) / unit.size) for p in points])
 
 

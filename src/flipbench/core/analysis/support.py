@@ -1,0 +1,99 @@
+"""Changes the verdicts that an interval gives, but that the work behind it does not support.
+
+A latency means little at less load than was offered. A percentile of a trial with too few I/Os is only that trial's
+slowest few, which are usually quicker than the true tail.
+"""
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.flows import DIRECTIONS, Operation, merge_histograms, percentiles_us
+from flipbench.core.formats.metrics import Metric, ios_needed, is_latency, operation_of, percentile_of
+from flipbench.core.formats.results import Comparison, Expectation, Measurement, Result
+from flipbench.core.planning.plan import Plan
+from flipbench.core.study.workloads import Bound
+
+
+def check_support(result: Result, plan: Plan, evidence: Evidence) -> None:
+    """Call it once the measurements have their findings."""
+    for measurement in result.measurements:
+        bounds = plan.workloads[plan.workload_numbers[measurement.workload]].bounds
+        metrics = dict.fromkeys([measurement.metric, *(bound.metric for bound in bounds)])
+        shortages = {metric: _shortage(evidence, measurement.workload, measurement.arm, metric) for metric in metrics}
+        measurement.findings += [finding for finding in shortages.values() if finding]
+        by_text = {(bound.metric, bound.text): bound for bound in bounds}
+        for expectation in measurement.expectations:
+            if bound := by_text.get((expectation.metric, expectation.bound)):
+                if shortages[bound.metric]:
+                    _check_against_all_trials(expectation, bound, measurement, evidence)
+                _check_rate(expectation, bound, measurement)
+    for comparison in result.comparisons:
+        _check_comparison(comparison, evidence, plan.margin)
+
+
+def _check_rate(expectation: Expectation, bound: Bound, measurement: Measurement) -> None:
+    slow = next((finding for finding in measurement.findings if finding.code == "rate-not-reached"), None)
+    if slow and is_latency(bound.metric) and not bound.at_least:
+        expectation.verdict = "missed"
+        expectation.reason = f"The bound is for the whole offered load. {slow.message}"
+
+
+def _check_against_all_trials(
+    expectation: Expectation, bound: Bound, measurement: Measurement, evidence: Evidence
+) -> None:
+    # What a short trial shows is at most the true tail, so being over a limit is the one thing it can prove.
+    over_limit = "met" if bound.at_least else "missed"
+    pooled = _pooled(evidence, measurement.workload, measurement.arm, bound.metric)
+    if pooled is None:
+        supported = expectation.verdict == over_limit
+    else:
+        supported = (pooled > bound.limit) == (expectation.verdict == over_limit)
+    if not supported and expectation.verdict != "undecided":
+        expectation.verdict = "undecided"
+        expectation.reason = f"A trial has too few I/Os to show its {bound.metric}."
+
+
+def _check_comparison(comparison: Comparison, evidence: Evidence, margin: float) -> None:
+    """Keeps a verdict from trials that are too short only if all their I/Os together say the same."""
+    cells = [(comparison.workload, arm, comparison.metric) for arm in (comparison.arm, comparison.baseline)]
+    shortage = _shortage(evidence, *cells[0]) or _shortage(evidence, *cells[1])
+    if not shortage or comparison.verdict == "invalid":
+        return
+    comparison.findings.append(shortage)
+    arm, baseline = (_pooled(evidence, *cell) for cell in cells)
+    agrees = {}
+    if arm and baseline:
+        change = arm / baseline - 1
+        agrees = {"same": abs(change) <= margin, "worse": change > margin, "better": change < -margin}
+    if not agrees.get(comparison.verdict):
+        comparison.verdict, comparison.rounds_to_decide = "undecided", None
+
+
+def _shortage(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Finding | None:
+    """Returns a finding if the usual trial has too few I/Os for the metric."""
+    trials = evidence.good.get((workload, arm), [])
+    if not trials or not percentile_of(metric):
+        return None
+    counts = sorted(
+        sum(flow.ios for operation, flow in trial.operations.items() if operation in _operations(metric))
+        for trial in trials
+    )
+    usual, needed = counts[len(counts) // 2], ios_needed(metric)
+    if usual >= needed:
+        return None
+    noun = "syncs" if operation_of(metric) == "sync" else "I/Os"
+    message = f"A trial has about {usual:,} {noun}, and {metric} needs {needed:,}, so the true tail may be slower."
+    return new_finding("too-few-ios", message)
+
+
+def _pooled(evidence: Evidence, workload: str, arm: str, metric: Metric) -> float | None:
+    """Returns a percentile over all trials together, or None if even they have too few I/Os."""
+    histogram = merge_histograms(evidence.histograms.get((workload, arm, each), {}) for each in _operations(metric))
+    percentile = percentile_of(metric)
+    if not percentile or sum(histogram.values()) < ios_needed(metric):
+        return None
+    return percentiles_us(histogram, [percentile])[percentile]
+
+
+def _operations(metric: Metric) -> tuple[Operation, ...]:
+    operation = operation_of(metric)
+    return (operation,) if operation else DIRECTIONS

@@ -1,0 +1,51 @@
+"""The metric that a workload is judged on, and whether every arm can give the metrics that it names."""
+
+from typing import cast
+
+from flipbench.core.errors import BadInput
+from flipbench.core.fio.options import block_sizes, read_share
+from flipbench.core.formats.metrics import Metric, default_metric, is_latency, operation_of
+from flipbench.core.planning import traps
+from flipbench.core.planning.arms import ResolvedArm
+from flipbench.core.planning.plan import Cell
+from flipbench.core.study.workloads import ResolvedWorkload
+
+
+def choose_metric(workload: ResolvedWorkload, arms: list[ResolvedArm], cells: list[Cell]) -> Metric:
+    """Returns the workload's own metric or, without one, the one that suits what its arms run."""
+    metric = cast(Metric | None, workload.options.get("metric")) or _default(cells)
+    if is_latency(metric):
+        traps.check_latency_is_comparable(cells, f"{workload.place}.metric")
+    places = {bound.metric: f"expect.{bound.metric}" for bound in workload.bounds} | {metric: "metric"}
+    for named, key in places.items():
+        for arm, cell in zip(arms, cells, strict=True):
+            if lack := _lack(named, cell):
+                under = f"Under '{arm.name}', this" if len(arms) > 1 else "This"
+                raise BadInput(f"{workload.place}.{key}", f"{under} workload has no {named}: {lack}")
+    return metric
+
+
+def _default(cells: list[Cell]) -> Metric:
+    """I/Os of different sizes cannot be counted against each other, so then it is bandwidth."""
+    sizes = [[size for job in cell.jobs for size in block_sizes(job)] for cell in cells]
+    splits = {frozenset(job.get("bssplit") for job in cell.jobs) for cell in cells}
+    if len({frozenset(each) for each in sizes}) > 1 or len(splits) > 1:
+        return "bandwidth"
+    return default_metric(min(sizes[0]))
+
+
+def _lack(metric: Metric, cell: Cell) -> str | None:
+    """Returns why a cell cannot give a metric, and the fix."""
+    operation = operation_of(metric)
+    writing = [job for job in cell.jobs if read_share(job) < 1]
+    if operation == "read" and not any(map(read_share, cell.jobs)):
+        return "it does not read. Leave out `read.`, or change rw."
+    if operation == "write" and not writing:
+        return "it does not write. Leave out `write.`, or change rw."
+    if operation == "sync":
+        syncing = [job for job in writing if job.get("fsync") or job.get("fdatasync")]
+        if not syncing:
+            return "fio times only the syncs of `fsync` and `fdatasync`. Set one of them, or leave out `sync.`."
+        if is_latency(metric) and any(job["ioengine"] == "libaio" for job in syncing):
+            return "under libaio, some versions of fio time syncs wrongly. Set ioengine: psync or io_uring."
+    return None

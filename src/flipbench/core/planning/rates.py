@@ -1,0 +1,59 @@
+"""Spreads an offered load in time.
+
+Jobs that are paced evenly start together and stay in step, so the storage gets bursts, and the queue within a burst
+is measured as its latency. With random gaps, their I/Os arrive as those of independent users do.
+"""
+
+from flipbench.core.fio.options import draws_block_sizes
+from flipbench.core.fio.pacing import offered_iops
+from flipbench.core.models import Options
+from flipbench.core.planning.plan import Cell, Plan
+
+_MAX_RATE_ERROR = 0.01
+# Above this, the whole microseconds of fio's random gaps are over 1% off. Jobs this fast do not stay in step.
+_MAX_RANDOM_IOPS = 10_000
+_SPREAD = "Jobs with a rate get random gaps between I/Os (rate_process: poisson), so that they do not fire together."
+_IN_STEP = (
+    "Jobs with an even rate fire together, so their latency includes the queue that they make for each other."
+    " Use one job with more iodepth, or rate_process: poisson with one block size and a whole rate_iops."
+)
+
+
+def spread_load(cells: list[Cell], clients: list[int]) -> None:
+    """Gives paced jobs random gaps, where any arm has several. It does so for all arms or none, to keep them alike."""
+    if not any(_paced_jobs(cell) * count > 1 for cell, count in zip(cells, clients, strict=True)):
+        return
+    undecided = [job for cell in cells for job in cell.jobs if any(offered_iops(job)) and "rate_process" not in job]
+    if all(map(_keeps_rate_at_random, undecided)):
+        for job in undecided:
+            job["rate_process"] = "poisson"
+
+
+def pacing_notices(plan: Plan, stated: bool) -> list[str]:
+    """Returns what a plan says of how its jobs are paced. `stated` is whether the study sets `rate_process`."""
+    notices = []
+    for cell, arm in (pair for workload in plan.workloads for pair in zip(workload.cells, plan.arms, strict=True)):
+        if _paced_jobs(cell) * arm.clients < 2:
+            continue
+        for job in cell.jobs:
+            if job.get("rate_process") == "poisson":
+                if not stated:
+                    notices.append(_SPREAD)
+            elif 0 < max(offered_iops(job)) <= _MAX_RANDOM_IOPS:
+                notices.append(_IN_STEP)
+    return list(dict.fromkeys(notices))
+
+
+def _paced_jobs(cell: Cell) -> int:
+    return sum(int(job["numjobs"]) for job in cell.jobs if any(offered_iops(job)))
+
+
+def _keeps_rate_at_random(job: Options) -> bool:
+    """Returns whether fio can offer this group's rate with random gaps. Its jobs share out any fraction of an I/O."""
+    if draws_block_sizes(job):
+        return False
+    for rate in filter(None, offered_iops(job)):
+        total = rate * int(job["numjobs"])
+        if not 1 <= rate <= _MAX_RANDOM_IOPS or abs(round(total) / total - 1) > _MAX_RATE_ERROR:
+            return False
+    return True
