@@ -84,7 +84,7 @@ class Lab(cdk.Stack):
 
     def _security_group(self) -> str:
         clients, relay = self._imported("ClientSecurityGroup"), self._imported("RelaySecurityGroup")
-        rules = [(relay, "tcp", (443, 443)), (clients, "tcp", (445, 445))]
+        rules = [(relay, "tcp", (443, 443)), (clients, "tcp", (445, 445)), (clients, "tcp", (3260, 3260))]
         rules += [(clients, protocol, ports) for protocol in ("tcp", "udp") for ports in _NFS_PORTS]
         return ec2.CfnSecurityGroup(
             self,

@@ -13,13 +13,13 @@ from typing import Protocol
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import disk, iscsi, nvme, points, programs, volumes
 from flipbench_runner.mounts.connection import Connection, Workspace
-from flipbench_runner.mounts.paths import DiskPath, require_id
+from flipbench_runner.mounts.paths import DiskPath, describe_use, require_id
 
-FILESYSTEM = "ext4"
+_FILESYSTEM = "ext4"
 _BLANK_BYTES = 2**20
 
 
-class Transport(Protocol):
+class BlockTransport(Protocol):
     """What the modules `iscsi` and `nvme` both do."""
 
     def attach(self, mount: Json, settings: Json) -> Path: ...
@@ -29,11 +29,13 @@ class Transport(Protocol):
     def facts(self, mount: Json, live: list[DiskPath]) -> Json: ...
 
 
-TRANSPORTS: dict[str, Transport] = {"iscsi": iscsi, "nvme": nvme}
+_TRANSPORTS: dict[str, BlockTransport] = {"iscsi": iscsi, "nvme": nvme}
 
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
-    transport = TRANSPORTS[mount["kind"]]
+    if not all(mount[key] for key in ("portals", "target", "initiator", "device_id")):
+        raise RunnerError("No LUN or namespace was made for this client. Run the study again.")
+    transport = _TRANSPORTS[mount["kind"]]
     # Written first, so that a connection that is only half made is closed too.
     _note(workspace, "attached", mount).write_text(json.dumps(mount), encoding="utf-8")
     own_disk = transport.attach(mount, settings)
@@ -41,12 +43,12 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     device = Path("/dev", own_disk.name)
     try:
         _format_once(device, mount, workspace)
-        points.mount(workspace, FILESYSTEM, str(device), {})
+        points.mount(workspace, _FILESYSTEM, str(device), {})
     except programs.ProgramFailed as error:
         raise RunnerError(
-            f"Could not set up {FILESYSTEM} on {mount['device_id']} ({error}). Check that its volume has space."
+            f"Could not set up {_FILESYSTEM} on {mount['device_id']} ({error}). Check that its volume has space."
         ) from None
-    at_mount = {path.disk: path.traffic() for path in transport.paths(mount)}
+    at_mount = {path.disk: path.requests() for path in transport.paths(mount)}
 
     def facts(entry: object) -> Json:
         live = transport.paths(mount)
@@ -55,10 +57,9 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
                 f"Only {len(live)} of {len(at_mount)} paths to {mount['target']} are still up, so fio measured a "
                 "failover. Check the server, and run the study again."
             )
-        described = [_describe(path, at_mount.get(path.disk, (0, 0))) for path in live]
-        return {**transport.facts(mount, live), "initiator": mount["initiator"], "paths": described}
+        return {**transport.facts(mount, live), **describe_use(live, at_mount)}
 
-    return points.connection(workspace, (FILESYSTEM,), facts)
+    return points.connection(workspace, (_FILESYSTEM,), facts)
 
 
 def disconnect(workspace: Workspace) -> None:
@@ -67,7 +68,7 @@ def disconnect(workspace: Workspace) -> None:
         # A note is empty if the runner was killed while writing it, which is before it connects.
         if text := note.read_text(encoding="utf-8"):
             mount = json.loads(text)
-            transport = TRANSPORTS[mount["kind"]]
+            transport = _TRANSPORTS[mount["kind"]]
             try:
                 transport.detach(mount)
             except (programs.ProgramFailed, OSError) as error:
@@ -84,7 +85,7 @@ def _format_once(device: Path, mount: Json, workspace: Workspace) -> None:
         _require_blank(device, mount)
         claimed.touch()
     if not formatted.exists():
-        disk.format_device(device, FILESYSTEM)
+        disk.format_device(device, _FILESYSTEM)
         formatted.touch()
 
 
@@ -97,16 +98,6 @@ def _require_blank(device: Path, mount: Json) -> None:
             f"{mount['device_id']} ({device}) holds {volumes.contents(device) or 'data'} that this study did not "
             "make, so it was not formatted. Check what on the client formats new disks."
         )
-
-
-def _describe(path: DiskPath, at_mount: tuple[int, int]) -> Json:
-    requests, carried_bytes = path.traffic()
-    return {
-        "address": path.address,
-        "optimized": path.optimized,
-        "requests": requests - at_mount[0],
-        "bytes": carried_bytes - at_mount[1],
-    }
 
 
 def _note(workspace: Workspace, what: str, mount: Json) -> Path:

@@ -7,14 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from flipbench_runner import RunnerError
+from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import programs
 
 DISKS = Path("/sys/block")
 # On FSx, sessions have taken 100 s to appear after a login returned.
 _WAIT_SECONDS = 180
 _POLL_SECONDS = 0.1
-_SECTOR_BYTES = 512
+# A path carried I/O if it had this much of an even share. One on standby still gets a few reads, from udev.
+_CARRYING_SHARE = 0.1
 
 
 @dataclass
@@ -27,10 +28,26 @@ class DiskPath:
     # False where the server says that another path is shorter.
     optimized: bool
 
-    def traffic(self) -> tuple[int, int]:
-        """Returns the requests and the bytes that it has carried, reads and writes together."""
-        counts = [int(count) for count in (self.disk / "stat").read_text().split()]
-        return counts[0] + counts[4], (counts[2] + counts[6]) * _SECTOR_BYTES
+    def requests(self) -> int:
+        """Returns how many reads and writes it has carried."""
+        counts = (self.disk / "stat").read_text().split()
+        return int(counts[0]) + int(counts[4])
+
+
+def describe_use(paths: list[DiskPath], requests_before: dict[Path, int]) -> Json:
+    """Returns the requests of each path since an earlier count, and in words which paths carried I/O."""
+    counts = [path.requests() - requests_before.get(path.disk, 0) for path in paths]
+    least = max(_CARRYING_SHARE * sum(counts) / len(counts), 1)
+    carrying = [path for path, count in zip(paths, counts) if count >= least]
+    places = sorted({path.address if path.optimized else f"{path.address} (not optimized)" for path in carrying})
+    words = f"{len(carrying)} of {len(paths)}"
+    return {
+        "paths": [
+            {"address": path.address, "requests": count, "carried": count >= least}
+            for path, count in zip(paths, counts)
+        ],
+        "paths_used": f"{words}, to {' and '.join(places)}" if places else words,
+    }
 
 
 def attribute(path: Path) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts.connection import Connection, Workspace
-from flipbench_runner.windows import directory, disk, smb
+from flipbench_runner.windows import directory, disk, kerberos, smb
 from flipbench_runner.windows.counters import addresses, allowances, core_ticks, memory_bytes, network_bytes
 
 __all__ = ["addresses", "allowances", "connect", "core_ticks", "disconnect_all", "memory_bytes", "network_bytes"]
@@ -19,4 +19,9 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
 
 def disconnect_all(workspace: Workspace) -> list[str]:
     """Returns, in words, each thing that could not be put back."""
-    return [*smb.disconnect(workspace), *disk.disconnect(workspace)]
+    left = [*smb.disconnect(workspace), *disk.disconnect(workspace)]
+    try:
+        kerberos.leave_realm(workspace)
+    except RunnerError as error:
+        left.append(str(error))
+    return left

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts.connection import Connection, Workspace
-from flipbench_runner.mounts.login import Login, login_for, refuse
-from flipbench_runner.windows import journal, powershell, smb_proof
+from flipbench_runner.mounts.login import Login, login_for, refuse, refuse_kerberos
+from flipbench_runner.windows import journal, kerberos, powershell, smb_proof
 from flipbench_runner.windows.powershell import ScriptFailed
 
 _CONFIGURATION = {
@@ -26,11 +26,21 @@ _REMEDIES = {
     67: "Check the share's name.",
     1219: "The node already uses this server as another user. End that connection, or use another node.",
 }
+_KERBEROS_REMEDY = (
+    "Check that the server's name is the one in its SPN, and that the `kdc` is a domain controller "
+    "with ports 53, 88 and 389 open to the client."
+)
 _USUAL_REMEDY = "Check the share's name, that the server offers what the smb.* settings ask, and that port 445 is open."
 
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
-    login, server = login_for(mount, workspace), _unc_host(mount["server"])
+    with_kerberos = bool(mount.get("kerberos_secret"))
+    if with_kerberos:
+        login: Login | None = kerberos.enter_realm(mount, workspace)
+    else:
+        kerberos.leave_realm(workspace)
+        login = login_for(mount, workspace)
+    server = _unc_host(mount.get("kerberos_name") or mount["server"])
     path = f"\\\\{server}\\{mount['share']}"
     changes = {name: settings[setting] for setting, name in _CONFIGURATION.items() if setting in settings}
     try:
@@ -50,8 +60,9 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
         reply = powershell.call(workspace.work, "smb", "Connect-Share", request, login.password if login else "")
     except ScriptFailed as error:
         if login and error.code in _REFUSED_LOGIN:
-            raise refuse(mount, workspace) from None
-        raise RunnerError(f"Could not map {path} ({error}). {_REMEDIES.get(error.code, _USUAL_REMEDY)}") from None
+            raise (refuse_kerberos if with_kerberos else refuse)(mount, workspace) from None
+        remedy = _REMEDIES.get(error.code, _KERBEROS_REMEDY if with_kerberos else _USUAL_REMEDY)
+        raise RunnerError(f"Could not map {path} ({error}). {remedy}") from None
     in_use = RunnerError(
         f"Something else on this node keeps its connection to {server} open ({', '.join(reply['open_shares'])}), "
         "so no changed setting would take effect. Close it, or use another node."
@@ -64,7 +75,9 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     def describe() -> Json:
         if reply["open_shares"]:
             raise in_use
-        return smb_proof.describe(mount, settings, workspace, server, Path(path))
+        facts = smb_proof.describe(mount, settings, workspace, server, Path(path))
+        # NTLM is forbidden meanwhile, so the mapping has no other way in.
+        return {**facts, "authentication": "kerberos"} if with_kerberos else facts
 
     return Connection(Path(path), describe)
 

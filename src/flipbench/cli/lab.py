@@ -14,9 +14,9 @@ def fill_lab_ids(text: str) -> str:
     if not re.search(r"\bvolume: *fsvol-", text):
         raise BadInput("--lab", "This example does not use FSx for ONTAP. Choose one that does, or leave --lab out.")
     lab = lab_outputs()
-    uses_smb = re.search(r"^[^#\n]*\bprotocol: *smb\b", text, re.MULTILINE)
+    only_smb = set(re.findall(r"^[^#\n]*\bprotocol: *(\w+)", text, re.MULTILINE)) == {"smb"}
     values = {
-        "volume": lab["SmbVolume" if uses_smb else "NfsVolume"],
+        "volume": lab["SmbVolume" if only_smb else "NfsVolume"],
         "share": lab["Share"],
         "admin_secret": lab["AdminSecret"],
         "smb_secret": lab["SmbSecret"],

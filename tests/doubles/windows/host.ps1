@@ -1,5 +1,6 @@
 # Runs the runner's scripts against the mocked cmdlets: one for each line of standard input, so that PowerShell starts once.
 . "$PSScriptRoot/storage_cmdlets.ps1"
+. "$PSScriptRoot/kerberos_cmdlets.ps1"
 $orders, $answers = [Console]::In, [Console]::Out
 while ($line = $orders.ReadLine()) {
     $order = ConvertFrom-Json $line -AsHashtable

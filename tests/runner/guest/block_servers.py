@@ -100,7 +100,10 @@ def kernel_without_nvme_multipath():
 def multipathd():
     """As on a node that was set up by AWS's guide, it takes every iSCSI disk as soon as it appears."""
     Path("/etc/multipath.conf").write_text("defaults {\n find_multipaths greedy\n}\nblacklist {\n devnode nvme\n}\n")
-    daemons = [subprocess.Popen(["/usr/lib/systemd/systemd-udevd"]), subprocess.Popen(["multipathd", "-d"])]
+    daemons = [
+        subprocess.Popen(["/usr/lib/systemd/systemd-udevd", "--resolve-names=never"]),
+        subprocess.Popen(["multipathd", "-d"]),
+    ]
     try:
         while b"idle" not in subprocess.run(["multipathd", "show", "daemon"], capture_output=True).stdout:
             assert daemons[1].poll() is None

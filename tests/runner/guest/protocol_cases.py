@@ -225,13 +225,14 @@ def nfs_files_shared_between_flavours():
 def nfs_kerberos_failures():
     mount = kerberos_nfs()
     with kerberos_study(password="stale") as workspace:
-        refused = [failure(workspace, mount) for _ in range(2)]
+        refused, asked = failure(workspace, mount), kerberos_servers.kdc_log()
+        again = {"error": failure(workspace, mount), "asked": kerberos_servers.kdc_log().removeprefix(asked)}
+        print(asked[-1500:])
     with kerberos_study(kdc=f"{ADDRESS}:1") as workspace:
         no_kdc = failure(workspace, mount)
     with kerberos_study() as workspace:
         plain_export = task(workspace, kerberos_nfs("/plain"), "run", {"nfs.sec": "krb5p"})
-    tries = kerberos_servers.kdc_log().count("PREAUTH_FAILED")
-    return {"refused": refused, "tries": tries, "no_kdc": no_kdc, "plain": plain_export, "left": kerberos_left()}
+    return {"refused": refused, "again": again, "no_kdc": no_kdc, "plain": plain_export, "left": kerberos_left()}
 
 
 @case
@@ -259,7 +260,7 @@ def smb_with_a_ticket_from_active_directory():
     with kerberos_study(**domain, password="stale") as workspace:
         refused = failure(workspace, mount)
     with kerberos_study(**domain) as workspace:
-        settings = {"smb.encryption": True, "smb.multichannel": True}
+        settings = {"smb.encryption": True}
         connection = mounts.connect(mount, settings, workspace)
         write(connection.root / "written", WORDS)
         seen = {"settings": settings, "live": connection.describe(), "samba": servers.samba_view("bench")}

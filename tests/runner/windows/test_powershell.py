@@ -46,7 +46,7 @@ def test_every_script_holds_to_the_syntax_of_windows_powershell(tmp_path):
     command = pwsh.command(tmp_path / "check.ps1", tmp_path / "newer.ps1", *SCRIPTS)
     found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert found.pop("newer.ps1") == ["&&", "??", "?", "-AsHashtable", "Join-Path a b c"]
-    assert found == {"windows.ps1": [], "serve.ps1": [], "smb.ps1": [], "disk.ps1": []}
+    assert found == {"windows.ps1": [], "serve.ps1": [], "smb.ps1": [], "disk.ps1": [], "kerberos.ps1": []}
 
 
 def test_every_script_is_ascii_since_windows_powershell_reads_it_in_the_local_code_page():

@@ -94,7 +94,7 @@ class _Explainer:
         memory, connections = facts.get("memory_bytes"), facts.get("nfs.nconnect", facts.get("smb.connections"))
         self._memory_bytes = memory if isinstance(memory, int) else 0
         self._connections = connections if isinstance(connections, int) else None
-        self._networked = "nfs.nconnect" in facts or "dialect" in facts
+        self._networked = any(key in facts for key in ("nfs.nconnect", "dialect", "paths"))
         self._in_memory = cell_findings.in_memory(facts.get("filesystem"))
 
     def explain(self, measurement: Measurement, load: Load, view: ServerView, scaling: Scaling) -> _Explained:

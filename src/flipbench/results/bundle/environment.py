@@ -33,7 +33,16 @@ def environment_of(plan: Plan, arm: Arm, evidence: Evidence) -> dict[str, str]:
     reports = (report for block in evidence.blocks if block.arm == arm.name for report in block.clients.values())
     if report := next((report for report in reports if report.after), None):
         environment |= _reported(report)
+    if paths := _paths_used(arm, evidence):
+        environment["paths that carried I/O"] = "; ".join(paths)
     return environment
+
+
+def _paths_used(arm: Arm, evidence: Evidence) -> list[str]:
+    """Returns each way in which iSCSI or NVMe paths were used in the arm's counted blocks, by any client."""
+    blocks = [block for block in evidence.blocks if block.arm == arm.name and block.counts]
+    reports = [report for block in blocks for report in block.clients.values()]
+    return sorted({str(report.after["paths_used"]) for report in reports if "paths_used" in report.after})
 
 
 def _reported(report: ClientReport) -> dict[str, str]:

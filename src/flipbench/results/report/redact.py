@@ -23,11 +23,12 @@ T = TypeVar("T")
 _KINDS = {
     key: kind
     for kind, keys in {
-        "host": "host hosts hostname server smb_names address addresses endpoint domain realm dns_name node nodes",
+        "host": "host hosts hostname server smb_names address addresses endpoint domain realm dns_name node nodes "
+        "kerberos_name portals",
         "path": "path export folder directory bundle junction_path",
         "secret": "secret",
         "account": "account user username principal",
-        "resource": "share volume svm svm_name volume_name uuid file_system aggregate bucket image",
+        "resource": "share volume svm svm_name volume_name uuid file_system aggregate bucket image device_id",
     }.items()
     for key in keys.split()
 }
@@ -35,6 +36,7 @@ _EDGE = "A-Za-z0-9"
 _IDS = {
     "resource": (
         r"arn:aws[\w-]*:[^\s\"',]*[^\s\"',.)]"
+        r"|[in]qn\.\d{4}-\d\d\.[\w.:-]*\w"
         r"|(?:fs|fsvol|fsmt|fsap|svm|vol|snap|i|mi|ami|eni|sg|subnet|vpc|lt)-[0-9a-f]{8,40}(?:\.[\w-]+)*"
         r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
     )

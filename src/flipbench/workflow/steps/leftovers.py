@@ -56,14 +56,25 @@ def settings_not_restored(context: Context) -> dict[str, Finding]:
 
 
 def changed_nodes(context: Context) -> list[str]:
-    """Existing nodes yet to say that they are as they were. On Linux, client settings are only mount options."""
+    """Returns the existing nodes that have yet to say that they are as they were.
+
+    On Windows, client settings are the whole node's. On Linux they are mount options, and only sessions outlive them.
+    """
     inventory = context.inventory
     if inventory.files_removed or not inventory.used_fleets:
         return []
     rig = context.rig
-    if not any(rig.setting(name).on_client for name in rig.setting_names):
-        return []
-    specs = [spec for fleet in inventory.used_fleets if (spec := rig.fleets[fleet]) and spec.os == "windows"]
+    has_client_settings = any(rig.setting(name).on_client for name in rig.setting_names)
+    with_sessions = {
+        fleet
+        for number, fleet in rig.sites
+        if rig.targets[number].formats_disks and rig.targets[number].network_protocol
+    }
+    specs = [
+        spec
+        for fleet in inventory.used_fleets
+        if (spec := rig.fleets[fleet]) and (fleet in with_sessions or (has_client_settings and spec.os == "windows"))
+    ]
     return [node for spec in specs for node in spec.nodes[: spec.size] if client_key(node) not in inventory.restored]
 
 
