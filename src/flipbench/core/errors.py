@@ -13,6 +13,10 @@ class Transient(Exception):
     """A failure that may pass. Its message is written for the user too."""
 
 
+class Unresponsive(FlipbenchError):
+    """Something hung until it was given up on. Trying again at once would only wait as long again."""
+
+
 class NotFound(FlipbenchError):
     """No study, schedule or file has that name."""
 

@@ -60,6 +60,11 @@ class Services(Protocol):
     retry_seconds: float
     # How many clean-ups may fail to write the report before the study is closed without one.
     report_attempts: int
+    # For locks that tell the next process what this one left running. None where steps start no processes.
+    lock_folder: str | None
+
+    def in_a_hurry(self) -> bool:
+        """Returns whether someone is waiting for the study to end, so that a reading that hangs is given up on."""
 
     def locate(self, facts: TargetFacts) -> None:
         """Fills in the zone of a server that is given by address, if it can be found."""

@@ -103,3 +103,25 @@ def test_sqlite_keeps_room_for_a_clean_up_so_that_neither_of_its_files_has_to_gr
 
     assert (len(sizes), {path: path.stat().st_size for path in sizes}) == (2, sizes)
     assert table.query("spare") == []
+
+
+def test_a_directory_is_leased_with_all_that_is_above_and_beneath_it(table):
+    leases = Leases(table)
+    leases.take("first", ["directory:/mnt/data"])
+    paths = ("/mnt/data/sub", "/mnt", "/", "/mnt/data2", "/mnt/dat")
+    assert [leases.in_use([f"directory:{path}"]) for path in paths] == [True, True, True, False, False]
+    assert leases.take("second", ["directory:/mnt/data/sub"]) == "first"
+
+
+def test_a_study_that_would_overfill_the_row_of_leases_is_told_so_and_the_others_go_on(table):
+    leases, nodes = Leases(table), [f"node:i-{number:017x}" for number in range(5000)]
+    leases.take("first", nodes)
+    leases.take("second", nodes)
+    with pytest.raises(FlipbenchError, match="list of leases is full: 1 studies hold targets and 1 are queued"):
+        leases.take("third", nodes)
+    leases.release("first")
+    assert (leases.involves("third"), leases.take("second", nodes), leases.take("third", nodes)) == (
+        False,
+        None,
+        "second",
+    )

@@ -16,7 +16,7 @@ def command(as_json: bool) -> int:
 
     engine = Engine()
     studies, lines, all_restored = [], [], True
-    for record in [*engine.recover(), *engine.remove_files_left()]:
+    for record in [*engine.recover(patient=True), *engine.remove_files_left()]:
         context = Context(engine.world(), record.id)
         standing = list(still_standing(context).values())
         findings = [*standing, *files_left(context)]

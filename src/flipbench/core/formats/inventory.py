@@ -72,6 +72,8 @@ class TargetFacts(StoredModel):
     # For the report and for marks on the history, such as `ONTAP version`.
     environment: dict[str, str] = {}
     space: SpaceFacts | None = None
+    # By hook: how long its original took to read.
+    read_seconds: dict[str, float] = {}
     # What the target itself has to add to the result.
     findings: list[Finding] = []
 

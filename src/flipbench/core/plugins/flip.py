@@ -26,5 +26,14 @@ def flip(access: TargetContext, setting: Setting, value: Value, before_change: C
     return setting.apply(access, value)
 
 
+def put_back(access: TargetContext, setting: Setting, original: Value) -> float:
+    """Applies a setting's original, unless it is known to hold. Returns the seconds to wait, as `flip` does."""
+    if wait_seconds := setting.busy(access):
+        return wait_seconds
+    if setting.is_restored(access, original):
+        return 0
+    return setting.apply(access, original)
+
+
 def _lets_go(setting: Setting, value: Value) -> bool:
     return value is False and bool(setting.needs(True))

@@ -5,14 +5,22 @@ expire: only a study that has been put back lets go. Studies that want the same 
 arrival.
 """
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from flipbench.core.errors import FlipbenchError
 from flipbench.core.models import StoredModel
 from flipbench.core.state.table import Table, Write, until_written
 
 T = TypeVar("T")
 _ROW = ("leases", "all")
+_MAX_ROW_BYTES = 350_000
+_DIRECTORY_PREFIX = "directory:"
+# Every study that has a hook takes the first. The others go by its commands: as written, and without their quoting.
+ANY_HOOK = "hooks"
+HOOK_SET_PREFIX = "hook:"
+HOOK_WORDS_PREFIX = "hook-words:"
 
 
 class _Ledger(StoredModel):
@@ -21,13 +29,32 @@ class _Ledger(StoredModel):
     queue: dict[str, list[str]] = {}
 
     def blocker(self, study: str) -> str | None:
-        wanted = set(self.queue[study])
+        """Returns the first study that holds, or came earlier for, something that this one waits for."""
         for other, keys in (*self.held.items(), *self.queue.items()):
             if other == study:
                 return None
-            if wanted.intersection(keys):
+            if _overlap(self.queue[study], keys):
                 return other
         return None
+
+
+def _overlap(ours: list[str], theirs: list[str]) -> bool:
+    """Returns whether two studies' leases stand in each other's way. A directory covers all that is beneath it."""
+    if _with_any_hook(ours) & _with_any_hook(theirs):
+        return True
+    return any(a.startswith(b) or b.startswith(a) for a in _directories(ours) for b in _directories(theirs))
+
+
+def _directories(keys: list[str]) -> list[str]:
+    return [key.rstrip(os.sep) + os.sep for key in keys if key.startswith(_DIRECTORY_PREFIX)]
+
+
+def _with_any_hook(keys: list[str]) -> set[str]:
+    """Some stored leases name a hook only by its exact command, and so could be for any other too."""
+    exact = any(key.startswith(HOOK_SET_PREFIX) for key in keys)
+    if exact and not any(key.startswith(HOOK_WORDS_PREFIX) for key in keys):
+        return {*keys, ANY_HOOK}
+    return set(keys)
 
 
 class Leases:
@@ -40,12 +67,23 @@ class Leases:
         def change(ledger: _Ledger) -> str | None:
             if study in ledger.held:
                 return None
-            ledger.queue.setdefault(study, sorted(set(keys)))
+            if study not in ledger.queue:
+                ledger.queue[study] = sorted(set(keys))
+                _refuse_if_full(ledger)
             if (blocker := ledger.blocker(study)) is None:
                 ledger.held[study] = ledger.queue.pop(study)
             return blocker
 
         return self._change(change)
+
+    def narrow(self, study: str, setting_keys: Iterable[str]) -> None:
+        """Gives up the lease on all hooks and keeps the rest, with those of the study's own settings."""
+
+        def change(ledger: _Ledger) -> None:
+            if study in ledger.held:
+                ledger.held[study] = sorted({*ledger.held[study], *setting_keys} - {ANY_HOOK})
+
+        self._change(change)
 
     def release(self, study: str) -> None:
         """Lets go, or leaves the queue."""
@@ -55,7 +93,7 @@ class Leases:
         return study in self._read()[0].held
 
     def in_use(self, keys: list[str]) -> bool:
-        return any(set(held).intersection(keys) for held in self._read()[0].held.values())
+        return any(_overlap(keys, held) for held in self._read()[0].held.values())
 
     def involves(self, study: str) -> bool:
         """Whether it holds or waits for anything."""
@@ -80,3 +118,13 @@ class Leases:
             return answer
 
         return until_written(self._table, attempt)
+
+
+def _refuse_if_full(ledger: _Ledger) -> None:
+    """Only joining the queue is refused, so the studies that are in it can always go on and let go."""
+    if len(ledger.model_dump_json().encode()) > _MAX_ROW_BYTES:
+        raise FlipbenchError(
+            f"The list of leases is full: {len(ledger.held):,} studies hold targets and {len(ledger.queue) - 1:,} "
+            f"are queued, and with this one's targets and nodes it would pass {_MAX_ROW_BYTES // 1000} KB. "
+            "Nothing was changed. Cancel some, or submit this study again when they have ended."
+        )

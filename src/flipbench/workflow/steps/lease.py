@@ -9,7 +9,7 @@ def lease(context: Context) -> Outcome:
     rig = context.rig
     keys = [
         *(key for facts in context.inventory.targets for key in facts.leases),
-        *(key for name in rig.setting_names for key in rig.setting(name).leases()),
+        *_setting_leases(context),
         *(key for spec in rig.fleets for key in context.world.fleets.leases(spec)),
     ]
     if blocker := context.leases.take(context.id, keys):
@@ -23,9 +23,19 @@ def lease(context: Context) -> Outcome:
 
 
 def release(context: Context) -> Outcome:
-    """A target stays held while another study would take its state for the original, or measure this one's load."""
+    """Lets go of the study's leases, and wakes those that waited for them.
+
+    A target stays held while another study would take its state for the original, or measure this one's load.
+    """
     if not settings_not_restored(context) and not may_still_run_fio(context):
         context.leases.release(context.id)
         for waiting in context.leases.unblocked():
             context.world.wake(waiting)
+    elif keys := _setting_leases(context):
+        # One hook that cannot be put back must not shut out every other.
+        context.leases.narrow(context.id, keys)
     return DONE
+
+
+def _setting_leases(context: Context) -> list[str]:
+    return [key for name in context.rig.setting_names for key in context.rig.setting(name).leases()]

@@ -21,6 +21,11 @@ _REFUSALS = ("AccessDenied", "AccessDeniedException")
 class CloudServices:
     retry_seconds = 10.0
     report_attempts = 3
+    lock_folder: str | None = None
+
+    def in_a_hurry(self) -> bool:
+        """No step waits on AWS, so there is nothing to cut short."""
+        return False
 
     def locate(self, facts: TargetFacts) -> None:
         zones.locate(sdk.client, facts)

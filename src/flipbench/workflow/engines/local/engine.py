@@ -60,6 +60,7 @@ class Engine:
     def submit(self, study: Study, out: Path | None = None, also: Callable[[str], list[Write]] | None = None) -> str:
         """Checks a study against this machine and puts it in the index, with the rows that `also` gives."""
         self.recover()
+        study = _with_hook_folders(study)
         preflight(study, make_plan(study, THIS_PLATFORM))
         self.table.keep_room()
         now = time.time()
@@ -79,7 +80,7 @@ class Engine:
 
     def run(self, study_id: str, watch: Watcher | None = None) -> Result:
         """Runs a study that this engine submitted. In the main thread, Ctrl-C cancels it."""
-        with self._loop(study_id, watch, signalled=[]) as loop:
+        with self._loop(study_id, watch, [], lambda: self.index.get(study_id).cancel_requested) as loop:
             errors = loop.run()
         record = self.index.get(study_id)
         if not record.reported:
@@ -93,10 +94,11 @@ class Engine:
         self.recover()
         return self.index.get(study_id)
 
-    def recover(self) -> list[Record]:
+    def recover(self, patient: bool = False) -> list[Record]:
         """Cleans up after every study that was left behind, and returns them as they now stand.
 
         This engine lets one that it could not put right rest for a while: each try runs hooks, or logs in.
+        Unless `patient`, it is done on the way to something else, and a slow `get` is given seconds only.
         """
 
         def clean_up(loop: Loop, study_id: str) -> bool:
@@ -112,7 +114,7 @@ class Engine:
                 readable.append(self.index.get(study_id).id)
             except DamagedRow:
                 damaged.append(self.index.get_or_stand_in(study_id))
-        return [*self._take_over(readable, clean_up), *damaged]
+        return [*self._take_over(readable, clean_up, patient), *damaged]
 
     def remove_files_left(self) -> list[Record]:
         """Tries again to remove the files of studies that ended without doing so, and returns those studies."""
@@ -122,16 +124,16 @@ class Engine:
             shutil.rmtree(self.home / "work" / study_id, ignore_errors=True)
             return True
 
-        return self._take_over(self.index.files_left_ids(), remove)
+        return self._take_over(self.index.files_left_ids(), remove, patient=True)
 
-    def _take_over(self, study_ids: list[str], work: Callable[[Loop, str], bool]) -> list[Record]:
+    def _take_over(self, study_ids: list[str], work: Callable[[Loop, str], bool], patient: bool) -> list[Record]:
         """Those that no process is running. `work` says whether there was anything to do."""
         taken = []
         signalled: list[int] = []
         for study_id in study_ids:
             rested = self._rests_until.get(study_id, -math.inf) <= time.monotonic()
             if rested and study_id not in self._locks and self._lock(study_id):
-                with self._loop(study_id, None, signalled) as loop:
+                with self._loop(study_id, None, signalled, lambda: not patient) as loop:
                     if work(loop, study_id):
                         taken.append(self.index.get(study_id))
                 if signalled:
@@ -139,7 +141,7 @@ class Engine:
                     signal.raise_signal(signalled.pop())
         return taken
 
-    def world(self, fleets: ThisMachine | None = None) -> World:
+    def world(self, fleets: ThisMachine | None = None, in_a_hurry: Callable[[], bool] = lambda: False) -> World:
         fleets = fleets or ThisMachine(self.home / "work", threading.Event())
         return World(
             table=self.table,
@@ -149,11 +151,14 @@ class Engine:
             wake=lambda _: None,
             stack=None,
             now=time.time,
-            services=LocalServices(),
+            services=LocalServices(str(self.home / "locks"), in_a_hurry),
         )
 
     @contextlib.contextmanager
-    def _loop(self, study_id: str, watch: Watcher | None, signalled: list[int]) -> Iterator[Loop]:
+    def _loop(
+        self, study_id: str, watch: Watcher | None, signalled: list[int], in_a_hurry: Callable[[], bool]
+    ) -> Iterator[Loop]:
+        """Yields the loop for a study whose lock is held. `in_a_hurry` says whether someone waits for its end."""
         alarm = threading.Event()
         machine = ThisMachine(self.home / "work" / study_id, alarm)
 
@@ -182,7 +187,8 @@ class Engine:
 
         try:
             with _on_interrupt(signalled.append):
-                yield Loop(self.world(machine), study_id, wait, self.recover, check_cancel)
+                world = self.world(machine, lambda: bool(signalled) or in_a_hurry())
+                yield Loop(world, study_id, wait, self.recover, check_cancel)
                 # A disk too full for this note must not hide how the study ended.
                 with contextlib.suppress(FlipbenchError):
                     self.index.note_files_left(study_id, bool(files_left(Context(self.world(machine), study_id))))
@@ -201,6 +207,15 @@ class Engine:
             if study_id not in self.index.open_ids():
                 os.unlink(self.home / "locks" / study_id)
         self._locks.pop(study_id).release()
+
+
+def _with_hook_folders(study: Study) -> Study:
+    """Returns the study with a whole path as each hook's `cwd`, since clean-up may be run from anywhere."""
+    hooks = {
+        name: hook.model_copy(update={"cwd": str(Path(hook.cwd or ".").absolute())})
+        for name, hook in study.hooks.items()
+    }
+    return study.model_copy(update={"hooks": hooks}) if hooks else study
 
 
 def _user_name() -> str | None:

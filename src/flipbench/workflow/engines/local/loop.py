@@ -1,5 +1,6 @@
 """The short loop that does locally what the state machine does on AWS: the same steps, in the same order."""
 
+import contextlib
 import logging
 from collections.abc import Callable, Iterable
 
@@ -16,7 +17,7 @@ _log = logging.getLogger("flipbench")
 class Loop:
     """`wait` sleeps for at most some seconds. `queued` is called while another study is in the way.
 
-    `heed` turns a signal that came during the last step into a cancel, before anything more is changed.
+    `check_cancel` turns a signal that came during the last step into a cancel, before anything more is changed.
     """
 
     def __init__(
@@ -28,13 +29,16 @@ class Loop:
         check_cancel: Callable[[], object] = lambda: None,
     ) -> None:
         self._world, self._id, self._wait, self._queued = world, study_id, wait, queued
-        self._heed = check_cancel
+        self._check_cancel = check_cancel
 
     def run(self) -> list[str]:
         try:
             self._forward()
         except Exception as error:
             _log.info("The study failed", exc_info=True)
+            # The step may have failed because a signal cut it short, and then the study was cancelled.
+            with contextlib.suppress(Exception):
+                self._check_cancel()
             return self.clean_up(describe(error))
         return self.clean_up(None)
 
@@ -90,5 +94,5 @@ class Loop:
 
     def _step(self, name: str, cause: str | None = None) -> Outcome:
         if name in FORWARD:
-            self._heed()
+            self._check_cancel()
         return run_step(name, Context(self._world, self._id), cause)

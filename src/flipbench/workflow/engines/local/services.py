@@ -17,6 +17,13 @@ class LocalServices:
     retry_seconds = 0.2
     report_attempts = 0
 
+    def __init__(self, lock_folder: str | None = None, in_a_hurry: Callable[[], bool] = lambda: False) -> None:
+        self.lock_folder = lock_folder
+        self._in_a_hurry = in_a_hurry
+
+    def in_a_hurry(self) -> bool:
+        return self._in_a_hurry()
+
     def locate(self, facts: TargetFacts) -> None:
         """This machine is in no zone."""
 
