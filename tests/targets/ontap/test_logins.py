@@ -1,4 +1,5 @@
 import base64
+import contextlib
 import itertools
 import logging
 import threading
@@ -10,6 +11,8 @@ import pytest
 from botocore.config import Config
 
 from flipbench.core.errors import FlipbenchError, Transient
+from flipbench.core.state.table import Write
+from flipbench.targets.ontap import logins
 from flipbench.targets.ontap.relay import send_by_relay
 from flipbench.targets.ontap.rest import connect
 from flipbench.targets.ontap.transport import OntapRequest
@@ -199,3 +202,83 @@ def test_an_awkward_password_works_and_shows_in_no_log_error_or_row(bench, caplo
     text = "".join([*seen, caplog.text, str(bench.world.table.query("logins"))])
     assert "$PASS" not in text
     assert base64.b64encode(f"fsxadmin:{PASSWORD}".encode()).decode() not in text
+
+
+class TroubledTable:
+    """Spoils the writes of logins, one for each word of `plan`, as DynamoDB and botocore's retries can."""
+
+    def __init__(self, table, monkeypatch):
+        self.plan, self._write = iter(()), table.write
+        monkeypatch.setattr(table, "write", self.write)
+        monkeypatch.setattr(table, "back_off", lambda seconds: None)
+
+    def write(self, *writes):
+        trouble = next(self.plan, "ok") if writes[0].partition == "logins" else "ok"
+        if trouble != "throttled":
+            self._write(*writes)
+        if trouble == "repeated":
+            self._write(*writes)
+        elif trouble != "ok":
+            raise ConnectionError(trouble)
+
+
+@pytest.fixture
+def troubled(bench, monkeypatch):
+    return TroubledTable(bench.world.table, monkeypatch)
+
+
+@pytest.mark.parametrize("trouble", ["repeated", "lost", "throttled"])
+@pytest.mark.parametrize("good_writes", [0, 1])
+@pytest.mark.parametrize("bad_writes", [1, 3, 12])
+def test_trouble_with_the_table_during_a_first_login_is_no_failed_login(
+    bench, troubled, trouble, good_writes, bad_writes
+):
+    troubled.plan = iter(["ok"] * good_writes + [trouble] * bad_writes)
+    for _ in range(bad_writes):
+        with contextlib.suppress(ConnectionError):
+            connect(bench.discovered(NFS)).log_in()
+    bench.wait(3600)
+    assert read(bench.opened(NFS)) == "none"
+
+
+def test_outcomes_that_are_throttled_again_and_again_do_not_keep_a_setting_changed(bench, troubled):
+    access = bench.opened(NFS)
+    bench.flip(access, {"ontap.read_ahead": "file_prefetch"})
+    # Each attempt is written; its outcome is not, until just before the next.
+    troubled.plan = itertools.cycle(["ok", *["throttled"] * len(logins._PAUSES_SECONDS), "ok"])
+    bench.flip(access, {"ontap.read_ahead": "none"})
+    assert bench.ontap.volumes["vol1"]["aggressive_readahead_mode"] == "none"
+
+
+def test_an_outcome_that_died_unwritten_with_its_process_does_not_shut_out_the_next_study(bench, troubled):
+    access = bench.opened(NFS)
+    troubled.plan = itertools.chain(["ok"], itertools.repeat("throttled"))
+    read(access)
+    troubled.plan = iter(())
+    logins._unsaved_outcomes.clear()
+    assert read(bench.opened(NFS)) == "none"
+
+
+@pytest.mark.parametrize(("process_dies", "failures"), [(False, 1), (True, 3)])
+def test_refusals_that_cannot_be_written_down_still_never_lock_the_account(bench, troubled, process_dies, failures):
+    access = bench.opened(NFS)
+    bench.ontap.reset_password("rotated")
+    for _ in range(8):
+        troubled.plan = itertools.chain(["ok"], itertools.repeat("throttled"))
+        with pytest.raises(FlipbenchError):
+            read(access)
+        bench.wait(3600)
+        if process_dies:
+            logins._unsaved_outcomes.clear()
+    assert bench.ontap.failed_logins == failures
+
+
+@pytest.mark.parametrize(
+    ("stored", "said"), [('{"proved":true,"refused":true}', "401"), ('{"proved":true,"unanswered":1}', "got no reply")]
+)
+def test_a_record_of_logins_without_attempt_ids_is_honoured(bench, stored, said):
+    bench.opened(NFS)
+    [(key, _)] = bench.world.table.query("logins")
+    bench.world.table.write(Write("logins", key, stored))
+    with pytest.raises(FlipbenchError, match=said):
+        bench.opened(NFS)

@@ -4,9 +4,17 @@ Five failed logins lock `fsxadmin` until its password is reset, and every REST r
 written down before it is sent, and struck off when ONTAP answers with anything but 401. After a 401 the version
 is never sent again. Nor is it after a lost reply to a study's first login, which may have been a 401. Later in a
 study the password is known to be good and settings may need restoring, so a few replies in a row may be lost.
+
+Trouble with the table is not trouble with the password. Each attempt has an id, so that writing it twice counts
+once. An outcome that cannot be written is kept in memory, and written before this process sends anything more.
 """
 
+import contextlib
+import logging
+import secrets
+from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 
 from flipbench.core.errors import FlipbenchError, Transient
 from flipbench.core.models import StoredModel
@@ -18,6 +26,11 @@ from flipbench.targets.ontap.transport import Reply
 _MAX_UNANSWERED = 3
 # No reply takes longer.
 _IN_FLIGHT_SECONDS = 75
+# Between tries at writing an outcome.
+_PAUSES_SECONDS = (0.1, 0.3, 1, 2)
+_NOT_SENT = Reply(failure="unreachable")
+# By row, then by attempt.
+_unsaved_outcomes: defaultdict[tuple[str, str], dict[str, Reply]] = defaultdict(dict)
 
 
 class Postponed(Transient):
@@ -32,6 +45,8 @@ class _Standing(StoredModel):
     proved: bool = False
     refused: bool = False
     unanswered: int = 0
+    # The ids of those among them whose outcome is not written. The rest are known to have lost their reply.
+    unrecorded: list[str] = []
     in_flight_until: float = 0
     quiet_until: float = 0
 
@@ -42,33 +57,54 @@ class Logins:
         self._row = ("logins", f"{credentials.name} {credentials.version}")
 
     def attempt(self, send: Callable[[], Reply], knock: Callable[[], Reply], first: bool) -> Reply:
-        """`knock` sends a request without credentials, which counts against no account."""
-        standing = self._read()[0]
+        """Sends one request if the password may be tried, and records the outcome.
+
+        `knock` sends a request without credentials, which counts against no account.
+        """
+        self._save_earlier_outcomes()
+        standing, attempt_id = self._read()[0], secrets.token_hex(8)
         self._permit(standing, first)
         if standing.unanswered and (knocked := knock()).failure:
             return knocked
 
         def begin(standing: _Standing) -> None:
-            self._permit(standing, first)
-            standing.unanswered += 1
-            standing.in_flight_until = self._world.now() + _IN_FLIGHT_SECONDS
+            # It is there already if the write arrived, and only the table's reply was lost.
+            if attempt_id not in standing.unrecorded:
+                self._permit(standing, first)
+                standing.unanswered += 1
+                standing.unrecorded.append(attempt_id)
+                standing.in_flight_until = self._world.now() + _IN_FLIGHT_SECONDS
 
-        def end(standing: _Standing) -> None:
-            standing.in_flight_until = 0
-            # A busy server may answer before it looks at the password, which says nothing of earlier logins.
-            if reply.status and reply.status < 500 and reply.status != 429:
-                standing.unanswered = 0
-                standing.refused |= reply.status == 401
-                standing.proved |= reply.status < 300
-            elif reply.failure != "lost":
-                standing.unanswered = max(standing.unanswered - 1, 0)
-
-        self._change(begin)
+        try:
+            standing = self._change(begin)
+        except (FlipbenchError, Postponed):
+            raise
+        except Exception:
+            self._save_outcome(standing, attempt_id, _NOT_SENT)
+            raise
         reply = send()
-        standing = self._change(end)
+        standing = self._save_outcome(standing, attempt_id, reply)
         if reply.status == 401 or reply.failure == "lost":
             self._permit(standing, first)
         return reply
+
+    def _save_outcome(self, standing: _Standing, attempt_id: str, reply: Reply) -> _Standing:
+        """Returns the standing after a reply, even if the table will not take it."""
+        record = partial(_record_outcome, attempt_id=attempt_id, reply=reply)
+        for pause_seconds in _PAUSES_SECONDS:
+            with contextlib.suppress(Exception):
+                return self._change(record)
+            self._world.table.back_off(pause_seconds)
+        logging.getLogger("flipbench").info("The outcome of a login could not be written")
+        _unsaved_outcomes[self._row][attempt_id] = Reply(reply.status, failure=reply.failure)
+        record(standing)
+        return standing
+
+    def _save_earlier_outcomes(self) -> None:
+        unsaved = _unsaved_outcomes[self._row]
+        for attempt_id, reply in list(unsaved.items()):
+            self._change(partial(_record_outcome, attempt_id=attempt_id, reply=reply, latest=False))
+            unsaved.pop(attempt_id, None)
 
     def keep_quiet(self, seconds: float) -> None:
         self._change(lambda standing: setattr(standing, "quiet_until", self._world.now() + seconds))
@@ -81,9 +117,11 @@ class Logins:
                 "It is not tried again, since five failures lock the account. Reset the password if need be, "
                 "and save the secret again."
             )
-        if standing.unanswered >= (_MAX_UNANSWERED if standing.proved and not first else 1):
-            if now < standing.in_flight_until:
-                raise Postponed("Another login to ONTAP is under way. Try again shortly.", 5)
+        at_limit = standing.unanswered >= (_MAX_UNANSWERED if standing.proved else 1)
+        if (at_limit or (first and standing.unanswered)) and now < standing.in_flight_until:
+            raise Postponed("Another login to ONTAP is under way. Try again shortly.", 5)
+        lost_replies = standing.unanswered - len(standing.unrecorded)
+        if at_limit or (first and lost_replies):
             raise FlipbenchError(
                 f"A login with {place} got no reply, so it may have failed. It is not tried again, since five "
                 "failures lock the account. Check the password, and save the secret again."
@@ -103,3 +141,21 @@ class Logins:
             return standing
 
         return until_written(self._world.table, attempt)
+
+
+def _record_outcome(standing: _Standing, attempt_id: str, reply: Reply, latest: bool = True) -> None:
+    """Changes a standing by one attempt's reply. Doing so twice changes nothing more.
+
+    Only the `latest` reply speaks for the attempts before it: others may have been made since an older one.
+    """
+    standing.refused |= reply.status == 401
+    standing.proved |= 200 <= reply.status < 300
+    if attempt_id not in standing.unrecorded:
+        return
+    standing.unrecorded.remove(attempt_id)
+    standing.in_flight_until = 0
+    # A busy server may answer before it looks at the password, which says nothing of earlier logins.
+    if latest and reply.status and reply.status < 500 and reply.status != 429:
+        standing.unanswered, standing.unrecorded = 0, []
+    elif reply.failure != "lost":
+        standing.unanswered = max(standing.unanswered - 1, 0)
