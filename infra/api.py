@@ -7,6 +7,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from flipbench.core.study.document import MAX_BYTES
 from infra.nag import waive, waive_wildcards
 from infra.names import Names
 
@@ -19,12 +20,13 @@ _REFUSALS = {
     "INVALID_SIGNATURE": (403, _ITS_OWN_WORDS),
     "EXPIRED_TOKEN": (403, '"The AWS credentials have expired. Sign in again."'),
     "THROTTLED": (429, '"There were too many requests. Wait a second, and try again."'),
+    "REQUEST_TOO_LARGE": (413, f'"The request is too large. Send a study of at most {MAX_BYTES // 1024} KiB."'),
     "INTEGRATION_TIMEOUT": (504, '"The service took too long. Try again."'),
 }
 
 
 class Api(Construct):
-    def __init__(self, scope: Construct, names: Names, function: lambda_.IFunction) -> None:
+    def __init__(self, scope: Construct, names: Names, function: lambda_.Function) -> None:
         super().__init__(scope, "Api")
         self._api = gateway.LambdaRestApi(
             self,
@@ -40,7 +42,7 @@ class Api(Construct):
         # The stack has its own output for the address, under a name that does not change.
         self._api.node.try_remove_child("Endpoint")
         self.url = self._api.url
-        self._answer_with_problems()
+        self._answer_with_problems(function.log_group.log_group_name)
 
         self.read_only_policy = self._policy(
             "ReadOnlyPolicy", "Read flipbench studies, and check plans", ("GET", "/*"), ("POST", "/plans")
@@ -70,13 +72,14 @@ class Api(Construct):
         waive_wildcards(policy, [statement], "The routes hold the ids of studies.")
         return policy
 
-    def _answer_with_problems(self) -> None:
+    def _answer_with_problems(self, log_group: str) -> None:
         bodies = {
             kind: f'{{"title": "{HTTPStatus(status).phrase}", "status": {status}, "detail": {detail}}}'
             for kind, (status, detail) in _REFUSALS.items()
         }
         bodies["DEFAULT_4XX"] = f'{{"title": "Refused by the gateway", "detail": {_ITS_OWN_WORDS}}}'
-        bodies["DEFAULT_5XX"] = f'{{"title": "The service failed", "detail": {_ITS_OWN_WORDS}}}'
+        failed = f"The api function crashed, could not start or was throttled. See its log: aws logs tail {log_group}"
+        bodies["DEFAULT_5XX"] = f'{{"title": "The service failed", "status": 502, "detail": "{failed}"}}'
         for kind, body in bodies.items():
             self._api.add_gateway_response(
                 kind.title(),

@@ -33,7 +33,8 @@ def synthesize(build: Path) -> None:
     lab = Lab(app, options.name)
     for key, value in options.stack_tags.items():
         Tags.of(lab).add(key, value)
-    app.synth()
+    # The CDK stages files of its own too, with whatever modes they were unpacked with.
+    packaging.make_readable(Path(app.synth().directory))
 
 
 if __name__ == "__main__":

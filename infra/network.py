@@ -12,7 +12,10 @@ _NFS_PORT = 2049
 class Network(Construct):
     def __init__(self, scope: Construct, options: Options) -> None:
         super().__init__(scope, "Network")
-        self.vpc, self.subnets = (options.vpc, list(options.subnets)) if options.vpc else self._new_vpc()
+        if options.vpc:
+            self.vpc, self.subnets = options.vpc, list(options.subnets)
+        else:
+            self.vpc, self.subnets = self._new_vpc(options.zones.split(",") if options.zones else None)
 
         self.client_group = self._group("Clients", "flipbench clients, and the EFS mount targets of its studies")
         ec2.CfnSecurityGroupIngress(
@@ -31,12 +34,17 @@ class Network(Construct):
         """With EC2's defaults: nothing in, everything out."""
         return ec2.CfnSecurityGroup(self, name, vpc_id=self.vpc, group_description=description).attr_group_id
 
-    def _new_vpc(self) -> tuple[str, list[str]]:
+    def _new_vpc(self, zones: list[str] | None) -> tuple[str, list[str]]:
+        """Makes a VPC, and returns its id and its subnets'.
+
+        Without `zones`, CloudFormation picks among those that have a default subnet, and fails if there is only one.
+        """
         vpc = ec2.Vpc(
             self,
             "Vpc",
             ip_addresses=ec2.IpAddresses.cidr("10.213.0.0/20"),
-            max_azs=2,
+            availability_zones=zones,
+            max_azs=None if zones else 2,
             nat_gateways=0,
             subnet_configuration=[
                 ec2.SubnetConfiguration(

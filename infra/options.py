@@ -8,6 +8,7 @@ from typing import Self
 from flipbench.core.errors import BadInput
 from flipbench.core.study.tags import parse_tags, tags_from_text
 
+LEAST_LAMBDA_MEMORY_MB = 512
 _NONE = "none"
 # They are passed in each function's environment, which holds 4 KB in all.
 _MAX_TAGS_BYTES = 1500
@@ -26,6 +27,10 @@ class Options:
     tags: str = ""
     # An earlier stack's bucket, whose bundles the service may read. "none" takes it away.
     old_bucket: str = ""
+    # The most megabytes that any function gets.
+    lambda_memory: str = ""
+    # The two zones of the stack's own VPC, with a comma between them. `make deploy` chooses them.
+    zones: str = ""
 
     @classmethod
     def read(cls, context: Callable[[str], object]) -> Self:
@@ -71,6 +76,10 @@ class Options:
             raise BadInput("KEEP_DAYS", f"'{self.keep_days}' is not a number of days. Give one such as 90, or 0.")
         if self.old_bucket and not re.fullmatch(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", self.old_bucket):
             raise BadInput("OLD_BUCKET", f"'{self.old_bucket}' is not a bucket's name. Give the name, without s3://.")
+        memory = self.lambda_memory
+        if memory and not (re.fullmatch("[0-9]{1,5}", memory) and int(memory) >= LEAST_LAMBDA_MEMORY_MB):
+            fix = f"Give a number of megabytes, from {LEAST_LAMBDA_MEMORY_MB} up."
+            raise BadInput("LAMBDA_MEMORY", f"'{memory}' will not do for the functions. {fix}")
         self._check_tags()
 
     def _check_tags(self) -> None:

@@ -1,6 +1,7 @@
 """Builds what the stack uploads: the functions' package and the runner. Neither needs Docker."""
 
 import shutil
+import stat
 import subprocess
 import sys
 import zipfile
@@ -39,10 +40,27 @@ def build_functions(folder: Path) -> None:
     install_dependencies(folder)
     for source, name in _PACKAGES.items():
         shutil.copytree(ROOT / source, folder / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+    _remove_crt(folder)
     compile_bytecode(folder)
+    make_readable(folder)
     size_bytes = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     if size_bytes > MAX_UNZIPPED_BYTES:
         raise FlipbenchError(f"The functions take {size_bytes >> 20} MiB, and Lambda allows 250. Drop a dependency.")
+
+
+def make_readable(folder: Path) -> None:
+    """Lets anyone read all in the folder, whatever the umask: the CDK's zip keeps modes, and Lambda is another user."""
+    for path in [folder, *folder.rglob("*")]:
+        path.chmod(0o755 if path.is_dir() or path.stat().st_mode & stat.S_IXUSR else 0o644)
+
+
+def _remove_crt(folder: Path) -> None:
+    """Removes awscrt, which only a person's `aws login` needs, and which botocore would load at each cold start."""
+    for path in folder.glob("*awscrt*"):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def install_dependencies(folder: Path) -> None:

@@ -34,6 +34,7 @@ class Permissions:
             *self._instances(),
             *self._commands(),
             *self._volumes(),
+            *self._default_ebs_key(),
             *self._efs(),
             *self._ontap(),
             self._look_ups(),
@@ -165,6 +166,20 @@ class Permissions:
             _allow("ec2:AttachVolume ec2:DetachVolume", instances, when={"aws:ResourceTag/flipbench": "allowed"}),
             _allow("ec2:DeleteVolume", volumes, when=self._ours),
             _allow("ec2:DescribeVolumes", "*"),
+        ]
+
+    def _default_ebs_key(self) -> Statements:
+        """For an account whose default EBS key is its own: EC2 uses that key with its caller's rights."""
+        keys = arn("kms", "key/*", account="*")
+        through_ec2 = {"StringLike": {"kms:ViaService": "ec2.*.amazonaws.com*"}}
+        using = "kms:Decrypt kms:DescribeKey kms:GenerateDataKeyWithoutPlaintext kms:ReEncryptFrom kms:ReEncryptTo"
+        return [
+            iam.PolicyStatement(actions=using.split(), resources=[keys], conditions=through_ec2),
+            iam.PolicyStatement(
+                actions=["kms:CreateGrant"],
+                resources=[keys],
+                conditions=through_ec2 | {"Bool": {"kms:GrantIsForAWSResource": "true"}},
+            ),
         ]
 
     def _efs(self) -> Statements:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import aws_cdk as cdk
+from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
 from flipbench.core.world import Stack
@@ -60,6 +61,8 @@ class Service(cdk.Stack):
         alarms = Alarms(self, names, notices.topic, workflow.state_machine, functions)
         # A first deployment that fails can roll back only while the bucket is empty, so the upload comes last.
         storage.upload.node.add_dependency(network, functions, workflow, api, alarms)
+        if options.lambda_memory:
+            self._cap_memory(int(options.lambda_memory))
 
         exported = {
             "ApiUrl": api.url,
@@ -78,3 +81,9 @@ class Service(cdk.Stack):
         for key, value in (others | exported).items():
             export_name = names.of(key) if key in exported else None
             cdk.CfnOutput(self, f"{key}Output", key=key, value=value, export_name=export_name)
+
+    def _cap_memory(self, most_mb: int) -> None:
+        """Lowers the memory of every function, the CDK's own included, to what the account allows."""
+        for construct in self.node.find_all():
+            if isinstance(construct, lambda_.CfnFunction) and construct.memory_size:
+                construct.memory_size = min(construct.memory_size, most_mb)

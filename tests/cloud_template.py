@@ -18,7 +18,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[1]
 ACCOUNT, REGION = "123456789012", "us-east-1"
 _INPUTS = ["infra/*.py", "statemachines/*", "runner/documents/*", "src/flipbench/core/world.py", "requirements.lock"]
-_NOT_INPUTS = {"app.py", "deploy.py", "lab_smb.py", "live_test.py"}
+_NOT_INPUTS = {"account.py", "app.py", "deploy.py", "lab_smb.py", "live_test.py"}
 
 # Per type: the property that names it, and its ARN's service and resource.
 _NAMED = {
@@ -219,7 +219,10 @@ class Template:
 
 @functools.cache
 def synthesized(stack="flipbench"):
-    """`flipbench` has the defaults, `flipbench-lab` is its lab, and `existing` is in an existing VPC."""
+    """`flipbench` has the defaults, `flipbench-lab` is its lab, and `existing` is in an existing VPC.
+
+    `new-account` has chosen zones, and the least memory.
+    """
     inputs = sorted(path for pattern in _INPUTS for path in ROOT.glob(pattern) if path.name not in _NOT_INPUTS)
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in [*inputs, Path(__file__)])).hexdigest()
     folder = ROOT / "build" / "templates" / digest[:16]
@@ -250,7 +253,8 @@ def _synthesize(folder):
         existing = dataclasses.replace(
             existing, keep_days="90", tags="team=storage,cost centre=7", old_bucket="old-one"
         )
-        for options in (Options(), existing):
+        new_account = Options("new-account", lambda_memory="512", zones="us-east-1b,us-east-1d")
+        for options in (Options(), existing, new_account):
             Service(app, options, code=empty, assets=empty)
         Lab(app, Options.name)
         app.synth()

@@ -14,6 +14,12 @@ async function decide({ principal, statements, action, resource, context }) {
       contextVariables: context,
     },
   };
+  // A key admits nobody without a policy of its own. The default one leaves it to the account's IAM policies.
+  if (action.startsWith("kms:")) {
+    const root = { AWS: `arn:aws:iam::${principal.split(":")[4]}:root` };
+    const statement = { Effect: "Allow", Principal: root, Action: "kms:*", Resource: "*" };
+    simulation.resourcePolicy = { Version: "2012-10-17", Statement: [statement] };
+  }
   // AWS's own documents and public parameters have no account, which the simulator's check of ARNs refuses.
   if (/^arn:aws:ssm:[^:]+::/.test(resource)) return runUnsafeSimulation(simulation, {});
   const response = await runSimulation(simulation, {});

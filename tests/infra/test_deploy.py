@@ -18,9 +18,29 @@ from tests.doubles.deployment import LAB, CloudFormation, service_outputs
 VPC, SUBNET = "vpc-0123456789abcdef0", "subnet-0123456789abcdef0"
 
 
+class AccountLimits:
+    service = "lambda"
+    concurrency = 1000
+
+    def GetAccountSettings(self, request):
+        return {"AccountLimit": {"ConcurrentExecutions": self.concurrency}}
+
+
 @pytest.fixture
-def stacks(aws):
-    return aws.add(CloudFormation(flipbench=service_outputs(aws, Vpc=VPC), CDKToolkit={"Version": "1"})).stacks
+def limits(aws):
+    return aws.add(AccountLimits())
+
+
+@pytest.fixture
+def cloudformation(aws, limits):
+    options = json.dumps({"name": "flipbench", "zones": "a,b"})
+    service = service_outputs(aws, Vpc=VPC, Options=options)
+    return aws.add(CloudFormation(flipbench=service, CDKToolkit={"Version": "1"}))
+
+
+@pytest.fixture
+def stacks(cloudformation):
+    return cloudformation.stacks
 
 
 @pytest.fixture
@@ -30,14 +50,14 @@ def cdk(tmp_path, monkeypatch):
     (tmp_path / "cdk").chmod(0o755)
     # Nothing else is on the path, so the real command cannot be reached.
     monkeypatch.setenv("PATH", str(tmp_path))
-    for name in ("VPC", "SUBNETS", "ALERTS"):
+    for name in ("YES", "LAMBDA_MEMORY", "VPC", "SUBNETS", "ALERTS"):
         monkeypatch.delenv(name, raising=False)
     return lambda: (tmp_path / "calls").read_text().splitlines()
 
 
 def test_deploying_bootstraps_only_a_new_account_and_prints_the_address(stacks, cdk, capsys):
     deploy.main("deploy")
-    assert cdk() == ["us-east-1 deploy flipbench --context=name=flipbench"]
+    assert cdk() == ["us-east-1 deploy flipbench --context=name=flipbench --context=zones=a,b"]
     assert capsys.readouterr().out.endswith("export FLIPBENCH_API=https://api.invalid/api/\n")
     del stacks["CDKToolkit"]
     deploy.main("deploy")
@@ -67,6 +87,49 @@ def test_an_interrupted_deployment_says_how_to_finish_it(stacks, cdk, monkeypatc
     monkeypatch.setattr(deploy, "_cdk", mock.Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(SystemExit, match="run `make deploy` again"):
         deploy.main("deploy")
+
+
+def test_a_first_deployment_without_a_terminal_needs_yes(stacks, cdk, monkeypatch):
+    del stacks["flipbench"]
+    with pytest.raises(SystemExit, match="add YES=1"):
+        deploy.main("deploy")
+    assert not cdk()
+    monkeypatch.setenv("YES", "1")
+    monkeypatch.setenv("CDK_EXIT", "1")
+    with pytest.raises(SystemExit, match="Fix what it says above"):
+        deploy.main("deploy")
+    assert cdk()[0].endswith("--context=zones=us-east-1a,us-east-1b --require-approval=never")
+
+
+def test_yes_also_answers_for_destroying(stacks, cdk, monkeypatch):
+    monkeypatch.setenv("YES", "1")
+    deploy.main("destroy")
+    assert cdk()[0].endswith(" --force")
+
+
+def test_a_stack_whose_zones_were_left_to_cloudformation_keeps_them(aws, stacks, cdk):
+    subnets = {s["AvailabilityZone"]: s["SubnetId"] for s in aws.client("ec2").describe_subnets()["Subnets"]}
+    stacks["flipbench"] |= {"Options": "{}", "Subnets": f"{subnets['us-east-1d']},{subnets['us-east-1b']}"}
+    deploy.main("deploy")
+    assert cdk()[0].endswith("--context=zones=us-east-1d,us-east-1b")
+
+
+def test_an_account_that_caps_memory_is_deployed_again_under_its_cap(cloudformation, limits, cdk, tmp_path, capsys):
+    script = f'#!/bin/sh\necho "$*" >> {tmp_path}/calls\ncase "$*" in *memory=512*) ;; *) exit 1 ;; esac\n'
+    (tmp_path / "cdk").write_text(script)
+    limits.concurrency = 10
+    refusal = "'MemorySize' value failed to satisfy constraint: Member must have value less than or equal to 512"
+    cloudformation.events += [("UPDATE_IN_PROGRESS", "User Initiated"), ("UPDATE_FAILED", refusal)]
+    deploy.main("deploy")
+    assert ["lambda_memory=512" in call for call in cdk()] == [False, True]
+    said = capsys.readouterr().out
+    assert "10 functions at once" in said
+    assert "allows a function 512 MB" in said
+
+    cloudformation.events += [("UPDATE_IN_PROGRESS", "User Initiated"), ("UPDATE_FAILED", "Another reason")]
+    with pytest.raises(SystemExit, match="did not finish"):
+        deploy.main("deploy")
+    assert len(cdk()) == 3
 
 
 def test_a_stack_is_not_moved_to_another_vpc(stacks, cdk, monkeypatch):
@@ -107,7 +170,9 @@ def test_the_lab_needs_the_service_and_then_gets_its_smb_server(stacks, cdk, mon
     monkeypatch.setattr(deploy, "add_smb_server", lambda world, lab: given.append((world.stack.name, lab, cdk())))
     stacks["flipbench-lab"] = LAB
     deploy.main("deploy-lab")
-    assert given == [("flipbench", LAB, ["us-east-1 deploy flipbench-lab --context=name=flipbench"])]
+    assert given == [
+        ("flipbench", LAB, ["us-east-1 deploy flipbench-lab --context=name=flipbench --context=zones=a,b"])
+    ]
     assert "USD an hour" in capsys.readouterr().out
     del stacks["flipbench"]
     with pytest.raises(SystemExit, match="Run `make deploy`"):
@@ -124,6 +189,8 @@ def test_the_lab_needs_the_service_and_then_gets_its_smb_server(stacks, cdk, mon
         ({"vpc": "default", "subnets": SUBNET}, "VPC"),
         ({"vpc": VPC, "subnets": f"{SUBNET},us-east-1a"}, "SUBNETS"),
         ({"email": "storage"}, "ALERTS"),
+        ({"lambda_memory": "128"}, "LAMBDA_MEMORY"),
+        ({"lambda_memory": "1g"}, "LAMBDA_MEMORY"),
     ],
 )
 def test_a_bad_choice_is_refused_by_name(given, place):

@@ -32,15 +32,20 @@ def test_the_functions_package_is_locked_for_arm_and_small_enough(tmp_path, monk
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setattr(packaging, "compile_bytecode", lambda folder: None)
     (tmp_path / "stale.py").touch()
-    packaging.build_functions(tmp_path)
+    usual = os.umask(0o077)
+    try:
+        packaging.build_functions(tmp_path)
+    finally:
+        os.umask(usual)
 
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o644, 0o755}
     assert not (tmp_path / "stale.py").exists()
-    for name in ("functions/step.py", "flipbench/report/templates", "flipbench_runner/task.py", "vl_convert"):
+    for name in ("functions/step.py", "flipbench/results/report/templates", "flipbench_runner/task.py", "vl_convert"):
         assert (tmp_path / name).exists()
     lock = (packaging.ROOT / "requirements.lock").read_text().splitlines()
     installed = {path.stem.replace("-", "==").replace("_", "-") for path in tmp_path.glob("*.dist-info")}
     assert installed <= {line.split()[0] for line in lock}
-    assert not [name for name in installed if name.startswith(("aws-cdk", "moto", "scipy"))]
+    assert not [name for name in installed if name.startswith(("aws-cdk", "awscrt", "moto", "scipy"))]
     assert {path.read_bytes()[18] for path in tmp_path.rglob("*.so")} == {_ARM_64}
     assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 0.8 * packaging.MAX_UNZIPPED_BYTES
 

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from flipbench.api.models import ProblemDetails
 from flipbench.core.world import Stack
 from flipbench.workflow.engines.cloud import deployment
 from infra.options import Options
@@ -44,6 +45,7 @@ def test_what_users_refer_to_keeps_its_logical_id(template):
         "ClientsNodePolicy266206D5",
         "ApiReadOnlyPolicyAFD5642D",
         "ApiSubmitterPolicy09A717EC",
+        "ApiDeleterPolicyD738A478",
         "NetworkClients5F42A2A3",
         "NetworkRelay0A9E17C2",
         "NetworkVpc7FB7348F",
@@ -150,6 +152,13 @@ def test_the_gateways_own_refusals_are_problem_documents(template):
         assert list(response["ResponseParameters"].values()) == ["'application/problem+json'"]
 
 
+def test_a_function_that_crashes_is_answered_with_its_log(template):
+    responses = template.all("AWS::ApiGateway::GatewayResponse")
+    (body,) = (r["ResponseTemplates"]["application/json"] for r in responses if r["ResponseType"] == "DEFAULT_5XX")
+    (function,) = (f for f in template.all("AWS::Lambda::Function") if f.get("FunctionName") == "flipbench-api")
+    assert ProblemDetails.model_validate_json(body).detail.endswith(f"tail {function['LoggingConfig']['LogGroup']}")
+
+
 def test_alarms_watch_studies_and_the_janitor_and_may_reach_the_topic(template):
     alarms = template.all("AWS::CloudWatch::Alarm")
     assert {(alarm["Namespace"], alarm["MetricName"], *alarm["Dimensions"][0].values()) for alarm in alarms} == {
@@ -219,3 +228,19 @@ def test_the_bucket_is_filled_last_so_that_a_failed_first_deployment_can_delete_
     kinds = ["StepFunctions::StateMachine", "ApiGateway::Stage", "CloudWatch::Alarm", "Events::Rule", "EC2::Route"]
     earlier = {key for kind in kinds for key in template.ids(f"AWS::{kind}")}
     assert earlier <= {*template.raw["Resources"][upload]["DependsOn"]}
+
+
+def test_under_a_memory_cap_no_function_asks_for_more_and_none_is_replaced(template):
+    capped = synthesized("new-account")
+    assert {function["MemorySize"] for function in capped.all("AWS::Lambda::Function")} == {512}
+    assert len(capped.ids("AWS::Lambda::Function")) == 7
+    assert capped.ids("AWS::Lambda::Function") == template.ids("AWS::Lambda::Function")
+
+
+def test_chosen_zones_do_not_depend_on_default_subnets_and_keep_the_same_subnets(template):
+    chosen = synthesized("new-account")
+    assert "Fn::GetAZs" not in json.dumps(chosen.raw)
+    subnets = chosen.all("AWS::EC2::Subnet")
+    assert [subnet["AvailabilityZone"] for subnet in subnets] == ["us-east-1b", "us-east-1d"]
+    assert [subnet["CidrBlock"] for subnet in subnets] == [s["CidrBlock"] for s in template.all("AWS::EC2::Subnet")]
+    assert chosen.ids("AWS::EC2::Subnet") == template.ids("AWS::EC2::Subnet")

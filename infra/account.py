@@ -1,0 +1,60 @@
+"""What a deployment must know about the account, which on its first day differs from an old one."""
+
+import re
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from flipbench.aws import sdk
+from flipbench.core.study.clients import Clients
+
+# Lambda's quota for an account that is no longer new.
+_USUAL_CONCURRENCY = 1000
+
+
+def zones_for_new_vpc() -> str:
+    """Returns two zones with a comma between them. Those that offer the clients' usual instance type come first."""
+    ec2 = sdk.client("ec2")
+    usable = [{"Name": "state", "Values": ["available"]}, {"Name": "zone-type", "Values": ["availability-zone"]}]
+    zones = [zone["ZoneName"] for zone in ec2.describe_availability_zones(Filters=usable)["AvailabilityZones"]]
+    offerings = ec2.describe_instance_type_offerings(
+        LocationType="availability-zone", Filters=[{"Name": "instance-type", "Values": [Clients().instance_type]}]
+    )
+    offering = {each["Location"] for each in offerings["InstanceTypeOfferings"]}
+    return ",".join(sorted(zones, key=lambda zone: (zone not in offering, zone))[:2])
+
+
+def zones_of(subnets: list[str]) -> str:
+    """Returns the subnets' zones in the same order, with commas between them."""
+    found = sdk.client("ec2").describe_subnets(SubnetIds=subnets)["Subnets"]
+    zones = {subnet["SubnetId"]: subnet["AvailabilityZone"] for subnet in found}
+    return ",".join(zones[subnet] for subnet in subnets)
+
+
+def concurrency_note() -> str | None:
+    """Returns a warning if Lambda still treats the account as new, and None if not or if that cannot be read."""
+    try:
+        most = sdk.client("lambda").get_account_settings()["AccountLimit"]["ConcurrentExecutions"]
+    except (BotoCoreError, ClientError):
+        return None
+    if most >= _USUAL_CONCURRENCY:
+        return None
+    return (
+        f"Lambda runs only {most} functions at once here, as in a new account. Such an account may also cap their "
+        "memory: then the deployment fails once, and is repeated under the cap. LAMBDA_MEMORY=512 spares that."
+    )
+
+
+def refused_memory_cap_mb(stack: str) -> int | None:
+    """Returns the cap that Lambda named, if the stack's latest deployment failed for asking for too much memory."""
+    pages = sdk.client("cloudformation").get_paginator("describe_stack_events").paginate(StackName=stack)
+    try:
+        # Newest first, back to the start of that deployment.
+        for event in pages.search("StackEvents[]"):
+            reason = event.get("ResourceStatusReason", "")
+            if refusal := re.search(r"(?i)MemorySize.*less than or equal to (\d+)", reason):
+                return int(refusal[1])
+            if reason == "User Initiated":
+                break
+    except (BotoCoreError, ClientError):
+        return None
+    return None
