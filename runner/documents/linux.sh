@@ -71,6 +71,14 @@ work="${FLIPBENCH_WORK:-/var/lib/flipbench}/$study"
 trap 'rm -rf "$scratch"' EXIT
 
 reach="Check that the node's role may read the bucket, and that its subnet reaches S3."
+# Under Default Host Management Configuration, the agent's variables hide an instance's own role behind another.
+case "$client ${AWS_SHARED_CREDENTIALS_FILE:-}" in
+    i-*' '?*)
+        if (unset AWS_SHARED_CREDENTIALS_FILE AWS_PROFILE && copy "$bucket/assets/runner.pyz" "$scratch/runner.pyz"); then
+            unset AWS_SHARED_CREDENTIALS_FILE AWS_PROFILE
+        fi
+        ;;
+esac
 copy "$bucket/assets/runner.pyz" "$scratch/runner.pyz" || fail "Could not fetch the runner. $reach"
 copy "$bucket/tasks/$study/$task.json" "$scratch/task.json" || fail "Could not fetch the task. $reach"
 

@@ -14,10 +14,121 @@ $region = '@REGION@'
 $ownPython = [IO.Path]::Combine($env:ProgramFiles, 'flipbench', 'python', 'python.exe')
 $ownFio = [IO.Path]::Combine($env:ProgramFiles, 'fio', 'fio.exe')
 
+# AWS is called here by hand, since importing AWS Tools for PowerShell takes up to minutes, and would for each block.
+# No credential or secret is given to a cmdlet, ConvertFrom-Json included: module logging records their arguments.
+[Net.ServicePointManager]::SecurityProtocol = [Net.ServicePointManager]::SecurityProtocol -bor [Net.SecurityProtocolType]::Tls12
+$utf8 = [Text.Encoding]::UTF8
+
+function Invoke-Http($method, $url, $headers, [byte[]]$body, $seconds, [switch]$withoutProxy) {
+    $request = [Net.WebRequest]::Create($url)
+    $request.Method = $method
+    $request.Timeout = $seconds * 1000
+    if ($withoutProxy) { $request.Proxy = $null }
+    foreach ($name in $headers.Keys) {
+        if ($name -eq 'content-type') { $request.ContentType = $headers[$name] }
+        elseif ($name -ne 'host') { $request.Headers.Add($name, $headers[$name]) }
+    }
+    if ($method -ne 'GET') {
+        $request.ContentLength = $body.Length
+        $stream = $request.GetRequestStream()
+        $stream.Write($body, 0, $body.Length)
+        $stream.Close()
+    }
+    $response = $request.GetResponse()
+    try {
+        $content = [IO.MemoryStream]::new()
+        $response.GetResponseStream().CopyTo($content)
+        , $content.ToArray()
+    } finally {
+        $response.Close()
+    }
+}
+
+# The text of a JSON document's string field, with its quotes and escapes.
+function Get-JsonString($json, $name) {
+    [regex]::Match($json, ('"{0}"\s*:\s*("(?:[^"\\]|\\.)*")' -f $name)).Groups[1].Value
+}
+
+function Get-InstanceRoleKeys {
+    $address = $env:AWS_EC2_METADATA_SERVICE_ENDPOINT
+    if (-not $address) { $address = 'http://169.254.169.254' }
+    $latest = $address.TrimEnd('/') + '/latest'
+    $lifetime = @{ 'x-aws-ec2-metadata-token-ttl-seconds' = '60' }
+    $token = @{ 'x-aws-ec2-metadata-token' = $utf8.GetString((Invoke-Http PUT "$latest/api/token" $lifetime @() 5 -withoutProxy)) }
+    $roles = "$latest/meta-data/iam/security-credentials/"
+    $role = $utf8.GetString((Invoke-Http GET $roles $token @() 5 -withoutProxy)).Trim()
+    $json = $utf8.GetString((Invoke-Http GET "$roles$role" $token @() 5 -withoutProxy))
+    foreach ($name in 'AccessKeyId', 'SecretAccessKey', 'Token') { [regex]::Unescape((Get-JsonString $json $name).Trim('"')) }
+}
+
+# The SSM agent keeps a file of credentials fresh on hybrid nodes, and under Default Host Management Configuration.
+function Get-AgentKeys {
+    $file, $profileName = $env:AWS_SHARED_CREDENTIALS_FILE, $env:AWS_PROFILE
+    if (-not $file) { $file = [IO.Path]::Combine([Environment]::GetFolderPath('UserProfile'), '.aws', 'credentials') }
+    if (-not $profileName) { $profileName = 'default' }
+    $pattern = '(?ms)^\[' + [regex]::Escape($profileName) + '\](.*?)(?=^\[|\z)'
+    $section = [regex]::Match([IO.File]::ReadAllText($file), $pattern).Groups[1].Value
+    foreach ($name in 'aws_access_key_id', 'aws_secret_access_key', 'aws_session_token') {
+        [regex]::Match($section, "(?m)^$name[ \t]*=[ \t]*(\S+)").Groups[1].Value
+    }
+}
+
+function Get-Hex([byte[]]$bytes) { [BitConverter]::ToString($bytes).Replace('-', '').ToLowerInvariant() }
+function Get-Sha256([byte[]]$bytes) { Get-Hex ([Security.Cryptography.SHA256]::Create().ComputeHash($bytes)) }
+
+# Signature Version 4, for an address that has no query and needs no escaping. Returns the headers with their signature.
+function Get-SignedHeaders($service, $method, [uri]$url, $given, [byte[]]$body, $keys) {
+    $id, $secretKey, $token = $keys
+    $time = [DateTime]::UtcNow.ToString("yyyyMMdd'T'HHmmss'Z'", [Globalization.CultureInfo]::InvariantCulture)
+    $headers = $given + @{ host = $url.Authority; 'x-amz-content-sha256' = Get-Sha256 $body; 'x-amz-date' = $time }
+    if ($token) { $headers['x-amz-security-token'] = $token }
+    $names = [string[]]@($headers.Keys)
+    [Array]::Sort($names, [StringComparer]::Ordinal)
+    $lines = foreach ($name in $names) { $name + ':' + $headers[$name] }
+    $request = @($method, $url.AbsolutePath, '') + $lines + @('', ($names -join ';'), $headers['x-amz-content-sha256'])
+    $scope = $time.Substring(0, 8), $region, $service, 'aws4_request'
+    $toSign = 'AWS4-HMAC-SHA256', $time, ($scope -join '/'), (Get-Sha256 ($utf8.GetBytes($request -join "`n")))
+    $signature = $utf8.GetBytes("AWS4$secretKey")
+    foreach ($part in $scope + ($toSign -join "`n")) {
+        $signature = [Security.Cryptography.HMACSHA256]::new($signature).ComputeHash($utf8.GetBytes($part))
+    }
+    $headers['authorization'] = 'AWS4-HMAC-SHA256 Credential={0}/{1}, SignedHeaders={2}, Signature={3}' -f
+        $id, ($scope -join '/'), ($names -join ';'), (Get-Hex $signature)
+    $headers
+}
+
+# Returns the answer's bytes. $path starts with a slash, and for S3 it is the key.
+# The instance's own role is tried before the agent's, which under Default Host Management Configuration is another.
+function Invoke-Aws($service, $method, $path, $headers = @{}, [byte[]]$body = @()) {
+    $domain = if ($region.StartsWith('cn-')) { 'amazonaws.com.cn' } else { 'amazonaws.com' }
+    $url = if ($service -eq 's3') { "https://$bucket.s3.$region.$domain$path" } else { "https://$service.$region.$domain$path" }
+    if ($env:AWS_ENDPOINT_URL) { $url = $env:AWS_ENDPOINT_URL + $(if ($service -eq 's3') { "/$bucket" }) + $path }
+    $sources = @('Get-AgentKeys')
+    if ($client.StartsWith('i-')) { $sources = @('Get-InstanceRoleKeys') + $sources }
+    $reasons = @()
+    foreach ($source in $sources) {
+        foreach ($pauseSeconds in 1, 3, 9, 0) {
+            try {
+                $signed = Get-SignedHeaders $service $method $url $headers $body (& $source)
+                return , (Invoke-Http $method $url $signed $body 300)
+            } catch {
+                $failure = $_.Exception
+                while ($failure.InnerException -and $failure -isnot [Net.WebException]) { $failure = $failure.InnerException }
+                $status = [int]$failure.Response.StatusCode
+                if ($failure.Response) { $failure.Response.Close() }
+                $mayPass = $failure -is [Net.WebException] -and ($status -in 0, 429 -or $status -ge 500)
+                if (-not $mayPass -or -not $pauseSeconds) { $reasons += $failure.Message.TrimEnd('.'); break }
+                Start-Sleep -Seconds $pauseSeconds
+            }
+        }
+    }
+    throw ($reasons -join '; ')
+}
+
 function Get-StackFile($key, $name) {
     $path = Join-Path $scratch $name
     try {
-        $null = Read-S3Object -BucketName $bucket -Key $key -File $path -Region $region
+        [IO.File]::WriteAllBytes($path, (Invoke-Aws s3 GET "/$key"))
     } catch {
         throw "Could not fetch $key ($_). Check that the node's role may read the bucket, and that its subnet reaches S3."
     }
@@ -115,14 +226,17 @@ function Assert-Fio($taskFile) {
     }
 }
 
-# No secret is given to a cmdlet, ConvertTo-Json included: a node with module logging records their arguments.
+# In ASCII, since 5.1 writes to a program in the local code page.
 function Get-SecretsAsJson {
     $escape = [Text.RegularExpressions.MatchEvaluator] { param($match) '\u{0:x4}' -f [int]$match.Value[0] }
     $pairs = foreach ($name in $secretNames.Split(',')) {
         if ($name -eq 'none') { continue }
         try {
-            $secret = [string](Get-SECSecretValue -SecretId $name -Region $region).SecretString
-            '"{0}":"{1}"' -f $name, [regex]::Replace($secret, '[^A-Za-z0-9]', $escape)
+            $headers = @{ 'content-type' = 'application/x-amz-json-1.1'; 'x-amz-target' = 'secretsmanager.GetSecretValue' }
+            $answer = Invoke-Aws secretsmanager POST / $headers ($utf8.GetBytes('{"SecretId":"' + $name + '"}'))
+            $secret = Get-JsonString ($utf8.GetString($answer)) SecretString
+            if (-not $secret) { throw 'It is not text' }
+            '"{0}":{1}' -f $name, [regex]::Replace($secret, '[^ -~]', $escape)
         } catch {
             # The runner says so where it is needed, and can still clean up.
             [Console]::Error.WriteLine("The secret $name could not be read ($_).")
@@ -152,9 +266,6 @@ $exitCode = 1
 try {
     $client = $env:AWS_SSM_INSTANCE_ID
     if (-not $client) { throw 'The SSM agent did not say which node this is. Update the agent.' }
-    if (-not (Get-Command Read-S3Object -ErrorAction SilentlyContinue)) {
-        throw 'This node has no AWS Tools for PowerShell. Install them, and run the study again.'
-    }
 
     $root = $env:FLIPBENCH_WORK
     if (-not $root) { $root = Join-Path $env:ProgramData 'flipbench' }
@@ -175,7 +286,7 @@ try {
     }
 
     try {
-        Write-S3Object -BucketName $bucket -Key "incoming/$study/$task/$client.zip" -File $archive -Region $region
+        $null = Invoke-Aws s3 PUT "/incoming/$study/$task/$client.zip" @{} ([IO.File]::ReadAllBytes($archive))
     } catch {
         throw "Could not hand in the results ($_). Check that the node's role may write under incoming/ in the bucket."
     }

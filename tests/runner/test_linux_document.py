@@ -21,6 +21,8 @@ AWS = """
 import shutil
 arguments, bucket = sys.argv[1:], os.environ["BUCKET"]
 assert arguments[arguments.index("--region") + 1] == "eu-west-1"
+role = "agent" if "AWS_SHARED_CREDENTIALS_FILE" in os.environ else "instance"
+role == os.environ.get("ALLOWED_ROLE", "instance") or sys.exit("fatal error: An error occurred (403)")
 if arguments[:2] == ["s3", "cp"]:
     source, target = (path.replace("s3://bucket", bucket) for path in arguments[2:4])
     os.makedirs(os.path.dirname(target), exist_ok=True)
@@ -45,7 +47,7 @@ def node(tmp_path, programs, runner_pyz):
             (self.bucket / key).parent.mkdir(parents=True, exist_ok=True)
             (self.bucket / key).write_bytes(content)
 
-        def run(self, order, secrets="none", install="false", shell="sh"):
+        def run(self, order, secrets="none", install="false", shell="sh", **variables):
             self.put("tasks/s1/t.json", json.dumps(order).encode())
             text = SCRIPT.read_text().replace("@BUCKET@", "bucket").replace("@REGION@", "eu-west-1")
             for name, value in {"Study": "s1", "Task": "t", "Secrets": secrets, "Install": install}.items():
@@ -54,7 +56,7 @@ def node(tmp_path, programs, runner_pyz):
             # The host's own programs must not stand in for those that a test leaves out.
             text = text.replace(":/usr/local/bin:/usr/sbin:/sbin", "")
             env = {"PATH": programs.folder, "BUCKET": self.bucket, "AWS_SSM_INSTANCE_ID": "i-1"}
-            env |= {"FLIPBENCH_WORK": tmp_path / "work", "FLIPBENCH_TEST_STORAGE": tmp_path / "storage"}
+            env |= {"FLIPBENCH_WORK": tmp_path / "work", "FLIPBENCH_TEST_STORAGE": tmp_path / "storage"} | variables
             return subprocess.run([shutil.which(shell), "-c", text], env=env, capture_output=True, text=True)
 
         def report(self):
@@ -179,3 +181,11 @@ def test_an_fio_without_libaio_is_noticed_only_by_a_task_that_uses_it(programs, 
     programs.add("fio", "sys.exit('IO engine libaio not found')")
     assert needs.packages(task(data)) == []
     assert needs.packages(task(data, trials=[trial(job="ioengine=libaio\n")])) == ["fio-engine-libaio"]
+
+
+@pytest.mark.parametrize("allowed", ["instance", "agent"])
+def test_under_default_host_management_either_role_may_be_the_one_with_access(node, allowed):
+    node.put("flipbench/smb-b", secret().encode())
+    variables = {"AWS_SHARED_CREDENTIALS_FILE": "/the/agents", "AWS_PROFILE": "default", "ALLOWED_ROLE": allowed}
+    done = node.run(task(SHARE), "flipbench/smb-b", "true", **variables)
+    assert (done.returncode, node.report().status) == (0, "finished"), done.stderr

@@ -38,6 +38,9 @@ function Read-Node($request) {
     }
 }
 
+# NT AUTHORITY\SYSTEM, in the node's own language.
+function Get-OwnAccount { whoami.exe }
+
 # A connection outlasts its last mapping, and a new mapping would join it, old settings and all.
 function Connect-Share($request, $password) {
     Remove-Mappings $request.own_paths
@@ -57,6 +60,8 @@ function Connect-Share($request, $password) {
         Persistent       = $false
     }
     if ($request.username) {
+        # Otherwise every user of the node could use the share with the study's login.
+        $mapping.FullAccess = Get-OwnAccount
         $null = New-SmbGlobalMapping @mapping -Credential ([pscredential]::new($request.username, $password))
     } else {
         $null = New-SmbMapping @mapping

@@ -1,31 +1,7 @@
-# Runs the SSM document's script with mocked AWS Tools for PowerShell, msiexec and Defender.
-# S3 and secrets are folders: $env:MIRROR is read, and $env:OUTBOX is written and gets a line in `calls` for each call.
+# Runs the SSM document's script with mocked msiexec and Defender, and without AWS Tools for PowerShell.
 param($Script)
 
 function Write-Call($file, $text) { [IO.File]::AppendAllText("$env:OUTBOX/$file", "$text`n") }
-
-function Read-S3Object {
-    [CmdletBinding()] param([Parameter(Mandatory)]$BucketName, [Parameter(Mandatory)]$Key, [Parameter(Mandatory)]$File, [Parameter(Mandatory)]$Region)
-    Write-Call calls "s3 cp s3://$BucketName/$Key -"
-    if (-not [IO.File]::Exists("$env:MIRROR/$BucketName/$Key")) { throw 'Access Denied' }
-    [IO.File]::Copy("$env:MIRROR/$BucketName/$Key", $File)
-    [IO.FileInfo]$File
-}
-
-function Write-S3Object {
-    [CmdletBinding()] param([Parameter(Mandatory)]$BucketName, [Parameter(Mandatory)]$Key, [Parameter(Mandatory)]$File, [Parameter(Mandatory)]$Region)
-    Write-Call calls "s3 cp - s3://$BucketName/$Key"
-    if ($Key -notlike 'incoming/*' -or $env:DENY_UPLOAD) { throw 'Access Denied' }
-    $null = [IO.Directory]::CreateDirectory((Split-Path "$env:OUTBOX/$BucketName/$Key"))
-    [IO.File]::Copy($File, "$env:OUTBOX/$BucketName/$Key")
-}
-
-function Get-SECSecretValue {
-    [CmdletBinding()] param([Parameter(Mandatory)]$SecretId, [Parameter(Mandatory)]$Region)
-    Write-Call calls "secretsmanager get-secret-value --secret-id $SecretId"
-    if (-not [IO.File]::Exists("$env:MIRROR/secrets/$SecretId")) { throw "Secrets Manager can't find the specified secret." }
-    [pscustomobject]@{ SecretString = [Text.Json.JsonDocument]::Parse([IO.File]::ReadAllText("$env:MIRROR/secrets/$SecretId")).RootElement.GetString() }
-}
 
 $msiexecCodes = [Collections.Queue]::new(@("$env:MSIEXEC_CODES 0".Trim() -split ' '))
 

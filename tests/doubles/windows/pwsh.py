@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,7 @@ def document_command(script, drive):
     (drive / "Program Files").mkdir(exist_ok=True)
     folders = {"SystemRoot": "Windows", "ProgramFiles": "Program Files", "ProgramData": "ProgramData", "HOME": "home"}
     variables = [f"{name}={drive / folder}" for name, folder in folders.items()]
+    variables += [sys.executable, str(FOLDER / "aws_endpoint.py")]
     return shlex.join(["exec", "env", *variables, *command(FOLDER / "document_cmdlets.ps1", script)])
 
 

@@ -61,9 +61,12 @@ function Add-Mapping($kind, $path, $user, $password, $sign, $encrypt) {
     [pscustomobject]@{ Status = 'OK'; RemotePath = $path }
 }
 
+function whoami.exe { 'nt-autoritaet\system' }
+
 function New-SmbGlobalMapping {
     [CmdletBinding()]
-    param([Parameter(Mandatory)][string]$RemotePath, [Parameter(Mandatory)][pscredential]$Credential, [bool]$Persistent, [bool]$RequireIntegrity, [bool]$RequirePrivacy)
+    param([Parameter(Mandatory)][string]$RemotePath, [Parameter(Mandatory)][pscredential]$Credential, [bool]$Persistent, [bool]$RequireIntegrity, [bool]$RequirePrivacy, [string[]]$FullAccess)
+    if ("$FullAccess" -ne (whoami.exe)) { throw 'This mapping would serve other users of the node.' }
     Add-Mapping 'global' $RemotePath $Credential.UserName $Credential.GetNetworkCredential().Password $RequireIntegrity $RequirePrivacy
 }
 

@@ -91,6 +91,19 @@ def test_secrets_arrive_whole_and_show_nowhere_and_one_that_is_missing_is_left_o
     assert "hunter2" not in f"{done.stdout}{done.stderr}{command.lines('arguments')}{on_disk}"
 
 
+@pytest.mark.parametrize(
+    ("node", "allowed", "asks_metadata"), [("i-1", "instance", True), ("i-1", "agent", True), ("mi-1", "agent", False)]
+)
+def test_the_role_that_has_access_is_used_and_a_busy_service_is_tried_again(command, node, allowed, asks_metadata):
+    keys = "aws_access_key_id = {0}\r\naws_secret_access_key = {0}/secret+\r\naws_session_token = {0}-token==\r\n"
+    (command.folder / "keys").write_text(f"[default]\r\n{keys.format('other')}[ssm]\r\n{keys.format('agent')}")
+    agents = {"AWS_SHARED_CREDENTIALS_FILE": str(command.folder / "keys"), "AWS_PROFILE": "ssm"}
+    done = command.run(AWS_SSM_INSTANCE_ID=node, ALLOWED_ROLE=allowed, BUSY_CALLS="2", **agents)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (command.outbox / f"bucket/incoming/s1/00001/{node}.zip").exists()
+    assert (command.outbox / "metadata").exists() == asks_metadata
+
+
 @pytest.mark.parametrize("tool", ["fio.msi", "python.zip"])
 def test_a_tool_without_its_published_hash_is_not_run(command, tool):
     command.put(f"bucket/assets/windows/{tool}", "something else")
@@ -104,7 +117,7 @@ def test_a_tool_without_its_published_hash_is_not_run(command, tool):
     ("options", "why"),
     [
         ({"MSIEXEC_CODES": "1603"}, "msiexec ended with 1603"),
-        ({"task": "00009"}, "Could not fetch tasks/s1/00009.json (Access Denied)"),
+        ({"task": "00009"}, "Could not fetch tasks/s1/00009.json (The remote server returned an error: (403)"),
         ({"DENY_UPLOAD": "yes"}, "Could not hand in the results"),
         ({"AWS_SSM_INSTANCE_ID": ""}, "Update the agent"),
         ({"install": False}, "This node lacks fio"),
