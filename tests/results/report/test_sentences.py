@@ -38,11 +38,11 @@ def result_of(*comparisons, **keys):
         (compared("same", 0.01, (-0.01, 0.03), "db"), "'db' is within 5% of 'a' (-1.0% to +3.0%)."),
         (
             compared("undecided", -0.04, (-0.1, 0.02), "db", rounds_to_decide=24),
-            "'db' is undecided (-4.0%, from -10.0% to +2.0%): about 24 rounds in all would decide it.",
+            "'db' is undecided (throughput -4.0%, from -10.0% to +2.0%): about 24 rounds in all would decide it.",
         ),
         (
             compared("undecided", -0.4, None, "db", rounds=1),
-            "'db' is undecided (-40.0%): one run a side cannot show its own noise.",
+            "'db' is undecided (throughput -40.0%): one run a side cannot show its own noise.",
         ),
         (
             compared("invalid", None, None, "db", findings=[new_finding("setting-not-proved", "It was off.")]),
@@ -55,9 +55,11 @@ def test_each_verdict_has_its_sentence(comparison, sentence):
 
 
 def test_the_largest_change_is_named_and_the_rest_are_counted(tmp_path):
-    first, rest, same, cheapest, regressed = answer(studies.encryption(tmp_path).result())
+    first, rest, same, capped, cheapest, regressed = answer(studies.encryption(tmp_path).result())
     assert first.startswith("With encryption on, 64 KiB random reads are 21% slower (")
-    assert rest.startswith("Three more workloads are worse, by ")
+    assert rest.startswith("Three more workloads are worse with encryption on, by ")
+    assert " in " in rest and "IOPS" in rest
+    assert capped.startswith("Both arms are capped, so see latency: with encryption on, ")
     assert same == "Six workloads are within 5%, four of them at the throughput capacity limit."
     assert "'off', at about $412.50 a month" in cheapest
     assert regressed == "'randread-4k' with 'on' has regressed from its usual level (IOPS -12.0%)."
@@ -65,7 +67,8 @@ def test_the_largest_change_is_named_and_the_rest_are_counted(tmp_path):
 
 def test_of_many_undecided_changes_the_largest_is_named():
     result = result_of(compared("undecided", 0.01, None, "db", rounds=1), compared("undecided", -0.215, None, rounds=1))
-    assert headline(result)[0].startswith("Both workloads are undecided (the largest: 64 KiB random reads, -21.5%): ")
+    largest = "64 KiB random reads with 'b', throughput -21.5%"
+    assert headline(result)[0].startswith(f"Both workloads are undecided (the largest: {largest}): ")
 
 
 def test_a_tiering_study_leads_with_tiering(tmp_path):

@@ -103,10 +103,14 @@ def shallow_depth(cell: Cell, trials: list[TrialSummary]) -> Finding | None:
 
 
 def offered_share(cell: Cell, clients: int, load: Load) -> float | None:
-    """Of the direction that came nearest: in a mix, one direction's cap holds the other back."""
+    """Returns the share of the offered rate that was reached, in the direction that fell furthest short.
+
+    Where a job mixes them, it is the one that came nearest, since one direction's cap holds the other back.
+    """
     got = {"read": load.read_bytes, "write": load.write_bytes}
     shares = (got[side] / (rate * clients) for side, rate in offered_bytes_per_second(cell).items())
-    return max(shares, default=None) if load.bytes else None
+    pick = max if any(0 < read_share(job) < 1 for job in cell.jobs) else min
+    return pick(shares, default=None) if load.bytes else None
 
 
 def slow_rate(share: float, trials: list[TrialSummary], load: Load) -> Finding | None:
