@@ -49,7 +49,7 @@ def test_write_latency_includes_every_kind_of_sync_in_text_as_in_json(tmp_path, 
     printed = fio(tmp_path, "--name=a", "--size=64k", "--rw=write", sync, "--output-format=normal,json")
     (document,) = re.findall(r"^\{$.*?^\}$", printed, re.DOTALL | re.MULTILINE)
     exact, text = (run(part).groups[0] for part in (document, printed.replace(document, "")))
-    assert exact.jobs[0].sync_total_us > 0
+    assert exact.jobs[0].sync.total_us > 0
     assert text.flows["write"].latency_mean_us == pytest.approx(exact.flows["write"].latency_mean_us, rel=0.01)
 
 

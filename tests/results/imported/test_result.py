@@ -14,7 +14,7 @@ def compared(*texts_by_side, vary=()):
     for side, texts in zip(sides, texts_by_side, strict=True):
         for number, text in enumerate(texts):
             side.add(f"{side.name}{number}", read_output(text.encode()))
-    return compare(sides, parse_varied(vary, sides)).result
+    return compare(sides, parse_varied(vary, ())).result
 
 
 def repeats(iops=1000, kib=4, **options):

@@ -215,7 +215,8 @@ def test_a_lost_carry_in_fios_rounding_is_not_believed():
 
 
 def test_percentiles_keep_their_unit_and_are_not_taken_for_their_neighbours():
-    assert run(normal()).groups[0].flows["read"].percentiles_us == {"50": 2000, "90": 3000, "99": 4000, "99.9": 6000}
+    expected = {"50": 2000, "90": 3000, "99": 4000, "99.9": 6000, "99.99": 7000}
+    assert run(normal()).groups[0].flows["read"].percentiles_us == expected
 
 
 def test_percentiles_of_several_jobs_come_from_merged_bins_or_not_at_all():

@@ -15,7 +15,7 @@ def command(files: tuple[str, ...], as_json: bool) -> int:
 
     from flipbench.results.imported.fio_files import read_paths
     from flipbench.results.imported.inspection import Inspection, Unread, inspect_run
-    from flipbench.results.imported.terminal import render_run, render_unread
+    from flipbench.results.imported.terminal import render_runs, render_unread
 
     found = Inspection(runs=[], unread=[])
     for file in read_paths(files):
@@ -24,7 +24,7 @@ def command(files: tuple[str, ...], as_json: bool) -> int:
     if as_json:
         click.echo(found.as_json())
     elif found.runs:
-        click.echo("\n\n".join(map(render_run, found.runs)))
+        click.echo(render_runs(found.runs))
     for unread in found.unread:
         click.echo(render_unread(unread.file, unread.reason), err=True)
     mistyped = any(path != "-" and not os.path.exists(path) for path in files)

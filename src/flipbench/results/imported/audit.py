@@ -4,14 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 
-from flipbench.core import units
-from flipbench.core.fio.options import SYNC_ENGINES
-from flipbench.core.fio.spelling import fio_bytes, fio_seconds
+from flipbench.core.fio.spelling import fio_seconds
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.flows import DIRECTIONS
+from flipbench.results.imported.doubts import doubts
 from flipbench.results.imported.groups import Group
 from flipbench.results.imported.reports import Opening, Report
-from flipbench.results.imported.work import ways_in
 
 _SIGNAL = re.compile(r"terminating on signal|got signal|hasn't exited in")
 _NO_START = re.compile(r"file creation disallowed|pid=0, err=|you need to specify|failed to (open|create)")
@@ -22,7 +19,6 @@ _ERROR = re.compile(
 # With these, a timed job may rightly end early.
 _EARLY_ENDS = ("steadystate", "exitall", "io_size", "number_ios", "fill_device", "fill_fs", "read_iolog")
 _FULL_SHARE = 0.9
-_MAX_SAMPLING_GAP = 0.05
 
 
 def shows_failure(messages: list[str]) -> bool:
@@ -30,13 +26,21 @@ def shows_failure(messages: list[str]) -> bool:
 
 
 def audit(
-    groups: list[Group], missing: list[Group], opening: Opening, report: Report, messages: list[str], served: bool
+    groups: list[Group],
+    missing: list[Group],
+    opening: Opening,
+    report: Report,
+    messages: list[str],
+    served: bool,
+    version: str | None,
 ) -> list[Finding]:
     """The run's findings. Each group gets its own, and those that cannot be pinned on one group."""
     shared = [*_run_findings(groups, missing, opening, report, messages, served)]
     found = list(shared)
+    # The disk lines of several servers cannot be told apart.
+    disks = [] if served else report.disks
     for group in groups:
-        own = [*_failures(group, None if served else report), *_doubts(group)]
+        own = [*_failures(group, None if served else report), *doubts(group, disks, version)]
         own = [finding for finding in own if finding.code not in {other.code for other in shared}]
         group.findings = [*own, *(finding for finding in shared if finding.severity == "error")]
         prefix = f"{group.name}: " if len(groups) > 1 else ""
@@ -130,60 +134,3 @@ def _failures(group: Group, report: Report | None) -> Iterator[Finding]:
     # Some versions give the first job's time instead of the sum.
     elif 1.5 * group.seconds < summed < (clones - 0.5) * wanted:
         yield new_finding("lost-job", f"The run times add up to those of {summed / wanted:.0f} jobs, not {clones}.")
-
-
-def _doubts(group: Group) -> Iterator[Finding]:
-    if group.flows:
-        yield from filter(None, (_depth(group), _rate(group), _sampling(group)))
-
-
-def _depth(group: Group) -> Finding | None:
-    work = group.work
-    depth, engine = work.number("iodepth") or 1, work.get("ioengine")
-    if depth == 1:
-        return None
-    if engine in SYNC_ENGINES:
-        return new_finding("depth-not-reached", f"iodepth is {depth}, but {engine} does one I/O at a time.")
-    if engine == "libaio" and work.get("direct") == "0":
-        return new_finding("depth-not-reached", f"iodepth is {depth}, but buffered libaio does one I/O at a time.")
-    if any(option in work.options for option in ("rate", "rate_iops", "thinktime", "latency_target")):
-        return None
-    shares = [pair for job in group.jobs for pair in job.depth_shares.items()]
-    least = max(2, min(depth, 64) // 4 + 1)
-    if sum(share for at, share in shares if at >= least) < 0.5 * sum(share for _, share in shares):
-        return new_finding("depth-not-reached", f"iodepth is {depth}, but most I/Os were issued far below it.")
-    return None
-
-
-def _rate(group: Group) -> Finding | None:
-    work, clones = group.work, group.work.number("numjobs") or 1
-    # In a mix, the slower direction holds the other back.
-    if len(ways := ways_in(work.get("rw") or "rw")) > 1 or (way := DIRECTIONS[ways[0]]) not in group.rates:
-        return None
-    shares = []
-    for option, reached in zip(("rate_iops", "rate"), group.rates[way], strict=True):
-        caps = work.options.get(option, "").split(",")
-        if cap := fio_bytes(caps[min(ways[0], len(caps) - 1)]):
-            shares.append(reached / (cap * clones))
-    if shares and max(shares) < 0.95:
-        return new_finding("rate-not-reached", f"It reached {max(shares):.0%} of the rate that was asked for.")
-    return None
-
-
-def _sampling(group: Group) -> Finding | None:
-    for way, (_, total) in group.rates.items():
-        means = [job.sides[way].sampled_bytes_per_second for job in group.jobs if way in job.sides]
-        if not all(means):
-            continue
-        sampled = sum(means)
-        # Under `group_reporting`, older versions average over the jobs instead of adding them.
-        clones = (group.work.number("numjobs") or max(round(total / sampled), 1) * len(means)) / len(means)
-        gap = min((sampled * factor / total - 1 for factor in (1, clones)), key=abs)
-        # Samples are whole KiB a second.
-        if abs(gap) > _MAX_SAMPLING_GAP and abs(gap) * total > 1024 * len(means):
-            return new_finding(
-                "sampled-average-off",
-                f"fio's sampled {way} average (bw avg) is {abs(gap):.1%} {'above' if gap > 0 else 'below'} "
-                f"the total, {units.format_bytes(total)}/s.",
-            )
-    return None

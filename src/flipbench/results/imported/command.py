@@ -3,15 +3,12 @@
 import re
 from dataclasses import dataclass, field
 
+from flipbench.core.fio.command_line import FLAGS
 from flipbench.core.fio.spelling import usual_name
 
 _START = re.compile(r"""(?:^|[\s>$#%/\\"'])fio(?:\.exe)?["']?\s+(?=--?[a-z]|[\\`^]\s*$|\S+\.(?:fio|ini|job))""")
 _WORD = re.compile(r"""(?:[^\s"']|"[^"]*"|'[^']*')+""")
 _ELLIPSIS = re.compile(r"\.\.\.|…")
-_FLAGS = frozenset(
-    "time_based group_reporting thread norandommap refill_buffers stonewall minimal readonly new_group "  # noqa: SIM905
-    "zero_buffers exitall wait_for_previous append-terse".split()
-)
 _MAX_LINES = 200
 
 
@@ -50,13 +47,15 @@ def parse_command(arguments: str) -> FioCommand:
             command.whole = False
             continue
         key, equals, value = word.lstrip("-").partition("=")
-        if not equals and key not in _FLAGS and words and not re.match(r"-|\d?[|>&;#]", words[-1]):
+        if not equals and key not in FLAGS and words and not re.match(r"-|\d?[|>&;#]", words[-1]):
             value = words.pop()
         # A single letter is one of fio's own switches, and may have taken the job file as its value.
         if len(key) < 2 or (re.search(r"[$`]|%\w+%", value) and key not in ("name", "filename", "directory", "output")):
             command.whole = False
         elif key == "name":
             options = command.shared if value == "global" else command.jobs.setdefault(value, {})
+        elif key == "filename" and key in options:
+            options[key] += f":{value}"
         else:
             options[usual_name(key)] = value.removesuffix(";")
     command.whole = command.whole and bool(command.jobs)

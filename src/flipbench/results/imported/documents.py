@@ -6,14 +6,14 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from flipbench.core.formats.flows import PERCENTILES
+from flipbench.core.formats.flows import PERCENTILES, Histogram
 from flipbench.results.imported.amounts import exactly, truncated
-from flipbench.results.imported.reports import WAYS, DirectionFigures, Report, ReportedJob
+from flipbench.results.imported.reports import WAYS, DirectionFigures, DiskLine, Report, ReportedJob, SyncFigures
 
 # Other tools save it again with its keys in another order.
 START = re.compile(r'\{\s*"(?:fio version|client_stats|disk_util|global options|jobs|time|timestamp(?:_ms)?)"\s*:')
 _PREFIXED = re.compile(r'^([ \t]*+[^\s"{][^\n"{]{0,200}+)"fio version"')
-_DECODER = json.JSONDecoder(strict=False)
+_TWO_FILENAMES = re.compile(r'"filename"\s*:[^{}]{0,5000}?"filename"\s*:')
 _FOREIGN_LINE = re.compile(r'^[ \t]*+[^\s"{}\[\]\d-].*$', re.MULTILINE)
 _C_NUMBER = re.compile(r"(?<=: )-?(?:nan|inf|1\.#[A-Z]+\d*)(?:\(ind\))?(?=,?$)", re.MULTILINE)
 _LAST_COMMA = re.compile(r",(?=\s*+[}\]])")
@@ -56,16 +56,24 @@ def parse_document(text: str) -> tuple[Report | None, str]:
         return Report("json", cut="Its JSON lacks figures that fio always prints, or has impossible ones."), rest
 
 
+def _join_filenames(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Returns a JSON object with its repeated `filename` as fio takes it: one list, with colons."""
+    filenames = [str(value) for key, value in pairs if key == "filename"]
+    return dict(pairs) | ({"filename": ":".join(filenames)} if filenames else {})
+
+
 def _decode(text: str) -> tuple[Any, str]:
+    # The hook is slow over histograms, so it is used only where it is needed.
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_join_filenames if _TWO_FILENAMES.search(text) else None)
     try:
         try:
-            document, end = _DECODER.raw_decode(text)
+            document, end = decoder.raw_decode(text)
             return document, text[end:]
         except ValueError:
             # Messages on standard error land inside it, and old versions print C's `-nan`.
             body, brace, rest = text.partition("\n}")
             mended = _LAST_COMMA.sub("", _C_NUMBER.sub("0", _FOREIGN_LINE.sub("", body + brace)))
-            return _DECODER.decode(mended), "\n".join([*_FOREIGN_LINE.findall(body), rest])
+            return decoder.decode(mended), "\n".join([*_FOREIGN_LINE.findall(body), rest])
     except RecursionError:
         raise TooDeep from None
 
@@ -96,7 +104,19 @@ def _report(document: Any) -> Report:
         jobs=_latest(jobs) if "client_stats" in document else jobs,
         printed_at=_number(document.get("timestamp_ms", 0)) / 1000 or _number(document.get("timestamp", 0)) or None,
         elapsed_seconds=max((_number(e["elapsed"]) for e in entries if "elapsed" in e), default=None),
+        time=_text(document["time"]) if "time" in document else None,
+        disks=[_disk(disk) for disk in document.get("disk_util") or ()],
     )
+
+
+def _disk(entry: Any) -> DiskLine:
+    """A RAID or mapped device may count nothing itself, and give its members' average under `aggr_`."""
+
+    def count(key: str) -> int:
+        return int(max(_number(entry.get(key, 0)), _number(entry.get(f"aggr_{key}", 0))))
+
+    reads, writes = (count(f"{way}_ios") + count(f"{way}_merges") for way in ("read", "write"))
+    return DiskLine(_text(entry.get("name", "")), reads, writes, count("in_queue"), count("util") / 100)
 
 
 def _job(entry: Any, shared: Any) -> ReportedJob:
@@ -105,6 +125,8 @@ def _job(entry: Any, shared: Any) -> ReportedJob:
     if shared or "job options" in entry:
         given = (*shared.items(), *entry.get("job options", {}).items())
         job.options = {_text(key): _text(value) for key, value in given if key not in ("hostname", "port")}
+        if "filename" in shared and shared["filename"] != job.options["filename"]:
+            job.options["filename"] = f"{_text(shared['filename'])}:{job.options['filename']}"
     if not any(way in entry for way in WAYS):
         raise KeyError("read")
     for way in WAYS:
@@ -112,7 +134,12 @@ def _job(entry: Any, shared: Any) -> ReportedJob:
             job.sides[way] = side
     syncs = entry.get("sync", {})
     latency = syncs.get("lat_ns", {})
-    job.sync_total_us = _number(latency.get("mean", 0)) * _number(latency.get("N", syncs.get("total_ios", 0))) / 1000
+    job.sync = SyncFigures(
+        count=int(_number(latency.get("N", syncs.get("total_ios", 0)))),
+        latency_mean_us=_number(latency.get("mean", 0)) / 1000,
+        percentiles_us=_percentiles(latency.get("percentile") or {}, 1e-3),
+        histogram=_histogram(latency.get("bins") or {}),
+    )
     depths = entry.get("iodepth_level", {})
     job.depth_shares = {int(depth.lstrip(">=")): _number(percent) / 100 for depth, percent in depths.items()}
     job.summed_seconds = _number(entry.get("job_runtime", 0)) / 1000 or None
@@ -144,17 +171,24 @@ def _side(figures: Any) -> DirectionFigures | None:
     submit, complete, whole = (figures.get(kind + suffix, {}) for kind in ("slat", "clat", "lat"))
     mean = _number(whole.get("mean", 0)) or _number(submit.get("mean", 0)) + _number(complete.get("mean", 0))
     side.latency_mean_us, side.latency_max_us = mean * scale or None, _number(whole.get("max", 0)) * scale
-    listed = complete.get("percentile") or whole.get("percentile") or {}
-    percentiles = {f"{float(name):g}": latency for name, latency in listed.items()}
-    side.percentiles_us = {name: _number(percentiles[name]) * scale for name in PERCENTILES if percentiles.get(name)}
+    side.percentiles_us = _percentiles(complete.get("percentile") or whole.get("percentile") or {}, scale)
     # fio 2's bins are keyed by their number, not by latency.
     if suffix:
-        bins = complete.get("bins") or whole.get("bins") or {}
-        side.histogram = dict(zip(map(int, bins), map(int, bins.values()), strict=True))
-        numbers = [0, *side.histogram, *side.histogram.values()]
-        if min(numbers) < 0 or max(numbers) > 1e19:
-            raise ValueError(bins)
+        side.histogram = _histogram(complete.get("bins") or whole.get("bins") or {})
     return side
+
+
+def _percentiles(listed: Any, scale_to_us: float) -> dict[str, float]:
+    percentiles = {f"{float(name):g}": latency for name, latency in listed.items()}
+    return {name: _number(percentiles[name]) * scale_to_us for name in PERCENTILES if percentiles.get(name)}
+
+
+def _histogram(bins: Any) -> Histogram:
+    histogram = dict(zip(map(int, bins), map(int, bins.values()), strict=True))
+    numbers = [0, *histogram, *histogram.values()]
+    if min(numbers) < 0 or max(numbers) > 1e19:
+        raise ValueError(bins)
+    return histogram
 
 
 def _latest(jobs: list[ReportedJob]) -> list[ReportedJob]:

@@ -2,15 +2,16 @@
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from flipbench.core import units
+from flipbench.core.fio.spelling import paths_in
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.flows import DIRECTIONS, Flow, concurrent
 from flipbench.results.imported.amounts import exactly, narrowest
 from flipbench.results.imported.command import FioCommand, parse_command
 from flipbench.results.imported.reports import ALL_CLIENTS, WAYS, DirectionFigures, Heading, Opening, ReportedJob, Way
-from flipbench.results.imported.work import OWN_FILES, Work, spell, together, ways_in
+from flipbench.results.imported.work import BESIDE, METADATA_OPERATIONS, OWN_FILES, Work, spell, together, ways_in
 
 _GOOD_OVERLAP = 0.95
 
@@ -25,6 +26,13 @@ class Group:
     flows: dict[Way, Flow] = field(default_factory=dict)
     # The jobs' own rates, added up: IOPS and bytes a second.
     rates: dict[Way, tuple[float, float]] = field(default_factory=dict)
+    # The calls of fsync and fdatasync, which move no bytes.
+    sync: Flow | None = None
+    # Where different jobs ran together, each by itself.
+    parts: list["Group"] = field(default_factory=list)
+    filenames: list[str] = field(default_factory=list)
+    # Whether its writes were the first to their files. None where the text does not show it, or it does not write.
+    first_writes: bool | None = None
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -41,8 +49,13 @@ class Group:
         return next((finding for finding in self.findings if finding.severity == "error"), None)
 
     @property
+    def operation(self) -> str | None:
+        """The metadata operation that its engine does, such as `create`."""
+        return METADATA_OPERATIONS.get(self.work.get("ioengine") or "")
+
+    @property
     def pattern(self) -> str:
-        return self.work.get("rw") or "+".join(self.flows) or "unknown"
+        return self.operation or self.work.get("rw") or "+".join(self.flows) or "unknown"
 
 
 def groups_of(jobs: list[ReportedJob], opening: Opening) -> tuple[list[Group], list[Group]]:
@@ -52,8 +65,51 @@ def groups_of(jobs: list[ReportedJob], opening: Opening) -> tuple[list[Group], l
     for job in jobs:
         by_number[job.group].append(job)
     groups = [_group(number, own, opening, command) for number, own in sorted(by_number.items())]
+    for group in groups:
+        _split(group, opening, command)
     missing = [_group(number, [], opening, command) for number in opening.headings if number not in by_number]
     return groups, missing
+
+
+def _split(group: Group, opening: Opening, command: FioCommand) -> None:
+    """Gives a group of different jobs its parts, and a name and a note that say so."""
+    headings: dict[str, list[Heading]] = defaultdict(list)
+    for heading in opening.headings.get(group.number, []):
+        headings[heading.name].append(heading)
+    alike: dict[tuple[object, ...], list[ReportedJob]] = defaultdict(list)
+    for job in group.jobs:
+        alike[job.name, *sorted(spell(job.options or {}).items())].append(job)
+    if len(alike) == 1:
+        if len(headings) > 1 and any("+" in (group.work.get(option) or "") for option in ("rw", "bs")):
+            names = _listed([*headings], ", ")
+            group.notes.append(f"Different jobs ran together ({names}), and group_reporting hides their own figures.")
+        return
+    for jobs in alike.values():
+        own_opening = replace(opening, headings={group.number: headings[jobs[0].name]})
+        group.parts.append(_group(group.number, jobs, own_opening, command))
+    group.name = _listed([*dict.fromkeys(part.name for part in group.parts)], "+")
+    group.notes.append(
+        f"The jobs of '{group.name}' ran at the same time, so each one's figures were taken under the others' load."
+    )
+
+
+def _listed(names: list[str], separator: str) -> str:
+    return separator.join(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"])
+
+
+def separate_workloads(group: Group) -> list[Group]:
+    """Returns the parts of a group as workloads of their own, if each did different work."""
+    if len({tuple(sorted(part.work.options.items())) for part in group.parts}) < len(group.parts):
+        return []
+    failures = [group.failure] if group.failure else []
+    return [
+        replace(
+            part,
+            work=Work(part.work.options | {BESIDE: "other jobs"}, part.work.whole),
+            findings=[*failures, *part.findings],
+        )
+        for part in group.parts
+    ]
 
 
 def _group(number: int, jobs: list[ReportedJob], opening: Opening, command: FioCommand) -> Group:
@@ -76,7 +132,7 @@ def _group(number: int, jobs: list[ReportedJob], opening: Opening, command: FioC
             if (side.latency_mean_us or 0) / 1e6 > 10 * side.seconds + 600:
                 side.latency_mean_us = None
                 group.notes.append(f"The mean latency of '{job.name}' is far longer than the run, and was left out.")
-            parts[way].append(_flow(side, work.number("bs"), job.sync_total_us if way in ("write", "mixed") else 0))
+            parts[way].append(_flow(side, work.number("bs"), job.sync.total_us if way in ("write", "mixed") else 0))
     for way in WAYS:
         if flows := parts.get(way):
             group.flows[way] = concurrent(flows) if len(flows) > 1 else flows[0]
@@ -84,8 +140,46 @@ def _group(number: int, jobs: list[ReportedJob], opening: Opening, command: FioC
             if (whole := group.flows[way].bytes_per_second) < _GOOD_OVERLAP * group.rates[way][1]:
                 rate = f"{units.format_bytes(whole)}/s"
                 group.notes.append(f"The jobs of '{group.name}' ended apart. Over the whole time, {way} was {rate}.")
+    group.sync = _syncs(jobs)
+    group.filenames = _filenames(jobs, command)
+    group.first_writes = _first_writes(group, bool(laid_out), bool(headings and opening.started_jobs))
     _hold_to_figures(group, from_json=not headings)
     return group
+
+
+def _syncs(jobs: list[ReportedJob]) -> Flow | None:
+    flows = [
+        Flow(
+            ios=job.sync.count,
+            bytes=0,
+            seconds=job.seconds,
+            latency_total_us=job.sync.total_us,
+            histogram=job.sync.histogram,
+            percentiles_us=job.sync.percentiles_us,
+        )
+        for job in jobs
+        if job.sync.total_us and job.seconds
+    ]
+    return concurrent(flows) if flows else None
+
+
+def _filenames(jobs: list[ReportedJob], command: FioCommand) -> list[str]:
+    found: dict[str, None] = {}
+    for job in jobs:
+        typed = command.shared | command.jobs[job.name] if job.name in command.jobs else {}
+        if filename := (job.options or typed).get("filename"):
+            found |= dict.fromkeys(paths_in(filename))
+    return [*found]
+
+
+def _first_writes(group: Group, laid_out: bool, has_opening: bool) -> bool | None:
+    """fio says `Laying out` for a file that is new. It writes that file first only for a read, or `overwrite=1`."""
+    work = group.work
+    if [*group.flows] != ["write"] or not has_opening or work.get("create_on_open") == "1":
+        return None
+    if "device" in (work.get("filename") or ""):
+        return None
+    return laid_out and work.get("overwrite") != "1"
 
 
 def _work(jobs: list[ReportedJob], headings: list[Heading], command: FioCommand) -> Work:

@@ -4,7 +4,7 @@ import re
 
 from flipbench.core.formats.flows import DIRECTIONS
 from flipbench.results.imported.amounts import NUMBER, narrowest, printed
-from flipbench.results.imported.reports import WAYS, DirectionFigures, Report, ReportedJob, Way
+from flipbench.results.imported.reports import WAYS, DirectionFigures, DiskLine, Report, ReportedJob, Way
 
 _FIGURE = rf"{NUMBER} ?[A-Za-z/]{{0,8}}"
 _JOB = re.compile(r"\(groupid=(\d{1,9}), jobs=(\d{1,9})\): err= ?(-?\d{1,9})")
@@ -13,13 +13,15 @@ _SINCE_FIO_3 = re.compile(rf"IOPS=({_FIGURE}), +BW=({_FIGURE}) +\(({_FIGURE})\) 
 _FIO_2 = re.compile(rf"io= *({_FIGURE}) ?, +bw= *({_FIGURE}) ?, +iops= *({_FIGURE}) ?, +runt= *(\d{{1,12}}) ?msec")
 _LATENCY = re.compile(rf"\b(slat|clat|lat|sync) \(([num])sec\): min=.*?max= *({_FIGURE}) ?, avg= *({NUMBER}),")
 _SAMPLED = re.compile(rf"\bbw \( *([A-Za-z]{{0,6}}) */s\) *:.*?avg= *({NUMBER}),")
-_PERCENTILE_UNIT = re.compile(r"lat percentiles \(([num])sec\)")
-_PERCENTILE = re.compile(r"(?<![\d.])(50|90|99|99\.9)(?:\.0+|(?<=\.9)0*)th=\[ *(\d{1,19})\]")
+_PERCENTILE_UNIT = re.compile(r"(lat|sync) percentiles \(([num])sec\)")
+_PERCENTILE = re.compile(r"(?<![\d.])(50|90|95|99|99\.9|99\.99)(?:\.0+|(?:(?<=\.9)|(?<=\.99))0*)th=\[ *(\d{1,19})\]")
 _DEPTH = re.compile(rf"\b(\d{{1,2}})=({NUMBER})%")
 _SHORT = re.compile(r"short=(\d{1,19}),(\d{1,19}),")
 _ISSUED = re.compile(r"total=(?:r=)?(\d{1,19})[,/](?:w=)?(\d{1,19})[,/](?:d=)?(\d{1,19})(?:,(\d{1,19}))?[, ]")
 _STATUS = re.compile(r"Run status group (\d{1,9})")
 _STATUS_BYTES = re.compile(rf"\b(?:READ|WRITE|TRIM): .*?\bio= *({_FIGURE})")
+_DISK = re.compile(r"([\w.!-]{1,64}): ios=\d")
+_TIME = re.compile(r"\w{3} \w{3} +\d{1,2} \d\d:\d\d:\d\d \d{4}")
 _MICROSECONDS = {"n": 1e-3, "u": 1.0, "m": 1e3}
 
 
@@ -42,6 +44,23 @@ def way_of(line: str) -> Way | None:
     return next(way for way in WAYS if way == match[1]) if match else None
 
 
+def time_in(job_line: str) -> str | None:
+    """Returns the time at the end of a job's first line."""
+    match = _TIME.search(job_line)
+    return match[0] if match else None
+
+
+def _parse_disk(name: str, line: str) -> DiskLine:
+    """A RAID or mapped device may count nothing itself, and give its members' average as `aggrios`."""
+
+    def largest(pattern: str) -> float:
+        return max(map(float, re.findall(pattern, line)), default=0)
+
+    reads = largest(r"ios=(\d{1,19})/") + largest(r"merge=(\d{1,19})/")
+    writes = largest(r"ios=\d+/(\d{1,19})") + largest(r"merge=\d+/(\d{1,19})")
+    return DiskLine(name, int(reads), int(writes), largest(r"in_queue=(\d{1,19})"), largest(rf"util=({NUMBER})") / 100)
+
+
 class NormalReport:
     """Takes the lines of one report."""
 
@@ -49,7 +68,8 @@ class NormalReport:
         self.report = Report("normal")
         self._side: DirectionFigures | None = None
         self._percentile_scale: float | None = None
-        self._sync_mean_us = 0.0
+        # Where the percentiles of the next lines go.
+        self._percentiles: dict[str, float] | None = None
         self._status_group: int | None = None
         self._plain_base = 1000
         self._inside_details = False
@@ -64,7 +84,7 @@ class NormalReport:
     def add_job(self, job: ReportedJob) -> None:
         self.report.jobs.append(job)
         self._status_group = None
-        self._side, self._percentile_scale, self._sync_mean_us, self._inside_details = None, None, 0, False
+        self._side, self._percentile_scale, self._inside_details = None, None, False
 
     def add_side(self, way: Way, line: str, next_line: str) -> None:
         job = self.report.jobs[-1]
@@ -79,14 +99,16 @@ class NormalReport:
 
     def add_detail(self, line: str) -> None:
         if "th=[" in line:
-            if self._side and self._percentile_scale:
+            if self._percentiles is not None and self._percentile_scale:
                 for percentile, latency in _PERCENTILE.findall(line):
-                    self._side.percentiles_us[percentile] = int(latency) * self._percentile_scale
+                    self._percentiles[percentile] = int(latency) * self._percentile_scale
         elif "avg=" in line:
             self._add_average(line)
         elif "percentiles" in line:
             unit = _PERCENTILE_UNIT.search(line)
-            self._percentile_scale = _MICROSECONDS[unit[1]] if unit else None
+            self._percentile_scale = _MICROSECONDS[unit[2]] if unit else None
+            figures = self.report.jobs[-1].sync if unit and unit[1] == "sync" else self._side
+            self._percentiles = figures.percentiles_us if figures else None
             self._inside_details = True
         elif "IO depths" in line:
             self.report.jobs[-1].depth_shares = {int(d): float(share) / 100 for d, share in _DEPTH.findall(line)}
@@ -98,7 +120,9 @@ class NormalReport:
                     job.sides[direction].issued = int(count)
             # fio's count of fdatasync calls runs over into the place of short reads, and of sync_file_range, writes.
             others = sum(map(int, short.groups())) if (short := _SHORT.search(line)) else 0
-            job.sync_total_us = self._sync_mean_us * (int(issued[4] or 0) + others)
+            job.sync.count = int(issued[4] or 0) + others
+        elif ": ios=" in line and (disk := _DISK.search(line)):
+            self.report.disks.append(_parse_disk(disk[1], line))
         elif status := _STATUS.search(line):
             self._status_group, self._side, self._inside_details = int(status[1]), None, False
             self.report.group_bytes = self.report.group_bytes or {}
@@ -130,7 +154,7 @@ class NormalReport:
             kind, scale = latency[1], _MICROSECONDS[latency[2]]
             mean_us = float(latency[4]) * scale
             if kind == "sync":
-                self._sync_mean_us = mean_us
+                self.report.jobs[-1].sync.latency_mean_us = mean_us
             elif self._side:
                 # `lat` comes last, and is the sum of the other two.
                 self._side.latency_mean_us = mean_us + (0 if kind == "lat" else self._side.latency_mean_us or 0)

@@ -19,6 +19,7 @@ _USUAL_ENGINES = {"the default", "psync", "sync", "windowsaio"}
 # These take no value, and JSON leaves such options out in many versions.
 _FLAGS = frozenset({"time_based", "norandommap", "refill_buffers", "zero_buffers", "exitall"})
 _AMOUNTS = frozenset({"runtime", "size", "filesize", "io_size", "numjobs", "loops", "time_based", "number_ios"})
+_FILES = {True: "new (first writes)", False: "already there (overwrites)"}
 # By option, its two values.
 Differences = dict[str, tuple[str, str]]
 
@@ -55,7 +56,12 @@ def differences(one: Variant, other: Variant, varied: frozenset[str] = frozenset
         a, b = one.work.get(option), other.work.get(option)
         if a is not None and b is not None and a != b and not _excused(option, a, b, one.typical, other.typical):
             found[option] = (a, b)
+    if one.typical.group.operation != other.typical.group.operation:
+        found["rw"] = (one.typical.group.pattern, other.typical.group.pattern)
     seen = _seen_differences(one, other)
+    # A named file is laid out once, so this says no more than the difference in `filename` does.
+    if "filename" in found:
+        seen.pop("files", None)
     if (found.keys() | varied) & _AMOUNTS:
         seen.pop("runtime", None)
     return {option: values for option, values in (seen | found).items() if option not in varied}
@@ -80,6 +86,8 @@ def _seen_differences(one: Variant, other: Variant) -> Differences:
     found: Differences = {}
     if not a.flows or not b.flows:
         return found
+    if {a.first_writes, b.first_writes} == {True, False}:
+        found["files"] = (_FILES[bool(a.first_writes)], _FILES[bool(b.first_writes)])
     if None in (one.work.get("rw"), other.work.get("rw")) and a.flows.keys() != b.flows.keys():
         found["rw"] = (a.pattern, b.pattern)
     if a.failure or b.failure or (one.work.whole and other.work.whole):

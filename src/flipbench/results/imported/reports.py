@@ -30,6 +30,32 @@ class DirectionFigures:
 
 
 @dataclass(slots=True)
+class SyncFigures:
+    """One job's calls of fsync, fdatasync and sync_file_range."""
+
+    count: int = 0
+    latency_mean_us: float = 0
+    percentiles_us: dict[str, float] = field(default_factory=dict)
+    histogram: Histogram = field(default_factory=dict)
+
+    @property
+    def total_us(self) -> float:
+        return self.count * self.latency_mean_us
+
+
+@dataclass(slots=True)
+class DiskLine:
+    """What Linux counted for one disk during a run. Requests are counted before they were merged."""
+
+    name: str
+    read_ios: int
+    write_ios: int
+    # The time of all its requests, added up.
+    queued_ms: float
+    busy_share: float
+
+
+@dataclass(slots=True)
 class ReportedJob:
     """One job or, under `group_reporting`, all of a group's."""
 
@@ -42,7 +68,7 @@ class ReportedJob:
     host: str = ""
     pid: int = 0
     sides: dict[Way, DirectionFigures] = field(default_factory=dict)
-    sync_total_us: float = 0
+    sync: SyncFigures = field(default_factory=SyncFigures)
     # The least depth of each of fio's buckets, to the share of I/Os in it.
     depth_shares: dict[int, float] = field(default_factory=dict)
     options: dict[str, str] | None = None
@@ -68,6 +94,9 @@ class Report:
     # Seconds since 1970, and since fio started.
     printed_at: float | None = None
     elapsed_seconds: float | None = None
+    # As fio printed it, in the machine's own time zone.
+    time: str | None = None
+    disks: list[DiskLine] = field(default_factory=list)
     # Why part of it is missing.
     cut: str | None = None
     # From the `Run status` lines, by group. None when there are none.

@@ -5,34 +5,29 @@ failed run, makes a comparison invalid: here nothing shows that a failure spared
 """
 
 import math
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections import defaultdict
 
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.measurements import describe_changes, measure, sample_of
-from flipbench.core.analysis.verdicts import fails_gate
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.flows import DIRECTIONS, concurrent
-from flipbench.core.formats.metrics import Metric, default_metric
+from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
+from flipbench.core.formats.metrics import Metric, default_metric, is_latency, operation_of
 from flipbench.core.formats.results import ArmFacts, Comparison, Result, WorkloadFacts
-from flipbench.core.formats.trials import BlockSummary, TrialSummary, readings_of
+from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary, readings_of
+from flipbench.results.imported import judging
+from flipbench.results.imported.groups import Group
+from flipbench.results.imported.judging import Compared, Criteria
 from flipbench.results.imported.pairing import Repeat, Variant, differences
 from flipbench.results.imported.sides import PairedWorkload, Side, line_up
 
-MARGIN = 0.05
+# Below this, start-up, caches and fio's millisecond clock decide the figures.
+_SHORTEST_SECONDS = 1.0
 
 
-@dataclass
-class Compared:
-    result: Result
-    # With their histograms, which `evidence` has merged.
-    blocks: list[BlockSummary]
-    evidence: Evidence = field(default_factory=Evidence)
-
-
-def compare(sides: list[Side], varied: frozenset[str]) -> Compared:
-    """The result has no id or bundle yet."""
+def compare(sides: list[Side], varied: frozenset[str], criteria: Criteria | None = None) -> Compared:
+    """Returns each side compared with the first. The result has no id or bundle yet."""
+    criteria = criteria or Criteria()
     workloads, baseline = line_up(sides, varied), sides[0].name
     result = Result(
         id="",
@@ -40,7 +35,7 @@ def compare(sides: list[Side], varied: frozenset[str]) -> Compared:
         status="completed",
         gate="pass",
         bundle="",
-        margin=MARGIN,
+        margin=criteria.margin,
         arms=[_arm_facts(side, baseline, workloads, varied) for side in sides],
         findings=[finding for side in sides for finding in side.findings],
     )
@@ -50,24 +45,39 @@ def compare(sides: list[Side], varied: frozenset[str]) -> Compared:
     count = sum(len(workload.variants) - 1 for workload in workloads if baseline in workload.variants)
     for workload in workloads:
         first = next(iter(workload.variants.values()))
-        metric = _metric(first)
+        metric = criteria.metric or _metric(first)
         options = {key: value for key, value in sorted(first.work.options.items()) if key not in varied}
         result.workloads.append(WorkloadFacts(name=workload.name, metric=metric, fio=dict(options)))
         result.measurements += [measure(compared.evidence, workload.name, arm, metric) for arm in workload.variants]
         if baseline in workload.variants:
             result.comparisons += [
-                _comparison(compared.evidence, workload, baseline, arm, metric, varied, intervals.STUDY_ALPHA / count)
+                _comparison(
+                    compared.evidence,
+                    workload,
+                    baseline,
+                    arm,
+                    metric,
+                    varied,
+                    intervals.STUDY_ALPHA / count,
+                    criteria.margin,
+                )
                 for arm in workload.variants
                 if arm != baseline
             ]
         if absent := [side.name for side in sides if side.name not in workload.variants]:
             message = f"{workload.name} ({first.typical.file}) has no one match in {', '.join(absent)}."
             result.findings.append(new_finding("unpaired", message))
-    result.gate = "fail" if fails_gate(result) or not result.comparisons else "pass"
+    for measurement in result.measurements:
+        # fio's own percentiles leave out the wait for syncs.
+        if measurement.write:
+            measurement.write.includes_sync = False
+    judging.set_gate(result)
     return compared
 
 
 def _metric(variant: Variant) -> Metric:
+    if variant.typical.group.operation:
+        return "iops"
     flows = variant.typical.group.flows.values()
     seen = sum(flow.bytes for flow in flows) / max(sum(flow.ios for flow in flows), 1)
     return default_metric(variant.work.number("bs") or seen)
@@ -115,11 +125,47 @@ def _trial(repeat: Repeat, workload: str, arm: str) -> TrialSummary:
         arm=arm,
         started_at=ended_at - group.seconds if ended_at else 0,
         ended_at=ended_at or group.seconds,
-        flows={direction: group.flows[direction] for direction in DIRECTIONS if direction in group.flows},
-        readings=readings_of({"read": concurrent([*group.flows.values()])} if group.flows else {}),
+        flows=_flows(group),
+        sync=group.sync,
+        readings=_readings(group),
         failure=failure,
         findings=[finding for finding in findings if finding is not failure],
     )
+
+
+def _flows(group: Group) -> dict[Direction, Flow]:
+    flows = {direction: group.flows[direction] for direction in DIRECTIONS if direction in group.flows}
+    if group.operation:
+        return {direction: flow.model_copy(update={"bytes": 0}) for direction, flow in flows.items()}
+    return flows
+
+
+def _readings(group: Group) -> dict[Metric, Reading]:
+    """Returns the metrics that the group's figures really show."""
+    if "mixed" in group.flows:
+        together = readings_of({"read": concurrent([*group.flows.values()])}, group.sync)
+        readings = {metric: reading for metric, reading in together.items() if operation_of(metric) != "read"}
+    else:
+        readings = readings_of(_flows(group), group.sync)
+    if not _syncs(group):
+        return readings
+    if group.sync:
+        return judging.without_write_percentiles(readings)
+    # Terse output and old versions do not time syncs, so the mean leaves them out too.
+    return {m: reading for m, reading in readings.items() if not is_latency(m) or operation_of(m) == "read"}
+
+
+def _syncs(group: Group) -> bool:
+    asked = any(group.work.get(option) not in (None, "0") for option in ("fsync", "fdatasync"))
+    return bool(group.sync) or (asked and [*group.flows] != ["read"])
+
+
+def _short_runs(variants: list[Variant]) -> list[Finding]:
+    lengths = [repeat.group.seconds for variant in variants for repeat in variant.repeats if repeat.group.seconds]
+    if min(lengths, default=_SHORTEST_SECONDS) >= _SHORTEST_SECONDS:
+        return []
+    message = f"Runs as short as {min(lengths) * 1000:.0f} ms measure start-up and caches more than the storage."
+    return [new_finding("short-run", message)]
 
 
 def _comparison(
@@ -130,6 +176,7 @@ def _comparison(
     metric: Metric,
     varied: frozenset[str],
     alpha: float,
+    margin: float,
 ) -> Comparison:
     own, other = (evidence.good[workload.name, name] for name in (arm, baseline))
     failed = [trial for name in (baseline, arm) for trial in evidence.failed[workload.name, name]]
@@ -143,18 +190,20 @@ def _comparison(
         interval=None,
         rounds=min(len(own), len(other)),
         verdict="invalid",
-        findings=_one_of_each(seen),
+        findings=[*judging.one_of_each(seen), *_short_runs([workload.variants[name] for name in (baseline, arm)])],
     )
     if found := differences(workload.variants[baseline], workload.variants[arm], varied):
-        what = "; ".join(f"{option} is {a} in {baseline}, but {b} in {arm}" for option, (a, b) in found.items())
-        flags = " ".join(f"--vary {option}" for option in found)
-        remedy = f"Repeat both sides with the same options or, if that is the thing being tested, add {flags}."
-        comparison.findings.insert(0, new_finding("options-differ", f"The sides did different work: {what}.", remedy))
+        comparison.findings.insert(0, judging.options_differ(found, baseline, arm))
     if found or failed:
         return comparison
+    for name, trials in ((baseline, other), (arm, own)):
+        if any(metric not in trial.readings for trial in trials):
+            syncs = _syncs(workload.variants[name].typical.group)
+            comparison.findings.insert(0, judging.metric_missing(metric, name, syncs))
+            return comparison
     estimate = intervals.welch(sample_of(own, metric), sample_of(other, metric), alpha)
     comparison.change, comparison.interval = math.expm1(estimate.mean), estimate.changes
-    comparison.verdict = intervals.verdict(estimate.changes, metric, MARGIN)
+    comparison.verdict = intervals.verdict(estimate.changes, metric, margin)
     comparison.changes = describe_changes(own, other)
     known = all(workload.variants[name].work.whole for name in (baseline, arm))
     caveat = "" if known else " Options that the output does not show could not be compared."
@@ -164,16 +213,3 @@ def _comparison(
     else:
         comparison.findings.append(new_finding("single-run", "One run on a side cannot show its own noise." + caveat))
     return comparison
-
-
-def _one_of_each(findings: list[Finding]) -> list[Finding]:
-    counts, firsts = (
-        Counter(finding.code for finding in findings),
-        {finding.code: finding for finding in reversed(findings)},
-    )
-    return [
-        firsts[code].model_copy(update={"message": f"{firsts[code].message} {count} runs have this finding."})
-        if count > 1
-        else firsts[code]
-        for code, count in counts.items()
-    ]

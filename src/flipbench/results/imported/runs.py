@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from flipbench.core.fio.command_line import is_command_line
 from flipbench.core.formats.findings import Finding
 from flipbench.core.text import decode_text
 from flipbench.results.imported import audit
@@ -23,6 +24,10 @@ class Run:
     missing: list[Group]
     findings: list[Finding]
     notes: list[str]
+    # When it ended, as fio printed it.
+    time: str | None = None
+    # Its place among the runs of its file, from 1, where there are several.
+    number: int | None = None
 
 
 @dataclass
@@ -44,7 +49,7 @@ class _Telling:
 def read_output(raw: bytes) -> Output:
     """Returns the runs in a file's content. Only names can be other than ASCII, so no byte is refused."""
     text, output = without_terminal_codes(decode_text(raw, "replace")), Output()
-    if raw.count(b"fio-") > text.count("fio-"):
+    if raw.count(b"fio-") + raw.count("fio-".encode("utf-16-le")) > text.count("fio-"):
         output.faults.append("It starts as UTF-16, and what was appended is not. Save the parts as separate files.")
     try:
         passages = scan(text)
@@ -57,6 +62,9 @@ def read_output(raw: bytes) -> Output:
                 output.faults.append(f"{cut} Copy the output again, whole, or repeat the run.")
             else:
                 output.runs.append(_run(telling))
+    if len(output.runs) > 1:
+        for number, run in enumerate(output.runs, 1):
+            run.number = number
     output.faults = [*dict.fromkeys(output.faults)] or ([] if output.runs else [_why_nothing(text)])
     return output
 
@@ -71,6 +79,8 @@ def _why_nothing(text: str) -> str:
         return "It is terse version 2. Run fio with --output-format=json+."
     if "[global]" in start or "\nrw=" in start:
         return "It is a job file, not output. To run it, use `flipbench init --from`."
+    if is_command_line(start):
+        return "It has a fio command, but none of its output. To run it, use `flipbench init --from`."
     return "It holds no fio results. Give fio's normal, JSON or terse output."
 
 
@@ -171,8 +181,12 @@ def _run(telling: _Telling) -> Run:
         jobs = totalled[-1:] if one_group else jobs
     groups, missing = groups_of(jobs, opening)
     served = bool(opening.hosts or totalled)
-    findings = audit.audit(groups, missing, opening, text or best, [*dict.fromkeys(telling.messages)], served)
-    notes = [*best.notes, *dict.fromkeys(note for group in groups for note in group.notes)]
+    version, messages = best.version or opening.version, [*dict.fromkeys(telling.messages)]
+    findings = audit.audit(groups, missing, opening, text or best, messages, served, version)
+    notes = [
+        *best.notes,
+        *dict.fromkeys(note for group in groups for each in (group, *group.parts) for note in each.notes),
+    ]
     if telling.interim:
         notes.append("It has interim reports, which are running totals. The last was used.")
-    return Run(best.form, best.version or opening.version, best.printed_at, groups, missing, findings, notes)
+    return Run(best.form, version, best.printed_at, groups, missing, findings, notes, best.time)

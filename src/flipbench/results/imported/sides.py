@@ -10,7 +10,7 @@ from flipbench.core.errors import BadInput, suggest
 from flipbench.core.fio.options import ALLOWED
 from flipbench.core.fio.spelling import usual_name
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.results.imported.groups import Group
+from flipbench.results.imported.groups import Group, separate_workloads
 from flipbench.results.imported.pairing import SHAPE, Repeat, Variant, differences, pair, variants_of
 from flipbench.results.imported.reports import Form
 from flipbench.results.imported.runs import Output, Run
@@ -36,7 +36,9 @@ class Side:
                 message = f"{file} holds the same run as {original}, which counts once."
                 self.findings.append(new_finding("not-read", message, "Keep one of them."))
             elif groups := [*run.groups, *run.missing]:
-                self.repeats += [Repeat(file, run, group) for group in groups]
+                source = f"{file}, run {run.number}" if run.number else file
+                for group in groups:
+                    self.repeats += [Repeat(source, run, each) for each in (group, *separate_workloads(group))]
             else:
                 self.findings += [d.model_copy(update={"message": f"{file}: {d.message}"}) for d in run.findings]
 
@@ -65,14 +67,15 @@ def _alike(one: Group, other: Group) -> bool:
     return same_latency and math.isclose(one.bytes, other.bytes, rel_tol=1e-3)
 
 
-def parse_varied(typed: Iterable[str], sides: list[Side]) -> frozenset[str]:
-    """The options of `--vary`, under the names that differences have."""
-    shown = {option for side in sides for repeat in side.repeats for option in repeat.group.work.options}
-    known = {*shown, *ALLOWED, "runtime", "filename", "directory"}
+def parse_varied(typed: Iterable[str], shown: Iterable[str]) -> frozenset[str]:
+    """Returns the options of `--vary`, under the names that differences have. `shown` are those of the runs."""
+    known = {*shown, *ALLOWED, "runtime", "filename", "directory", "files"}
     varied = set()
     for word in (word.strip().lstrip("-").lower() for text in typed for word in text.split(",")):
         name = usual_name(word)
-        varied |= {name := _COMPARED_AS.get(name, name)} | ({"bs"} if name == "bssplit" else set())
+        varied.add(name)
+        name = _COMPARED_AS.get(name, name)
+        varied.add("bs" if name == "bssplit" else name)
         if name not in known:
             raise BadInput("--vary", f"No run has an option {units.shown(word)}. {suggest(word, known)}")
     return frozenset(varied)
@@ -149,6 +152,8 @@ def _name(workloads: list[PairedWorkload], varied: frozenset[str]) -> None:
     for workload in workloads:
         first = _first(workload)
         parts = {"rw": first.work.get("rw") or first.typical.group.pattern, "bs": first.work.get("bs")}
+        if first.typical.group.operation:
+            parts = {"rw": first.typical.group.operation}
         twins["-".join(part for key, part in parts.items() if part and key not in varied) or "all"].append(workload)
     taken: Counter[str] = Counter()
     for stem, alike in twins.items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from flipbench.core.formats.flows import DIRECTIONS, PERCENTILES
 from flipbench.results.imported.amounts import Amount, truncated
-from flipbench.results.imported.reports import ALL_CLIENTS, DirectionFigures, Report, ReportedJob, Way
+from flipbench.results.imported.reports import ALL_CLIENTS, DirectionFigures, DiskLine, Report, ReportedJob, Way
 
 # It may be glued to the end of a progress line.
 START = re.compile(r"[345];fio-")
@@ -87,11 +87,24 @@ def _group_rate(side: DirectionFigures, percent: float) -> float | None:
     return side.sampled_bytes_per_second * 100 / percent if 0 < percent < 100 else None
 
 
+def _disk_lines(fields: list[str]) -> list[DiskLine]:
+    """Returns the disks of a line, or none if their fields are garbled."""
+    disks = []
+    for start in range(0, len(fields) - _DISK_FIELDS + 1, _DISK_FIELDS):
+        try:
+            reads, writes, merged_reads, merged_writes, _, _, queued = map(int, fields[start + 1 : start + 8])
+            busy_share = _number(fields[start + 8]) / 100
+        except ValueError:
+            return []
+        disks.append(DiskLine(fields[start], reads + merged_reads, writes + merged_writes, queued, busy_share))
+    return disks
+
+
 class TerseReport:
     """Takes lines for as long as they can be of one report."""
 
     def __init__(self, first: TerseLine) -> None:
-        self.report = Report("terse", first.version, [first.job])
+        self.report = Report("terse", first.version, [first.job], disks=_disk_lines(first.disks))
         self._last = first
         self._sums: dict[Way, _Sum] = defaultdict(_Sum)
         self._count(first)

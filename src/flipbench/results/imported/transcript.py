@@ -119,6 +119,8 @@ class _Scanner:
         opening = self._passages[-1].opening
         if "(groupid=" in line:
             self._read_job(normal.parse_job_line(line, _name_before(line, "(groupid=")))
+            if self._normal:
+                self._normal.report.time = normal.time_in(line)
         elif ("IOPS=" in line or "io=" in line) and (way := normal.way_of(line)):
             # An excerpt may have kept nothing but these lines.
             if not (self._normal and self._normal.expects(way)):

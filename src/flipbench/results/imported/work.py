@@ -7,7 +7,21 @@ from flipbench.core import units
 from flipbench.core.fio.spelling import SIZE_OPTIONS, fio_bytes, fio_seconds, is_device, paths_in, usual_name
 
 OWN_FILES = "each job's own files"
+# Not one of fio's options: what else ran beside one job of several.
+BESIDE = "beside"
+# These engines time one operation on each file, which fio reports as a read or a write of one block.
+METADATA_OPERATIONS = {
+    "filecreate": "create",
+    "filestat": "stat",
+    "filedelete": "delete",
+    "dircreate": "mkdir",
+    "dirstat": "dirstat",
+    "dirdelete": "rmdir",
+    "ftruncate": "truncate",
+    "falloc": "allocate",
+}
 DEFAULTS = {
+    BESIDE: "no other job",
     "rw": "read",
     "bs": "4k",
     "filename": OWN_FILES,

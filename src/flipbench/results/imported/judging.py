@@ -1,0 +1,67 @@
+"""What comparisons of fio output and of bundles share: the user's criteria, and findings about the runs."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.analysis.verdicts import fails_gate
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.metrics import Metric, operation_of, percentile_of
+from flipbench.core.formats.results import Result
+from flipbench.core.formats.trials import BlockSummary, Reading
+
+
+@dataclass(frozen=True)
+class Criteria:
+    # By default, each workload's own.
+    metric: Metric | None = None
+    margin: float = 0.05
+
+
+@dataclass
+class Compared:
+    result: Result
+    # With their histograms, which `evidence` has merged.
+    blocks: list[BlockSummary]
+    evidence: Evidence = field(default_factory=Evidence)
+
+
+def set_gate(result: Result) -> None:
+    """Sets the result's gate. Where nothing could be compared, it fails."""
+    result.gate = "fail" if fails_gate(result) or not result.comparisons else "pass"
+
+
+def options_differ(differences: dict[str, tuple[str, str]], baseline: str, arm: str) -> Finding:
+    """Returns the finding for sides that did different work. `differences` has each option's two values."""
+    what = "; ".join(f"{option} is {a} in {baseline}, but {b} in {arm}" for option, (a, b) in differences.items())
+    flags = " ".join(f"--vary {option}" for option in differences)
+    remedy = f"Repeat both sides with the same options or, if that is the thing being tested, add {flags}."
+    return new_finding("options-differ", f"The sides did different work: {what}.", remedy)
+
+
+def without_write_percentiles(readings: dict[Metric, Reading]) -> dict[Metric, Reading]:
+    """Returns the readings that hold for a run whose percentiles leave out the wait for its syncs."""
+    return {
+        metric: reading
+        for metric, reading in readings.items()
+        if not percentile_of(metric) or operation_of(metric) in ("read", "sync")
+    }
+
+
+def metric_missing(metric: Metric, side: str, syncs: bool) -> Finding:
+    """Returns the finding for a side whose runs do not all have the metric."""
+    if syncs and percentile_of(metric) and operation_of(metric) in (None, "write"):
+        message = f"The {metric} of '{side}' leaves out the wait for its syncs, so it cannot be judged."
+        return new_finding("metrics-missing", message, "Use --metric iops, latency or sync.p99.")
+    remedy = "Choose another --metric. The percentiles of several fio jobs need json+ output or group_reporting."
+    return new_finding("metrics-missing", f"Not every run of '{side}' has the metric {metric}.", remedy)
+
+
+def one_of_each(findings: list[Finding]) -> list[Finding]:
+    """Returns the first finding of each code, saying how many runs have it."""
+    counts = Counter(finding.code for finding in findings)
+    firsts = {finding.code: finding for finding in reversed(findings)}
+    return [
+        firsts[code].reworded(f"{firsts[code].message} {count} runs have this finding.") if count > 1 else firsts[code]
+        for code, count in counts.items()
+    ]

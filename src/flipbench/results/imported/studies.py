@@ -1,0 +1,284 @@
+"""Compares studies that ran at different times, such as before and after an upgrade.
+
+A study's trials show the noise of its own hour, and not how the storage differs from one day to the next. So
+the unit here is the study. A side with several studies shows that spread itself. A side with one is taken to
+be as uncertain as one of its trials, however many it has.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from flipbench.core.analysis import intervals
+from flipbench.core.analysis.evidence import CellKey, Evidence
+from flipbench.core.analysis.intervals import Sample
+from flipbench.core.analysis.measurements import describe_changes, measure, sample_of
+from flipbench.core.errors import BadInput
+from flipbench.core.fio.options import read_share
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.results import ArmFacts, Comparison, Measurement, Result, WorkloadFacts
+from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
+from flipbench.results.bundle.layout import Bundle
+from flipbench.results.imported import judging
+from flipbench.results.imported.judging import Compared, Criteria
+from flipbench.results.imported.sides import parse_varied
+
+_UNSET = "not set"
+
+
+@dataclass
+class _StudyCell:
+    """One workload under one arm, in one study."""
+
+    key: CellKey
+    evidence: Evidence
+    measurement: Measurement
+    # What its jobs were told to do, by option.
+    work: dict[str, str]
+    syncs: bool
+    environment: dict[str, str]
+
+    @property
+    def trials(self) -> list[TrialSummary]:
+        return self.evidence.good.get(self.key, [])
+
+
+# By side, a cell of each of its studies.
+_Row = dict[str, list[_StudyCell]]
+
+
+def compare_studies(sides: Mapping[str, Sequence[Bundle]], vary: Iterable[str], criteria: Criteria) -> Compared:
+    """Returns each side compared with the first, by workload and arm. The result has no id or bundle yet."""
+    baseline = next(iter(sides))
+    result = Result(id="", name=" vs ".join(sides), status="completed", gate="pass", bundle="", margin=criteria.margin)
+    rows = _read_rows(sides, result)
+    varied = parse_varied(vary, {key for row in rows.values() for cell in _cells(row) for key in cell.work})
+    compared = Compared(result, _blocks(rows, sides))
+    for block in compared.blocks:
+        compared.evidence.add(block.model_copy(deep=True))
+    count = sum(len(row) - 1 for row in rows.values() if baseline in row)
+    for name, row in rows.items():
+        first = _cells(row)[0]
+        metric = criteria.metric or first.measurement.metric
+        options = {key: value for key, value in first.work.items() if key not in varied}
+        result.workloads.append(WorkloadFacts(name=name, metric=metric, fio=dict(options)))
+        for side, cells in row.items():
+            _copy_histograms(cells, compared.evidence, name, side)
+            result.measurements.append(measure(compared.evidence, name, side, metric))
+            if baseline in row and side != baseline:
+                comparison = Comparison(
+                    workload=name,
+                    baseline=baseline,
+                    arm=side,
+                    metric=metric,
+                    change=None,
+                    interval=None,
+                    rounds=0,
+                    verdict="invalid",
+                )
+                _judge(comparison, row, varied, criteria.margin, intervals.STUDY_ALPHA / count)
+                result.comparisons.append(comparison)
+        if absent := [side for side in sides if side not in row]:
+            message = f"{name} has no workload and arm of the same names in {', '.join(absent)}."
+            result.findings.append(new_finding("unpaired", message, "Run the same study on each side."))
+    for side, bundles in sides.items():
+        facts = _joined(cell.environment for row in rows.values() for cell in row.get(side, []))
+        source = ", ".join(bundle.location for bundle in bundles)
+        result.arms.append(
+            ArmFacts(name=side, baseline=None if side == baseline else baseline, target=source, environment=facts)
+        )
+        if side != baseline:
+            result.findings.append(_environment_changes(rows, baseline, side))
+    judging.set_gate(result)
+    return compared
+
+
+def _cells(row: _Row) -> list[_StudyCell]:
+    return [cell for cells in row.values() for cell in cells]
+
+
+def _read_rows(sides: Mapping[str, Sequence[Bundle]], result: Result) -> dict[str, _Row]:
+    """Returns the studies' cells by row name, and adds a finding to `result` for each study that did not complete."""
+    studies: list[tuple[str, Result, Evidence]] = []
+    for side, bundles in sides.items():
+        for bundle in bundles:
+            evidence = bundle.evidence()
+            study = bundle.result(evidence)
+            if any(study.id == other.id for _, other, _ in studies):
+                raise BadInput(bundle.location, f"Study {study.id} is given twice. Give each study once.")
+            if study.status != "completed":
+                message = (
+                    f"The status of study {study.id}, in '{side}', is {study.status}. Its counted trials are used."
+                )
+                result.findings.append(new_finding("not-read", message, "Run it to its end for a surer answer."))
+            studies.append((side, study, evidence))
+    # Studies of one arm each pair by workload alone, whatever their arms are called.
+    has_arms = any(len(study.arms) > 1 for _, study, _ in studies)
+    rows: dict[str, _Row] = {}
+    for side, study, evidence in studies:
+        for measurement in study.measurements:
+            name = f"{measurement.workload} ({measurement.arm})" if has_arms else measurement.workload
+            rows.setdefault(name, {}).setdefault(side, []).append(_read_cell(study, evidence, measurement))
+    return rows
+
+
+def _read_cell(study: Result, evidence: Evidence, measurement: Measurement) -> _StudyCell:
+    key = (measurement.workload, measurement.arm)
+    position, arm = next((n, arm) for n, arm in enumerate(study.arms) if arm.name == measurement.arm)
+    if evidence.plan:
+        planned = next(w for w in evidence.plan.workloads if w.name == measurement.workload).cells[position]
+        jobs = [job | {"files": planned.files, "pause": f"{planned.pause_seconds:g}s"} for job in planned.jobs]
+    else:
+        jobs = [next(w for w in study.workloads if w.name == measurement.workload).fio | arm.fio]
+    work = {}
+    for option in sorted({option for job in jobs for option in job}):
+        values = [str(job.get(option, _UNSET)) for job in jobs]
+        work[option] = "+".join(values) if len(set(values)) > 1 else values[0]
+    syncs = any(str(job.get(o, 0)) != "0" and read_share(job) < 1 for job in jobs for o in ("fsync", "fdatasync"))
+    for trial in evidence.good.get(key, []):
+        # Older studies left the wait for syncs out of their percentiles.
+        if syncs and trial.sync is None:
+            trial.readings = judging.without_write_percentiles(trial.readings)
+    settings = {name: str(value) for name, value in arm.settings.items()}
+    environment = {"target": arm.target, "clients": str(arm.clients), **settings, **arm.environment}
+    return _StudyCell(key, evidence, measurement, work, syncs, environment)
+
+
+def _blocks(rows: dict[str, _Row], sides: Iterable[str]) -> list[BlockSummary]:
+    """Returns the counted trials under their new names. A side's first block has each row's first trial, and so on."""
+    blocks: list[BlockSummary] = []
+    for side in sides:
+        rounds: dict[int, list[TrialSummary]] = {}
+        for name, row in rows.items():
+            trials = [trial for cell in row.get(side, []) for trial in cell.trials]
+            for number, trial in enumerate(trials):
+                rounds.setdefault(number, []).append(trial.model_copy(update={"workload": name, "arm": side}))
+        for number, trials in rounds.items():
+            name = f"{len(blocks):06d}-imported"
+            blocks.append(BlockSummary(name=name, kind="counted", round=number, arm=side, trials=trials))
+    return blocks
+
+
+def _copy_histograms(cells: list[_StudyCell], evidence: Evidence, name: str, side: str) -> None:
+    for cell in cells:
+        for operation in {operation for trial in cell.trials for operation in trial.operations}:
+            histogram = cell.evidence.histograms.get((*cell.key, operation), Counter[int]())
+            evidence.histograms.setdefault((name, side, operation), Counter()).update(histogram)
+
+
+def _judge(comparison: Comparison, row: _Row, varied: frozenset[str], margin: float, alpha: float) -> None:
+    """Gives an `invalid` comparison its findings and, if nothing is wrong with its sides, its verdict."""
+    metric, names = comparison.metric, (comparison.baseline, comparison.arm)
+    before, after = ([trial for cell in row[name] for trial in cell.trials] for name in names)
+    comparison.rounds = min(len(before), len(after))
+    faults = [fault for name in names if (fault := _fault(name, row[name], metric))]
+    works = [_joined(cell.work for cell in row[name]) for name in names]
+    if differences := {key: values for key, values in _differences(*works).items() if key not in varied}:
+        faults.insert(0, judging.options_differ(differences, *names))
+    inherited = {
+        finding.code: finding.reworded(f"In '{name}': {finding.message}")
+        for name in names
+        for cell in row[name]
+        for finding in cell.measurement.findings
+    }
+    comparison.findings = [*faults, *inherited.values()]
+    if faults:
+        return
+    samples = [[sample_of(cell.trials, metric) for cell in row[name] if cell.trials] for name in names]
+    estimate = estimate_across_time(samples[1], samples[0], alpha)
+    comparison.change, comparison.interval = math.expm1(estimate.mean), estimate.changes
+    comparison.verdict = intervals.verdict(estimate.changes, metric, margin)
+    comparison.changes = describe_changes(after, before) | {metric: comparison.change}
+    comparison.baseline_value, comparison.value = (math.exp(_level(side).mean) for side in samples)
+    comparison.findings.append(_timing_finding(estimate, min(map(len, samples))))
+
+
+def _fault(side: str, cells: list[_StudyCell], metric: Metric) -> Finding | None:
+    """Returns why a side cannot be judged. As in a study, a failed trial is left out while others remain."""
+    trials = [trial for cell in cells for trial in cell.trials]
+    if not trials:
+        return new_finding("no-io", f"'{side}' has no counted trial of this that worked.", "Run that study again.")
+    for finding in (finding for cell in cells for finding in cell.measurement.findings):
+        if finding.code == "setting-not-proved":
+            return finding.reworded(f"A setting of '{side}' was not proved, so its trials may be of another.")
+    if any(metric not in trial.readings for trial in trials):
+        return judging.metric_missing(metric, side, cells[0].syncs)
+    return None
+
+
+def estimate_across_time(arm: list[Sample], baseline: list[Sample], alpha: float) -> intervals.Estimate:
+    """Returns the change between sides that ran at different times. Each sample holds the trials of one study."""
+    estimate = intervals.welch(_level(arm), _level(baseline), alpha)
+    lone, several = sorted((arm, baseline), key=len)
+    if len(lone) > 1 or len(several) == 1:
+        return estimate
+    # A lone study is no surer than one more of the other side's would be: a prediction interval.
+    of_mean = intervals.estimate(_level(several), alpha).half_width or 0
+    return estimate._replace(half_width=max(estimate.half_width or 0, of_mean * math.sqrt(len(several) + 1)))
+
+
+def _level(studies: list[Sample]) -> Sample:
+    """Returns a sample whose mean is a side's level, and whose variance of the mean is that level's."""
+    if len(studies) == 1:
+        return _as_one_reading(studies[0])
+    means = Sample()
+    for study in studies:
+        means.add(Reading(math.exp(study.mean), study.resolution))
+    return means
+
+
+def _as_one_reading(sample: Sample) -> Sample:
+    """Returns the sample, widened so that its mean is as uncertain as one of its readings."""
+    return replace(sample, squares=sample.squares * sample.count, resolution=sample.resolution * sample.count**0.5)
+
+
+def _timing_finding(estimate: intervals.Estimate, fewest_studies: int) -> Finding:
+    if estimate.half_width is None:
+        return new_finding("single-run", "One trial on a side cannot show its own noise.", "Run more rounds.")
+    if fewest_studies > 1:
+        message = (
+            "These studies ran at different times. The interval comes from the spread between each side's studies; "
+            "anything else that changed between the sides would look like the change."
+        )
+        return new_finding("not-interleaved", message, "Where you can switch back and forth, use arms of one study.")
+    message = (
+        "These studies ran at different times. The interval lets a study be as far off as one of its trials; "
+        "storage that varies more than that from day to day would look like a change."
+    )
+    return new_finding("not-interleaved", message, "Run each side on several days, and give its name once for each.")
+
+
+def _joined(facts: Iterable[dict[str, str]]) -> dict[str, str]:
+    """Returns each fact's different values, as one text."""
+    listed = list(facts)
+    keys = dict.fromkeys(key for each in listed for key in each)
+    return {key: " or ".join(sorted({each.get(key, _UNSET) for each in listed})) for key in keys}
+
+
+def _differences(one: dict[str, str], other: dict[str, str]) -> dict[str, tuple[str, str]]:
+    pairs = {key: (one.get(key, _UNSET), other.get(key, _UNSET)) for key in one | other}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def _environment_changes(rows: dict[str, _Row], baseline: str, side: str) -> Finding:
+    """Returns the finding that lists what differs between two sides' targets, clients, settings and versions."""
+    arms_by_change: dict[str, dict[str, None]] = {}
+    arms = set()
+    for row in rows.values():
+        if baseline not in row or side not in row:
+            continue
+        arm = row[side][0].measurement.arm
+        arms.add(arm)
+        facts = [_joined(cell.environment for cell in row[name]) for name in (baseline, side)]
+        for key, (old, new) in _differences(*facts).items():
+            old, new = ("not recorded" if value == _UNSET else value for value in (old, new))
+            arms_by_change.setdefault(f"{key}: {old} → {new}", {})[arm] = None
+    changes = [
+        change if len(own) == len(arms) else f"{change} (in {', '.join(own)})" for change, own in arms_by_change.items()
+    ]
+    if not changes:
+        message = f"Nothing recorded about the targets, clients or settings differs between '{baseline}' and '{side}'."
+        return new_finding("environment", message, "If you expected a new version here, check that it is in place.")
+    return new_finding("environment", f"Changed from '{baseline}' to '{side}': {'; '.join(changes)}.")
