@@ -1,3 +1,4 @@
+import math
 import random
 
 import pytest
@@ -11,8 +12,10 @@ from flipbench.core.study.model import Study
 from flipbench.results.bundle.result import build_result
 from flipbench.results.history.entries import Entry, Level, LineKey, entry_of
 from flipbench.results.history.lines import read_history
-from flipbench.results.history.regressions import find_regressions
+from flipbench.results.history.regressions import find_drops
 from flipbench.results.history.series import SeriesStore
+from flipbench.results.history.words import history_text
+from flipbench.results.report.sentences import headline
 from flipbench.workflow.engines.local.sqlite import SqliteTable
 from flipbench.workflow.steps.accept import new_record
 
@@ -96,13 +99,44 @@ def test_a_drop_is_found_on_its_second_night_whether_or_not_it_is_stored_yet(tab
     series = SeriesStore(table, "nightly")
     store(table, *(night(number, b=900 + number) for number in range(1, 30)))
     first, second = (entry_of(*night(number, b=700)) for number in (30, 31))
-    assert find_regressions(series, first, 0.05) == []
+    assert find_drops(series, first, 0.05) == ([], [])
     series.put(first)
-    found = find_regressions(series, second, 0.05)
+    found = find_drops(series, second, 0.05).regressed
     assert [(each.arm, each.baseline) for each in found] == [("b", None), ("b", "a")]
     assert found[0].change == pytest.approx(700 / 919.5 - 1, abs=1e-4)
     series.put(second)
-    assert find_regressions(series, second, 0.05) == found
+    assert find_drops(series, second, 0.05).regressed == found
+
+
+def run_nights(table, levels):
+    """Judges and stores a study for each of arm b's levels, as the report step does. Returns their results."""
+    series, results = SeriesStore(table, "nightly"), []
+    for number, level in enumerate(levels):
+        result, plan = night(number, b=level)
+        result.regressions, result.suspected = find_drops(series, entry_of(result, plan), 0.05)
+        series.put(entry_of(result, plan))
+        results.append(result)
+    return results
+
+
+def test_a_drop_is_new_once_and_again_only_if_it_deepens_or_returns(table):
+    steady = [900, 905, 895, 902] * 6
+    results = run_nights(table, [*steady, *[760] * 3, *[600] * 3, 900, 900, 900, 760, 760])
+    states = ["".join("r" if each.repeated else "N" for each in result.regressions[:1]) or "." for result in results]
+    assert "".join(states[len(steady) :]) == ".Nr" + "rNr" + "..." + ".N"
+
+
+def test_a_drop_within_the_mad_is_suspected_in_the_result_and_the_history_and_the_shift_is_marked(table):
+    # Slow wandering widens the MAD, but not the steps between nights.
+    wandering = [1000 * (1 + 0.06 * math.sin(number / 3)) for number in range(25)]
+    results = run_nights(table, [*wandering, *[880] * 5])
+    assert not any(result.regressions for result in results)
+    assert [bool(result.suspected) for result in results[-5:]] == [False, True, True, True, True]
+    assert "may have regressed" in " ".join(headline(results[-1]))
+    history = read_history(table, "nightly", 30, arm="b")
+    points = history.lines[0].points
+    assert (points[-1].suspected, points[-5].shift) == (True, pytest.approx(-0.13, abs=0.04))
+    assert "; suspected" in "".join(history_text(history))
 
 
 def test_the_largest_study_fits_the_tables_rows_and_is_read_back_whole_in_pages(table):

@@ -19,6 +19,7 @@ class SeriesSummary(StoredModel):
     last_study: str | None = Field(description="The id of its latest study. Null if that entry is damaged.")
     last_at: str | None = Field(description="When that study started.")
     regressed: bool = Field(description="Whether any line of that study has regressed.")
+    suspected: bool = Field(False, description="Whether any may have, on weaker evidence.")
 
 
 class SeriesPage(StoredModel):
@@ -39,7 +40,10 @@ def _summary(table: Table, name: str) -> SeriesSummary | None:
     store = SeriesStore(table, name)
     if entry := next(store.latest(1), None):
         regressed = any(level.regressed for level in entry.levels)
-        return SeriesSummary(name=name, last_study=entry.study, last_at=entry.at, regressed=regressed)
+        suspected = any(level.suspected for level in entry.levels)
+        return SeriesSummary(
+            name=name, last_study=entry.study, last_at=entry.at, regressed=regressed, suspected=suspected
+        )
     if store.problems:
         return SeriesSummary(name=name, last_study=None, last_at=None, regressed=False)
     return None

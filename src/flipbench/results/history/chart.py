@@ -6,7 +6,7 @@ from flipbench.core import units
 from flipbench.core.formats.metrics import base_of
 from flipbench.results.history.lines import History, Line
 from flipbench.results.history.trend import trend_svg
-from flipbench.results.history.words import titled_lines, value_text
+from flipbench.results.history.words import point_labels, titled_lines, value_text
 
 MAX_CHARTS = 100
 _SCALES = {"iops": ("IOPS", 1), "bandwidth": ("MiB/s", units.KIB**-2)}
@@ -14,7 +14,7 @@ _SCALES = {"iops": ("IOPS", 1), "bandwidth": ("MiB/s", units.KIB**-2)}
 
 def render_charts(history: History) -> str:
     """Lines that have regressed come first, so they are never among those left out."""
-    lines = sorted(titled_lines(history), key=lambda titled: not titled[1].points[-1].regressed)[:MAX_CHARTS]
+    lines = sorted(titled_lines(history), key=lambda titled: _urgency(titled[1]))[:MAX_CHARTS]
     template = Environment(loader=PackageLoader("flipbench.results.history"), autoescape=True).get_template(
         "history.html"
     )
@@ -26,14 +26,14 @@ def render_charts(history: History) -> str:
     )
 
 
+def _urgency(line: Line) -> tuple[bool, bool]:
+    return not line.points[-1].regressed, not line.points[-1].suspected
+
+
 def _chart(title: str, line: Line) -> str:
     unit, scale = (
         (f"change in {line.metric}, %", 100) if line.baseline else _SCALES.get(base_of(line.metric), ("µs", 1))
     )
-    marks = [
-        (point.at, "; ".join(labels))
-        for point in line.points
-        if (labels := ["regressed", *point.marks] if point.regressed else point.marks)
-    ]
+    marks = [(point.at, "; ".join(labels)) for point in line.points if (labels := point_labels(point))]
     intervals = [(p.at, p.interval[0] * scale, p.interval[1] * scale) for p in line.points if p.interval]
     return trend_svg(title, unit, [(point.at, point.value * scale) for point in line.points], marks, intervals)

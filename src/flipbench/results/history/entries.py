@@ -33,6 +33,7 @@ class Level(NamedTuple):
     regressed: bool
     # How the figure was worked out, where releases differ in that. Only levels of one method can be compared.
     method: str = ""
+    suspected: bool = False
 
 
 class Entry(StoredModel):
@@ -60,19 +61,22 @@ def entry_of(result: Result, plan: Plan) -> Entry:
 
 def _levels(result: Result, plan: Plan) -> Iterator[Level]:
     regressed = {(r.workload, r.arm, r.baseline) for r in result.regressions}
+    suspected = {(r.workload, r.arm, r.baseline) for r in result.suspected}
     work = {(m.workload, m.arm): _work(plan, m.workload, m.arm) for m in result.measurements if _sound(m)}
     methods = {(m.workload, m.arm): _method(m) for m in result.measurements}
     for m in result.measurements:
         if m.value and (m.workload, m.arm) in work:
             key = LineKey(m.workload, m.arm, None, m.metric, work[m.workload, m.arm])
-            yield Level(key, m.value, m.interval, key[:3] in regressed, methods[m.workload, m.arm])
+            yield Level(
+                key, m.value, m.interval, key[:3] in regressed, methods[m.workload, m.arm], key[:3] in suspected
+            )
     for c in result.comparisons:
         sides = [work.get((c.workload, arm)) for arm in (c.arm, c.baseline)]
         if c.change is not None and c.change > -1 and all(sides) and not _has_error(c.findings):
             key = LineKey(c.workload, c.arm, c.baseline, c.metric, _digest(sides))
             interval = (c.interval[0] + 1, c.interval[1] + 1) if c.interval else None
             method = methods[c.workload, c.arm] or methods[c.workload, c.baseline]
-            yield Level(key, c.change + 1, interval, key[:3] in regressed, method)
+            yield Level(key, c.change + 1, interval, key[:3] in regressed, method, key[:3] in suspected)
 
 
 def _method(measurement: Measurement) -> str:

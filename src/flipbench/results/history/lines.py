@@ -1,5 +1,6 @@
 """A series as lines over time. Every field here is public, and stays in later releases."""
 
+from itertools import groupby
 from typing import NamedTuple
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from flipbench.core.models import StoredModel
 from flipbench.core.state.table import DamagedRow, Table
 from flipbench.results.history.entries import Level, LineKey
 from flipbench.results.history.series import SeriesStore
+from flipbench.results.history.shifts import find_shifts
 
 # Keeps a page near 1 MB.
 _PAGE_POINTS = 5000
@@ -23,7 +25,9 @@ class Point(StoredModel):
     value: float = Field(description="The metric, as in a result; on a comparison's line, the change.")
     interval: Interval | None
     regressed: bool
-    marks: list[str] = Field(description="What differs from the point before: the target, a version, the image.")
+    marks: list[str] = Field(description="What differs from the point before: the target, a version, the level.")
+    suspected: bool = Field(False, description="It may have regressed, on evidence too weak to fail the gate.")
+    shift: float | None = Field(None, description="On the first point of a new level: its change from the one before.")
 
 
 class Line(StoredModel):
@@ -79,7 +83,7 @@ def read_history(
 def _points(seen: list[_Seen]) -> list[Point]:
     points = []
     for before, now in zip([seen[0], *seen], seen, strict=False):
-        key, value, interval, regressed, _ = now.level
+        key, value, interval = now.level.key, now.level.value, now.level.interval
         less = 0 if key.baseline is None else 1
         points.append(
             Point(
@@ -87,11 +91,25 @@ def _points(seen: list[_Seen]) -> list[Point]:
                 at=now.at,
                 value=value - less,
                 interval=(interval[0] - less, interval[1] - less) if interval else None,
-                regressed=regressed,
+                regressed=now.level.regressed,
+                suspected=now.level.suspected,
                 marks=_marks(key, before, now),
             )
         )
+    for place, shift in _shifts(seen).items():
+        points[place].shift = shift
+        points[place].marks.append(f"level shifted {shift:+.0%}")
     return points
+
+
+def _shifts(seen: list[_Seen]) -> dict[int, float]:
+    """Returns the shifts by place. A figure that is worked out in a new way is a correction, and not a shift."""
+    shifts, first = {}, 0
+    for _, alike in groupby(seen, key=lambda each: each.level.method):
+        values = [each.level.value for each in alike]
+        shifts.update({first + place: shift for place, shift in find_shifts(values).items()})
+        first += len(values)
+    return shifts
 
 
 def _marks(key: LineKey, before: _Seen, now: _Seen) -> list[str]:

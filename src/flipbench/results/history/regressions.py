@@ -1,57 +1,64 @@
-"""A regression: two studies running, each worse than the median of the 20 before by three scaled MADs and the margin.
+"""The lines of a study that have regressed from their usual level, or may have. `levels` has the rules."""
 
-The median and MAD are of logarithms, and of the studies before both, so the first bad night cannot widen the limit
-for the second. One bad night alone is never an alert.
-"""
+from typing import NamedTuple
 
-import math
-from collections.abc import Sequence
-from statistics import median
-
-from flipbench.core.formats.metrics import Metric, format_metric, higher_is_better
+from flipbench.core.formats.metrics import format_metric
 from flipbench.core.formats.results import Regression
 from flipbench.results.history.entries import Entry, Level, LineKey
+from flipbench.results.history.levels import POINTS_NEEDED, already_reported, usual_if_regressed, usual_if_suspected
 from flipbench.results.history.series import SeriesStore
 
-WINDOW = 20
-# With fewer, the MAD says next to nothing about the noise.
-MIN_WINDOW = 5
-_MADS = 3
-# Makes the MAD of normal noise equal its standard deviation.
-_MAD_SCALE = 1.4826
 # How far back to look for a line that some studies of the series lack.
 _MAX_STUDIES = 100
+_REGRESSED = "The study before was worse than usual too. See what changed with `flipbench history`."
+_REPEATED = "An earlier study reported this drop. See what changed with `flipbench history`."
+_SUSPECTED = "This may be noise, so it does not fail the gate. Watch it with `flipbench history`."
 
 
-def usual_if_regressed(values: Sequence[float], metric: Metric, margin: float) -> float | None:
-    """The usual level, if the first two values have regressed from it. `values` are newest first."""
-    logs = [math.log(value) for value in values[2 : 2 + WINDOW]]
-    if len(logs) < MIN_WINDOW:
-        return None
-    centre = median(logs)
-    noise = _MADS * _MAD_SCALE * median(abs(each - centre) for each in logs)
-    usual, worse = math.exp(centre), -1 if higher_is_better(metric) else 1
-    beyond = (worse * math.log(value / usual) > noise and worse * (value / usual - 1) > margin for value in values[:2])
-    return usual if all(beyond) else None
+class Drops(NamedTuple):
+    regressed: list[Regression]
+    suspected: list[Regression]
 
 
-def find_regressions(series: SeriesStore, entry: Entry, margin: float) -> list[Regression]:
-    """Only earlier studies count, so the answer is the same whether or not the entry has been stored."""
-    values = {level.key: [level.value] for level in entry.levels}
-    methods = {level.key: level.method for level in entry.levels}
-    short: set[LineKey] = set(values)
-    for earlier in series.latest(_MAX_STUDIES if short else 0, before=entry.study):
+def find_drops(series: SeriesStore, entry: Entry, margin: float) -> Drops:
+    """Judges each line of a study. Only earlier studies count, so it is the same whether or not the entry is stored."""
+    drops = Drops([], [])
+    for key, line in _lines(series, entry).items():
+        if usual := usual_if_regressed(line.values, key.metric, margin):
+            repeated = already_reported(line.values, line.regressed, key.metric, margin)
+            regression = _regression(line.latest, usual, _REPEATED if repeated else _REGRESSED)
+            regression.repeated = repeated
+            drops.regressed.append(regression)
+        elif usual := usual_if_suspected(line.values, key.metric, margin):
+            drops.suspected.append(_regression(line.latest, usual, _SUSPECTED))
+    return drops
+
+
+class _RecentLine(NamedTuple):
+    latest: Level
+    # Both newest first.
+    values: list[float]
+    regressed: list[bool]
+
+
+def _lines(series: SeriesStore, entry: Entry) -> dict[LineKey, _RecentLine]:
+    """Returns each of the entry's lines, with as many earlier points of the same method as the rules use."""
+    lines = {level.key: _RecentLine(level, [level.value], [False]) for level in entry.levels}
+    short = set(lines)
+    if not short:
+        return lines
+    for earlier in series.latest(_MAX_STUDIES, before=entry.study):
         for level in earlier.levels:
-            if level.key in short and level.method == methods[level.key]:
-                values[level.key].append(level.value)
-        short = {key for key in short if len(values[key]) < WINDOW + 2}
+            if level.key in short and level.method == lines[level.key].latest.method:
+                lines[level.key].values.append(level.value)
+                lines[level.key].regressed.append(level.regressed)
+        short = {key for key in short if len(lines[key].values) < POINTS_NEEDED}
         if not short:
             break
-    found = ((level, usual_if_regressed(values[level.key], level.key.metric, margin)) for level in entry.levels)
-    return [_regression(level, usual) for level, usual in found if usual]
+    return lines
 
 
-def _regression(level: Level, usual: float) -> Regression:
+def _regression(level: Level, usual: float, advice: str) -> Regression:
     key, change = level.key, level.value / usual - 1
     if key.baseline is None:
         now, before = (format_metric(key.metric, value) for value in (level.value, usual))
@@ -59,7 +66,11 @@ def _regression(level: Level, usual: float) -> Regression:
     else:
         against = f"'{key.arm}' against '{key.baseline}'"
         said = f"On {key.workload}, {against} is {level.value - 1:+.0%} in {key.metric}, and usually {usual - 1:+.0%}"
-    message = f"{said}. The study before was worse than usual too. See what changed with `flipbench history`."
     return Regression(
-        workload=key.workload, arm=key.arm, baseline=key.baseline, metric=key.metric, change=change, message=message
+        workload=key.workload,
+        arm=key.arm,
+        baseline=key.baseline,
+        metric=key.metric,
+        change=change,
+        message=f"{said}. {advice}",
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from flipbench.core.formats.metrics import format_metric
-from flipbench.results.history.lines import History, Line
+from flipbench.results.history.lines import History, Line, Point
 
 _BARS = "▁▂▃▄▅▆▇█"
 # A line's bars span at least this share of its level, so that noise does not look like a trend.
@@ -24,13 +24,26 @@ def value_text(line: Line, value: float) -> str:
     return format_metric(line.metric, value) if line.baseline is None else f"{value:+.1%}"
 
 
+def point_labels(point: Point) -> list[str]:
+    """Returns all that is said of a point: whether it regressed or is suspected, and then its marks."""
+    if point.regressed:
+        return ["regressed", *point.marks]
+    if point.suspected:
+        return ["suspected", *point.marks]
+    return point.marks
+
+
 def history_text(history: History) -> Iterator[str]:
     for title, line in titled_lines(history):
         last = line.points[-1]
         yield title
         usual = value_text(line, median(point.value for point in line.points))
         figures = f"{value_text(line, last.value)} on {last.at[:10]}; median of {len(line.points)}: {usual}"
-        yield f"  {_bars(line)}  {figures}{'; REGRESSED' * last.regressed}"
+        if last.regressed:
+            figures += "; REGRESSED"
+        elif last.suspected:
+            figures += "; suspected"
+        yield f"  {_bars(line)}  {figures}"
         yield from (f"  {point.at[:10]}  {mark}" for point in line.points for mark in point.marks)
 
 

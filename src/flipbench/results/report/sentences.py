@@ -77,6 +77,7 @@ def _sentences(result: Result) -> list[_Sentence]:
         (_expectations(result), 1),
         (_cheapest(result), 2),
         (_regressions(result), 0),
+        (_suspected(result), 1),
     ]
     return [_Sentence(text, rank) for text, rank in ranked if text]
 
@@ -324,6 +325,20 @@ def _cheapest(result: Result) -> str:
     first = result.ranking[0]
     price = wording.dollars(first.monthly_usd)
     return f"The cheapest arm that meets every expectation is {quoted(first.arm)}, at about {price} a month."
+
+
+def _suspected(result: Result) -> str:
+    if not result.suspected:
+        return ""
+    first, rest = result.suspected[0], len(result.suspected) - 1
+    change = f"{METRIC_NAMES[first.metric]} {wording.signed(first.change)}"
+    against = f" against {quoted(first.baseline)}" if first.baseline else ""
+    text = (
+        f"{quoted(first.workload)} with {quoted(first.arm)}{against} may have regressed from its usual level ({change})"
+    )
+    if rest:
+        text += f", and so may {number(rest)} more"
+    return f"{text}; this does not fail the gate."
 
 
 def _regressions(result: Result) -> str:

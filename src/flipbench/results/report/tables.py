@@ -201,6 +201,11 @@ def regressions(result: Result) -> TextTable:
     return table("Regressions", ["Workload", "Arm", ">Change", "Against the history"], rows)
 
 
+def suspected(result: Result) -> TextTable:
+    rows = ([r.workload, r.arm, signed(r.change), r.message] for r in result.suspected)
+    return table("Suspected regressions", ["Workload", "Arm", ">Change", "Against the history"], rows)
+
+
 def prices(result: Result) -> TextTable:
     rows = ([m.workload, m.arm, wording.dollars(m.monthly_usd)] for m in result.measurements if m.monthly_usd)
     return table("Monthly price at the load measured", ["Workload", "Arm", ">A month"], rows)
@@ -215,4 +220,5 @@ def cost(result: Result) -> TextTable:
 
 def decisions(result: Result) -> list[TextTable]:
     """The tables that belong beside the verdicts, where the study has them."""
-    return [found for build in (diskmark, expectations, ranking, regressions) if (found := build(result)).rows]
+    builders = (diskmark, expectations, ranking, regressions, suspected)
+    return [found for build in builders if (found := build(result)).rows]

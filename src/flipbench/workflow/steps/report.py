@@ -5,7 +5,7 @@ from flipbench.core.state.records import Record
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.result import build_result
 from flipbench.results.history.entries import entry_of
-from flipbench.results.history.regressions import find_regressions
+from flipbench.results.history.regressions import find_drops
 from flipbench.results.history.series import SeriesStore
 from flipbench.results.report.html import render_html
 from flipbench.results.report.sentences import lead_sentence
@@ -25,7 +25,7 @@ def report(context: Context) -> Outcome:
     result = build_result(record, evidence)
     series = SeriesStore(context.world.table, record.series)
     if evidence.plan:
-        result.regressions = find_regressions(series, entry_of(result, evidence.plan), result.margin)
+        result.regressions, result.suspected = find_drops(series, entry_of(result, evidence.plan), result.margin)
         result.gate = "fail" if result.regressions else result.gate
     bundle.write(layout.RECORD, record.model_copy(update={"wake_token": None}))
     bundle.write(layout.RESULT, result, indent=1)

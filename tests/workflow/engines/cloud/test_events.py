@@ -18,6 +18,7 @@ from flipbench.workflow.steps.ending import CANCELLED, concluded
 from tests.api.front import STUDY, Front
 
 REGRESSION = Regression(workload="w", arm="a", metric="iops", change=-0.2, message="w under 'a' fell.")
+REPEATED = REGRESSION.model_copy(update={"repeated": True})
 
 
 class Ending:
@@ -62,6 +63,8 @@ def ending(aws, monkeypatch):
         ({}, [], []),
         ({"cause": CANCELLED}, [], []),
         ({"regressions": [REGRESSION]}, ["Regressed"], []),
+        ({"regressions": [REPEATED]}, [], []),
+        ({"regressions": [*[REPEATED] * 10, REGRESSION]}, ["Regressed"], []),
         ({"cause": "No capacity."}, ["Failed"], ["StudiesFailed"]),
         ({"started_at": 1}, ["Not Restored", "Failed"], ["NotRestored", "StudiesFailed", "NotRestored"]),
     ],
