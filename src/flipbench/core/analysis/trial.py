@@ -48,6 +48,7 @@ def summarize_trial(
         sync=sync,
         readings=readings_of(flows, sync),
         failure=next((outcome.failure for outcome in outcomes if outcome.failure), None),
+        findings=next((outcome.findings for outcome in outcomes if outcome.findings), []),
         depth_shares={d: sum(o.depth_shares.get(d, 0) for o in outcomes) / len(reports) for d in sorted(depths)},
         bytes_per_second=[*map(sum, zip_longest(*(r.bytes_per_second for r in reports), fillvalue=0.0))],
         job_cpu_share=max((o.job_cpu_share for o in outcomes if o.job_cpu_share is not None), default=None),

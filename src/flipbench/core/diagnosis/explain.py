@@ -14,6 +14,7 @@ from flipbench.core.diagnosis.server import Attribution, agrees
 from flipbench.core.diagnosis.steadiness import Steadiness
 from flipbench.core.diagnosis.tiering import tiering
 from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.metrics import higher_is_better
 from flipbench.core.formats.results import Comparison, Limit, Measurement, Result
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.planning.plan import Arm, Plan
@@ -173,6 +174,9 @@ def _capped(comparison: Comparison, baseline: _Explained, arm: _Explained, *, ma
     """A change beyond the margin was not hidden, whatever limit both sides met."""
     shown = comparison.verdict in ("better", "worse") and abs(comparison.change or 0) > margin
     names = {baseline.limit.name, arm.limit.name}
+    if names == {"offered-rate"} and higher_is_better(comparison.metric) and not shown:
+        message = "Both arms reached the rate that was offered, so their throughput says nothing of a cost."
+        return new_finding("capped", message, "Set metric: latency or p99, or remove the rate.")
     if shown or not (baseline.held and arm.held) or len(names - {"unknown"}) > 1:
         return None
     pairs = ((arm.load.bytes, baseline.load.bytes), (arm.load.iops, baseline.load.iops))

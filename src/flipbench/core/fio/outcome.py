@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flipbench.core.fio.jobs import RAMP
-from flipbench.core.fio.pacing import longest_gap_seconds
+from flipbench.core.fio.options import draws_block_sizes
+from flipbench.core.fio.pacing import longest_gap_seconds, offered_iops
 from flipbench.core.fio.syncs import sync_count, writes_and_syncs
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
@@ -17,6 +18,8 @@ from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
 _FULL_RUNTIME_SHARE = 0.9
 # fio's notes may come first. On Windows, lines end in CRLF.
 _DOCUMENT_START = re.compile(r'\{\s*"fio version"')
+# A job is short of its rate below this share of it, and by more than chance: so many standard deviations.
+_STARVED_SHARE, _STARVED_DEVIATIONS = 0.8, 5
 _OWN_TO_A_JOB = ("name", "filename", "filename_format", "offset", "stonewall", "rate", "rate_iops")
 
 
@@ -42,6 +45,7 @@ class FioOutcome:
     flows: dict[Direction, Flow] = field(default_factory=dict)
     sync: Flow | None = None
     failure: Finding | None = None
+    findings: list[Finding] = field(default_factory=list)
     # The share of I/Os issued at each depth ("1", "2", "4", ... ">=64"), averaged over the jobs.
     depth_shares: dict[str, float] = field(default_factory=dict)
     job_cpu_share: float | None = None
@@ -67,6 +71,8 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
     per_job = [FioJob(job, shared | job.get("job options", {}), _flows(job)) for job in reported]
     outcome = FioOutcome(failure=_failure(per_job, exit_code, said, jobs, runtime_seconds))
     outcome.flows, outcome.sync = total_of(per_job, document.get("fio version", ""))
+    if starved := _starved_job(per_job):
+        outcome.findings.append(starved)
     outcome.job_cpu_share = max(((job["usr_cpu"] + job["sys_cpu"]) / 100 for job in reported), default=None)
     for job in reported:
         for depth, percent in job["iodepth_level"].items():
@@ -112,6 +118,27 @@ def total_of(jobs: list[FioJob], fio_version: str) -> tuple[dict[Direction, Flow
         syncs.append(sync)
     flows = {direction: concurrent(found) for direction, found in parts.items() if found}
     return flows, concurrent(syncs) if syncs else None
+
+
+def _starved_job(jobs: list[FioJob]) -> Finding | None:
+    """Returns a finding if a job fell far short of its rate, where jobs of other kinds hide that in the total."""
+    rates = [offered_iops(job.options) for job in jobs]
+    if len({round(sum(each)) for each in rates}) < 2:
+        return None
+    for job, offered in zip(jobs, rates, strict=True):
+        if not job.flows or draws_block_sizes(dict(job.options)):
+            continue
+        # In a mix, one direction's cap holds the other back, so both must be short.
+        counts = [
+            (job.flows[direction].ios if direction in job.flows else 0, rate * job.seconds)
+            for direction, rate in zip(DIRECTIONS, offered, strict=False)
+            if rate
+        ]
+        short = (done < min(due * _STARVED_SHARE, due - _STARVED_DEVIATIONS * math.sqrt(due)) for done, due in counts)
+        if counts and all(short):
+            share = max(done / due for done, due in counts)
+            return new_finding("rate-not-reached", f"One job reached {share:.0%} of the rate that was offered to it.")
+    return None
 
 
 def _failure(
