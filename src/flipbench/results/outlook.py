@@ -11,7 +11,8 @@ from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.results import ArmFacts, WorkloadFacts
 from flipbench.core.models import StoredModel
-from flipbench.core.planning.extent import extent
+from flipbench.core.planning.blocks import TimeCase
+from flipbench.core.planning.extent import extent, rounds
 from flipbench.core.planning.plan import Plan
 from flipbench.core.plugins.prices import CostCase
 from flipbench.core.pricing.estimate import check_cost_limit, estimate
@@ -67,14 +68,14 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
             "If the server's zone cannot be found, all its traffic counts towards stop.max_cost_usd, as traffic "
             "between zones. If it is in this account, give its IPv4 address; otherwise allow for that in the limit."
         )
-    least, most = extent(plan, most=False), extent(plan, most=True)
+    least, most = extent(plan, TimeCase.BEST), extent(plan, TimeCase.WORST)
     return Outlook(
         name=plan.name,
         arms=[
             ArmFacts(**arm.model_dump(exclude={"target"}), target=plan.target_of(arm).describe()) for arm in plan.arms
         ],
         workloads=[WorkloadFacts(**workload.model_dump(exclude={"cells"})) for workload in plan.workloads],
-        rounds=Span(min=plan.looks[0], max=plan.looks[-1]),
+        rounds=Span(min=rounds(plan, TimeCase.BEST), max=rounds(plan, TimeCase.WORST)),
         trials=Span(min=least.trials, max=most.trials),
         seconds=_span(least.seconds, most.seconds, 1),
         preparing_seconds=_span(least.preparing_seconds, most.preparing_seconds, 1),

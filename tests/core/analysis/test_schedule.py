@@ -1,9 +1,15 @@
-from flipbench.core.planning.blocks import Block
+from flipbench.core.planning.blocks import Block, TimeCase
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.orders import trial_orders
 from tests.planned import planned, played
 
 EBS = {"kind": "ebs", "size": "100g"}
+
+
+def flipped(names):
+    """Arms that each need a flip."""
+    arms = [{"name": name, "settings": {"hook.mode": name}} for name in names]
+    return {"hooks": {"mode": {"get": "cat mode", "set": "echo $FLIPBENCH_VALUE > mode"}}, "arms": arms}
 
 
 def rounds_of(plan):
@@ -15,7 +21,7 @@ def rounds_of(plan):
 
 
 def test_each_even_round_mirrors_the_one_before_and_arms_share_their_order_of_workloads():
-    rounds = rounds_of(planned(arms=list("abcd"), workloads=[{"bs": ["4k", "8k", "16k"]}], stop={"rounds": 12}))
+    rounds = rounds_of(planned(**flipped("abcd"), workloads=[{"bs": ["4k", "8k", "16k"]}], stop={"rounds": 12}))
     orders = [[block.arm for block in blocks] for blocks in rounds]
     assert all(even == odd[::-1] for odd, even in zip(orders[::2], orders[1::2], strict=True))
     assert len({tuple(order) for order in orders[::2]}) > 2
@@ -32,7 +38,9 @@ def test_the_seed_fixes_the_order():
 
 
 def test_a_block_of_over_an_hour_is_split():
-    plan = planned(workloads=[{"bs": ["4k", "8k", "16k"]}], trial={"runtime": "20m"}, stop={"rounds": 1})
+    plan = planned(
+        **flipped("ab"), workloads=[{"bs": ["4k", "8k", "16k"]}], trial={"runtime": "20m"}, stop={"rounds": 1}
+    )
     assert [len(block.trials) for block in rounds_of(plan)[0]] == [2, 1, 2, 1]
 
 
@@ -45,7 +53,7 @@ def test_diagnosis_follows_the_verdicts_and_leaves_out_an_arm_that_was_the_same(
     def diagnosed(**keys):
         plan = planned(target=EBS, workloads=[{"name": "level"}, {"name": "slower"}], **keys)
         _, blocks, _ = played(plan, lambda w, arm, round: 50 if (w, arm) == ("slower", "b") else 100)
-        assert sum(len(block.trials) for block in blocks) >= extent(plan, most=False).trials
+        assert sum(len(block.trials) for block in blocks) >= extent(plan, TimeCase.BEST).trials
         return sorted((t.workload, t.arm) for block in blocks if block.kind == "diagnose" for t in block.trials)
 
     assert diagnosed() == [("level", "a"), ("slower", "a"), ("slower", "b")]

@@ -49,7 +49,7 @@ def test_noise_that_never_settles_is_undecided_and_says_how_many_rounds_would_do
 def test_a_decided_workload_stops_while_the_others_go_on():
     plan = planned(workloads=[{"name": "quiet"}, {"name": "noisy"}])
     comparisons, blocks, _ = played(
-        plan, lambda w, arm, round: 100 + (w == "noisy" and arm == "b") * 30 * (-1) ** round
+        plan, lambda w, arm, round: 100 + (w == "noisy" and arm == "b") * (30, -30, 5)[round % 3]
     )
     assert [(c.workload, c.rounds) for c in comparisons] == [("quiet", 4), ("noisy", 16)]
     assert sum(trial.workload == "quiet" for block in blocks for trial in block.trials) == 8

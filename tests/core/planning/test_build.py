@@ -2,7 +2,7 @@ import pytest
 
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.blocks import Block
-from flipbench.core.planning.build import looks_up_to
+from flipbench.core.planning.method import looks_up_to
 from flipbench.core.planning.orders import trial_orders
 from tests.planned import planned
 
@@ -119,7 +119,7 @@ def test_only_the_default_most_rounds_is_lowered_to_fit_a_limit():
         ({"arms": [{"name": "x", "fio": {"numjobs": [*range(1, 18)]}}]}, r"arms\[0\]: .*limit of 16 arms"),
         ({"workloads": [{"numjobs": [*range(1, 99)], "iodepth": [*range(1, 99)]}]}, "limit of 500 workloads"),
         ({**REMOTE, "clients": {"count": 101}}, r"clients\.count: .*1 to 100"),
-        ({**REMOTE, "stop": {"rounds": 200}}, "limit of 250 on AWS"),
+        ({**REMOTE, "stop": {"rounds": 4000}}, "limit of 250 on AWS"),
         ({"workloads": [{}, {}]}, r"workloads\[1\]: Duplicate workload"),
         ({"workloads": [{"size": "4k", "bs": "1m"}]}, r"workloads\[0\]\.size: .*Raise size"),
         ({"workloads": [{"rw": "read", "files": "fresh"}]}, r"workloads\[0\]\.files: "),

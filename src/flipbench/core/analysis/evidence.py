@@ -19,7 +19,8 @@ class Evidence:
     plan: Plan | None = None
     inventory: Inventory = field(default_factory=Inventory)
     server: ServerMetrics = field(default_factory=ServerMetrics)
-    # In time order. Their trials' histograms have been moved to `histograms`.
+    # In time order, each with one arm and round; those of one command share its name. Their trials'
+    # histograms have been moved to `histograms`.
     blocks: list[BlockSummary] = field(default_factory=list)
     # The trials whose figures are used: counted, proved and not failed.
     good: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
@@ -27,14 +28,23 @@ class Evidence:
     histograms: dict[tuple[str, str, Operation], Counter[int]] = field(default_factory=dict)
 
     def add(self, block: BlockSummary) -> None:
-        """Histograms are merged as blocks arrive, which keeps memory level however many trials there are."""
-        self.blocks.append(block)
+        """Takes in a block. Histograms are merged now, which keeps memory level however many trials there are."""
+        self.blocks += block.turns()
         for trial in block.trials:
             good = block.counts and block.proved and not trial.failure
             if block.counts:
+                self._drop_short_trials_before(trial)
                 (self.good if good else self.failed)[trial.workload, trial.arm].append(trial)
             for operation, flow in trial.operations.items():
                 if good and flow.histogram:
                     key = (trial.workload, trial.arm, operation)
                     self.histograms.setdefault(key, Counter()).update(flow.histogram)
                 flow.histogram = {}
+
+    def _drop_short_trials_before(self, trial: TrialSummary) -> None:
+        """A full-length trial that follows short ones means that those were found to mislead."""
+        key = (trial.workload, trial.arm)
+        earlier = self.good.get(key)
+        if earlier and earlier[-1].ramp_seconds is not None and trial.ramp_seconds is None:
+            earlier.clear()
+            self.histograms = {known: merged for known, merged in self.histograms.items() if known[:2] != key}

@@ -17,6 +17,8 @@ from flipbench.core.formats.trials import Reading
 # In at most this share of studies is any interval wrong.
 STUDY_ALPHA = 0.05
 _LARGEST_LOG = 50
+# With fewer rounds, the degree of freedom that the order term costs widens an interval by a quarter or more.
+_FEWEST_ROUNDS_FOR_ORDER = 8
 
 
 @dataclass
@@ -39,6 +41,23 @@ class Sample:
     @property
     def variance_of_mean(self) -> float:
         return max(self.squares / (self.count - 1), (self.resolution / 2) ** 2, 1e-24) / self.count
+
+
+@dataclass
+class OrderTerm:
+    """Running moments of each round's lag, beside its sample: how many trials the arm ran after its baseline."""
+
+    mean: float = 0.0
+    squares: float = 0.0
+    # Of the lags with the sample's logarithms.
+    products: float = 0.0
+
+    def add(self, lag: int, reading: Reading, sample: Sample) -> None:
+        """Takes in the lag of the reading that `sample` has just been given."""
+        step = lag - self.mean
+        self.mean += step / sample.count
+        self.squares += step * (lag - self.mean)
+        self.products += step * (math.log(reading.value) - sample.mean)
 
 
 class Estimate(NamedTuple):
@@ -67,6 +86,16 @@ def estimate(sample: Sample, alpha: float) -> Estimate:
     if sample.count < 2:
         return Estimate(sample.mean, None)
     return Estimate(sample.mean, t_quantile(alpha, sample.count - 1) * math.sqrt(sample.variance_of_mean))
+
+
+def estimate_with_order(sample: Sample, order: OrderTerm, alpha: float) -> Estimate:
+    """Returns the estimate at a lag of zero, from a straight line through the rounds, as a crossover trial does."""
+    if sample.count < _FEWEST_ROUNDS_FOR_ORDER or not order.squares:
+        return estimate(sample, alpha)
+    slope, degrees = order.products / order.squares, sample.count - 2
+    variance = max((sample.squares - slope * order.products) / degrees, (sample.resolution / 2) ** 2, 1e-24)
+    error = math.sqrt(variance * (1 / sample.count + order.mean**2 / order.squares))
+    return Estimate(sample.mean - slope * order.mean, t_quantile(alpha, degrees) * error)
 
 
 def welch(arm: Sample, baseline: Sample, alpha: float) -> Estimate:

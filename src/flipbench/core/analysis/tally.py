@@ -1,74 +1,39 @@
 """The questions that a study asks, and when each has been answered well enough to stop.
 
-The 5% that the study may be wrong is shared equally among its questions and its looks, so stopping
-early costs nothing that was not paid for. A study cut short between looks spends the share of the look
-that it never reached. The schedule and the final result both feed blocks through this one class, so
-the result always says what the schedule decided.
+The 5% that the study may be wrong, less the method's reserve, is shared equally among its questions and then among
+each one's looks, so stopping early costs nothing that was not paid for. A study cut short between looks spends the
+share of the look that it never reached. The schedule and the final result both feed blocks through this one class,
+so the result always says what the schedule decided.
 """
 
-from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.intervals import Estimate, Sample
+from flipbench.core.analysis.pilot import Pilot
+from flipbench.core.analysis.question import Observed, Question
+from flipbench.core.analysis.trial_length import TrialLength
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.flows import LAST_BIN_US
-from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Verdict
-from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
+from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.models import StoredModel, text_of
-from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.plan import Plan, Timing
 
-# A workload that has failed this often under one arm is given up.
-_MAX_FAILURES = 2
 # The earlier side of a comparison across phases cannot see the later, so it runs a fixed count.
 _EARLIER_SIDE_ROUNDS = 8
 
 
-@dataclass
-class Question:
-    """`paired` and `unpaired` compare two arms; `bound` checks an `expect`; `level` only measures."""
-
-    kind: Literal["paired", "unpaired", "bound", "level"]
-    workload: int
-    arm: int
-    metric: Metric
-    baseline: int | None = None
-    bound: int | None = None
-    sample: Sample = field(default_factory=Sample)
-    # The baseline's own readings, where `unpaired`.
-    baseline_sample: Sample | None = None
-    open: bool = True
-    invalid: bool = False
-    last_round: int = 0
-    # Each arm that failed or stalled, to the number of its trials that were lost.
-    failures: dict[int, int] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-
-    @property
-    def arms(self) -> tuple[int, ...]:
-        return (self.arm,) if self.baseline is None else (self.arm, self.baseline)
-
-    def note(self, finding: Finding) -> None:
-        if all(known.code != finding.code for known in self.findings):
-            self.findings.append(finding)
-
-
-@dataclass
-class _Observed:
-    workload: int
-    arm: int
-    readings: dict[Metric, Reading]
-    failure: Finding | None
-
-
 class Tally(StoredModel):
     questions: list[Question]
+    # The chance of a wrong interval, for one question at one of the plan's looks.
     alpha: float
     phase: int = 0
     round: int = 0
     # This round's trials, until it closes.
-    observed: list[_Observed] = []
+    observed: list[Observed] = []
+    last_arm: int | None = None
+    # By workload, where `runtime: auto` may shorten its trials.
+    lengths: dict[int, TrialLength] = {}
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
@@ -80,61 +45,117 @@ class Tally(StoredModel):
                     question = Question("paired", w, a, workload.metric, baseline)
                     if plan.arms[baseline].phase != arm.phase:
                         question.kind, question.baseline_sample = "unpaired", Sample()
+                    else:
+                        question.start_pairing(plan.method)
                     questions.append(question)
                 questions += (Question("bound", w, a, b.metric, bound=n) for n, b in enumerate(workload.bounds))
             if len(plan.arms) == 1:
                 questions.append(Question("level", w, 0, workload.metric))
-        return cls(questions=questions, alpha=intervals.STUDY_ALPHA / len(questions) / len(plan.looks))
+        planned_alpha = intervals.STUDY_ALPHA * (1 - plan.method.reserved_share)
+        return cls(
+            questions=questions,
+            alpha=planned_alpha / len(questions) / len(plan.looks),
+            lengths={w: TrialLength(w) for w, workload in enumerate(plan.workloads) if workload.short_trials},
+        )
 
     def add(self, plan: Plan, block: BlockSummary) -> None:
-        if not block.counts:
-            return
-        if (block.phase, block.round) != (self.phase, self.round):
-            self.close_round(plan)
-            self.phase, self.round = block.phase, block.round
+        """Takes in a block of one arm and one round."""
         arm = plan.arm_numbers[block.arm]
-        for trial in block.trials:
-            workload = plan.workload_numbers[trial.workload]
-            self.observed.append(_Observed(workload, arm, trial.readings, _failure(block, trial)))
+        if block.kind == "pilot" and not block.abandoned:
+            self.close_round(plan)
+            for trial in block.trials:
+                self._add_pilot(plan, arm, trial, block.proved)
+        elif block.counts:
+            if (block.phase, block.round) != (self.phase, self.round):
+                self.close_round(plan)
+                self.phase, self.round = block.phase, block.round
+            for trial in block.trials:
+                workload, failure = plan.workload_numbers[trial.workload], _failure(block, trial)
+                self.observed.append(
+                    Observed(workload, arm, trial.readings, failure, len(self.observed), self.last_arm)
+                )
+                self.last_arm = arm
+        if block.trials and not block.abandoned:
+            self.last_arm = arm
 
     def close_round(self, plan: Plan) -> None:
         """Pairs up the round's trials and, at a look, closes the questions that are answered."""
+        if not self.observed:
+            return
         observed = {(trial.workload, trial.arm): trial for trial in self.observed}
         self.observed = []
-        if observed:
-            for question in self.questions:
-                if not question.open:
-                    continue
-                arms = self._arms_needed(plan, question, self.phase)
-                trials = [observed[key] for arm in arms if (key := (question.workload, arm)) in observed]
-                usable = [self._screen(question, trial) for trial in trials]
-                if trials and len(trials) == len(arms) and all(usable):
-                    self._count(question, trials)
-                if question.invalid or (trials and self.round in plan.looks and self._answered(plan, question)):
+        for trial in observed.values():
+            length, metric = self.lengths.get(trial.workload), plan.workloads[trial.workload].metric
+            if length and length.short and not trial.failure and metric in trial.readings:
+                length.add_short(trial.arm, trial.readings[metric])
+        due: dict[int, list[Question]] = {}
+        for question in self.questions:
+            arms = self._arms_needed(plan, question, self.phase) if question.open else []
+            if trials := [observed[key] for arm in arms if (key := (question.workload, arm)) in observed]:
+                question.add_round(trials, len(arms), self.round)
+                if question.invalid:
                     question.open = False
+                elif self.round in (question.looks or plan.looks):
+                    due.setdefault(question.workload, []).append(question)
+        for workload, questions in due.items():
+            self._look(plan, workload, questions)
 
-    def wanted(self, plan: Plan, phase: int) -> dict[int, set[int]]:
-        """For each arm of a phase, the workloads that an open question still needs."""
+    def wanted(self, plan: Plan, phase: int, after_round: int = 0) -> dict[int, set[int]]:
+        """Returns, for each arm of a phase, the workloads that an open question needs after that round."""
         wanted: dict[int, set[int]] = {}
         for question in self.questions:
-            if question.open:
+            if question.open and (question.looks or plan.looks)[-1] > after_round:
                 for arm in self._arms_needed(plan, question, phase):
                     wanted.setdefault(arm, set()).add(question.workload)
         return wanted
 
+    def next_look(self, plan: Plan, phase: int, after_round: int) -> int | None:
+        """Returns the first later round after which any open question is looked at, or None if none will be."""
+        asking = (q for q in self.questions if q.open and self._arms_needed(plan, q, phase))
+        return min((look for q in asking for look in q.looks or plan.looks if look > after_round), default=None)
+
+    def pilots_wanted(self) -> dict[int, set[int]]:
+        """Returns, for each arm, the workloads that need a pilot before they go on."""
+        wanted: dict[int, set[int]] = {}
+        for question in self.questions:
+            length = self.lengths.get(question.workload)
+            if question.open and length and length.needs_pilot:
+                for arm in question.arms:
+                    wanted.setdefault(arm, set()).add(question.workload)
+        return wanted
+
+    def short_timings(self) -> dict[int, Timing]:
+        """Returns the timing of each workload whose trials are short."""
+        return {workload: length.short.timing for workload, length in self.lengths.items() if length.short}
+
+    def reopen(self, plan: Plan, question: Question, looks: list[int], times_before: int) -> None:
+        """Gives a question more looks after the planned end, paid for from the method's reserve.
+
+        `looks` are round numbers. The first reopening spends half of the question's reserve, the second a quarter,
+        and so on, so that any number of them keep the promise.
+        """
+        reserve = intervals.STUDY_ALPHA * plan.method.reserved_share / len(self.questions)
+        question.open, question.looks = True, looks
+        question.alpha = reserve / 2 ** (times_before + 1) / len(looks)
+
+    def alpha_of(self, question: Question) -> float:
+        return question.alpha or self.alpha
+
     def estimate(self, question: Question) -> Estimate | None:
-        """None where there is nothing to claim."""
-        other = question.baseline_sample
-        if question.invalid or not question.sample.count or (other and not other.count):
-            return None
-        if other:
-            return intervals.welch(question.sample, other, self.alpha)
-        return intervals.estimate(question.sample, self.alpha)
+        """Returns None where there is nothing to claim."""
+        return question.estimate(self.alpha_of(question))
+
+    def trusts_length(self, plan: Plan, question: Question) -> bool:
+        """Returns False for a study that ended while its short trials were in doubt."""
+        length = self.lengths.get(question.workload)
+        return not (question.open and length) or length.trusted(plan, [*question.arms])
 
     def verdict(self, plan: Plan, question: Question) -> Verdict:
         """A failed trial may be the stall that matters, so a side that had one is never cleared by the rest."""
         if question.invalid:
             return "invalid"
+        if question.spoiling_carry_over(plan.margin) or not self.trusts_length(plan, question):
+            return "undecided"
         found = self.estimate(question)
         verdict = intervals.verdict(found and found.changes, question.metric, plan.margin)
         if question.arm in question.failures and verdict in ("same", "better"):
@@ -179,32 +200,50 @@ class Tally(StoredModel):
     def _awaits_later_phase(plan: Plan, question: Question, phase: int) -> bool:
         return question.kind == "unpaired" and any(plan.arms[arm].phase > phase for arm in question.arms)
 
-    @staticmethod
-    def _screen(question: Question, trial: _Observed) -> bool:
-        failure = trial.failure
-        if not failure and question.metric not in trial.readings:
-            failure = new_finding("no-io", f"fio reported no {question.metric} for a trial.")
-        if failure:
-            question.note(failure)
-            failures = question.failures[trial.arm] = question.failures.get(trial.arm, 0) + 1
-            question.invalid |= failure.code == "setting-not-proved" or failures >= _MAX_FAILURES
-        elif question.metric in ("p99", "p99.9") and trial.readings[question.metric].value >= LAST_BIN_US:
-            # The reading is used, since it is slow, but it is only a lower bound.
-            question.note(
-                new_finding("outlier", f"A trial's {question.metric} was 17 s or more, where fio's scale ends.")
-            )
-            question.failures.setdefault(trial.arm, 0)
-        return not failure
+    def _add_pilot(self, plan: Plan, arm: int, trial: TrialSummary, proved: bool) -> None:
+        number = plan.workload_numbers[trial.workload]
+        workload, length = plan.workloads[number], self.lengths[number]
+        if length.full_length:
+            return
+        questions = [question for question in self.questions if question.workload == number and question.open]
+        pilot = Pilot(trial, workload.metric, workload.cells[arm].ramp_seconds) if proved else None
+        was_short = length.short is not None
+        if not length.add_pilot(plan, arm, pilot, _arms_of(questions)):
+            return
+        if was_short:
+            # The look that asked for this pilot is taken up again.
+            self._look(plan, number, questions)
+        elif length.short:
+            looks = plan.short_looks(length.short)
+            for question in questions:
+                question.looks, question.alpha = looks, self.alpha * len(plan.looks) / len(looks)
 
-    def _count(self, question: Question, trials: list[_Observed]) -> None:
-        own, *other = (trial.readings[question.metric] for trial in trials)
-        if other:
-            question.sample.add(Reading(own.value / other[0].value, max(own.resolution, other[0].resolution)))
-        elif question.baseline_sample and trials[0].arm == question.baseline:
-            question.baseline_sample.add(own)
-        else:
-            question.sample.add(own)
-        question.last_round = self.round
+    def _look(self, plan: Plan, workload: int, questions: list[Question]) -> None:
+        """Closes those of a workload's questions that are answered, unless its short trials are in doubt."""
+        spoilt = [question for question in questions if question.spoiling_carry_over(plan.margin)]
+        length = self.lengths.get(workload)
+        if length and length.shorts:
+            if spoilt:
+                length.use_full_length("an arm slowed the short trial after it")
+            elif length.short:
+                length.check(plan, _arms_of(questions))
+            if length.full_length:
+                self._start_again(plan, workload)
+                return
+            if length.needs_pilot:
+                return
+        for question in questions:
+            # What looks like carry-over may yet turn out to be chance.
+            if question not in spoilt and self._answered(plan, question):
+                question.open = False
+
+    def _start_again(self, plan: Plan, workload: int) -> None:
+        """Drops a workload's short trials, and with them every verdict that they gave."""
+        self.lengths[workload].shorts = {}
+        for question in self.questions:
+            if question.workload == workload:
+                question.start_pairing(plan.method)
+                question.looks, question.alpha = [self.round + look for look in plan.looks], None
 
     def _answered(self, plan: Plan, question: Question) -> bool:
         found = self.estimate(question)
@@ -220,6 +259,10 @@ class Tally(StoredModel):
             return half_width <= (plan.precision or plan.margin)
         precision = plan.precision or max(plan.margin, abs(found.ratio - 1) / 3)
         return verdict != "undecided" and half_width <= precision
+
+
+def _arms_of(questions: list[Question]) -> list[int]:
+    return sorted({arm for question in questions for arm in question.arms})
 
 
 def _failure(block: BlockSummary, trial: TrialSummary) -> Finding | None:

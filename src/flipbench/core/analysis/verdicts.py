@@ -1,7 +1,8 @@
 """A tally's questions as the comparisons and expectations of a result."""
 
 from flipbench.core.analysis import intervals
-from flipbench.core.analysis.tally import Question, Tally
+from flipbench.core.analysis.question import Question
+from flipbench.core.analysis.tally import Tally
 from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.results import Comparison, Expectation, Result
 from flipbench.core.planning.plan import Plan
@@ -47,7 +48,7 @@ def _comparison(plan: Plan, tally: Tally, question: Question, baseline: int) -> 
         verdict = "invalid"
     more = None
     if found and verdict == "undecided" and not question.failures:
-        more = intervals.rounds_to_decide(found, rounds, tally.alpha, plan.margin)
+        more = intervals.rounds_to_decide(found, rounds, tally.alpha_of(question), plan.margin)
     return Comparison(
         workload=plan.workloads[question.workload].name,
         baseline=plan.arms[baseline].name,

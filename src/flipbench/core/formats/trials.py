@@ -1,5 +1,6 @@
 """What was measured: a summary per block, holding its trials and its proofs."""
 
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from flipbench.core.formats.findings import Finding
@@ -8,7 +9,9 @@ from flipbench.core.formats.metrics import METRICS, Metric, base_of, operation_o
 from flipbench.core.formats.tasks import ClientLoad, ClientReport
 from flipbench.core.models import StoredModel, Value
 
-BlockKind = Literal["prepare", "soak", "warmup", "counted", "diagnose"]
+BlockKind = Literal["prepare", "soak", "warmup", "pilot", "counted", "diagnose"]
+# A pilot trial's throughput is logged in steps of this length.
+PILOT_LOG_SECONDS = 0.25
 
 
 class Reading(NamedTuple):
@@ -37,8 +40,13 @@ class TrialSummary(StoredModel):
     depth_shares: dict[str, float] = {}
     # The busiest fio job's own share of a core.
     job_cpu_share: float | None = None
+    # One figure a second or, in a pilot, one every PILOT_LOG_SECONDS.
     bytes_per_second: list[float] = []
     loads: list[ClientLoad] = []
+    # Only where it is not its block's.
+    round: int | None = None
+    # Only where it is not its cell's: in a pilot, and in a short trial.
+    ramp_seconds: float | None = None
 
     @property
     def operations(self) -> dict[Operation, Flow]:
@@ -67,6 +75,8 @@ class TierUse(StoredModel):
 
 
 class BlockSummary(StoredModel):
+    """What one command measured. Where arms took turns in it, `arm` and `round` are those of its first trial."""
+
     # Its folder under `blocks/`.
     name: str
     kind: BlockKind
@@ -88,6 +98,15 @@ class BlockSummary(StoredModel):
     @property
     def proved(self) -> bool:
         return all(proof.proved for proof in self.proofs)
+
+    def turns(self) -> list["BlockSummary"]:
+        """Returns it in parts that each have one arm and one round, in time order."""
+        if all(trial.arm == self.arm and trial.round is None for trial in self.trials):
+            return [self]
+        return [
+            self.model_copy(update={"arm": arm, "round": round_number, "trials": list(trials)})
+            for (arm, round_number), trials in groupby(self.trials, lambda t: (t.arm, t.round or self.round))
+        ]
 
 
 def readings_of(flows: dict[Direction, Flow], sync: Flow | None = None) -> dict[Metric, Reading]:

@@ -1,12 +1,14 @@
-"""Blocks: what one command to the clients does, and how long it takes."""
+"""Blocks: trials that run one after another under one arm, and how long they take."""
 
 import math
 from collections.abc import Iterable
+from enum import Enum
+from typing import TypeVar
 
 from flipbench.core import units
 from flipbench.core.formats.trials import BlockKind
 from flipbench.core.models import StoredModel
-from flipbench.core.planning.plan import Cell, Plan
+from flipbench.core.planning.plan import Cell, Plan, Timing
 
 # An hour, less room to connect and to hand in results.
 LONGEST_BLOCK_SECONDS = 3300
@@ -19,6 +21,17 @@ DIAGNOSIS_RUNTIME_SECONDS = 60 + 2 * MINUTE_MARGIN_SECONDS
 # Speeds to assume where only the bytes are known.
 FAST_BYTES_PER_SECOND = units.GIB
 SLOW_BYTES_PER_SECOND = 32 * units.MIB
+T = TypeVar("T")
+
+
+class TimeCase(Enum):
+    """Which end of an estimate: fast storage and the first look, or slow storage and the last."""
+
+    BEST = "best"
+    WORST = "worst"
+
+    def pick(self, best: T, worst: T) -> T:
+        return best if self is TimeCase.BEST else worst
 
 
 class Block(StoredModel):
@@ -29,6 +42,27 @@ class Block(StoredModel):
     workloads: list[int] = []
     # In place of each workload's own, for a soak or a diagnosis.
     runtime_seconds: float | None = None
+    # By workload, where its trials are short ones.
+    timings: dict[int, Timing] = {}
+
+
+def cell_of(plan: Plan, block: Block, workload: int) -> Cell:
+    """Returns a workload's cell, with the ramp and the run time that it has in this block."""
+    cell = plan.workloads[workload].cells[block.arm]
+    ramp_seconds, runtime_seconds = _timing(cell, block, workload)
+    if (ramp_seconds, runtime_seconds) == (cell.ramp_seconds, cell.runtime_seconds):
+        return cell
+    jobs = cell.jobs
+    if ramp_seconds != cell.ramp_seconds:
+        jobs = [job | {"ramp_time": units.fio_duration(ramp_seconds)} for job in jobs]
+    return cell.model_copy(update={"jobs": jobs, "ramp_seconds": ramp_seconds, "runtime_seconds": runtime_seconds})
+
+
+def _timing(cell: Cell, block: Block, workload: int) -> tuple[float, float | None]:
+    if block.kind == "pilot":
+        # fio logs nothing during a ramp, and the start is what a pilot is there to see.
+        return 0, cell.ramp_seconds + (cell.runtime_seconds or 0)
+    return block.timings.get(workload) or (cell.ramp_seconds, block.runtime_seconds or cell.runtime_seconds)
 
 
 def trial_bytes(cell: Cell) -> int:
@@ -36,37 +70,44 @@ def trial_bytes(cell: Cell) -> int:
     return sum(units.parse_size(job.get("io_size", job["size"])) * int(job["numjobs"]) for job in cell.jobs)
 
 
-def trial_seconds(plan: Plan, block: Block, workload: int, most: bool = False) -> float:
-    """From the start of one trial's pause to the start of the next one's."""
+def trial_seconds(plan: Plan, block: Block, workload: int, case: TimeCase = TimeCase.BEST) -> float:
+    """Returns the time from the start of one trial's pause to the start of the next one's."""
     cell = plan.workloads[workload].cells[block.arm]
-    runtime = block.runtime_seconds or cell.runtime_seconds
+    ramp_seconds, runtime = _timing(cell, block, workload)
     if runtime is None:
-        runtime = trial_bytes(cell) / (SLOW_BYTES_PER_SECOND if most else FAST_BYTES_PER_SECOND)
-    seconds = cell.pause_seconds + cell.ramp_seconds + runtime
+        runtime = trial_bytes(cell) / case.pick(FAST_BYTES_PER_SECOND, SLOW_BYTES_PER_SECOND)
+    seconds = cell.pause_seconds + ramp_seconds + runtime
     if block.kind == "diagnose":
         return math.ceil((seconds + SLACK_SECONDS) / 60) * 60
     return seconds + (SLACK_SECONDS if plan.arms[block.arm].clients > 1 else FIO_START_SECONDS)
 
 
-def block_seconds(plan: Plan, block: Block, most: bool = False) -> float:
-    return sum(trial_seconds(plan, block, workload, most) for workload in block.workloads)
+def block_seconds(plan: Plan, block: Block, case: TimeCase = TimeCase.BEST) -> float:
+    return sum(trial_seconds(plan, block, workload, case) for workload in block.workloads)
+
+
+def room_needed(plan: Plan, block: Block, workload: int) -> float:
+    """Returns the most of a command's time that a trial takes. One after which all must wait takes it all."""
+    unknown_end = plan.workloads[workload].cells[block.arm].runtime_seconds is None
+    if plan.settle or (unknown_end and plan.arms[block.arm].clients > 1):
+        return math.inf
+    return trial_seconds(plan, block, workload, TimeCase.WORST)
 
 
 def split(plan: Plan, block: Block) -> list[Block]:
-    """Parts of at most an hour. A trial after which all must wait is a part by itself."""
-    parts: list[Block] = []
+    """Returns a block in parts of at most an hour."""
+    parts: list[list[int]] = []
     filled = math.inf
     for workload in block.workloads:
-        seconds = trial_seconds(plan, block, workload, most=True)
-        unknown_end = plan.workloads[workload].cells[block.arm].runtime_seconds is None
-        if plan.settle or (unknown_end and plan.arms[block.arm].clients > 1):
-            seconds = math.inf
+        seconds = room_needed(plan, block, workload)
         if filled + seconds > LONGEST_BLOCK_SECONDS:
-            parts.append(block.model_copy(update={"workloads": []}))
+            parts.append([])
             filled = 0
-        parts[-1].workloads.append(workload)
+        parts[-1].append(workload)
         filled += seconds
-    return parts
+    if len(parts) == 1:
+        return [block]
+    return [block.model_copy(update={"workloads": workloads}) for workloads in parts]
 
 
 def preparing_blocks(plan: Plan, phase: int, fleets: Iterable[int] | None = None) -> list[Block]:

@@ -6,12 +6,15 @@ from typing import TypeVar
 from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.arms import ResolvedArm, resolve_arms
+from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.cells import plan_workload
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.files import plan_files
+from flipbench.core.planning.method import CURRENT_METHOD, looks_up_to
 from flipbench.core.planning.notices import option_notices, trial_notices
 from flipbench.core.planning.plan import Arm, Plan, StudyResources
 from flipbench.core.planning.rates import pacing_notices
+from flipbench.core.planning.short_trials import plan_short_trials
 from flipbench.core.plugins.setting_registry import setting_named
 from flipbench.core.study.clients import MAX_CLIENTS, Clients
 from flipbench.core.study.model import Study
@@ -58,6 +61,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         max_seconds=study.stop.max_time,
         max_cost_usd=study.stop.max_cost_usd,
         notices=[notice for notice in dict.fromkeys(notices) if notice],
+        method=CURRENT_METHOD,
     )
     plan.notices.extend(option_notices([cell for workload in workloads for cell in workload.cells]))
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
@@ -65,12 +69,6 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     _refuse_too_small(plan)
     _keep_within_limits(study, plan)
     return plan
-
-
-def looks_up_to(max_rounds: int) -> list[int]:
-    """4, 6, 8, 12, 16, 24, 32 and so on. All are even, so every look follows a whole mirrored pair."""
-    series = (base * 2**power for power in range(max_rounds.bit_length()) for base in (4, 6))
-    return [*(look for look in series if look < max_rounds), max_rounds]
 
 
 def _refuse_mixed(study: Study, arms: list[ResolvedArm]) -> None:
@@ -147,6 +145,8 @@ def _refuse_too_small(plan: Plan) -> None:
 
 def _keep_within_limits(study: Study, plan: Plan) -> None:
     stated = [key for key in ("rounds", "max_rounds") if key in study.stop.model_fields_set]
+    plan_short_trials(plan, plan.looks[-1] if stated else None)
+    _limit_short_rounds(plan)
     usual_rounds, reason = plan.looks[-1], ""
     while passed := _limit_passed(plan):
         if stated or plan.looks[-1] <= 4:
@@ -157,8 +157,22 @@ def _keep_within_limits(study: Study, plan: Plan) -> None:
         plan.notices.append(f"stop.max_rounds is {plan.looks[-1]}: {usual_rounds} may need {reason}.")
 
 
+def _limit_short_rounds(plan: Plan) -> None:
+    """Cuts the rounds of short trials to fit the limits, and drops short trials where too few rounds would be left."""
+    trials = [trial for workload in plan.workloads for trial in workload.short_trials]
+    while trials and (passed := _limit_passed(plan)):
+        rounds = max(trial.max_rounds for trial in trials) * 9 // 20 * 2
+        if rounds < plan.looks[-1]:
+            for workload in plan.workloads:
+                workload.short_trials = []
+            plan.notices.append(f"Trials keep their full length: short ones may need {passed}.")
+            return
+        for trial in trials:
+            trial.max_rounds = min(trial.max_rounds, rounds)
+
+
 def _limit_passed(plan: Plan) -> str | None:
-    most = extent(plan, most=True)
+    most = extent(plan, TimeCase.WORST)
     if most.fio_runs > MAX_FIO_RUNS:
         return f"{most.fio_runs:,} fio runs, over the limit of {MAX_FIO_RUNS:,}"
     if plan.rig.remote and most.blocks > MAX_REMOTE_BLOCKS:

@@ -1,4 +1,4 @@
-"""A block as the runner's orders: job files, seeds and agreed start times."""
+"""A command's blocks as the runner's orders: job files, seeds and agreed start times."""
 
 import hashlib
 import math
@@ -20,14 +20,24 @@ _CRAWL_BYTES_PER_SECOND = 128 * units.KIB
 _LONGEST_TRIAL_SECONDS = 12 * 3600
 
 
+def trials_of(command: list[Block]) -> list[tuple[str, Block, int]]:
+    """Returns each trial of a command, in order: its name, its block and its workload."""
+    trials = [(block, workload) for block in command for workload in block.workloads]
+    return [(f"trial-{number:03}", block, workload) for number, (block, workload) in enumerate(trials)]
+
+
 def trial_orders(plan: Plan, block: Block, name: str, earliest: float) -> list[TrialOrder]:
-    """`earliest` is when every client should be connected and ready."""
-    arm = plan.arms[block.arm]
+    """Returns the orders of a block that is a command by itself."""
+    return command_orders(plan, [block], name, earliest)
+
+
+def command_orders(plan: Plan, command: list[Block], name: str, earliest: float) -> list[TrialOrder]:
+    """Returns an order for each trial. `earliest` is when every client should be connected and ready."""
     orders = []
-    for number, workload in enumerate(block.workloads):
-        cell = plan.workloads[workload].cells[block.arm]
+    for number, (trial_name, block, workload) in enumerate(trials_of(command)):
+        arm, cell = plan.arms[block.arm], blocks.cell_of(plan, block, workload)
         placed = list(place_jobs(cell, arm.file_set))
-        runtime = block.runtime_seconds or cell.runtime_seconds
+        runtime = cell.runtime_seconds
         timing: Options = {"time_based": 1, "runtime": units.fio_duration(runtime)} if runtime else {}
         start_at = earliest + cell.pause_seconds
         if block.kind == "diagnose":
@@ -37,7 +47,7 @@ def trial_orders(plan: Plan, block: Block, name: str, earliest: float) -> list[T
         seed = hashlib.sha256(f"{plan.seed} {name} {number}".encode()).digest()
         orders.append(
             TrialOrder(
-                name=f"trial-{number:03}",
+                name=trial_name,
                 job=_job_file(cell, [job.options | timing for job in placed], ramps_apart(plan.workloads[workload])),
                 seed=int.from_bytes(seed[:4]) >> 2,
                 ramp_seconds=cell.ramp_seconds,

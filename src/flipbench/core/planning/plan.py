@@ -1,11 +1,13 @@
 """A study with every list multiplied out and every default filled in. It is kept as `plan.json`."""
 
 from functools import cached_property
+from typing import NamedTuple
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.models import Options, StoredModel, Value
+from flipbench.core.planning.method import Method, looks_up_to
 from flipbench.core.plugins.setting import Setting
 from flipbench.core.plugins.setting_registry import setting_named
 from flipbench.core.plugins.target import Target
@@ -13,6 +15,9 @@ from flipbench.core.plugins.target_registry import parse_target
 from flipbench.core.study.clients import Clients
 from flipbench.core.study.model import Hook
 from flipbench.core.study.workloads import Bound
+
+# Fewer short trials say too little of their own noise to be held against a pilot.
+_FIRST_SHORT_LOOK = 8
 
 
 class StudyResources(StoredModel):
@@ -61,6 +66,18 @@ class Arm(StoredModel):
     file_set: int
 
 
+class Timing(NamedTuple):
+    ramp_seconds: float
+    runtime_seconds: float
+
+
+class ShortTrial(StoredModel):
+    """A length that `runtime: auto` may choose, and the most rounds of it."""
+
+    timing: Timing
+    max_rounds: int
+
+
 class Cell(StoredModel):
     """One workload under one arm, for one client."""
 
@@ -85,6 +102,9 @@ class Workload(StoredModel):
     bounds: list[Bound]
     # By arm.
     cells: list[Cell]
+    # Whether its `runtime` is `auto`. Its cells then have the full length, and these are the others, shortest first.
+    auto: bool = False
+    short_trials: list[ShortTrial] = []
 
 
 class Pool(StoredModel):
@@ -129,6 +149,7 @@ class Plan(StoredModel):
     max_seconds: float | None
     max_cost_usd: float
     notices: list[str]
+    method: Method = Field(default_factory=Method)
 
     @cached_property
     def arm_numbers(self) -> dict[str, int]:
@@ -141,6 +162,12 @@ class Plan(StoredModel):
     @property
     def phases(self) -> int:
         return max(arm.phase for arm in self.arms) + 1
+
+    def short_looks(self, trial: ShortTrial) -> list[int]:
+        """Returns what stands in place of `looks` for short trials."""
+        if len(self.looks) == 1:
+            return [trial.max_rounds]
+        return [look for look in looks_up_to(trial.max_rounds) if look >= min(_FIRST_SHORT_LOOK, trial.max_rounds)]
 
     def cell(self, workload: str, arm: str) -> Cell:
         return self.workloads[self.workload_numbers[workload]].cells[self.arm_numbers[arm]]

@@ -47,7 +47,8 @@ def metered_in(rates: Rates, block: BlockSummary) -> CostLines:
                 write.bytes if write else 0,
             )
             seconds = max((flow.seconds for flow in trial.flows.values()), default=1)
-            add(lines, rates.metered(arm, cell, moved.times(1 + cell.ramp_seconds / seconds), CostCase.ACTUAL))
+            ramp_seconds = cell.ramp_seconds if trial.ramp_seconds is None else trial.ramp_seconds
+            add(lines, rates.metered(arm, cell, moved.times(1 + ramp_seconds / seconds), CostCase.ACTUAL))
     return lines
 
 
@@ -69,7 +70,7 @@ def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: flo
         counted = setup.storage.counted_usd(evidence.server.series, rates.tariff) if setup.storage else {}
         lines |= {item: usd for item, usd in counted.items() if item in lines}
     fio_runs = sum(len(block.trials) * max(len(block.clients), 1) for block in evidence.blocks)
-    return lines | {WORKFLOW: workflow_usd(len(evidence.blocks), fio_runs)}
+    return lines | {WORKFLOW: workflow_usd(len({block.name for block in evidence.blocks}), fio_runs)}
 
 
 def _ranking(measurements: list[Measurement]) -> list[Choice]:

@@ -4,6 +4,7 @@ from flipbench.core.diagnosis import forecast
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.planning import blocks
+from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.extent import Extent, extent
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.plugins.load import Load
@@ -14,17 +15,18 @@ from flipbench.core.units import MIB
 
 def estimate(rates: Rates, case: CostCase) -> CostLines:
     """Returns what the plan costs in the best or the worst case."""
-    plan, lines, most = rates.plan, CostLines(), case is CostCase.WORST
+    plan, lines = rates.plan, CostLines()
+    time_case = TimeCase.WORST if case is CostCase.WORST else TimeCase.BEST
     if not plan.rig.remote:
         return lines
-    size = extent(plan, most)
+    size = extent(plan, time_case)
     hours = (size.seconds + size.preparing_seconds) / 3600
     add(lines, rates.hourly(), hours)
     if any(added := [rates.hourly_capacity(phase) for phase in range(plan.phases)]):
         lines[CAPACITY] = sum(added) * hours / plan.phases
-        if most:
+        if case is CostCase.WORST:
             lines[CAPACITY] += max(added) * _hours_until_restored(plan)
-    for phase in range(plan.phases if most else 1):
+    for phase in range(time_case.pick(1, plan.phases)):
         for block in blocks.preparing_blocks(plan, phase):
             add(lines, preparing_cost(rates, plan.arms[block.arm], case))
     for number, arm in enumerate(plan.arms):
@@ -32,7 +34,7 @@ def estimate(rates: Rates, case: CostCase) -> CostLines:
             continue
         for workload in range(len(plan.workloads)):
             cell = plan.workloads[workload].cells[number]
-            add(lines, rates.metered(arm, cell, _moved(rates, size, workload, number, most), case))
+            add(lines, rates.metered(arm, cell, _moved(rates, size, workload, number, time_case), case))
     lines[WORKFLOW] = workflow_usd(size.blocks, size.fio_runs)
     return lines
 
@@ -71,12 +73,19 @@ def _hours_until_restored(plan: Plan) -> float:
     return max(setting.cooldown_seconds + setting.slow_seconds for setting in slow) / 3600
 
 
-def _moved(rates: Rates, size: Extent, workload: int, number: int, most: bool) -> Load:
+def _moved(rates: Rates, size: Extent, workload: int, number: int, case: TimeCase) -> Load:
+    """Returns all the I/O of one workload under one arm."""
     plan, arm = rates.plan, rates.plan.arms[number]
-    cell, rounds = plan.workloads[workload].cells[number], plan.warmup_rounds + plan.looks[-1 if most else 0]
-    load = forecast.likely_load(cell, rates.setups[arm.name], forecast.FAST if most else forecast.SLOW)
+    cell = plan.workloads[workload].cells[number]
+    rounds = plan.warmup_rounds + case.pick(plan.looks[0], plan.looks[-1])
+    load = forecast.likely_load(cell, rates.setups[arm.name], case.pick(forecast.SLOW, forecast.FAST))
     if cell.runtime_seconds is None:
         return load.times(rounds * blocks.trial_bytes(cell) * arm.clients / load.bytes)
+    if case is TimeCase.WORST:
+        return load.times(size.load_seconds[workload, number])
     # Pauses, and the waits for a clock minute, move nothing.
-    least_seconds = rounds * (cell.ramp_seconds + cell.runtime_seconds)
-    return load.times(size.load_seconds[workload, number] if most else least_seconds)
+    full_seconds = cell.ramp_seconds + cell.runtime_seconds
+    if short_trials := plan.workloads[workload].short_trials:
+        short_seconds = plan.short_looks(short_trials[0])[0] * sum(short_trials[0].timing)
+        return load.times((plan.warmup_rounds + 1) * full_seconds + short_seconds)
+    return load.times(rounds * full_seconds)

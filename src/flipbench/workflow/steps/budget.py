@@ -92,9 +92,12 @@ def _catch_up(context: Context, ledger: Ledger, elapsed_seconds: float) -> None:
                 usd = sum(metered_in(rates, block).values())
                 ledger.usd += usd
                 if block.trials:
-                    ramp_seconds = rates.plan.cell(block.trials[0].workload, block.arm).ramp_seconds
+                    ramp_seconds = block.trials[0].ramp_seconds
+                    if ramp_seconds is None:
+                        ramp_seconds = rates.plan.cell(block.trials[0].workload, block.arm).ramp_seconds
                     seconds = max(block.trials[-1].ended_at - block.trials[0].started_at + ramp_seconds, 1)
-                    ledger.metered_usd_per_second[rates.plan.arm_numbers[block.arm]] = usd / seconds
+                    for arm in {trial.arm for trial in block.trials}:
+                        ledger.metered_usd_per_second[rates.plan.arm_numbers[arm]] = usd / seconds
     ledger.usd += ledger.usd_per_second[ledger.phase] * elapsed_seconds
     ledger.at, ledger.blocks, ledger.phase = (ledger.at or 0) + elapsed_seconds, ended, run_state.schedule.phase
     context.index.keep(context.id, _LEDGER, ledger.model_dump_json())
@@ -105,7 +108,8 @@ def _running_block(context: Context, ledger: Ledger) -> tuple[float, float]:
     run_state, now = context.run_state, context.world.now()
     if not (run_state.begun and ledger.metered_usd_per_second and run_state.schedule.queue[0].workloads):
         return 0, 0
-    rate, command = ledger.metered_usd_per_second[run_state.schedule.queue[0].arm], run_state.command
+    rate = max(ledger.metered_usd_per_second[block.arm] for block in run_state.schedule.command(context.plan))
+    command = run_state.command
     if command is None:
         return 0, rate
     return rate * (min(now, command.due_at) - command.sent_at), rate * (now < command.due_at)

@@ -4,6 +4,8 @@ from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.formats.trials import BlockSummary, Proof
+from flipbench.core.planning.blocks import cell_of
+from flipbench.core.planning.orders import trials_of
 from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.world import ClientsFailed
 from flipbench.workflow.steps.apply import wanted_by
@@ -61,7 +63,7 @@ def _finished_block(context: Context, command: Command) -> tuple[BlockSummary, H
         if report is None or report.status != "finished":
             said = report.error if report and report.error else "It did not finish its task. Run the study again."
             raise ClientsFailed(f"Client {client}: {said}" if context.rig.remote else said)
-    if len(summary.trials) < len(context.run_state.schedule.queue[0].workloads):
+    if len(summary.trials) < len(trials_of(context.run_state.schedule.command(context.plan))):
         raise ClientsFailed("A client handed in too few trials. Run the study again.")
     summary.proofs = _prove(context, command, summary.clients)
     return summary, hand_ins
@@ -96,12 +98,15 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, HandIn
         tier_use=context.run_state.tier_use,
         clients=hand_ins.reports(),
     )
-    for number, workload in enumerate(plan.workloads[w] for w in block.workloads):
-        cell = workload.cells[block.arm]
-        runtime = block.runtime_seconds or cell.runtime_seconds
-        trial = hand_ins.trial(f"trial-{number:03}", workload.name, arm.name, cell.job_count, runtime)
+    for name, turn, number in trials_of(context.run_state.schedule.command(plan)):
+        workload, cell = plan.workloads[number], cell_of(plan, turn, number)
+        trial = hand_ins.trial(name, workload.name, plan.arms[turn.arm].name, cell.job_count, cell.runtime_seconds)
         if trial is None:
             break
+        if turn.round != block.round:
+            trial.round = turn.round
+        if turn.kind == "pilot" or number in turn.timings:
+            trial.ramp_seconds = cell.ramp_seconds
         summary.trials.append(trial)
     return summary, hand_ins
 

@@ -3,8 +3,9 @@
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from pydantic import RootModel
+from pydantic import Field, RootModel
 
+from flipbench.core.analysis.remaining import Pace
 from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import ClientMachine, Command, Inventory
@@ -51,6 +52,7 @@ class RunState(StoredModel):
     polls: int = 0
     # By arm: what its last block took beyond the time that was known.
     overruns: dict[int, float] = {}
+    pace: Pace = Field(default_factory=Pace)
 
     @property
     def polls_closely(self) -> bool:

@@ -1,4 +1,4 @@
-"""Measure: sends the present block to its clients, and says how long it is known to take."""
+"""Measure: sends the present blocks to their clients, and says how long they are known to take."""
 
 import math
 
@@ -7,7 +7,7 @@ from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import Task
 from flipbench.core.planning import blocks
 from flipbench.core.planning.files import preparation
-from flipbench.core.planning.orders import trial_orders
+from flipbench.core.planning.orders import command_orders
 from flipbench.workflow.steps.context import Context, Outcome
 
 _CONNECT_SECONDS = 900
@@ -24,7 +24,9 @@ def measure(context: Context) -> Outcome:
 
 def _send(context: Context) -> Command:
     plan, run_state, inventory = context.plan, context.run_state, context.inventory
-    block = run_state.schedule.queue[0]
+    queued = run_state.schedule.command(plan)
+    # The blocks of one command share their clients, mount, settings and files.
+    block = queued[0]
     arm = plan.arms[block.arm]
     target, spec = plan.target_of(arm), plan.rig.fleets[arm.fleet]
     if arm.fleet not in inventory.used_fleets:
@@ -34,7 +36,7 @@ def _send(context: Context) -> Command:
         run_state.tier_use = [target.tier_use(context.access(arm.target))]
     now = context.world.now()
     ready_at = now + context.world.fleets.lead_seconds(spec)
-    trials = trial_orders(plan, block, run_state.block_name, ready_at)
+    trials = command_orders(plan, queued, run_state.block_name, ready_at)
     files = plan.file_sets[arm.file_set]
     needed = {pool for trial in trials for pool in trial.needs}
     limit = _CONNECT_SECONDS + sum(trial.pause_seconds + trial.timeout_seconds for trial in trials)
@@ -52,10 +54,10 @@ def _send(context: Context) -> Command:
         space_bytes=plan.space_bytes(arm.target, arm.fleet),
         timeout_seconds=math.ceil(min(limit, _LONGEST_TASK_SECONDS)),
     )
-    due_at = now + blocks.block_seconds(plan, block)
+    due_at = now + sum(blocks.block_seconds(plan, each) for each in queued)
     if trials and trials[-1].start_at:
-        cell = plan.workloads[block.workloads[-1]].cells[block.arm]
-        due_at = trials[-1].start_at + cell.ramp_seconds + (block.runtime_seconds or cell.runtime_seconds or 0)
+        cell = blocks.cell_of(plan, queued[-1], queued[-1].workloads[-1])
+        due_at = trials[-1].start_at + cell.ramp_seconds + (cell.runtime_seconds or 0)
     run_state.command = Command(
         task=task.name,
         fleet=arm.fleet,

@@ -1,7 +1,8 @@
 """Next block and retry block: choosing what runs, and running a failed block once more."""
 
+from flipbench.core.analysis.remaining import remaining
 from flipbench.core.errors import FlipbenchError
-from flipbench.core.planning.blocks import Block, preparing_blocks
+from flipbench.core.planning.blocks import Block, TimeCase, preparing_blocks
 from flipbench.core.planning.plan import Plan
 from flipbench.core.state.records import Progress
 from flipbench.workflow.steps.collect import keep_abandoned
@@ -16,13 +17,14 @@ def next_block(context: Context) -> Outcome:
     if block and not run_state.begun:
         run_state.sequence += 1
         run_state.begun = True
+        run_state.pace.begin(plan, run_state.schedule.command(plan), context.world.now())
     context.save_run_state()
-    least, most = (run_state.schedule.remaining(plan, most) for most in (False, True))
+    least, most = (remaining(plan, run_state.schedule, run_state.pace, case) for case in TimeCase)
     progress = Progress(
-        activity=_activity(plan, block) if block else "Cleaning up",
+        activity=_activity(plan, run_state.schedule.command(plan)) if block else "Cleaning up",
         trials_done=run_state.schedule.trials_done,
         trials_left=(least.trials, most.trials),
-        seconds_left=(least.seconds, most.seconds),
+        seconds_left=(least.seconds, max(least.seconds, most.seconds)),
         updated_at=context.world.now(),
     )
     context.update(progress=progress, measured=block is None)
@@ -47,16 +49,22 @@ def retry_block(context: Context, cause: str) -> Outcome:
         # A new client may come with an empty disk. Files that are already whole are not written again.
         run_state.schedule.queue[:0] = preparing_blocks(context.plan, block.phase, [number])
     run_state.begun, run_state.command, run_state.failed = False, None, block
+    run_state.pace.running = None
     context.save_run_state()
     return DONE
 
 
-def _activity(plan: Plan, block: Block) -> str:
+def _activity(plan: Plan, command: list[Block]) -> str:
+    first, last = command[0], command[-1]
+    rounds = f"round {first.round}" if first.round == last.round else f"rounds {first.round} to {last.round}"
     doing = {
         "prepare": "Writing files",
         "soak": "Soaking",
-        "warmup": f"Warm-up round {block.round}",
-        "counted": f"Round {block.round}",
+        "warmup": f"Warm-up {rounds}",
+        "pilot": "Full-length pilot",
+        "counted": rounds.capitalize(),
         "diagnose": "Diagnosing",
     }
-    return f"{doing[block.kind]}: {plan.arms[block.arm].name}"
+    arms = {block.arm for block in command}
+    who = plan.arms[first.arm].name if len(arms) == 1 else f"{len(arms)} arms in turn"
+    return f"{doing[first.kind]}: {who}"

@@ -1,0 +1,78 @@
+"""A pilot: one full-length trial, logged from its first moment, and what it says of shorter ones."""
+
+import math
+from itertools import pairwise
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+from flipbench.core.formats.metrics import Metric, higher_is_better, operation_of, percentile_of
+from flipbench.core.formats.trials import PILOT_LOG_SECONDS, Reading, TrialSummary
+from flipbench.core.planning.plan import Timing
+
+# With fewer I/Os in a trial, or beyond its percentile, a reading moves in coarse steps.
+_FEWEST_IOS = 200
+_FEWEST_TAIL_IOS = 50
+# How far a short trial's window may lie from the settled end, in standard deviations of such windows.
+_DEVIATIONS = 3
+
+
+class Pilot(NamedTuple):
+    trial: TrialSummary
+    metric: Metric
+    # The full-length ramp, after which the trial counts as settled.
+    ramp_seconds: float
+
+    @property
+    def usable(self) -> bool:
+        logged_seconds = len(self.trial.bytes_per_second) * PILOT_LOG_SECONDS
+        whole = logged_seconds >= 0.9 * (self.trial.ended_at - self.trial.started_at)
+        return not self.trial.failure and self.metric in self.trial.readings and whole and any(self._settled)
+
+    @property
+    def reading(self) -> Reading:
+        """What a full-length trial would have read. A latency is not logged, so it includes the ramp."""
+        reading = self.trial.readings[self.metric]
+        if not higher_is_better(self.metric):
+            return reading
+        return Reading(reading.value * fmean(self._settled) / fmean(self.trial.bytes_per_second), reading.resolution)
+
+    def has_enough_ios(self, timing: Timing) -> bool:
+        """Returns whether a trial of that length would give the metric enough I/Os."""
+        operation = operation_of(self.metric)
+        flows = [flow for name, flow in self.trial.operations.items() if name == operation]
+        iops = sum(flow.iops for flow in flows or self.trial.flows.values())
+        needed: float = _FEWEST_IOS
+        if percentile := percentile_of(self.metric):
+            needed = max(needed, _FEWEST_TAIL_IOS / (1 - float(percentile) / 100))
+        return iops * timing.runtime_seconds >= needed
+
+    def stalls(self, timing: Timing) -> bool:
+        """Returns whether a trial of that length could have fallen wholly within a stall."""
+        return not all(self._windows(timing))
+
+    def start_offset(self, timing: Timing, tolerance: float) -> int:
+        """Returns 1 if a trial of that timing would have run faster than the settled end, -1 if slower, or else 0."""
+        first, count = _steps(timing.ramp_seconds), _steps(timing.runtime_seconds)
+        early = fmean(self.trial.bytes_per_second[first : first + count])
+        windows = [math.log(window) for window in self._windows(timing) if window]
+        if not early or len(windows) < 2:
+            return -1
+        # From neighbouring windows, so that a steady fade does not pass for noise.
+        noise = stdev([0, *(after - before for before, after in pairwise(windows))])
+        gap = math.log(early / fmean(self._settled))
+        if abs(gap) <= max(tolerance, _DEVIATIONS * noise):
+            return 0
+        return 1 if gap > 0 else -1
+
+    @property
+    def _settled(self) -> list[float]:
+        # The last step may be part of one.
+        return self.trial.bytes_per_second[_steps(self.ramp_seconds) : -1]
+
+    def _windows(self, timing: Timing) -> list[float]:
+        settled, count = self._settled, _steps(timing.runtime_seconds)
+        return [fmean(settled[start : start + count]) for start in range(0, len(settled) - count + 1, count)]
+
+
+def _steps(seconds: float) -> int:
+    return round(seconds / PILOT_LOG_SECONDS)

@@ -1,0 +1,145 @@
+"""One thing that a study asks, and what its rounds have shown so far."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from flipbench.core.analysis import intervals
+from flipbench.core.analysis.carry_over import CarryOver
+from flipbench.core.analysis.intervals import Estimate, OrderTerm, Sample
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.flows import LAST_BIN_US
+from flipbench.core.formats.metrics import Metric, higher_is_better, percentile_of
+from flipbench.core.formats.trials import Reading
+from flipbench.core.planning.method import Method
+
+# A workload that has failed this often under one arm is given up.
+_MAX_FAILURES = 2
+
+
+@dataclass
+class Observed:
+    """A counted trial, until its round closes."""
+
+    workload: int
+    arm: int
+    readings: dict[Metric, Reading]
+    failure: Finding | None
+    # Its place in its round, and the arm of the trial before it.
+    place: int = 0
+    arm_before: int | None = None
+
+
+class Carried(NamedTuple):
+    """An arm that was seen to slow the trial after it, and the logarithm of what it did to that trial's metric."""
+
+    arm: int
+    effect: float
+
+
+@dataclass
+class Question:
+    """`paired` and `unpaired` compare two arms; `bound` checks an `expect`; `level` only measures."""
+
+    kind: Literal["paired", "unpaired", "bound", "level"]
+    workload: int
+    arm: int
+    metric: Metric
+    baseline: int | None = None
+    bound: int | None = None
+    sample: Sample = field(default_factory=Sample)
+    # The baseline's own readings, where `unpaired`.
+    baseline_sample: Sample | None = None
+    open: bool = True
+    invalid: bool = False
+    last_round: int = 0
+    # Each arm that failed or stalled, to the number of its trials that were lost.
+    failures: dict[int, int] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    # Where `paired`, and the method has them.
+    order: OrderTerm | None = None
+    carry_overs: list[CarryOver] = field(default_factory=list)
+    # Its own looks, and each one's chance of a wrong interval, where they are not the plan's and the tally's.
+    looks: list[int] | None = None
+    alpha: float | None = None
+
+    @property
+    def arms(self) -> tuple[int, ...]:
+        return (self.arm,) if self.baseline is None else (self.arm, self.baseline)
+
+    def start_pairing(self, method: Method) -> None:
+        """Starts a `paired` question with no rounds, dropping any that it has."""
+        self.sample, self.open = Sample(), not self.invalid
+        if method.order_term:
+            self.order = OrderTerm()
+        if method.carry_over:
+            self.carry_overs = [CarryOver(arm) for arm in self.arms]
+
+    def add_round(self, trials: list[Observed], expected: int, round_number: int) -> None:
+        """Counts a round's trials, the arm's first, if all that were expected are there and usable."""
+        usable = [self._screen(trial) for trial in trials]
+        if len(trials) < expected or not all(usable):
+            return
+        self.last_round = round_number
+        if len(trials) == 2:
+            self._add_pair(*trials)
+        elif self.baseline_sample and trials[0].arm == self.baseline:
+            self.baseline_sample.add(trials[0].readings[self.metric])
+        else:
+            self.sample.add(trials[0].readings[self.metric])
+
+    def estimate(self, alpha: float) -> Estimate | None:
+        """Returns None where there is nothing to claim. Any carry-over is added to the interval's width."""
+        other = self.baseline_sample
+        if self.invalid or not self.sample.count or (other and not other.count):
+            return None
+        if other:
+            return intervals.welch(self.sample, other, alpha)
+        if self.order:
+            found = intervals.estimate_with_order(self.sample, self.order, alpha)
+        else:
+            found = intervals.estimate(self.sample, alpha)
+        if (carried := self._carried()) and found.half_width is not None:
+            return Estimate(found.mean, found.half_width + abs(carried.effect))
+        return found
+
+    def spoiling_carry_over(self, margin: float) -> Carried | None:
+        """Returns the carry-over, if it is too large for a verdict: beside the margin, and beside the change."""
+        carried = self._carried()
+        if carried and abs(carried.effect) > max(math.log1p(margin / 2), abs(self.sample.mean) / 3):
+            return carried
+        return None
+
+    def note(self, finding: Finding) -> None:
+        if all(known.code != finding.code for known in self.findings):
+            self.findings.append(finding)
+
+    def _carried(self) -> Carried | None:
+        """Of two arms, one that slows the next trial looks just like the other speeding it. The first is named."""
+        found = [Carried(each.suspect, effect) for each in self.carry_overs if (effect := each.effect())]
+        slowing = [each for each in found if (each.effect < 0) == higher_is_better(self.metric)]
+        return max(slowing or found, key=lambda each: abs(each.effect), default=None)
+
+    def _add_pair(self, own: Observed, other: Observed) -> None:
+        above, below = own.readings[self.metric], other.readings[self.metric]
+        ratio = Reading(above.value / below.value, max(above.resolution, below.resolution))
+        self.sample.add(ratio)
+        if self.order:
+            self.order.add(own.place - other.place, ratio, self.sample)
+        for carry_over in self.carry_overs:
+            carry_over.add(ratio, own.arm_before, other.arm_before)
+
+    def _screen(self, trial: Observed) -> bool:
+        """Returns whether a trial can be used, and notes why not."""
+        failure = trial.failure
+        if not failure and self.metric not in trial.readings:
+            failure = new_finding("no-io", f"fio reported no {self.metric} for a trial.")
+        if failure:
+            self.note(failure)
+            failures = self.failures[trial.arm] = self.failures.get(trial.arm, 0) + 1
+            self.invalid |= failure.code == "setting-not-proved" or failures >= _MAX_FAILURES
+        elif percentile_of(self.metric) and trial.readings[self.metric].value >= LAST_BIN_US:
+            # The reading is used, since it is slow, but it is only a lower bound.
+            self.note(new_finding("outlier", f"A trial's {self.metric} was 17 s or more, where fio's scale ends."))
+            self.failures.setdefault(trial.arm, 0)
+        return not failure
