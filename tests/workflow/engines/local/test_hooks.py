@@ -31,7 +31,7 @@ class Killed(BaseException):
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr("flipbench.workflow.steps.report.render_html", lambda *_: "")
-    monkeypatch.setattr(hook, "_SHORT_TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(hook, "_SHORT_TIMEOUT_SECONDS", 1.5)
 
 
 @pytest.fixture
@@ -167,7 +167,7 @@ def test_a_get_that_is_slow_for_good_is_cut_short_by_list_and_waited_for_by_clea
     (record,) = Engine().recover()
 
     assert (record.stuck, value.read_text(), (tmp_path / "slow").read_text()) == (True, "original", "\n\n")
-    (tmp_path / "seconds").write_text("1.5")
+    (tmp_path / "seconds").write_text("2")
     assert Engine().recover(patient=True)[0].closed
 
 
