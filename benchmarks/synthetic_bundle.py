@@ -79,6 +79,7 @@ def write_bundle(
         name=plan.name,
         series=plan.series,
         labels=plan.labels,
+        description=study.description,
         bundle=str(folder),
         status=status,
         cause=cause,

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from flipbench.core.state.leases import Leases
+from flipbench.core.state.table import Write
 from flipbench.results.bundle.folder import Folder
 from flipbench.workflow.engines.cloud import housekeeping
 from flipbench.workflow.engines.cloud.s3 import S3Files
@@ -146,3 +147,16 @@ def test_only_raw_output_is_tagged_to_expire(front):
     names = S3Files(f"s3://bucket/{folder}").names()
     tagged = [name for name in names if s3.get_object_tagging(Bucket="bucket", Key=f"{folder}/{name}")["TagSet"]]
     assert tagged == [f"blocks/00002/local/{name}" for name in ("report.json", "trial-000.json", "trial-000.run.json")]
+
+
+def test_a_damaged_schedule_spoils_no_other_and_can_be_set_again(front):
+    body = {"expression": "rate(1 day)", "study": STUDY}
+    for name in "ab":
+        front.request("PUT", f"/schedules/{name}", body)
+    front.world.table.write(Write("schedules", "a", "{cut"))
+    assert ["damaged" in each["expression"] for each in front.request("GET", "/schedules")[1]["schedules"]] == [
+        True,
+        False,
+    ]
+    assert "'a' is damaged (Invalid JSON" in front.request("GET", "/schedules/a")[1]["detail"]
+    assert front.request("PUT", "/schedules/a", body)[0] == front.request("GET", "/schedules/a")[0] == 200

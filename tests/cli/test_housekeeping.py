@@ -163,3 +163,9 @@ def test_the_client_keeps_house_through_serve_and_sees_a_killed_study_as_failed(
         assert client.status(killed).status == "queued"
         engine._locks[killed].release()
         assert "killed" in until(lambda: next(client.studies(status="failed"), None)).answer
+
+
+def test_a_description_is_shown_as_text(tmp_path):
+    folder = bundle(tmp_path / "one", IDS[0], description="Is <b>it</b>\n# slower?")
+    assert "<p>Is &lt;b&gt;it&lt;/b&gt;\n# slower?</p>" in run("report", folder).stdout
+    assert "\n# " not in run("report", folder, "--format", "md").stdout

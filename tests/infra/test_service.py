@@ -8,6 +8,7 @@ import pytest
 from flipbench.api.models import ProblemDetails
 from flipbench.core.world import Stack
 from flipbench.workflow.engines.cloud import deployment
+from flipbench.workflow.engines.cloud.s3 import RAW_OUTPUT_TAG
 from infra.options import Options
 from tests.cloud_template import synthesized
 from tests.doubles.deployment import LAB
@@ -66,6 +67,25 @@ def test_results_are_encrypted_private_and_recoverable(template):
         rule.get("Prefix") for rule in template.bucket["LifecycleConfiguration"]["Rules"] if "ExpirationInDays" in rule
     ]
     assert expiring == ["tasks/", "incoming/"]
+
+
+def test_keep_days_expires_only_raw_output():
+    rules = synthesized("existing").bucket["LifecycleConfiguration"]["Rules"]
+    (rule,) = (rule for rule in rules if rule.get("Prefix") == "bundles/")
+    assert (rule["ExpirationInDays"], [tuple(tag.values()) for tag in rule["TagFilters"]]) == (90, [RAW_OUTPUT_TAG])
+
+
+def test_the_stacks_tags_are_on_its_resources_and_known_to_its_functions():
+    template = synthesized("existing")
+    for kind in ("S3::Bucket", "DynamoDB::Table", "Lambda::Function", "Logs::LogGroup", "StepFunctions::StateMachine"):
+        assert {{"Key": "team", "Value": "storage"} in each["Tags"] for each in template.all(f"AWS::{kind}")} == {True}
+    assert template.functions["step"].environment["FLIPBENCH_TAGS"] == "team=storage,cost centre=7"
+
+
+def test_an_old_bucket_may_only_be_read_and_only_by_the_api():
+    roles = synthesized("existing").roles.items()
+    grants = [(name, each["Action"]) for name, role in roles for each in role.statements if "old-one" in str(each)]
+    assert grants == [("api", "s3:ListBucket"), ("api", "s3:GetObject")]
 
 
 def test_every_function_logs_to_a_group_that_expires(template):

@@ -24,6 +24,8 @@ _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+#=]))(.)")
 
 def render_markdown(result: Result) -> str:
     blocks = [f"## {_text(result.name)}"]
+    if description := " ".join((result.description or "").split()):
+        blocks.append(_text(description))
     if notice := status_notice(result, whole_cause=True):
         blocks.append(f"> **{_text(notice)}**")
     blocks.append(" ".join(map(_text, answer(result))))

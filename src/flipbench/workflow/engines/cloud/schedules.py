@@ -7,6 +7,8 @@ finds the note, or loses the race to write it.
 import contextlib
 import json
 
+from pydantic import ValidationError
+
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import BadInput, NotFound
 from flipbench.core.formats.schedules import Schedule, SchedulePage, ScheduleRun
@@ -43,13 +45,13 @@ class Schedules:
 
     def page(self, after: str | None) -> SchedulePage:
         rows = self._table.query(_SCHEDULES, after=after, limit=_PAGE + 1)
-        schedules = [Schedule.model_validate_json(stored) for _, stored in rows[:_PAGE]]
+        schedules = [_parse(name, stored) or _stand_in(name) for name, stored in rows[:_PAGE]]
         return SchedulePage(schedules=schedules, next=schedules[-1].name if len(rows) > _PAGE else None)
 
     def get(self, name: str) -> Schedule:
         if (stored := self._table.get(_SCHEDULES, name)) is None:
             raise NotFound(f"There is no schedule named '{name}'. See `flipbench schedule list`.")
-        return Schedule.model_validate_json(stored)
+        return _parse_whole(name, stored)
 
     def put(self, name: str, expression: str, time_zone: str, study: Study) -> Schedule:
         """The rows go first, since a rate fires at once, and are taken back if Scheduler refuses."""
@@ -67,8 +69,8 @@ class Schedules:
         try:
             self._set_timer(schedule)
         except Exception as error:
-            if stored:
-                self._store(Schedule.model_validate_json(stored), old_study)
+            if old := _parse(name, stored):
+                self._store(old, old_study)
             else:
                 self._forget(name)
             if error_code(error) == "ValidationException":
@@ -77,7 +79,8 @@ class Schedules:
         return schedule
 
     def delete(self, name: str) -> None:
-        self.get(name)
+        with contextlib.suppress(DamagedRow):
+            self.get(name)
         scheduler = self._world.aws("scheduler")
         with contextlib.suppress(scheduler.exceptions.ResourceNotFoundException):
             scheduler.delete_schedule(Name=name, GroupName=self._stack.schedule_group)
@@ -91,7 +94,7 @@ class Schedules:
         stored, document = self._table.get(_SCHEDULES, name), self._table.get(_STUDIES, name)
         if stored is None or document is None:
             return None
-        schedule = Schedule.model_validate_json(stored)
+        schedule = _parse_whole(name, stored)
         times = [run.scheduled_at for run in schedule.runs]
         if scheduled_at in times or (len(times) == _RUNS_KEPT and scheduled_at < times[-1]):
             if schedule.last_study:
@@ -136,7 +139,7 @@ class Schedules:
 
         def attempt() -> Schedule:
             stored = self._table.get(_SCHEDULES, wanted.name)
-            old = Schedule.model_validate_json(stored) if stored else wanted
+            old = _parse(wanted.name, stored) or wanted
             schedule = wanted.model_copy(update={"runs": old.runs, "last_study": old.last_study})
             self._table.write(
                 Write(_SCHEDULES, wanted.name, schedule.model_dump_json(), expect=stored),
@@ -170,3 +173,25 @@ class Schedules:
             scheduler.create_schedule(**request)
         except scheduler.exceptions.ConflictException:
             scheduler.update_schedule(**request)
+
+
+def _parse_whole(name: str, stored: str) -> Schedule:
+    try:
+        return Schedule.model_validate_json(stored)
+    except ValidationError as error:
+        fix = "Set it again with `flipbench schedule set`, or delete it."
+        raise DamagedRow(f"The schedule '{name}' is damaged ({error.errors()[0]['msg']}). {fix}") from None
+
+
+def _parse(name: str, stored: str | None) -> Schedule | None:
+    """Returns the schedule, or None if it has no row or a damaged one."""
+    with contextlib.suppress(DamagedRow):
+        return _parse_whole(name, stored) if stored else None
+    return None
+
+
+def _stand_in(name: str) -> Schedule:
+    """Returns what a list shows in place of a damaged schedule."""
+    return Schedule(
+        name=name, expression="(damaged: set it again)", time_zone="", study_name="", series="", updated_at=None
+    )
