@@ -43,6 +43,7 @@ class Fio:
         folder: Path,
         timeout_seconds: float,
         after_ramp: tuple[float, Callable[[], None]] | None = None,
+        log_seconds: float = 1,
     ) -> Json:
         """Runs a job inside `folder`, and leaves `NAME.fio` and `NAME.json` among the results."""
         job_file = self.results / f"{name}.fio"
@@ -51,7 +52,8 @@ class Fio:
         logs.mkdir(exist_ok=True)
         # fio reads the clock through the kernel anyway; this spares it calibrating its own at each start.
         clock = [] if sys.platform == "win32" else ["--clocksource=clock_gettime"]
-        command = [executable(), "--output-format=json+", "--eta=never", *clock, "--log_avg_msec=1000"]
+        step_ms = round(log_seconds * 1000)
+        command = [executable(), "--output-format=json+", "--eta=never", *clock, f"--log_avg_msec={step_ms}"]
         ended, timed_out = threading.Event(), threading.Event()
         with open(self.results / f"{name}.json", "wb") as output:
             started_at = self.clock.now()
@@ -72,7 +74,7 @@ class Fio:
         ended_at = self.clock.now()
         ended.set()
         (self.work / _PID_FILE).unlink(missing_ok=True)
-        per_second = _bytes_per_second(logs, ramps=job.count("\n[ramp"))
+        per_second = _bytes_per_second(logs, step_ms, ramps=job.count("\n[ramp"))
         shutil.rmtree(logs, ignore_errors=True)
         if self.stop.is_set() and process.returncode:
             raise Stopped
@@ -144,14 +146,27 @@ def _command_line(pid: int) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout
 
 
-def _bytes_per_second(logs: Path, ramps: int) -> list[float]:
-    """The measured jobs' one-second averages, summed. Lines read `milliseconds, KiB/s, ...`."""
+def _bytes_per_second(logs: Path, step_ms: int, ramps: int) -> list[float]:
+    """Returns the measured jobs' throughput in each step of their logs, summed."""
     totals: dict[int, float] = {}
     # fio numbers the logs from 1, and any ramp jobs come first.
     for log in set(logs.glob("*.log")) - {logs / f"job_bw.{number + 1}.log" for number in range(ramps)}:
-        for line in log.read_text(encoding="ascii", errors="replace").splitlines():
-            with contextlib.suppress(ValueError):
-                milliseconds, kib = map(int, line.split(",")[:2])
-                second = max(round(milliseconds / 1000), 1)
-                totals[second] = totals.get(second, 0) + kib * 1024
-    return [totals.get(second, 0) for second in range(1, max(totals, default=0) + 1)]
+        for (step, _), kib in _read_log(log, step_ms).items():
+            totals[step] = totals.get(step, 0) + kib * 1024
+    return [totals.get(step, 0) for step in range(1, max(totals, default=0) + 1)]
+
+
+def _read_log(log: Path, step_ms: int) -> dict[tuple[int, int], int]:
+    """Returns KiB/s by (step, direction). Lines read `milliseconds, KiB/s, direction, ...`; a stall has none."""
+    rates: dict[tuple[int, int], int] = {}
+    last_ms: dict[int, int] = {}
+    for line in log.read_text(encoding="ascii", errors="replace").splitlines():
+        with contextlib.suppress(ValueError):
+            milliseconds, kib, direction = map(int, line.split(",")[:3])
+            step = max(round(milliseconds / step_ms), 1)
+            rates[step, direction] = kib
+            # A line that came a little late can skip a step, which is no stall.
+            if step > 1 and milliseconds - last_ms.get(direction, 0) < 1.75 * step_ms:
+                rates.setdefault((step - 1, direction), kib)
+            last_ms[direction] = milliseconds
+    return rates

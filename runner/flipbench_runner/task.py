@@ -79,6 +79,7 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
             folder,
             timeout_seconds=trial["timeout_seconds"],
             after_ramp=(trial["ramp_seconds"], counters.restart),
+            log_seconds=trial.get("log_seconds", 1),
         )
         run.update(clock_offset_seconds=clock.offset_seconds, clock_error=clock.error)
         run.update(layouts=files.layouts(folder, rewrites))

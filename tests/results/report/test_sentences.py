@@ -60,7 +60,8 @@ def test_the_largest_change_is_named_and_the_rest_are_counted(tmp_path):
     assert rest.startswith("Three more workloads are worse with encryption on, by ")
     assert " in " in rest and "IOPS" in rest
     assert capped.startswith("Both arms are capped, so see latency: with encryption on, ")
-    assert same == "Six workloads are within 5%, four of them at the throughput capacity limit."
+    limit, watched = "four of them at the throughput capacity limit", "each arm was watched for at least 2 min"
+    assert same == f"Six workloads are within 5%, {limit}; {watched}."
     assert "'off', at about $412.50 a month" in cheapest
     assert regressed == "'randread-4k' with 'on' has regressed from its usual level (IOPS -12.0%)."
 

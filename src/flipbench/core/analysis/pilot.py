@@ -5,13 +5,14 @@ from itertools import pairwise
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from flipbench.core.formats.metrics import Metric, higher_is_better, operation_of, percentile_of
+from flipbench.core.formats.metrics import Metric, higher_is_better, ios_needed, operation_of
 from flipbench.core.formats.trials import PILOT_LOG_SECONDS, Reading, TrialSummary
 from flipbench.core.planning.plan import Timing
 
-# With fewer I/Os in a trial, or beyond its percentile, a reading moves in coarse steps.
+# With fewer I/Os in a trial, a reading moves in coarse steps.
 _FEWEST_IOS = 200
-_FEWEST_TAIL_IOS = 50
+# A percentile from barely enough I/Os is mostly noise.
+_TIMES_THE_IOS_NEEDED = 10
 # How far a short trial's window may lie from the settled end, in standard deviations of such windows.
 _DEVIATIONS = 3
 
@@ -41,10 +42,7 @@ class Pilot(NamedTuple):
         operation = operation_of(self.metric)
         flows = [flow for name, flow in self.trial.operations.items() if name == operation]
         iops = sum(flow.iops for flow in flows or self.trial.flows.values())
-        needed: float = _FEWEST_IOS
-        if percentile := percentile_of(self.metric):
-            needed = max(needed, _FEWEST_TAIL_IOS / (1 - float(percentile) / 100))
-        return iops * timing.runtime_seconds >= needed
+        return iops * timing.runtime_seconds >= max(_FEWEST_IOS, _TIMES_THE_IOS_NEEDED * ios_needed(self.metric))
 
     def stalls(self, timing: Timing) -> bool:
         """Returns whether a trial of that length could have fallen wholly within a stall."""

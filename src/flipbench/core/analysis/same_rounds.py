@@ -16,17 +16,22 @@ _Round = tuple[int, int]
 
 
 def describe_comparisons(comparisons: list[Comparison], evidence: Evidence) -> None:
-    """Sets each comparison's two levels, and its change in the other metrics."""
+    """Sets each comparison's two levels, its change in the other metrics, and how long it was watched."""
     by_round = _trials_by_round(evidence)
     for comparison in comparisons:
         if comparison.change is None:
             continue
         arm, baseline = _compared_trials(comparison, by_round)
         comparison.changes = describe_changes(arm, baseline) | {comparison.metric: comparison.change}
+        comparison.seconds_watched = round(min(_measured_seconds(arm), _measured_seconds(baseline)), 3)
         sample = sample_of(baseline, comparison.metric)
         if sample.count:
             comparison.baseline_value = math.exp(sample.mean)
             comparison.value = comparison.baseline_value * (1 + comparison.change)
+
+
+def _measured_seconds(trials: list[TrialSummary]) -> float:
+    return sum(trial.ended_at - trial.started_at for trial in trials)
 
 
 def _trials_by_round(evidence: Evidence) -> dict[CellKey, dict[_Round, TrialSummary]]:

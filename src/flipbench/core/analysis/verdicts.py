@@ -1,11 +1,18 @@
 """A tally's questions as the comparisons and expectations of a result."""
 
+import math
+
+from flipbench.core import units
 from flipbench.core.analysis import intervals
-from flipbench.core.analysis.question import Question
+from flipbench.core.analysis.question import Carried, Question
 from flipbench.core.analysis.tally import Tally
-from flipbench.core.formats.findings import new_finding
-from flipbench.core.formats.results import Comparison, Expectation, Result
-from flipbench.core.planning.plan import Plan
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.results import AutoRuntime, Comparison, Expectation, Result
+from flipbench.core.planning.plan import Plan, Timing
+from flipbench.core.planning.short_trials import full_length_reason
+
+# For a trial that ends when its bytes are done.
+_ASSUMED_TRIAL_SECONDS = 60
 
 
 def comparisons(plan: Plan, tally: Tally) -> list[Comparison]:
@@ -21,6 +28,27 @@ def expectation(plan: Plan, tally: Tally, question: Question, bound: int) -> Exp
         interval=found.ratios if found else None,
         verdict=tally.expectation(plan, question),
     )
+
+
+def auto_runtime(plan: Plan, tally: Tally, number: int) -> AutoRuntime | None:
+    """Returns the length that a workload's trials were given, and why. None unless `auto` has chosen one."""
+    workload, length = plan.workloads[number], tally.lengths.get(number)
+    if not workload.auto:
+        return None
+    timing = Timing(workload.cells[0].ramp_seconds, workload.cells[0].runtime_seconds or 0)
+    if length is None:
+        reason = full_length_reason(plan, workload) or "short trials would pass the limits on a study's size"
+    elif length.full_length:
+        reason = length.reason
+    elif length.short is None:
+        return None
+    elif all(tally.trusts_length(plan, question) for question in tally.questions if question.workload == number):
+        timing, reason = length.short.timing, "they read as full-length pilot trials did, within the noise"
+        if length.reason:
+            reason += f"; {length.reason}"
+    else:
+        timing, reason = length.short.timing, "the study ended before a doubt about them was settled"
+    return AutoRuntime(runtime_seconds=timing.runtime_seconds, ramp_seconds=timing.ramp_seconds, reason=reason)
 
 
 def fails_gate(result: Result) -> bool:
@@ -47,7 +75,9 @@ def _comparison(plan: Plan, tally: Tally, question: Question, baseline: int) -> 
     if not rounds and question.failures:
         verdict = "invalid"
     more = None
-    if found and verdict == "undecided" and not question.failures:
+    if carried := question.spoiling_carry_over(plan.margin):
+        findings.append(_carry_over(plan, question, carried))
+    elif found and verdict == "undecided" and not question.failures:
         more = intervals.rounds_to_decide(found, rounds, tally.alpha_of(question), plan.margin)
     return Comparison(
         workload=plan.workloads[question.workload].name,
@@ -60,4 +90,19 @@ def _comparison(plan: Plan, tally: Tally, question: Question, baseline: int) -> 
         verdict=verdict,
         rounds_to_decide=more,
         findings=findings,
+    )
+
+
+def _carry_over(plan: Plan, question: Question, carried: Carried) -> Finding:
+    """Returns the finding. A backlog seldom takes longer to clear than it took to build, hence the pause to try."""
+    cell = plan.workloads[question.workload].cells[carried.arm]
+    load_seconds = cell.ramp_seconds + (cell.runtime_seconds or _ASSUMED_TRIAL_SECONDS)
+    pause = units.fio_duration(math.ceil(2 * cell.pause_seconds + load_seconds))
+    effect = (
+        f"{question.metric} was {abs(math.expm1(carried.effect)):.0%} {'higher' if carried.effect > 0 else 'lower'}"
+    )
+    return new_finding(
+        "carry-over",
+        f"In a trial that followed one under '{plan.arms[carried.arm].name}', {effect}, so no verdict is given.",
+        f"Try trial.pause: {pause}, so that the effect of a trial is over before the next.",
     )

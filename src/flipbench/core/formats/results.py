@@ -28,6 +28,8 @@ class Comparison(StoredModel):
     # The metric on each side, in the rounds that were compared. A measurement may have further rounds.
     baseline_value: float | None = None
     value: float | None = None
+    # The measured time of the side that had less, in those rounds. A rarer stall cannot have been seen.
+    seconds_watched: float | None = None
     findings: list[Finding] = []
 
 
@@ -106,12 +108,21 @@ class ArmFacts(StoredModel):
     environment: dict[str, str] = {}
 
 
+class AutoRuntime(StoredModel):
+    """What `runtime: auto` chose for a workload."""
+
+    runtime_seconds: float
+    ramp_seconds: float
+    reason: str
+
+
 class WorkloadFacts(StoredModel):
     name: str
     metric: Metric
     fio: Options = {}
     varied: Options = {}
     preset: str | None = None
+    auto_runtime: AutoRuntime | None = None
 
 
 class Tiering(StoredModel):

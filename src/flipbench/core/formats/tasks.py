@@ -94,6 +94,8 @@ class TrialOrder(StoredModel):
     pause_seconds: float
     timeout_seconds: float
     start_at: float | None = None
+    # The step in which its throughput is logged.
+    log_seconds: float = 1
     needs: list[str] = []
     # Patterns of the files to sync afterwards, untimed.
     writes: list[str] = []

@@ -9,6 +9,7 @@ from flipbench.core.planning.arms import ResolvedArm
 from flipbench.core.planning.metric_choice import choose_metric
 from flipbench.core.planning.plan import Cell, Workload
 from flipbench.core.planning.rates import spread_load
+from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 from flipbench.core.study.workloads import OWN_KEYS, ResolvedWorkload, overlay
 
 _DEFAULTS: Options = {
@@ -33,6 +34,7 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
     groups = [_groups(workload, arm.fio) for arm in arms]
     # The engine follows the deepest arm, so that arms that differ in depth differ in nothing else.
     deep = any(int(job["iodepth"]) > 1 for jobs in groups for job in jobs)
+    auto = all(job["runtime"] == "auto" and job.get("time_based", 1) for jobs in groups for job in jobs)
     cells = []
     for arm, jobs in zip(arms, groups, strict=True):
         system = arm.clients.os if arm.clients else platform
@@ -58,6 +60,7 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
         preset=workload.preset,
         bounds=workload.bounds,
         cells=cells,
+        auto=auto,
     )
 
 
@@ -81,6 +84,7 @@ def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
             raise BadInput(key, "Jobs that run together must agree on this. Set it once, for the workload.")
     first = groups[0]
     timed = first["runtime"] != "none" and first.get("time_based", 1)
+    runtime = units.fio_duration(FULL_RUNTIME_SECONDS) if first["runtime"] == "auto" else first["runtime"]
     files = str(first.get("files", "prepared"))
     jobs = []
     for group in groups:
@@ -92,7 +96,7 @@ def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
         job |= _rates(group, job_count * clients)
         job["ioengine"] = _engine(job, system, deep)
         if timed:
-            job |= {"time_based": 1, "runtime": first["runtime"]}
+            job |= {"time_based": 1, "runtime": runtime}
         else:
             # A ramp would do part of the work untimed.
             job = {key: value for key, value in job.items() if key not in ("time_based", "ramp_time")}
@@ -104,7 +108,7 @@ def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
     return Cell(
         jobs=jobs,
         files=files,
-        runtime_seconds=units.parse_seconds(first["runtime"]) if timed else None,
+        runtime_seconds=units.parse_seconds(runtime) if timed else None,
         ramp_seconds=units.parse_seconds(first["ramp_time"]) if timed else 0,
         pause_seconds=units.parse_seconds(first["pause"]),
     )

@@ -7,6 +7,7 @@ from flipbench.core import units
 from flipbench.core.fio import jobs as job_files
 from flipbench.core.fio.options import read_share
 from flipbench.core.formats.tasks import TrialOrder
+from flipbench.core.formats.trials import PILOT_LOG_SECONDS
 from flipbench.core.models import Options
 from flipbench.core.planning import blocks
 from flipbench.core.planning.blocks import Block
@@ -54,6 +55,7 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
                 pause_seconds=cell.pause_seconds,
                 timeout_seconds=cell.ramp_seconds + longest + _STALL_SECONDS,
                 start_at=start_at if arm.clients > 1 or block.kind == "diagnose" else None,
+                log_seconds=PILOT_LOG_SECONDS if block.kind == "pilot" else 1,
                 needs=sorted({job.pool for job in placed} - {FRESH}),
                 writes=sorted({f"{job.pool}.*" for job in placed if read_share(job.options) < 1}),
             )

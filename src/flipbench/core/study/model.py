@@ -19,16 +19,30 @@ from flipbench.core import units
 from flipbench.core.models import InputModel, Name, Seconds, Share, int_between, listed, one_of
 
 FORMAT = 1
+# The default, and the length that `runtime: auto` holds shorter trials against.
+FULL_RUNTIME_SECONDS = 15.0
 Keys = Annotated[dict[str, JsonValue], BeforeValidator(lambda keys: {} if keys is None else keys)]
 
 
-def parse_runtime(value: object) -> float | None:
+def parse_runtime(value: object) -> float | Literal["auto"] | None:
+    """Returns a trial's seconds, `auto`, or None for a trial that ends when its bytes are done."""
+    if units.normalize(value) == "auto":
+        return "auto"
     if value is None or units.normalize(value) == "none":
         return None
-    seconds = units.parse_seconds(value)
+    try:
+        seconds = units.parse_seconds(value)
+    except ValueError as error:
+        raise ValueError(f"{error} `auto` and `none` will do too.") from None
     if not 0.1 <= seconds <= 3000:
         raise ValueError(f"{units.shown(value)} will not do. A trial runs for 100ms to 50m, or `none`.")
     return seconds
+
+
+def format_runtime(runtime: float | Literal["auto"] | None) -> str:
+    if runtime is None:
+        return "none"
+    return runtime if runtime == "auto" else units.fio_duration(runtime)
 
 
 def _format(value: object) -> int:
@@ -50,11 +64,15 @@ def _named(arm: Any) -> Any:
 
 class Trial(InputModel):
     runtime: Annotated[
-        float | None,
+        float | Literal["auto"] | None,
         BeforeValidator(parse_runtime),
-        PlainSerializer(lambda seconds: "none" if seconds is None else units.fio_duration(seconds)),
+        PlainSerializer(format_runtime),
         WithJsonSchema({"type": ["string", "number"]}),
-    ] = Field(15.0, description="How long a trial is measured. `none` ends it when its bytes are done.")
+    ] = Field(
+        FULL_RUNTIME_SECONDS,
+        description="How long a trial is measured. `auto` takes the shortest that reads as 15s does. "
+        "`none` ends it when its bytes are done.",
+    )
     ramp: Seconds = Field(5.0, description="Load before each trial that is not measured.")
     pause: Seconds = Field(0.0, description="Rest before each trial.")
     soak: Seconds = Field(0.0, description="Load on each target before the first round, to spend credits.")
@@ -80,7 +98,10 @@ class Trial(InputModel):
 
 class Stop(InputModel):
     margin: Share = Field(0.05, description="The largest change that counts as the same.")
-    max_rounds: Annotated[int, int_between(2, 10_000)] = Field(16, description="The most rounds to run.")
+    max_rounds: Annotated[int, int_between(2, 10_000)] = Field(
+        16,
+        description="The most rounds to run. Left out under `runtime: auto`, short trials get the time of that many.",
+    )
     rounds: Annotated[int, int_between(1, 10_000)] | None = Field(None, description="Run exactly this many.")
     precision: Share | None = Field(
         None, description="The half-width to reach: by default the margin, or a third of the change."

@@ -12,7 +12,7 @@ from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import parse_option
 from flipbench.core.formats.metrics import METRICS, Metric, base_of, parse_metric
 from flipbench.core.models import Options, OptionValue, StoredModel, parse_name
-from flipbench.core.study.model import Study, WorkloadEntry, parse_runtime
+from flipbench.core.study.model import Study, WorkloadEntry, format_runtime, parse_runtime
 from flipbench.core.study.presets import preset_named
 from flipbench.core.study.sweeps import choices_of, combinations, ordered
 
@@ -20,8 +20,7 @@ MAX_WORKLOADS = 500
 
 
 def _runtime(value: object) -> str:
-    seconds = parse_runtime(value)
-    return "none" if seconds is None else units.fio_duration(seconds)
+    return format_runtime(parse_runtime(value))
 
 
 def _positive_size(value: object) -> str:

@@ -55,7 +55,15 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     tally.close_round(plan)
     result.arms = [_arm_facts(plan, arm, evidence) for arm in plan.arms]
     result.workloads = [
-        WorkloadFacts(name=w.name, metric=w.metric, fio=w.fio, varied=w.varied, preset=w.preset) for w in plan.workloads
+        WorkloadFacts(
+            name=w.name,
+            metric=w.metric,
+            fio=w.fio,
+            varied=w.varied,
+            preset=w.preset,
+            auto_runtime=verdicts.auto_runtime(plan, tally, number),
+        )
+        for number, w in enumerate(plan.workloads)
     ]
     result.measurements = _measurements(plan, tally, evidence)
     result.comparisons = verdicts.comparisons(plan, tally)

@@ -232,6 +232,9 @@ def _same(result: Result) -> str:
     for name, count in held.most_common(1):
         which = "" if len(found) == 1 else "all " if count == len(found) else f"{number(count)} of them "
         text += f", {which}at the {name} limit"
+    if watched := [c.seconds_watched for c in found if c.seconds_watched]:
+        least = "at least " if max(watched) > 1.05 * min(watched) else ""
+        text += f"; each arm was watched for {least}{units.format_duration(min(watched))}"
     return f"{text}."
 
 
@@ -261,6 +264,8 @@ def _undecided(result: Result) -> str:
         return f"{text}: about {span} rounds in all would decide {which}."
     if any(finding.severity == "error" for c in found for finding in c.findings):
         return f"{text}: a trial failed, and it may be the one that matters."
+    if any(finding.code == "carry-over" for c in found for finding in c.findings):
+        return f"{text}: an arm slows the trial after it, so lengthen trial.pause."
     if any(finding.code == "too-few-ios" for c in found for finding in c.findings):
         return f"{text}: the trials have too few I/Os for that percentile."
     if all(c.rounds == 1 for c in found):
