@@ -167,5 +167,5 @@ def test_the_client_keeps_house_through_serve_and_sees_a_killed_study_as_failed(
 
 def test_a_description_is_shown_as_text(tmp_path):
     folder = bundle(tmp_path / "one", IDS[0], description="Is <b>it</b>\n# slower?")
-    assert "<p>Is &lt;b&gt;it&lt;/b&gt;\n# slower?</p>" in run("report", folder).stdout
+    assert "<p>Is &lt;b&gt;it&lt;/b&gt; # slower?</p>" in run("report", folder).stdout
     assert "\n# " not in run("report", folder, "--format", "md").stdout
