@@ -11,7 +11,7 @@ HERE = Path(__file__).parent
 REPOSITORY = HERE.parents[2]
 KERNEL = REPOSITORY / ".tools/guest"
 # By NVMe serial, in another order than their ids. The first holds the servers' files.
-DISKS = ["servers", *(f"vol{number:017x}" for number in (5, 3, 1, 7, 2, 6, 4, 9, 8))]
+DISKS = ["servers", *(f"vol{number:017x}" for number in (5, 3, 1, 7, 2, 6, 4, 9, 8)), "store1", "store2"]
 _DISK_BYTES = 400 * 2**20
 _FOLDERS = "boot dev etc kernel mnt out proc root run sys test tmp usr var/lib/nfs/ganesha var/log var/tmp"
 # Work that is slow to emulate. With addresses that never change, qemu translates each library only once.

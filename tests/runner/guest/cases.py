@@ -11,6 +11,7 @@ import traceback
 from pathlib import Path
 
 import servers
+import tuning_case
 from servers import ADDRESS, FILES, PASSWORD, sh
 
 from flipbench_runner import RunnerError, mounts, system
@@ -230,6 +231,13 @@ def disks():
         "arrays": arrays,
         "spare": volumes.contents(volumes.device_of(f"vol-{9:017x}")),
     }
+
+
+@case
+def tuning():
+    """After `disks`, which expects to leave no array running."""
+    with study() as workspace:
+        return tuning_case.observe(workspace, nfs())
 
 
 @case

@@ -7,7 +7,7 @@ from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.load import Load
 from flipbench.core.plugins.server_view import ServerView
-from flipbench.core.plugins.storage import StorageModel, StorageUse
+from flipbench.core.plugins.storage import StorageModel, StorageUse, Throttle
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,14 @@ class ArmSetup:
     clients: int
     # One client's, from the describe calls, such as `network_peak_gbps`.
     client: dict[str, float] = field(default_factory=dict)
+    throttle: Throttle | None = None
 
     def target_gauges(self, load: Load | None, view: ServerView) -> list[Gauge]:
         """Returns the storage's limits under this load, if they are known."""
-        return self.storage.gauges(self.clients, load, view) if self.storage else []
+        gauges = self.throttle.gauges(load, view) if self.throttle else []
+        if self.storage:
+            gauges += self.storage.gauges(self.clients, load, view)
+        return gauges
 
 
 def setup_of(plan: Plan, inventory: Inventory, arm: Arm) -> ArmSetup:
@@ -30,7 +34,8 @@ def setup_of(plan: Plan, inventory: Inventory, arm: Arm) -> ArmSetup:
     spec = plan.rig.fleets[arm.fleet]
     instance_type = spec.instance_type if spec and not spec.nodes else None
     use = StorageUse(arm.settings, stored_bytes(plan, arm.target), region, plan.settle, instance_type)
-    return ArmSetup(plan.target_of(arm).storage_model(facts, use), arm.clients, client)
+    target = plan.target_of(arm)
+    return ArmSetup(target.storage_model(facts, use), arm.clients, client, target.throttle(facts, use))
 
 
 def stored_bytes(plan: Plan, target: int) -> int:

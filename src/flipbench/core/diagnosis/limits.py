@@ -12,6 +12,7 @@ from flipbench.core.plugins.storage import StorageModel
 # The limits that any target can meet, and what would lift each. A storage model adds its own.
 LIMITS = {
     "offered-rate": "Offer a higher rate.",
+    "qos-limit": "Raise the QoS policy's ceiling.",
     "client-cpu": "Spread the load over more jobs and connections, or use more or faster clients.",
     "client-network": "Use a larger clients.instance_type, or more clients.",
     "client-ebs": "Use a larger clients.instance_type.",

@@ -72,7 +72,7 @@ class Attribution:
         for series in self._series[target]:
             if "balance" in series.name and (left := _seconds_left(series, covered_minutes(trials[-1])[-1])):
                 seconds_left[series.name] = left
-        figures = [_figure(name, samples[name]) for name in _LABELS if name in samples]
+        figures = [figure_of(name, *_LABELS[name], samples[name]) for name in _LABELS if name in samples]
         values = {figure.name: figure.value for figure in figures}
         view = ServerView(figures, values, fmean(rates) if rates else 0, seconds_left)
         if lacking := _lacking(values, cpu_expected=storage is not None and storage.reports_server_cpu):
@@ -105,14 +105,13 @@ def _seconds_left(balance: Series, minute: int) -> float | None:
     return now / (before - now) * balance.period_seconds if before and now and before > now else None
 
 
-def _figure(name: str, values: list[float]) -> ServerFigure:
-    """Each trial is one value, however many minutes it covered: minutes of one trial are not independent."""
+def figure_of(name: str, label: str, unit: str, values: list[float]) -> ServerFigure:
+    """Returns the mean of some trials, with its interval. Each is one value, since its minutes are not independent."""
     mean, count, interval = fmean(values), len(values), None
     if count > 1:
         error = math.sqrt(sum((value - mean) ** 2 for value in values) / (count - 1) / count)
         half_width = t_quantile(STUDY_ALPHA, count - 1) * error
         interval = (max(mean - half_width, 0), mean + half_width)
-    label, unit = _LABELS[name]
     return ServerFigure(name=name, label=label, unit=unit, value=mean, interval=interval)
 
 

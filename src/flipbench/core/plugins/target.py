@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.counters import CounterSample
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
@@ -17,7 +18,7 @@ from flipbench.core.formats.trials import TierUse
 from flipbench.core.models import InputModel, Value
 from flipbench.core.plugins.checks import NetworkLocation, TargetCheckup
 from flipbench.core.plugins.space import Space
-from flipbench.core.plugins.storage import StorageModel, StorageUse
+from flipbench.core.plugins.storage import StorageModel, StorageUse, Throttle
 from flipbench.core.study.clients import Clients
 
 if TYPE_CHECKING:
@@ -109,6 +110,19 @@ class Target(InputModel):
     @abstractmethod
     def price_items(self) -> Mapping[str, PriceItem]:
         """Returns every item whose price its storage model may ask for."""
+
+    def throttle(self, facts: TargetFacts, use: StorageUse) -> Throttle | None:
+        """Returns the ceilings that were set on it, which are known even where its hardware is not."""
+        return None
+
+    @property
+    def has_counters(self) -> bool:
+        """Whether `read_counters` is worth calling."""
+        return False
+
+    def read_counters(self, access: TargetContext) -> CounterSample | None:
+        """While a block runs: returns the volume's running totals from its own server, if that gives them."""
+        return None
 
     def look_up(self, aws: Callable[..., Any]) -> TargetFacts:
         """For `plan`: describes `existing_storage`, and applies no guard."""

@@ -8,6 +8,7 @@ from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.settings.ontap.field import FieldSetting
 from flipbench.targets.ontap.connections import Reach
+from flipbench.targets.ontap.nvme_cache import EXTERNAL_CACHE
 from flipbench.targets.ontap.rest import connect, facts_of
 
 _TRANSFER_SIZES = [8 * units.KIB << doublings for doublings in range(8)]
@@ -107,7 +108,7 @@ class NvmeCache(FieldSetting):
     reach: Reach = "server"
 
     def path(self, facts: OntapFacts) -> str:
-        return "/private/cli/system/node/external-cache"
+        return EXTERNAL_CACHE
 
     def command(self, facts: OntapFacts, value: Value) -> str:
         return f"system node external-cache modify -node * -is-enabled {text_of(value)}"

@@ -18,6 +18,7 @@ from flipbench.core.world import World
 from flipbench.targets import fsx_network
 from flipbench.targets.ontap import fsx, fsx_metrics, fsx_prices, fsx_scratch, fsx_storage, scratch, space
 from flipbench.targets.ontap.fsx_facts import FsxFacts
+from flipbench.targets.ontap.nvme_cache import note_nvme_cache
 from flipbench.targets.ontap.rest import connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
 
@@ -38,7 +39,7 @@ class FsxOntap(OntapVolume):
         return "default"
 
     def describe(self) -> str:
-        return f"{'a scratch volume beside ' if self.scratch else ''}{self.volume} over {self.protocol_title}"
+        return f"{self.scratch_words}{self.volume} over {self.protocol_title}"
 
     def storage_model(self, facts: TargetFacts, use: StorageUse) -> fsx_storage.FsxSystem:
         return fsx_storage.fsx_system(FsxFacts.of(facts), use)
@@ -59,10 +60,11 @@ class FsxOntap(OntapVolume):
     def look_up(self, aws: fsx.Aws) -> TargetFacts:
         """For `plan`: its ids and capacities, with no guard applied."""
         volume = fsx.volume(aws, self.volume)
+        system = fsx.file_system(aws, volume.file_system)
+        volume = self._in_its_style(volume, system)
         facts = TargetFacts(
             resources={"tiering_policy": volume.tiering_policy}, capacities={"volume_pairs": len(volume.aggregates)}
         )
-        system = fsx.file_system(aws, volume.file_system)
         _note_file_system(facts, system)
         facts.space = space.from_fsx(system, volume)
         space.read_from_cloudwatch(aws, system, facts.space, time.time())
@@ -72,6 +74,7 @@ class FsxOntap(OntapVolume):
         volume = fsx.volume(world.aws, self.volume)
         system, svm = fsx.allowed_file_system(world.aws, volume.file_system), fsx.svm(world.aws, volume.svm)
         self._refuse_unusable(volume)
+        volume = self._in_its_style(volume, system)
         if self.block_protocol:
             self._refuse_without_devices(system, volume, svm)
         subnet = world.aws("ec2").describe_subnets(SubnetIds=[system.subnet])["Subnets"][0]
@@ -99,6 +102,16 @@ class FsxOntap(OntapVolume):
         _note_volume(facts, volume)
         return facts
 
+    def _in_its_style(self, model: fsx.Volume, system: fsx.FileSystem) -> fsx.Volume:
+        """Returns the model as `style` would lay it out: a FlexVol on its first HA pair, or a FlexGroup on all."""
+        if self.style == "flexvol":
+            return model._replace(aggregates=model.aggregates[:1], constituents=0)
+        if self.style == "flexgroup" and not model.constituents:
+            aggregates = [f"aggr{number + 1}" for number in range(system.ha_pairs)]
+            constituents = scratch.CONSTITUENTS_PER_AGGREGATE * len(aggregates)
+            return model._replace(aggregates=aggregates, constituents=constituents)
+        return model
+
     def _refuse_unusable(self, volume: fsx.Volume) -> None:
         if volume.lifecycle in ("CREATING", "PENDING") or not volume.uuid:
             raise Transient(f"{volume.id} is still being created. Try again in a few minutes.")
@@ -124,7 +137,7 @@ class FsxOntap(OntapVolume):
         if volume.constituents:
             raise FlipbenchError(
                 f"{volume.id} is a FlexGroup, and a scratch volume like it could hold no device for {title}. "
-                "Name a FlexVol in target.volume."
+                "Set target.style: flexvol."
             )
 
     def _data_address(self, svm: fsx.Svm) -> str:
@@ -154,9 +167,12 @@ class FsxOntap(OntapVolume):
         if api and "ONTAP version" not in access.facts.environment:
             access.facts.environment["ONTAP version"] = api.log_in()
         if self.scratch:
-            if (made := fsx_scratch.make_volume(access, fsx.volume(access.world.aws, self.volume))) is None:
+            model = self._in_its_style(fsx.volume(access.world.aws, self.volume), system)
+            if (made := fsx_scratch.make_volume(access, model)) is None:
                 return fsx_scratch.POLL_SECONDS
             _note_volume(access.facts, made)
+        if api:
+            note_nvme_cache(access)
         if api and self.protocol == "smb":
             self._open_share(api, access)
         return 0
@@ -165,7 +181,7 @@ class FsxOntap(OntapVolume):
         """Asks ONTAP, and CloudWatch only where the study has no account that sees aggregates."""
         aws = access.world.aws
         system = fsx.file_system(aws, FsxFacts.of(access.facts).file_system)
-        known = access.facts.space = space.from_fsx(system, fsx.volume(aws, self.volume))
+        known = access.facts.space = space.from_fsx(system, self._in_its_style(fsx.volume(aws, self.volume), system))
         super()._measure_space(access)
         if known.ssd_used_bytes is None:
             space.read_from_cloudwatch(aws, system, known, access.world.now())

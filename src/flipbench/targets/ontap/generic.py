@@ -55,7 +55,7 @@ class Ontap(OntapVolume, UnmodelledTarget):
 
     def describe(self) -> str:
         where = f"at {self.path}" if self.path else f"over {self.protocol_title}"
-        return f"{'a scratch volume beside ' if self.scratch else ''}{self.svm}:{self.volume} on {self.address} {where}"
+        return f"{self.scratch_words}{self.svm}:{self.volume} on {self.address} {where}"
 
     def check(self, clients: Clients | None) -> None:
         if self.path and clients:
@@ -104,7 +104,7 @@ class Ontap(OntapVolume, UnmodelledTarget):
         volume = self._look_up(api)
         facts.svm_uuid = volume.text("svm.uuid")
         if self.scratch:
-            if (made := scratch.make_volume(api, access, volume.text("uuid"))) is None:
+            if (made := scratch.make_volume(api, access, volume.text("uuid"), self.style == "flexgroup")) is None:
                 return POLL_SECONDS
             volume = made
         facts.volume_name, facts.volume_uuid = volume.text("name"), volume.text("uuid")

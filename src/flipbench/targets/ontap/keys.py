@@ -24,6 +24,9 @@ class OntapKeys(Target):
     smb_secret: SmbSecretName | None = Field(None, description="The SMB login; without it, a node's Kerberos identity.")
     kerberos_secret: KerberosSecret = None
     scratch: Switch = Field(False, description="Measure a new volume like this one, and delete it afterwards.")
+    style: Annotated[Literal["flexvol", "flexgroup"], one_of("flexvol", "flexgroup")] | None = Field(
+        None, description="The style of the scratch volume."
+    )
     disturb_others: Switch = Field(False, description="Change settings even while other clients are connected.")
 
     @property
@@ -50,6 +53,14 @@ class OntapKeys(Target):
         return self.block_protocol is not None
 
     @property
+    def scratch_words(self) -> str:
+        """How a description begins where the volume is only the model of a scratch volume."""
+        if not self.scratch:
+            return ""
+        noun = {None: "volume", "flexvol": "FlexVol", "flexgroup": "FlexGroup"}[self.style]
+        return f"a scratch {noun} beside "
+
+    @property
     def can_settle(self) -> bool:
         return self.admin_secret is not None
 
@@ -62,6 +73,8 @@ class OntapKeys(Target):
         return [name for name in (self.smb_secret, self.kerberos_secret) if name]
 
     def check(self, clients: Clients | None) -> None:
+        if self.style and not self.scratch:
+            raise BadInput("target.style", "An existing volume keeps its style. Set scratch: true, or remove this.")
         match self.protocol:
             case "nfs":
                 self._check_nfs(clients)
@@ -117,6 +130,8 @@ class OntapKeys(Target):
                 "target.scratch",
                 f"Over {title}, clients format devices in a volume of the study's own. Set this to true.",
             )
+        if self.style == "flexgroup":
+            raise BadInput("target.style", f"A FlexGroup can hold no device for {title}. Use flexvol, or NFS or SMB.")
         if not self.admin_secret:
             raise BadInput("target.admin_secret", "Each client's device is made through ONTAP. Add this key.")
 

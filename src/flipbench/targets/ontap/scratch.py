@@ -10,6 +10,8 @@ from flipbench.targets.ontap.rest import POLL_SECONDS, Api, OntapRefused, facts_
 
 # It is thin, so its size reserves nothing.
 SIZE_BYTES = 4 * units.TIB
+# Of a FlexGroup, as FSx makes them by default.
+CONSTITUENTS_PER_AGGREGATE = 8
 _VOLUMES, _SHARES = "/storage/volumes", "/protocols/cifs/shares"
 _COPIED = ("nas.security_style", "nas.unix_permissions", "nas.export_policy.name", "tiering.policy")
 
@@ -24,7 +26,7 @@ def name_prefix(study: str) -> str:
     return f"flipbench_{study.replace('-', '_')}_"
 
 
-def make_volume(api: Api, access: TargetContext, model_uuid: str) -> OntapRecord | None:
+def make_volume(api: Api, access: TargetContext, model_uuid: str, flexgroup: bool = False) -> OntapRecord | None:
     """Makes one like the model, and beside it. None means that it is not ready yet."""
     name, jobs = name_of(access), facts_of(access).jobs
     if name in jobs:
@@ -32,16 +34,19 @@ def make_volume(api: Api, access: TargetContext, model_uuid: str) -> OntapRecord
         api.succeeded(jobs[name])
     if not _named(api, access, _VOLUMES) and not api.is_changing(_VOLUMES):
         model = api.get(f"{_VOLUMES}/{model_uuid}", "aggregates", *_COPIED)
+        aggregates = model.records("aggregates") if flexgroup else model.records("aggregates")[:1]
         fields: dict[str, JsonValue] = {
             "name": name,
             "svm.uuid": facts_of(access).svm_uuid,
-            "aggregates": [{"name": aggregate.text("name")} for aggregate in model.records("aggregates")[:1]],
+            "aggregates": [{"name": aggregate.text("name")} for aggregate in aggregates],
             "size": SIZE_BYTES,
             "guarantee.type": "none",
             "snapshot_policy.name": "none",
             "nas.path": f"/{name}",
             "comment": f"Made by flipbench for study {access.study}, which deletes it.",
         }
+        if flexgroup:
+            fields |= {"style": "flexgroup", "constituents_per_aggregate": CONSTITUENTS_PER_AGGREGATE}
         _begin(access)
         fields |= {key: model.get(key) for key in _COPIED if model.get(key) is not None}
         if model.text("nas.security_style") == "ntfs":

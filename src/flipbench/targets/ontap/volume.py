@@ -5,6 +5,7 @@ from functools import partial
 from typing import assert_never
 
 from flipbench.core.errors import FlipbenchError, suggest
+from flipbench.core.formats.counters import CounterSample
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import Mount, NfsMount, SmbMount
@@ -12,10 +13,11 @@ from flipbench.core.formats.trials import TierUse
 from flipbench.core.models import Value
 from flipbench.core.plugins.checks import TargetCheckup
 from flipbench.core.plugins.space import Space
+from flipbench.core.plugins.storage import StorageUse, Throttle
 from flipbench.core.plugins.target import TargetContext
 from flipbench.targets import ports
 from flipbench.targets.kerberos_secret import check_kerberos_secret
-from flipbench.targets.ontap import connections, devices, kerberos, portals, scratch, space, tiers
+from flipbench.targets.ontap import connections, devices, kerberos, portals, qos, scratch, space, statistics, tiers
 from flipbench.targets.ontap.checks import check_admin_login
 from flipbench.targets.ontap.keys import OntapKeys
 from flipbench.targets.ontap.logins import Postponed
@@ -80,6 +82,8 @@ class OntapVolume(OntapKeys):
             wait_seconds = self._open(access) or self._open_protocol(access)
             if not wait_seconds:
                 self._measure_space(access)
+            if not wait_seconds and self.admin_secret:
+                qos.note_existing_policy(access)
         except Postponed as postponed:
             return postponed.seconds
         return wait_seconds
@@ -107,6 +111,16 @@ class OntapVolume(OntapKeys):
         """Notes how full the volume's server is."""
         if self.admin_secret:
             space.read_from_ontap(access)
+
+    def throttle(self, facts: TargetFacts, use: StorageUse) -> Throttle | None:
+        return qos.throttle_of(facts, use.settings)
+
+    @property
+    def has_counters(self) -> bool:
+        return self.admin_secret is not None
+
+    def read_counters(self, access: TargetContext) -> CounterSample | None:
+        return statistics.read_counters(access)
 
     def spaces(self, facts: TargetFacts, settings: Sequence[Mapping[str, Value]]) -> list[Space]:
         found = space.spaces(facts, settings, self.scratch)
