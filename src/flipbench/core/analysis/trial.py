@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import zip_longest
 
+from flipbench.core.analysis.placement import total_layout
 from flipbench.core.fio.outcome import FioOutcome, read_outcome
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, concurrent
@@ -53,6 +54,7 @@ def summarize_trial(
         bytes_per_second=[*map(sum, zip_longest(*(r.bytes_per_second for r in reports), fillvalue=0.0))],
         job_cpu_share=max((o.job_cpu_share for o in outcomes if o.job_cpu_share is not None), default=None),
         loads=[report.load for report in reports],
+        layout=total_layout(reports[0].layouts.values()),
     )
     skew = max(r.started_at for r in reports) - min(r.started_at for r in reports)
     if seconds and (overlap := max(1 - skew / seconds, 0)) < _GOOD_OVERLAP:

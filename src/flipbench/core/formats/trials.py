@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.flows import BIN_WIDTH_SHARE, Direction, Flow, Operation, concurrent, percentiles_us
 from flipbench.core.formats.metrics import METRICS, Metric, base_of, operation_of
-from flipbench.core.formats.tasks import ClientLoad, ClientReport
+from flipbench.core.formats.tasks import ClientLoad, ClientReport, FileLayout
 from flipbench.core.models import StoredModel, Value
 
 BlockKind = Literal["prepare", "soak", "warmup", "pilot", "counted", "diagnose"]
@@ -43,6 +43,8 @@ class TrialSummary(StoredModel):
     # One figure a second or, in a pilot, one every PILOT_LOG_SECONDS.
     bytes_per_second: list[float] = []
     loads: list[ClientLoad] = []
+    # How its files lay on the disk, if they were written anew for it.
+    layout: FileLayout | None = None
     # Only where it is not its block's.
     round: int | None = None
     # Only where it is not its cell's: in a pilot, and in a short trial.

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from flipbench.core.analysis import verdicts
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.measurements import measure
+from flipbench.core.analysis.placement import qualify_by_placement
 from flipbench.core.analysis.same_rounds import describe_comparisons
 from flipbench.core.analysis.support import check_support
 from flipbench.core.analysis.tally import Tally
@@ -68,6 +69,7 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     result.measurements = _measurements(plan, tally, evidence)
     result.comparisons = verdicts.comparisons(plan, tally)
     result.notices = plan.notices
+    qualify_by_placement(result.comparisons, plan, evidence)
     describe_comparisons(result.comparisons, evidence)
     explain(result, plan, evidence, tally.same(plan))
     check_support(result, plan, evidence)

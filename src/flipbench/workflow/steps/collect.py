@@ -1,5 +1,6 @@
 """Collect: takes in a block's results, and proves its settings while the connections are still open."""
 
+from flipbench.core.analysis import placement
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import ClientReport
@@ -76,6 +77,9 @@ def _keep(context: Context, command: Command, summary: BlockSummary, hand_ins: H
     context.bundle.write_block(summary)
     if summary.trials:
         run_state.overruns[run_state.schedule.queue[0].arm] = summary.trials[-1].ended_at - command.due_at
+    if summary.kind == "prepare" and (files := placement.prepared_files(summary.clients.values())):
+        run_state.prepared[context.plan.arms[run_state.schedule.queue[0].arm].file_set] = files
+        run_state.rewritten_pools = placement.pools_to_rewrite(context.plan, run_state.prepared)
     if run_state.schedule.queue[0] == run_state.failed:
         run_state.failed = None
     run_state.schedule.record(context.plan, summary)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import Field, RootModel
 
+from flipbench.core.analysis.placement import PreparedFiles
 from flipbench.core.analysis.remaining import Pace
 from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.errors import FlipbenchError
@@ -52,6 +53,9 @@ class RunState(StoredModel):
     polls: int = 0
     # By arm: what its last block took beyond the time that was known.
     overruns: dict[int, float] = {}
+    # By file set: how it lay when it was written. And the pools that are therefore written anew for each trial.
+    prepared: dict[int, PreparedFiles] = {}
+    rewritten_pools: list[str] = []
     pace: Pace = Field(default_factory=Pace)
 
     @property

@@ -37,6 +37,8 @@ def _send(context: Context) -> Command:
     now = context.world.now()
     ready_at = now + context.world.fleets.lead_seconds(spec)
     trials = command_orders(plan, queued, run_state.block_name, ready_at)
+    for trial in trials:
+        trial.rewrites = [pool for pool in trial.needs if pool in run_state.rewritten_pools]
     files = plan.file_sets[arm.file_set]
     needed = {pool for trial in trials for pool in trial.needs}
     limit = _CONNECT_SECONDS + sum(trial.pause_seconds + trial.timeout_seconds for trial in trials)

@@ -1,0 +1,139 @@
+"""Keeps the place of an arm's files on the disk from passing for a difference between the arms.
+
+Two folders on one fragmented file system can get very different files: whichever is written first takes the large
+free areas. Where writing them is cheap, each trial gets new files, so both arms draw on the same free space.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.results import Comparison
+from flipbench.core.formats.tasks import ClientReport, FileLayout
+from flipbench.core.models import StoredModel
+from flipbench.core.planning.files import place_jobs
+from flipbench.core.planning.plan import Arm, Plan
+from flipbench.core.units import MIB
+
+# Files are fragmented if their extents are this many and this small, and differ if others have a quarter as many.
+_MIN_EXTENTS_PER_FILE = 32
+_SMALL_EXTENT_BYTES = 2 * MIB
+_EXTENT_RATIO = 4
+# Writing is cheap if it takes no longer than this, or than a trial.
+_CHEAP_SECONDS = 2
+
+
+class PreparedFiles(StoredModel):
+    """One file set as it was written: how long that took, and how each pool lies."""
+
+    seconds: float
+    layouts: dict[str, FileLayout]
+
+
+def prepared_files(reports: Iterable[ClientReport]) -> PreparedFiles | None:
+    """Returns what the first client said of the files that it wrote, if its file system shows their layout."""
+    first = next(iter(reports), None)
+    if first is None or not first.layouts:
+        return None
+    return PreparedFiles(seconds=first.preparing_seconds or 0, layouts=first.layouts)
+
+
+def pools_to_rewrite(plan: Plan, prepared: Mapping[int, PreparedFiles]) -> list[str]:
+    """Returns the pools to write anew for each trial. `prepared` is by file set."""
+    cells = (cell for workload in plan.workloads for cell in workload.cells)
+    cheap_seconds = max(_CHEAP_SECONDS, min(cell.ramp_seconds + (cell.runtime_seconds or 0) for cell in cells))
+    # Pools that do the same job on one file system, each with its file set.
+    rivals: dict[tuple[int, int, str], dict[str, int]] = defaultdict(dict)
+    for number, files in prepared.items():
+        for pool, layout in files.layouts.items():
+            rivals[plan.file_sets[number].fleet, layout.device, pool.partition("-")[2]][pool] = number
+    chosen: list[str] = []
+    for pools in rivals.values():
+        layouts = [prepared[number].layouts[pool] for pool, number in pools.items()]
+        # Several clients start at agreed times, which leave no room for writing.
+        cheap = all(prepared[n].seconds <= cheap_seconds and plan.file_sets[n].clients == 1 for n in pools.values())
+        if cheap and any(_differ(*pair) for pair in combinations(layouts, 2)):
+            chosen += pools
+    return chosen
+
+
+def qualify_by_placement(comparisons: list[Comparison], plan: Plan, evidence: Evidence) -> None:
+    """Adds `layout-differs` and `single-sample`, and withholds a verdict that the layout alone could explain."""
+    prepared: dict[str, FileLayout] = {}
+    for block in evidence.blocks:
+        if block.kind == "prepare" and (files := prepared_files(block.clients.values())):
+            prepared |= files.layouts
+    for comparison in comparisons:
+        if comparison.change is None:
+            continue
+        baseline, arm = (plan.arms[plan.arm_numbers[name]] for name in (comparison.baseline, comparison.arm))
+        if prepared and baseline.file_set != arm.file_set:
+            _check_layouts(comparison, plan, evidence, prepared)
+        if finding := _single_sample(plan, baseline, arm):
+            comparison.findings.append(finding)
+
+
+def total_layout(layouts: Iterable[FileLayout]) -> FileLayout | None:
+    """Returns several layouts on one file system as one."""
+    parts = list(layouts)
+    if not parts:
+        return None
+    return FileLayout(
+        files=sum(part.files for part in parts),
+        bytes=sum(part.bytes for part in parts),
+        extents=sum(part.extents for part in parts),
+        device=parts[0].device,
+    )
+
+
+def _check_layouts(comparison: Comparison, plan: Plan, evidence: Evidence, prepared: dict[str, FileLayout]) -> None:
+    layouts, rewritten = [], True
+    for name in (comparison.baseline, comparison.arm):
+        jobs = place_jobs(plan.cell(comparison.workload, name), plan.arms[plan.arm_numbers[name]].file_set)
+        of_trials = total_layout(trial.layout for trial in evidence.good[comparison.workload, name] if trial.layout)
+        rewritten = rewritten and of_trials is not None
+        layouts.append(of_trials or total_layout(prepared[pool] for pool in {j.pool for j in jobs} & prepared.keys()))
+    baseline, arm = layouts
+    if not (baseline and arm and _differ(baseline, arm)):
+        return
+    message = (
+        f"A file lies in about {arm.extents / arm.files:,.0f} extents under '{comparison.arm}', "
+        f"and in {baseline.extents / baseline.files:,.0f} under '{comparison.baseline}'."
+    )
+    if baseline.device == arm.device and not rewritten:
+        message += " They share a file system, so that is chance, and it may be all that was measured."
+        if comparison.verdict != "invalid":
+            comparison.verdict, comparison.rounds_to_decide = "undecided", None
+        comparison.findings.append(new_finding("layout-differs", message))
+    else:
+        remedy = "If fragmentation is not what you mean to compare, give both arms unfragmented free space."
+        comparison.findings.append(new_finding("layout-differs", f"{message} The change includes that.", remedy))
+
+
+def _differ(one: FileLayout, other: FileLayout) -> bool:
+    worse, better = sorted((one, other), key=_extent_bytes)
+    fragmented = worse.extents >= _MIN_EXTENTS_PER_FILE * worse.files and _extent_bytes(worse) < _SMALL_EXTENT_BYTES
+    return fragmented and _extent_bytes(better) >= _EXTENT_RATIO * _extent_bytes(worse)
+
+
+def _extent_bytes(layout: FileLayout) -> float:
+    return layout.bytes / max(layout.extents, 1)
+
+
+def _single_sample(plan: Plan, baseline: Arm, arm: Arm) -> Finding | None:
+    """Every round reuses an arm's own volumes and machines, so a slow one counts as the arm's own slowness."""
+    own = []
+    if baseline.target != arm.target and any(plan.target_of(side).disposable for side in (baseline, arm)):
+        own.append("storage")
+    if baseline.fleet != arm.fleet:
+        own.append("clients")
+    if not own:
+        return None
+    things = " and ".join(own)
+    return new_finding(
+        "single-sample",
+        f"Each arm kept the same {things} in every round. The interval covers the noise between trials, "
+        f"but not how much new {things} of the same kind would differ.",
+    )
