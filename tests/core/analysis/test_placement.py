@@ -1,5 +1,6 @@
 """Two empty folders on one file system are the same storage, wherever their files happen to land."""
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from flipbench.core.analysis import placement
 from tests.core.diagnosis.cases import codes, diagnosed, message
 
 EBS = {"kind": "ebs", "type": "gp3"}
+PUNCH_HOLE = 3
 READS = [{"rw": "randread", "bs": "4k", "size": "1m"}]
 
 
@@ -22,6 +24,7 @@ def fragmented(tmp_path):
         pytest.skip("needs root, loop devices and mkfs.ext4")
     image, root = tmp_path / "disk.img", tmp_path / "disk"
     root.mkdir()
+    fallocate = ctypes.CDLL(None).fallocate
     subprocess.run([mkfs, "-q", "-b", "4096", "-m", "0", image, "96M"], check=True, capture_output=True)
     subprocess.run(["mount", "-o", "loop", image, root], check=True)
     try:
@@ -31,8 +34,8 @@ def fragmented(tmp_path):
             os.posix_fallocate(area.fileno(), 0, 20 * 2**20)
             size = shutil.disk_usage(root).free - 2**20
             os.posix_fallocate(filler.fileno(), 0, size)
-        holes = "".join(f"fallocate -p -o {at} -l 32768 filler\n" for at in range(0, size - 65536, 65536))
-        subprocess.run(["sh", "-e"], input=holes, text=True, cwd=root, check=True)
+            for offset in range(0, size - 65536, 65536):
+                assert fallocate(filler.fileno(), PUNCH_HOLE, ctypes.c_long(offset), ctypes.c_long(32768)) == 0
         (root / "area").unlink()
         subprocess.run(["sync", "-f", root], check=True)
         yield root
