@@ -1,0 +1,92 @@
+"""A plan's names, metrics, pacing and notices follow what its arms really run."""
+
+import re
+
+import pytest
+
+from flipbench.core.errors import BadInput
+from flipbench.core.fio.jobs import render
+from flipbench.core.planning.files import place_jobs
+from tests.planned import planned
+
+
+def arms(*options):
+    return [{"name": f"arm{number}", "fio": fio} for number, fio in enumerate(options)]
+
+
+@pytest.mark.parametrize(
+    ("options", "name", "metric", "bs"),
+    [
+        (({}, {}), "read-4k", "iops", "4k"),
+        (({"bs": "1m"}, {"bs": "1m", "numjobs": 2}), "read-1m", "bandwidth", "1m"),
+        (({"bs": "4k"}, {"bs": "8k"}), "read", "bandwidth", None),
+        (({}, {"bssplit": "4k/50:8k/50"}), "read", "bandwidth", None),
+        (({}, {"rw": "randread"}), "4k", "iops", "4k"),
+        (({}, {"rw": "randread", "bs": "8k"}), "workload", "bandwidth", None),
+    ],
+)
+def test_a_name_and_the_default_metric_hold_for_every_arm(options, name, metric, bs):
+    (workload,) = planned(arms=arms(*options)).workloads
+    assert (workload.name, workload.metric, workload.fio.get("bs")) == (name, metric, bs)
+
+
+@pytest.mark.parametrize(
+    ("workload", "message"),
+    [
+        ({"rw": "write", "metric": "read.p99"}, "does not read"),
+        ({"expect": {"write.iops": "> 5"}}, "does not write"),
+        ({"rw": "write", "sync": "dsync", "metric": "sync.p99"}, "only the syncs of `fsync`"),
+        ({"rw": "write", "fsync": 1, "iodepth": 4, "metric": "sync.p99"}, "psync or io_uring"),
+        ({"metric": "p98"}, "p95, p99, p99.9, p99.99. Put read., write. or sync."),
+    ],
+)
+def test_a_metric_that_a_workload_cannot_have_is_refused(workload, message):
+    with pytest.raises(BadInput, match=re.escape(message)):
+        planned(workloads=[workload])
+
+
+def processes(plan):
+    return [cell.jobs[0].get("rate_process") for cell in plan.workloads[0].cells]
+
+
+def test_every_arm_gets_random_gaps_if_one_has_several_paced_jobs():
+    paced = [{"total_rate_iops": 160}]
+    assert processes(planned(workloads=paced, arms=arms({}, {"numjobs": 16}))) == ["poisson", "poisson"]
+    assert processes(planned(workloads=paced)) == [None, None]
+
+
+@pytest.mark.parametrize(
+    "workload", [{"rate_iops": 10, "rate_process": "linear"}, {"rate": "1m", "bssplit": "4k/50:8k/50"}]
+)
+def test_jobs_that_stay_evenly_paced_get_a_notice(workload):
+    plan = planned(workloads=[workload | {"numjobs": 4}])
+    assert "poisson" not in processes(plan)
+    assert plan.notices[0].startswith("Jobs with an even rate fire together")
+
+
+def test_a_random_rate_in_bytes_is_shared_out_in_whole_blocks():
+    """fio would round each job's 6.25 blocks a second down to 6."""
+    cell = planned(workloads=[{"bs": "1m", "numjobs": 16, "total_rate": "100m"}]).workloads[0].cells[0]
+    rates = re.findall(r"^rate=(\d+)", render(job.options for job in place_jobs(cell, 0)), re.MULTILINE)
+    assert sorted(int(rate) / 2**20 for rate in rates) == [6] * 12 + [7] * 4
+
+
+def test_a_preset_that_overrides_the_trial_says_so_unless_the_workload_settles_it():
+    def notices(**workload):
+        return planned(trial={"runtime": "2s"}, workloads=[{"preset": "crystaldiskmark"} | workload]).notices
+
+    assert notices()[0].startswith("The preset crystaldiskmark sets runtime to 60s, in place of trial.runtime.")
+    assert notices(runtime="2s") == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "place"),
+    [
+        ({"trial": {"runtime": None}}, "trial.runtime"),
+        ({"workloads": [{"runtime": None}]}, "workloads[0].runtime"),
+        ({"fio": {"runtime": None}}, "fio.runtime"),
+    ],
+)
+def test_an_empty_runtime_is_explained(keys, place):
+    assert planned(**keys).notices[0].startswith(f"{place} is empty, which is read as `none`")
+    assert planned(trial={"runtime": "none"}).notices == []
