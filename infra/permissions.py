@@ -37,6 +37,7 @@ class Permissions:
             *self._default_ebs_key(),
             *self._efs(),
             *self._ontap(),
+            *self._openzfs(),
             self._look_ups(),
             self._waking(),
         ]
@@ -133,6 +134,9 @@ class Permissions:
             _allow("ec2:RunInstances", instances, when=self._tagging | {"ec2:MetadataHttpTokens": "required"}),
             _allow("ec2:RunInstances", *parts, when=self._tagging),
             _allow("ec2:RunInstances", arn("ec2", "image/*", account=""), when={"ec2:Owner": "amazon"}),
+            _allow(
+                "ec2:RunInstances", arn("ec2", "image/*", account=""), when={"aws:ResourceTag/flipbench": "allowed"}
+            ),
             # A study may name its own subnet and groups, and a shared VPC's belong to another account.
             _allow(
                 "ec2:RunInstances", *(arn("ec2", f"{kind}/*", account="*") for kind in ("subnet", "security-group"))
@@ -141,7 +145,11 @@ class Permissions:
             _allow("ec2:TerminateInstances", instances, when=self._ours),
             _allow("iam:PassRole", self._client_role_arn, when={"iam:PassedToService": "ec2.amazonaws.com"}),
             _allow("ec2:DescribeInstances ec2:DescribeImages", "*"),
-            _allow("ssm:GetParameter", arn("ssm", "parameter/aws/service/ami-*", account="")),
+            _allow(
+                "ssm:GetParameter",
+                arn("ssm", "parameter/aws/service/*", account=""),
+                arn("ssm", "parameter/flipbench/*"),
+            ),
         ]
 
     def _commands(self) -> Statements:
@@ -211,6 +219,13 @@ class Permissions:
                 arn("iam", f"role/aws-service-role/{service}/*", region=""),
                 when={"iam:AWSServiceName": service},
             ),
+        ]
+
+    def _openzfs(self) -> Statements:
+        volumes = arn("fsx", "volume/*/*")
+        return [
+            _allow("fsx:ListTagsForResource", volumes),
+            _allow("fsx:UpdateVolume", volumes, when={"aws:ResourceTag/flipbench": "allowed"}),
         ]
 
     def _ontap(self) -> Statements:

@@ -69,6 +69,12 @@ function Connect-Share($request, $password) {
     @{ connected = $true; open_shares = $shares }
 }
 
+# Multichannel opens several connections only on a card with receive-side scaling. A card without it has no row.
+function Get-RssState {
+    Get-NetAdapterRss -ErrorAction SilentlyContinue |
+        ForEach-Object { @{ enabled = [bool]$_.Enabled; queues = [int]$_.NumberOfReceiveQueues } }
+}
+
 # Called during I/O, without which Windows opens no further channel.
 function Read-Connection($request) {
     foreach ($poll in 1..$request.polls) {
@@ -83,6 +89,7 @@ function Read-Connection($request) {
     @{
         connections = @($connections | ForEach-Object { @{ dialect = $_.Dialect; signed = $_.Signed; encrypted = $_.Encrypted } })
         channels    = $channels
+        rss         = @(Get-RssState)
         ciphers     = [string](Get-SmbClientConfiguration).EncryptionCiphers
         tickets     = $(if ($request.tickets) { [string](klist.exe) })
     }

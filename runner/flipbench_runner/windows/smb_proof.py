@@ -45,12 +45,19 @@ def describe(mount: Json, settings: Json, workspace: Workspace, server: str, roo
         "smb.encryption": agreed.get("encrypted"),
         "smb.multichannel": live["channels"] > 1 or live["channels"] == channels == 1,
         "smb.connections": max(live["channels"], 1),
+        "rss": _rss(live["rss"]),
         "dialect": agreed.get("dialect"),
         "authentication": _authentication(mount, live["tickets"] or ""),
         "cipher": smb_cipher.negotiated(agreed.get("dialect"), offered, mount["server"])
         if agreed.get("encrypted")
         else None,
     }
+
+
+def _rss(cards: list[Json]) -> str:
+    """Returns each network card's receive-side scaling, in words."""
+    states = [f"on (queues: {card['queues']})" if card["enabled"] else "off" for card in cards]
+    return ", ".join(sorted(states)) or "not offered"
 
 
 def _all_have(rows: list[Json], key: str, value: object) -> bool:

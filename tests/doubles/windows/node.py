@@ -32,6 +32,7 @@ class Node:
         self.state = {
             "clock": 0.0,
             "joined": False,
+            "cards": [{"rss": True, "queues": 4}],
             "configuration": ORIGINALS | {"EncryptionCiphers": "AES_128_GCM, AES_128_CCM, AES_256_GCM, AES_256_CCM"},
             "server": {
                 "name": "nas.corp.example",

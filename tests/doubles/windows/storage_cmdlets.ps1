@@ -104,6 +104,12 @@ function Get-SmbConnection {
     }
 }
 
+function Get-NetAdapterRss {
+    [CmdletBinding()] param()
+    if (-not $node.cards) { Write-Error 'No MSFT_NetAdapterRssSettingData objects found.' }
+    $node.cards | ForEach-Object { [pscustomobject]@{ Enabled = $_.rss; NumberOfReceiveQueues = [uint32]$_.queues } }
+}
+
 # The channels after the first take a moment.
 function Get-SmbMultichannelConnection {
     [CmdletBinding()] param()

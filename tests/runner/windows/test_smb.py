@@ -42,6 +42,15 @@ def test_each_setting_is_proved_on_a_new_connection_and_one_left_out_has_its_ori
     assert node.configuration == ORIGINALS
 
 
+@pytest.mark.parametrize(
+    ("cards", "said"),
+    [([], "not offered"), ([{"rss": True, "queues": 2}], "on (queues: 2)"), ([{"rss": False, "queues": 2}], "off")],
+)
+def test_the_cards_receive_side_scaling_is_recorded(node, connect, cards, said):
+    node.state["cards"] = cards
+    assert connect().describe()["rss"] == said
+
+
 def test_describing_leaves_no_file_and_writes_only_in_the_studys_folder(connect):
     connection = connect()
     connection.describe()
