@@ -86,8 +86,36 @@ class MemoryS3:
             raise Refusal("NoSuchKey")
         return {"Body": io.BytesIO(self._objects[request["Bucket"], request["Key"]])}
 
+    def DeleteObject(self, request):
+        self._objects.pop((request["Bucket"], request["Key"]), None)
+        return {}
+
+    def DeleteObjects(self, request):
+        if not 0 < len(request["Delete"]["Objects"]) <= 1000:
+            raise Refusal("MalformedXML")
+        for each in request["Delete"]["Objects"]:
+            self._objects.pop((request["Bucket"], each["Key"]), None)
+        return {}
+
     def ListObjectsV2(self, request):
-        keys = sorted(key for bucket, key in list(self._objects) if bucket == request["Bucket"])
-        keys = [key for key in keys if key.startswith(request["Prefix"]) and key > request.get("ContinuationToken", "")]
-        more = {"IsTruncated": True, "NextContinuationToken": keys[999]} if len(keys) > 1000 else {}
-        return {"Contents": [{"Key": key} for key in keys[:1000]]} | more
+        prefix, delimiter = request["Prefix"], request.get("Delimiter")
+        keys = (key for bucket, key in list(self._objects) if bucket == request["Bucket"] and key.startswith(prefix))
+        # Each name to whether it is a folder.
+        found = {}
+        for key in keys:
+            if key <= request.get("StartAfter", ""):
+                continue
+            if delimiter and delimiter in key.removeprefix(prefix):
+                found[prefix + key.removeprefix(prefix).partition(delimiter)[0] + delimiter] = True
+            else:
+                found[key] = False
+        names = sorted(name for name in found if name > request.get("ContinuationToken", ""))
+        page = names[: min(request.get("MaxKeys", 1000), 1000)]
+        reply = {
+            "Contents": [{"Key": name} for name in page if not found[name]],
+            "CommonPrefixes": [{"Prefix": name} for name in page if found[name]],
+            "IsTruncated": len(names) > len(page),
+        }
+        if reply["IsTruncated"]:
+            reply["NextContinuationToken"] = page[-1]
+        return reply
