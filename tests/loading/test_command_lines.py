@@ -27,7 +27,10 @@ def notices(text):
         f"# fio {OPTIONS}",
         f"me@host:~/fio$ sync; time fio {OPTIONS} --output-format=json --eta-newline=1 # reads",
         f"```sh\nfio {OPTIONS}\n```",
-        f"`fio {OPTIONS}`",
+        f"Run `sudo fio {OPTIONS}`, then wait.",
+        f"ssh db1 'fio {OPTIONS}'",
+        f"mkdir /mnt/fio -p\nfio {OPTIONS}\nrm /mnt/fio -rf",
+        "> > fio " + OPTIONS.replace(" ", "\n> > "),
         f"#!/bin/sh\n# fio --name=old --rw=write\nfio --version\nfio {OPTIONS}",
         f"fio {OPTIONS.replace('--', '-')}",
         "fio " + OPTIONS.replace("--", "\u2013"),
@@ -68,6 +71,7 @@ def test_other_commands_are_left_out_with_a_notice_and_never_run(tmp_path):
         ("fio --name=a --size=$HOME", r"\$\{HOME\} is not set"),
         ("fio --name=a --rw=read ...", "has been shortened"),
         ("fio --client=other jobs.fio", "client: A study drives its own clients"),
+        ("fio " + "--bs=4k --name=a " * 9000, "too many arguments"),
         ("fio jobs.fio", "Pasted text cannot name another file"),
         ("[a]\ninclude other.fio", "Pasted text cannot name another file"),
         ("fio --name=a " + "--direct=1 " * 30_000, "at most 256 KiB"),
@@ -99,6 +103,11 @@ def test_one_pass_over_a_new_file_stays_one_pass_over_a_new_file():
     assert (wal["files"], wal["runtime"], wal["fallocate"]) == ("fresh", "none", "native")
     assert "files: fresh" in notices(text)
     assert "trial.ramp" not in notices(text)
+
+
+def test_one_pass_over_an_earlier_jobs_file_is_an_overwrite():
+    first, again = workloads("[global]\nfilename=x\nsize=2m\nrw=write\nstonewall\n[first]\n[again]\n")
+    assert (first.get("files"), again.get("files")) == ("fresh", None)
 
 
 @pytest.mark.parametrize("line", ["time_based", "overwrite=1", "loops=3", "io_size=8m", "rw=rw"])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput, suggest
-from flipbench.core.fio.job_file import Include, OptionLine, Section, parse_job_file
+from flipbench.core.fio.job_file import MAX_SECTIONS, Include, OptionLine, Section, parse_job_file
 from flipbench.core.fio.options import ALIASES, ALLOWED
 from flipbench.core.fio.spelling import usual_name
 
@@ -22,6 +22,7 @@ FLAGS = frozenset(
     "minimal readonly append-terse bandwidth-log warnings-fatal parse-only version help".split()
 )
 _MAX_COMMANDS = 500
+_MAX_ARGUMENTS = 500
 _SECTION_TITLE = re.compile(r"^[ \t]*\[[^\]\n]*\][ \t]*(?:$|;|#(?!.*fio))", re.MULTILINE)
 _PROGRAM = re.compile(r"(?:^|[/\\>$#%`])fio(?:\.exe)?$", re.IGNORECASE)
 _JOB_FILE = re.compile(r".+\.(?:fio|ini|job|jobfile|cfg|conf)", re.IGNORECASE)
@@ -29,6 +30,8 @@ _WORD = re.compile(
     r"""(?P<end>\d?[<>][>&]?|[|&;]+)"""
     r"""|(?:"[^"]*"|'[^']*'|\$?\((?:[^()]|\([^()]*\))*\)|`[^`]*`|=<[\w -]+>|[^\s|&;<>])+"""
 )
+# A command in quotes: in Markdown, in an alias, or given to ssh.
+_QUOTED_COMMAND = re.compile(r"""(`|'|"|\*\*)((?:\$ ?|sudo |sync; ?){0,3}fio +-.*?)\1""")
 _CONTINUED = re.compile(r"(?:\\|(?<!\S)[`^])[ \t]*$")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)")
 _SHELL_VARIABLE = re.compile(r"\$\{(\w+)(?::?-([^}]*))?\}|\$(?:env:)?([A-Za-z_]\w*)|%([A-Za-z_]\w*)%")
@@ -75,6 +78,9 @@ def parse_command_line(file: str, text: str, include: Include) -> ParsedCommands
         raise BadInput(file, f"This has over {_MAX_COMMANDS} fio commands. Split it.")
     parsed = ParsedCommands()
     for command in commands:
+        if len(command.arguments) > _MAX_ARGUMENTS or len(parsed.sections) > MAX_SECTIONS:
+            message = "This has too many arguments or jobs for a command line. Write it as a job file, or split it."
+            raise BadInput(f"{file}, line {command.arguments[0].line}", message)
         sections = _sections_of(command, file, include)
         sections[0].lines.append(OptionLine("stonewall", "1", file, command.arguments[0].line))
         parsed.sections += sections
@@ -95,6 +101,8 @@ def _read_script(text: str) -> tuple[list[_Command], list[int]]:
     other_lines: dict[int, None] = {}
     variables: dict[str, str] = {}
     for words, after_hash in _statements(text):
+        if len(commands) > _MAX_COMMANDS:
+            return commands, []
         start = _program_position(words)
         before = [word.text for word in words[:start]]
         assigned = {}
@@ -120,11 +128,19 @@ def _program_position(words: list[_Word]) -> int | None:
     for position, (word, following) in enumerate(itertools.pairwise(words)):
         if word.text in ("echo", "printf", "install", "man"):
             return None
-        if _PROGRAM.search(word.text) and (
-            re.match(r"--?[a-z]", following.text) or _JOB_FILE.fullmatch(following.text)
-        ):
-            return None if following.text in ("--version", "-v", "--help", "-h") else position
+        if _PROGRAM.search(word.text) and _is_fio_argument(following.text):
+            return position
     return None
+
+
+def _is_fio_argument(word: str) -> bool:
+    """Returns whether the word can start a run of fio, as neither `--version` nor the `-rf` of `rm fio -rf` does."""
+    if option := re.match(r"(--?)([a-z][\w-]+)(=?)", word):
+        dashes, name, equals = option.groups()
+        return name not in ("version", "help") and (
+            dashes == "--" or bool(equals) or name in (*_ABBREVIATED, *FLAGS, "name")
+        )
+    return bool(_JOB_FILE.fullmatch(word))
 
 
 def _statements(text: str) -> Iterator[tuple[list[_Word], bool]]:
@@ -164,15 +180,19 @@ def _logical_lines(text: str) -> Iterator[list[_Word]]:
         line = line.strip()
         if not line or line.startswith("```"):
             continue
-        # `>` and `>>` are the prompts for a continued line.
-        rest = re.sub(r"^(?:>+|More\?)\s*(?=-)", "", line)
+        # `>` and `>>` are the prompts for a continued line, and the quoting of mail.
+        rest = re.sub(r"^(?:[> ]+|More\? *)(?=-)", "", line)
         if pieces and (continued or re.match(r"--?[a-z]", rest)):
             line = rest
         elif pieces:
             yield pieces
             pieces = []
-        if not pieces and line.startswith("`") and line.endswith("`"):
-            line = line.strip("`")
+        if (
+            not pieces
+            and not line.startswith(("#", "echo", "printf"))
+            and (quoted := _QUOTED_COMMAND.search(line[:4000]))
+        ):
+            line = quoted[2]
         continued = bool(_CONTINUED.search(line))
         pieces.append(_Word(_CONTINUED.sub("", line), number))
     if pieces:

@@ -10,6 +10,7 @@ from flipbench.core.errors import BadInput, Problem
 from flipbench.core.fio.spelling import usual_name
 
 _MAX_LINES = 20_000
+MAX_SECTIONS = 2000
 _MAX_DEPTH = 8
 # Given the including file and the name that it gives: the included file's name and text. Raises ValueError.
 Include = Callable[[str, str], tuple[str, str]]
@@ -41,7 +42,7 @@ def parse_job_file(file: str, text: str, include: Include) -> list[Section]:
     inside = False
     for count, (name, number, content) in enumerate(_lines(file, text, include, 0)):
         place = f"{name}, line {number}"
-        if count > _MAX_LINES or len(sections) > 2000:
+        if count > _MAX_LINES or len(sections) > MAX_SECTIONS:
             raise BadInput(file, "This job file is too long, with its includes. Split it.")
         if content.startswith("["):
             if not (title := content[1:-1].strip()) or not content.endswith("]"):

@@ -101,6 +101,8 @@ class _Reader:
         self.problems: list[Problem] = []
         self._study_keys = {_key_for(usual_name(k)) for k in (*surroundings.workload_keys, *surroundings.study_keys)}
         self.notices = Notices()
+        # The files of the jobs that have run so far. Without `filename`, fio names them after the job.
+        self._earlier_files: set[str] = set()
 
     def read(self, section: Section) -> SectionJob:
         job = SectionJob(self._substitute(section.name, strict=False))
@@ -133,8 +135,10 @@ class _Reader:
         first = jobs[0]
         several = len(jobs) > 1 or first.options.get("numjobs", 1) != 1 or "numjobs" in self._overriding
         share_files = several and bool(first.paths) and all(job.paths == first.paths for job in jobs)
-        if not share_files:
+        files = {path for job in jobs for path in job.paths or [job.name]}
+        if not share_files and files.isdisjoint(self._earlier_files):
             keep_single_pass(jobs, self._study_keys, self._around.systems, self.notices)
+        self._earlier_files |= files
         start_together(jobs, self.notices)
         for job in jobs:
             notice_additions(job, self._study_keys, self.notices)
