@@ -59,7 +59,7 @@ static struct folder {
 
 static struct file {
     struct folder *folder;
-    int syncs_writes;
+    int syncs_writes, direct;
 } files[MAX_FILES];
 
 static int folder_count, preparing, owns_clock;
@@ -247,7 +247,7 @@ int open64(const char *path, int flags, ...) {
     if (!folder) return REAL(open64)(path, flags, mode);
     int plain = flags & ~(O_DIRECT | O_SYNC), creates = flags & O_CREAT && access(path, F_OK);
     int fd = creates ? TIMED(CREATE, path, REAL(open64)(path, plain, mode)) : REAL(open64)(path, plain, mode);
-    if (fd >= 0 && fd < MAX_FILES) files[fd] = (struct file){folder, flags & O_DSYNC};
+    if (fd >= 0 && fd < MAX_FILES) files[fd] = (struct file){folder, flags & O_DSYNC, flags & O_DIRECT};
     return fd;
 }
 
@@ -318,6 +318,8 @@ int io_submit(aio_context_t context, long count, struct iocb **requests) {
         int code = request->aio_lio_opcode;
         enum operation operation = code == IOCB_CMD_PREAD ? READ : code == IOCB_CMD_PWRITE ? WRITE : SYNC;
         double end = begin_io(request->aio_fildes, operation, request->aio_nbytes, request->aio_offset);
+        /* As in the kernel, buffered I/O is done within this call. */
+        if (!files[request->aio_fildes].direct && operation != SYNC) sleep_until(end);
         pending[pending_count++] = (struct pending){request, end};
     }
     return count;

@@ -40,6 +40,7 @@ def test_libaio_counts_the_wait_once(version, depth, write_ms, sync_ms, latency_
         return {"total_ios": count, "runtime": 500, "lat_ns": {"N": count, "mean": milliseconds * MS}}
 
     job = {"read": side(0, 0), "trim": side(0, 0), "write": side(10, write_ms), "sync": side(10, sync_ms)}
+    job["write"]["clat_ns"] = job["write"]["lat_ns"]
     job["sync"]["lat_ns"]["bins"] = {str(sync_ms * MS): 10}
     plain = Flow(ios=10, bytes=1, seconds=0.5, latency_total_us=write_ms * 10_000, histogram={write_ms * MS: 10})
     options = {"ioengine": "libaio", "iodepth": str(depth), "rate_iops": "20"}

@@ -90,3 +90,10 @@ def test_a_preset_that_overrides_the_trial_says_so_unless_the_workload_settles_i
 def test_an_empty_runtime_is_explained(keys, place):
     assert planned(**keys).notices[0].startswith(f"{place} is empty, which is read as `none`")
     assert planned(trial={"runtime": "none"}).notices == []
+
+
+def test_a_latency_that_cannot_include_a_closing_sync_says_so():
+    closing = {"rw": "write", "fsync_on_close": 1}
+    assert planned(workloads=[closing]).notices == []
+    (notice,) = planned(workloads=[closing | {"expect": {"p99": "< 1ms"}}]).notices
+    assert notice.startswith("The wait for fsync_on_close is in no latency")

@@ -73,5 +73,6 @@ def _figures(evidence: Evidence, workload: str, arm: str, operation: Operation) 
         latency_p99_9_us=percentiles.get("99.9"),
         latency_p95_us=percentiles.get("95"),
         latency_p99_99_us=percentiles.get("99.99"),
+        includes_submission=any(flow.includes_submission for flow in flows),
         includes_sync=operation == "write" and any(trial.sync for trial in good),
     )

@@ -119,4 +119,5 @@ def slow_rate(share: float, trials: list[TrialSummary], load: Load) -> Finding |
     if share >= min(_RATE_REACHED, 1 - 3 / math.sqrt(ios), 1 - len(trials) / ios):
         return None
     reached = f"{units.format_number(load.iops)} IOPS, {units.format_bytes(round(load.bytes))}/s"
-    return new_finding("rate-not-reached", f"It reached {share:.0%} of the rate that was offered: {reached}.")
+    percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
+    return new_finding("rate-not-reached", f"It reached {percent} of the rate that was offered: {reached}.")

@@ -6,6 +6,7 @@ File names are ours and relative: fio runs inside the study's folder, so no user
 
 from collections.abc import Iterable
 
+from flipbench.core.fio.options import SYNC_ENGINES
 from flipbench.core.fio.pacing import with_whole_rates
 from flipbench.core.models import Options
 
@@ -23,7 +24,7 @@ RAMP = "ramp"
 
 def render(jobs: Iterable[Options], ramps: Iterable[Options] = ()) -> str:
     """A job file, with the options that all jobs share under `[global]`. The jobs wait for any `ramps` to end."""
-    jobs, ramps = with_whole_rates(jobs), with_whole_rates(ramps)
+    jobs, ramps = (map(_with_whole_latency, with_whole_rates(each)) for each in (jobs, ramps))
     sections = {f"{RAMP}{number}": ALWAYS | job for number, job in enumerate(ramps)}
     wait: Options = {"stonewall": 1} if sections else {}
     sections |= {f"job{number}": ALWAYS | job | ({} if number else wait) for number, job in enumerate(jobs)}
@@ -32,3 +33,10 @@ def render(jobs: Iterable[Options], ramps: Iterable[Options] = ()) -> str:
     for name, section in sections.items():
         lines += ["", f"[{name}]", *(f"{k}={v}" for k, v in section.items() if k not in shared)]
     return "\n".join(lines) + "\n"
+
+
+def _with_whole_latency(job: Options) -> Options:
+    """Returns a job whose percentiles include the time to submit, which for buffered libaio is all of the latency."""
+    if job.get("ioengine", "psync") in SYNC_ENGINES:
+        return job
+    return job | {"lat_percentiles": 1, "clat_percentiles": 0}

@@ -93,7 +93,8 @@ def _flows(job: Any) -> dict[Direction, Flow]:
                 bytes=side["io_bytes"],
                 seconds=side["runtime"] / 1000,
                 latency_total_us=side["lat_ns"]["mean"] * side["total_ios"] / 1000,
-                histogram=side["clat_ns"].get("bins", {}),
+                histogram=side["lat_ns"].get("bins") or side["clat_ns"].get("bins", {}),
+                includes_submission="bins" in side["lat_ns"],
             )
     return flows
 

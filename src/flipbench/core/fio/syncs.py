@@ -38,9 +38,11 @@ def writes_and_syncs(jobs: list[Any], writes: Flow, options: Mapping[str, str], 
     else:
         syncs = Flow(ios=timed.ios, bytes=0, seconds=timed.seconds)
         if depth == 1:
-            # The earlier I/O is the write that is being synced.
-            histogram = add_waits(writes.histogram, timed.histogram, include_write=True)
-            wait_us = min(max(timed_us - timed.ios * write_us / writes.ios, 0), free_us)
+            # The timer starts once the write before has been submitted. A buffered write is over by then.
+            twice_us = sum(job["write"]["clat_ns"]["mean"] * sync_count(job) for job in jobs) / 1000
+            holds_write = twice_us / timed.ios > write_us / writes.ios / 2
+            histogram = add_waits(writes.histogram, timed.histogram, include_write=holds_write)
+            wait_us = min(max(timed_us - twice_us, 0), free_us)
         else:
             # The sync blocks the job, so the writes that are in flight have the wait in their own times.
             histogram = writes.histogram

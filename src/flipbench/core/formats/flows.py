@@ -25,6 +25,8 @@ class Flow(StoredModel):
     latency_total_us: float | None = None
     # Completion latency in nanoseconds to count. For writes it includes fsync, where the trial has a `sync` flow.
     histogram: Histogram = {}
+    # Whether the histogram also has the time to submit, which only asynchronous engines time apart.
+    includes_submission: bool = False
     # Percentile to microseconds, for imported output that has no histogram.
     percentiles_us: dict[str, float] = {}
 
@@ -57,6 +59,7 @@ def concurrent(flows: list[Flow]) -> Flow:
         seconds=max(flow.seconds for flow in flows),
         latency_total_us=None if None in latencies else sum(total or 0 for total in latencies),
         histogram=merge_histograms(flow.histogram for flow in flows),
+        includes_submission=any(flow.includes_submission for flow in flows),
         percentiles_us=flows[0].percentiles_us if len(flows) == 1 else {},
     )
 

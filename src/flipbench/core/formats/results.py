@@ -47,6 +47,8 @@ class Figures(StoredModel):
     latency_p99_99_us: float | None = None
     # For writes: whether the percentiles include the wait for fsync and fdatasync.
     includes_sync: bool = False
+    # For asynchronous engines: whether the percentiles include the time to submit.
+    includes_submission: bool = False
 
 
 class Expectation(StoredModel):

@@ -11,7 +11,7 @@ from flipbench.core.planning.cells import plan_workload
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.files import plan_files
 from flipbench.core.planning.method import CURRENT_METHOD, looks_up_to
-from flipbench.core.planning.notices import option_notices, trial_notices
+from flipbench.core.planning.notices import option_notices, trial_notices, untimed_sync_notices
 from flipbench.core.planning.plan import Arm, Plan, StudyResources
 from flipbench.core.planning.rates import pacing_notices
 from flipbench.core.planning.short_trials import plan_short_trials
@@ -65,6 +65,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     )
     plan.notices.extend(option_notices([cell for workload in workloads for cell in workload.cells]))
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
+    plan.notices.extend(untimed_sync_notices(workloads))
     plan.notices.extend(trial_notices(study))
     _refuse_too_small(plan)
     _keep_within_limits(study, plan)

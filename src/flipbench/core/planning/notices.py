@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from flipbench.core import units
 from flipbench.core.fio.options import is_random, read_share
+from flipbench.core.formats.metrics import is_latency
 from flipbench.core.models import Options
-from flipbench.core.planning.plan import Cell
+from flipbench.core.planning.plan import Cell, Workload
 from flipbench.core.planning.traps import rate_overrides_mix
 from flipbench.core.study.model import Study
 from flipbench.core.study.presets import PRESETS
@@ -20,6 +21,17 @@ def option_notices(cells: list[Cell]) -> list[str]:
     }
     overridden = "{0} caps reads and writes each by itself, so once it is reached the mix is lost. Use total_{0}."
     return [*map(overridden.format, sorted(capped)), *_idle(cells)]
+
+
+def untimed_sync_notices(workloads: list[Workload]) -> list[str]:
+    """Returns a notice for each kind of sync that fio does not time, where a latency is judged."""
+    judged = [w for w in workloads if any(map(is_latency, [w.metric, *(bound.metric for bound in w.bounds)]))]
+    writing = [job for workload in judged for cell in workload.cells for job in cell.jobs if read_share(job) < 1]
+    return [
+        f"The wait for {option} is in no latency, since fio does not time it. Use fsync: N, or judge iops."
+        for option in ("end_fsync", "fsync_on_close")
+        if any(job.get(option) for job in writing)
+    ]
 
 
 def trial_notices(study: Study) -> list[str]:

@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flipbench.core.formats.findings import Finding
-from flipbench.core.formats.metrics import Metric, operation_of, percentile_of
+from flipbench.core.formats.metrics import Metric, percentile_of
 from flipbench.core.formats.results import Interval, Measurement, Result
 from flipbench.core.models import StoredModel
 from flipbench.core.planning.plan import Plan
-
-SYNC_INCLUDED = "percentiles include the wait for fsync"
 
 
 class LineKey(NamedTuple):
@@ -80,8 +78,14 @@ def _levels(result: Result, plan: Plan) -> Iterator[Level]:
 
 
 def _method(measurement: Measurement) -> str:
-    of_writes = percentile_of(measurement.metric) and operation_of(measurement.metric) is None
-    return SYNC_INCLUDED if of_writes and measurement.write and measurement.write.includes_sync else ""
+    """Returns what a percentile includes that the first release left out."""
+    figures = [found for found in (measurement.read, measurement.write) if found]
+    included = []
+    if any(found.includes_sync for found in figures):
+        included.append("the wait for fsync")
+    if any(found.includes_submission for found in figures):
+        included.append("the time to submit")
+    return f"percentiles include {' and '.join(included)}" if included and percentile_of(measurement.metric) else ""
 
 
 def _sound(measurement: Measurement) -> bool:

@@ -90,3 +90,11 @@ def test_a_job_that_misses_its_rate_is_noticed_beside_one_that_has_none(run):
 
     (expectation,) = result.measurements[0].expectations
     assert (expectation.verdict, "One job reached" in expectation.reason) == ("missed", True)
+
+
+def test_percentiles_of_buffered_libaio_have_the_time_that_fio_spends_submitting(run):
+    workload = {"rw": "randwrite", "direct": 0, "ioengine": "libaio", "metric": "p50"}
+
+    result = run(workload, plain={"service_ms": 4}, synced={"service_ms": 4, "sync_ms": 6, "fio": {"fsync": 1}})
+
+    assert [m.value for m in result.measurements] == pytest.approx([4000, 10_000], rel=0.05)
