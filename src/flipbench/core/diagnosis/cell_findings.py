@@ -69,14 +69,25 @@ def bursting(gauges: Iterable[Gauge]) -> Finding | None:
 
 
 def other_traffic(cell: Cell, setup: ArmSetup, view: ServerView) -> Finding | None:
-    """Only on storage that others can reach, and only with direct I/O: read-ahead would look the same."""
-    shared = setup.storage is not None and not setup.storage.created
-    served = sum(view.values.get(f"{side}_bytes_per_second", 0) for side in ("read", "write"))
+    """Returns a finding if a file system that others can reach served more than the clients moved."""
+    if setup.storage is None or setup.storage.created:
+        return None
+    return _served_more(cell, view, "file system", "")
+
+
+def other_traffic_on_volume(cell: Cell, counted: ServerView) -> Finding | None:
+    """Returns a finding if the volume's own counters show more than the clients moved."""
+    return _served_more(cell, counted, "volume", "volume_")
+
+
+def _served_more(cell: Cell, view: ServerView, subject: str, prefix: str) -> Finding | None:
+    """Only with direct I/O: read-ahead would look the same."""
+    served = sum(view.values.get(f"{prefix}{side}_bytes_per_second", 0) for side in ("read", "write"))
     own = view.client_bytes_per_second
-    if not shared or not is_direct(cell) or served <= own * _OTHER_TRAFFIC[0] + _OTHER_TRAFFIC[1]:
+    if not is_direct(cell) or served <= own * _OTHER_TRAFFIC[0] + _OTHER_TRAFFIC[1]:
         return None
     rates = f"{units.format_bytes(served)}/s while the clients moved {units.format_bytes(own)}/s"
-    return new_finding("other-traffic", f"The file system served {rates}.")
+    return new_finding("other-traffic", f"The {subject} served {rates}.")
 
 
 def shallow_depth(cell: Cell, trials: list[TrialSummary]) -> Finding | None:

@@ -1,11 +1,12 @@
 """Gives each measurement its server figures, limit and findings, and each comparison those of its two sides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.diagnosis import cell_findings
 from flipbench.core.diagnosis.arm_setup import ArmSetup, setup_of
 from flipbench.core.diagnosis.client_gauges import client_gauges
+from flipbench.core.diagnosis.counters import counter_views
 from flipbench.core.diagnosis.limits import CLIENT_LIMITS, LIMITS, Observation, name_limit, remedy_for
 from flipbench.core.diagnosis.load import in_flight, is_direct, measured_load
 from flipbench.core.diagnosis.processor import processor_use
@@ -43,6 +44,7 @@ def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int,
     measured = {(m.workload, m.arm): m for m in result.measurements if m.trials}
     attribution = Attribution(plan, evidence)
     views = {key: attribution.view(*key) for key in measured}
+    counted_views = counter_views(plan, evidence)
     reports = {b.arm: report for b in evidence.blocks if b.counts for report in b.clients.values() if report.after}
     explained: dict[CellKey, _Explained] = {}
     for number, arm in enumerate(plan.arms):
@@ -52,10 +54,11 @@ def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int,
         explainer = _Explainer(plan, evidence, setup_of(plan, evidence.inventory, arm), reports.get(arm.name))
         for n, measurement in own.items():
             key = (measurement.workload, arm.name)
-            measurement.server = views[key].figures
+            counted = counted_views.get(key, ServerView())
+            measurement.server = [*views[key].figures, *counted.figures]
             lender = _lender(plan, n, arm, same, views, loads[n]) if not views[key].values else None
             view = views[measurement.workload, lender or arm.name]
-            one = explained[key] = explainer.explain(measurement, loads[n], view, scaling.get(n, Scaling()))
+            one = explained[key] = explainer.explain(measurement, loads[n], view, counted, scaling.get(n, Scaling()))
             if lender and view.values:
                 one.limit.evidence += f" The server's figures are those of '{lender}', which was the same."
             known = {finding.code for finding in measurement.findings}
@@ -98,13 +101,16 @@ class _Explainer:
         self._networked = any(key in facts for key in ("nfs.nconnect", "dialect", "paths"))
         self._in_memory = cell_findings.in_memory(facts.get("filesystem"))
 
-    def explain(self, measurement: Measurement, load: Load, view: ServerView, scaling: Scaling) -> _Explained:
+    def explain(
+        self, measurement: Measurement, load: Load, view: ServerView, counted: ServerView, scaling: Scaling
+    ) -> _Explained:
+        """Returns a measurement's limit and findings. `view` is CloudWatch's, and `counted` the volume's own."""
         plan, setup = self._plan, self._site
         cell = plan.cell(measurement.workload, measurement.arm)
         trials = self._good[measurement.workload, measurement.arm]
         stored = load if is_direct(cell) else None
         counters = [one for trial in trials for one in trial.loads]
-        target = setup.target_gauges(stored, view)
+        target = setup.target_gauges(stored, replace(view, values=view.values | counted.values))
         fleet = plan.rig.fleets[plan.arms[plan.arm_numbers[measurement.arm]].fleet]
         processor = processor_use(trials, cell.job_count, bool(fleet and not fleet.nodes), self._networked)
         gauges = [*target, *processor.gauges, *client_gauges(setup, stored, view, counters, self._connections)]
@@ -129,13 +135,17 @@ class _Explainer:
         bound = processor.finding if limit.name in ("unknown", "latency-bound") else None
         if limit.name in CLIENT_LIMITS:
             bound = new_finding("client-bound", limit.evidence, LIMITS[limit.name])
+        crowded = cell_findings.other_traffic(cell, setup, view)
+        # On a scratch volume, the excess would be the client's own file system at work.
+        if not crowded and not plan.target_of(plan.arms[plan.arm_numbers[measurement.arm]]).disposable:
+            crowded = cell_findings.other_traffic_on_volume(cell, counted)
         found = [
             self._in_memory
             or cell_findings.in_client_cache(cell, self._memory_bytes)
             or cell_findings.in_server_cache(cell, setup, view.values.get("cache_hit_percent")),
             bound,
             cell_findings.bursting(gauges),
-            cell_findings.other_traffic(cell, setup, view),
+            crowded,
             cell_findings.shallow_depth(cell, trials),
             slow,
             *Steadiness(trials, measurement.metric, plan.margin, len(plan.workloads) * len(plan.arms)).findings(),

@@ -3,6 +3,7 @@
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from flipbench.core.formats.counters import CounterSample
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.flows import BIN_WIDTH_SHARE, Direction, Flow, Operation, concurrent, percentiles_us
 from flipbench.core.formats.metrics import METRICS, Metric, base_of, operation_of
@@ -92,6 +93,8 @@ class BlockSummary(StoredModel):
     clients: dict[str, ClientReport] = {}
     # With `trial.settle`: from before the trial until tiering had drained.
     tier_use: list[TierUse] = []
+    # The volume's own totals, read while the block ran.
+    counters: list[CounterSample] = []
 
     @property
     def counts(self) -> bool:

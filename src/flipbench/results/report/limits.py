@@ -37,7 +37,7 @@ def limits_in_brief(result: Result) -> TextTable:
 def server_figures(result: Result) -> TextTable:
     """A few arms stand side by side, which is where a cost in server CPU shows."""
     found = [(m.workload, m.arm, figure) for m in result.measurements for figure in m.server]
-    note = "From the trials that covered a whole minute. An interval needs two of them."
+    note = "CloudWatch's are from the trials that covered a whole minute. An interval needs two trials."
     if len(result.arms) > _MAX_ARMS_SIDE_BY_SIDE:
         rows = [[workload, arm, figure.label, _spelt(figure)] for workload, arm, figure in found]
         return table("Server figures", ["Workload", "Arm", "Figure", ">Value"], rows, note)

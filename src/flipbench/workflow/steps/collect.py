@@ -11,6 +11,7 @@ from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.world import ClientsFailed
 from flipbench.workflow.steps.apply import wanted_by
 from flipbench.workflow.steps.context import DONE, Context, Outcome
+from flipbench.workflow.steps.counters import sampling_seconds, take_sample
 from flipbench.workflow.steps.hand_ins import HandIns
 
 _SHORTEST_POLL_SECONDS = 3
@@ -19,7 +20,10 @@ _SHORTEST_POLL_SECONDS = 3
 def collect(context: Context) -> Outcome:
     if command := context.run_state.command:
         if not context.world.fleets.finished(context.id, command):
-            return Outcome(_poll_seconds(context, command))
+            if spacing_seconds := sampling_seconds(context):
+                take_sample(context)
+            wait_seconds = _poll_seconds(context, command)
+            return Outcome(min(wait_seconds, spacing_seconds or wait_seconds))
         summary, hand_ins = _finished_block(context, command)
         _refuse_misprepared(context, summary)
         _keep(context, command, summary, hand_ins)
@@ -85,6 +89,7 @@ def _keep(context: Context, command: Command, summary: BlockSummary, hand_ins: H
     run_state.schedule.record(context.plan, summary)
     run_state.settling = summary.name if summary.tier_use else None
     run_state.begun, run_state.command, run_state.tier_use = False, None, []
+    run_state.counters = []
     context.save_run_state()
 
 
@@ -100,6 +105,7 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, HandIn
         round=block.round,
         arm=arm.name,
         tier_use=context.run_state.tier_use,
+        counters=context.run_state.counters,
         clients=hand_ins.reports(),
     )
     for name, turn, number in trials_of(context.run_state.schedule.command(plan)):

@@ -9,6 +9,7 @@ from flipbench.core.analysis.placement import PreparedFiles
 from flipbench.core.analysis.remaining import Pace
 from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.counters import CounterSample
 from flipbench.core.formats.inventory import ClientMachine, Command, Inventory
 from flipbench.core.formats.trials import TierUse
 from flipbench.core.models import StoredModel, Value
@@ -48,6 +49,9 @@ class RunState(StoredModel):
     failed: Block | None = None
     command: Command | None = None
     tier_use: list[TierUse] = []
+    # The present block's readings of the volume's counters, and whether one has ever failed.
+    counters: list[CounterSample] = []
+    counters_failed: bool = False
     # The block whose writes are still draining.
     settling: str | None = None
     polls: int = 0

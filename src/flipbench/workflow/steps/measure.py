@@ -9,6 +9,7 @@ from flipbench.core.planning import blocks
 from flipbench.core.planning.files import preparation
 from flipbench.core.planning.orders import command_orders
 from flipbench.workflow.steps.context import Context, Outcome
+from flipbench.workflow.steps.counters import sampling_seconds
 
 _CONNECT_SECONDS = 900
 _CRAWL_BYTES_PER_SECOND = units.MIB
@@ -19,7 +20,8 @@ _LONGEST_TASK_SECONDS = 47 * 3600
 def measure(context: Context) -> Outcome:
     context.require_lease()
     command = context.run_state.command or _send(context)
-    return Outcome(max(command.due_at - context.world.now(), 0))
+    known_seconds = max(command.due_at - context.world.now(), 0)
+    return Outcome(min(known_seconds, sampling_seconds(context) or known_seconds))
 
 
 def _send(context: Context) -> Command:
