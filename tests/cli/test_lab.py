@@ -23,10 +23,11 @@ def test_each_fsx_example_then_names_the_lab_and_still_plans(stacks, tmp_path, e
         targets = [target for target in plan_for_aws(study).rig.targets if target.kind == "fsx-ontap"]
     assert targets
     for target in targets:
-        assert target.volume == LAB[f"{target.protocol.title()}Volume"]
+        only_smb = {each.protocol for each in targets} == {"smb"}
+        assert target.volume == LAB["SmbVolume" if only_smb else "NfsVolume"]
         assert target.admin_secret in (None, LAB["AdminSecret"])
         if target.protocol == "smb":
-            assert (target.share, target.smb_secret) == (LAB["Share"], LAB["SmbSecret"])
+            assert (target.share, target.smb_secret) == (None if target.scratch else LAB["Share"], LAB["SmbSecret"])
     assert filled.count("#") == example.read_text().count("#")
 
 

@@ -11,6 +11,7 @@ from flipbench.cli.main import cli
 from flipbench.core.study.model import Study
 from flipbench.doctor.checkup import check_study
 from flipbench.workflow.engines.cloud.executions import plan_for_aws
+from tests.doubles import ontap_kerberos, ontap_san
 from tests.doubles.aws import Refusal
 from tests.doubles.deployment import CloudFormation, service_outputs
 from tests.doubles.ec2 import Ec2
@@ -26,6 +27,7 @@ SMB = {
     "admin_secret": "flipbench/ontap",
     "smb_secret": "flipbench/smb-user",
 }
+ONTAP = {key: SMB[key] for key in ("kind", "volume", "admin_secret")}
 EBS = {"kind": "ebs", "size": "10g"}
 EVERYTHING = [{"IpProtocol": "-1", "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}]
 _tables = itertools.count()
@@ -68,7 +70,7 @@ class Account:
         self.admit(self.storage, ontap.port, self.relay)
         self.fsx, self.quotas = aws.add(Fsx(ontap, self.subnet)), aws.add(Quotas())
         self.fsx.interface = self.interface(self.subnet, self.storage)["NetworkInterfaceId"]
-        for name in ("flipbench/ontap", "flipbench/smb-user"):
+        for name in ("flipbench/ontap", "flipbench/smb-user", "flipbench/kerberos-user"):
             self.forget_secret(name)
         self.fsx.store_secrets()
         aws.add(RelayDouble())
@@ -341,3 +343,45 @@ def test_a_local_study_gets_the_local_checks(flipbench, study_file, data):
 def test_without_credentials_it_says_so(flipbench, study_file):
     done = flipbench("doctor", study_file(**study(EBS)))
     assert (done.returncode, "Set AWS_PROFILE" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("protocol", "port"), [("iscsi", 3260), ("nvme", 4420)])
+def test_a_block_protocol_needs_its_port_and_its_service_and_nothing_is_made(account, protocol, port):
+    account.fsx.deployment_type, account.fsx.throughput_mbps = "SINGLE_AZ_2", 384
+    target = ONTAP | {"protocol": protocol, "scratch": True}
+    assert f"--port {port} " in account.failure("Clients to a scratch volume", target)
+    account.admit(account.storage, port, account.clients)
+    assert account.troubles(target) == {}
+    for services in (ontap_san.ISCSI_SERVICES, ontap_san.NVME_SERVICES):
+        account.ontap.san.records[services].clear()
+    assert f"vserver {protocol} create" in account.failure("", target)
+    assert account.ontap.changes == []
+
+
+def test_kerberos_is_checked_from_the_secret_to_the_export_policy(account):
+    target, settings = ONTAP | {"kerberos_secret": "flipbench/kerberos-user"}, {"nfs.sec": "krb5p"}
+    controller = account.group("controller")
+    kdc = account.interface(account.subnet, controller)["PrivateIpAddress"]
+    account.admit(account.storage, 2049, account.clients)
+    account.set_secret("flipbench/kerberos-user", ontap_kerberos.secret(kdc=kdc))
+
+    def failure(subject):
+        return account.failure(subject, target, settings=settings)
+
+    assert "--port 88 " in failure("Clients to the KDC")
+    account.admit(controller, 88, account.clients)
+    assert account.troubles(target, settings=settings) == {}
+
+    [rule] = account.ontap.kerberos[ontap_kerberos.POLICIES][0]["rules"]
+    rule["rw_rule"] = ["sys", "krb5"]
+    assert "No rule of the export policy default lets krb5p write" in failure("Export policy")
+    rule["rw_rule"] = ["any"]
+
+    account.set_secret("flipbench/kerberos-user", ontap_kerberos.secret(kdc=kdc, realm="OTHER.INVALID"))
+    assert "Store a user of the server's realm" in failure("Kerberos on the server")
+    account.set_secret("flipbench/kerberos-user", ontap_kerberos.secret(kdc=""))
+    assert "needs `kdc`" in failure("Kerberos secret")
+
+    account.set_secret("flipbench/kerberos-user", ontap_kerberos.secret(kdc=kdc))
+    account.ontap.kerberos[ontap_kerberos.INTERFACES][0]["enabled"] = False
+    assert "Kerberos is not enabled for NFS" in failure("ONTAP")

@@ -13,6 +13,7 @@ import re
 
 from botocore.validate import validate_parameters
 
+from tests.doubles import ontap_kerberos, ontap_san
 from tests.doubles.aws import Refusal
 from tests.doubles.ontap import PASSWORD
 
@@ -44,9 +45,10 @@ class FsxDouble:
         self._ids = {"svm1": SVM, "vol1": VOLUME}
 
     def store_secrets(self):
-        """`flipbench/ontap` and `flipbench/smb-user`, as the examples name them."""
+        """`flipbench/ontap`, `flipbench/smb-user` and `flipbench/kerberos-user`, as the examples name them."""
         smb = json.dumps({"username": "bench", "password": PASSWORD, "server": FILE_SYSTEM})
-        for name, content in {"ontap": self.ontap.secret(FILE_SYSTEM), "smb-user": smb}.items():
+        secrets = {"ontap": self.ontap.secret(FILE_SYSTEM), "smb-user": smb, "kerberos-user": ontap_kerberos.secret()}
+        for name, content in secrets.items():
             self.aws.client("secretsmanager").create_secret(Name=f"flipbench/{name}", SecretString=content)
 
     def id_of(self, name):
@@ -74,6 +76,7 @@ class FsxDouble:
                     "Management": {"DNSName": f"management.{_DOMAIN}"},
                     "Nfs": {"DNSName": f"{self.id_of(name)}.fsx.invalid", "IpAddresses": ["127.0.0.1"]},
                     "Smb": {"DNSName": f"{name.upper()}.CORP.EXAMPLE.INVALID", "IpAddresses": ["127.0.0.1"]},
+                    **({"Iscsi": {"IpAddresses": [*ontap_san.PORTALS]}} if self.ha_pairs <= 6 else {}),
                 },
             }
             for name, svm in self.ontap.svms.items()
@@ -122,6 +125,9 @@ class FsxDouble:
             raise Refusal("VolumeNotFound")
         if made["lifecycle"] != "CREATED":
             raise Refusal("BadRequest", f"The volume is {made['lifecycle']}.")
+        [name] = [name for name, volume_id in self._ids.items() if volume_id == request["VolumeId"]]
+        if self.ontap.san.holds_mapped_device(name):
+            raise Refusal("BadRequest", "The volume has a mapped LUN or namespace.")
         made.update(lifecycle="DELETING", since=self.ontap.now())
         return {"VolumeId": request["VolumeId"], "Lifecycle": "DELETING"}
 

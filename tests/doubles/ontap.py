@@ -17,7 +17,7 @@ import time
 import uuid
 from typing import NamedTuple
 
-from tests.doubles import ontap_statistics
+from tests.doubles import ontap_kerberos, ontap_san, ontap_statistics
 from tests.doubles.aws import Refusal
 from tests.doubles.https import HttpsServer
 from tests.doubles.ontap_routes import Error, Routes
@@ -68,6 +68,7 @@ class OntapDouble:
         self.lock = threading.RLock()
         self.add_svm("svm1")
         self.add_share("bench", self.add_volume("vol1"))
+        self.san, self.kerberos = ontap_san.San(self), ontap_kerberos.set_up(self.svms["svm1"])
         self._server = HttpsServer(self._answer, host)
         self.port, self.ca = self._server.port, self._server.ca
 
@@ -94,6 +95,8 @@ class OntapDouble:
         svm = self.svms[name] = {"name": name, "uuid": str(uuid.uuid4())}
         self.cifs[name] = {
             "svm": svm,
+            "name": name.upper(),
+            "ad_domain": {"fqdn": ontap_kerberos.REALM.lower()},
             "security": {"smb_encryption": False, "smb_signing": False},
             "options": {"multichannel": False, "large_mtu": True, "smb_credits": 128},
         }
@@ -162,7 +165,7 @@ class OntapDouble:
         with self.lock:
             volumes = {name: {k: v for k, v in volume.items() if k != "space"} for name, volume in self.volumes.items()}
             found = {"cifs": self.cifs, "nfs": self.nfs, "volumes": volumes, "shares": self.shares, "nodes": self.nodes}
-            return copy.deepcopy(found | {"qos": self.qos_policies})
+            return copy.deepcopy(found | {"qos": self.qos_policies} | self.san.configuration())
 
     @property
     def changes(self):

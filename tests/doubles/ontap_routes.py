@@ -6,7 +6,7 @@ import re
 import uuid
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from tests.doubles import ontap_qos, ontap_statistics
+from tests.doubles import ontap_kerberos, ontap_qos, ontap_san, ontap_statistics
 from tests.doubles import ontap_rules as rules
 from tests.doubles.ontap_rules import Error, flat, nest
 
@@ -32,15 +32,11 @@ _RECOVERY_QUEUE = "/private/cli/volume/recovery-queue"
 FIELDS = {
     "/cluster": ["version.generation", "version.major", "version.minor", "version.full"],
     "/cluster/jobs": ["uuid", "state", "message", "code", "description"],
-    "/protocols/cifs/services": ["svm.uuid", "svm.name", *rules.CIFS],
+    "/protocols/cifs/services": ["svm.uuid", "svm.name", "name", "ad_domain.fqdn", *rules.CIFS],
     "/protocols/cifs/sessions": _SESSION.split(),
     "/protocols/cifs/shares": ["svm.uuid", "svm.name", "name", "path", "volume.name", "volume.uuid", "encryption"],
     "/protocols/nfs/services": ["svm.uuid", "svm.name", *rules.NFS],
     "/protocols/nfs/connected-clients": _NFS_CLIENT.split(),
-    "/protocols/san/iscsi/sessions": ["svm.uuid", "svm.name", "initiator.name", "igroups", "connections"],
-    "/protocols/san/lun-maps": ["svm.uuid", "svm.name", "igroup.name", "lun.name"],
-    "/protocols/nvme/subsystem-controllers": ["svm.uuid", "svm.name", "subsystem.name", "host.nqn"],
-    "/protocols/nvme/subsystem-maps": ["svm.uuid", "svm.name", "subsystem.name", "namespace.name"],
     "/storage/aggregates": [
         "uuid",
         "name",
@@ -51,6 +47,8 @@ FIELDS = {
     _RECOVERY_QUEUE: ["vserver", "volume"],
     "/storage/volumes": [*_VOLUME.split(), *rules.VOLUME, *ontap_qos.VOLUME_FIELDS, *ontap_statistics.FIELDS],
     **ontap_qos.FIELDS,
+    **ontap_san.FIELDS,
+    **ontap_kerberos.FIELDS,
     "files": ["name", "type", "is_junction"],
     "/private/cli/system/node/external-cache": ["node", "is_enabled"],
 }
@@ -67,6 +65,12 @@ def resource_of(path):
     raise Error(404, 3, "API not found")
 
 
+def _values(record, field):
+    """A filter matches a list if it matches any of its items."""
+    found = flat(record).get(field)
+    return found if isinstance(found, list) else [found]
+
+
 class Routes:
     def __init__(self, ontap):
         self.ontap = ontap
@@ -78,6 +82,8 @@ class Routes:
         deleting_volume = (method, self.resource) == ("DELETE", "/storage/volumes")
         for name in self.query:
             if name == "force" and deleting_volume and self.ontap.version >= (9, 12, 1):
+                continue
+            if name == "allow_delete_with_hosts" and (method, self.resource) == ("DELETE", ontap_san.SUBSYSTEMS):
                 continue
             if name not in (*self.known, "fields", "max_records", "return_timeout", "start.index"):
                 raise Error(400, 262179, f'Unexpected argument "{name}".')
@@ -96,6 +102,10 @@ class Routes:
 
     def _all(self):
         ontap = self.ontap
+        if self.resource in ontap_san.FIELDS:
+            return ontap.san.records[self.resource]
+        if self.resource in ontap_kerberos.FIELDS:
+            return ontap.kerberos[self.resource]
         return {
             "/cluster/jobs": lambda: [job["record"] for job in ontap.jobs.values()],
             "/protocols/cifs/services": ontap.cifs.values,
@@ -103,10 +113,6 @@ class Routes:
             "/protocols/cifs/shares": lambda: ontap.shares,
             "/protocols/nfs/services": ontap.nfs.values,
             "/protocols/nfs/connected-clients": ontap.nfs_clients,
-            "/protocols/san/iscsi/sessions": lambda: ontap.iscsi_sessions,
-            "/protocols/san/lun-maps": lambda: ontap.lun_maps,
-            "/protocols/nvme/subsystem-controllers": lambda: ontap.nvme_controllers,
-            "/protocols/nvme/subsystem-maps": lambda: ontap.subsystem_maps,
             _RECOVERY_QUEUE: lambda: ontap.recovery_queue,
             "/storage/aggregates": lambda: [ontap.aggregate],
             "/storage/volumes": ontap.volumes.values,
@@ -116,6 +122,8 @@ class Routes:
 
     def _one(self, keys):
         names = ("svm.uuid", "name") if self.resource.startswith("/protocols") else ("uuid",)
+        if self.resource.endswith("/services"):
+            names = ("svm.uuid",)
         for record in self._all():
             if [flat(record).get(name) for name in names if name in flat(record)] == keys:
                 return record
@@ -159,7 +167,7 @@ class Routes:
             record
             for record in records
             if all(
-                any(fnmatch.fnmatchcase(str(flat(record).get(name)), p) for p in patterns)
+                any(fnmatch.fnmatchcase(str(value), p) for p in patterns for value in _values(record, name))
                 for name, patterns in filters.items()
             )
         ]
@@ -179,6 +187,9 @@ class Routes:
 
     def _change(self, method, keys, fields):
         ontap, action = self.ontap, (method, self.resource, bool(keys))
+        if self.resource in ontap_san.FIELDS:
+            ontap.san.change(method, self.resource, keys, fields, self.query)
+            return (201 if method == "POST" else 200), self._done(None)[1]
         if action == ("PATCH", "/private/cli/system/node/external-cache", False):
             if "node" not in self.query:
                 raise Error(400, 262177, "A query is required for this operation.")

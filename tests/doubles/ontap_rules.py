@@ -15,6 +15,7 @@ NFS = {
 }
 VOLUME = {
     "nas.path": str,
+    "nas.unix_permissions": int,
     "access_time_enabled": bool,
     "qos.policy.name": str,
     "cloud_write_enabled": bool,
@@ -120,6 +121,8 @@ def create_volume(ontap, fields):
 def delete_volume(ontap, volume, force):
     if volume["nas"]["path"]:
         raise Error(400, 524546, "The volume must be unmounted before it is taken offline.")
+    if ontap.san.holds_mapped_device(volume["name"]):
+        raise Error(400, 917897, "The volume has a mapped LUN or namespace.")
     ontap.remove_volume(volume["name"], force)
 
 

@@ -143,12 +143,13 @@ def test_only_an_allowed_file_system_may_be_resized(who_may):
     ("secret", "readers"),
     [
         ("flipbench/smb-user", {"step", "client", "node"}),
+        ("flipbench/kerberos-user", {"step", "client", "node"}),
         ("flipbench/ontap", {"step"}),
         ("flipbench/any-other-name", {"step"}),
         ("production/flipbench/smb", set()),
     ],
 )
-def test_clients_read_smb_secrets_and_never_an_admin_secret(who_may, secret, readers):
+def test_clients_read_smb_and_kerberos_secrets_and_never_an_admin_secret(who_may, secret, readers):
     assert who_may("secretsmanager", "GetSecretValue", SecretId=secret) == readers
 
 

@@ -12,7 +12,9 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from marshmallow import fields
 
+from flipbench.targets.ontap import kerberos
 from flipbench.targets.ontap.connections import others
+from tests.doubles import ontap_san
 from tests.doubles.ontap_routes import FIELDS, resource_of
 from tests.doubles.ontap_rules import flat
 from tests.ontap_bench import BY_ADDRESS, CHANGED, CLIENT, NFS, SMB, named
@@ -32,6 +34,15 @@ RESOURCES = {
     "/protocols/san/lun-maps": "lun_map",
     "/protocols/nvme/subsystem-controllers": "nvme_subsystem_controller",
     "/protocols/nvme/subsystem-maps": "nvme_subsystem_map",
+    "/protocols/san/iscsi/services": "iscsi_service",
+    "/protocols/san/igroups": "igroup",
+    "/protocols/nvme/services": "nvme_service",
+    "/protocols/nvme/subsystems": "nvme_subsystem",
+    "/protocols/nfs/export-policies": "export_policy",
+    "/protocols/nfs/kerberos/interfaces": "kerberos_interface",
+    "/network/ip/interfaces": "ip_interface",
+    "/storage/luns": "lun",
+    "/storage/namespaces": "nvme_namespace",
     "/storage/aggregates": "aggregate",
     "/storage/qos/policies": "qos_policy",
     "/storage/volumes": "volume",
@@ -71,7 +82,10 @@ def check(schema, record):
         owner, field = walk(schema, dotted)
         if isinstance(field, fields.List):
             for item in value:
-                check(field.inner.schema, item)
+                if isinstance(field.inner, fields.String):
+                    assert type(item) is str, dotted
+                else:
+                    check(field.inner.schema, item)
             continue
         assert type(value) is TYPES[type(field).__name__], dotted
         assert value in (choices(type(owner), field.name) or [value]), f"{dotted} is {value}"
@@ -81,6 +95,11 @@ def check_exchange(exchange, resource):
     kind, schema = described(resource)
     assert urlsplit(exchange.path).path.startswith(kind._path.partition("/{")[0])
     query = dict(parse_qsl(urlsplit(exchange.path).query))
+    # The library describes such a parameter only in its text.
+    if query.pop("allow_delete_with_hosts", None):
+        assert "`allow_delete_with_hosts` query parameter" in inspect.getmodule(kind).__doc__
+    if exchange.method == "DELETE" and resource.endswith("-maps"):
+        assert list(ontap_san.map_keys(resource)) == kind._keys
     for name in {*query.get("fields", "").split(","), *query} - {"", "fields", "max_records", "start.index", "force"}:
         walk(schema, name)
     if exchange.body:
@@ -111,6 +130,14 @@ def test_every_request_and_reply_of_a_tour_of_all_features_fits_the_schemas(benc
     for keys in (BY_ADDRESS | {"protocol": "smb"}, NFS):
         scratch = bench.opened(keys | {"scratch": True})
         bench.until_done(lambda scratch=scratch: scratch.target.destroy(scratch))
+    for protocol, setting in (("iscsi", "iscsi.sessions"), ("nvme", "nvme.queues")):
+        block = bench.opened(BY_ADDRESS | {"protocol": protocol, "scratch": True})
+        bench.until_done(lambda block=block: block.target.attach(block))
+        live = bench.ontap.san.log_in(block.target.mount(block.facts, CLIENT).model_dump(), {setting: 2})
+        assert named(setting).prove(block, 2, bench.evidence(**live)).proved
+        bench.until_done(lambda block=block: block.target.destroy(block))
+    for keys in (SMB | {"smb_secret": None}, NFS | {"scratch": True}):
+        kerberos.check_export(bench.opened(keys | {"kerberos_secret": "flipbench/kerberos"}), "default", ["krb5"])
 
     visited = set()
     for exchange in bench.ontap.exchanges:

@@ -29,7 +29,10 @@ class DirectAgent:
             mount.update(kind="directory", path=str(path), filesystems=[])
         (work := self.folder / "nodes" / node / task["study"]).mkdir(parents=True, exist_ok=True)
         run_task(task, node, work, threading.Event(), {})
-        hand_in(self.cloud, invocation, {path.name: path.read_bytes() for path in (work / task["name"]).iterdir()})
+        self.hand_in(invocation, {path.name: path.read_bytes() for path in (work / task["name"]).iterdir()})
+
+    def hand_in(self, invocation, files):
+        hand_in(self.cloud, invocation, files)
 
     def finish(self):
         pass

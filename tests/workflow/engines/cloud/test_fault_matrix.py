@@ -14,8 +14,8 @@ from flipbench.workflow.steps.registry import FORWARD
 from tests.doubles.aws import mocked_aws
 from tests.doubles.fsx import FILE_SYSTEM
 from tests.faults import FAULTS, Fault
-from tests.workflow.engines.cloud.direct_agent import DirectAgent
 from tests.workflow.engines.cloud.harness import Cloud
+from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
 from tests.workflow.engines.cloud.studies import SHORT, example
 from tests.workflow.engines.cloud.test_graph import TASKS, step_of
 
@@ -33,13 +33,23 @@ STUDY = SHORT | {
     "trial": {"runtime": "none", "settle": "tiered"},
     "seed": 1,
 }
+# It makes a LUN and a namespace. Only these steps treat them otherwise than the targets above.
+DEVICE_STEPS = ("open_targets", "launch", "collect", "remove_files", "tear_down")
+DEVICE_STUDY = STUDY | {
+    "arms": [
+        {"name": name, "target": ONTAP | {"protocol": name, "scratch": True}, "settings": {setting: 2}}
+        for name, setting in (("iscsi", "iscsi.sessions"), ("nvme", "nvme.queues"))
+    ],
+    "trial": {"runtime": "none"},
+}
 
 
 @pytest.fixture(scope="module")
 def cloud(tmp_path_factory):
     """One for all cases: each must leave it as it found it."""
-    with mocked_aws() as aws, Cloud(aws, tmp_path_factory.mktemp("cloud"), DirectAgent).running() as running:
+    with mocked_aws() as aws, Cloud(aws, tmp_path_factory.mktemp("cloud"), ProtocolAgent).running() as running:
         running.index.add(Record(id="ahead", name="x", series="x", bundle="", created_at=0, closed=True), None)
+        running.fsx.deployment_type, running.fsx.throughput_mbps = "SINGLE_AZ_2", 384
         # Time flies, so that tiering has settled by the second look.
         running.on_wait = lambda seconds: running.clock.advance(120)
         yield running
@@ -48,13 +58,28 @@ def cloud(tmp_path_factory):
 @pytest.mark.parametrize("kind", FAULTS)
 @pytest.mark.parametrize("step", [step_of(task) for task in TASKS.values()])
 def test_nothing_is_left_behind(cloud, step, kind):
+    strike(cloud, STUDY, step, kind)
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+@pytest.mark.parametrize("step", DEVICE_STEPS)
+def test_no_lun_or_namespace_is_left_behind(cloud, step, kind):
+    strike(cloud, DEVICE_STUDY, step, kind)
+
+
+def strike(cloud, study, step, kind):
     cloud.ec2.forget_terminated()
     cloud.ontap.forget_idle_clients()
     before, leases, execution = cloud.ontap.configuration(), Leases(cloud.world.table), []
     # A forward step fails for good. Clean-up has no such failure: it is tried again, and then by the janitor.
     error = StudyFailed("Something broke.") if step in (*FORWARD, "submit", "queue") else StepFailed("A throttle.")
     fault = Fault(
-        step, kind, error, lambda: cloud.stop(execution[0]), ClientsFailed("A client failed."), preparations=3
+        step,
+        kind,
+        error,
+        lambda: cloud.stop(execution[0]),
+        ClientsFailed("A client failed."),
+        preparations=len(study["arms"]),
     )
 
     def around(event, run):
@@ -67,7 +92,7 @@ def test_nothing_is_left_behind(cloud, step, kind):
     if step == "queue":
         leases.take("ahead", [f"fsx:{FILE_SYSTEM}"])
 
-    study_id = cloud.submit(STUDY)
+    study_id = cloud.submit(study)
     cloud.run_out()
 
     assert fault.struck, cloud.index.get(study_id).cause

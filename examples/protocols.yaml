@@ -1,0 +1,18 @@
+# NFS, SMB, iSCSI or NVMe/TCP, on one FSx for ONTAP file system? Tag the file system flipbench=allowed first.
+name: protocols
+target:
+  kind: fsx-ontap
+  volume: fsvol-0123456789abcdef0     # a FlexVol; each protocol gets a new volume like it
+  admin_secret: flipbench/ontap
+  scratch: true
+clients: {instance_type: c7i.2xlarge}
+arms:                                 # each with two connections that carry data
+  - {name: nfs, target: {protocol: nfs}, settings: {nfs.nconnect: 2}}
+  - name: smb
+    target: {protocol: smb, smb_secret: flipbench/smb-user}
+    settings: {smb.connections: 2, ontap.smb_multichannel: true}
+  - {name: iscsi, target: {protocol: iscsi}, settings: {iscsi.sessions: 2}}
+  - {name: nvme, target: {protocol: nvme}, settings: {nvme.queues: 2}}   # not on the first generation
+workloads:
+  - {rw: [randread, randwrite], bs: 8k, numjobs: 4, iodepth: 16, size: 4g}
+  - {rw: [read, write], bs: 1m, numjobs: 4, iodepth: 4, size: 4g}
