@@ -126,7 +126,7 @@ def test_only_the_owners_ha_pair_is_connected_to():
         (
             "iscsi",
             {"layout": {"AggregateConfiguration": {"Aggregates": ["aggr1"], "TotalConstituents": 8}}},
-            "Name a FlexVol",
+            "style: flexvol",
         ),
     ],
 )

@@ -87,14 +87,5 @@ def check_export(access: TargetContext, policy: str | None, flavours: Collection
     return f"The export policy {policy} lets {', '.join(sorted(flavours))} write."
 
 
-def open_scratch_root(api: Api, access: TargetContext) -> bool:
-    """Lets the Kerberos user, who is not root, write in the study's own volume. Returns whether that is done."""
-    path = f"/storage/volumes/{facts_of(access).volume_uuid}"
-    volume = api.get(path, "nas.security_style", "nas.unix_permissions")
-    if volume.text("nas.security_style") == "ntfs" or volume.number("nas.unix_permissions") == 777:
-        return True
-    return not api.is_changing(path) and api.change("PATCH", path, {"nas.unix_permissions": 777}) is None
-
-
 def _host_of(spn: str) -> str:
     return spn.removeprefix("nfs/").rpartition("@")[0]

@@ -78,6 +78,15 @@ def delete_volume(api: Api, access: TargetContext) -> float:
     return POLL_SECONDS if job else recovery_queue.purge(access, name_of(access))
 
 
+def open_to_all_users(api: Api, access: TargetContext) -> bool:
+    """Lets an SMB or Kerberos user, who is not root, write in the scratch volume. Returns whether that is done."""
+    path = f"{_VOLUMES}/{facts_of(access).volume_uuid}"
+    volume = api.get(path, "nas.security_style", "nas.unix_permissions")
+    if volume.text("nas.security_style") == "ntfs" or volume.number("nas.unix_permissions") == 777:
+        return True
+    return not api.is_changing(path) and api.change("PATCH", path, {"nas.unix_permissions": 777}) is None
+
+
 def make_share(api: Api, access: TargetContext) -> None:
     name, facts = name_of(access), facts_of(access)
     if not _named(api, access, _SHARES):

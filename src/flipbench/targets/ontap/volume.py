@@ -93,10 +93,10 @@ class OntapVolume(OntapKeys):
         if protocol := self.block_protocol:
             portals.check_service(connect(access), access, protocol)
         if self.kerberos_secret and self.admin_secret:
-            api = connect(access)
-            self._find_principal(api, access)
-            if self.scratch and not kerberos.open_scratch_root(api, access):
-                return POLL_SECONDS
+            self._find_principal(connect(access), access)
+        logs_in_as_user = self.kerberos_secret or self.protocol == "smb"
+        if self.scratch and logs_in_as_user and not scratch.open_to_all_users(connect(access), access):
+            return POLL_SECONDS
         return 0
 
     def attach(self, access: TargetContext) -> float:
