@@ -89,6 +89,8 @@ def test_traffic_between_zones_is_in_the_most_only_where_the_zones_are_unknown(o
             set(),
         ),
         ({"workloads": [{"direct": 0, "size": "1m", "iodepth": 4}]}, {"fits-in-cache", "depth-not-reached"}),
+        ({"workloads": [{"ioengine": "posixaio", "iodepth": 32}]}, {"depth-not-reached"}),
+        ({"workloads": [{"ioengine": "posixaio", "iodepth": 4, "nrfiles": 4}]}, set()),
         ({}, set()),
     ],
 )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from flipbench.core.formats.inventory import Inventory, TargetFacts
+from flipbench.core.planning.build import THIS_PLATFORM
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.load import Load
@@ -18,6 +19,8 @@ class ArmSetup:
     # One client's, from the describe calls, such as `network_peak_gbps`.
     client: dict[str, float] = field(default_factory=dict)
     throttle: Throttle | None = None
+    # The clients' operating system.
+    system: str = "linux"
 
     def target_gauges(self, load: Load | None, view: ServerView) -> list[Gauge]:
         """Returns the storage's limits under this load, if they are known."""
@@ -35,7 +38,8 @@ def setup_of(plan: Plan, inventory: Inventory, arm: Arm) -> ArmSetup:
     instance_type = spec.instance_type if spec and not spec.nodes else None
     use = StorageUse(arm.settings, stored_bytes(plan, arm.target), region, plan.settle, instance_type)
     target = plan.target_of(arm)
-    return ArmSetup(target.storage_model(facts, use), arm.clients, client, target.throttle(facts, use))
+    system = spec.os if spec else THIS_PLATFORM
+    return ArmSetup(target.storage_model(facts, use), arm.clients, client, target.throttle(facts, use), system)
 
 
 def stored_bytes(plan: Plan, target: int) -> int:

@@ -90,8 +90,8 @@ def _served_more(cell: Cell, view: ServerView, subject: str, prefix: str) -> Fin
     return new_finding("other-traffic", f"The {subject} served {rates}.")
 
 
-def shallow_depth(cell: Cell, trials: list[TrialSummary]) -> Finding | None:
-    """A paced job has no need of its whole depth."""
+def shallow_depth(cell: Cell, setup: ArmSetup, trials: list[TrialSummary]) -> Finding | None:
+    """Returns a finding if a job's iodepth is not real. A paced job has no need of its whole depth."""
     deep = [job for job in cell.jobs if int(job["iodepth"]) > 1]
     for job in deep:
         asked = f"iodepth is {job['iodepth']}, but {job['ioengine']}"
@@ -99,6 +99,13 @@ def shallow_depth(cell: Cell, trials: list[TrialSummary]) -> Finding | None:
             return new_finding("depth-not-reached", f"{asked} does one I/O at a time.")
         if job["ioengine"] == "libaio" and not job["direct"]:
             return new_finding("depth-not-reached", f"{asked} does buffered I/O one at a time, whatever fio reports.")
+        if (
+            job["ioengine"] == "posixaio"
+            and setup.system == "linux"
+            and int(job.get("nrfiles", 1)) < int(job["iodepth"])
+        ):
+            message = f"{asked} on Linux does one I/O at a time in each file, whatever fio reports."
+            return new_finding("depth-not-reached", message, "Use ioengine: libaio or io_uring, with direct I/O.")
     measured = [trial.depth_shares for trial in trials if trial.depth_shares] if deep else []
     if not measured or is_paced(cell):
         return None

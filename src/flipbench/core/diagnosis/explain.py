@@ -146,7 +146,7 @@ class _Explainer:
             bound,
             cell_findings.bursting(gauges),
             crowded,
-            cell_findings.shallow_depth(cell, trials),
+            cell_findings.shallow_depth(cell, setup, trials),
             slow,
             *Steadiness(trials, measurement.metric, plan.margin, len(plan.workloads) * len(plan.arms)).findings(),
             view.finding,

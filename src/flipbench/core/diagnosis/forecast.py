@@ -39,7 +39,7 @@ def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -
             for finding in (
                 cell_findings.in_client_cache(cell, memory_bytes or setup.client.get("memory_gib", 0) * 1024 * MIB),
                 cell_findings.in_server_cache(cell, setup),
-                cell_findings.shallow_depth(cell, []),
+                cell_findings.shallow_depth(cell, setup, []),
                 *(_held_back(plan, arm, cell, setup) if setup.storage or setup.client else ()),
             ):
                 if finding:
