@@ -7,10 +7,10 @@ target:
   admin_secret: flipbench/ontap
   kerberos_secret: flipbench/kerberos-user   # user, password, realm and KDC; the client joins no domain
   scratch: true
-clients: {instance_type: c7i.2xlarge}
+clients: {instance_type: c7i.8xlarge}        # its network has no burst that could run out
 settings: {nfs.version: "4.1"}
 arms:                                        # the others are compared with sys
   - {settings: {nfs.sec: [sys, krb5, krb5i, krb5p]}}
 workloads:
-  - {rw: [randread, randwrite], bs: 8k, numjobs: 4, iodepth: 16, size: 1g}
-  - {rw: [read, write], bs: 1m, numjobs: 4, iodepth: 4, size: 1g}
+  - {rw: [randread, randwrite], bs: 8k, numjobs: 4, iodepth: 16, size: 8g}
+  - {rw: [read, write], bs: 1m, numjobs: 4, iodepth: 4, size: 8g}

@@ -5,12 +5,12 @@ target:
   volume: fsvol-0123456789abcdef0     # a FlexVol; each protocol gets a new volume like it
   admin_secret: flipbench/ontap
   scratch: true
-clients: {instance_type: c7i.2xlarge}
+clients: {instance_type: c7i.8xlarge} # its network has no burst that could run out
 arms:                                 # each with two connections that carry data
   - {name: nfs, target: {protocol: nfs}, settings: {nfs.nconnect: 2}}
   - name: smb
     target: {protocol: smb, smb_secret: flipbench/smb-user}
-    settings: {smb.connections: 2, ontap.smb_multichannel: true}
+    settings: {smb.multichannel: true, smb.connections: 2, ontap.smb_multichannel: true}
   - {name: iscsi, target: {protocol: iscsi}, settings: {iscsi.sessions: 2}}
   - {name: nvme, target: {protocol: nvme}, settings: {nvme.queues: 2}}   # not on the first generation
 workloads:

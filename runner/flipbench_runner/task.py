@@ -54,6 +54,8 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
     if not (task["trials"] and _used(mount, workspace).exists()):
         _used(mount, workspace).touch()
         folder.mkdir(parents=True, exist_ok=True)
+        # At once, so that another arm can remove what a failed preparation leaves.
+        sharing.open_to_other_arms(folder, mount, task["settings"])
     if task["trials"]:
         rewritten = {name for trial in task["trials"] for name in trial.get("rewrites", [])}
         files.require(folder, [pool for pool in task["preparations"] if pool["name"] not in rewritten])
