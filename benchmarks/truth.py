@@ -100,6 +100,8 @@ def _draw_workload(rng):
     kind = rng.choice(["plain", "deep", "paced", "paced", "synced", "synced", "synced"])
     if kind == "deep":
         workload["iodepth"] = rng.choice([4, 8])
+        if rng.random() < 0.4:
+            workload["total_rate_iops"] = 50 * workload["iodepth"] * workload["numjobs"]
     elif kind == "paced":
         workload["total_rate_iops"] = rng.choice([40, 40, 8000]) * workload["numjobs"]
     elif kind == "synced" and workload["rw"].endswith("write"):
@@ -113,7 +115,9 @@ def _draw_workload(rng):
 def _draw_behaviour(rng, workload, calm):
     behaviour = Behaviour(service_ms=rng.choice([1, 2]), write_ms=rng.choice([2, 3]), sync_ms=rng.choice([3, 6]))
     behaviour = replace(behaviour, ms_per_mib=rng.choice([0, 16]))
-    if rng.random() < 0.4 and (workload["numjobs"] == 1 or not calm):
+    # fio empties a paced job's queue before each wait, which the model of a queue does not follow.
+    paced_and_deep = workload.keys() >= {"iodepth", "total_rate_iops"}
+    if rng.random() < 0.4 and (workload["numjobs"] == 1 or not calm) and not paced_and_deep:
         behaviour = replace(behaviour, servers=rng.choice([1, 2]))
     if not calm:
         behaviour = replace(behaviour, trial_noise=rng.choice([0, 0, 0.03]))
