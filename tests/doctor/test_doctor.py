@@ -14,7 +14,7 @@ from flipbench.workflow.engines.cloud.executions import plan_for_aws
 from tests.doubles import ontap_kerberos, ontap_san
 from tests.doubles.aws import Refusal
 from tests.doubles.deployment import CloudFormation, service_outputs
-from tests.doubles.ec2 import Ec2
+from tests.doubles.ec2 import DefaultEbsKey, Ec2
 from tests.doubles.fsx import FILE_SYSTEM, VOLUME, FsxDouble
 from tests.doubles.ontap import PASSWORD, OntapDouble, RelayDouble
 from tests.doubles.ssm import Ssm
@@ -74,6 +74,7 @@ class Account:
             self.forget_secret(name)
         self.fsx.store_secrets()
         aws.add(RelayDouble())
+        aws.add(DefaultEbsKey())
         groups = {"ClientSecurityGroup": self.clients, "RelaySecurityGroup": self.relay}
         aws.add(CloudFormation(flipbench=service_outputs(aws, f"table{next(_tables)}", Subnets=self.subnet, **groups)))
 
@@ -140,7 +141,7 @@ def test_a_working_account_passes_every_check_and_is_not_changed(account):
         ("ok", subject)
         for subject in (
             *("Target", "SMB secret", "Admin secret", "Relay to ONTAP", "ONTAP"),
-            *("Clients", "Clients to AWS", "Clients to", "vCPU quota"),
+            *("Clients", "Clients to AWS", "Clients to", "vCPU quota", "Default EBS key"),
         )
     ]
     assert "ONTAP 9.17.1" in checks[4].message

@@ -65,3 +65,13 @@ class Ec2:
             for instance in ec2_backends[DEFAULT_ACCOUNT_ID]["us-east-1"].all_instances()
             if not states or instance.state in states
         ]
+
+
+class DefaultEbsKey:
+    service = "ec2"
+
+    def __init__(self, key="alias/aws/ebs"):
+        self.key = key
+
+    def GetEbsDefaultKmsKeyId(self, request):
+        return {"KmsKeyId": self.key}

@@ -45,6 +45,10 @@ _FIXES = {
 }
 
 
+class RegionNotVerified(FlipbenchError):
+    """AWS is still checking the account, as it may at its first launch in a region."""
+
+
 def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFacts, until: float, now: float) -> None:
     """Fills all the empty places or none. A repeat of the same launch returns the same instances."""
     ec2, count = sdk.client("ec2"), fleet.clients.count(None)
@@ -78,7 +82,12 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
             ],
         )["Instances"]
     except ec2.exceptions.ClientError as error:
-        if (code := sdk.error_code(error)) not in _FIXES:
+        if (code := sdk.error_code(error)) == "PendingVerification":
+            raise RegionNotVerified(
+                "AWS is still verifying this account for its first launch in the region, which can take four hours. "
+                "Run the study again once its email has come."
+            ) from None
+        if code not in _FIXES:
             raise
         said = error.response["Error"]["Message"]
         raise FlipbenchError(f"EC2 would not launch {count} × {spec.instance_type}: {said} {_FIXES[code]}") from None

@@ -11,6 +11,7 @@ from flipbench.core.plugins.target import TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.doctor import clients
 from flipbench.doctor.checks import Checkup
+from flipbench.doctor.ebs_key import check_default_ebs_key
 from flipbench.workflow.engines.cloud import deployment
 
 _STUDY = "doctor"
@@ -39,6 +40,7 @@ class _Visit:
             self._check_fleet(spec, [target for target, fleet in self._rig.sites if fleet == number])
         if launched := [spec for spec in self._rig.fleets if spec and not spec.nodes]:
             run("vCPU quota", partial(clients.check_quota, launched))
+            run("Default EBS key", check_default_ebs_key)
         return self._checkup
 
     def _discover(self, number: int) -> str:

@@ -17,6 +17,8 @@ from flipbench.workflow.engines.cloud.s3 import S3Files
 
 _LEAD_SECONDS = {"linux": 15, "windows": 75}
 _PATIENCE_SECONDS = {"linux": 900, "windows": 1500}
+# AWS usually verifies an account for a region within minutes.
+_VERIFICATION_SECONDS = 1200
 # SSM goes on showing a dead client's command as in progress, so an overdue one is looked into.
 _OVERDUE_SECONDS = 60
 # EC2's describe calls may not show an instance for a while after its launch.
@@ -71,7 +73,13 @@ class Ec2Fleets:
             if spec.nodes:
                 nodes.adopt(spec, fleet)
             else:
-                instances.launch(self._stack, study, spec, fleet, near, until, self._now())
+                try:
+                    instances.launch(self._stack, study, spec, fleet, near, until, self._now())
+                except instances.RegionNotVerified:
+                    fleet.waiting_since = fleet.waiting_since or self._now()
+                    if self._now() - fleet.waiting_since > _VERIFICATION_SECONDS:
+                        raise
+                    return False
             fleet.waiting_since = self._now()
         online = nodes.online([client.id for client in fleet.present])
         waiting = [client for client in fleet.present if client.id not in online]
@@ -80,7 +88,10 @@ class Ec2Fleets:
             return True
         fleet.waiting_since = fleet.waiting_since or self._now()
         for client, reason in instances.ended([client.id for client in waiting]).items():
-            raise FlipbenchError(f"Client {client} is not running ({reason}). Run `flipbench doctor` on the study.")
+            fix = "Run `flipbench doctor` on the study."
+            if "Client.InternalError" in reason or "KMS" in reason:
+                fix = f"EC2 says this when the stack may not use the account's default EBS key. {fix}"
+            raise FlipbenchError(f"Client {client} is not running ({reason}). {fix}")
         if self._now() - fleet.waiting_since > _PATIENCE_SECONDS[spec.os]:
             raise FlipbenchError(
                 f"Client {waiting[0].id} did not reach SSM in {units.format_duration(_PATIENCE_SECONDS[spec.os])}. "
