@@ -51,7 +51,7 @@ class Engine:
         try:
             (self.home / "locks").mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise BadInput(str(self.home), f"{error.strerror}. Set FLIPBENCH_HOME to a writable folder.") from None
+            raise self._unwritable(error) from None
         self.table = SqliteTable(self.home / "state.sqlite")
         self.index = Index(self.table)
         self._locks: dict[str, FileLock] = {}
@@ -196,9 +196,16 @@ class Engine:
             machine.stop()
             self._unlock(study_id)
 
+    def _unwritable(self, error: OSError) -> BadInput:
+        return BadInput(str(self.home), f"{error.strerror}. Set FLIPBENCH_HOME to a writable folder.")
+
     def _lock(self, study_id: str) -> bool:
         lock = FileLock(self.home / "locks" / study_id)
-        if taken := lock.acquire():
+        try:
+            taken = lock.acquire()
+        except OSError as error:
+            raise self._unwritable(error) from None
+        if taken:
             self._locks[study_id] = lock
         return taken
 

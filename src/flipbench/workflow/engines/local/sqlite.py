@@ -1,6 +1,7 @@
 """The state table in SQLite, shared by every flipbench process of one user."""
 
 import contextlib
+import os
 import sqlite3
 import threading
 import time
@@ -78,7 +79,19 @@ class SqliteTable:
             with self._lock:
                 yield
         except sqlite3.Error as error:
-            raise FlipbenchError(
-                f"Could not use {self._path}: {error}. Make room there or set FLIPBENCH_HOME, "
-                "then run `flipbench cleanup`."
-            ) from None
+            raise FlipbenchError(f"Could not use {self._path}: {error}. {self._fix(error)}") from None
+
+    def _fix(self, error: sqlite3.Error) -> str:
+        """Returns the cause in plain words, and what to do."""
+        # Extended codes keep the primary one in their low byte.
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                return (
+                    "The file is damaged; results are in their bundles, which are not. Move it aside, and run "
+                    "`flipbench reindex` on them. If a study was running, put back the values in its originals.json."
+                )
+            case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+                return "Another program has kept it locked for a minute. End that, then run `flipbench cleanup`."
+        if not all(os.access(path, os.W_OK) for path in (self._path.parent, self._path) if path.exists()):
+            return "It or its folder is read-only. Make them writable, or set FLIPBENCH_HOME to a folder that is."
+        return "Make room there or set FLIPBENCH_HOME, then run `flipbench cleanup`."
