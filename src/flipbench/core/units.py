@@ -7,6 +7,7 @@ Parsers raise ValueError with the fix; the caller adds the place.
 import math
 import re
 import unicodedata
+from functools import lru_cache
 
 KIB, MIB, GIB, TIB = 1024, 1024**2, 1024**3, 1024**4
 _SIZE_PREFIXES = {"": 1, "k": KIB, "m": MIB, "g": GIB, "t": TIB}
@@ -38,10 +39,19 @@ def shown(value: object) -> str:
 
 
 def parse_size(value: object) -> int:
-    match = re.fullmatch(rf"{_NUMBER}\s*(?:([kmgt])i?)?b?", normalize(value))
+    size = _size_of(str(value))
+    if size is None:
+        raise ValueError(f"{shown(value)} is not a size. Write it like 4k, 64m or 1.5g.")
+    return size
+
+
+@lru_cache(maxsize=4096)
+def _size_of(text: str) -> int | None:
+    """Returns the bytes, or None. It is cached because planning reads the same few sizes many times over."""
+    match = re.fullmatch(rf"{_NUMBER}\s*(?:([kmgt])i?)?b?", normalize(text))
     size = float(match[1]) * _SIZE_PREFIXES[match[2] or ""] if match else math.nan
     if not size < 2**53 or (size != int(size) and not (match and match[2])):
-        raise ValueError(f"{shown(value)} is not a size. Write it like 4k, 64m or 1.5g.")
+        return None
     return int(size)
 
 

@@ -7,6 +7,7 @@ spelt ourselves.
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from flipbench.core import units
 from flipbench.core.errors import suggest
@@ -218,8 +219,12 @@ def parse_option(key: str, value: object, also_known: Iterable[str] = ()) -> tup
 def block_sizes(options: Options) -> list[int]:
     """Every block size that a job may use."""
     spec = options.get("bssplit") or options.get("bsrange") or options.get("bs", "4k")
-    words = re.split(r"[-:,]", re.sub(r"/\d*", "", str(spec)))
-    return [units.parse_size(word or "4k") for word in words]
+    return list(_sizes_in(str(spec)))
+
+
+@lru_cache(maxsize=4096)
+def _sizes_in(spec: str) -> tuple[int, ...]:
+    return tuple(units.parse_size(word or "4k") for word in re.split(r"[-:,]", re.sub(r"/\d*", "", spec)))
 
 
 def is_random(options: Options) -> bool:

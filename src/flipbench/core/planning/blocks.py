@@ -9,6 +9,7 @@ from flipbench.core import units
 from flipbench.core.formats.trials import BlockKind
 from flipbench.core.models import StoredModel
 from flipbench.core.planning.plan import Cell, Plan, Timing
+from flipbench.core.planning.size_limits import MAX_OUTPUT_UNITS, output_units
 
 # An hour, less room to connect and to hand in results.
 LONGEST_BLOCK_SECONDS = 3300
@@ -91,7 +92,12 @@ def room_needed(plan: Plan, block: Block, workload: int) -> float:
     unknown_end = plan.workloads[workload].cells[block.arm].runtime_seconds is None
     if plan.settle or (unknown_end and plan.arms[block.arm].clients > 1):
         return math.inf
-    return trial_seconds(plan, block, workload, TimeCase.WORST)
+    seconds = trial_seconds(plan, block, workload, TimeCase.WORST)
+    if not plan.rig.remote:
+        return seconds
+    # One run of a function must take in all that a command's trials wrote.
+    output = output_units(plan.arms[block.arm], plan.workloads[workload].cells[block.arm])
+    return max(seconds, LONGEST_BLOCK_SECONDS * output / MAX_OUTPUT_UNITS)
 
 
 def split(plan: Plan, block: Block) -> list[Block]:

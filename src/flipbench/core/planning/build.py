@@ -15,6 +15,8 @@ from flipbench.core.planning.notices import option_notices, trial_notices, untim
 from flipbench.core.planning.plan import Arm, Plan, StudyResources
 from flipbench.core.planning.rates import pacing_notices
 from flipbench.core.planning.short_trials import plan_short_trials
+from flipbench.core.planning.size_limits import refuse_too_many_entries, refuse_too_many_jobs
+from flipbench.core.planning.windows import multichannel_notices
 from flipbench.core.plugins.setting_registry import setting_named
 from flipbench.core.study.clients import MAX_CLIENTS, Clients
 from flipbench.core.study.model import Study
@@ -31,10 +33,12 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     resolved = resolve_arms(study)
     _refuse_mixed(study, resolved)
     asked = resolve_workloads(study, [arm.fio for arm in resolved])
+    refuse_too_many_entries(len(resolved), asked)
     workloads = [plan_workload(workload, resolved, platform) for workload in asked]
     layers = [arm.fio for arm in resolved] + [keys for each in asked for keys in (each.options, *each.jobs)]
     shared_out = any("working_set" in keys for keys in layers)
     rig, arms = _place_arms(study, resolved, shared_out)
+    refuse_too_many_jobs(arms, workloads, rig.remote)
     file_sets = []
     for number in range(max(arm.file_set for arm in arms) + 1):
         users = [i for i, arm in enumerate(arms) if arm.file_set == number]
@@ -67,6 +71,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
     plan.notices.extend(untimed_sync_notices(workloads))
     plan.notices.extend(trial_notices(study))
+    plan.notices.extend(multichannel_notices(resolved))
     _refuse_too_small(plan)
     _keep_within_limits(study, plan)
     return plan

@@ -2,13 +2,14 @@
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput
-from flipbench.core.fio.options import SYNC_ENGINES, block_sizes, byte_shares, is_random, is_skewed, read_share
+from flipbench.core.fio.options import block_sizes, byte_shares, is_random, is_skewed, read_share
 from flipbench.core.models import Options
 from flipbench.core.planning import traps
 from flipbench.core.planning.arms import ResolvedArm
 from flipbench.core.planning.metric_choice import choose_metric
 from flipbench.core.planning.plan import Cell, Workload
 from flipbench.core.planning.rates import spread_load
+from flipbench.core.planning.windows import check_windows_job
 from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 from flipbench.core.study.workloads import OWN_KEYS, ResolvedWorkload, overlay
 
@@ -95,6 +96,8 @@ def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
             job["size"] = units.fio_size(share - share % max(block_sizes(job)))
         job |= _rates(group, job_count * clients)
         job["ioengine"] = _engine(job, system, deep)
+        if system == "windows":
+            check_windows_job(job)
         if timed:
             job |= {"time_based": 1, "runtime": runtime}
         else:
@@ -144,8 +147,6 @@ def _rates(group: Options, jobs: int) -> Options:
 def _engine(job: Options, system: str, deep: bool) -> str:
     usual = {"windows": "windowsaio", "linux": "libaio" if deep else "psync"}
     engine = str(job.get("ioengine") or usual.get(system, "posixaio" if deep else "psync"))
-    if system == "windows" and engine != "windowsaio" and (job["direct"] or engine not in SYNC_ENGINES):
-        raise BadInput("ioengine", f"Windows cannot do this with {engine}. Remove ioengine, to use windowsaio.")
     if (system != "windows" and engine == "windowsaio") or (system != "linux" and engine in _LINUX_ENGINES):
         raise BadInput("ioengine", f"{engine} does not exist on {system}. Remove ioengine; one is chosen.")
     return engine

@@ -49,11 +49,15 @@ def place_jobs(cell: Cell, file_set: int) -> Iterator[PlacedJob]:
             number += 1
 
 
+def distinct_layouts(cells: Iterable[Cell]) -> list[Cell]:
+    """Returns one cell for each set of files that the cells need."""
+    return list({(cell.files, bool(cell.ramp_seconds), *map(_footprint, cell.jobs)): cell for cell in cells}.values())
+
+
 def plan_files(number: int, target: int, fleet: int, clients: int, cells: Iterable[Cell]) -> FileSet:
     pools: dict[str, Pool] = {}
     fresh_bytes = 0
-    distinct = {(cell.files, bool(cell.ramp_seconds), *map(_footprint, cell.jobs)): cell for cell in cells}
-    for cell in distinct.values():
+    for cell in distinct_layouts(cells):
         placed = list(place_jobs(cell, number))
         if cell.files == "fresh":
             # The ramp has files of its own.
@@ -62,9 +66,11 @@ def plan_files(number: int, target: int, fleet: int, clients: int, cells: Iterab
             continue
         for job in placed:
             nrfiles = int(job.options.get("nrfiles", 1))
-            pool = pools.setdefault(job.pool, Pool(name=job.pool, nrfiles=nrfiles, job_bytes=[]))
-            pool.job_bytes += [0] * (job.slot + 1 - len(pool.job_bytes))
-            pool.job_bytes[job.slot] = max(pool.job_bytes[job.slot], _rounded(job.needs_bytes, nrfiles))
+            if job.pool not in pools:
+                pools[job.pool] = Pool(name=job.pool, nrfiles=nrfiles, job_bytes=[])
+            sizes = pools[job.pool].job_bytes
+            sizes += [0] * (job.slot + 1 - len(sizes))
+            sizes[job.slot] = max(sizes[job.slot], _rounded(job.needs_bytes, nrfiles))
     return FileSet(target=target, fleet=fleet, clients=clients, pools=[*pools.values()], fresh_bytes=fresh_bytes)
 
 

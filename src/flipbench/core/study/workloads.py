@@ -81,7 +81,9 @@ def parse_key(key: str, value: object, place: str) -> tuple[str, OptionValue]:
 
 
 def overlay(under: Mapping[str, OptionValue], over: Mapping[str, OptionValue]) -> Options:
-    return {key: value for key, value in under.items() if not _displaced(key, over)} | dict(over)
+    """Returns `under` with `over` laid on it, less the options to which `over` has an alternative."""
+    displaced = _displaced_by(over)
+    return {key: value for key, value in under.items() if key not in displaced} | dict(over)
 
 
 def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> list[ResolvedWorkload]:
@@ -128,7 +130,11 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
 
 
 def _displaced(key: str, later: Mapping[str, object]) -> bool:
-    return any(key in pair and (set(pair) - {key}) & later.keys() for pair in _ALTERNATIVES)
+    return key in _displaced_by(later)
+
+
+def _displaced_by(later: Mapping[str, object]) -> set[str]:
+    return {other for keys in _ALTERNATIVES for key in keys if key in later for other in keys if other != key}
 
 
 def _refuse_unresolved(entry: WorkloadEntry, place: str) -> None:
