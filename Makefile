@@ -5,7 +5,7 @@ export CDK_DISABLE_CLI_TELEMETRY := true
 # Without bytecode, every command that a test starts takes a second longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint lock set-up test-tools
+.PHONY: demo test test-platforms quick lint lock set-up test-tools
 
 demo: set-up
 	@$(BIN)/flipbench demo
@@ -14,6 +14,12 @@ demo: set-up
 test: test-tools
 	$(BIN)/pytest -n auto --dist worksteal -m "not alone"
 	$(BIN)/pytest -m alone
+
+# Windows under Wine, Arm under qemu, and the guest on Linux 6.18. Not part of CI: the tools take 3 GB.
+test-platforms: test-tools
+	@scripts/install-platform-tools
+	$(BIN)/pytest tests/platforms
+	GUEST_KERNEL=.tools/guest-6.18 $(BIN)/pytest tests/runner/guest
 
 quick: set-up
 	$(BIN)/pytest -n auto -m "not slow and not system and not alone"

@@ -12,7 +12,8 @@ from flipbench.core.errors import FlipbenchError
 ROOT = Path(__file__).parents[1]
 LAMBDA_PYTHON = "3.14"
 # Lambda's Amazon Linux 2023 has glibc 2.34.
-_LAMBDA_PLATFORM = "aarch64-manylinux_2_34"
+_LAMBDA_LIBRARIES = "manylinux_2_34"
+_LAMBDA_MACHINE = "aarch64"
 MAX_UNZIPPED_BYTES = 250 * 2**20
 _PACKAGES = {
     "src/flipbench": "flipbench",
@@ -34,10 +35,10 @@ def build_runner(path: Path) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
-def build_functions(folder: Path) -> None:
+def build_functions(folder: Path, machine: str = _LAMBDA_MACHINE) -> None:
     """Replaces the folder with our code and its dependencies at their locked versions, for Lambda's platform."""
     shutil.rmtree(folder, ignore_errors=True)
-    install_dependencies(folder)
+    install_dependencies(folder, machine)
     for source, name in _PACKAGES.items():
         shutil.copytree(ROOT / source, folder / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     _remove_crt(folder)
@@ -63,10 +64,11 @@ def _remove_crt(folder: Path) -> None:
             path.unlink()
 
 
-def install_dependencies(folder: Path) -> None:
+def install_dependencies(folder: Path, machine: str) -> None:
     install = _uv(
         *("pip", "install", "--target", str(folder), "--link-mode", "copy", "--only-binary", ":all:"),
-        *("--python", sys.executable, "--python-version", LAMBDA_PYTHON, "--python-platform", _LAMBDA_PLATFORM),
+        *("--python", sys.executable, "--python-version", LAMBDA_PYTHON),
+        *("--python-platform", f"{machine}-{_LAMBDA_LIBRARIES}"),
         *("--requirements", "pyproject.toml", "--constraints", "requirements.lock"),
     )
     if install.returncode:

@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+# `make test-platforms` names this folder, and installs what it needs.
+collect_ignore = ["platforms"]
+
 sys.dont_write_bytecode = False
 # A shell starts background jobs with SIGINT ignored, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

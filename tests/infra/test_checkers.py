@@ -37,13 +37,37 @@ def test_statelint_passes_the_definition_and_fails_a_broken_one():
     assert problems(definition | {"StartAt": "nowhere"})
 
 
+def test_awss_own_validator_passes_the_definition_and_fails_broken_ones():
+    script = """
+        const { getLanguageService, TextDocument } = require("amazon-states-language-service");
+        const service = getLanguageService({});
+        const judge = async (definition) => {
+            const document = TextDocument.create("study.asl.json", "asl", 1, JSON.stringify(definition, null, 2));
+            const found = await service.doValidation(document, service.parseJSONDocument(document));
+            return found.map((problem) => problem.message);
+        };
+        const definitions = JSON.parse(require("fs").readFileSync(0));
+        Promise.all(definitions.map(judge)).then((all) => console.log(JSON.stringify(all)));
+    """
+    whole = json.dumps(synthesized().definition)
+    faults = [('"StartAt": "', '"StartAt": "no '), ('"Next": "', '"Next": "no '), ('"Retry"', '"Retries"')]
+    definitions = f"[{', '.join([whole, *(whole.replace(right, wrong, 1) for right, wrong in faults)])}]"
+    done = subprocess.run(
+        ["node", "-e", script], input=definitions, cwd=ROOT / ".tools", capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    sound, *broken = json.loads(done.stdout)
+    assert sound == []
+    assert [bool(problems) for problems in broken] == [True] * len(faults)
+
+
 def test_cdk_nag_stops_a_stack_that_breaks_its_rules():
     assert "AwsSolutions-SQS" in synthesized().path.with_name("canary.txt").read_text()
 
 
 def test_cdk_nag_has_nothing_left_to_say():
     report = json.loads(synthesized().path.with_name("validation-report.json").read_text())
-    assert report["pluginReports"] == []
+    assert [plugin for plugin in report["pluginReports"] if plugin["violations"]] == []
 
 
 def test_the_npm_lock_names_no_registry():

@@ -9,7 +9,8 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 REPOSITORY = HERE.parents[2]
-KERNEL = REPOSITORY / ".tools/guest"
+# `make test-platforms` names another.
+KERNEL = REPOSITORY / os.environ.get("GUEST_KERNEL", ".tools/guest")
 # By NVMe serial, in another order than their ids. The first holds the servers' files.
 DISKS = ["servers", *(f"vol{number:017x}" for number in (5, 3, 1, 7, 2, 6, 4, 9, 8)), "store1", "store2"]
 _DISK_BYTES = 400 * 2**20
@@ -91,7 +92,9 @@ def _initramfs(folder, script, add_files):
     if add_files:
         add_files(root)
     shutil.copytree(REPOSITORY / "runner/flipbench_runner", root / "test/flipbench_runner")
-    modules = _modules("virtio_pci", "9pnet_virtio", "9p", "overlay", "crct10dif_generic", "nvme")
+    # Newer kernels have this checksum built in.
+    checksum = [path.stem for path in KERNEL.glob("lib/modules/*/kernel/crypto/crct10dif_generic.ko")]
+    modules = _modules("virtio_pci", "9pnet_virtio", "9p", "overlay", *checksum, "nvme")
     for number, module in enumerate(modules):
         shutil.copy(module, root / f"boot/{number:02}.ko")
     names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
