@@ -28,7 +28,7 @@ def main() -> None:
             while not endings or (trouble.missed and endings.total() < _MAX_STUDIES):
                 record = run_troubled(cloud, trouble)
                 endings["lost its first login" if lost_first_login(record) else record.cause or record.status] += 1
-            print(f"{kind}: {len(trouble.struck)} calls struck, {len(trouble.missed)} missed; {dict(endings)}", flush=True)
+            print(f"{kind}: {len(trouble.struck)} calls struck, {len(trouble.missed)} missed; {dict(endings)}")
         endings = Counter(run_troubled(cloud, Bursts(seed)).status for seed in range(seeds))
         print(f"{seeds} studies with bursts left nothing behind: {dict(endings)}")
 
