@@ -1,17 +1,18 @@
 """How often verdicts and intervals are wrong, and how soon studies stop. Every study is seeded."""
 
+import argparse
 from collections.abc import Callable
 from statistics import fmean
 
-from benchmarks.simulation import NOISES, Moment, Noise, in_sequence, normal, plan_of, simulate, studies
+from benchmarks.simulation import FIRST_METHOD, NOISES, Moment, Noise, in_sequence, normal, plan_of, simulate, studies
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.results import Comparison
 from flipbench.core.formats.trials import Reading
+from flipbench.core.planning.method import CURRENT_METHOD
 from flipbench.core.state.records import Record
 from flipbench.results.bundle.result import build_result
 
-STUDIES = 1000
 # Encryption on over off in the published SMB comparison, with its two invalid cells as -5% and -10%.
 SMB_EFFECTS = [-0.039, -0.038, -0.0075, -0.007, 0.007, -0.05, -0.10, -0.215, 0.0, -0.005]
 Studies = list[list[Comparison]]
@@ -31,6 +32,10 @@ def misses(results: Studies, effect: float) -> float:
 
 def share_called(results: Studies, verdict: str) -> float:
     return fmean(comparison.verdict == verdict for study in results for comparison in study)
+
+
+def share_with_finding(results: Studies, code: str) -> float:
+    return share_of_studies(results, lambda comparison: any(finding.code == code for finding in comparison.findings))
 
 
 def mean_rounds(results: Studies) -> float:
@@ -73,37 +78,65 @@ def stalls_warned_of(count: int) -> tuple[float, float, float]:
         (comparison,) = build_result(record, evidence).comparisons
         stalled = any(trial.readings["iops"].value < 5000 for trial in evidence.good["workload0", "arm1"])
         same.append(comparison.verdict == "same")
-        met += [stalled] * same[-1]
-        warned += [any(finding.code == "outlier" for finding in comparison.findings)] * stalled
+        if same[-1]:
+            met.append(stalled)
+        if stalled:
+            warned.append(any(finding.code == "outlier" for finding in comparison.findings))
     return fmean(same), fmean(met), fmean(warned)
 
 
-def main() -> None:
-    print(f"{STUDIES} studies a case.\n\nIdentical arms: false claims, undecided; one run a side; five in sequence")
+def _percents(*shares: float) -> str:
+    return " ".join(f"{share:6.1%}" for share in shares)
+
+
+def identical_arms(count: int) -> None:
+    print("Identical arms: false claims and undecided, with no flip | with a flip | by the first method;")
+    print("then false claims from one run a side and from five in sequence | false alarms of carry-over")
     for name, (_, noise) in NOISES.items():
         for workloads, arms in ((1, 2), (1, 4), (10, 2), (10, 4)):
-            results = studies(STUDIES, arms, noise, [0] * workloads)
-            usual = [usual_false_claims(STUDIES, workloads, arms, runs, noise) for runs in (1, 5)]
-            shares = [false_claims(results), share_called(results, "undecided"), *usual]
-            print(f"  {name:13}{workloads:3} workloads, {arms} arms", *(f"{share:7.1%}" for share in shares))
+            effects = [0.0] * workloads
+            runs = [
+                studies(count, arms, noise, effects),
+                studies(count, arms, noise, effects, flip=True),
+                studies(count, arms, noise, effects, FIRST_METHOD),
+            ]
+            columns = [_percents(false_claims(results), share_called(results, "undecided")) for results in runs]
+            columns.append(_percents(*(usual_false_claims(count, workloads, arms, each, noise) for each in (1, 5))))
+            columns.append(_percents(share_with_finding(runs[0], "carry-over")))
+            print(f"  {name:13}{workloads:3} workloads, {arms} arms", " | ".join(columns), flush=True)
+
+
+def real_changes(count: int) -> None:
     print("\nA steady 7.5% loss, one workload: interval misses, called same, undecided")
     for name, (_, noise) in NOISES.items():
-        results = studies(STUDIES, 2, noise, [-0.075])
+        results = studies(count, 2, noise, [-0.075])
         shares = [misses(results, -0.075), share_called(results, "same"), share_called(results, "undecided")]
-        print(f"  {name:13}", *(f"{share:7.1%}" for share in shares))
-    results = studies(STUDIES, 2, normal(0.03), [-0.2])
+        print(f"  {name:13}", _percents(*shares))
+    results = studies(count, 2, normal(0.03), [-0.2])
     print(f"\nA 20% loss, 3% noise: {mean_rounds(results):.2f} rounds, {misses(results, -0.2):.1%} miss")
-    results = studies(STUDIES, 2, normal(0.01), SMB_EFFECTS)
-    print(
-        f"SMB effects, 1% noise: {mean_rounds(results):.2f} rounds, {share_called(results, 'undecided'):.2%} undecided"
-    )
-    results = studies(STUDIES, 2, carry_over, [0])
-    print(f"Carry-over: {false_claims(results):.1%} false claims, {share_called(results, 'undecided'):.1%} undecided")
-    print(
-        "Rare stalls: {:.1%} same; {:.1%} of those met a stall; {:.1%} that met one were warned".format(
-            *stalls_warned_of(STUDIES)
-        )
-    )
+    results = studies(count, 2, normal(0.01), SMB_EFFECTS)
+    undecided = share_called(results, "undecided")
+    print(f"SMB effects, 1% noise: {mean_rounds(results):.2f} rounds, {undecided:.2%} undecided")
+
+
+def weak_spots(count: int) -> None:
+    print("\nCarry-over: false claims and said; by the first method")
+    for workloads, arms in ((1, 2), (1, 4), (10, 2)):
+        runs = [studies(count, arms, carry_over, [0] * workloads, method) for method in (CURRENT_METHOD, FIRST_METHOD)]
+        columns = [_percents(false_claims(results), share_with_finding(results, "carry-over")) for results in runs]
+        print(f"  {workloads:3} workloads, {arms} arms", " | ".join(columns))
+    same, met, warned = stalls_warned_of(count)
+    print(f"Rare stalls: {same:.1%} same; {met:.1%} of those met a stall; {warned:.1%} that met one were warned")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=1000)
+    count = parser.parse_args().studies
+    print(f"{count} studies a case.\n")
+    identical_arms(count)
+    real_changes(count)
+    weak_spots(count)
 
 
 if __name__ == "__main__":

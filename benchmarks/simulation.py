@@ -11,11 +11,14 @@ from flipbench.core.analysis.tally import Tally
 from flipbench.core.formats.results import Comparison
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
 from flipbench.core.planning.build import make_plan
+from flipbench.core.planning.method import CURRENT_METHOD, Method
 from flipbench.core.planning.plan import Plan
 from flipbench.core.study.model import Study
 
 IOPS = 10_000
 RUNTIME_SECONDS = 15
+# That of a plan stored without one: arms take turns block by block, and no order is fitted.
+FIRST_METHOD = Method()
 
 
 @dataclass
@@ -58,14 +61,21 @@ NOISES: dict[str, tuple[str, Noise]] = {
 }
 
 
-def plan_of(workloads: int, arms: int) -> Plan:
+def plan_of(workloads: int, arms: int, method: Method = CURRENT_METHOD, flip: bool = False, **keys: object) -> Plan:
+    """Returns a local plan. With `flip`, each arm has a setting of its own, so arms take turns block by block."""
+    named: list[dict[str, object]] = [{"name": f"arm{number}"} for number in range(arms)]
+    if flip:
+        named = [arm | {"settings": {"hook.mode": arm["name"]}} for arm in named]
+        keys["hooks"] = {"mode": {"get": "true", "set": "true"}}
     study = {
         "name": "simulated",
         "target": {"kind": "directory", "path": "/data"},
-        "arms": [f"arm{number}" for number in range(arms)],
+        "arms": named,
         "workloads": [{"name": f"workload{number}", "rw": "randread"} for number in range(workloads)],
     }
-    return make_plan(Study.parse(study))
+    plan = make_plan(Study.parse(study | keys))
+    plan.method = method
+    return plan
 
 
 def simulate(plan: Plan, seed: int, noise: Noise, effects: list[float]) -> tuple[Tally, list[BlockSummary]]:
@@ -97,8 +107,10 @@ def simulate(plan: Plan, seed: int, noise: Noise, effects: list[float]) -> tuple
     return schedule.tally, blocks
 
 
-def studies(count: int, arms: int, noise: Noise, effects: list[float]) -> list[list[Comparison]]:
-    plan = plan_of(len(effects), arms)
+def studies(
+    count: int, arms: int, noise: Noise, effects: list[float], method: Method = CURRENT_METHOD, flip: bool = False
+) -> list[list[Comparison]]:
+    plan = plan_of(len(effects), arms, method, flip)
     return [verdicts.comparisons(plan, simulate(plan, seed, noise, effects)[0]) for seed in range(count)]
 
 

@@ -10,8 +10,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest import mock
 
 from benchmarks.calibration import SMB_EFFECTS
+from benchmarks.replay import Trace, recorded_traces
+from benchmarks.simulation import FIRST_METHOD
+from flipbench.core.planning.method import CURRENT_METHOD, Method
 from tests.doubles.aws import mocked_aws
 from tests.doubles.fsx import FILE_SYSTEM
 from tests.doubles.windows.agent import WindowsImage
@@ -37,17 +41,19 @@ def _simulated() -> Iterator[Any]:
         yield cloud
 
 
-def smb_example(seed: int) -> tuple[float, float]:
-    """Minutes to the last verdict, and to the report."""
-    with _simulated() as cloud:
-        began, chance = cloud.clock.now(), random.Random(seed)
+def smb_example(seed: int, trace: Trace, method: Method, runtime: str) -> str:
+    """Returns the minutes to the last verdict and to the report, and how good the verdicts were."""
+    with _simulated() as cloud, mock.patch("flipbench.core.planning.build.CURRENT_METHOD", method):
+        began = cloud.clock.now()
+        shift, usual = (
+            random.Random(seed).uniform(0, trace.seconds) - began,
+            trace.ios(0, trace.seconds) / trace.seconds,
+        )
         metrics_until = [began - began % 60]
 
         def iops(options: dict[str, str], place: int) -> float:
             effect = SMB_EFFECTS[_CELLS.index((options["rw"], options["bs"]))]
-            return float(
-                1000 * (1 + effect * cloud.ontap.cifs["svm1"]["security"]["smb_encryption"]) * chance.gauss(1, 0.01)
-            )
+            return float(1000 * (1 + effect * cloud.ontap.cifs["svm1"]["security"]["smb_encryption"]))
 
         def around(event: Any, run: Callable[[], Any]) -> Any:
             cloud.clock.advance(TASK_SECONDS)
@@ -61,11 +67,14 @@ def smb_example(seed: int) -> tuple[float, float]:
             return run()
 
         cloud.agent.iops, cloud.around = iops, around
-        result = cloud.run(example("smb-encryption") | {"seed": seed})
+        cloud.agent.speed = lambda start, end: trace.ios(start + shift, end + shift) / (end - start) / usual
+        result = cloud.run(example("smb-encryption") | {"seed": seed, "trial": {"runtime": runtime}})
         assert result.status == "completed", result.cause
         blocks = cloud.bundle(result.id).evidence().blocks
         last_counted = max(trial.ended_at for block in blocks if block.counts for trial in block.trials)
-        return (last_counted + DELAYS["upload"] - began) / 60, (cloud.clock.now() - began) / 60
+        verdicts, report = (last_counted + DELAYS["upload"] - began) / 60, (cloud.clock.now() - began) / 60
+        undecided = sum(comparison.verdict == "undecided" for comparison in result.comparisons)
+        return f"verdicts in {verdicts:.0f} min, report in {report:.0f} min, {undecided} undecided"
 
 
 def _put_minute(cloud: Any, minute: float) -> None:
@@ -95,7 +104,10 @@ def largest_study() -> None:
 
         cloud.around = around
         workloads = [{"rw": "randread", "size": [f"{size}m" for size in range(1, 81)]}]
-        result = cloud.run(on_a_nas(workloads=workloads, trial={}, stop={"rounds": 124, "max_cost_usd": 10_000}))
+        # Arms that flip have a command for each round, and so the most commands.
+        arms = [{"name": "a", "settings": {"nfs.nconnect": 1}}, {"name": "b", "settings": {"nfs.nconnect": 2}}]
+        stop = {"rounds": 124, "max_cost_usd": 10_000}
+        result = cloud.run(on_a_nas(arms=arms, workloads=workloads, trial={}, stop=stop))
         trials = sum(measurement.trials for measurement in result.measurements)
         print(f"Largest study: {result.status}, {trials:,} trials, {len(cloud.history(result.id)):,} history events")
         print(f"  largest payload: {max(payloads):,} bytes; report step: {seconds['report'][0]:.1f} s of CPU")
@@ -109,8 +121,12 @@ def main() -> None:
         f"Delays in seconds: {DELAYS}, {TASK_SECONDS} a task, "
         f"boot {WINDOWS_BOOT_SECONDS}, metrics {METRICS_LATE_SECONDS}"
     )
+    traces = recorded_traces()
+    trace = traces["quiet-read"].scaled_to(0.01, 15) if "quiet-read" in traces else Trace.white(0.01 * 15**0.5)
+    print(f"Noise: {'quiet-read' if 'quiet-read' in traces else 'white'}, scaled to 1% in 15 s")
     for seed in range(3):
-        print("SMB example, seed {}: verdicts in {:.0f} min, report in {:.0f} min".format(seed, *smb_example(seed)))
+        print(f"SMB example, seed {seed}, first method: {smb_example(seed, trace, FIRST_METHOD, '15s')}")
+        print(f"SMB example, seed {seed}, auto: {smb_example(seed, trace, CURRENT_METHOD, 'auto')}", flush=True)
     largest_study()
 
 

@@ -13,5 +13,5 @@ arms:
 workloads:
   - {rw: randwrite, bs: [4k, 64k], size: 64m}
 
-trial: {runtime: 2s, ramp: 500ms}      # the defaults are 15s and 5s
-stop: {margin: 5%, max_rounds: 16}     # changes within the margin count as the same
+trial: {runtime: auto}                 # the shortest trials that read as 15 s ones do
+stop: {margin: 5%}                     # changes within the margin count as the same

@@ -13,5 +13,5 @@ arms:
   - {name: on, settings: {ontap.smb_encryption: true}}
 workloads:
   - {rw: [randread, randwrite], bs: [4k, 16k, 64k, 256k, 1m], numjobs: 4, size: 1g}
-trial: {runtime: 15s, ramp: 5s}                          # the defaults
-stop: {margin: 5%, max_rounds: 16, max_cost_usd: 25}     # the defaults
+trial: {runtime: auto}                # the shortest trials that read as 15 s ones do
+stop: {margin: 5%, max_cost_usd: 25}  # the defaults

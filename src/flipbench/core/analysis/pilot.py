@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import NamedTuple
 
 from flipbench.core.formats.metrics import Metric, higher_is_better, ios_needed, operation_of
@@ -13,7 +13,7 @@ from flipbench.core.planning.plan import Timing
 _FEWEST_IOS = 200
 # A percentile from barely enough I/Os is mostly noise.
 _TIMES_THE_IOS_NEEDED = 10
-# How far a short trial's window may lie from the settled end, in standard deviations of such windows.
+# How far a short trial's window may lie from the settled end, in usual steps from one such window to the next.
 _DEVIATIONS = 3
 
 
@@ -48,19 +48,17 @@ class Pilot(NamedTuple):
         """Returns whether a trial of that length could have fallen wholly within a stall."""
         return not all(self._windows(timing))
 
-    def start_offset(self, timing: Timing, tolerance: float) -> int:
-        """Returns 1 if a trial of that timing would have run faster than the settled end, -1 if slower, or else 0."""
+    def start_offset(self, timing: Timing) -> float:
+        """Returns the logarithm of the throughput that a trial of that timing would have seen, over the settled."""
         first, count = _steps(timing.ramp_seconds), _steps(timing.runtime_seconds)
         early = fmean(self.trial.bytes_per_second[first : first + count])
+        return math.log(early / fmean(self._settled)) if early else -math.inf
+
+    def noise_allowance(self, timing: Timing) -> float:
+        """Returns the `start_offset` that noise could explain. It is from neighbours, so a steady fade adds none."""
         windows = [math.log(window) for window in self._windows(timing) if window]
-        if not early or len(windows) < 2:
-            return -1
-        # From neighbouring windows, so that a steady fade does not pass for noise.
-        noise = stdev([0, *(after - before for before, after in pairwise(windows))])
-        gap = math.log(early / fmean(self._settled))
-        if abs(gap) <= max(tolerance, _DEVIATIONS * noise):
-            return 0
-        return 1 if gap > 0 else -1
+        steps = [after - before for before, after in pairwise(windows)]
+        return _DEVIATIONS * math.sqrt(fmean(step**2 for step in steps)) if steps else 0
 
     @property
     def _settled(self) -> list[float]:

@@ -62,6 +62,8 @@ class Question:
     # Its own looks, and each one's chance of a wrong interval, where they are not the plan's and the tally's.
     looks: list[int] | None = None
     alpha: float | None = None
+    # What the look that it has reached, or is heading for, gets of an equal share.
+    look_weight: float = 1
 
     @property
     def arms(self) -> tuple[int, ...]:

@@ -1,6 +1,6 @@
 """The questions that a study asks, and when each has been answered well enough to stop.
 
-The 5% that the study may be wrong, less the method's reserve, is shared equally among its questions and then among
+The 5% that the study may be wrong, less the method's reserve, is shared equally among its questions, and then among
 each one's looks, so stopping early costs nothing that was not paid for. A study cut short between looks spends the
 share of the look that it never reached. The schedule and the final result both feed blocks through this one class,
 so the result always says what the schedule decided.
@@ -25,7 +25,7 @@ _EARLIER_SIDE_ROUNDS = 8
 
 class Tally(StoredModel):
     questions: list[Question]
-    # The chance of a wrong interval, for one question at one of the plan's looks.
+    # The chance of a wrong interval, for one question at one of the plan's looks, on average.
     alpha: float
     phase: int = 0
     round: int = 0
@@ -93,9 +93,11 @@ class Tally(StoredModel):
             arms = self._arms_needed(plan, question, self.phase) if question.open else []
             if trials := [observed[key] for arm in arms if (key := (question.workload, arm)) in observed]:
                 question.add_round(trials, len(arms), self.round)
+                looks = question.looks or plan.looks
+                question.look_weight = plan.method.look_weight(looks, self.round)
                 if question.invalid:
                     question.open = False
-                elif self.round in (question.looks or plan.looks):
+                elif self.round in looks:
                     due.setdefault(question.workload, []).append(question)
         for workload, questions in due.items():
             self._look(plan, workload, questions)
@@ -135,11 +137,12 @@ class Tally(StoredModel):
         and so on, so that any number of them keep the promise.
         """
         reserve = intervals.STUDY_ALPHA * plan.method.reserved_share / len(self.questions)
-        question.open, question.looks = True, looks
+        question.open, question.looks, question.look_weight = True, looks, 1
         question.alpha = reserve / 2 ** (times_before + 1) / len(looks)
 
     def alpha_of(self, question: Question) -> float:
-        return question.alpha or self.alpha
+        """Returns the chance that a question's interval, as it stands, is wrong."""
+        return (question.alpha or self.alpha) * question.look_weight
 
     def estimate(self, question: Question) -> Estimate | None:
         """Returns None where there is nothing to claim."""
@@ -221,21 +224,22 @@ class Tally(StoredModel):
     def _look(self, plan: Plan, workload: int, questions: list[Question]) -> None:
         """Closes those of a workload's questions that are answered, unless its short trials are in doubt."""
         spoilt = [question for question in questions if question.spoiling_carry_over(plan.margin)]
+        # What looks like carry-over may yet turn out to be chance, so it closes nothing.
+        answered = [question for question in questions if question not in spoilt and self._answered(plan, question)]
         length = self.lengths.get(workload)
         if length and length.shorts:
             if spoilt:
                 length.use_full_length("an arm slowed the short trial after it")
             elif length.short:
-                length.check(plan, _arms_of(questions))
+                last_look = self.round == (questions[0].looks or plan.looks)[-1]
+                length.check(plan, _arms_of(questions), ending=bool(answered) or last_look)
             if length.full_length:
                 self._start_again(plan, workload)
                 return
-            if length.needs_pilot:
+            if length.needs_pilot or not length.trusted(plan, _arms_of(questions)):
                 return
-        for question in questions:
-            # What looks like carry-over may yet turn out to be chance.
-            if question not in spoilt and self._answered(plan, question):
-                question.open = False
+        for question in answered:
+            question.open = False
 
     def _start_again(self, plan: Plan, workload: int) -> None:
         """Drops a workload's short trials, and with them every verdict that they gave."""

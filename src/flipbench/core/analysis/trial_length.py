@@ -6,24 +6,20 @@ brings another pilot, and only a doubt that stays brings back full-length trials
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
 
+from flipbench.core.analysis.agreement import Agreement, worst_gap
 from flipbench.core.analysis.intervals import Sample
 from flipbench.core.analysis.pilot import Pilot
 from flipbench.core.formats.trials import Reading
 from flipbench.core.planning.extent import MAX_PILOTS
 from flipbench.core.planning.plan import Plan, ShortTrial
 
-# Gaps between short trials and pilots, in standard errors: one that brings another pilot, and one that is real.
-_DOUBTFUL = 2.5
-_REAL = 3.0
-# A gap this large brings another pilot however noisy the trials are.
-_GROSS = math.log(1.5)
+# Fewer short rounds can all fall in one good or bad spell, so a doubt, and any verdict, waits for this many.
+_ROUNDS_TO_JUDGE = 24
 # Short trials run for at most this many times as long as the pilots before they are checked again.
 _SHORT_SECONDS_PER_PILOT_SECOND = 8
-
-Agreement = Literal["agrees", "doubtful", "differs"]
 
 
 @dataclass
@@ -58,9 +54,8 @@ class TrialLength:
             return True
         self.pilots.setdefault(arm, Sample()).add(pilot.reading)
         if self.short is None:
-            for place, trial in enumerate(plan.workloads[self.workload].short_trials):
-                if objection := _objection(pilot, trial, _tolerance(plan)):
-                    self.objections[-1].setdefault(place, []).append(f"under '{name}', {objection}")
+            for place, objection in _objections(pilot, plan.workloads[self.workload].short_trials, _tolerance(plan)):
+                self.objections[-1].setdefault(place, []).append(f"under '{name}', {objection}")
         if not self.awaited:
             self.needs_pilot = False
             if self.short is None:
@@ -70,54 +65,45 @@ class TrialLength:
     def use_full_length(self, reason: str) -> None:
         self.short, self.reason, self.full_length, self.needs_pilot, self.awaited = None, reason, True, False, []
 
-    def check(self, plan: Plan, arms: list[int]) -> None:
-        """At a look: asks for another pilot, or goes back to full length, unless the short trials agree."""
-        agreement, arm, gap = self._agreement(plan, arms)
-        if agreement == "differs":
-            name = plan.arms[arm].name
-            self.use_full_length(f"under '{name}', short trials read {math.expm1(gap):+.0%} against full-length ones")
+    def check(self, plan: Plan, arms: list[int], ending: bool) -> None:
+        """At a look: asks for another pilot, or goes back to full length, unless the short trials agree.
+
+        `ending` says that a verdict is about to rest on them.
+        """
+        gap = worst_gap(self.shorts, self.pilots, arms, _tolerance(plan))
+        rounds = max(sample.count for sample in self.shorts.values())
+        if (
+            self.short
+            and gap.agreement >= Agreement.DOUBTFUL
+            and rounds < min(_ROUNDS_TO_JUDGE, self.short.max_rounds - 2)
+        ):
+            self.needs_pilot = len(self.objections) < 2
+        elif gap.agreement is Agreement.DIFFERS:
+            names = " over ".join(f"'{plan.arms[arm].name}'" for arm in gap.arms)
+            self.use_full_length(f"{names} read {math.expm1(gap.size):+.0%} in short trials, against full-length ones")
         elif len(self.objections) < MAX_PILOTS:
-            self.needs_pilot = agreement == "doubtful" or self._is_stale(plan, arms[0])
+            enough_doubt = Agreement.UNPROVEN if ending else Agreement.DOUBTFUL
+            self.needs_pilot = gap.agreement >= enough_doubt or self._is_stale(plan, arms[0])
 
     def trusted(self, plan: Plan, arms: list[int]) -> bool:
         """Returns whether a verdict may rest on the trials so far."""
-        return self.short is None or self._agreement(plan, arms)[0] == "agrees"
+        return worst_gap(self.shorts, self.pilots, arms, _tolerance(plan)).agreement is Agreement.AGREES
 
     def _choose(self, plan: Plan) -> None:
-        """Takes the shortest trial with no objection. One that a second pilot does not repeat was noise."""
+        """Takes the shortest trial with no objection. One to the very shortest is noise unless it is repeated."""
         first, latest = self.objections[0], self.objections[-1]
         if 0 in first and len(self.objections) == 1:
             self.needs_pilot = True
             return
         for place, trial in enumerate(plan.workloads[self.workload].short_trials):
-            repeated = [objection for objection in latest.get(place, []) if objection in first.get(place, [])]
-            if not repeated:
+            standing = [objection for objection in latest.get(place, []) if objection in first.get(place, [])]
+            if place:
+                standing += [*first.get(place, []), *latest.get(place, [])]
+            if not standing:
                 self.short = trial
                 return
-            self.reason = repeated[0]
+            self.reason = self.reason or standing[0]
         self.use_full_length(self.reason)
-
-    def _agreement(self, plan: Plan, arms: list[int]) -> tuple[Agreement, int, float]:
-        """Returns the worst that holds for any arm, with that arm and the logarithm of its short over its pilots."""
-        worst: tuple[Agreement, int, float] = ("agrees", arms[0], 0)
-        for arm in arms:
-            short, pilots = self.shorts.get(arm), self.pilots[arm]
-            if short is None or short.count < 2:
-                continue
-            gap = short.mean - pilots.mean
-            if abs(gap) <= _tolerance(plan):
-                continue
-            # Real noise is slow, so a pilot is taken to vary as much as one short trial.
-            error = math.sqrt(short.variance_of_mean * (1 + short.count / pilots.count))
-            if pilots.count > 1:
-                error = max(error, math.sqrt(pilots.variance_of_mean))
-                if abs(gap) > _REAL * error:
-                    return "differs", arm, gap
-            if abs(gap) > min(_DOUBTFUL * error, _GROSS):
-                if pilots.count >= MAX_PILOTS:
-                    return "differs", arm, gap
-                worst = ("doubtful", arm, gap)
-        return worst
 
     def _is_stale(self, plan: Plan, arm: int) -> bool:
         if self.short is None or arm not in self.shorts:
@@ -132,11 +118,17 @@ def _tolerance(plan: Plan) -> float:
     return math.log1p(plan.margin / 2)
 
 
-def _objection(pilot: Pilot, trial: ShortTrial, tolerance: float) -> str | None:
-    if not pilot.has_enough_ios(trial.timing):
-        return f"a shorter trial has too few I/Os for {pilot.metric}"
-    if pilot.stalls(trial.timing):
-        return "a shorter trial could fall within a stall"
-    if offset := pilot.start_offset(trial.timing, tolerance):
-        return f"a trial starts {'faster' if offset > 0 else 'slower'} than it ends"
-    return None
+def _objections(pilot: Pilot, trials: list[ShortTrial], tolerance: float) -> Iterator[tuple[int, str]]:
+    """Yields the place of each short trial that the pilot speaks against, and why."""
+    starts_apart = False
+    for place, trial in enumerate(trials):
+        offset = pilot.start_offset(trial.timing)
+        # Once the start is known to differ, a longer trial must be seen to agree: noise does not excuse it.
+        allowed = tolerance if starts_apart else max(tolerance, pilot.noise_allowance(trial.timing))
+        if not pilot.has_enough_ios(trial.timing):
+            yield place, f"a shorter trial has too few I/Os for {pilot.metric}"
+        elif pilot.stalls(trial.timing):
+            yield place, "a shorter trial could fall within a stall"
+        elif abs(offset) > allowed:
+            starts_apart = True
+            yield place, f"a trial starts {'faster' if offset > 0 else 'slower'} than it ends"

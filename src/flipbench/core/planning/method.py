@@ -14,9 +14,19 @@ class Method(StoredModel):
     carry_over: bool = False
     # The part of the 5% that is kept back for looks after the planned end.
     reserved_share: float = 0
+    # How much of its share the last look but one gives to the last, where a miss means no verdict at all.
+    moved_to_last_look: float = 0
+
+    def look_weight(self, looks: list[int], round_number: int) -> float:
+        """Returns what the first look at or after a round gets, as a multiple of an equal share."""
+        if len(looks) < 3 or round_number <= looks[-3]:
+            return 1
+        return 1 + self.moved_to_last_look if round_number > looks[-2] else 1 - self.moved_to_last_look
 
 
-CURRENT_METHOD = Method(order_term=True, turns_by_trial=True, carry_over=True, reserved_share=0.1)
+CURRENT_METHOD = Method(
+    order_term=True, turns_by_trial=True, carry_over=True, reserved_share=0.1, moved_to_last_look=0.7
+)
 
 
 def looks_up_to(max_rounds: int) -> list[int]:

@@ -8,7 +8,7 @@ from flipbench.core.planning.turns import arm_groups
 
 _TIMINGS = (Timing(0.25, 1), Timing(0.5, 2), Timing(1, 4), Timing(3, 6))
 # The rounds' worth of time that is left for the full-length pilot trials.
-_PILOT_ROUNDS = 2.5
+_PILOT_ROUNDS = 3
 
 
 def plan_short_trials(plan: Plan, stated_rounds: int | None) -> None:

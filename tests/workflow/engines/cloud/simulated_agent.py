@@ -21,6 +21,8 @@ class SimulatedAgent:
         self.on_connect = lambda node, mount: None
         # One job's I/Os a second, given its options and its client's place.
         self.iops = lambda options, place: 1000
+        # What multiplies that between two moments.
+        self.speed = lambda start, end: 1
         self._running = []
         cloud.aws.add(MemoryDynamoDb())
         cloud.aws.add(MemoryS3())
@@ -34,10 +36,20 @@ class SimulatedAgent:
         for trial in task["trials"]:
             options = dict(re.findall(r"(\w+)=(.*)", trial["job"]))
             began = max(at + trial["pause_seconds"], trial["start_at"] or 0)
-            at = began + DELAYS["fio start"] + trial["ramp_seconds"] + units.parse_seconds(options["runtime"])
-            job = _job(options, self.iops(options, list(task["mounts"]).index(invocation.node)))
+            start, runtime = (
+                began + DELAYS["fio start"] + trial["ramp_seconds"],
+                units.parse_seconds(options["runtime"]),
+            )
+            at = start + runtime
+            iops = self.iops(options, list(task["mounts"]).index(invocation.node))
+            job = _job(options, iops * self.speed(start, at))
+            run = {"exit_code": 0, "started_at": began, "ended_at": at}
+            if (step := trial["log_seconds"]) < 1:
+                moments = [start + number * step for number in range(round(runtime / step))]
+                usual = iops * units.parse_size(options["bs"])
+                run["bytes_per_second"] = [usual * self.speed(moment, moment + step) for moment in moments]
             files[f"{trial['name']}.json"] = {"jobs": [job] * trial["job"].count("[job")}
-            files[f"{trial['name']}.run.json"] = {"exit_code": 0, "started_at": began, "ended_at": at}
+            files[f"{trial['name']}.run.json"] = run
         self._running.append((at + DELAYS["upload"], invocation, files))
 
     def finish(self):

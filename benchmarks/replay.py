@@ -1,0 +1,153 @@
+"""Studies on a simulated clock: recorded noise, times a model of the storage, through the product's own schedule."""
+
+import os
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+from flipbench.core.analysis import verdicts
+from flipbench.core.analysis.schedule import BlockSchedule
+from flipbench.core.analysis.tally import Tally
+from flipbench.core.formats.flows import Flow
+from flipbench.core.formats.results import Comparison
+from flipbench.core.formats.trials import PILOT_LOG_SECONDS, BlockSummary, Reading, TrialSummary
+from flipbench.core.planning.blocks import Block, cell_of
+from flipbench.core.planning.plan import Plan
+
+TRACE_STEP_SECONDS = 0.1
+FIO_START_SECONDS = 0.1
+
+
+class Trace:
+    """The I/Os that one unchanging job finished in each 100 ms, played forwards and then backwards, for ever."""
+
+    def __init__(self, counts: list[float]) -> None:
+        self.counts = counts
+        self._looped = counts + counts[::-1]
+        self._totals = [0.0, *accumulate(self._looped)]
+        self.seconds = len(self._looped) * TRACE_STEP_SECONDS
+
+    @classmethod
+    def read(cls, path: Path) -> "Trace":
+        return cls([float(line) for line in path.read_text(encoding="utf-8").split()])
+
+    @classmethod
+    def white(cls, spread: float) -> "Trace":
+        """Returns ten minutes at 10,000 IOPS, in which each second varies by `spread`, independently."""
+        chance = random.Random(0)
+        return cls([1000 * chance.gauss(1, spread * 10**0.5) for _ in range(6000)])
+
+    def scaled_to(self, spread: float, seconds: float) -> "Trace":
+        """Returns the same noise, made larger or smaller so that trials of that length vary by `spread`."""
+        mean = fmean(self.counts)
+        windows = [self.ios(start, start + seconds) for start in range(int(self.seconds / 2 - seconds))]
+        factor = spread * fmean(windows) / stdev(windows)
+        return Trace([mean + factor * (count - mean) for count in self.counts])
+
+    def ios(self, start: float, end: float) -> float:
+        return self._until(end) - self._until(start)
+
+    def _until(self, at: float) -> float:
+        loops, within = divmod(at / TRACE_STEP_SECONDS, len(self._looped))
+        step = int(within)
+        return loops * self._totals[-1] + self._totals[step] + (within - step) * self._looped[step]
+
+
+def recorded_traces() -> dict[str, Trace]:
+    """Returns each trace in the folder that NOISE_TRACES names, or else in ../shared/noise, by its file's name."""
+    folder = Path(os.environ.get("NOISE_TRACES") or Path(__file__).parents[2] / "shared" / "noise")
+    return {path.stem: Trace.read(path) for path in sorted(folder.glob("*.txt"))}
+
+
+class Speed(NamedTuple):
+    """One trial's speed as a multiple of the trace's: `early` for its first seconds, and then `late`."""
+
+    early: float
+    early_seconds: float
+    late: float
+
+
+# Given a trial's arm, its start, and its seconds of load. Each study has one of its own, which may keep state.
+Storage = Callable[[int, float, float], Speed]
+
+
+def steady(change: float) -> Callable[[], Storage]:
+    """Every arm but the first is `change` faster."""
+    return lambda: lambda arm, start, seconds: Speed(1, 0, 1 + change if arm else 1)
+
+
+def halves_after(burst_seconds: float) -> Callable[[], Storage]:
+    """The second arm halves after some seconds of load, in every trial."""
+    return lambda: lambda arm, start, seconds: Speed(1, burst_seconds, 0.5 if arm else 1)
+
+
+@dataclass
+class Credits:
+    """The second arm runs at full speed while it has credits, and at half without. They refill while it rests."""
+
+    capacity_seconds: float
+    refill_per_second: float
+    left_seconds: float
+    rested_from: float | None = None
+
+    def __call__(self, arm: int, start: float, seconds: float) -> Speed:
+        if not arm:
+            return Speed(1, 0, 1)
+        rest = 0 if self.rested_from is None else start - self.rested_from
+        available = min(self.left_seconds + rest * self.refill_per_second, self.capacity_seconds)
+        self.left_seconds, self.rested_from = max(available - seconds, 0), start + seconds
+        return Speed(1, available, 0.5)
+
+
+class Replayed(NamedTuple):
+    comparisons: list[Comparison]
+    seconds: float
+    tally: Tally
+    blocks: list[BlockSummary]
+
+
+def replay(plan: Plan, seed: int, trace: Trace, storage: Storage) -> Replayed:
+    """Runs a study from a random point of the trace. Ramps and fio's start use up the trace too."""
+    plan.seed = seed
+    began = now = random.Random(seed).uniform(0, trace.seconds)
+    schedule, blocks = BlockSchedule(tally=Tally.of(plan)), []
+    while block := schedule.next_block(plan):
+        summary = BlockSummary(name="block", kind=block.kind, round=block.round, arm=plan.arms[block.arm].name)
+        for workload in block.workloads:
+            summary.trials.append(_trial(plan, block, workload, now, trace, storage))
+            now = summary.trials[-1].ended_at
+        schedule.record(plan, summary)
+        blocks.append(summary)
+    return Replayed(verdicts.comparisons(plan, schedule.tally), now - began, schedule.tally, blocks)
+
+
+def _trial(plan: Plan, block: Block, workload: int, now: float, trace: Trace, storage: Storage) -> TrialSummary:
+    cell = cell_of(plan, block, workload)
+    runtime, start = cell.runtime_seconds or 0, now + cell.pause_seconds + FIO_START_SECONDS
+    speed = storage(block.arm, start, cell.ramp_seconds + runtime)
+
+    def iops(first: float, last: float) -> float:
+        change = min(max(start + speed.early_seconds, first), last)
+        return (speed.early * trace.ios(first, change) + speed.late * trace.ios(change, last)) / (last - first)
+
+    measured_from = start + cell.ramp_seconds
+    mean = iops(measured_from, measured_from + runtime)
+    trial = TrialSummary(
+        name="trial",
+        workload=plan.workloads[workload].name,
+        arm=plan.arms[block.arm].name,
+        started_at=measured_from,
+        ended_at=measured_from + runtime,
+        readings={"iops": Reading(mean, max(1 / (mean * runtime), 0.001 / runtime))},
+    )
+    if block.kind == "pilot" or workload in block.timings:
+        trial.ramp_seconds = cell.ramp_seconds
+    if block.kind == "pilot":
+        steps = [start + step * PILOT_LOG_SECONDS for step in range(round(runtime / PILOT_LOG_SECONDS) + 1)]
+        trial.bytes_per_second = [4096 * iops(first, last) for first, last in pairwise(steps)]
+        trial.flows = {"read": Flow(ios=round(mean * runtime), bytes=round(4096 * mean * runtime), seconds=runtime)}
+    return trial

@@ -1,0 +1,74 @@
+"""Whether short trials read what full-length pilots did: each arm's level, and the change from one arm to another."""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+from flipbench.core.analysis.intervals import Sample
+from flipbench.core.planning.extent import MAX_PILOTS
+
+# Gaps in standard errors: one that brings another pilot, and one that is real once two pilots show it.
+_DOUBTFUL = 2.5
+_REAL = 3.0
+# However noisy the trials, pilots go on until a change that is out by this factor is ruled out, or there are no more.
+_GROSS = math.log(2)
+_RULED_OUT = 2.0
+
+
+class Agreement(IntEnum):
+    """From best to worst."""
+
+    AGREES = 0
+    # The pilots are too few and noisy to have shown even a gross gap.
+    UNPROVEN = 1
+    DOUBTFUL = 2
+    DIFFERS = 3
+
+
+class Gap(NamedTuple):
+    """The logarithm of short trials over pilots, under an arm or between two."""
+
+    agreement: Agreement
+    size: float = 0
+    arms: tuple[int, ...] = ()
+
+
+def worst_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arms: list[int], tolerance: float) -> Gap:
+    """Returns the gap that speaks most against the short trials. One within `tolerance` does not matter."""
+    measured = [arm for arm in arms if arm in shorts and shorts[arm].count > 1]
+    sizes = {arm: shorts[arm].mean - pilots[arm].mean for arm in measured}
+    errors = {arm: _standard_error(shorts[arm], pilots[arm]) for arm in measured}
+    gaps = [Gap(Agreement.AGREES)]
+    for arm in measured:
+        count = pilots[arm].count
+        gaps.append(Gap(_judge(sizes[arm], errors[arm], count, tolerance), sizes[arm], (arm,)))
+        if arm != (first := measured[0]):
+            # Much of the noise is common to neighbours, so their ratio varies about as much as one of them.
+            size, error = sizes[arm] - sizes[first], math.sqrt((errors[arm] ** 2 + errors[first] ** 2) / 2)
+            agreement = max(_judge(size, error, count, tolerance), _judge_gross(size, error, count))
+            gaps.append(Gap(agreement, size, (arm, first)))
+    return max(gaps, key=lambda gap: (gap.agreement, -len(gap.arms), abs(gap.size)))
+
+
+def _standard_error(short: Sample, pilots: Sample) -> float:
+    """Real noise is slow, so a pilot is taken to vary as much as one short trial, or more if the pilots show it."""
+    variance = short.variance_of_mean * (1 + short.count / pilots.count)
+    if pilots.count > 1:
+        variance = max(variance, pilots.variance_of_mean)
+    return math.sqrt(variance)
+
+
+def _judge(size: float, error: float, pilots: int, tolerance: float) -> Agreement:
+    if abs(size) <= max(tolerance, _DOUBTFUL * error):
+        return Agreement.AGREES
+    if pilots >= MAX_PILOTS or (pilots > 1 and abs(size) > _REAL * error):
+        return Agreement.DIFFERS
+    return Agreement.DOUBTFUL
+
+
+def _judge_gross(size: float, error: float, pilots: int) -> Agreement:
+    if abs(size) + _RULED_OUT * error < _GROSS:
+        return Agreement.AGREES
+    if pilots < MAX_PILOTS:
+        return Agreement.UNPROVEN
+    return Agreement.DIFFERS if abs(size) > 0.7 * _GROSS else Agreement.AGREES
