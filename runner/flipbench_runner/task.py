@@ -66,6 +66,7 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
         report["layouts"] = files.layouts(folder, task["preparations"])
     sharing.open_to_other_arms(folder, mount, task["settings"])
     report["before"] = connection.describe()
+    report["ready_at"] = clock.now()
     for trial in task["trials"]:
         files.remove_fresh(folder)
         rewrites = [pool for pool in task["preparations"] if pool["name"] in trial.get("rewrites", [])]

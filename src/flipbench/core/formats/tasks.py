@@ -167,6 +167,8 @@ class ClientReport(StoredModel):
     # host, os, cpus, memory_bytes, fio_version, addresses
     machine: dict[str, JsonValue] = {}
     connected_at: float | None = None
+    # When it could have begun its first trial.
+    ready_at: float | None = None
     # What the live connection said before the first trial and after the last: `filesystem`, and more
     # by protocol. A client setting's value stands under its own name, such as `nfs.nconnect`.
     before: dict[str, JsonValue] = {}

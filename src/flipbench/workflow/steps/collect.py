@@ -9,6 +9,7 @@ from flipbench.core.planning.blocks import cell_of
 from flipbench.core.planning.orders import trials_of
 from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.world import ClientsFailed
+from flipbench.workflow.steps import start_times
 from flipbench.workflow.steps.apply import wanted_by
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 from flipbench.workflow.steps.counters import sampling_seconds, take_sample
@@ -81,6 +82,7 @@ def _keep(context: Context, command: Command, summary: BlockSummary, hand_ins: H
     context.bundle.write_block(summary)
     if summary.trials:
         run_state.overruns[run_state.schedule.queue[0].arm] = summary.trials[-1].ended_at - command.due_at
+        start_times.note_readiness(context, command, summary)
     if summary.kind == "prepare" and (files := placement.prepared_files(summary.clients.values())):
         run_state.prepared[context.plan.arms[run_state.schedule.queue[0].arm].file_set] = files
         run_state.rewritten_pools = placement.pools_to_rewrite(context.plan, run_state.prepared)

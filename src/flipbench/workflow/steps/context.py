@@ -57,6 +57,8 @@ class RunState(StoredModel):
     polls: int = 0
     # By arm: what its last block took beyond the time that was known.
     overruns: dict[int, float] = {}
+    # By fleet: how long its slowest client last took from a command's sending until it was ready for a trial.
+    ready_seconds: dict[int, float] = {}
     # By file set: how it lay when it was written. And the pools that are therefore written anew for each trial.
     prepared: dict[int, PreparedFiles] = {}
     rewritten_pools: list[str] = []

@@ -8,6 +8,7 @@ from flipbench.core.formats.tasks import Task
 from flipbench.core.planning import blocks
 from flipbench.core.planning.files import preparation
 from flipbench.core.planning.orders import command_orders
+from flipbench.workflow.steps import start_times
 from flipbench.workflow.steps.context import Context, Outcome
 from flipbench.workflow.steps.counters import sampling_seconds
 
@@ -37,7 +38,7 @@ def _send(context: Context) -> Command:
     if plan.settle and target.can_settle and block.workloads:
         run_state.tier_use = [target.tier_use(context.access(arm.target))]
     now = context.world.now()
-    ready_at = now + context.world.fleets.lead_seconds(spec)
+    ready_at = now + start_times.lead_seconds(context, arm.fleet)
     trials = command_orders(plan, queued, run_state.block_name, ready_at)
     for trial in trials:
         trial.rewrites = [pool for pool in trial.needs if pool in run_state.rewritten_pools]
