@@ -13,6 +13,8 @@ REPOSITORY = HERE.parents[2]
 KERNEL = REPOSITORY / os.environ.get("GUEST_KERNEL", ".tools/guest")
 # By NVMe serial, in another order than their ids. The first holds the servers' files.
 DISKS = ["servers", *(f"vol{number:017x}" for number in (5, 3, 1, 7, 2, 6, 4, 9, 8)), "store1", "store2"]
+# Several times what a boot takes on an idle machine.
+TIMEOUT_SECONDS = 1500
 _DISK_BYTES = 400 * 2**20
 _FOLDERS = "boot dev etc kernel mnt out proc root run sys test tmp usr var/lib/nfs/ganesha var/log var/tmp"
 # Work that is slow to emulate. With addresses that never change, qemu translates each library only once.
@@ -55,7 +57,7 @@ def boot(folder, script, cpus=1, disks=DISKS, add_files=None):
         command += ["-drive", f"file={image.name},format=raw,if=none,cache=unsafe,id={serial}"]
         command += ["-device", f"nvme,serial={serial},drive={serial}"]
     try:
-        subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=1500)
+        subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=TIMEOUT_SECONDS)
     finally:
         for image in folder.glob("*.img"):
             image.unlink()

@@ -58,6 +58,7 @@ def refusal(mount, file):
     before = file.read_bytes()
     with study() as workspace:
         error = failure(workspace, mount)
+        print(f"  at {time.monotonic():.0f} s: {error}", flush=True)
     return {"error": error, "untouched": file.read_bytes() == before, "left": left_on_client()}
 
 

@@ -10,6 +10,7 @@ from tests.runner.guest import boot
 pytestmark = [
     pytest.mark.system,
     pytest.mark.slow,
+    pytest.mark.timeout(boot.TIMEOUT_SECONDS + 120),
     pytest.mark.skipif(not boot.available(), reason="needs the qemu guest; run scripts/system-tools/guest"),
 ]
 
