@@ -84,8 +84,11 @@ def test_an_offered_rate_is_either_the_limit_or_not_reached(workload, iops, reac
     assert (found.limit.name == "offered-rate", codes(found)) == (reached, set() if reached else {"rate-not-reached"})
 
 
-def test_arms_at_the_rate_that_the_study_offered_are_not_capped():
-    assert not diagnosed(lambda *_: 1000, workloads=[{"rate_iops": 1000}]).comparisons[0].findings
+def test_arms_at_the_rate_that_the_study_offered_are_capped_unless_latency_is_judged():
+    def found(**workload):
+        return codes(diagnosed(lambda *_: 1000, workloads=[{"rate_iops": 1000} | workload]).comparisons[0])
+
+    assert (found(), found(metric="latency")) == ({"capped"}, set())
 
 
 def test_real_fio_is_diagnosed_from_its_own_output(flipbench, study_file):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.jobs import render
 from flipbench.core.planning.files import place_jobs
@@ -55,13 +56,36 @@ def test_every_arm_gets_random_gaps_if_one_has_several_paced_jobs():
     assert processes(planned(workloads=paced)) == [None, None]
 
 
-@pytest.mark.parametrize(
-    "workload", [{"rate_iops": 10, "rate_process": "linear"}, {"rate": "1m", "bssplit": "4k/50:8k/50"}]
-)
-def test_jobs_that_stay_evenly_paced_get_a_notice(workload):
-    plan = planned(workloads=[workload | {"numjobs": 4}])
-    assert "poisson" not in processes(plan)
+def rates_in_job_file(plan):
+    text = render(job.options for job in place_jobs(plan.workloads[0].cells[0], 0))
+    return [sum(map(units.parse_size, rate.split(","))) for rate in re.findall(r"^rate=(.+)", text, re.MULTILINE)]
+
+
+def test_jobs_that_ask_for_an_even_pace_keep_it_and_get_a_notice():
+    plan = planned(workloads=[{"rate": "1m", "rate_process": "linear", "numjobs": 4}])
+    assert rates_in_job_file(plan) == [2**20]
     assert plan.notices[0].startswith("Jobs with an even rate fire together")
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [
+        {"rate": "400k", "bssplit": "4k/50:8k/50"},
+        {"rate_iops": 100, "rw": "write", "fdatasync": 1},
+        {"rate_iops": ",100", "rw": "randrw"},
+    ],
+)
+def test_jobs_that_fio_cannot_pace_at_random_get_different_rates_with_the_same_total(workload):
+    plan = planned(workloads=[workload | {"numjobs": 4}])
+    rates = rates_in_job_file(plan)
+    assert processes(plan) == [None, None]
+    assert (len(set(rates)), sum(rates)) == (4, pytest.approx(4 * 409_600, abs=4))
+    assert rates == pytest.approx([409_600] * 4, rel=0.1)
+
+
+def test_poisson_is_refused_where_it_crashes_fio():
+    with pytest.raises(BadInput, match="fio crashes at a sync"):
+        planned(workloads=[{"rw": "write", "fsync": 1, "rate_iops": 10, "rate_process": "poisson"}])
 
 
 def test_a_random_rate_in_bytes_is_shared_out_in_whole_blocks():

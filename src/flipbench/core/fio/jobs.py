@@ -7,7 +7,7 @@ File names are ours and relative: fio runs inside the study's folder, so no user
 from collections.abc import Iterable
 
 from flipbench.core.fio.options import SYNC_ENGINES
-from flipbench.core.fio.pacing import with_whole_rates
+from flipbench.core.fio.pacing import with_detuned_rates, with_whole_rates
 from flipbench.core.models import Options
 
 ALWAYS: Options = {
@@ -24,7 +24,7 @@ RAMP = "ramp"
 
 def render(jobs: Iterable[Options], ramps: Iterable[Options] = ()) -> str:
     """A job file, with the options that all jobs share under `[global]`. The jobs wait for any `ramps` to end."""
-    jobs, ramps = (map(_with_whole_latency, with_whole_rates(each)) for each in (jobs, ramps))
+    jobs, ramps = (map(_with_whole_latency, with_whole_rates(with_detuned_rates(each))) for each in (jobs, ramps))
     sections = {f"{RAMP}{number}": ALWAYS | job for number, job in enumerate(ramps)}
     wait: Options = {"stonewall": 1} if sections else {}
     sections |= {f"job{number}": ALWAYS | job | ({} if number else wait) for number, job in enumerate(jobs)}

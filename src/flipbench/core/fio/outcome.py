@@ -20,6 +20,8 @@ _FULL_RUNTIME_SHARE = 0.9
 _DOCUMENT_START = re.compile(r'\{\s*"fio version"')
 # A job is short of its rate below this share of it, and by more than chance: so many standard deviations.
 _STARVED_SHARE, _STARVED_DEVIATIONS = 0.8, 5
+# Jobs of one kind can be given rates that differ by this factor.
+_ONE_KIND = 1.3
 _OWN_TO_A_JOB = ("name", "filename", "filename_format", "offset", "stonewall", "rate", "rate_iops")
 
 
@@ -124,7 +126,8 @@ def total_of(jobs: list[FioJob], fio_version: str) -> tuple[dict[Direction, Flow
 def _starved_job(jobs: list[FioJob]) -> Finding | None:
     """Returns a finding if a job fell far short of its rate, where jobs of other kinds hide that in the total."""
     rates = [offered_iops(job.options) for job in jobs]
-    if len({round(sum(each)) for each in rates}) < 2:
+    totals = [sum(each) for each in rates]
+    if max(totals, default=0) <= _ONE_KIND * min(totals, default=0):
         return None
     for job, offered in zip(jobs, rates, strict=True):
         if not job.flows or draws_block_sizes(dict(job.options)):

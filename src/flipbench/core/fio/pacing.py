@@ -4,6 +4,7 @@ With `rate_process=poisson`, fio turns the rate into whole I/Os a second, and th
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from statistics import fmean
 
 from flipbench.core import units
 from flipbench.core.fio.options import block_sizes, read_share
@@ -11,6 +12,12 @@ from flipbench.core.models import Options, OptionValue
 
 # One random gap in 500 million is longer than this many mean gaps.
 _LONGEST_GAP = 20
+# Above this, the whole microseconds of fio's random gaps are over 1% off. Jobs this fast do not stay in step.
+MAX_SPREAD_IOPS = 10_000
+# Evenly paced jobs get rates up to this share above or below their own, and so are out of step within five I/Os.
+_DETUNING = 0.1
+# Its multiples fill a range evenly, yet at no regular spacing, which would bring the jobs back into step.
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def offered_iops(job: Mapping[str, OptionValue]) -> list[float]:
@@ -29,11 +36,43 @@ def offered_iops(job: Mapping[str, OptionValue]) -> list[float]:
 
 
 def longest_gap_seconds(job: Mapping[str, OptionValue]) -> float:
-    """Returns how long a job with random gaps may be idle by chance. fio ends it if a gap would pass its runtime."""
-    if job.get("rate_process") != "poisson":
-        return 0
+    """Returns how long a job with a rate may be idle. fio ends it early if a gap would pass its runtime."""
     rates = [rate for rate in offered_iops(job) if rate]
-    return _LONGEST_GAP / min(rates) if rates else 0
+    mean_gaps = _LONGEST_GAP if job.get("rate_process") == "poisson" else 1
+    return mean_gaps / min(rates) if rates else 0
+
+
+def crashes_at_random(job: Options) -> bool:
+    """Returns whether poisson would make fio divide by zero, as it does for any operation that has no rate."""
+    reads, writes = offered_iops(job)
+    if not reads and not writes:
+        return False
+    syncs = read_share(job) < 1 and (job.get("fsync") or job.get("fdatasync"))
+    return bool(syncs) or (0 < read_share(job) < 1 and not (reads and writes))
+
+
+def with_detuned_rates(jobs: Iterable[Options]) -> list[Options]:
+    """Returns the jobs, with slightly different rates for those that would fire together. Their total is unchanged.
+
+    A job that states its `rate_process` is left as it is.
+    """
+    detuned = list(jobs)
+    alike: dict[tuple[float, ...], list[int]] = {}
+    for number, job in enumerate(detuned):
+        rates = offered_iops(job)
+        if "rate_process" not in job and 0 < max(rates) <= MAX_SPREAD_IOPS:
+            alike.setdefault(tuple(rates), []).append(number)
+    for shared_rates, numbers in alike.items():
+        if len(numbers) < 2:
+            continue
+        shifts = [2 * _DETUNING * (place * _GOLDEN_RATIO % 1) for place in range(len(numbers))]
+        middle = fmean(shifts)
+        for number, shift in zip(numbers, shifts, strict=True):
+            job = {key: value for key, value in detuned[number].items() if key != "rate_iops"}
+            # Only a rate in bytes can be a fraction of an I/O.
+            sides = (rate * (1 + shift - middle) * _block_bytes(job, side) for side, rate in enumerate(shared_rates))
+            detuned[number] = job | {"rate": ",".join(str(round(rate)) for rate in sides)}
+    return detuned
 
 
 def with_whole_rates(jobs: Iterable[Options]) -> Iterator[Options]:

@@ -1,21 +1,24 @@
 """Spreads an offered load in time.
 
 Jobs that are paced evenly start together and stay in step, so the storage gets bursts, and the queue within a burst
-is measured as its latency. With random gaps, their I/Os arrive as those of independent users do.
+is measured as its latency. With random gaps, their I/Os arrive as those of independent users do. Where fio cannot
+make those, each job's file gives it a slightly different rate.
 """
 
 from flipbench.core.fio.options import draws_block_sizes
-from flipbench.core.fio.pacing import offered_iops
+from flipbench.core.fio.pacing import MAX_SPREAD_IOPS, crashes_at_random, offered_iops
 from flipbench.core.models import Options
 from flipbench.core.planning.plan import Cell, Plan
 
 _MAX_RATE_ERROR = 0.01
-# Above this, the whole microseconds of fio's random gaps are over 1% off. Jobs this fast do not stay in step.
-_MAX_RANDOM_IOPS = 10_000
-_SPREAD = "Jobs with a rate get random gaps between I/Os (rate_process: poisson), so that they do not fire together."
+_AT_RANDOM = "Jobs with a rate get random gaps between I/Os (rate_process: poisson), so that they do not fire together."
+_DETUNED = (
+    "Jobs with a rate get up to 10% more or less of it each, so that they do not fire together."
+    " They start in step, so keep a ramp, or give each a thousand I/Os a trial."
+)
 _IN_STEP = (
     "Jobs with an even rate fire together, so their latency includes the queue that they make for each other."
-    " Use one job with more iodepth, or rate_process: poisson with one block size and a whole rate_iops."
+    " Remove rate_process, and give each client several jobs."
 )
 
 
@@ -38,9 +41,10 @@ def pacing_notices(plan: Plan, stated: bool) -> list[str]:
         for job in cell.jobs:
             if job.get("rate_process") == "poisson":
                 if not stated:
-                    notices.append(_SPREAD)
-            elif 0 < max(offered_iops(job)) <= _MAX_RANDOM_IOPS:
-                notices.append(_IN_STEP)
+                    notices.append(_AT_RANDOM)
+            elif 0 < max(offered_iops(job)) <= MAX_SPREAD_IOPS:
+                detuned = "rate_process" not in job and _paced_jobs(cell) > 1
+                notices.append(_DETUNED if detuned else _IN_STEP)
     return list(dict.fromkeys(notices))
 
 
@@ -50,10 +54,10 @@ def _paced_jobs(cell: Cell) -> int:
 
 def _keeps_rate_at_random(job: Options) -> bool:
     """Returns whether fio can offer this group's rate with random gaps. Its jobs share out any fraction of an I/O."""
-    if draws_block_sizes(job):
+    if draws_block_sizes(job) or crashes_at_random(job):
         return False
     for rate in filter(None, offered_iops(job)):
         total = rate * int(job["numjobs"])
-        if not 1 <= rate <= _MAX_RANDOM_IOPS or abs(round(total) / total - 1) > _MAX_RATE_ERROR:
+        if not 1 <= rate <= MAX_SPREAD_IOPS or abs(round(total) / total - 1) > _MAX_RATE_ERROR:
             return False
     return True

@@ -14,6 +14,7 @@ from flipbench.core.fio.options import (
     is_skewed,
     read_share,
 )
+from flipbench.core.fio.pacing import crashes_at_random
 from flipbench.core.models import Options
 from flipbench.core.planning.plan import Cell
 
@@ -44,6 +45,9 @@ def check_job(job: Options, files: str, size_key: str) -> None:
     if job["direct"]:
         _check_aligned(job)
     _check_engine(job, files)
+    if job.get("rate_process") == "poisson" and crashes_at_random(job):
+        crash = "With poisson, fio crashes at a sync, or at I/O in a direction that has no rate."
+        raise BadInput("rate_process", f"{crash} Remove it; the load is then spread in another way.")
     if is_random(job):
         _check_offsets_fit(job)
         if job.get("random_generator") == "lfsr":

@@ -62,15 +62,16 @@ def test_a_latency_bound_is_missed_below_the_offered_rate_and_every_format_says_
         assert expectation.reason in html.unescape(flipbench("report", result.bundle, "--format", form).stdout)
 
 
-def test_jobs_with_a_rate_do_not_fire_together(run):
-    # A third of what one server can do. In step, 16 jobs would wait 17 ms on average; at random, under 3.
-    workload = {"rw": "randread", "numjobs": 16, "total_rate_iops": 160, "metric": "latency"}
+@pytest.mark.parametrize("options", [{"rw": "randread"}, {"rw": "randwrite", "fsync": 1}], ids=["random", "detuned"])
+def test_jobs_with_a_rate_do_not_fire_together(run, options):
+    # A third of what one server can do. In step, 16 jobs would wait 17 ms on average; spread out, about 3.
+    workload = options | {"numjobs": 16, "total_rate_iops": 160, "metric": "latency"}
 
-    result = run(workload, "1s", only={"service_ms": 2, "servers": 1})
+    result = run(workload, "1500ms", only={"service_ms": 2, "servers": 1})
 
     (measurement,) = result.measurements
     assert (measurement.failed_trials, 2000 <= measurement.value < 9000) == (0, True)
-    assert "rate_process: poisson" in result.notices[0]
+    assert "do not fire together" in result.notices[0]
 
 
 def test_two_arms_at_their_rate_are_capped_and_the_headline_gives_the_latency(run):
