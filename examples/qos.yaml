@@ -5,6 +5,7 @@ target:
   volume: fsvol-0123456789abcdef0
   admin_secret: flipbench/ontap       # making a QoS policy needs fsxadmin
   scratch: true                       # so that no one else's I/O is held back
+clients: {instance_type: c7i.xlarge}
 
 arms:
   - {name: unlimited}

@@ -2,8 +2,11 @@
 
 import pytest
 
+from flipbench.core.diagnosis import forecast
+from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.errors import FlipbenchError, Transient
-from flipbench.core.formats.inventory import TargetFacts
+from flipbench.core.formats.inventory import Inventory, TargetFacts
+from flipbench.core.planning.build import make_plan
 from flipbench.core.plugins.flip import flip
 from flipbench.core.plugins.storage import StorageUse, Throttle
 from tests.core.diagnosis.cases import FSX, HUGE, Ran, fsx_facts, only
@@ -96,3 +99,11 @@ def test_large_reads_meet_an_iops_ceiling_as_the_operations_that_they_are_split_
     server = {"cpu_percent": 9, "ssd_iops_percent": 9, "read_iops": 1600, "read_bytes_per_second": 100 * 2**20}
     keys = {"target": FSX, "facts": fsx_facts(2048), "client": HUGE, "settings": {IOPS.name: 1600}}
     assert only(Ran(100, server=server), {"rw": "read", "bs": "1m"}, **keys).limit.name == "qos-limit"
+
+
+@pytest.mark.parametrize(("ceilings", "warned"), [((500, 500), True), ((500, 200), False)])
+def test_plan_warns_of_a_ceiling_unless_it_is_what_the_arms_differ_in(ceilings, warned):
+    arms = ({IOPS.name: ceiling} for ceiling in ceilings)
+    plan = make_plan(study_of(NFS, *arms, workloads=[{"rw": "randwrite", "iodepth": 8}]))
+    setups = {arm.name: setup_of(plan, Inventory(), arm) for arm in plan.arms}
+    assert any(finding.code == "capped" for finding in forecast.warnings(plan, setups)) == warned

@@ -8,7 +8,7 @@ from flipbench.core.diagnosis.client_gauges import client_gauges
 from flipbench.core.diagnosis.limits import LIMITS, remedy_for
 from flipbench.core.diagnosis.load import load_at_latency
 from flipbench.core.formats.findings import Finding, Severity, new_finding
-from flipbench.core.planning.plan import Arm, Cell, Plan
+from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.load import USUAL_SPEED, Load, Speed
 from flipbench.core.plugins.server_view import ServerView
@@ -33,6 +33,7 @@ def likely_load(cell: Cell, setup: ArmSetup, speed: Speed) -> Load:
 def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -> list[Finding]:
     """`memory_bytes` is this machine's, for a local study. Cells with the same trouble share a warning."""
     found: dict[tuple[str, Severity, str, str], list[tuple[str, str]]] = defaultdict(list)
+    throttles_differ = len({setup.throttle for setup in setups.values()}) > 1
     for number, arm in enumerate(plan.arms):
         for workload in plan.workloads:
             cell, setup = workload.cells[number], setups[arm.name]
@@ -40,7 +41,7 @@ def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -
                 cell_findings.in_client_cache(cell, memory_bytes or setup.client.get("memory_gib", 0) * 1024 * MIB),
                 cell_findings.in_server_cache(cell, setup),
                 cell_findings.shallow_depth(cell, setup, []),
-                *(_held_back(plan, arm, cell, setup) if setup.storage or setup.client else ()),
+                *(_held_back(plan, cell, setup, throttles_differ) if setup.storage or setup.client else ()),
             ):
                 if finding:
                     found[finding.code, finding.severity, finding.message, finding.remedy].append(
@@ -52,7 +53,8 @@ def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -
     ]
 
 
-def _held_back(plan: Plan, arm: Arm, cell: Cell, setup: ArmSetup) -> list[Finding]:
+def _held_back(plan: Plan, cell: Cell, setup: ArmSetup, throttles_differ: bool) -> list[Finding]:
+    """Returns a warning for each limit that the cell may meet. A ceiling that the arms differ in is what they test."""
     speed = setup.storage.usual_speed if setup.storage else USUAL_SPEED
     asked = load_at_latency(cell, setup.clients, *speed)
     tightest = max(_of_target(setup, asked), key=lambda gauge: gauge.share, default=None)
@@ -64,6 +66,8 @@ def _held_back(plan: Plan, arm: Arm, cell: Cell, setup: ArmSetup) -> list[Findin
         if gauge.baseline and gauge.used >= _CLEARLY_OVER * gauge.baseline:
             message = f"It may ask more than {gauge.subject} sustains, {gauge.shown(gauge.baseline)}, and a burst ends."
             found.append(new_finding("client-bound", message, LIMITS[gauge.name]))
+    if tightest and tightest.name == "qos-limit" and throttles_differ:
+        return found
     if tightest and tightest.share >= _CLEARLY_OVER:
         hides = ", which can hide a difference" if len(plan.arms) > 1 else ""
         # The throughput capacity's subject has its figure already.

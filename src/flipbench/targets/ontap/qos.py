@@ -62,7 +62,7 @@ def changes(access: TargetContext, state: QosState, limits: dict[str, int]) -> I
         return
     fields: dict[str, JsonValue] = {f"fixed.{limit}": figure for limit, figure in limits.items()}
     if state.own_uuid is None:
-        yield QosChange("POST", POLICIES, {"name": name, "svm.uuid": facts.svm_uuid} | fields)
+        yield QosChange("POST", POLICIES, {"name": name, "svm.uuid": facts.svm_uuid, **fields})
     elif state.own_limits != limits:
         yield QosChange("PATCH", f"{POLICIES}/{state.own_uuid}", fields)
     if state.assigned != name:

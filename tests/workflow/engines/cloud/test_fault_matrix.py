@@ -13,6 +13,7 @@ from flipbench.workflow.steps.context import Context
 from flipbench.workflow.steps.registry import FORWARD
 from tests.doubles.aws import mocked_aws
 from tests.doubles.fsx import FILE_SYSTEM
+from tests.doubles.openzfs import OPENZFS
 from tests.faults import FAULTS, Fault
 from tests.workflow.engines.cloud.harness import Cloud
 from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
@@ -42,6 +43,21 @@ DEVICE_STUDY = STUDY | {
     ],
     "trial": {"runtime": "none"},
 }
+# It makes a QoS policy for a scratch FlexGroup, changes an OpenZFS volume, and uses the client's own disks.
+MODE_STEPS = ("apply", "restore", "tear_down")
+MODE_STUDY = STUDY | {
+    "clients": {"instance_type": "m6id.large"},
+    "arms": [
+        {
+            "name": "qos",
+            "target": ONTAP | {"scratch": True, "style": "flexgroup"},
+            "settings": {"ontap.qos_max_iops": 900},
+        },
+        {"name": "openzfs", "target": OPENZFS, "settings": {"openzfs.compression": "lz4"}},
+        {"name": "local", "target": {"kind": "instance-store"}},
+    ],
+    "trial": {"runtime": "none"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +81,15 @@ def test_nothing_is_left_behind(cloud, step, kind):
 @pytest.mark.parametrize("step", DEVICE_STEPS)
 def test_no_lun_or_namespace_is_left_behind(cloud, step, kind):
     strike(cloud, DEVICE_STUDY, step, kind)
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+@pytest.mark.parametrize("step", MODE_STEPS)
+def test_no_qos_policy_or_openzfs_setting_is_left_behind(cloud, step, kind):
+    before = dict(cloud.openzfs.configuration)
+    strike(cloud, MODE_STUDY, step, kind)
+    assert cloud.openzfs.configuration == before
+    assert {action["Status"] for action in cloud.openzfs.actions} <= {"COMPLETED"}
 
 
 def strike(cloud, study, step, kind):

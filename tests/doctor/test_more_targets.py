@@ -1,0 +1,41 @@
+"""`doctor` on OpenZFS, an instance store and a pinned image."""
+
+import time
+
+import pytest
+
+from tests.aws.test_images import AMI, Images
+from tests.doctor.test_doctor import account
+from tests.doubles.openzfs import OPENZFS, OpenZfsDouble
+
+__all__ = ["account"]
+STORE = {"kind": "instance-store"}
+
+
+@pytest.fixture
+def zfs(account):
+    double = account.aws.add(OpenZfsDouble(time.time, account.subnet, account.fsx))
+    double.file_system["NetworkInterfaceIds"] = [account.fsx.interface]
+    account.admit(account.storage, 2049, account.clients)
+    return double
+
+
+def test_openzfs_needs_the_volumes_tag_for_a_setting_and_more_ports_for_nfs_3(account, zfs):
+    compressing = {"openzfs.compression": "lz4"}
+    assert account.troubles(OPENZFS, settings=compressing) == {}
+    zfs.volume_tags = {}
+    assert account.troubles(OPENZFS) == {}
+    assert "aws fsx tag-resource" in account.failure("OpenZFS volume", OPENZFS, settings=compressing)
+    assert "20001" in account.failure("Clients to OpenZFS", OPENZFS, settings={"nfs.version": 3})
+    assert zfs.actions == []
+
+
+def test_an_instance_store_is_looked_up_for_the_clients_type(account):
+    clients = {"instance_type": "m5d.large"}
+    assert "m5d.large has 1 × 75 GB." in [check.message for check in account.checks(STORE, clients=clients)]
+    assert "needs 2 disks" in account.failure("Instance store", STORE | {"raid": 1}, clients=clients)
+
+
+def test_an_image_that_the_instance_type_cannot_run_is_found(account):
+    account.aws.add(Images(Architecture="arm64"))
+    assert "is for arm64" in account.failure("Clients", {"kind": "ebs"}, clients={"image": AMI})
