@@ -7,7 +7,7 @@ from flipbench.core.study.model import Study
 from flipbench.core.world import World
 from flipbench.results.outlook import Outlook, build_outlook
 from flipbench.workflow.engines.cloud import executions, housekeeping
-from flipbench.workflow.engines.cloud.repeats import resume
+from flipbench.workflow.engines.cloud.repeats import ensure_started
 from flipbench.workflow.engines.cloud.s3 import S3Files
 from flipbench.workflow.engines.cloud.schedules import Schedules
 
@@ -22,8 +22,8 @@ class AwsBackend:
     def submit(self, study: Study, also: Also | None, caller: str | None) -> str:
         return executions.submit(self.world, study, also, caller)
 
-    def resume(self, study_id: str) -> None:
-        resume(self.world, study_id)
+    def ensure_started(self, study_id: str) -> None:
+        ensure_started(self.world, study_id)
 
     def cancel(self, study_id: str) -> Record:
         return executions.cancel(self.world, study_id)

@@ -23,7 +23,7 @@ class Backend(Protocol):
     def submit(self, study: Study, also: Also | None, caller: str | None) -> str:
         """Starts a study. Raises Conflict, having started nothing, if the rows of `also` cannot be written."""
 
-    def resume(self, study_id: str) -> None:
+    def ensure_started(self, study_id: str) -> None:
         """Starts a study, if the request that submitted it broke off before it could."""
 
     def cancel(self, study_id: str) -> Record: ...

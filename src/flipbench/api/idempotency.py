@@ -47,7 +47,7 @@ def submit_once(backend: Backend, study: Study, key: str | None, caller: str | N
     if Index(backend.world.table).document(use.study, "record") is None:
         message = f"This {HEADER} started {use.study}, which has been deleted. Use a new key to run it again."
         raise Refused(HTTPStatus.UNPROCESSABLE_ENTITY, message, HEADER)
-    backend.resume(use.study)
+    backend.ensure_started(use.study)
     return use.study
 
 

@@ -67,7 +67,7 @@ class LocalBackend:
         threading.Thread(target=self._run, args=(study_id,), name=study_id).start()
         return study_id
 
-    def resume(self, study_id: str) -> None:
+    def ensure_started(self, study_id: str) -> None:
         """A study that is submitted here has always been started."""
 
     def cancel(self, study_id: str) -> Record:

@@ -111,3 +111,9 @@ class HistoryQuery(InputModel):
     arm: Word | None = Field(None, description="Only the lines of this arm.")
     limit: Annotated[int, Field(ge=1, le=200), int_between(1, 200)] = Field(30, description="How many studies back.")
     after: str | None = Field(None, pattern=_NUMBER, description=_AFTER)
+
+
+class ResumeQuery(InputModel):
+    rounds: Annotated[int, int_between(1, 10_000)] | None = Field(
+        None, description="The most rounds to add. By default, the rest of the plan, or what is likely to decide."
+    )

@@ -11,7 +11,17 @@ from flipbench.api.backend import Backend
 from flipbench.api.bodies import schedule_in, study_in
 from flipbench.api.idempotency import submit_once
 from flipbench.api.models import FilePage, Link, StudyDocument, StudyPage, StudyStatus, StudySummary, TrialPage
-from flipbench.api.queries import HistoryQuery, NoQuery, PageQuery, ReindexQuery, SeriesQuery, StudiesQuery, TrialsQuery
+from flipbench.api.queries import (
+    HistoryQuery,
+    NoQuery,
+    PageQuery,
+    ReindexQuery,
+    ResumeQuery,
+    SeriesQuery,
+    StudiesQuery,
+    TrialsQuery,
+)
+from flipbench.api.resuming import resume_once
 from flipbench.api.views import Views, checked_id, gone
 from flipbench.core.formats.housekeeping import Deletion, ReindexPage
 from flipbench.core.formats.results import Result
@@ -95,6 +105,14 @@ def reindex_bundles(request: Request[ReindexQuery]) -> ReindexPage:
 def cancel_study(request: Request[NoQuery]) -> StudySummary:
     """Ask a study to stop and clean up. One that has finished stays as it is."""
     return request.views.summary(request.backend.cancel(request.views.record(request.subject).id))
+
+
+def resume_study(request: Request[ResumeQuery]) -> StudySummary:
+    """Start a study that adds rounds to what this one left undecided. A repeat returns that study while it runs."""
+    request.backend.notice_killed()
+    earlier = request.views.record(request.subject)
+    study_id = resume_once(request.backend, earlier, request.query.rounds, request.caller)
+    return request.views.summary(request.views.record(study_id))
 
 
 def get_result(request: Request[NoQuery]) -> Result | SeeOther:
@@ -190,4 +208,5 @@ ROUTES = (
     Route("GET", "/history", get_series, SeriesPage, SeriesQuery),
     Route("POST", "/reindex", reindex_bundles, ReindexPage, ReindexQuery),
     Route("DELETE", "/studies/{id}", delete_study, Deletion),
+    Route("POST", "/studies/{id}/resume", resume_study, StudySummary, ResumeQuery, status=HTTPStatus.ACCEPTED),
 )

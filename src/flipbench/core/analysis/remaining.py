@@ -80,8 +80,8 @@ def _add_phase(total: Extent, plan: Plan, schedule: BlockSchedule, phase: int, c
     timings = tally.short_timings()
     if stage != "counted":
         add("warmup", everything, [plan.warmup_rounds - begun], {})
-        add("pilot", everything & tally.lengths.keys(), [1], {})
-        begun = 0
+        add("pilot", everything & (tally.lengths.keys() - timings.keys()), [1], {})
+        begun = plan.rounds_done_before(phase)
     by_looks: dict[tuple[int, ...], set[int]] = {}
     for workload, looks in {q.workload: q.looks or plan.looks for q in tally.questions if q.open}.items():
         length = tally.lengths.get(workload)

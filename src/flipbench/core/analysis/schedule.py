@@ -42,20 +42,26 @@ class BlockSchedule(StoredModel):
             self.tally.add(plan, turn)
 
     def _advance(self, plan: Plan) -> None:
-        if self.stage == "start":
+        if self.stage == "start" and plan.resumptions and not self.tally.wanted(plan, self.phase):
+            self._next_phase(plan)
+        elif self.stage == "start":
             self.queue = blocks.preparing_blocks(plan, self.phase) + blocks.soaking_blocks(plan, self.phase)
             self.stage, self.round = "warmup", 0
         elif self.stage == "warmup":
             if self.round < plan.warmup_rounds:
                 self._queue_rounds(plan, "warmup", self.tally.wanted(plan, self.phase), plan.warmup_rounds)
             else:
-                self.stage, self.round = "counted", 0
+                self.stage, self.round = "counted", plan.rounds_done_before(self.phase)
         elif self.stage == "counted":
             self._advance_counted(plan)
         elif self.round < blocks.diagnosis_rounds(plan):
             self.round += 1
             self.queue = self._blocks(plan, "diagnose", self.round, self._to_diagnose(plan))
-        elif self.phase + 1 < plan.phases:
+        else:
+            self._next_phase(plan)
+
+    def _next_phase(self, plan: Plan) -> None:
+        if self.phase + 1 < plan.phases:
             self.phase, self.stage = self.phase + 1, "start"
         else:
             self.stage = "finished"

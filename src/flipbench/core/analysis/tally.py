@@ -6,6 +6,7 @@ share of the look that it never reached. The schedule and the final result both 
 so the result always says what the schedule decided.
 """
 
+import math
 from typing import Literal, Self
 
 from flipbench.core.analysis import intervals
@@ -34,6 +35,8 @@ class Tally(StoredModel):
     last_arm: int | None = None
     # By workload, where `runtime: auto` may shorten its trials.
     lengths: dict[int, TrialLength] = {}
+    # How many of the plan's resumptions have taken effect.
+    resumptions: int = 0
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
@@ -61,6 +64,8 @@ class Tally(StoredModel):
     def add(self, plan: Plan, block: BlockSummary) -> None:
         """Takes in a block of one arm and one round."""
         arm = plan.arm_numbers[block.arm]
+        if plan.resumptions and block.kind in ("pilot", "counted") and not block.abandoned:
+            self.resume(plan, int(block.name))
         if block.kind == "pilot" and not block.abandoned:
             self.close_round(plan)
             for trial in block.trials:
@@ -130,15 +135,17 @@ class Tally(StoredModel):
         """Returns the timing of each workload whose trials are short."""
         return {workload: length.short.timing for workload, length in self.lengths.items() if length.short}
 
-    def reopen(self, plan: Plan, question: Question, looks: list[int], times_before: int) -> None:
-        """Gives a question more looks after the planned end, paid for from the method's reserve.
-
-        `looks` are round numbers. The first reopening spends half of the question's reserve, the second a quarter,
-        and so on, so that any number of them keep the promise.
-        """
-        reserve = intervals.STUDY_ALPHA * plan.method.reserved_share / len(self.questions)
-        question.open, question.looks, question.look_weight = True, looks, 1
-        question.alpha = reserve / 2 ** (times_before + 1) / len(looks)
+    def resume(self, plan: Plan, before_block: float = math.inf) -> None:
+        """Gives the questions that go on their new looks, for each resumption that came before this block number."""
+        for resumption in plan.resumptions[self.resumptions :]:
+            if resumption.last_block < before_block:
+                self.close_round(plan)
+                for number, question in enumerate(self.questions):
+                    more = resumption.questions.get(number)
+                    question.open = more is not None
+                    if more:
+                        question.looks, question.alpha = more.looks, more.alpha
+                self.last_arm, self.resumptions = None, self.resumptions + 1
 
     def alpha_of(self, question: Question) -> float:
         """Returns the chance that a question's interval, as it stands, is wrong."""

@@ -185,6 +185,9 @@ class Result(StoredModel):
     finished_at: str | None = None
     arms: list[ArmFacts] = []
     workloads: list[WorkloadFacts] = []
+    # The study whose trials this one took over; and the `--rounds` with which `resume` is likely to decide the rest.
+    resumes: str | None = None
+    rounds_to_resume: int | None = None
     comparisons: list[Comparison] = []
     measurements: list[Measurement] = []
     tiering: list[Tiering] = []

@@ -154,7 +154,7 @@ def _keep_within_limits(study: Study, plan: Plan) -> None:
     plan_short_trials(plan, plan.looks[-1] if stated else None)
     _limit_short_rounds(plan)
     usual_rounds, reason = plan.looks[-1], ""
-    while passed := _limit_passed(plan):
+    while passed := limit_passed(plan):
         if stated or plan.looks[-1] <= 4:
             place = f"stop.{stated[0]}" if stated else "workloads"
             raise BadInput(place, f"This study may need {passed}. Use fewer workloads, arms, clients or rounds.")
@@ -166,7 +166,7 @@ def _keep_within_limits(study: Study, plan: Plan) -> None:
 def _limit_short_rounds(plan: Plan) -> None:
     """Cuts the rounds of short trials to fit the limits, and drops short trials where too few rounds would be left."""
     trials = [trial for workload in plan.workloads for trial in workload.short_trials]
-    while trials and (passed := _limit_passed(plan)):
+    while trials and (passed := limit_passed(plan)):
         rounds = max(trial.max_rounds for trial in trials) * 9 // 20 * 2
         if rounds < plan.looks[-1]:
             for workload in plan.workloads:
@@ -177,7 +177,8 @@ def _limit_short_rounds(plan: Plan) -> None:
             trial.max_rounds = min(trial.max_rounds, rounds)
 
 
-def _limit_passed(plan: Plan) -> str | None:
+def limit_passed(plan: Plan) -> str | None:
+    """Returns the limit on a study's size that the plan may pass, as words, if there is one."""
     most = extent(plan, TimeCase.WORST)
     if most.fio_runs > MAX_FIO_RUNS:
         return f"{most.fio_runs:,} fio runs, over the limit of {MAX_FIO_RUNS:,}"

@@ -142,6 +142,19 @@ def _add_measuring(total: Extent, plan: Plan, phase: int, case: TimeCase) -> Non
     everything = [*range(len(plan.workloads))]
     short = {w: workload.short_trials[0] for w, workload in enumerate(plan.workloads) if workload.short_trials}
     add("warmup", everything, [plan.warmup_rounds], {})
+    if plan.resumptions:
+        resumed = plan.resumptions[-1]
+        going_on = sorted({more.workload for more in resumed.questions.values()})
+        looks = [min(2, resumed.more_rounds), resumed.more_rounds]
+        add(
+            "counted",
+            going_on,
+            looks,
+            {w: workload.short_trials[-1].timing for w, workload in enumerate(plan.workloads) if w in short},
+        )
+        # Short trials may yet give way to full-length ones.
+        add("counted", case.pick([], [w for w in going_on if w in short]), plan.looks, {})
+        return
     if short:
         add("pilot", [*short], [*range(1, MAX_PILOTS + 1)], {})
         looks = plan.short_looks(max(short.values(), key=lambda trial: trial.max_rounds))

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.models import Options, StoredModel, Value
 from flipbench.core.planning.method import Method, looks_up_to
+from flipbench.core.planning.resumption import Resumption
 from flipbench.core.plugins.setting import Setting
 from flipbench.core.plugins.setting_registry import setting_named
 from flipbench.core.plugins.target import Target
@@ -150,6 +151,17 @@ class Plan(StoredModel):
     max_cost_usd: float
     notices: list[str]
     method: Method = Field(default_factory=Method)
+    # One for each time that the study was resumed, oldest first.
+    resumptions: list[Resumption] = []
+
+    @property
+    def inherited_blocks(self) -> int:
+        """How many block numbers belong to the studies that this one resumes."""
+        return self.resumptions[-1].last_block if self.resumptions else 0
+
+    def rounds_done_before(self, phase: int) -> int:
+        """Returns the rounds of a phase that the resumed studies ran."""
+        return self.resumptions[-1].rounds_done.get(phase, 0) if self.resumptions else 0
 
     @cached_property
     def arm_numbers(self) -> dict[str, int]:

@@ -1,5 +1,7 @@
 """What a study did cost, and what each arm would cost a month. Both are estimates from list prices."""
 
+from dataclasses import replace
+
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.diagnosis.load import measured_load
 from flipbench.core.formats.results import Choice, Cost, CostLine, Measurement, Result
@@ -22,6 +24,9 @@ def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> Non
             monthly = rates.monthly(arm, cell, measured_load(measurement))
             measurement.monthly_usd = None if monthly is None else round(monthly, 2)
     result.ranking = _ranking(result.measurements)
+    if plan.resumptions:
+        # The study that was resumed paid for its own blocks.
+        evidence = replace(evidence, blocks=[b for b in evidence.blocks if int(b.name) > plan.inherited_blocks])
     ends = [trial.ended_at for block in evidence.blocks for trial in block.trials]
     spent = _spent(rates, evidence, record.started_at, record.finished_at or max(ends, default=record.started_at))
     lines = [CostLine(item=item, usd=round(usd, 4)) for item, usd in spent.items() if usd]

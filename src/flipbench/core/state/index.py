@@ -121,8 +121,12 @@ class Index:
 
     def keep(self, study_id: str, name: str, document: str, once: bool = False) -> None:
         """With `once`, raises Conflict if it was already kept."""
-        write = Write(_partition(study_id), name, document)
+        write = self.document_row(study_id, name, document)
         self._table.write(write._replace(expect=None) if once else write)
+
+    def document_row(self, study_id: str, name: str, document: str) -> Write:
+        """Returns the write that keeps a document, for a transaction of the caller's."""
+        return Write(_partition(study_id), name, document)
 
     def open_ids(self) -> list[str]:
         """The studies that are running, queued or not yet cleaned up, oldest first."""

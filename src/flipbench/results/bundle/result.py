@@ -6,6 +6,7 @@ from flipbench.core.analysis import verdicts
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.measurements import measure
 from flipbench.core.analysis.placement import qualify_by_placement
+from flipbench.core.analysis.resuming import advise_resuming, replay
 from flipbench.core.analysis.same_rounds import describe_comparisons
 from flipbench.core.analysis.support import check_support
 from flipbench.core.analysis.tally import Tally
@@ -50,10 +51,7 @@ def timestamp(at: float | None) -> str | None:
 
 
 def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
-    tally = Tally.of(plan)
-    for block in evidence.blocks:
-        tally.add(plan, block)
-    tally.close_round(plan)
+    tally = replay(plan, evidence)
     result.arms = [_arm_facts(plan, arm, evidence) for arm in plan.arms]
     result.workloads = [
         WorkloadFacts(
@@ -73,6 +71,7 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     describe_comparisons(result.comparisons, evidence)
     explain(result, plan, evidence, tally.same(plan))
     check_support(result, plan, evidence)
+    advise_resuming(result, plan, tally)
 
 
 def _measurements(plan: Plan, tally: Tally, evidence: Evidence) -> list[Measurement]:

@@ -46,6 +46,8 @@ def entry_of(result: Result, plan: Plan) -> Entry:
     """A study that did not complete has no levels: its figures may be from half of a mirrored pair."""
     # Clients that a study launches have new host names every time.
     passing = {"host"} if plan.rig.remote else set()
+    # A second point from the same trials would look like a second night that confirms the first.
+    repeated = any(resumption.in_history for resumption in plan.resumptions)
     return Entry(
         study=result.id,
         at=result.started_at or result.finished_at or "",
@@ -53,7 +55,7 @@ def entry_of(result: Result, plan: Plan) -> Entry:
             arm.name: {"target": arm.target} | {k: v for k, v in arm.environment.items() if k not in passing}
             for arm in result.arms
         },
-        levels=list(_levels(result, plan)) if result.status == "completed" else [],
+        levels=list(_levels(result, plan)) if result.status == "completed" and not repeated else [],
     )
 
 

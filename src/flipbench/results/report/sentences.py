@@ -261,7 +261,7 @@ def _undecided(result: Result) -> str:
     if needed := [c.rounds_to_decide for c in found if c.rounds_to_decide]:
         which = "it" if len(found) == 1 else "them" if len(needed) == len(found) else f"{number(len(needed))} of them"
         span = " to ".join(f"{rounds:,}" for rounds in sorted({min(needed), max(needed)}))
-        return f"{text}: about {span} rounds in all would decide {which}."
+        return f"{text}: about {span} rounds in all would decide {which}{_resume_command(result)}."
     if any(finding.severity == "error" for c in found for finding in c.findings):
         return f"{text}: a trial failed, and it may be the one that matters."
     if any(finding.code == "carry-over" for c in found for finding in c.findings):
@@ -271,6 +271,13 @@ def _undecided(result: Result) -> str:
     if all(c.rounds == 1 for c in found):
         return f"{text}: one run a side cannot show its own noise."
     return f"{text}."
+
+
+def _resume_command(result: Result) -> str:
+    if not result.rounds_to_resume:
+        return ""
+    where = " --api URL" if result.bundle.startswith("s3://") else ""
+    return f" (flipbench resume {result.id} --rounds {min(result.rounds_to_resume, 10_000)}{where})"
 
 
 def _invalid(result: Result) -> str:

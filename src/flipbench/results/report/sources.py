@@ -30,7 +30,8 @@ def read_sources(evidence: Evidence, bundle: Bundle) -> Sources:
         return sources
     files: dict[tuple[str, str], str] = {}
     for block in evidence.blocks:
-        if block.counts and block.clients:
+        # The fio files of a resumed study's blocks stay in its own bundle.
+        if block.counts and block.clients and int(block.name) > plan.inherited_blocks:
             for trial in block.trials:
                 client = next(iter(block.clients))
                 files.setdefault((trial.workload, trial.arm), f"blocks/{block.name}/{client}/{trial.name}.fio")

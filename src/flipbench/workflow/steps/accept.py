@@ -13,6 +13,7 @@ from flipbench.core.study.model import Study
 from flipbench.results.bundle import layout
 from flipbench.workflow.steps import budget
 from flipbench.workflow.steps.context import DONE, Context, Outcome, RunState
+from flipbench.workflow.steps.takeover import inherit
 
 
 def new_record(study_id: str, study: Study, bundle: str, now: float, submitted_by: str | None = None) -> Record:
@@ -36,13 +37,13 @@ def accept(context: Context) -> Outcome:
         raise FlipbenchError(context.record.cause)
     if study.seed is None:
         study = study.model_copy(update={"seed": secrets.randbelow(2**32)})
-    plan = make_plan(study, THIS_PLATFORM)
+    plan, run_state = inherit(context) or _begin(study)
     context.bundle.begin(
         {
             layout.STUDY: study.as_json(),
             layout.PLAN: plan.model_dump_json(),
             layout.RECORD: context.record.model_dump_json(),
-            layout.PROGRESS: RunState(schedule=BlockSchedule(tally=Tally.of(plan))).model_dump_json(),
+            layout.PROGRESS: run_state.model_dump_json(),
         }
     )
     context.inventory = _discover(context, plan)
@@ -50,6 +51,11 @@ def accept(context: Context) -> Outcome:
     context.save_inventory()
     context.index.keep(context.id, "rig", plan.rig.model_dump_json())
     return DONE
+
+
+def _begin(study: Study) -> tuple[Plan, RunState]:
+    plan = make_plan(study, THIS_PLATFORM)
+    return plan, RunState(schedule=BlockSchedule(tally=Tally.of(plan)))
 
 
 def _discover(context: Context, plan: Plan) -> Inventory:

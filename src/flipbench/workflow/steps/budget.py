@@ -43,6 +43,7 @@ def approve(context: Context) -> None:
         limit_usd=plan.max_cost_usd,
         usd_per_second=[(hourly + rates.hourly_capacity(phase)) / 3600 for phase in range(plan.phases)],
         usd=workflow_usd(0, 0),
+        blocks=plan.inherited_blocks,
     )
     if any(is_metered(rates, arm) for arm in plan.arms):
         ledger.metered_usd_per_second = [_assumed_usd_per_second(rates, arm) for arm in range(len(plan.arms))]

@@ -5,7 +5,7 @@ from flipbench.core.world import World
 from flipbench.workflow.engines.cloud import executions
 
 
-def resume(world: World, study_id: str) -> None:
+def ensure_started(world: World, study_id: str) -> None:
     """An execution's name can be used only once, so this never starts a second."""
     index = Index(world.table)
     record = index.get(study_id)

@@ -21,7 +21,7 @@ from flipbench.core.world import World
 from flipbench.results.bundle.result import timestamp
 from flipbench.workflow.engines.cloud import executions
 from flipbench.workflow.engines.cloud.expressions import EXAMPLES
-from flipbench.workflow.engines.cloud.repeats import resume
+from flipbench.workflow.engines.cloud.repeats import ensure_started
 
 _SCHEDULES, _STUDIES = "schedules", "scheduled-studies"
 _PAGE, _RUNS_KEPT = 50, 20
@@ -99,7 +99,7 @@ class Schedules:
         if scheduled_at in times or (len(times) == _RUNS_KEPT and scheduled_at < times[-1]):
             if schedule.last_study:
                 with contextlib.suppress(NotFound, DamagedRow):
-                    resume(self._world, schedule.last_study)
+                    ensure_started(self._world, schedule.last_study)
             return None
 
         def noted(run: ScheduleRun) -> Write:

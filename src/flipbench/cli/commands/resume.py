@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import click
+
+from flipbench.cli import options
+
+
+@click.command("resume")
+@click.argument("study", metavar="ID|BUNDLE")
+@click.option(
+    "--rounds",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    help="Run at most N more rounds. By default, the rest of the plan, or what is likely to decide.",
+)
+@options.out
+@options.gate
+@options.strict
+@options.api
+@options.as_json
+def command(
+    study: str, rounds: int | None, out: Path | None, gate: bool, strict: bool, api: str | None, as_json: bool
+) -> int:
+    """Run more rounds for what a study left undecided."""
+    from flipbench.cli.bundle_names import is_study_id, open_named_bundle
+    from flipbench.cli.following import follow
+    from flipbench.cli.running import conclude, local_engine, run_watched
+    from flipbench.client import Client
+    from flipbench.results.bundle.copies import check_folder
+    from flipbench.workflow.steps.takeover import ResumeOrder, request_resume
+
+    if api:
+        if out:
+            check_folder(out)
+        earlier = study if is_study_id(study) else open_named_bundle(study, None).result().id
+        study_id = Client(api).resume(earlier, rounds=rounds).id
+        click.echo(f"Started study {study_id}. It goes on if you leave.", err=True)
+        return follow(api, study_id, out, as_json, gate, strict)
+    engine = local_engine()
+    order = ResumeOrder(bundle=open_named_bundle(study, None).location, rounds=rounds)
+    document, rows = request_resume(engine.world(), order)
+    study_id = engine.submit(document, out, also=rows)
+    return conclude(run_watched(engine, study_id), as_json, gate, strict=strict)

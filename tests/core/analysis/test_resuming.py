@@ -1,0 +1,121 @@
+"""Resuming, played through the real schedule with made-up readings."""
+
+import math
+import random
+
+import pytest
+
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.analysis.intervals import STUDY_ALPHA
+from flipbench.core.analysis.resuming import replay, resumption_of
+from flipbench.core.analysis.schedule import BlockSchedule
+from flipbench.core.errors import BadInput
+from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
+from flipbench.core.planning.method import Method
+from tests.core.diagnosis.cases import FSX
+from tests.planned import planned
+
+TWO = [{"name": name, "rw": "randread", "bs": bs, "size": "1m"} for name, bs in (("clear", "4k"), ("noisy", "8k"))]
+
+
+class Played:
+    """`noise` is each workload's spread, and `change` what arms after the first do to IOPS."""
+
+    def __init__(self, noise, change=0.0, seed=1, **keys):
+        self.plan, self.noise, self.change = planned(**{"arms": ["a", "b"]} | keys), noise, change
+        self.evidence, self.random, self.sequence = Evidence(plan=self.plan), random.Random(seed), 0
+
+    def run(self, counted_blocks=math.inf):
+        """Goes on from the blocks so far. Returns the counted blocks that it added."""
+        plan, tally, added = self.plan, replay(self.plan, self.evidence), []
+        tally.resume(plan)
+        self.schedule = BlockSchedule(tally=tally)
+        while len(added) < counted_blocks and (block := self.schedule.next_block(plan)):
+            self.sequence += 1
+            arm = plan.arms[block.arm].name
+            summary = BlockSummary(
+                name=f"{self.sequence:05}", kind=block.kind, phase=block.phase, round=block.round, arm=arm
+            )
+            for name in (plan.workloads[number].name for number in block.workloads):
+                value = 1000 * (1 + self.change if block.arm else 1) * self.random.lognormvariate(0, self.noise[name])
+                readings = {"iops": Reading(value, 1e-5)}
+                summary.trials.append(
+                    TrialSummary(name="t", workload=name, arm=arm, started_at=0, ended_at=1, readings=readings)
+                )
+            self.schedule.record(plan, summary)
+            self.evidence.add(summary)
+            if summary.counts:
+                added.append(summary)
+        return added
+
+    def resume(self, rounds=None):
+        self.plan.resumptions.append(resumption_of(self.plan, self.evidence, "first", True, rounds))
+        return self.plan.resumptions[-1]
+
+    def verdicts(self):
+        tally = replay(self.plan, self.evidence)
+        return [tally.verdict(self.plan, question) for question in tally.questions]
+
+
+def test_only_what_is_undecided_runs_again_and_its_rounds_count_on():
+    study = Played({"clear": 0.002, "noisy": 0.1}, workloads=TWO, stop={"max_rounds": 6})
+    study.run()
+    assert study.verdicts() == ["same", "undecided"]
+    before = replay(study.plan, study.evidence).questions[0]
+
+    study.resume(600)
+    added = study.run()
+
+    tally = replay(study.plan, study.evidence)
+    assert {trial.workload for block in added for trial in block.trials} == {"noisy"}
+    assert (added[0].round, tally.questions[1].sample.count) == (7, added[-1].round)
+    assert (study.verdicts(), tally.questions[0]) == (["same", "same"], before)
+    assert tally.questions == study.schedule.tally.questions
+
+
+def test_a_cancelled_study_finishes_its_plan_without_the_look_that_its_interval_used():
+    study = Played({"noisy": 0.5}, workloads=TWO[1:])
+    study.run(counted_blocks=11)
+
+    (more,) = study.resume().questions.values()
+
+    assert more.looks == [8, 12, 16]
+    assert study.run()[0].round == 7
+
+
+def test_however_often_a_study_is_resumed_it_spends_less_than_the_whole_share():
+    study = Played({"noisy": 2.0}, workloads=TWO[1:])
+    study.run()
+    spent = replay(study.plan, study.evidence).alpha * len(study.plan.looks)
+    for _ in range(5):
+        (more,) = study.resume(8).questions.values()
+        study.run()
+        spent += more.alpha * len(more.looks)
+    assert 0.99 * STUDY_ALPHA < spent < STUDY_ALPHA
+
+
+def test_a_study_cancelled_in_its_second_phase_does_not_set_the_first_level_again():
+    arms = [{"name": "size", "settings": {"fsx.throughput_capacity": [128, 256]}}]
+    target = FSX | {"accept_slow_changes": True}
+    study = Played({"noisy": 0.2}, 1.0, workloads=TWO[1:], arms=arms, target=target)
+    assert study.run(counted_blocks=9)[-1].phase == 1
+
+    study.resume()
+
+    assert {block.phase for block in study.run()} == {1}
+    assert study.verdicts() == ["better"]
+
+
+def test_a_study_with_nothing_undecided_is_refused():
+    study = Played({"clear": 0.002}, workloads=TWO[:1])
+    study.run()
+    with pytest.raises(BadInput, match="Nothing in this study is left"):
+        study.resume()
+
+
+def test_a_finished_study_whose_method_kept_no_reserve_is_refused():
+    study = Played({"noisy": 2.0}, workloads=TWO[1:])
+    study.plan.method = Method()
+    study.run()
+    with pytest.raises(BadInput, match="kept nothing of its 5%"):
+        study.resume()
