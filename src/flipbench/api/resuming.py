@@ -15,6 +15,10 @@ def resume_once(backend: Backend, earlier: Record, rounds: int | None, caller: s
         raise Refused(
             HTTPStatus.CONFLICT, "This study is still running. Let it finish, or cancel it, and then resume it."
         )
+    stack = backend.world.stack
+    if stack and not earlier.bundle.startswith(f"s3://{stack.bucket}/"):
+        message = "This study's bundle is in an earlier stack's bucket, which running studies may not read."
+        raise Refused(HTTPStatus.CONFLICT, f"{message} Run the study again instead.")
     order = ResumeOrder(bundle=earlier.bundle, rounds=rounds)
     try:
         try:
