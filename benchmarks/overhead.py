@@ -22,7 +22,13 @@ from flipbench_runner.fio import Fio
 
 TRIALS = 40
 FLIPBENCH = str(Path(sys.executable).with_name("flipbench"))
-_OUR_FLAGS = ["--output-format=json+", "--eta=never", "--clocksource=clock_gettime"]
+_OUR_FLAGS = [
+    "--output-format=json+",
+    "--eta=never",
+    "--clocksource=clock_gettime",
+    "--log_avg_msec=1000",
+    "--write_bw_log=job",
+]
 
 
 def seconds_of(action: Callable[[], object]) -> float:
@@ -61,7 +67,7 @@ def wall_time(folder: Path) -> list[Path]:
     ours = command_seconds(FLIPBENCH, "run", write_study(folder, "1s", TRIALS // 2), "--out", folder / "bundle")
     jobs = sorted(folder.glob("bundle/blocks/*/local/*.fio"))
     print(f"{TRIALS} one-second trials: {ours:.2f} s with start-up and report")
-    for name, flags in (("as a user would type it", _OUR_FLAGS[:1]), ("with our clock flag too", _OUR_FLAGS)):
+    for name, flags in (("with the same fio flags", _OUR_FLAGS), ("as a user would type it", _OUR_FLAGS[:1])):
         bare = bare_loop_seconds(jobs, flags, folder)
         print(f"  a shell loop, {name}: {bare:.2f} s; ratio {ours / bare:.3f}; {_added(ours, bare)}")
     return jobs

@@ -9,12 +9,13 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
 
+from benchmarks.simulation import empty_summary, made_up_trial
 from flipbench.core.analysis import verdicts
 from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.formats.flows import Flow
 from flipbench.core.formats.results import Comparison
-from flipbench.core.formats.trials import PILOT_LOG_SECONDS, BlockSummary, Reading, TrialSummary
+from flipbench.core.formats.trials import PILOT_LOG_SECONDS, BlockSummary, TrialSummary
 from flipbench.core.planning.blocks import Block, cell_of
 from flipbench.core.planning.plan import Plan
 
@@ -116,7 +117,7 @@ def replay(plan: Plan, seed: int, trace: Trace, storage: Storage) -> Replayed:
     began = now = random.Random(seed).uniform(0, trace.seconds)
     schedule, blocks = BlockSchedule(tally=Tally.of(plan)), []
     while block := schedule.next_block(plan):
-        summary = BlockSummary(name="block", kind=block.kind, round=block.round, arm=plan.arms[block.arm].name)
+        summary = empty_summary(plan, block, f"{len(blocks):05}")
         for workload in block.workloads:
             summary.trials.append(_trial(plan, block, workload, now, trace, storage))
             now = summary.trials[-1].ended_at
@@ -136,14 +137,7 @@ def _trial(plan: Plan, block: Block, workload: int, now: float, trace: Trace, st
 
     measured_from = start + cell.ramp_seconds
     mean = iops(measured_from, measured_from + runtime)
-    trial = TrialSummary(
-        name="trial",
-        workload=plan.workloads[workload].name,
-        arm=plan.arms[block.arm].name,
-        started_at=measured_from,
-        ended_at=measured_from + runtime,
-        readings={"iops": Reading(mean, max(1 / (mean * runtime), 0.001 / runtime))},
-    )
+    trial = made_up_trial(plan, block, workload, measured_from, runtime, mean)
     if block.kind == "pilot" or workload in block.timings:
         trial.ramp_seconds = cell.ramp_seconds
     if block.kind == "pilot":

@@ -10,6 +10,7 @@ from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.formats.results import Comparison
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
+from flipbench.core.planning.blocks import Block
 from flipbench.core.planning.build import make_plan
 from flipbench.core.planning.method import CURRENT_METHOD, Method
 from flipbench.core.planning.plan import Plan
@@ -19,6 +20,9 @@ IOPS = 10_000
 RUNTIME_SECONDS = 15
 # That of a plan stored without one: arms take turns block by block, and no order is fitted.
 FIRST_METHOD = Method()
+# Copying these takes a fraction of the time of making new ones. The copies share their empty lists.
+_BLOCK = BlockSummary(name="", kind="counted", arm="")
+_TRIAL = TrialSummary(name="trial", workload="", arm="", started_at=0, ended_at=0)
 
 
 @dataclass
@@ -78,6 +82,22 @@ def plan_of(workloads: int, arms: int, method: Method = CURRENT_METHOD, flip: bo
     return plan
 
 
+def empty_summary(plan: Plan, block: Block, name: str) -> BlockSummary:
+    facts = {"name": name, "kind": block.kind, "round": block.round, "arm": plan.arms[block.arm].name, "trials": []}
+    return _BLOCK.model_copy(update=facts)
+
+
+def made_up_trial(plan: Plan, block: Block, workload: int, began: float, seconds: float, iops: float) -> TrialSummary:
+    facts = {
+        "workload": plan.workloads[workload].name,
+        "arm": plan.arms[block.arm].name,
+        "started_at": began,
+        "ended_at": began + seconds,
+        "readings": {"iops": Reading(iops, max(1 / (iops * seconds), 0.001 / seconds))},
+    }
+    return _TRIAL.model_copy(update=facts)
+
+
 def simulate(plan: Plan, seed: int, noise: Noise, effects: list[float]) -> tuple[Tally, list[BlockSummary]]:
     """`effects` has each workload's true change, for every arm but the first."""
     plan.seed, chance = seed, random.Random(seed)
@@ -85,22 +105,12 @@ def simulate(plan: Plan, seed: int, noise: Noise, effects: list[float]) -> tuple
     schedule = BlockSchedule(tally=Tally.of(plan))
     blocks: list[BlockSummary] = []
     while block := schedule.next_block(plan):
-        arm = plan.arms[block.arm].name
-        summary = BlockSummary(name=f"{len(blocks):05}", kind=block.kind, round=block.round, arm=arm)
+        summary = empty_summary(plan, block, f"{len(blocks):05}")
         for workload in block.workloads:
             moment.arm = block.arm
             iops = IOPS * (1 + effects[workload] * bool(block.arm)) * noise(moment)
             began = moment.trial * RUNTIME_SECONDS
-            summary.trials.append(
-                TrialSummary(
-                    name="trial",
-                    workload=plan.workloads[workload].name,
-                    arm=arm,
-                    started_at=began,
-                    ended_at=began + RUNTIME_SECONDS,
-                    readings={"iops": Reading(iops, 0.001 / RUNTIME_SECONDS)},
-                )
-            )
+            summary.trials.append(made_up_trial(plan, block, workload, began, RUNTIME_SECONDS, iops))
             moment.trial, moment.arm_before = moment.trial + 1, block.arm
         schedule.record(plan, summary)
         blocks.append(summary)

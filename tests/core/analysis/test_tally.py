@@ -58,7 +58,7 @@ def test_a_decided_workload_stops_while_the_others_go_on():
 def test_fixed_rounds_and_a_narrower_precision_both_run_longer():
     wobbly = lambda w, arm, round: 100 if arm == "a" else 80 + round % 2  # noqa: E731
     rounds = [played(planned(stop=stop), wobbly)[0][0].rounds for stop in ({}, {"rounds": 7}, {"precision": "0.6%"})]
-    assert rounds == [4, 7, 12]
+    assert rounds == [4, 7, 16]
 
 
 def test_one_round_has_no_interval_and_no_verdict():

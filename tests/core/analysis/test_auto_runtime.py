@@ -1,0 +1,144 @@
+"""`runtime: auto`, on a simulated clock. Every study is seeded."""
+
+import pytest
+
+from benchmarks.replay import Credits, Speed, Trace, halves_after, replay, steady
+from benchmarks.simulation import FIRST_METHOD, plan_of
+from benchmarks.time_to_answer import MISLEADING, mean_seconds, replay_many, share_missed, share_undecided
+from flipbench.core.analysis import verdicts
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.analysis.schedule import BlockSchedule
+from flipbench.core.analysis.tally import Tally
+from flipbench.core.formats.findings import new_finding
+from flipbench.core.planning.blocks import TimeCase
+from flipbench.core.planning.extent import extent
+from flipbench.core.state.records import Record
+from flipbench.results.bundle.result import build_result
+from flipbench.results.history.entries import entry_of
+from flipbench.results.report.notes import notes_of
+from flipbench.results.report.sentences import headline
+
+CALM = Trace.white(0.01)
+
+
+def auto(workloads=1, arms=2, **keys):
+    return plan_of(workloads, arms, **{"trial": {"runtime": "auto"}} | keys)
+
+
+def empty_credits():
+    return Credits(capacity_seconds=4, refill_per_second=1, left_seconds=0)
+
+
+def result_of(plan, blocks):
+    evidence = Evidence(plan=plan)
+    for block in blocks:
+        evidence.add(block)
+    record = Record(id="s", name="s", series="s", bundle="", created_at=0, status="completed")
+    return build_result(record, evidence)
+
+
+def test_steady_storage_gets_one_pilot_an_arm_and_then_one_second_trials():
+    plan = auto()
+    study = replay(plan, 1, CALM, steady(0)())
+    result = result_of(plan, study.blocks)
+
+    assert [block.kind for block in study.blocks[:4]] == ["prepare", "pilot", "pilot", "counted"]
+    assert notes_of(result)[0].startswith("runtime: auto chose trials of 1s after a ramp of 250ms: they read as")
+    assert headline(result)[0].endswith("; each arm was watched for 8 s.")
+    assert [measurement.trials for measurement in result.measurements] == [8, 8]
+    assert (extent(plan, TimeCase.BEST).trials, study.seconds) == (18, pytest.approx(61.8))
+
+
+def test_an_arm_that_halves_under_load_gets_a_ramp_that_outlasts_its_fast_start():
+    plan = auto()
+    for seconds, ramp in ((0.9, 1), (2.5, 3), (4.5, 5)):
+        result = result_of(plan, replay(plan, 1, Trace.white(0.002), halves_after(seconds)()).blocks)
+        chosen = result.workloads[0].auto_runtime
+        assert (chosen.ramp_seconds, result.comparisons[0].change) == (ramp, pytest.approx(-0.5, abs=0.005))
+        assert "under 'arm1', a trial starts faster than it ends" in chosen.reason
+
+
+def test_short_trials_that_the_pilots_contradict_are_dropped_with_their_figures():
+    plan = auto()
+    study = replay(plan, 1, CALM, empty_credits())
+    result = result_of(plan, study.blocks)
+
+    (comparison,), chosen = result.comparisons, result.workloads[0].auto_runtime
+    assert (comparison.verdict, comparison.rounds, chosen.runtime_seconds) == ("worse", 4, 15)
+    assert "in short trials, against full-length ones" in chosen.reason
+    assert [m.value for m in result.measurements] == pytest.approx([10_000, 5_000], rel=0.01)
+    assert comparison.interval == study.comparisons[0].interval
+    assert study.seconds < extent(plan, TimeCase.WORST).seconds
+
+
+def test_a_study_cancelled_at_any_point_never_gives_the_verdict_of_misleading_short_trials():
+    plan = auto()
+    blocks = replay(plan, 1, CALM, empty_credits()).blocks
+    seen = {result_of(plan, blocks[:count]).comparisons[0].verdict for count in range(len(blocks) + 1)}
+    assert seen == {"undecided", "worse"}
+
+
+def test_the_state_of_a_study_can_be_stored_after_every_block():
+    plan = auto(workloads=2, arms=3)
+    study = replay(plan, 2, CALM, empty_credits())
+    schedule = BlockSchedule(tally=Tally.of(plan))
+    for summary in study.blocks:
+        block = schedule.next_block(plan)
+        assert (block.kind, block.round, plan.arms[block.arm].name) == (summary.kind, summary.round, summary.arm)
+        schedule.record(plan, summary)
+        schedule = BlockSchedule.model_validate_json(schedule.model_dump_json())
+    assert schedule.next_block(plan) is None
+    assert verdicts.comparisons(plan, schedule.tally) == study.comparisons
+
+
+def test_both_arms_fading_alike_is_noticed_since_their_levels_would_be_wrong():
+    plan = auto()
+    result = result_of(plan, replay(plan, 1, CALM, lambda arm, start, seconds: Speed(1, 4, 0.5)).blocks)
+    assert [m.value for m in result.measurements] == pytest.approx([5_000, 5_000], rel=0.01)
+
+
+def test_slow_storage_gets_trials_with_enough_ios():
+    plan = auto()
+    chosen = result_of(plan, replay(plan, 1, Trace([6.0] * 100), steady(0)()).blocks).workloads[0].auto_runtime
+    assert (chosen.runtime_seconds, "too few I/Os for iops" in chosen.reason) == (4, True)
+
+
+def test_storage_that_stalls_gets_trials_that_outlast_a_stall():
+    plan = auto()
+    stalling = Trace(([1000.0] * 50 + [0.0] * 25) * 40)
+    chosen = result_of(plan, replay(plan, 1, stalling, steady(0)()).blocks).workloads[0].auto_runtime
+    assert chosen.runtime_seconds > 2.5
+
+
+def test_a_failed_pilot_leaves_trials_at_full_length():
+    plan = auto()
+    blocks = replay(plan, 1, CALM, steady(0)()).blocks[:3]
+    blocks[1].trials[0].failure = new_finding("no-io", "It failed.")
+    schedule = BlockSchedule(tally=Tally.of(plan))
+    for summary in blocks:
+        schedule.next_block(plan)
+        schedule.record(plan, summary)
+    block = schedule.next_block(plan)
+    assert (block.kind, block.timings) == ("counted", {})
+
+
+def test_history_keeps_one_line_whichever_length_was_chosen():
+    plan = auto()
+    results = [result_of(plan, replay(plan, 1, CALM, storage).blocks) for storage in (steady(0)(), empty_credits())]
+    assert len({result.workloads[0].auto_runtime.runtime_seconds for result in results}) == 2
+    short, full = ([level.key for level in entry_of(result, plan).levels] for result in results)
+    assert short == full != []
+
+
+@pytest.mark.parametrize("case", MISLEADING)
+def test_the_interval_holds_the_full_length_figure(case):
+    storage, change = MISLEADING[case]
+    assert share_missed(replay_many(auto(), 40, Trace.white(0.05), storage), change) <= 0.05
+
+
+def test_on_recorded_noise_identical_arms_are_decided_in_a_fraction_of_the_time(shared):
+    trace = Trace.read(shared / "noise" / "quiet-read.txt")
+    first, now = (replay_many(plan, 50, trace, steady(0)) for plan in (plan_of(1, 2, FIRST_METHOD), auto()))
+    assert share_undecided(now) <= 0.02 < share_undecided(first)
+    assert mean_seconds(now) <= 200
+    assert share_missed(now, 0) <= 0.05

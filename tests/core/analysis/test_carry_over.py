@@ -1,0 +1,49 @@
+import re
+
+import pytest
+
+from benchmarks import calibration
+from benchmarks.replay import Speed, Trace, replay
+from benchmarks.simulation import FIRST_METHOD, NOISES, plan_of, studies
+
+
+@pytest.mark.parametrize(("workloads", "count"), [(1, 100), (4, 25)])
+def test_an_arm_that_only_slows_the_next_trial_is_named_and_never_called_better(workloads, count):
+    results = studies(count, 2, calibration.carry_over, [0] * workloads)
+    assert calibration.false_claims(results) == 0
+    assert calibration.share_with_finding(results, "carry-over") >= 0.8
+
+
+def test_the_first_method_was_fooled_by_it():
+    assert calibration.false_claims(studies(100, 2, calibration.carry_over, [0], FIRST_METHOD)) > 0.05
+
+
+def test_the_finding_names_the_arm_and_a_pause_and_does_not_ask_for_more_rounds():
+    ((comparison,),) = studies(1, 2, calibration.carry_over, [0])
+    (finding,) = comparison.findings
+    assert (comparison.verdict, comparison.rounds_to_decide) == ("undecided", None)
+    assert re.search("followed one under 'arm1', iops was (19|20|21)% lower", finding.message)
+    assert "trial.pause: 20s" in finding.remedy
+
+
+def test_a_change_far_larger_than_the_carry_over_keeps_its_verdict_with_an_interval_that_holds_it():
+    results = studies(30, 2, calibration.carry_over, [-0.9])
+    assert (calibration.share_called(results, "worse"), calibration.misses(results, -0.9)) == (1, 0)
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_other_noise_is_seldom_taken_for_it(noise):
+    assert calibration.share_with_finding(studies(100, 2, NOISES[noise][1], [0]), "carry-over") <= 0.02
+
+
+def test_under_auto_a_brief_carry_over_is_left_to_the_full_length_ramp():
+    arms = [0]
+
+    def slows_the_next_two_seconds(arm, start, seconds):
+        arms.append(arm)
+        return Speed(0.8 if arms[-2] else 1, 2, 1)
+
+    plan = plan_of(1, 2, trial={"runtime": "auto"})
+    for seed in range(5):
+        (comparison,) = replay(plan, seed, Trace.white(0.01), slows_the_next_two_seconds).comparisons
+        assert (comparison.verdict, comparison.change) == ("same", pytest.approx(0, abs=0.01))

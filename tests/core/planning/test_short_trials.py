@@ -1,0 +1,71 @@
+import pytest
+
+from flipbench.core.analysis import verdicts
+from flipbench.core.analysis.tally import Tally
+from flipbench.core.errors import BadInput
+from flipbench.core.planning.blocks import Block, TimeCase
+from flipbench.core.planning.build import MAX_FIO_RUNS, MAX_REMOTE_BLOCKS
+from flipbench.core.planning.extent import extent
+from flipbench.core.planning.orders import command_orders
+from flipbench.core.study.model import Study
+from tests.planned import LOCAL, planned
+
+AUTO = {"trial": {"runtime": "auto"}}
+NAS = {"target": {"kind": "nfs", "server": "nas.example.com", "export": "/bench"}, "clients": {"count": 1}}
+FLIPPED = {"arms": ["a", {"name": "b", "settings": {"nfs.nconnect": 4}}]}
+
+
+def shortest(**keys):
+    return planned(**AUTO | keys).workloads[0].short_trials[0]
+
+
+def test_auto_is_read_in_any_case_and_wherever_a_runtime_goes_and_is_stored_as_typed():
+    assert '"runtime": "auto"' in Study.parse(LOCAL | {"trial": {"runtime": " Auto"}}).as_json()
+    plan = planned(workloads=[{"name": "own", "runtime": "auto"}, {"name": "usual"}])
+    assert [(w.auto, w.cells[0].runtime_seconds) for w in plan.workloads] == [(True, 15), (False, 15)]
+    with pytest.raises(BadInput, match="`auto` and `none` will do"):
+        planned(trial={"runtime": "atuo"})
+
+
+def test_short_rounds_fill_the_time_of_the_full_length_ones_unless_rounds_are_stated():
+    assert shortest().max_rounds == 170
+    assert (shortest(stop={"max_rounds": 10}).max_rounds, shortest(stop={"rounds": 3}).max_rounds) == (10, 3)
+
+
+def test_a_trial_is_never_shorter_than_the_wait_around_it():
+    assert shortest(trial={"runtime": "auto", "pause": "2s"}).timing.runtime_seconds == 2
+    assert shortest(**NAS | {"clients": {"count": 2}}).timing.runtime_seconds == 4
+    assert shortest(**NAS | FLIPPED, workloads=[{"bs": ["4k", "8k", "16k"]}]).timing.runtime_seconds == 4
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"arms": ["only"]}, "spread over time"),
+        ({"workloads": [{"expect": {"iops": ">= 100"}}]}, "spread over time"),
+        ({"trial": {"runtime": "auto", "pause": "30s"}}, "time between trials"),
+        ({"arms": ["a", {"name": "b", "fio": {"ramp_time": "1s"}}]}, "different ramps"),
+    ],
+)
+def test_a_workload_that_short_trials_do_not_suit_keeps_its_full_length_and_says_why(keys, reason):
+    plan = planned(**AUTO | keys)
+    chosen = verdicts.auto_runtime(plan, Tally.of(plan), 0)
+    assert (chosen.runtime_seconds, reason in chosen.reason) == (15, True)
+
+
+@pytest.mark.parametrize("keys", [NAS | FLIPPED, NAS | {"clients": {"count": 20}}, {"arms": list("abcdefgh")}])
+def test_short_rounds_are_cut_to_the_limits_on_blocks_and_fio_runs(keys):
+    plan = planned(**AUTO | keys, workloads=[{"size": [f"{n}m" for n in range(1, 11)]}])
+    most = extent(plan, TimeCase.WORST)
+    assert plan.workloads[0].short_trials[0].max_rounds >= 16
+    assert most.fio_runs <= MAX_FIO_RUNS
+    assert most.blocks <= MAX_REMOTE_BLOCKS or not plan.rig.remote
+
+
+def test_a_pilot_is_measured_from_its_first_moment_and_a_short_trial_has_its_own_ramp():
+    plan = planned(**AUTO, workloads=[{"rw": "randread"}])
+    timings = {0: plan.workloads[0].short_trials[0].timing}
+    command = [Block(kind=kind, phase=0, arm=0, workloads=[0], timings=timings) for kind in ("pilot", "counted")]
+    pilot, short = command_orders(plan, command, "00002", 0)
+    assert ({"runtime=20s", "ramp_time=0s"} <= set(pilot.job.split()), pilot.log_seconds) == (True, 0.25)
+    assert ({"runtime=1s", "ramp_time=250ms"} <= set(short.job.split()), short.log_seconds) == (True, 1)
