@@ -26,11 +26,12 @@ def _study(workloads: int, entries: int, **options: object) -> dict[str, object]
 
 _CASES = {
     "16 arms × 500 workloads × 20 entries": _study(500, 20),
-    "16 × 50 × 20": _study(50, 20),
-    "16 × 500 × 2, 100 jobs each": _study(500, 2, numjobs=100),
-    "16 × 500 × 2, 512 jobs each": _study(500, 2, numjobs=512),
-    "16 × 500 × 2, rounds left open": _study(500, 2) | {"stop": {}},
-    "16 × 250 × 4, runtime: auto": _study(250, 4) | {"stop": {}, "trial": {"runtime": "auto"}},
+    "16 × 31 × 20": _study(31, 20),
+    "16 × 500 × 1, 200 jobs each": _study(500, 1, numjobs=200),
+    "16 × 500 × 1, 1,024 jobs each": _study(500, 1, numjobs=1024),
+    "16 × 208 × 3, rounds left open": _study(208, 3) | {"stop": {}},
+    "16 × 208 × 3, runtime: auto": _study(208, 3) | {"stop": {}, "trial": {"runtime": "auto"}},
+    "16 × 500 × 1, runtime: auto": _study(500, 1) | {"stop": {}, "trial": {"runtime": "auto"}},
 }
 
 

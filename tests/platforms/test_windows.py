@@ -95,7 +95,7 @@ def test_a_planned_study_is_prepared_measured_and_removed(client):
     preparations = [preparation(pool) for pool in plan.file_sets[0].pools]
     report, _ = client.run(1, preparations=preparations, trials=[])
     assert report.machine["os"].startswith("Windows")
-    assert report.machine["fio_version"].startswith("fio-3.")
+    assert report.machine["fio_version"].startswith("3.")
     assert {path.stat().st_size for path in client.data.rglob("set0-read.*")} == {2**20}
 
     block = Block(kind="counted", phase=0, arm=0, workloads=[*range(len(workloads))])

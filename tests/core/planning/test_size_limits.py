@@ -10,7 +10,7 @@ NAS = {"kind": "nfs", "server": "nas.example.com", "export": "/bench"}
 def test_too_many_entries_are_refused_before_any_is_planned(monkeypatch):
     monkeypatch.setattr("flipbench.core.planning.build.plan_workload", None)
     workload = {"iodepth": [*range(1, 501)], "jobs": [{"bs": f"{4 * n}k"} for n in range(1, 21)]}
-    with pytest.raises(BadInput, match="make 160,000, over the limit of 16,000"):
+    with pytest.raises(BadInput, match="make 160,000, over the limit of 10,000"):
         planned(arms=[f"arm{n}" for n in range(16)], workloads=[workload])
 
 

@@ -1,6 +1,8 @@
 """Turns a study into its plan, and refuses one that passes a limit."""
 
 import sys
+from bisect import bisect_left
+from collections.abc import Callable
 from typing import TypeVar
 
 from flipbench.core import units
@@ -153,28 +155,53 @@ def _keep_within_limits(study: Study, plan: Plan) -> None:
     stated = [key for key in ("rounds", "max_rounds") if key in study.stop.model_fields_set]
     plan_short_trials(plan, plan.looks[-1] if stated else None)
     _limit_short_rounds(plan)
-    usual_rounds, reason = plan.looks[-1], ""
-    while passed := limit_passed(plan):
-        if stated or plan.looks[-1] <= 4:
-            place = f"stop.{stated[0]}" if stated else "workloads"
-            raise BadInput(place, f"This study may need {passed}. Use fewer workloads, arms, clients or rounds.")
-        plan.looks, reason = looks_up_to(plan.looks[-1] - 2), reason or passed
-    if reason:
-        plan.notices.append(f"stop.max_rounds is {plan.looks[-1]}: {usual_rounds} may need {reason}.")
+    reason = limit_passed(plan)
+    if reason is None:
+        return
+    usual_rounds = plan.looks[-1]
+
+    def with_rounds(rounds: int) -> str | None:
+        plan.looks = looks_up_to(rounds)
+        return limit_passed(plan)
+
+    passed: str | None = reason
+    if not stated and usual_rounds > 4:
+        passed = _first_that_fits([*range(usual_rounds - 2, 2, -2)], with_rounds)
+    if passed:
+        place = f"stop.{stated[0]}" if stated else "workloads"
+        raise BadInput(place, f"This study may need {passed}. Use fewer workloads, arms, clients or rounds.")
+    plan.notices.append(f"stop.max_rounds is {plan.looks[-1]}: {usual_rounds} may need {reason}.")
 
 
 def _limit_short_rounds(plan: Plan) -> None:
     """Cuts the rounds of short trials to fit the limits, and drops short trials where too few rounds would be left."""
-    trials = [trial for workload in plan.workloads for trial in workload.short_trials]
-    while trials and (passed := limit_passed(plan)):
-        rounds = max(trial.max_rounds for trial in trials) * 9 // 20 * 2
-        if rounds < plan.looks[-1]:
-            for workload in plan.workloads:
-                workload.short_trials = []
-            plan.notices.append(f"Trials keep their full length: short ones may need {passed}.")
-            return
-        for trial in trials:
-            trial.max_rounds = min(trial.max_rounds, rounds)
+    trials = [(trial, trial.max_rounds) for workload in plan.workloads for trial in workload.short_trials]
+    if not trials or not limit_passed(plan):
+        return
+    choices = [max(wanted for _, wanted in trials)]
+    while (fewer := choices[-1] * 9 // 20 * 2) >= plan.looks[-1]:
+        choices.append(fewer)
+
+    def with_rounds(rounds: int) -> str | None:
+        for trial, wanted in trials:
+            trial.max_rounds = min(wanted, rounds)
+        return limit_passed(plan)
+
+    if passed := _first_that_fits(choices, with_rounds):
+        for workload in plan.workloads:
+            workload.short_trials = []
+        plan.notices.append(f"Trials keep their full length: short ones may need {passed}.")
+
+
+def _first_that_fits(choices: list[int], with_rounds: Callable[[int], str | None]) -> str | None:
+    """Leaves the plan with the first of some falling numbers of rounds that fits, or returns the limit that all pass.
+
+    It bisects, since each try walks every cell of the plan.
+    """
+    if passed := with_rounds(choices[-1]):
+        return passed
+    first = bisect_left(choices, True, hi=len(choices) - 1, key=lambda rounds: not with_rounds(rounds))
+    return with_rounds(choices[first])
 
 
 def limit_passed(plan: Plan) -> str | None:

@@ -5,7 +5,7 @@ from flipbench.core.planning.files import distinct_layouts
 from flipbench.core.planning.plan import Arm, Cell, Workload
 from flipbench.core.study.workloads import ResolvedWorkload
 
-MAX_JOB_ENTRIES = 16_000
+MAX_JOB_ENTRIES = 10_000
 MAX_LAID_OUT_JOBS = 100_000
 # Of one command on AWS, counted by `output_units`. `python -m benchmarks.collecting` shows that this many fit.
 MAX_OUTPUT_UNITS = 20_000
