@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from dataclasses import dataclass
@@ -20,9 +21,8 @@ class Mounted:
 
 
 def mounted() -> list[Mounted]:
-    """In the order of mounting. Empty on a system without /proc."""
-    rows = [line.split(b" ") for line in PROC_MOUNTS.read_bytes().split(b"\n")] if PROC_MOUNTS.exists() else []
-    return [_parse(*map(_unescape, row[:4])) for row in rows if len(row) >= 4]
+    """Returns the mounts in the order of mounting, or none on a system without /proc."""
+    return list(_parse_table(PROC_MOUNTS.read_bytes())) if PROC_MOUNTS.exists() else []
 
 
 def mounted_on(point: Path) -> Mounted | None:
@@ -32,9 +32,17 @@ def mounted_on(point: Path) -> Mounted | None:
 def holding(path: Path) -> Mounted | None:
     """A later mount hides an earlier one below it. The root is an exception: it may be listed late."""
     real = Path(os.path.realpath(path))
-    above = [entry for entry in mounted() if real.is_relative_to(entry.point)]
+    folders = {real, *real.parents}
+    above = [entry for entry in mounted() if entry.point in folders]
     above.sort(key=lambda entry: entry.point != Path("/"))
     return above[-1] if above else None
+
+
+@functools.lru_cache(maxsize=1)
+def _parse_table(table: bytes) -> list[Mounted]:
+    """Each block reads the table several times, and it seldom changes in between."""
+    rows = [line.split(b" ") for line in table.split(b"\n")]
+    return [_parse(*map(_unescape, row[:4])) for row in rows if len(row) >= 4]
 
 
 def _parse(source: str, point: str, filesystem: str, options: str) -> Mounted:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from flipbench.core import units
 from flipbench.core.diagnosis import forecast
 from flipbench.core.diagnosis.arm_setup import stored_bytes
 from flipbench.core.diagnosis.space import check_space
@@ -14,6 +15,7 @@ from flipbench.core.models import StoredModel
 from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.extent import extent, rounds
 from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.short_trials import full_length_reason
 from flipbench.core.plugins.prices import CostCase
 from flipbench.core.pricing.estimate import check_cost_limit, estimate
 from flipbench.core.pricing.rates import Rates
@@ -86,8 +88,24 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         ],
         prices=rates.tariff.source() if plan.rig.remote else None,
         findings=[*space_warnings, *forecast.warnings(plan, rates.setups, 0 if plan.rig.remote else _memory_bytes())],
-        notices=[*plan.notices, *notices],
+        notices=[*plan.notices, *_auto_notices(plan), *notices],
     )
+
+
+def _auto_notices(plan: Plan) -> list[str]:
+    """Returns the range of trials that `runtime: auto` may choose from, or why it has no choice."""
+    notices = []
+    for workload in plan.workloads:
+        full = units.fio_duration(workload.cells[0].runtime_seconds or 0)
+        if workload.short_trials:
+            shortest = units.fio_duration(workload.short_trials[0].timing.runtime_seconds)
+            notices.append(
+                f"runtime: auto chooses trials of {shortest} to {full}, from a full-length pilot under each arm. "
+                "The longest time is for short trials that run to their end and are then found to mislead."
+            )
+        elif workload.auto and (reason := full_length_reason(plan, workload)):
+            notices.append(f"runtime: auto keeps trials of {full} where {reason}.")
+    return list(dict.fromkeys(notices))
 
 
 def _span(least: float, most: float, digits: int) -> Span:

@@ -17,6 +17,7 @@ from flipbench.core.formats.trials import Reading
 # In at most this share of studies is any interval wrong.
 STUDY_ALPHA = 0.05
 _LARGEST_LOG = 50
+_MAX_ROUNDS_TO_DECIDE = 100_000
 # With fewer rounds, the degree of freedom that the order term costs widens an interval by a quarter or more.
 _FEWEST_ROUNDS_FOR_ORDER = 8
 
@@ -120,12 +121,17 @@ def verdict(changes: Interval | None, metric: Metric, margin: float) -> Verdict:
 
 
 def rounds_to_decide(found: Estimate, rounds: int, alpha: float, margin: float) -> int | None:
-    """About how many rounds in all would give a verdict, if the change and the spread stay as they are."""
+    """Returns about how many rounds in all would give a verdict, if the change and the spread stay as they are."""
     if found.half_width is None:
         return None
     spread = found.half_width * math.sqrt(rounds) / t_quantile(alpha, rounds - 1)
     needed = max(abs(found.mean), min(math.log1p(margin) - found.mean, found.mean - math.log1p(-margin)))
     total = rounds + 2 - rounds % 2
-    while t_quantile(alpha, total - 1) * spread / math.sqrt(total) > needed and total < 100_000:
+    # No t is below this one, so most totals are ruled out without the cost of their own.
+    least_t = t_quantile(alpha, _MAX_ROUNDS_TO_DECIDE)
+    while total < _MAX_ROUNDS_TO_DECIDE:
+        error = spread / math.sqrt(total)
+        if least_t * error <= needed and t_quantile(alpha, total - 1) * error <= needed:
+            break
         total += 2 * max(1, total // 20)
     return total
