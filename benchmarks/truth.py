@@ -13,17 +13,21 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from benchmarks.truth_model import Truth
-from flipbench.core.formats.results import Result
+from benchmarks.truth_model import Range, Truth
+from flipbench.core.formats.results import Comparison, Measurement, Result
 from flipbench.results.report.sentences import answer
 from tests.doubles.storage import Behaviour, KnownStorage, build_shim
 
 _MARGIN = 0.05
 _AT_ONCE = 4
+_SYNCS: list[dict[str, Any]] = [{"fsync": 1}, {"fdatasync": 1}, {"fdatasync": 4}, {"sync": "dsync"}]
+_WRITE_MODES: list[dict[str, Any]] = [{}, {"direct": 0}, {"files": "fresh"}]
 _LATENCIES = ("latency", "p50", "p90", "p95", "p99", "p99.9", "p99.99")
 
 
@@ -31,14 +35,14 @@ _LATENCIES = ("latency", "p50", "p90", "p95", "p99", "p99.9", "p99.99")
 class DrawnArm:
     name: str
     behaviour: Behaviour
-    fio: dict
+    fio: dict[str, Any]
 
 
 @dataclass
 class DrawnStudy:
     seed: int
     calm: bool
-    workload: dict
+    workload: dict[str, Any]
     arms: list[DrawnArm]
     trial_seconds: float
     ramp: str
@@ -46,11 +50,11 @@ class DrawnStudy:
     # Each bounded metric, to its limit.
     limits: dict[str, float] = field(default_factory=dict)
 
-    def value(self, arm, metric):
+    def value(self, arm: str, metric: str) -> Range:
         """Returns the true range of a metric, with room for fio's bins, its overhead and a busy machine."""
         return self.truths[arm].value(metric, self.trial_seconds).widened(0.08 if self.calm else 0.02)
 
-    def chance(self, arm, metric, trials):
+    def chance(self, arm: str, metric: str, trials: int) -> float:
         """Returns how far a mean of trials may be from the truth by chance: about five standard errors."""
         truth, behaviour = self.truths[arm], next(each.behaviour for each in self.arms if each.name == arm)
         ios = truth.iops * self.trial_seconds
@@ -59,7 +63,7 @@ class DrawnStudy:
         queueing = 3 if truth.offered_iops and behaviour.servers and not _is_rate(metric) else 1
         return 5 * math.hypot(counting * queueing, behaviour.trial_noise) / math.sqrt(trials) + 4 / ios
 
-    def reaches_rate(self, arm):
+    def reaches_rate(self, arm: str) -> bool:
         truth = self.truths[arm]
         return not truth.offered_iops or truth.iops > 0.8 * truth.offered_iops
 
@@ -73,7 +77,7 @@ class Outcome:
     missed_intervals: list[str]
 
 
-def draw(seed, calm):
+def draw(seed: int, calm: bool) -> DrawnStudy:
     """Returns a study, with the truth about each of its arms."""
     rng = random.Random(seed)
     workload = _draw_workload(rng)
@@ -92,8 +96,11 @@ def draw(seed, calm):
     return study
 
 
-def _draw_workload(rng):
-    workload = {"rw": rng.choice(["read", "randread", "write", "randwrite", "randwrite", "randrw"]), "size": "4m"}
+def _draw_workload(rng: random.Random) -> dict[str, Any]:
+    workload: dict[str, Any] = {
+        "rw": rng.choice(["read", "randread", "write", "randwrite", "randwrite", "randrw"]),
+        "size": "4m",
+    }
     workload |= {"bs": rng.choice(["4k", "4k", "16k", "64k"]), "numjobs": rng.choice([1, 1, 2, 4])}
     if workload["rw"] == "randrw":
         workload["rwmixread"] = rng.choice([30, 70])
@@ -105,14 +112,14 @@ def _draw_workload(rng):
     elif kind == "paced":
         workload["total_rate_iops"] = rng.choice([40, 40, 8000]) * workload["numjobs"]
     elif kind == "synced" and workload["rw"].endswith("write"):
-        workload |= rng.choice([{"fsync": 1}, {"fdatasync": 1}, {"fdatasync": 4}, {"sync": "dsync"}])
-        workload |= rng.choice([{}, {"direct": 0}, {"files": "fresh"}])
+        workload |= rng.choice(_SYNCS)
+        workload |= rng.choice(_WRITE_MODES)
     if kind != "deep":
         workload["ioengine"] = rng.choice(["psync", "psync", "sync", "pvsync2", "libaio"])
     return workload
 
 
-def _draw_behaviour(rng, workload, calm):
+def _draw_behaviour(rng: random.Random, workload: dict[str, Any], calm: bool) -> Behaviour:
     behaviour = Behaviour(service_ms=rng.choice([1, 2]), write_ms=rng.choice([2, 3]), sync_ms=rng.choice([3, 6]))
     behaviour = replace(behaviour, ms_per_mib=rng.choice([0, 16]))
     # fio empties a paced job's queue before each wait, which the model of a queue does not follow.
@@ -124,11 +131,17 @@ def _draw_behaviour(rng, workload, calm):
     return behaviour
 
 
-def _draw_arm(rng, name, workload, behaviour, calm):
+def _draw_arm(rng: random.Random, name: str, workload: dict[str, Any], behaviour: Behaviour, calm: bool) -> DrawnArm:
     """Returns an arm that differs from the baseline in one way, or in none."""
     factor = rng.choice([0.5, 2] if calm else [0.5, 0.9, 1.03, 1.1, 2])
-    slower = replace(behaviour, service_ms=behaviour.service_ms * factor, write_ms=behaviour.write_ms * factor)
-    choices = [(behaviour, {}), (slower, {}), (slower, {}), (behaviour, {"bs": "256k"})]
+    write_ms = behaviour.write_ms or behaviour.service_ms
+    slower = replace(behaviour, service_ms=behaviour.service_ms * factor, write_ms=write_ms * factor)
+    choices: list[tuple[Behaviour, dict[str, Any]]] = [
+        (behaviour, {}),
+        (slower, {}),
+        (slower, {}),
+        (behaviour, {"bs": "256k"}),
+    ]
     if not calm:
         choices.append((replace(behaviour, tail_share=0.03, tail_ms=20), {}))
     if "iodepth" in workload:
@@ -142,7 +155,7 @@ def _draw_arm(rng, name, workload, behaviour, calm):
     return DrawnArm(name, *rng.choice(choices))
 
 
-def _metrics(study):
+def _metrics(study: DrawnStudy) -> list[str]:
     """Returns the metrics that every arm has."""
     plain = ["iops", "bandwidth", *_LATENCIES]
     metrics = plain * 2
@@ -153,11 +166,11 @@ def _metrics(study):
     return [metric for metric in metrics if not metric.startswith(untimed)]
 
 
-def _is_rate(metric):
+def _is_rate(metric: str) -> bool:
     return metric.endswith(("iops", "bandwidth"))
 
 
-def run(study, folder, shim):
+def run(study: DrawnStudy, folder: Path, shim: Path) -> Result:
     """Runs a study with the real command, and returns its result."""
     storage = KnownStorage(folder / "storage", shim)
     arms = [
@@ -185,7 +198,7 @@ def run(study, folder, shim):
     return Result.model_validate_json(done.stdout)
 
 
-def judge(study, result):
+def judge(study: DrawnStudy, result: Result) -> Outcome:
     """Returns all that a result says which the truth contradicts."""
     outcome = Outcome(study, [], [], [])
     for measurement in result.measurements:
@@ -196,13 +209,13 @@ def judge(study, result):
     return outcome
 
 
-def _has(found, code):
+def _has(found: Comparison | Measurement, code: str) -> bool:
     return any(finding.code == code for finding in found.findings)
 
 
-def _judge_measurement(outcome, measurement):
+def _judge_measurement(outcome: Outcome, measurement: Measurement) -> None:
     study, arm = outcome.study, measurement.arm
-    if measurement.failed_trials or not measurement.trials:
+    if measurement.failed_trials or measurement.value is None:
         outcome.wrong.append(f"{arm}: trials failed on sound storage: {measurement.findings}")
         return
     true = study.value(arm, measurement.metric).widened(study.chance(arm, measurement.metric, measurement.trials))
@@ -223,15 +236,15 @@ def _judge_measurement(outcome, measurement):
             outcome.wrong.append(f"{arm}: {metric} {expectation.bound} is {verdict}, and it is truly {true}")
 
 
-def _true_ratio(study, comparison):
+def _true_ratio(study: DrawnStudy, comparison: Comparison) -> Range:
     return study.value(comparison.arm, comparison.metric).over(study.value(comparison.baseline, comparison.metric))
 
 
-def _judge_comparison(outcome, comparison):
+def _judge_comparison(outcome: Outcome, comparison: Comparison) -> None:
     study, metric, verdict = outcome.study, comparison.metric, comparison.verdict
     outcome.verdicts.append(verdict)
     said = f"{comparison.arm}: {metric} is {verdict}, {comparison.change} {comparison.interval}"
-    if verdict == "invalid":
+    if comparison.change is None or not (comparison.interval and comparison.value and comparison.baseline_value):
         outcome.wrong.append(said)
         return
     true = _true_ratio(study, comparison)
@@ -257,11 +270,11 @@ def _judge_comparison(outcome, comparison):
         outcome.wrong.append(f"{said}, and nothing says that both arms are at their rate")
 
 
-def _arms(comparison):
+def _arms(comparison: Comparison) -> tuple[str, str]:
     return comparison.arm, comparison.baseline
 
 
-def _judge_headline(outcome, result):
+def _judge_headline(outcome: Outcome, result: Result) -> None:
     study = outcome.study
     sizes = {truth.block_bytes // 1024 for truth in study.truths.values()}
     for sentence in answer(result):
@@ -282,10 +295,10 @@ def _judge_headline(outcome, result):
         outcome.wrong += [f"The headline {problem}: {sentence}" for problem in problems]
 
 
-def run_all(seeds, calm, folder, shim):
+def run_all(seeds: Iterable[int], calm: bool, folder: Path, shim: Path) -> Iterator[Outcome]:
     """Yields the outcome of each seed's study. fio mostly sleeps, so several run at once."""
 
-    def run_one(study):
+    def run_one(study: DrawnStudy) -> Outcome:
         (folder / str(study.seed)).mkdir()
         return judge(study, run(study, folder / str(study.seed), shim))
 
@@ -293,8 +306,9 @@ def run_all(seeds, calm, folder, shim):
         yield from pool.map(run_one, (draw(seed, calm) for seed in seeds))
 
 
-def main(count=100, first_seed=0):
-    verdicts, wrong, missed = Counter(), 0, 0
+def main(count: int = 100, first_seed: int = 0) -> None:
+    verdicts: Counter[str] = Counter()
+    wrong, missed = 0, 0
     with tempfile.TemporaryDirectory() as name:
         for outcome in run_all(range(first_seed, first_seed + count), False, Path(name), build_shim(name)):
             verdicts.update(outcome.verdicts)

@@ -3,7 +3,9 @@
 import heapq
 import math
 import random
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from tests.doubles.storage import Behaviour
 
 _IOS = 30_000
 _KIB = {"4k": 4, "16k": 16, "64k": 64, "256k": 256}
@@ -13,10 +15,10 @@ class Range(NamedTuple):
     low: float
     high: float
 
-    def widened(self, share):
+    def widened(self, share: float) -> "Range":
         return Range(self.low / (1 + share), self.high * (1 + share))
 
-    def over(self, other):
+    def over(self, other: "Range") -> "Range":
         return Range(self.low / other.high, self.high / other.low)
 
 
@@ -26,23 +28,23 @@ class Truth:
     A write that is followed by a sync ends when the sync does. An offered rate arrives at random.
     """
 
-    def __init__(self, options, behaviour):
-        self.block_bytes = _KIB[options["bs"]] * 1024
+    def __init__(self, options: dict[str, Any], behaviour: Behaviour) -> None:
+        self.block_bytes: int = _KIB[options["bs"]] * 1024
         self.offered_iops = options.get("total_rate_iops")
-        self.latencies_us = {"read": [], "write": [], "sync": []}
+        self.latencies_us: dict[str, list[float]] = {"read": [], "write": [], "sync": []}
         self._options, self._behaviour, self._random = options, behaviour, random.Random(1)
         self._servers = [0.0] * behaviour.servers
         self.seconds = self._simulate()
 
     @property
-    def iops(self):
-        return len(self._times(None)) / self.seconds
+    def iops(self) -> float:
+        return len(self._times("")) / self.seconds
 
-    def value(self, metric, trial_seconds):
+    def value(self, metric: str, trial_seconds: float) -> Range:
         """Returns where a metric lies. A percentile near a step in the distribution may be on either side of it."""
         operation, _, base = metric.partition(".")
         if operation not in self.latencies_us:
-            operation, base = None, metric
+            operation, base = "", metric
         times = sorted(self._times(operation))
         if base.startswith("p"):
             share = float(base[1:]) / 100
@@ -53,10 +55,10 @@ class Truth:
         value = {"iops": rate, "bandwidth": rate * self.block_bytes, "latency": sum(times) / len(times)}[base]
         return Range(value, value)
 
-    def _times(self, operation):
+    def _times(self, operation: str) -> list[float]:
         return self.latencies_us[operation] if operation else self.latencies_us["read"] + self.latencies_us["write"]
 
-    def _simulate(self):
+    def _simulate(self) -> float:
         """Runs each of the I/Os that may be in flight as a worker, and returns how long it all took."""
         options = self._options
         workers = options.get("numjobs", 1) * options.get("iodepth", 1)
@@ -66,7 +68,7 @@ class Truth:
         ]
         due, writes = [0.0] * workers, [0] * workers
         # Each event is a time, a worker, and when its write began if a sync is next.
-        events = [(0.0, worker, None) for worker in range(workers)]
+        events: list[tuple[float, int, float | None]] = [(0.0, worker, None) for worker in range(workers)]
         now, ios = 0.0, 0
         while ios < _IOS:
             now, worker, began = heapq.heappop(events)
@@ -90,14 +92,14 @@ class Truth:
             heapq.heappush(events, (max(end, due[worker]), worker, None))
         return now
 
-    def _service_ms(self, operation):
+    def _service_ms(self, operation: str) -> float:
         behaviour = self._behaviour
         if self._random.random() < behaviour.tail_share:
-            return behaviour.tail_ms
+            return float(behaviour.tail_ms)
         usual = behaviour.write_ms if operation == "write" and behaviour.write_ms else behaviour.service_ms
-        return usual + behaviour.ms_per_mib * self.block_bytes / 2**20
+        return float(usual + behaviour.ms_per_mib * self.block_bytes / 2**20)
 
-    def _serve(self, now, milliseconds):
+    def _serve(self, now: float, milliseconds: float) -> float:
         if not self._servers:
             return now + milliseconds / 1000
         end = max(now, heapq.heappop(self._servers)) + milliseconds / 1000
