@@ -219,7 +219,8 @@ def _judge_measurement(outcome: Outcome, measurement: Measurement) -> None:
         outcome.wrong.append(f"{arm}: trials failed on sound storage: {measurement.findings}")
         return
     true = study.value(arm, measurement.metric).widened(study.chance(arm, measurement.metric, measurement.trials))
-    if not true.low <= measurement.value <= true.high and not _has(measurement, "too-few-ios"):
+    admits_doubt = any(f" {measurement.metric} needs " in finding.message for finding in measurement.findings)
+    if not true.low <= measurement.value <= true.high and not admits_doubt:
         outcome.wrong.append(f"{arm}: {measurement.metric} is {measurement.value:.0f}, and truly {true}")
     if not study.reaches_rate(arm) and not _has(measurement, "rate-not-reached"):
         outcome.wrong.append(f"{arm}: nothing says that the rate was not reached")
