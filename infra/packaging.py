@@ -4,6 +4,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -21,6 +22,8 @@ _PACKAGES = {
     "runner/flipbench_runner": "flipbench_runner",
     "functions": "functions",
 }
+# Dependencies of the web page, which runs only on the user's machine.
+_PAGE_PACKAGES = ("flask", "werkzeug")
 _RUNNER_MAIN = 'import runpy\n\nrunpy.run_module("flipbench_runner", run_name="__main__", alter_sys=True)\n'
 
 
@@ -64,12 +67,18 @@ def _remove_crt(folder: Path) -> None:
             path.unlink()
 
 
+def function_requirements() -> list[str]:
+    """Returns the project's dependencies, less those of the web page."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    return [requirement for requirement in project["dependencies"] if not requirement.startswith(_PAGE_PACKAGES)]
+
+
 def install_dependencies(folder: Path, machine: str) -> None:
     install = _uv(
         *("pip", "install", "--target", str(folder), "--link-mode", "copy", "--only-binary", ":all:"),
         *("--python", sys.executable, "--python-version", LAMBDA_PYTHON),
         *("--python-platform", f"{machine}-{_LAMBDA_LIBRARIES}"),
-        *("--requirements", "pyproject.toml", "--constraints", "requirements.lock"),
+        *("--constraints", "requirements.lock", *function_requirements()),
     )
     if install.returncode:
         raise FlipbenchError(f"{install.stderr}The functions' packages did not install. Fix the above, and try again.")

@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue
 
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric
-from flipbench.core.formats.results import Comparison, Status
+from flipbench.core.formats.results import Comparison, Interval, Status
 from flipbench.core.formats.schedules import NEXT
 from flipbench.core.formats.trials import BlockKind
 from flipbench.core.models import StoredModel
@@ -46,6 +46,25 @@ class StudySummary(StoredModel):
 class StudyStatus(StudySummary):
     comparisons: list[Comparison] = Field(description="The verdicts so far. They may change until it has finished.")
     comparisons_left_out: int = Field(description="How many more there are. The result has them all.")
+    spent_usd: float | None = Field(None, description="An estimate, while it runs on AWS. The result has its cost.")
+    cost_limit_usd: float | None = Field(None, description="What it is stopped at. Given with `spent_usd`.")
+
+
+class RoundEstimate(StoredModel):
+    rounds: int
+    change: float
+    interval: Interval | None
+
+
+class ComparisonRounds(StoredModel):
+    workload: str
+    arm: str
+    estimates: list[RoundEstimate] = Field([], description="Oldest first. The latest is in the study's status.")
+
+
+class StudyRounds(StoredModel):
+    margin: float | None = Field(description="Null until the study has a plan.")
+    comparisons: list[ComparisonRounds] = Field(description="The first 24, over the study's first 200 blocks.")
 
 
 class StudyPage(StoredModel):

@@ -10,7 +10,16 @@ from pydantic import BaseModel
 from flipbench.api.backend import Backend
 from flipbench.api.bodies import schedule_in, study_in
 from flipbench.api.idempotency import submit_once
-from flipbench.api.models import FilePage, Link, StudyDocument, StudyPage, StudyStatus, StudySummary, TrialPage
+from flipbench.api.models import (
+    FilePage,
+    Link,
+    StudyDocument,
+    StudyPage,
+    StudyRounds,
+    StudyStatus,
+    StudySummary,
+    TrialPage,
+)
 from flipbench.api.queries import (
     HistoryQuery,
     NoQuery,
@@ -128,6 +137,11 @@ def list_trials(request: Request[TrialsQuery]) -> TrialPage:
     return request.views.trials(request.subject, request.query.after)
 
 
+def get_rounds(request: Request[NoQuery]) -> StudyRounds:
+    """Each comparison's change and interval, as they stood after each earlier round."""
+    return request.views.rounds(request.subject)
+
+
 def get_report(request: Request[NoQuery]) -> Link:
     """A link to the HTML report of a study that has finished."""
     return _links(request.backend, request.views.reported(request.subject), [layout.REPORT])[0]
@@ -197,6 +211,7 @@ ROUTES = (
     Route("POST", "/studies/{id}/cancel", cancel_study, StudySummary, status=HTTPStatus.ACCEPTED),
     Route("GET", "/studies/{id}/result", get_result, Result),
     Route("GET", "/studies/{id}/trials", list_trials, TrialPage, TrialsQuery),
+    Route("GET", "/studies/{id}/rounds", get_rounds, StudyRounds),
     Route("GET", "/studies/{id}/report", get_report, Link),
     Route("GET", "/studies/{id}/bundle", list_bundle, FilePage, PageQuery),
     Route("GET", "/studies/{id}/study", get_document, StudyDocument),

@@ -6,9 +6,19 @@ import re
 from http import HTTPStatus
 from pathlib import PurePosixPath
 
-from flipbench.api.models import StudyDocument, StudyPage, StudyProgress, StudyStatus, StudySummary, TrialPage, TrialRow
+from flipbench.api.models import (
+    StudyDocument,
+    StudyPage,
+    StudyProgress,
+    StudyRounds,
+    StudyStatus,
+    StudySummary,
+    TrialPage,
+    TrialRow,
+)
 from flipbench.api.problems import Refused
 from flipbench.api.queries import StudiesQuery
+from flipbench.api.rounds import read_rounds
 from flipbench.core import units
 from flipbench.core.analysis import verdicts
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound
@@ -22,7 +32,8 @@ from flipbench.results.bundle import layout
 from flipbench.results.bundle.layout import Bundle
 from flipbench.results.bundle.result import timestamp
 from flipbench.results.outlook import Span
-from flipbench.workflow.steps.context import RunState
+from flipbench.workflow.steps.budget import spend_so_far
+from flipbench.workflow.steps.context import Context, RunState
 
 _MAX_COMPARISONS = 500
 # A page of trials ends with the block that reaches either.
@@ -75,11 +86,17 @@ class Views:
     def status(self, study_id: str) -> StudyStatus:
         record = self.record(study_id)
         found = self._comparisons(record)
+        spend = spend_so_far(Context(self._world, record.id)) if record.status == "running" else None
         return StudyStatus(
             **dict(self.summary(record)),
             comparisons=found[:_MAX_COMPARISONS],
             comparisons_left_out=max(len(found) - _MAX_COMPARISONS, 0),
+            spent_usd=round(spend.usd, 4) if spend else None,
+            cost_limit_usd=spend.limit_usd if spend else None,
         )
+
+    def rounds(self, study_id: str) -> StudyRounds:
+        return read_rounds(self._bundle(self.record(study_id)))
 
     def reported(self, study_id: str) -> Record:
         """The record of a study that has a result and a report."""

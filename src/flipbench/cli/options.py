@@ -10,6 +10,13 @@ study = click.argument("study", type=click.Path(path_type=Path, allow_dash=True)
 study_id = click.argument("study_id", metavar="ID")
 gate = click.option("--gate", is_flag=True, help="Exit with 3 if the gate fails.")
 strict = click.option("--strict", is_flag=True, help="As --gate, and also exit with 3 if anything is undecided.")
+root = click.option(
+    "--root",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="Studies may use only folders under this one. By default, the present one.",
+)
 api = click.option(
     "--api", envvar="FLIPBENCH_API", metavar="URL", help="Use the service at this address. By default, $FLIPBENCH_API."
 )

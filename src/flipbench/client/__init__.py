@@ -19,7 +19,7 @@ from urllib.parse import quote
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from flipbench.api import models
-from flipbench.api.models import StudyStatus, StudySummary, TrialRow
+from flipbench.api.models import StudyRounds, StudyStatus, StudySummary, TrialRow
 from flipbench.client.labels import LabelFilter, split_labels
 from flipbench.client.transport import AT_ONCE, Transport, Unavailable
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound
@@ -41,6 +41,7 @@ __all__ = [
     "ReindexedBundle",
     "Schedule",
     "SeriesSummary",
+    "StudyRounds",
     "StudyStatus",
     "StudySummary",
     "TrialRow",
@@ -153,6 +154,10 @@ class Client:
     def trials(self, study_id: str) -> Iterator[TrialRow]:
         for page in self._pages(models.TrialPage, _path("studies", study_id) + "/trials"):
             yield from page.trials
+
+    def rounds(self, study_id: str) -> StudyRounds:
+        """Returns each comparison's change and interval, as they stood after each earlier round."""
+        return self._call(StudyRounds, "GET", _path("studies", study_id) + "/rounds")
 
     def report(self, study_id: str) -> str:
         """The report's HTML."""

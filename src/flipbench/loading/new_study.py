@@ -38,8 +38,8 @@ def study_text(translation: Translation, name: str, origin: str, place: str) -> 
     text = _TEMPLATE.format(
         origin=printable(origin),
         notices="".join(f"# {printable(notice)}\n" for notice in translation.notices),
-        name=_yaml({"name": printable(name)[:200]}),
-        workloads=_yaml({"workloads": [keys_of(workload) for workload in translation.workloads]}),
+        name=yaml_text({"name": printable(name)[:200]}),
+        workloads=yaml_text({"workloads": [keys_of(workload) for workload in translation.workloads]}),
     )
     try:
         make_plan(Study.parse(read_document(text.encode(errors="replace")).data), THIS_PLATFORM)
@@ -54,5 +54,6 @@ class _ListIndenter(yaml.SafeDumper):
         super().increase_indent(flow, False)
 
 
-def _yaml(data: object) -> str:
+def yaml_text(data: object) -> str:
+    """Returns keys as YAML, in their own order."""
     return yaml.dump(data, Dumper=_ListIndenter, sort_keys=False, allow_unicode=True)

@@ -22,9 +22,9 @@ def command(example: str | None, job_file: str | None, lab: bool, output: Path |
 
     EXAMPLE is fsync-cost or, with --lab, smb-encryption, unless you name another.
     """
-    from flipbench.cli.examples import example_text
     from flipbench.cli.starting import study_from_job_file, write_study
     from flipbench.core.errors import BadInput
+    from flipbench.loading.examples import example_text
 
     if job_file and (example or lab):
         raise BadInput("--from", "This does not go with an example or --lab. Keep one of them.")

@@ -1,5 +1,7 @@
 """The limits on a study's time and money."""
 
+from typing import NamedTuple
+
 from flipbench.core import units
 from flipbench.core.diagnosis import forecast
 from flipbench.core.errors import FlipbenchError
@@ -26,6 +28,23 @@ class Ledger(StoredModel):
     at: float | None = None
     phase: int = 0
     blocks: int = 0
+
+
+class Spend(NamedTuple):
+    usd: float
+    limit_usd: float
+
+
+def spend_so_far(context: Context) -> Spend | None:
+    """Returns what a running study has spent, as its limit counts it, or None if it has no ledger. Changes nothing."""
+    stored, started_at = context.index.document(context.id, _LEDGER), context.record.started_at
+    if not stored or started_at is None:
+        return None
+    ledger = Ledger.model_validate_json(stored)
+    usd = ledger.usd + ledger.usd_per_second[ledger.phase] * max(context.world.now() - (ledger.at or started_at), 0)
+    if ledger.metered_usd_per_second and context.record.progress.updated_at:
+        usd += _running_block(context, ledger)[0]
+    return Spend(usd, ledger.limit_usd)
 
 
 def approve(context: Context) -> None:

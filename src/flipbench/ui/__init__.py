@@ -1,0 +1,1 @@
+"""The web page of `flipbench ui` and `flipbench serve`: a Flask application over the public client."""

@@ -1,0 +1,1 @@
+"""The parts of the web page, each a Flask blueprint."""

@@ -1,0 +1,116 @@
+"""A new study: where to start from, its faults by line, its plan, and starting it."""
+
+import contextlib
+import hashlib
+import uuid
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import JsonValue
+
+from flipbench.client import Outlook
+from flipbench.core.errors import BadInput, FlipbenchError, Problem
+from flipbench.core.plugins.target_registry import LOCAL_API_KINDS
+from flipbench.core.study.document import read_document
+from flipbench.loading.examples import example_names, example_text
+from flipbench.loading.new_study import study_from_text, yaml_text
+from flipbench.ui.connection import client
+from flipbench.ui.pages.studies import find_studies
+
+blueprint = Blueprint("editor", __name__, url_prefix="/ui/new")
+
+
+class ExampleCard(NamedTuple):
+    name: str
+    question: str
+    runs_locally: bool
+
+
+@blueprint.get("")
+def choose() -> str:
+    return _choices("", [])
+
+
+@blueprint.post("")
+def translate() -> ResponseReturnValue:
+    pasted = _form_text("pasted")
+    try:
+        text = study_from_text(pasted)
+    except BadInput as error:
+        return _choices(pasted, [problem._replace(place="") for problem in error.problems]), 400
+    return _editor(text)
+
+
+@blueprint.get("/edit")
+def edit() -> str:
+    if earlier := request.args.get("study"):
+        return _editor(yaml_text(client().document(earlier)))
+    return _editor(example_text(request.args.get("example", "fsync-cost")))
+
+
+@blueprint.post("/edit")
+def submit() -> ResponseReturnValue:
+    """Starts the study if that was asked for and its plan has been seen. Otherwise shows its plan, or its faults."""
+    text = _form_text("text")
+    try:
+        with _keys_of(text) as keys:
+            if "start" in request.form and request.form.get("planned") == _digest(text):
+                # The key makes a double click, or a form that is sent again, start one study.
+                study = client().submit(keys, idempotency_key=request.form.get("key"))
+                return redirect(url_for("study.show", study_id=study.id), 303)
+            return _editor(text, outlook=client().plan(keys))
+    except BadInput as error:
+        return _editor(text, problems=error.problems)
+    except FlipbenchError as error:
+        # An error page would lose what was typed.
+        return _editor(text, problems=[Problem("", str(error))])
+
+
+def _choices(pasted: str, problems: list[Problem]) -> str:
+    return render_template(
+        "new.html",
+        examples=[_example(name) for name in example_names()],
+        earlier=find_studies({"limit": "5"}).studies,
+        pasted=pasted,
+        problems=problems,
+    )
+
+
+def _example(name: str) -> ExampleCard:
+    """Describes an example by the question that its first comment asks."""
+    text = example_text(name)
+    question, mark, _ = text.partition("\n")[0].removeprefix("# ").partition("?")
+    with _keys_of(text) as keys:
+        target = keys.get("target")
+    runs_locally = isinstance(target, dict) and target.get("kind") in LOCAL_API_KINDS and "clients" not in keys
+    return ExampleCard(name, question + mark, runs_locally)
+
+
+def _editor(text: str, outlook: Outlook | None = None, problems: list[Problem] | None = None) -> str:
+    return render_template(
+        "editor.html", text=text, outlook=outlook, problems=problems or [], planned=_digest(text), key=str(uuid.uuid4())
+    )
+
+
+@contextlib.contextmanager
+def _keys_of(text: str) -> Iterator[dict[str, JsonValue]]:
+    """Yields a study's keys. Any BadInput raised inside the block gets the line of its place."""
+    document = read_document(text.encode(errors="replace"))
+    if not isinstance(document.data, dict):
+        message = "A study is keys and values, such as `name: my-study`. For a fio command, go back and paste it there."
+        raise BadInput("", message, 1)
+    try:
+        yield document.data
+    except BadInput as error:
+        raise document.locate(error) from None
+
+
+def _form_text(name: str) -> str:
+    """Returns a text area's content as it was typed. Browsers send each line break as two characters."""
+    return request.form.get(name, "").replace("\r\n", "\n")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

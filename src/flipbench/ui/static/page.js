@@ -1,0 +1,123 @@
+// What every page does: keeping itself up to date, filtering as you type, dialogs, and keys.
+
+import { fetchElement, patch } from "./patch.js";
+
+const TYPING_PAUSE_MS = 250;
+const RETRY_SECONDS = 5;
+const live = document.getElementById("live");
+const outage = document.getElementById("outage");
+let timer;
+let latestRequest = 0;
+
+function showLoading(loading) {
+  document.body.classList.toggle("is-loading", loading);
+}
+
+/** Fetches this page again, and patches its live part. An answer that a later request has overtaken is dropped. */
+async function refresh() {
+  clearTimeout(timer);
+  const request = ++latestRequest;
+  const wanted = await fetchElement("live", location.href).catch((error) => error);
+  if (request !== latestRequest) return;
+  showLoading(false);
+  if (wanted instanceof Error) {
+    outage.textContent = `This may be out of date. ${wanted.message}`;
+    refreshAfter(RETRY_SECONDS);
+    return;
+  }
+  outage.textContent = "";
+  patch(live, wanted);
+  fitReports();
+  refreshAfter(Number(live.dataset.refresh));
+}
+
+/** A tab that nobody is looking at asks for nothing, and catches up when it is shown. */
+function refreshAfter(seconds) {
+  if (seconds) timer = setTimeout(() => document.hidden || refresh(), seconds * 1000);
+}
+
+function applyFilters(form) {
+  const filled = [...new FormData(form)].filter(([, value]) => value);
+  const query = new URLSearchParams(filled).toString();
+  history.replaceState(null, "", query ? `?${query}` : location.pathname);
+  showLoading(true);
+  refresh();
+}
+
+/** Makes each report's frame as tall as the report, so that the page has one scroll bar. */
+function fitReports() {
+  for (const frame of document.querySelectorAll(".report iframe")) {
+    frame.onload = () => fitReport(frame);
+    if (frame.contentDocument?.readyState === "complete" && frame.contentDocument.URL !== "about:blank") fitReport(frame);
+  }
+}
+
+function fitReport(frame) {
+  const root = frame.contentDocument.documentElement;
+  const fit = () => (frame.style.height = `${Math.ceil(root.getBoundingClientRect().height)}px`);
+  new ResizeObserver(fit).observe(root);
+  frame.parentElement.classList.add("loaded");
+}
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (menu !== except) menu.open = false;
+  }
+}
+
+/** Moves among a chart's points. Only one of them is a tab stop. */
+function stepAlongChart(point, key) {
+  const points = [...point.closest("svg").querySelectorAll("a")];
+  points[points.indexOf(point) + (key === "ArrowLeft" ? -1 : 1)]?.focus();
+}
+
+for (const form of document.querySelectorAll("form[data-filters]")) {
+  let typing;
+  form.addEventListener("input", () => {
+    clearTimeout(typing);
+    typing = setTimeout(() => applyFilters(form), TYPING_PAUSE_MS);
+  });
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    applyFilters(form);
+  });
+}
+
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  closeMenus(target.closest(".menu > summary")?.parentElement);
+  const opener = target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+  target.closest("[data-closes]")?.closest("dialog").close();
+  const leavesPage = target.closest("a[href]:not([href^='#'], [download], [data-download])");
+  if (leavesPage && !(event.ctrlKey || event.metaKey || event.shiftKey)) showLoading(true);
+});
+
+document.addEventListener("submit", (event) => {
+  if (!event.defaultPrevented) showLoading(true);
+});
+
+document.addEventListener("keydown", (event) => {
+  const { target, key } = event;
+  const search = document.querySelector("input[type=search]");
+  if (key === "/" && search && !target.closest("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+  } else if (key === "Escape") {
+    target.closest(".menu")?.querySelector("summary").focus();
+    closeMenus();
+  } else if ((key === "ArrowLeft" || key === "ArrowRight") && target.matches(".chart a")) {
+    stepAlongChart(target, key);
+  }
+});
+
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden && live?.dataset.refresh) refresh();
+});
+window.addEventListener("pageshow", () => showLoading(false));
+
+if (matchMedia("(min-width: 721px)").matches) {
+  for (const details of document.querySelectorAll("[data-open-when-wide]")) details.open = true;
+}
+fitReports();
+refreshAfter(Number(live?.dataset.refresh));
