@@ -73,6 +73,7 @@ def test_only_tls_mounts_through_the_efs_helper_and_all_else_is_alike(account):
     plain, secure = (set_up(account, target | {"tls": tls}, clients) for tls in (False, True))
     plain, secure = (access.target.mount(access.facts, clients[0]) for access in (plain, secure))
     assert (plain.efs, plain.tls, plain.options["vers"]) == (None, False, "4.1")
+    assert plain.read_ahead_bytes == 15 * plain.options["rsize"]
     assert secure == plain.model_copy(update={"efs": target["file_system"], "tls": True})
 
 
