@@ -35,7 +35,7 @@ def test_short_rounds_fill_the_time_of_the_full_length_ones_unless_rounds_are_st
 def test_a_trial_is_never_shorter_than_the_wait_around_it():
     assert shortest(trial={"runtime": "auto", "pause": "2s"}).timing.runtime_seconds == 2
     assert shortest(**NAS | {"clients": {"count": 2}}).timing.runtime_seconds == 4
-    assert shortest(**NAS | FLIPPED, workloads=[{"bs": ["4k", "8k", "16k"]}]).timing.runtime_seconds == 4
+    assert shortest(**NAS | FLIPPED, workloads=[{"bs": ["4k", "8k", "16k"]}]).timing.runtime_seconds == 2
 
 
 @pytest.mark.parametrize(

@@ -35,19 +35,37 @@ class Gap(NamedTuple):
 
 def worst_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arms: list[int], tolerance: float) -> Gap:
     """Returns the gap that speaks most against the short trials. One within `tolerance` does not matter."""
-    measured = [arm for arm in arms if arm in shorts and shorts[arm].count > 1]
-    sizes = {arm: shorts[arm].mean - pilots[arm].mean for arm in measured}
-    errors = {arm: _standard_error(shorts[arm], pilots[arm]) for arm in measured}
+    measured = [arm for arm in arms if _is_measured(shorts, arm)]
     gaps = [Gap(Agreement.AGREES)]
     for arm in measured:
         count = pilots[arm].count
-        gaps.append(Gap(_judge(sizes[arm], errors[arm], count, tolerance), sizes[arm], (arm,)))
-        if arm != (first := measured[0]):
-            # Much of the noise is common to neighbours, so their ratio varies about as much as one of them.
-            size, error = sizes[arm] - sizes[first], math.sqrt((errors[arm] ** 2 + errors[first] ** 2) / 2)
+        size, error = shorts[arm].mean - pilots[arm].mean, _standard_error(shorts[arm], pilots[arm])
+        gaps.append(Gap(_judge(size, error, count, tolerance), size, (arm,)))
+        if arm != measured[0]:
+            size, error = _gap_in_change(shorts, pilots, arm, measured[0])
             agreement = max(_judge(size, error, count, tolerance), _judge_gross(size, error, count))
-            gaps.append(Gap(agreement, size, (arm, first)))
+            gaps.append(Gap(agreement, size, (arm, measured[0])))
     return max(gaps, key=lambda gap: (gap.agreement, -len(gap.arms), abs(gap.size)))
+
+
+def hidden_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arm: int, baseline: int) -> float:
+    """Returns the largest gap in a change that the pilots leave possible, or 0 if they rule out a gross one."""
+    if not (_is_measured(shorts, arm) and _is_measured(shorts, baseline)):
+        return 0
+    size, error = _gap_in_change(shorts, pilots, arm, baseline)
+    reach = abs(size) + _RULED_OUT * error
+    return reach if reach >= _GROSS else 0
+
+
+def _is_measured(shorts: dict[int, Sample], arm: int) -> bool:
+    return arm in shorts and shorts[arm].count > 1
+
+
+def _gap_in_change(shorts: dict[int, Sample], pilots: dict[int, Sample], arm: int, other: int) -> tuple[float, float]:
+    """Returns the gap and its standard error. Neighbours share much of their noise, so a ratio has about one's."""
+    size = (shorts[arm].mean - pilots[arm].mean) - (shorts[other].mean - pilots[other].mean)
+    variances = [_standard_error(shorts[each], pilots[each]) ** 2 for each in (arm, other)]
+    return size, math.sqrt(sum(variances) / 2)
 
 
 def _standard_error(short: Sample, pilots: Sample) -> float:

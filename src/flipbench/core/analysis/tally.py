@@ -10,6 +10,7 @@ import math
 from typing import Literal, Self
 
 from flipbench.core.analysis import intervals
+from flipbench.core.analysis.agreement import hidden_gap
 from flipbench.core.analysis.intervals import Estimate, Sample
 from flipbench.core.analysis.pilot import Pilot
 from flipbench.core.analysis.question import Observed, Question
@@ -160,6 +161,13 @@ class Tally(StoredModel):
         length = self.lengths.get(question.workload)
         return not (question.open and length) or length.trusted(plan, [*question.arms])
 
+    def hidden_gap(self, question: Question) -> float:
+        """Returns how far full-length trials might lie from a comparison's short ones, if that is grossly far."""
+        length = self.lengths.get(question.workload)
+        if length is None or question.baseline is None:
+            return 0
+        return hidden_gap(length.shorts, length.pilots, question.arm, question.baseline)
+
     def verdict(self, plan: Plan, question: Question) -> Verdict:
         """A failed trial may be the stall that matters, so a side that had one is never cleared by the rest."""
         if question.invalid:
@@ -213,9 +221,9 @@ class Tally(StoredModel):
     def _add_pilot(self, plan: Plan, arm: int, trial: TrialSummary, proved: bool) -> None:
         number = plan.workload_numbers[trial.workload]
         workload, length = plan.workloads[number], self.lengths[number]
-        if length.full_length:
-            return
         questions = [question for question in self.questions if question.workload == number and question.open]
+        if length.full_length or not questions:
+            return
         pilot = Pilot(trial, workload.metric, workload.cells[arm].ramp_seconds) if proved else None
         was_short = length.short is not None
         if not length.add_pilot(plan, arm, pilot, _arms_of(questions)):

@@ -48,7 +48,8 @@ def _timings(plan: Plan, workload: Workload) -> list[Timing]:
         if arm.clients > 1:
             wait += blocks.SLACK_SECONDS
         if flips:
-            wait += overhead_seconds(plan, number, TimeCase.BEST) / len(plan.workloads)
+            # Only half of its share counts: under slow noise, more rounds are worth more than longer trials.
+            wait += overhead_seconds(plan, number, TimeCase.BEST) / len(plan.workloads) / 2
         waits.append(wait)
     ramp_seconds = workload.cells[0].ramp_seconds
     worthwhile = [timing for timing in _TIMINGS if timing.runtime_seconds >= max(waits)]
