@@ -52,12 +52,17 @@ def discard(folder: Path, pools: list[Json]) -> None:
         for path in folder.glob(f"{pool['name']}.*"):
             path.unlink()
     # A journalling file system gives freed blocks out again only once the deletion is committed.
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with contextlib.suppress(OSError):
+    commit(folder)
+
+
+def commit(folder: Path) -> None:
+    """Waits until the changes to a folder are on the storage, where the system can sync a folder."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
             os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def layouts(folder: Path, pools: list[Json]) -> dict[str, Json]:

@@ -44,6 +44,7 @@ class Fio:
         timeout_seconds: float,
         after_ramp: tuple[float, Callable[[], None]] | None = None,
         log_seconds: float = 1,
+        each_step: Callable[[], None] | None = None,
     ) -> Json:
         """Runs a job inside `folder`, and leaves `NAME.fio` and `NAME.json` among the results."""
         job_file = self.results / f"{name}.fio"
@@ -66,7 +67,7 @@ class Fio:
                 # Ctrl-C is for flipbench to handle.
                 start_new_session=True,
             )
-        watch = (process, ended, timed_out, timeout_seconds, after_ramp)
+        watch = (process, ended, timed_out, timeout_seconds, after_ramp, each_step)
         threading.Thread(target=self._watch, args=watch, daemon=True).start()
         with contextlib.suppress(OSError):
             (self.work / _PID_FILE).write_text(f"{process.pid}\n{job_file}", encoding="utf-8")
@@ -94,10 +95,13 @@ class Fio:
         timed_out: threading.Event,
         timeout_seconds: float,
         after_ramp: tuple[float, Callable[[], None]] | None,
+        each_step: Callable[[], None] | None,
     ) -> None:
         began = time.monotonic()
         while not ended.wait(_WATCH_SECONDS):
             elapsed = time.monotonic() - began
+            if each_step:
+                each_step()
             if after_ramp and elapsed >= after_ramp[0]:
                 after_ramp[1]()
                 after_ramp = None

@@ -10,6 +10,7 @@ import re
 import socket
 import struct
 import sys
+import time
 from pathlib import Path
 
 _PROC = Path("/proc")
@@ -26,6 +27,19 @@ def core_ticks() -> list[tuple[int, int]]:
     lines = [line.split() for line in _read("stat").splitlines() if re.match(r"cpu\d", line)]
     cores = [[int(ticks) for ticks in line[1:9]] for line in lines]
     return [(sum(ticks) - ticks[3] - ticks[4], sum(ticks)) for ticks in cores]
+
+
+def busy_seconds() -> float | None:
+    """Returns the time that all cores have been busy, from an arbitrary start.
+
+    It is the time that was not idle, since Linux times idleness exactly and only samples the rest at each tick.
+    """
+    lines = [line.split() for line in _read("stat").splitlines() if line.startswith("cpu")]
+    now = time.monotonic()
+    if len(lines) < 2:
+        return None
+    idle, waiting, stolen = (int(lines[0][column]) for column in (4, 5, 8))
+    return now * (len(lines) - 1) - (idle + waiting + stolen) / os.sysconf("SC_CLK_TCK")
 
 
 def network_bytes() -> tuple[int, int] | None:

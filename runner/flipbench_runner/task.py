@@ -10,9 +10,10 @@ import threading
 import zlib
 from pathlib import Path
 
-from flipbench_runner import Json, RunnerError, Stopped, files, fio, machine, mounts
+from flipbench_runner import Json, RunnerError, Stopped, files, fio, machine, metadata, mounts
 from flipbench_runner.clock import Clock
 from flipbench_runner.counters import Counters
+from flipbench_runner.cpu import CpuLog
 from flipbench_runner.mounts import sharing
 
 
@@ -71,25 +72,36 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
         files.remove_fresh(folder)
         rewrites = [pool for pool in task["preparations"] if pool["name"] in trial.get("rewrites", [])]
         files.rewrite(folder, rewrites, task, runner, place)
-        due_at = trial["start_at"] or clock.now() + trial["pause_seconds"]
-        if runner.stop.wait(max(due_at - clock.now(), 0)):
-            raise Stopped
-        counters = Counters()
-        run = runner.run(
-            trial["name"],
-            trial["job"],
-            trial["seed"] + place,
-            folder,
-            timeout_seconds=trial["timeout_seconds"],
-            after_ramp=(trial["ramp_seconds"], counters.restart),
-            log_seconds=trial.get("log_seconds", 1),
-        )
-        run.update(clock_offset_seconds=clock.offset_seconds, clock_error=clock.error)
+        with metadata.new_folders(folder, trial.get("folders", {}), runner.stop):
+            run = _measure(trial, place, folder, runner)
         run.update(layouts=files.layouts(folder, rewrites))
-        _write(runner.results / f"{trial['name']}.run.json", {**run, "load": counters.load()})
+        _write(runner.results / f"{trial['name']}.run.json", run)
         files.sync(folder, trial["writes"])
         files.discard(folder, rewrites)
     report["after"] = connection.describe()
+
+
+def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio) -> Json:
+    """Waits until a trial is due, runs it, and returns its report."""
+    clock, cpu = runner.clock, CpuLog()
+    if trial["start_at"]:
+        cpu.rest(max(trial["start_at"] - clock.now(), 0), runner.stop)
+    else:
+        cpu.rest(max(trial["pause_seconds"], trial.get("least_rest_seconds", 0)), runner.stop)
+    counters = Counters()
+    run = runner.run(
+        trial["name"],
+        trial["job"],
+        trial["seed"] + place,
+        folder,
+        timeout_seconds=trial["timeout_seconds"],
+        after_ramp=(trial["ramp_seconds"], counters.restart),
+        log_seconds=trial.get("log_seconds", 1),
+        each_step=cpu.step,
+    )
+    run.update(cpu=cpu.report(clock.now() - run["ended_at"]), load=counters.load())
+    run.update(clock_offset_seconds=clock.offset_seconds, clock_error=clock.error)
+    return run
 
 
 def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) -> None:

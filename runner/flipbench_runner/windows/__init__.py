@@ -5,9 +5,25 @@ from __future__ import annotations
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts.connection import Connection, Workspace
 from flipbench_runner.windows import directory, disk, kerberos, smb
-from flipbench_runner.windows.counters import addresses, allowances, core_ticks, memory_bytes, network_bytes
+from flipbench_runner.windows.counters import (
+    addresses,
+    allowances,
+    busy_seconds,
+    core_ticks,
+    memory_bytes,
+    network_bytes,
+)
 
-__all__ = ["addresses", "allowances", "connect", "core_ticks", "disconnect_all", "memory_bytes", "network_bytes"]
+__all__ = [
+    "addresses",
+    "allowances",
+    "busy_seconds",
+    "connect",
+    "core_ticks",
+    "disconnect_all",
+    "memory_bytes",
+    "network_bytes",
+]
 _KINDS = {"directory": directory.connect, "disk": disk.connect, "smb": smb.connect}
 
 

@@ -44,6 +44,12 @@ def core_ticks() -> list[tuple[int, int]]:
     return cores
 
 
+def busy_seconds() -> float | None:
+    """Returns the time that all cores have been busy. Windows gives it in units of 100 ns."""
+    cores = core_ticks()
+    return sum(busy for busy, _ in cores) / 1e7 if cores else None
+
+
 def network_bytes() -> tuple[int, int] | None:
     """Sent and received. Each filter driver on an adapter is listed too, with the same bytes again."""
     library, table = libraries.load("iphlpapi"), c_void_p()

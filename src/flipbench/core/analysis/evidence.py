@@ -26,20 +26,32 @@ class Evidence:
     good: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
     failed: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
     histograms: dict[tuple[str, str, Operation], Counter[int]] = field(default_factory=dict)
+    # By name, each job's part of those trials and histograms.
+    jobs: dict[str, "Evidence"] = field(default_factory=dict)
 
     def add(self, block: BlockSummary) -> None:
         """Takes in a block. Histograms are merged now, which keeps memory level however many trials there are."""
         self.blocks += block.turns()
         for trial in block.trials:
             good = block.counts and block.proved and not trial.failure
-            if block.counts:
-                self._drop_short_trials_before(trial)
-                (self.good if good else self.failed)[trial.workload, trial.arm].append(trial)
-            for operation, flow in trial.operations.items():
-                if good and flow.histogram:
-                    key = (trial.workload, trial.arm, operation)
-                    self.histograms.setdefault(key, Counter()).update(flow.histogram)
-                flow.histogram = {}
+            self._add_trial(trial, block.counts, good)
+            for name, part in trial.jobs.items():
+                part.ramp_seconds = trial.ramp_seconds
+                self.jobs.setdefault(name, Evidence())._add_trial(part, block.counts, good)
+
+    def of_job(self, name: str | None) -> "Evidence":
+        """Returns the trials and histograms of one named job, or for None those of whole workloads."""
+        return self if name is None else self.jobs.get(name, Evidence())
+
+    def _add_trial(self, trial: TrialSummary, counts: bool, good: bool) -> None:
+        if counts:
+            self._drop_short_trials_before(trial)
+            (self.good if good else self.failed)[trial.workload, trial.arm].append(trial)
+        for operation, flow in trial.operations.items():
+            if good and flow.histogram:
+                key = (trial.workload, trial.arm, operation)
+                self.histograms.setdefault(key, Counter()).update(flow.histogram)
+            flow.histogram = {}
 
     def _drop_short_trials_before(self, trial: TrialSummary) -> None:
         """A full-length trial that follows short ones means that those were found to mislead."""

@@ -4,11 +4,12 @@ from collections import Counter
 from statistics import fmean
 
 from flipbench.core.analysis import intervals
+from flipbench.core.analysis.cpu import cpu_figures
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.intervals import Sample
 from flipbench.core.formats.flows import Operation, percentiles_us
 from flipbench.core.formats.metrics import METRICS, Metric, operation_of
-from flipbench.core.formats.results import Figures, Measurement
+from flipbench.core.formats.results import Figures, JobMeasurement, Measurement
 from flipbench.core.formats.trials import TrialSummary
 
 
@@ -26,6 +27,7 @@ def measure(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Meas
     sample = sample_of(good, metric)
     found = intervals.estimate(sample, intervals.STUDY_ALPHA)
     findings = [finding for trial in (*failed, *good) for finding in (trial.failure, *trial.findings) if finding]
+    job_names = dict.fromkeys(name for trial in good for name in trial.jobs)
     return Measurement(
         workload=workload,
         arm=arm,
@@ -38,8 +40,22 @@ def measure(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Meas
         write=_figures(evidence, workload, arm, "write"),
         trim=_figures(evidence, workload, arm, "trim"),
         sync=_figures(evidence, workload, arm, "sync"),
+        metadata=_figures(evidence, workload, arm, "metadata"),
+        cpu=cpu_figures(good),
+        jobs=[_measure_job(evidence, workload, arm, metric, name) for name in job_names],
         findings=[*{finding.code: finding for finding in reversed(findings)}.values()],
     )
+
+
+def _measure_job(evidence: Evidence, workload: str, arm: str, workload_metric: Metric, name: str) -> JobMeasurement:
+    """Returns a job's own figures. It is followed on its first bound's metric, or else on one that it has."""
+    own = evidence.of_job(name)
+    bounds = evidence.plan.workloads[evidence.plan.workload_numbers[workload]].bounds if evidence.plan else []
+    candidates: list[Metric] = [*(bound.metric for bound in bounds if bound.job == name), workload_metric, "latency"]
+    trials = own.good[workload, arm]
+    metric = next((each for each in candidates if sample_of(trials, each).count), workload_metric)
+    found = measure(own, workload, arm, metric)
+    return JobMeasurement(name=name, **{key: value for key, value in found if key in JobMeasurement.model_fields})
 
 
 def describe_changes(arm: list[TrialSummary], baseline: list[TrialSummary]) -> dict[Metric, float]:
@@ -50,7 +66,8 @@ def describe_changes(arm: list[TrialSummary], baseline: list[TrialSummary]) -> d
     return {
         metric: intervals.Estimate(own.mean - other.mean, None).ratio - 1
         for metric, (own, other) in samples.items()
-        if own.count and other.count
+        # A change in `cpu` from only those trials that were quiet enough could be any change at all.
+        if own.count and other.count and (metric != "cpu" or (own.count, other.count) == (len(arm), len(baseline)))
     }
 
 

@@ -1,11 +1,12 @@
 """One thing that a study asks, and what its rounds have shown so far."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.carry_over import CarryOver
+from flipbench.core.analysis.cpu import WITHHELD
 from flipbench.core.analysis.intervals import Estimate, OrderTerm, Sample
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import LAST_BIN_US
@@ -28,6 +29,8 @@ class Observed:
     # Its place in its round, and the arm of the trial before it.
     place: int = 0
     arm_before: int | None = None
+    # Of the named jobs that have bounds.
+    job_readings: dict[str, dict[Metric, Reading]] = field(default_factory=dict)
 
 
 class Carried(NamedTuple):
@@ -47,6 +50,8 @@ class Question:
     metric: Metric
     baseline: int | None = None
     bound: int | None = None
+    # The named job that a bound is on.
+    job: str | None = None
     sample: Sample = field(default_factory=Sample)
     # The baseline's own readings, where `unpaired`.
     baseline_sample: Sample | None = None
@@ -79,6 +84,8 @@ class Question:
 
     def add_round(self, trials: list[Observed], expected: int, round_number: int) -> None:
         """Counts a round's trials, the arm's first, if all that were expected are there and usable."""
+        if self.job:
+            trials = [replace(trial, readings=trial.job_readings.get(self.job, {})) for trial in trials]
         usable = [self._screen(trial) for trial in trials]
         if len(trials) < expected or not all(usable):
             return
@@ -136,6 +143,8 @@ class Question:
         failure = trial.failure
         if not failure and self.metric not in trial.readings:
             failure = new_finding("no-io", f"fio reported no {self.metric} for a trial.")
+            if self.metric == "cpu":
+                failure = new_finding("cpu-unclear", WITHHELD)
         if failure:
             self.note(failure)
             failures = self.failures[trial.arm] = self.failures.get(trial.arm, 0) + 1

@@ -23,6 +23,9 @@ def describe_comparisons(comparisons: list[Comparison], evidence: Evidence) -> N
             continue
         arm, baseline = _compared_trials(comparison, by_round)
         comparison.changes = describe_changes(arm, baseline) | {comparison.metric: comparison.change}
+        for name in dict.fromkeys(name for trial in arm for name in trial.jobs):
+            sides = ([trial.jobs[name] for trial in side if name in trial.jobs] for side in (arm, baseline))
+            comparison.job_changes[name] = describe_changes(*sides)
         comparison.seconds_watched = round(min(_measured_seconds(arm), _measured_seconds(baseline)), 3)
         sample = sample_of(baseline, comparison.metric)
         if sample.count:

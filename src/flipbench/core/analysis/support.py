@@ -4,6 +4,7 @@ A latency means little at less load than was offered. A percentile of a trial wi
 slowest few, which are usually quicker than the true tail.
 """
 
+from flipbench.core.analysis.cpu import withheld_finding
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Operation, merge_histograms, percentiles_us
@@ -17,17 +18,31 @@ def check_support(result: Result, plan: Plan, evidence: Evidence) -> None:
     """Call it once the measurements have their findings."""
     for measurement in result.measurements:
         bounds = plan.workloads[plan.workload_numbers[measurement.workload]].bounds
-        metrics = dict.fromkeys([measurement.metric, *(bound.metric for bound in bounds)])
-        shortages = {metric: _shortage(evidence, measurement.workload, measurement.arm, metric) for metric in metrics}
-        measurement.findings += [finding for finding in shortages.values() if finding]
-        by_text = {(bound.metric, bound.text): bound for bound in bounds}
+        cell = (measurement.workload, measurement.arm)
+        judged = dict.fromkeys([(None, measurement.metric), *((bound.job, bound.metric) for bound in bounds)])
+        shortages = {(job, metric): _shortage(evidence.of_job(job), *cell, metric) for job, metric in judged}
+        for (job, _), finding in shortages.items():
+            if finding:
+                measurement.findings.append(finding.reworded(f"Job '{job}': {finding.message}") if job else finding)
+        if (None, "cpu") in judged:
+            _explain_withheld_cpu(measurement.findings, evidence, measurement.workload, [measurement.arm])
+        by_text = {(bound.job, bound.metric, bound.text): bound for bound in bounds}
         for expectation in measurement.expectations:
-            if bound := by_text.get((expectation.metric, expectation.bound)):
-                if shortages[bound.metric]:
-                    _check_against_all_trials(expectation, bound, measurement, evidence)
+            if bound := by_text.get((expectation.job, expectation.metric, expectation.bound)):
+                if shortages[bound.job, bound.metric]:
+                    _check_against_all_trials(expectation, bound, measurement, evidence.of_job(bound.job))
                 _check_rate(expectation, bound, measurement)
     for comparison in result.comparisons:
         _check_comparison(comparison, evidence, plan.margin)
+        if comparison.metric == "cpu":
+            arms = [comparison.arm, comparison.baseline]
+            _explain_withheld_cpu(comparison.findings, evidence, comparison.workload, arms)
+
+
+def _explain_withheld_cpu(findings: list[Finding], evidence: Evidence, workload: str, arms: list[str]) -> None:
+    """Puts a finding with the figures in place of the tally's, which has none."""
+    if finding := withheld_finding([trial for arm in arms for trial in evidence.good.get((workload, arm), [])]):
+        findings[:] = [*(known for known in findings if known.code != finding.code), finding]
 
 
 def _check_rate(expectation: Expectation, bound: Bound, measurement: Measurement) -> None:
@@ -96,4 +111,4 @@ def _pooled(evidence: Evidence, workload: str, arm: str, metric: Metric) -> floa
 
 def _operations(metric: Metric) -> tuple[Operation, ...]:
     operation = operation_of(metric)
-    return (operation,) if operation else DIRECTIONS
+    return (operation,) if operation else (*DIRECTIONS, "metadata")

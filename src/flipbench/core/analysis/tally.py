@@ -52,7 +52,9 @@ class Tally(StoredModel):
                     else:
                         question.start_pairing(plan.method)
                     questions.append(question)
-                questions += (Question("bound", w, a, b.metric, bound=n) for n, b in enumerate(workload.bounds))
+                questions += (
+                    Question("bound", w, a, b.metric, bound=n, job=b.job) for n, b in enumerate(workload.bounds)
+                )
             if len(plan.arms) == 1:
                 questions.append(Question("level", w, 0, workload.metric))
         planned_alpha = intervals.STUDY_ALPHA * (1 - plan.method.reserved_share)
@@ -77,8 +79,10 @@ class Tally(StoredModel):
                 self.phase, self.round = block.phase, block.round
             for trial in block.trials:
                 workload, failure = plan.workload_numbers[trial.workload], _failure(block, trial)
+                bounded = {bound.job for bound in plan.workloads[workload].bounds}
+                of_jobs = {name: part.readings for name, part in trial.jobs.items() if name in bounded}
                 self.observed.append(
-                    Observed(workload, arm, trial.readings, failure, len(self.observed), self.last_arm)
+                    Observed(workload, arm, trial.readings, failure, len(self.observed), self.last_arm, of_jobs)
                 )
                 self.last_arm = arm
         if block.trials and not block.abandoned:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from itertools import zip_longest
 
+from flipbench.core.analysis.cpu import client_load, cpu_reading, total_load
 from flipbench.core.analysis.placement import total_layout
 from flipbench.core.fio.outcome import FioOutcome, read_outcome
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, concurrent
 from flipbench.core.formats.tasks import TrialReport
-from flipbench.core.formats.trials import TrialSummary, readings_of
+from flipbench.core.formats.trials import TrialSummary, metadata_readings, readings_of
 
 # Clients that ran together for less of the trial than this are noted; for less than half, their sum is void.
 _GOOD_OVERLAP = 0.95
@@ -29,39 +30,49 @@ def summarize_trial(
     for report, output in runs:
         reports.append(report)
         outcomes.append(_outcome(report, output, jobs, runtime_seconds))
-    flows = {
-        direction: concurrent(parts)
-        for direction in DIRECTIONS
-        if (parts := [outcome.flows[direction] for outcome in outcomes if direction in outcome.flows])
-    }
-    syncs = [outcome.sync for outcome in outcomes if outcome.sync]
-    sync = concurrent(syncs) if syncs else None
-    seconds = max((flow.seconds for flow in flows.values()), default=0)
+    seconds = max(outcome.seconds for outcome in outcomes)
     ended_at = max(report.ended_at for report in reports)
-    depths = {depth for outcome in outcomes for depth in outcome.depth_shares}
-    trial = TrialSummary(
-        name=name,
-        workload=workload,
-        arm=arm,
-        started_at=ended_at - seconds if seconds else min(report.started_at for report in reports),
-        ended_at=ended_at,
-        flows=flows,
-        sync=sync,
-        readings=readings_of(flows, sync),
-        failure=next((outcome.failure for outcome in outcomes if outcome.failure), None),
-        findings=next((outcome.findings for outcome in outcomes if outcome.findings), []),
-        depth_shares={d: sum(o.depth_shares.get(d, 0) for o in outcomes) / len(reports) for d in sorted(depths)},
-        bytes_per_second=[*map(sum, zip_longest(*(r.bytes_per_second for r in reports), fillvalue=0.0))],
-        job_cpu_share=max((o.job_cpu_share for o in outcomes if o.job_cpu_share is not None), default=None),
-        loads=[report.load for report in reports],
-        layout=total_layout(reports[0].layouts.values()),
-    )
-    skew = max(r.started_at for r in reports) - min(r.started_at for r in reports)
+    started_at = ended_at - seconds if seconds else min(report.started_at for report in reports)
+    blank = TrialSummary(name=name, workload=workload, arm=arm, started_at=started_at, ended_at=ended_at)
+    trial = _with_figures(blank, outcomes)
+    for job in dict.fromkeys(job for outcome in outcomes for job in outcome.jobs):
+        trial.jobs[job] = _with_figures(blank, [outcome.jobs[job] for outcome in outcomes if job in outcome.jobs])
+    trial.failure = next((outcome.failure for outcome in outcomes if outcome.failure), None)
+    trial.findings = next((outcome.findings for outcome in outcomes if outcome.findings), [])
+    for depth in sorted({depth for outcome in outcomes for depth in outcome.depth_shares}):
+        trial.depth_shares[depth] = sum(outcome.depth_shares.get(depth, 0) for outcome in outcomes) / len(outcomes)
+    trial.bytes_per_second = [*map(sum, zip_longest(*(r.bytes_per_second for r in reports), fillvalue=0.0))]
+    trial.job_cpu_share = max((o.job_cpu_share for o in outcomes if o.job_cpu_share is not None), default=None)
+    trial.loads = [report.load for report in reports]
+    trial.layout = total_layout(reports[0].layouts.values())
+    clients = list(zip(reports, outcomes, strict=True))
+    trial.cpu = total_load([client_load(report, outcome.cpu_cores, outcome.seconds) for report, outcome in clients])
+    if reading := cpu_reading(trial):
+        trial.readings["cpu"] = reading
+    starts = [report.started_at for report in reports]
+    if trial.metadata:
+        # fio first looks up every file, which can take longer than the trial, and not equally long on each client.
+        starts = [report.ended_at - outcome.seconds for report, outcome in clients]
+    skew = max(starts) - min(starts)
     if seconds and (overlap := max(1 - skew / seconds, 0)) < _GOOD_OVERLAP:
         finding = _skewed(skew, overlap)
         trial.findings.append(finding)
         trial.failure = trial.failure or (finding if overlap < _MIN_OVERLAP else None)
     _note_clocks(trial, reports)
+    return trial
+
+
+def _with_figures(blank: TrialSummary, outcomes: list[FioOutcome]) -> TrialSummary:
+    """Returns a copy of `blank` with the flows of all the clients, and the readings that they give."""
+    trial = blank.model_copy(deep=True)
+    for direction in DIRECTIONS:
+        if parts := [outcome.flows[direction] for outcome in outcomes if direction in outcome.flows]:
+            trial.flows[direction] = concurrent(parts)
+    if syncs := [outcome.sync for outcome in outcomes if outcome.sync]:
+        trial.sync = concurrent(syncs)
+    if metadata := [outcome.metadata for outcome in outcomes if outcome.metadata]:
+        trial.metadata = concurrent(metadata)
+    trial.readings = metadata_readings(trial.metadata) if trial.metadata else readings_of(trial.flows, trial.sync)
     return trial
 
 

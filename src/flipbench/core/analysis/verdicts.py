@@ -24,6 +24,7 @@ def expectation(plan: Plan, tally: Tally, question: Question, bound: int) -> Exp
     return Expectation(
         metric=question.metric,
         bound=plan.workloads[question.workload].bounds[bound].text,
+        job=question.job,
         value=found.ratio if found else None,
         interval=found.ratios if found else None,
         verdict=tally.expectation(plan, question),

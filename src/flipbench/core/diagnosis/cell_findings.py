@@ -31,6 +31,8 @@ def in_memory(filesystem: object) -> Finding | None:
 
 
 def in_client_cache(cell: Cell, memory_bytes: float) -> Finding | None:
+    if cell.metadata_operation:
+        return None
     unsynced = (
         job for job in cell.jobs if read_share(job) or all(job.get(k) in (None, 0, "0", "none") for k in _SYNCING)
     )
@@ -43,7 +45,7 @@ def in_client_cache(cell: Cell, memory_bytes: float) -> Finding | None:
 
 def in_server_cache(cell: Cell, setup: ArmSetup, hit_percent: float | None = None) -> Finding | None:
     cache = setup.storage.cache if setup.storage else None
-    if cache is None or not any(map(read_share, cell.jobs)):
+    if cache is None or cell.metadata_operation or not any(map(read_share, cell.jobs)):
         return None
     size = working_set_bytes(cell) * setup.clients
     hits = "" if hit_percent is None else f" {hit_percent:.0f}% of reads were cache hits."

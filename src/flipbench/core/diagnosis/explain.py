@@ -7,8 +7,10 @@ from flipbench.core.diagnosis import cell_findings
 from flipbench.core.diagnosis.arm_setup import ArmSetup, setup_of
 from flipbench.core.diagnosis.client_gauges import client_gauges
 from flipbench.core.diagnosis.counters import counter_views
+from flipbench.core.diagnosis.jobs import slow_job
 from flipbench.core.diagnosis.limits import CLIENT_LIMITS, LIMITS, Observation, name_limit, remedy_for
 from flipbench.core.diagnosis.load import in_flight, is_direct, measured_load
+from flipbench.core.diagnosis.metadata import metadata_findings
 from flipbench.core.diagnosis.processor import processor_use
 from flipbench.core.diagnosis.scaling import Scaling, scaling_of
 from flipbench.core.diagnosis.server import Attribution, agrees
@@ -49,7 +51,7 @@ def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int,
     explained: dict[CellKey, _Explained] = {}
     for number, arm in enumerate(plan.arms):
         own = {n: m for n, workload in enumerate(plan.workloads) if (m := measured.get((workload.name, arm.name)))}
-        loads = {n: measured_load(measurement) for n, measurement in own.items()}
+        loads = {n: measured_load(measurement, plan.workloads[n].cells[number]) for n, measurement in own.items()}
         scaling = scaling_of(plan, number, loads)
         explainer = _Explainer(plan, evidence, setup_of(plan, evidence.inventory, arm), reports.get(arm.name))
         for n, measurement in own.items():
@@ -93,7 +95,7 @@ class _Explainer:
     """For one arm's cells."""
 
     def __init__(self, plan: Plan, evidence: Evidence, setup: ArmSetup, report: ClientReport | None) -> None:
-        self._plan, self._good, self._site = plan, evidence.good, setup
+        self._plan, self._evidence, self._site = plan, evidence, setup
         facts = report.machine | report.after if report else {}
         memory, connections = facts.get("memory_bytes"), facts.get("nfs.nconnect", facts.get("smb.connections"))
         self._memory_bytes = memory if isinstance(memory, int) else 0
@@ -107,7 +109,7 @@ class _Explainer:
         """Returns a measurement's limit and findings. `view` is CloudWatch's, and `counted` the volume's own."""
         plan, setup = self._plan, self._site
         cell = plan.cell(measurement.workload, measurement.arm)
-        trials = self._good[measurement.workload, measurement.arm]
+        trials = self._evidence.good[measurement.workload, measurement.arm]
         stored = load if is_direct(cell) else None
         counters = [one for trial in trials for one in trial.loads]
         target = setup.target_gauges(stored, replace(view, values=view.values | counted.values))
@@ -117,6 +119,8 @@ class _Explainer:
         share = cell_findings.offered_share(cell, setup.clients, load)
         slow = None if share is None else cell_findings.slow_rate(share, trials, load)
         complete = setup.storage is not None and setup.storage.knows_every_limit(target, view)
+        # No storage publishes its limits on metadata.
+        complete = complete and not cell.metadata_operation
         unknown_client = "The client's own limits are not known." if complete and not setup.client else ""
         if processor.finding:
             unknown_client = processor.finding.message
@@ -147,7 +151,8 @@ class _Explainer:
             cell_findings.bursting(gauges),
             crowded,
             cell_findings.shallow_depth(cell, setup, trials),
-            slow,
+            slow or slow_job(cell, setup.clients, measurement, self._evidence),
+            *metadata_findings(cell, setup.system, self._evidence, measurement.workload, measurement.arm),
             *Steadiness(trials, measurement.metric, plan.margin, len(plan.workloads) * len(plan.arms)).findings(),
             view.finding,
         ]
@@ -158,7 +163,8 @@ class _Explainer:
 
 
 def _latency_us(measurement: Measurement) -> float | None:
-    sides = [(f.iops, f.latency_mean_us) for f in (measurement.read, measurement.write) if f and f.latency_mean_us]
+    figures = (measurement.read, measurement.write, measurement.metadata)
+    sides = [(f.iops, f.latency_mean_us) for f in figures if f and f.latency_mean_us]
     return sum(iops * latency for iops, latency in sides) / sum(iops for iops, _ in sides) if sides else None
 
 

@@ -69,12 +69,13 @@ def name_limit(seen: Observation) -> Limit:
 
 def _by_latency(seen: Observation) -> Limit:
     """In flight ÷ latency is the rate of any load at all, so it explains one only when no limit is near."""
-    if not seen.latency_us or seen.load.iops * seen.latency_us / 1e6 < _WAITING * seen.in_flight:
+    if not seen.latency_us or seen.load.operations * seen.latency_us / 1e6 < _WAITING * seen.in_flight:
         return Limit(
             name="unknown", evidence=f"No known limit was reached, at {_throughput(seen.load)}. {seen.lacking}".strip()
         )
     rate = units.format_number(seen.in_flight / seen.latency_us * 1e6)
-    quotient = f"{seen.in_flight:,} in flight ÷ {units.format_latency(seen.latency_us)} is {rate} IOPS."
+    unit = "IOPS" if seen.load.iops else "operations a second"
+    quotient = f"{seen.in_flight:,} in flight ÷ {units.format_latency(seen.latency_us)} is {rate} {unit}."
     near = [gauge for gauge in seen.gauges if gauge.near]
     if seen.scaling.outgrown_by:
         return Limit(
@@ -96,4 +97,6 @@ def _nearness(gauge: Gauge) -> str:
 
 
 def _throughput(load: Load) -> str:
+    if load.operations > load.iops:
+        return f"{units.format_number(load.operations)} operations a second"
     return f"{units.format_number(load.iops)} IOPS, {units.format_bytes(round(load.bytes))}/s"

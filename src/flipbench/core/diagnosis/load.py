@@ -3,15 +3,19 @@
 from flipbench.core import units
 from flipbench.core.fio.options import SYNC_ENGINES, block_sizes, read_share
 from flipbench.core.formats.flows import Direction
-from flipbench.core.formats.results import Measurement
+from flipbench.core.formats.results import JobMeasurement, Measurement
 from flipbench.core.models import Options
+from flipbench.core.planning.metadata import file_counts
 from flipbench.core.planning.plan import Cell
 from flipbench.core.plugins.load import Load
 
 _PACING = ("rate", "rate_iops", "thinktime", "latency_target")
 
 
-def measured_load(measurement: Measurement) -> Load:
+def measured_load(measurement: Measurement | JobMeasurement, cell: Cell) -> Load:
+    """Returns the load that a cell, or one of its jobs, put on its storage."""
+    if measurement.metadata:
+        return _metadata_load(cell, measurement.metadata.iops)
     read, write = measurement.read, measurement.write
     return Load(
         read.iops if read else 0,
@@ -23,6 +27,8 @@ def measured_load(measurement: Measurement) -> Load:
 
 def load_at_latency(cell: Cell, clients: int, latency_seconds: float, bytes_per_second_each: float) -> Load:
     """For a plan: the load if each I/O takes that latency plus its transfer, within the rates offered."""
+    if cell.metadata_operation:
+        return _metadata_load(cell, cell.job_count * clients / latency_seconds)
     figures = [0.0] * 4
     for job in cell.jobs:
         sizes = block_sizes(job)
@@ -34,6 +40,16 @@ def load_at_latency(cell: Cell, clients: int, latency_seconds: float, bytes_per_
             figures[side] += own
             figures[side + 2] += own * block_bytes
     return Load(*figures)
+
+
+def handling_load(cell: Cell, clients: int) -> Load:
+    """Returns all that one trial of metadata does but its timed stats: each file is created, looked up and deleted."""
+    files = sum(file_counts(cell)) * clients
+    return Load(metadata_reads=files, metadata_writes=2 * files)
+
+
+def _metadata_load(cell: Cell, per_second: float) -> Load:
+    return Load(metadata_reads=per_second) if cell.metadata_operation == "stat" else Load(metadata_writes=per_second)
 
 
 def in_flight(cell: Cell) -> int:

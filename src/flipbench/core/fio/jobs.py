@@ -5,7 +5,9 @@ File names are ours and relative: fio runs inside the study's folder, so no user
 """
 
 from collections.abc import Iterable
+from urllib.parse import quote
 
+from flipbench.core.fio.metadata import metadata_operation
 from flipbench.core.fio.options import SYNC_ENGINES
 from flipbench.core.fio.pacing import with_detuned_rates, with_whole_rates
 from flipbench.core.models import Options
@@ -25,9 +27,10 @@ RAMP = "ramp"
 def render(jobs: Iterable[Options], ramps: Iterable[Options] = ()) -> str:
     """A job file, with the options that all jobs share under `[global]`. The jobs wait for any `ramps` to end."""
     jobs, ramps = (map(_with_whole_latency, with_whole_rates(with_detuned_rates(each))) for each in (jobs, ramps))
-    sections = {f"{RAMP}{number}": ALWAYS | job for number, job in enumerate(ramps)}
+    sections = {f"{RAMP}{number}": ALWAYS | _described(job) for number, job in enumerate(ramps)}
     wait: Options = {"stonewall": 1} if sections else {}
-    sections |= {f"job{number}": ALWAYS | job | ({} if number else wait) for number, job in enumerate(jobs)}
+    for number, job in enumerate(jobs):
+        sections[f"job{number}"] = ALWAYS | _described(job) | ({} if number else wait)
     shared = {k: v for k, v in sections["job0"].items() if all(other.get(k) == v for other in sections.values())}
     lines = ["[global]", *(f"{key}={value}" for key, value in shared.items())]
     for name, section in sections.items():
@@ -35,8 +38,16 @@ def render(jobs: Iterable[Options], ramps: Iterable[Options] = ()) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _described(job: Options) -> Options:
+    """Returns a job with any name as its `description`, which fio gives back. It is escaped, being a user's text."""
+    options = dict(job)
+    if "name" in options:
+        options["description"] = quote(str(options.pop("name")), safe="")
+    return options
+
+
 def _with_whole_latency(job: Options) -> Options:
     """Returns a job whose percentiles include the time to submit, which for buffered libaio is all of the latency."""
-    if job.get("ioengine", "psync") in SYNC_ENGINES:
+    if job.get("ioengine", "psync") in SYNC_ENGINES or metadata_operation(job):
         return job
     return job | {"lat_percentiles": 1, "clat_percentiles": 0}

@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from flipbench.core import units
 from flipbench.core.errors import suggest
+from flipbench.core.fio.metadata import METADATA_ENGINES
 from flipbench.core.models import Options, OptionValue
 
 _Parser = Callable[[object], OptionValue]
@@ -144,7 +145,7 @@ ALLOWED: dict[str, _Parser] = {
     "openfiles": _count(1, 100_000),
     "file_service_type": _form(r"(random|roundrobin|sequential)(:[1-9]\d{0,8})?", "sequential"),
     "numjobs": _count(1, 1024),
-    "ioengine": _word(*ENGINES),
+    "ioengine": _word(*ENGINES, *METADATA_ENGINES),
     "iodepth": _count(1, 65536),
     "iodepth_low": _count(1, 65536),
     "iodepth_batch_submit": _count(0, 65536),

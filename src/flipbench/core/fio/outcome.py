@@ -6,8 +6,10 @@ import os
 import re
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import unquote
 
 from flipbench.core.fio.jobs import RAMP
+from flipbench.core.fio.metadata import metadata_flow, metadata_operation
 from flipbench.core.fio.options import draws_block_sizes
 from flipbench.core.fio.pacing import longest_gap_seconds, offered_iops
 from flipbench.core.fio.syncs import sync_count, writes_and_syncs
@@ -22,7 +24,7 @@ _DOCUMENT_START = re.compile(r'\{\s*"fio version"')
 _STARVED_SHARE, _STARVED_DEVIATIONS = 0.8, 5
 # Jobs of one kind can be given rates that differ by this factor.
 _ONE_KIND = 1.3
-_OWN_TO_A_JOB = ("name", "filename", "filename_format", "offset", "stonewall", "rate", "rate_iops")
+_OWN_TO_A_JOB = ("name", "description", "filename", "filename_format", "offset", "stonewall", "rate", "rate_iops")
 
 
 @dataclass
@@ -32,9 +34,13 @@ class FioJob:
     output: Any
     options: dict[str, str]
     flows: dict[Direction, Flow]
+    # Of create, stat or delete. Such a job has no other flows.
+    metadata: Flow | None = None
 
     @property
     def seconds(self) -> float:
+        if self.metadata:
+            return self.metadata.seconds
         return max((flow.seconds for flow in self.flows.values()), default=0)
 
     @property
@@ -51,6 +57,16 @@ class FioOutcome:
     # The share of I/Os issued at each depth ("1", "2", "4", ... ">=64"), averaged over the jobs.
     depth_shares: dict[str, float] = field(default_factory=dict)
     job_cpu_share: float | None = None
+    metadata: Flow | None = None
+    # The mean number of cores that all the jobs' threads kept busy.
+    cpu_cores: float = 0
+    # The part of each named job: only its flows, syncs and metadata.
+    jobs: dict[str, "FioOutcome"] = field(default_factory=dict)
+
+    @property
+    def seconds(self) -> float:
+        flows = [self.metadata] if self.metadata else self.flows.values()
+        return max((flow.seconds for flow in flows), default=0)
 
 
 def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_seconds: float | None) -> FioOutcome:
@@ -70,9 +86,16 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
             raise
         return FioOutcome(failure=new_finding("io-error", f"fio gave no results (exit code {exit_code}). {said}"))
     shared = document.get("global options", {})
-    per_job = [FioJob(job, shared | job.get("job options", {}), _flows(job)) for job in reported]
-    outcome = FioOutcome(failure=_failure(per_job, exit_code, said, jobs, runtime_seconds))
-    outcome.flows, outcome.sync = total_of(per_job, document.get("fio version", ""))
+    per_job = [_job(job, shared | job.get("job options", {})) for job in reported]
+    version = document.get("fio version", "")
+    outcome = _summed(per_job, version)
+    outcome.failure = _failure(per_job, exit_code, said, jobs, runtime_seconds)
+    for name in dict.fromkeys(job.options["description"] for job in per_job if "description" in job.options):
+        alike = [job for job in per_job if job.options.get("description") == name]
+        outcome.jobs[unquote(name)] = _summed(alike, version)
+    if outcome.seconds:
+        cpu_seconds = sum((job.output["usr_cpu"] + job.output["sys_cpu"]) / 100 * job.seconds for job in per_job)
+        outcome.cpu_cores = cpu_seconds / outcome.seconds
     if starved := _starved_job(per_job):
         outcome.findings.append(starved)
     outcome.job_cpu_share = max(((job["usr_cpu"] + job["sys_cpu"]) / 100 for job in reported), default=None)
@@ -82,6 +105,18 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
                 share = percent / 100 / len(reported)
                 outcome.depth_shares[depth] = outcome.depth_shares.get(depth, 0) + share
     return outcome
+
+
+def _job(output: Any, options: dict[str, str]) -> FioJob:
+    if metadata_operation(options):
+        return FioJob(output, options, {}, metadata_flow(output))
+    return FioJob(output, options, _flows(output))
+
+
+def _summed(jobs: list[FioJob], fio_version: str) -> FioOutcome:
+    flows, sync = total_of(jobs, fio_version)
+    metadata = [job.metadata for job in jobs if job.metadata]
+    return FioOutcome(flows=flows, sync=sync, metadata=concurrent(metadata) if metadata else None)
 
 
 def _flows(job: Any) -> dict[Direction, Flow]:
@@ -152,9 +187,9 @@ def _failure(
         return new_finding("io-error", f"fio stopped with error {error}, {os.strerror(error)}. {said}".strip())
     if exit_code == 128 or exit_code < 0:
         return new_finding("interrupted", "fio was stopped by a signal.")
-    if not any(job.flows for job in reported) and not exit_code:
+    if not any(job.seconds for job in reported) and not exit_code:
         return new_finding("no-io", "No I/O finished during the trial.")
-    working = sum(1 for job in reported if job.flows or job.longest_gap_seconds > (runtime_seconds or math.inf))
+    working = sum(1 for job in reported if job.seconds or job.longest_gap_seconds > (runtime_seconds or math.inf))
     if 0 < working < jobs:
         return new_finding("lost-job", f"Only {working} of {jobs} jobs did any I/O. {said}".strip())
     if exit_code:

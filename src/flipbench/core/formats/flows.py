@@ -8,8 +8,8 @@ from flipbench.core.models import StoredModel
 
 Direction = Literal["read", "write", "trim"]
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
-Operation = Literal[Direction, "sync"]
-OPERATIONS: tuple[Operation, ...] = (*DIRECTIONS, "sync")
+Operation = Literal[Direction, "sync", "metadata"]
+OPERATIONS: tuple[Operation, ...] = (*DIRECTIONS, "sync", "metadata")
 Histogram = dict[int, int]
 PERCENTILES = ("50", "90", "95", "99", "99.9", "99.99")
 # fio's bins are a 64th of a power of two wide, and the last one takes all from about 17.1 s up.

@@ -14,6 +14,8 @@ Metric = Literal[
     "write.p50", "write.p90", "write.p95", "write.p99", "write.p99.9", "write.p99.99",
     "sync.iops", "sync.latency",
     "sync.p50", "sync.p90", "sync.p95", "sync.p99", "sync.p99.9", "sync.p99.99",
+    # Creates, stats or deletes a second; and the client's CPU time for each I/O.
+    "ops", "cpu",
 ]  # fmt: skip
 METRICS: tuple[Metric, ...] = get_args(Metric)
 _OPERATIONS: tuple[Operation, ...] = ("read", "write", "sync")
@@ -49,7 +51,7 @@ def is_latency(metric: Metric) -> bool:
 
 
 def higher_is_better(metric: Metric) -> bool:
-    return base_of(metric) in ("iops", "bandwidth")
+    return base_of(metric) in ("iops", "ops", "bandwidth")
 
 
 def default_metric(block_bytes: float) -> Metric:
@@ -71,6 +73,8 @@ def format_metric(metric: Metric, value: float) -> str:
     """Returns a value with its unit. Values are I/Os a second, bytes a second, or microseconds."""
     if base_of(metric) == "iops":
         return f"{units.format_number(value)} IOPS"
+    if metric == "ops":
+        return f"{units.format_number(value)} ops/s"
     if base_of(metric) == "bandwidth":
         return f"{units.format_bytes(value)}/s"
     return units.format_latency(value)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from flipbench.core.formats.cpu import CpuFigures
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.models import Options, StoredModel, Value
@@ -25,6 +26,8 @@ class Comparison(StoredModel):
     rounds_to_decide: int | None = None
     # The change in every metric. These describe; only `metric` has a verdict.
     changes: dict[Metric, float] = {}
+    # The same for each named job by itself.
+    job_changes: dict[str, dict[Metric, float]] = {}
     # The metric on each side, in the rounds that were compared. A measurement may have further rounds.
     baseline_value: float | None = None
     value: float | None = None
@@ -59,6 +62,8 @@ class Expectation(StoredModel):
     verdict: Literal["met", "missed", "undecided"]
     # Why the verdict is not the one that the interval alone would give.
     reason: str | None = None
+    # The named job that the bound is on, if it is not on the whole workload.
+    job: str | None = None
 
 
 class Limit(StoredModel):
@@ -77,6 +82,19 @@ class ServerFigure(StoredModel):
     interval: Interval | None = None
 
 
+class JobMeasurement(StoredModel):
+    """One named job by itself. Its `metric` is that of its first bound, or else the workload's."""
+
+    name: str
+    metric: Metric
+    value: float | None = None
+    interval: Interval | None = None
+    read: Figures | None = None
+    write: Figures | None = None
+    sync: Figures | None = None
+    metadata: Figures | None = None
+
+
 class Measurement(StoredModel):
     workload: str
     arm: str
@@ -90,6 +108,10 @@ class Measurement(StoredModel):
     write: Figures | None = None
     trim: Figures | None = None
     sync: Figures | None = None
+    # Creates, stats or deletes; `iops` there is operations a second.
+    metadata: Figures | None = None
+    cpu: CpuFigures | None = None
+    jobs: list[JobMeasurement] = []
     expectations: list[Expectation] = []
     limit: Limit | None = None
     server: list[ServerFigure] = []

@@ -101,6 +101,10 @@ class TrialOrder(StoredModel):
     writes: list[str] = []
     # The pools to write anew before the trial and to delete after it, so that their place on the disk is noise.
     rewrites: list[str] = []
+    # The folders to make before the trial, each with so many empty files, and to delete after it.
+    folders: dict[str, int] = {}
+    # Without `start_at`, it waits at least this long, to read the idle load.
+    least_rest_seconds: float = 0
 
 
 class Task(StoredModel):
@@ -145,6 +149,14 @@ class FileLayout(StoredModel):
     device: int
 
 
+class CpuReadings(StoredModel):
+    """Pairs of seconds from the end of fio, and the time that all of a client's cores had been busy by then."""
+
+    # At the start, middle and end of a rest before the trial, if there was one.
+    idle: list[tuple[float, float]] = []
+    running: list[tuple[float, float]] = []
+
+
 class TrialReport(StoredModel):
     exit_code: int
     timed_out: bool = False
@@ -152,6 +164,7 @@ class TrialReport(StoredModel):
     started_at: float
     ended_at: float
     load: ClientLoad = Field(default_factory=ClientLoad)
+    cpu: CpuReadings = Field(default_factory=CpuReadings)
     bytes_per_second: list[float] = []
     # How far the client's clock was ahead of AWS's. The times above are corrected for it.
     clock_offset_seconds: float = 0

@@ -4,6 +4,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from flipbench.core.formats.counters import CounterSample
+from flipbench.core.formats.cpu import CpuLoad
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.flows import BIN_WIDTH_SHARE, Direction, Flow, Operation, concurrent, percentiles_us
 from flipbench.core.formats.metrics import METRICS, Metric, base_of, operation_of
@@ -34,6 +35,11 @@ class TrialSummary(StoredModel):
     flows: dict[Direction, Flow] = {}
     # fsync and fdatasync alone. Their wait is in the latency of the writes too.
     sync: Flow | None = None
+    # Creates, stats or deletes. Such a trial has no flows.
+    metadata: Flow | None = None
+    # By name, each job's part: only its flows, syncs, metadata and readings.
+    jobs: dict[str, "TrialSummary"] = {}
+    cpu: CpuLoad | None = None
     readings: dict[Metric, Reading] = {}
     # A failed trial is kept, but its figures are not used.
     failure: Finding | None = None
@@ -53,11 +59,19 @@ class TrialSummary(StoredModel):
 
     @property
     def operations(self) -> dict[Operation, Flow]:
-        """Its flows, and its syncs beside them."""
+        """Its flows, and its syncs and metadata beside them."""
         operations: dict[Operation, Flow] = dict(self.flows.items())
         if self.sync:
             operations["sync"] = self.sync
+        if self.metadata:
+            operations["metadata"] = self.metadata
         return operations
+
+    @property
+    def operations_per_second(self) -> float:
+        """Its I/Os or metadata operations, without syncs."""
+        reading = self.readings.get("ops" if self.metadata else "iops")
+        return reading.value if reading else 0
 
 
 class Proof(StoredModel):
@@ -126,6 +140,13 @@ def readings_of(flows: dict[Direction, Flow], sync: Flow | None = None) -> dict[
     }
     found = {metric: by_operation[operation_of(metric)].get(base_of(metric)) for metric in METRICS}
     return {metric: reading for metric, reading in found.items() if reading}
+
+
+def metadata_readings(flow: Flow) -> dict[Metric, Reading]:
+    """Returns each metric that a trial of create, stat or delete has."""
+    found = _readings(flow)
+    found["ops"] = found.pop("iops")
+    return {metric: found[metric] for metric in METRICS if metric in found}
 
 
 def _readings(flow: Flow | None) -> dict[str, Reading]:

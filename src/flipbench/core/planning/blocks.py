@@ -8,6 +8,7 @@ from typing import TypeVar
 from flipbench.core import units
 from flipbench.core.formats.trials import BlockKind
 from flipbench.core.models import StoredModel
+from flipbench.core.planning import metadata
 from flipbench.core.planning.plan import Cell, Plan, Timing
 from flipbench.core.planning.size_limits import MAX_OUTPUT_UNITS, output_units
 
@@ -60,6 +61,8 @@ def cell_of(plan: Plan, block: Block, workload: int) -> Cell:
 
 
 def _timing(cell: Cell, block: Block, workload: int) -> tuple[float, float | None]:
+    if cell.metadata_operation in ("create", "delete"):
+        return 0, None
     if block.kind == "pilot":
         # fio logs nothing during a ramp, and the start is what a pilot is there to see.
         return 0, cell.ramp_seconds + (cell.runtime_seconds or 0)
@@ -78,6 +81,7 @@ def trial_seconds(plan: Plan, block: Block, workload: int, case: TimeCase = Time
     if runtime is None:
         runtime = trial_bytes(cell) / case.pick(FAST_BYTES_PER_SECOND, SLOW_BYTES_PER_SECOND)
     seconds = cell.pause_seconds + ramp_seconds + runtime
+    seconds += metadata.handling_seconds(cell, case.pick(metadata.FAST_SECONDS, metadata.SLOW_SECONDS))
     if block.kind == "diagnose":
         return math.ceil((seconds + SLACK_SECONDS) / 60) * 60
     return seconds + (SLACK_SECONDS if plan.arms[block.arm].clients > 1 else FIO_START_SECONDS)
@@ -89,7 +93,8 @@ def block_seconds(plan: Plan, block: Block, case: TimeCase = TimeCase.BEST) -> f
 
 def room_needed(plan: Plan, block: Block, workload: int) -> float:
     """Returns the most of a command's time that a trial takes. One after which all must wait takes it all."""
-    unknown_end = plan.workloads[workload].cells[block.arm].runtime_seconds is None
+    cell = plan.workloads[workload].cells[block.arm]
+    unknown_end = cell.runtime_seconds is None or cell.metadata_operation is not None
     if plan.settle or (unknown_end and plan.arms[block.arm].clients > 1):
         return math.inf
     seconds = trial_seconds(plan, block, workload, TimeCase.WORST)
@@ -143,7 +148,10 @@ def soaking_blocks(plan: Plan, phase: int) -> list[Block]:
 
 def can_diagnose(plan: Plan, workload: int, arm: int) -> bool:
     """A counted trial of two minutes covers a whole minute by itself; a size-bound one cannot be made to."""
-    runtime = plan.workloads[workload].cells[arm].runtime_seconds
+    cell = plan.workloads[workload].cells[arm]
+    if cell.metadata_operation:
+        return False
+    runtime = cell.runtime_seconds
     return plan.target_of(plan.arms[arm]).has_server_metrics and runtime is not None and runtime < 120
 
 

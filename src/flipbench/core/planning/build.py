@@ -10,8 +10,10 @@ from flipbench.core.errors import BadInput
 from flipbench.core.planning.arms import ResolvedArm, resolve_arms
 from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.cells import plan_workload
+from flipbench.core.planning.cpu import cpu_notices
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.files import plan_files
+from flipbench.core.planning.metadata import metadata_notices
 from flipbench.core.planning.method import CURRENT_METHOD, looks_up_to
 from flipbench.core.planning.notices import option_notices, trial_notices, untimed_sync_notices
 from flipbench.core.planning.plan import Arm, Plan, StudyResources
@@ -72,6 +74,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     plan.notices.extend(option_notices([cell for workload in workloads for cell in workload.cells]))
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
     plan.notices.extend(untimed_sync_notices(workloads))
+    plan.notices.extend([*metadata_notices(workloads), *cpu_notices(workloads)])
     plan.notices.extend(trial_notices(study))
     plan.notices.extend(multichannel_notices(resolved))
     _refuse_too_small(plan)

@@ -2,10 +2,13 @@
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput
+from flipbench.core.fio.metadata import metadata_operation
 from flipbench.core.fio.options import block_sizes, byte_shares, is_random, is_skewed, read_share
 from flipbench.core.models import Options
 from flipbench.core.planning import traps
 from flipbench.core.planning.arms import ResolvedArm
+from flipbench.core.planning.cpu import make_room_for_cpu
+from flipbench.core.planning.metadata import check_metadata, metadata_options
 from flipbench.core.planning.metric_choice import choose_metric
 from flipbench.core.planning.plan import Cell, Workload
 from flipbench.core.planning.rates import spread_load
@@ -33,6 +36,8 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
     if any("metric" in job for job in workload.jobs):
         raise BadInput(f"{workload.place}.jobs", "Jobs that run together share one metric. Set it on the workload.")
     groups = [_groups(workload, arm.fio) for arm in arms]
+    workload = check_metadata(workload, arms, groups)
+    groups = [list(map(metadata_options, jobs)) for jobs in groups]
     # The engine follows the deepest arm, so that arms that differ in depth differ in nothing else.
     deep = any(int(job["iodepth"]) > 1 for jobs in groups for job in jobs)
     auto = all(job["runtime"] == "auto" and job.get("time_based", 1) for jobs in groups for job in jobs)
@@ -46,23 +51,28 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
             place = f"{arm.place}.fio" if key in arm.fio else workload.place
             raise BadInput(f"{place}.{key}", message) from None
     spread_load(cells, [arm.clients.size if arm.clients else 1 for arm in arms])
-    own = _groups(workload, {})
+    own = list(map(metadata_options, _groups(workload, {})))
     first = cells[0].jobs[0]
     settled = {key: first[key] for key in ("ioengine", "size", "ramp_time") if key in first}
     shown = {k: v for k, v in own[0].items() if all(job.get(k) == v for job in own)}
     # What names the workload is shown as the arms run it, and not at all where they differ.
     shown = {k: v for k, v in shown.items() if k not in _SHAPE}
     shown |= {k: first[k] for k in _SHAPE if k in first and all(j.get(k) == first[k] for c in cells for j in c.jobs)}
-    return Workload(
+    if cells[0].metadata_operation:
+        # The rest only make fio's engines count one operation a file.
+        settled, shown = {}, {k: v for k, v in shown.items() if k in ("ioengine", "numjobs", "nrfiles", "runtime")}
+    planned = Workload(
         name=workload.name,
         metric=choose_metric(workload, arms, cells),
-        fio={k: v for k, v in (settled | shown).items() if k not in ("metric", "pause")},
+        fio={k: v for k, v in (settled | shown).items() if k not in ("metric", "pause", "name")},
         varied=workload.varied,
         preset=workload.preset,
         bounds=workload.bounds,
         cells=cells,
         auto=auto,
     )
+    make_room_for_cpu(planned, workload.place)
+    return planned
 
 
 def _groups(workload: ResolvedWorkload, arm_options: Options) -> list[Options]:
@@ -96,7 +106,7 @@ def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
             job["size"] = units.fio_size(share - share % max(block_sizes(job)))
         job |= _rates(group, job_count * clients)
         job["ioengine"] = _engine(job, system, deep)
-        if system == "windows":
+        if system == "windows" and not metadata_operation(job):
             check_windows_job(job)
         if timed:
             job |= {"time_based": 1, "runtime": runtime}
@@ -106,7 +116,8 @@ def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
         if is_random(job) and len(set(block_sizes(job))) > 1:
             # fio cuts a block short where its map of used blocks is taken, so blocks would shrink as a trial goes on.
             job.setdefault("norandommap", 1)
-        traps.check_job(job, files, "working_set" if "working_set" in group else "size")
+        if not metadata_operation(job):
+            traps.check_job(job, files, "working_set" if "working_set" in group else "size")
         jobs.append(job | {"size": _usable_size(job)})
     return Cell(
         jobs=jobs,

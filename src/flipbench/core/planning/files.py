@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 from flipbench.core import units
 from flipbench.core.fio import jobs as job_files
+from flipbench.core.fio import metadata
 from flipbench.core.fio.options import read_share
 from flipbench.core.formats.tasks import Preparation
 from flipbench.core.models import Options
+from flipbench.core.planning.metadata import FOLDER_PREFIX
 from flipbench.core.planning.plan import Cell, FileSet, Pool
 
 # The runner deletes files named like this before every trial.
@@ -35,7 +37,9 @@ def place_jobs(cell: Cell, file_set: int) -> Iterator[PlacedJob]:
         role = "read" if reads_only or (read_share(group) == 1 and cell.files != "shared") else "write"
         pool = f"set{file_set}-{role}" + (f"-{nrfiles}x{size // nrfiles}" if nrfiles > 1 else "")
         options = {k: v for k, v in group.items() if k not in ("numjobs", "offset_increment")}
-        if cell.files == "fresh":
+        if cell.metadata_operation:
+            pool, options = FRESH, options | metadata.JOB_OPTIONS
+        elif cell.files == "fresh":
             # fio preallocates only the files that it makes before the clock starts.
             on_open = int(options.setdefault("fallocate", "none") == "none")
             pool, options = FRESH, options | {"create_on_open": on_open}
@@ -45,6 +49,9 @@ def place_jobs(cell: Cell, file_set: int) -> Iterator[PlacedJob]:
         for clone in range(int(group["numjobs"])):
             slot, offset = 0 if cell.files == "shared" else number, first + clone * step
             own: Options = {"filename_format": f"{pool}.{slot}.$filenum"}
+            if cell.metadata_operation:
+                # Jobs in one folder would wait for its lock.
+                own["filename_format"] = f"{FOLDER_PREFIX}.{slot}/$filenum"
             yield PlacedJob(options | own | ({"offset": offset} if offset else {}), pool, slot, offset + size)
             number += 1
 

@@ -7,6 +7,7 @@ from flipbench.core.fio.options import block_sizes, read_share
 from flipbench.core.formats.metrics import Metric, default_metric, is_latency, operation_of
 from flipbench.core.planning import traps
 from flipbench.core.planning.arms import ResolvedArm
+from flipbench.core.planning.metadata import lack_of_metric
 from flipbench.core.planning.plan import Cell
 from flipbench.core.study.workloads import ResolvedWorkload
 
@@ -16,13 +17,26 @@ def choose_metric(workload: ResolvedWorkload, arms: list[ResolvedArm], cells: li
     metric = cast(Metric | None, workload.options.get("metric")) or _default(cells)
     if is_latency(metric):
         traps.check_latency_is_comparable(cells, f"{workload.place}.metric")
-    places = {bound.metric: f"expect.{bound.metric}" for bound in workload.bounds} | {metric: "metric"}
+    places = {bound.metric: f"expect.{bound.metric}" for bound in workload.bounds if not bound.job} | {metric: "metric"}
     for named, key in places.items():
         for arm, cell in zip(arms, cells, strict=True):
             if lack := _lack(named, cell):
                 under = f"Under '{arm.name}', this" if len(arms) > 1 else "This"
                 raise BadInput(f"{workload.place}.{key}", f"{under} workload has no {named}: {lack}")
+    _check_job_bounds(workload, cells)
     return metric
+
+
+def _check_job_bounds(workload: ResolvedWorkload, cells: list[Cell]) -> None:
+    numbers = {job.get("name"): number for number, job in enumerate(workload.jobs)}
+    for bound in workload.bounds:
+        if bound.job:
+            place = f"{workload.place}.jobs[{numbers[bound.job]}].expect.{bound.metric}"
+            if bound.metric == "cpu":
+                raise BadInput(place, "The kernel's work cannot be shared out among jobs. Set it on the workload.")
+            for cell in cells:
+                if lack := _lack(bound.metric, cell.of_job(bound.job)):
+                    raise BadInput(place, f"Job '{bound.job}' has no {bound.metric}: {lack}")
 
 
 def _default(cells: list[Cell]) -> Metric:
@@ -36,6 +50,8 @@ def _default(cells: list[Cell]) -> Metric:
 
 def _lack(metric: Metric, cell: Cell) -> str | None:
     """Returns why a cell cannot give a metric, and the fix."""
+    if lack := lack_of_metric(metric, cell):
+        return lack
     operation = operation_of(metric)
     writing = [job for job in cell.jobs if read_share(job) < 1]
     if operation == "read" and not any(map(read_share, cell.jobs)):

@@ -9,8 +9,9 @@ from flipbench.core.fio.options import read_share
 from flipbench.core.formats.tasks import TrialOrder
 from flipbench.core.formats.trials import PILOT_LOG_SECONDS
 from flipbench.core.models import Options
-from flipbench.core.planning import blocks
+from flipbench.core.planning import blocks, metadata
 from flipbench.core.planning.blocks import Block
+from flipbench.core.planning.cpu import least_rest_seconds
 from flipbench.core.planning.files import FRESH, place_jobs
 from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.ramps import ramps_apart
@@ -18,6 +19,7 @@ from flipbench.core.planning.ramps import ramps_apart
 # A trial that overruns by this much has stalled.
 _STALL_SECONDS = 120
 _CRAWL_BYTES_PER_SECOND = 128 * units.KIB
+_CRAWL_OPERATION_SECONDS = 0.1
 _LONGEST_TRIAL_SECONDS = 12 * 3600
 
 
@@ -40,11 +42,12 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
         placed = list(place_jobs(cell, arm.file_set))
         runtime = cell.runtime_seconds
         timing: Options = {"time_based": 1, "runtime": units.fio_duration(runtime)} if runtime else {}
-        start_at = earliest + cell.pause_seconds
+        start_at = earliest + metadata.making_seconds(cell, metadata.SLOW_SECONDS) + cell.pause_seconds
         if block.kind == "diagnose":
             before_minute = cell.ramp_seconds + blocks.MINUTE_MARGIN_SECONDS
             start_at = math.ceil((start_at + before_minute) / 60) * 60 - before_minute
         longest = runtime or min(blocks.trial_bytes(cell) / _CRAWL_BYTES_PER_SECOND, _LONGEST_TRIAL_SECONDS)
+        longest += metadata.handling_seconds(cell, _CRAWL_OPERATION_SECONDS)
         seed = hashlib.sha256(f"{plan.seed} {name} {number}".encode()).digest()
         orders.append(
             TrialOrder(
@@ -58,6 +61,8 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
                 log_seconds=PILOT_LOG_SECONDS if block.kind == "pilot" else 1,
                 needs=sorted({job.pool for job in placed} - {FRESH}),
                 writes=sorted({f"{job.pool}.*" for job in placed if read_share(job.options) < 1}),
+                folders=metadata.folders_to_make(cell),
+                least_rest_seconds=least_rest_seconds(cell),
             )
         )
         if block.kind == "diagnose":

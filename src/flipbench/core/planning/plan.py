@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import Field, JsonValue
 
+from flipbench.core.fio.metadata import metadata_operation
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.models import Options, StoredModel, Value
 from flipbench.core.planning.method import Method, looks_up_to
@@ -92,6 +93,17 @@ class Cell(StoredModel):
     @property
     def job_count(self) -> int:
         return sum(int(job["numjobs"]) for job in self.jobs)
+
+    @property
+    def metadata_operation(self) -> str | None:
+        """`create`, `stat` or `delete`, or None for a cell that moves data."""
+        return metadata_operation(self.jobs[0])
+
+    def of_job(self, name: str | None) -> "Cell":
+        """Returns the cell with only one named job, or for None the whole of it."""
+        if name is None:
+            return self
+        return self.model_copy(update={"jobs": [job for job in self.jobs if job.get("name") == name]})
 
 
 class Workload(StoredModel):

@@ -28,6 +28,10 @@ def full_length_reason(plan: Plan, workload: Workload) -> str | None:
     # Slow noise cancels between neighbours, but a level from trials close together would seem surer than it is.
     if len(plan.arms) == 1 or workload.bounds:
         return "a level of its own, unlike a comparison, needs trials that are spread over time"
+    if workload.metric == "cpu":
+        return "CPU time is counted in ticks, which are too coarse for short ones"
+    if workload.cells[0].metadata_operation:
+        return "fio logs nothing of how metadata operations settle"
     if plan.phases > 1:
         return "a slow setting keeps some arms from taking turns"
     if plan.settle:

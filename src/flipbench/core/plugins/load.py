@@ -12,6 +12,13 @@ class Load(NamedTuple):
     write_iops: float = 0
     read_bytes: float = 0
     write_bytes: float = 0
+    # Stats; and creates and deletes. They move no data, and are not among the IOPS.
+    metadata_reads: float = 0
+    metadata_writes: float = 0
+
+    @property
+    def operations(self) -> float:
+        return self.iops + self.metadata_reads + self.metadata_writes
 
     @property
     def iops(self) -> float:

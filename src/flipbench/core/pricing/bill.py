@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.diagnosis.load import measured_load
+from flipbench.core.diagnosis.load import handling_load, measured_load
 from flipbench.core.formats.results import Choice, Cost, CostLine, Measurement, Result
 from flipbench.core.formats.trials import BlockSummary
 from flipbench.core.planning.plan import Plan
@@ -21,7 +21,7 @@ def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> Non
     for measurement in result.measurements:
         if measurement.trials:
             arm, cell = plan.arms[plan.arm_numbers[measurement.arm]], plan.cell(measurement.workload, measurement.arm)
-            monthly = rates.monthly(arm, cell, measured_load(measurement))
+            monthly = rates.monthly(arm, cell, measured_load(measurement, cell))
             measurement.monthly_usd = None if monthly is None else round(monthly, 2)
     result.ranking = _ranking(result.measurements)
     if plan.resumptions:
@@ -45,6 +45,11 @@ def metered_in(rates: Rates, block: BlockSummary) -> CostLines:
                 plan.cell(trial.workload, trial.arm),
                 (trial.flows.get("read"), trial.flows.get("write")),
             )
+            if trial.metadata:
+                stats = trial.metadata.ios if cell.metadata_operation == "stat" else 0
+                for load in (handling_load(cell, arm.clients), Load(metadata_reads=stats)):
+                    add(lines, rates.metered(arm, cell, load, CostCase.ACTUAL))
+                continue
             moved = Load(
                 read.ios if read else 0,
                 write.ios if write else 0,

@@ -1,6 +1,7 @@
 """The least and the most that a plan can cost, line by line."""
 
 from flipbench.core.diagnosis import forecast
+from flipbench.core.diagnosis.load import handling_load
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.planning import blocks
@@ -79,6 +80,10 @@ def _moved(rates: Rates, size: Extent, workload: int, number: int, case: TimeCas
     cell = plan.workloads[workload].cells[number]
     rounds = plan.warmup_rounds + case.pick(plan.looks[0], plan.looks[-1])
     load = forecast.likely_load(cell, rates.setups[arm.name], case.pick(forecast.SLOW, forecast.FAST))
+    if cell.metadata_operation:
+        handled = handling_load(cell, arm.clients)
+        stats = load.metadata_reads * (cell.runtime_seconds or 0)
+        return handled._replace(metadata_reads=handled.metadata_reads + stats).times(rounds)
     if cell.runtime_seconds is None:
         return load.times(rounds * blocks.trial_bytes(cell) * arm.clients / load.bytes)
     if case is TimeCase.WORST:

@@ -4,6 +4,7 @@ from pydantic import JsonValue
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput, suggest
+from flipbench.core.fio.metadata import METADATA_ENGINES
 
 Case = dict[str, JsonValue]
 
@@ -40,6 +41,10 @@ PRESETS: dict[str, list[Case]] = {
     "mix-sweep": [{"rw": "randrw", "bs": "4k", "rwmixread": [*range(0, 101, 10)], "iodepth": 16, "numjobs": 16}],
     "queue-depth-sweep": [{"rw": "randread", "bs": "4k", "iodepth": [1, 2, 4, 8, 16, 32, 64, 128]}],
     "ingest": [{"name": "ingest", "rw": "write", "bs": "1m", "numjobs": 4, "files": "fresh"}],
+    "metadata": [
+        {"name": operation, "ioengine": engine, "numjobs": 4, "nrfiles": 2000}
+        for engine, operation in METADATA_ENGINES.items()
+    ],
     # Each 16 KiB file is opened, used once and closed, so the metadata round trips dominate.
     "small-files": [
         {

@@ -13,6 +13,7 @@ from flipbench.core.fio.options import parse_option
 from flipbench.core.formats.metrics import METRICS, Metric, base_of, parse_metric
 from flipbench.core.models import Options, OptionValue, StoredModel, parse_name
 from flipbench.core.study.model import Study, WorkloadEntry, format_runtime, parse_runtime
+from flipbench.core.study.named_jobs import JOB_KEYS, job_names
 from flipbench.core.study.presets import preset_named
 from flipbench.core.study.sweeps import choices_of, combinations, ordered
 
@@ -58,6 +59,8 @@ class Bound(StoredModel):
     at_least: bool
     limit: float
     text: str
+    # The named job that it is on, if it is not on the whole workload.
+    job: str | None = None
 
 
 @dataclass
@@ -100,13 +103,11 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
         place = f"workloads[{index}]"
         _refuse_unresolved(entry, place)
         own = _parse_lists(entry.model_extra or {}, place)
-        jobs = [
-            dict(parse_key(key, value, f"{place}.jobs[{number}].{key}") for key, value in job.items())
-            for number, job in enumerate(entry.jobs or [])
-        ]
+        jobs, job_bounds = _parse_jobs(entry.jobs or [], place)
         jobs = [{k: v for k, v in job.items() if k not in own and not _displaced(k, own)} for job in jobs]
         bounds = [_parse_bound(key, text, f"{place}.expect.{key}") for key, text in entry.expect.items()]
         bounds.sort(key=lambda bound: METRICS.index(bound.metric))
+        bounds += job_bounds
         for case in preset_named(entry.preset, f"{place}.preset") if entry.preset else [{}]:
             supplied = _parse_lists({k: v for k, v in case.items() if k != "name"}, f"{place}.preset")
             choices: dict[str, list[OptionValue]] = {}
@@ -127,6 +128,20 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
     _tell_apart(unnamed)
     _refuse_duplicates(workloads)
     return workloads
+
+
+def _parse_jobs(entries: Sequence[Mapping[str, JsonValue]], place: str) -> tuple[list[Options], list[Bound]]:
+    """Returns each job's options, with its `name` among them, and the bounds on named jobs."""
+    jobs, bounds = [], []
+    for number, (entry, name) in enumerate(zip(entries, job_names(entries, place), strict=True)):
+        own = f"{place}.jobs[{number}]"
+        options = dict(parse_key(key, value, f"{own}.{key}") for key, value in entry.items() if key not in JOB_KEYS)
+        jobs.append(options | {"name": name} if name else options)
+        if isinstance(expect := entry.get("expect"), dict):
+            found = [_parse_bound(key, text, f"{own}.expect.{key}") for key, text in expect.items()]
+            found.sort(key=lambda bound: METRICS.index(bound.metric))
+            bounds += [bound.model_copy(update={"job": name}) for bound in found]
+    return jobs, bounds
 
 
 def _displaced(key: str, later: Mapping[str, object]) -> bool:
@@ -165,7 +180,7 @@ def _parse_bound(key: str, text: object, place: str) -> Bound:
         match = re.fullmatch(r"([<>≤≥])=?\s*(.+)", units.normalize(text))
         if not match:
             raise ValueError(f'{units.shown(text)} is not a bound. Write it like ">= 10000" or "< 2ms".')
-        if base_of(metric) == "iops":
+        if base_of(metric) in ("iops", "ops"):
             thousands = re.fullmatch(r"(\d+(?:\.\d+)?)\s*k", match[2])
             limit = float(thousands[1]) * 1000 if thousands else units.parse_count(match[2])
         elif base_of(metric) == "bandwidth":

@@ -5,11 +5,17 @@ from collections.abc import Sequence
 from flipbench.core import units
 from flipbench.core.formats.flows import LAST_BIN_US
 from flipbench.core.formats.metrics import METRICS, Metric, base_of, format_metric, operation_of, percentile_of
-from flipbench.core.formats.results import Comparison, Interval, Result
+from flipbench.core.formats.results import Comparison, Expectation, Interval, Result
 from flipbench.core.models import Options, text_of
 from flipbench.core.text import clipped
 
-_BASE_NAMES = {"iops": "IOPS", "bandwidth": "throughput", "latency": "mean latency"}
+_BASE_NAMES = {
+    "ops": "operation rate",
+    "cpu": "CPU per I/O",
+    "iops": "IOPS",
+    "bandwidth": "throughput",
+    "latency": "mean latency",
+}
 NAME_COLUMNS = 40
 TOO_WIDE = "too wide to tell"
 # An interval whose ends are further apart than this factor says only that there were too few rounds.
@@ -77,6 +83,12 @@ def percentile(latency_us: float | None) -> str:
     return f"{'at least ' if latency_us >= LAST_BIN_US else ''}{units.format_latency(latency_us)}"
 
 
+def expected(expectation: Expectation) -> str:
+    """Returns what a bound is on: `p99 latency`, or `'wal' p99 latency` for one job."""
+    name = METRIC_NAMES[expectation.metric]
+    return f"{quoted(expectation.job)} {name}" if expectation.job else name
+
+
 def level(metric: Metric, value: float | None) -> str:
     if value is None:
         return ""
@@ -88,7 +100,11 @@ def level_interval(metric: Metric, interval: Interval | None) -> str:
         return ""
     if is_too_wide(*interval):
         return TOO_WIDE
-    return " to ".join(format_metric(metric, end) for end in interval).replace(" IOPS to", " to")
+    return (
+        " to ".join(format_metric(metric, end) for end in interval)
+        .replace(" IOPS to", " to")
+        .replace(" ops/s to", " to")
+    )
 
 
 def dollars(usd: float) -> str:

@@ -13,6 +13,7 @@ from flipbench.core.units import GIB, KIB, MIB
 
 _READ_WEIGHT = 1 / 3
 _MIN_ELASTIC_OPERATION_BYTES = 32 * KIB
+_METADATA_OPERATION_BYTES = 4 * KIB
 _BURST_BYTES_PER_SECOND_PER_TIB = 100 * MIB
 _BASELINE_BYTES_PER_SECOND_PER_GIB = 50 * KIB
 _MIN_BASELINE_BYTES_PER_SECOND = MIB
@@ -132,8 +133,8 @@ class EfsSystem(StorageModel):
             return {}
         # The page cache may join buffered I/Os into larger ones.
         least = _MIN_ELASTIC_OPERATION_BYTES if worst or direct else 0
-        read = max(moved.read_bytes, moved.read_iops * least)
-        written = max(moved.write_bytes, moved.write_iops * least)
+        read = max(moved.read_bytes, moved.read_iops * least) + moved.metadata_reads * _METADATA_OPERATION_BYTES
+        written = max(moved.write_bytes, moved.write_iops * least) + moved.metadata_writes * _METADATA_OPERATION_BYTES
         return {
             _ELASTIC_LINE: (read * prices["efs/elastic/gib_read"] + written * prices["efs/elastic/gib_written"]) / GIB
         }

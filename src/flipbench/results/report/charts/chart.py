@@ -61,6 +61,8 @@ class Unit(NamedTuple):
 def unit_for(metric: Metric, largest: float) -> Unit:
     if base_of(metric) == "iops":
         return Unit("IOPS", 1)
+    if metric == "ops":
+        return Unit("ops/s", 1)
     if base_of(metric) == "bandwidth":
         unit = byte_unit(largest)
         return Unit(f"{unit.name}/s", unit.size)

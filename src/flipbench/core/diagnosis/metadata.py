@@ -1,0 +1,32 @@
+"""Findings about what a trial of create, stat or delete really measured."""
+
+from statistics import median
+
+from flipbench.core import units
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.planning.plan import Cell
+
+# No server or disk answers this soon. Windows takes longer than Linux even over what it has in memory.
+_CACHED_US = {"windows": 200}
+_USUAL_CACHED_US = 50
+_NOTABLE_SHARE = 0.1
+_SHORT_SECONDS = 0.25
+
+
+def metadata_findings(cell: Cell, system: str, evidence: Evidence, workload: str, arm: str) -> list[Finding]:
+    """Returns the findings of one measurement. One that moves data has none."""
+    seconds = [trial.metadata.seconds for trial in evidence.good[workload, arm] if trial.metadata]
+    findings = []
+    if seconds and cell.runtime_seconds is None and median(seconds) < _SHORT_SECONDS:
+        message = f"A trial took only {median(seconds) * 1000:.0f} ms, so it may end before the journal is written."
+        findings.append(new_finding("short-run", message, "Raise nrfiles, until a trial takes some seconds."))
+    histogram = evidence.histograms.get((workload, arm, "metadata"))
+    if histogram and cell.metadata_operation == "stat":
+        limit_us = _CACHED_US.get(system, _USUAL_CACHED_US)
+        share = sum(count for ns, count in histogram.items() if ns < limit_us * 1000) / histogram.total()
+        if share >= _NOTABLE_SHARE:
+            quick = f"{share:.0%} of stats took under {units.format_latency(limit_us)}"
+            remedy = "On NFS, set nfs.actimeo: 0. Otherwise read it as the speed of that cache, not of the storage."
+            findings.append(new_finding("fits-in-cache", f"{quick}, so they came from the client's cache.", remedy))
+    return findings

@@ -1,0 +1,98 @@
+"""Tables of what a workload's totals hide: its named jobs, its metadata operations, its CPU time and its repeats."""
+
+from statistics import fmean
+
+from flipbench.core import units
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.flows import OPERATIONS
+from flipbench.core.formats.metrics import Metric, format_metric
+from flipbench.core.formats.results import Figures, Measurement, Result
+from flipbench.results.report import wording
+from flipbench.results.report.tables import TextTable, table
+
+_LATENCY_HEADINGS = (">Mean", ">p50", ">p99")
+
+
+def breakdowns(result: Result) -> list[TextTable]:
+    """Returns those that belong beside the verdicts. CPU time is among them only where it is judged."""
+    found = [jobs(result), metadata(result)]
+    if judges_cpu(result):
+        found.append(cpu(result))
+    return [each for each in found if each.rows]
+
+
+def judges_cpu(result: Result) -> bool:
+    return any("cpu" in (m.metric, *(e.metric for e in m.expectations)) for m in result.measurements)
+
+
+def jobs(result: Result) -> TextTable:
+    rows = [
+        [*_case(result, m), job.name, operation, units.format_number(figures.iops), *_latencies(figures)]
+        for m in result.measurements
+        for job in m.jobs
+        for operation in OPERATIONS
+        if (figures := getattr(job, operation))
+    ]
+    note = "Each named job by itself. These describe: only a job's `expect` gives it a verdict."
+    return table("Jobs", ["Workload", "Arm", "Job", "I/O", ">A second", *_LATENCY_HEADINGS], rows, note)
+
+
+def metadata(result: Result) -> TextTable:
+    rows = [
+        [*_case(result, m), units.format_number(m.metadata.iops), *_latencies(m.metadata)]
+        for m in result.measurements
+        if m.metadata
+    ]
+    return table("Metadata", ["Workload", "Arm", ">Operations a second", *_LATENCY_HEADINGS], rows)
+
+
+def cpu(result: Result) -> TextTable:
+    rows = []
+    for m in result.measurements:
+        if m.cpu and m.cpu.fio_us_per_io is not None:
+            whole = wording.level("cpu", m.cpu.us_per_io) or "withheld"
+            idle = "" if m.cpu.idle_cores is None else f"{m.cpu.idle_cores:.2f}"
+            busiest = f"{m.cpu.core_shares[0]:.0%}" if m.cpu.core_shares else ""
+            rows.append([*_case(result, m), whole, wording.level("cpu", m.cpu.fio_us_per_io), idle, busiest])
+    note = "CPU time for each I/O. The client's includes the kernel's work, less the idle load."
+    if any("withheld" in row[2:] for row in rows):
+        note += " It is withheld where trials were too short, or other programs too busy, to tell it."
+    headings = ["Workload", "Arm", ">The client", ">fio alone", ">Idle load, cores", ">Busiest core"]
+    return table("CPU", headings, rows, note)
+
+
+def range_over_mean(evidence: Evidence, workload: str, arm: str, metric: Metric) -> float | None:
+    """Returns the gap between the highest and the lowest counted trial, over their mean. It needs two trials."""
+    values = _values(evidence, workload, arm, metric)
+    return (max(values) - min(values)) / fmean(values) if len(values) > 1 else None
+
+
+def repeats(result: Result, evidence: Evidence) -> TextTable:
+    """Returns how well each of CrystalDiskMark's cases repeated."""
+    rows = []
+    for m in diskmark_measurements(result):
+        spread = range_over_mean(evidence, m.workload, m.arm, m.metric)
+        if spread is not None:
+            values = _values(evidence, m.workload, m.arm, m.metric)
+            levels = [format_metric(m.metric, value) for value in (min(values), fmean(values), max(values))]
+            rows.append([*_case(result, m), str(len(values)), *levels, f"{spread:.1%}"])
+    return table("Repeats", ["Workload", "Arm", ">Trials", ">Lowest", ">Mean", ">Highest", ">Range over mean"], rows)
+
+
+def diskmark_measurements(result: Result) -> list[Measurement]:
+    cases = {w.name for w in result.workloads if units.normalize(w.preset) == "crystaldiskmark"}
+    return [m for m in result.measurements if m.workload in cases]
+
+
+def _values(evidence: Evidence, workload: str, arm: str, metric: Metric) -> list[float]:
+    trials = evidence.good.get((workload, arm), [])
+    return [trial.readings[metric].value for trial in trials if metric in trial.readings]
+
+
+def _case(result: Result, measurement: Measurement) -> list[str]:
+    return [measurement.workload, measurement.arm if len(result.arms) > 1 else ""]
+
+
+def _latencies(figures: Figures) -> list[str]:
+    percentiles = map(wording.percentile, (figures.latency_p50_us, figures.latency_p99_us))
+    return [wording.level("latency", figures.latency_mean_us), *percentiles]

@@ -1,0 +1,62 @@
+"""Real fio, on storage with planted times for metadata and for each kind of I/O."""
+
+import json
+
+import pytest
+
+SHORT = {"runtime": "500ms", "ramp": "0s"}
+
+
+def run(flipbench, study, storage=None):
+    done = flipbench("run", study, "--json", env=storage and storage.env)
+    return json.loads(done.stdout or pytest.fail(done.stderr))
+
+
+def codes(measurement):
+    return {finding["code"] for finding in measurement["findings"]}
+
+
+def test_create_stat_and_delete_each_get_their_planted_time_and_leave_no_file(flipbench, study_file, storage):
+    planted = {"create": 4, "stat": 2, "delete": 8}
+    folder = storage.folder("a", **{f"{operation}_ms": ms for operation, ms in planted.items()})
+    workloads = [{"preset": "metadata", "numjobs": 2, "nrfiles": 40, "expect": {"iops": ">= 350"}}]
+    study = study_file(target=storage.target(folder), arms=[{"name": "a"}], workloads=workloads, trial=SHORT)
+    result = run(flipbench, study, storage)
+
+    for measurement, (operation, ms) in zip(result["measurements"], planted.items(), strict=True):
+        assert (measurement["workload"], measurement["metric"], measurement["read"]) == (operation, "ops", None)
+        assert measurement["value"] == pytest.approx(2 * 1000 / ms, rel=0.05)
+        assert measurement["metadata"]["latency_p50_us"] == pytest.approx(1000 * ms, rel=0.03)
+        assert "fits-in-cache" not in codes(measurement)
+    assert result["measurements"][2]["expectations"][0]["verdict"] != "met"
+    # The second round created and deleted every file again.
+    assert (storage.counts(folder)["create"], storage.counts(folder)["delete"]) == (160, 160)
+    assert not list(folder.iterdir())
+
+
+def test_a_stat_that_the_clients_cache_answers_says_so(flipbench, study_file):
+    workloads = [{"name": "stat", "ioengine": "filestat", "nrfiles": 20}]
+    result = run(flipbench, study_file(arms=[{"name": "a"}], workloads=workloads, stop={"rounds": 1}))
+
+    assert any("came from the client's cache" in finding["message"] for finding in result["findings"])
+
+
+def test_a_slow_log_misses_its_own_bound_though_the_workload_meets_the_same_one(flipbench, study_file, storage):
+    folder = storage.folder("a", service_ms=1, sync_ms=19)
+    bound = {"p90": "< 5ms"}
+    jobs = [
+        {"name": "日誌 $HOME #1", "rw": "write", "fdatasync": 1, "expect": bound},
+        {"name": "data", "rw": "randwrite", "numjobs": 2, "expect": bound},
+    ]
+    workloads, trial = [{"size": "8m", "jobs": jobs, "expect": bound}], SHORT | {"runtime": "1200ms"}
+    study = study_file(
+        target=storage.target(folder), arms=[{"name": "a"}], workloads=workloads, trial=trial, stop={"rounds": 3}
+    )
+    result = run(flipbench, study, storage)
+
+    (measurement,) = result["measurements"]
+    verdicts = {each["job"]: each["verdict"] for each in measurement["expectations"]}
+    assert (verdicts, result["gate"]) == ({None: "met", "日誌 $HOME #1": "missed", "data": "met"}, "fail")
+    log, data = measurement["jobs"]
+    assert log["sync"]["latency_p50_us"] == pytest.approx(19_000, rel=0.03)
+    assert (log["write"]["iops"], data["write"]["iops"]) == pytest.approx((50, 2000), rel=0.05)
