@@ -115,7 +115,8 @@ def replay(plan: Plan, seed: int, trace: Trace, storage: Storage) -> Replayed:
     """Runs a study from a random point of the trace. Ramps and fio's start use up the trace too."""
     plan.seed = seed
     began = now = random.Random(seed).uniform(0, trace.seconds)
-    schedule, blocks = BlockSchedule(tally=Tally.of(plan)), []
+    schedule = BlockSchedule(tally=Tally.of(plan))
+    blocks: list[BlockSummary] = []
     while block := schedule.next_block(plan):
         summary = empty_summary(plan, block, f"{len(blocks):05}")
         for workload in block.workloads:
