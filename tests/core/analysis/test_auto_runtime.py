@@ -136,6 +136,14 @@ def test_the_interval_holds_the_full_length_figure(case):
     assert share_missed(replay_many(auto(), 40, Trace.white(0.05), storage), change) <= 0.05
 
 
+def test_where_noise_hides_a_halving_from_the_pilots_the_result_says_so_and_does_not_rule_it_out(shared):
+    plan, trace = auto(), Trace.read(shared / "noise" / "busy-fsync.txt")
+    studies = (replay(plan, seed, trace, halves_after(3)()) for seed in range(40))
+    result = result_of(plan, next(study for study in studies if study.tally.lengths[0].short).blocks)
+    assert result.comparisons[0].interval[0] < -0.5
+    assert "could hide a factor of two" in notes_of(result)[0]
+
+
 def test_on_recorded_noise_identical_arms_are_decided_in_a_fraction_of_the_time(shared):
     trace = Trace.read(shared / "noise" / "quiet-read.txt")
     first, now = (replay_many(plan, 50, trace, steady(0)) for plan in (plan_of(1, 2, FIRST_METHOD), auto()))

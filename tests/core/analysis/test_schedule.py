@@ -1,6 +1,6 @@
 from flipbench.core.planning.blocks import Block, TimeCase
 from flipbench.core.planning.extent import extent
-from flipbench.core.planning.orders import trial_orders
+from flipbench.core.planning.orders import command_orders
 from tests.planned import planned, played
 
 EBS = {"kind": "ebs", "size": "100g"}
@@ -64,7 +64,7 @@ def test_diagnosis_follows_the_verdicts_and_leaves_out_an_arm_that_was_the_same(
 def test_each_diagnosis_trial_covers_a_whole_clock_minute_of_its_own():
     plan = planned(target=EBS, workloads=[{"bs": ["4k", "8k"]}])
     block = Block(kind="diagnose", phase=0, arm=0, workloads=[0, 1], runtime_seconds=72)
-    first, second = trial_orders(plan, block, "00009", earliest=1000)
+    first, second = command_orders(plan, [block], "00009", earliest=1000)
     assert [(order.start_at + order.ramp_seconds + 6) % 60 for order in (first, second)] == [0, 0]
     assert (first.start_at >= 1000, second.start_at - first.start_at) == (True, 120)
 

@@ -3,7 +3,7 @@ import pytest
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.blocks import Block
 from flipbench.core.planning.method import looks_up_to
-from flipbench.core.planning.orders import trial_orders
+from flipbench.core.planning.orders import command_orders
 from tests.planned import planned
 
 REMOTE = {"target": {"kind": "nfs", "server": "nas.example.com", "export": "/bench"}}
@@ -95,7 +95,7 @@ def test_workloads_share_files_but_pure_reads_never_use_one_that_is_written():
         ("set0-read", [4 << 20] * 2),
         ("set0-write", [8 << 20]),
     ]
-    orders = trial_orders(plan, Block(kind="counted", phase=0, arm=0, workloads=[0, 1, 2, 3]), "00002", 0)
+    orders = command_orders(plan, [Block(kind="counted", phase=0, arm=0, workloads=[0, 1, 2, 3])], "00002", 0)
     assert [order.needs for order in orders] == [["set0-read"]] * 2 + [["set0-write"]] * 2
     assert [order.writes for order in orders] == [[]] * 2 + [["set0-write.*"]] * 2
     assert len({order.seed for order in orders}) == 4

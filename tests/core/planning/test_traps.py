@@ -6,7 +6,7 @@ import pytest
 
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.blocks import Block
-from flipbench.core.planning.orders import trial_orders
+from flipbench.core.planning.orders import command_orders
 from tests.planned import planned
 
 MIX = {"rw": "randrw", "rwmixread": 80}
@@ -15,7 +15,7 @@ FEW_OPEN = {"rw": "randread", "nrfiles": 8, "openfiles": 2}
 
 
 def job_file(plan, arm=0):
-    (order,) = trial_orders(plan, Block(kind="counted", phase=0, arm=arm, workloads=[0]), "block", 0)
+    (order,) = command_orders(plan, [Block(kind="counted", phase=0, arm=arm, workloads=[0])], "block", 0)
     sections = configparser.ConfigParser(default_section="global", interpolation=None)
     sections.read_string(order.job)
     return sections

@@ -45,6 +45,8 @@ def auto_runtime(plan: Plan, tally: Tally, number: int) -> AutoRuntime | None:
         return None
     elif all(tally.trusts_length(plan, question) for question in tally.questions if question.workload == number):
         timing, reason = length.short.timing, "they read as full-length pilot trials did, within the noise"
+        if any(tally.hidden_gap(question) for question in tally.questions if question.workload == number):
+            reason += ", but that noise could hide a factor of two, so state a runtime if a cache or credits may matter"
         if length.reason:
             reason += f"; {length.reason}"
     else:
@@ -80,6 +82,9 @@ def _comparison(plan: Plan, tally: Tally, question: Question, baseline: int) -> 
         findings.append(_carry_over(plan, question, carried))
     elif found and verdict == "undecided" and not question.failures:
         more = intervals.rounds_to_decide(found, rounds, tally.alpha_of(question), plan.margin)
+    if found and found.half_width is not None and verdict == "undecided":
+        # Its interval would otherwise seem to rule out what only full-length trials could.
+        found = found._replace(half_width=max(found.half_width, tally.hidden_gap(question)))
     return Comparison(
         workload=plan.workloads[question.workload].name,
         baseline=plan.arms[baseline].name,

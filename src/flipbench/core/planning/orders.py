@@ -29,11 +29,6 @@ def trials_of(command: list[Block]) -> list[tuple[str, Block, int]]:
     return [(f"trial-{number:03}", block, workload) for number, (block, workload) in enumerate(trials)]
 
 
-def trial_orders(plan: Plan, block: Block, name: str, earliest: float) -> list[TrialOrder]:
-    """Returns the orders of a block that is a command by itself."""
-    return command_orders(plan, [block], name, earliest)
-
-
 def command_orders(plan: Plan, command: list[Block], name: str, earliest: float) -> list[TrialOrder]:
     """Returns an order for each trial. `earliest` is when every client should be connected and ready."""
     orders = []
