@@ -15,7 +15,7 @@ test: test-tools
 	$(BIN)/pytest -n auto --dist worksteal -m "not alone"
 	$(BIN)/pytest -m alone
 
-# Windows under Wine, Arm under qemu, and the guest on Linux 6.18. Not part of CI: the tools take 3 GB.
+# Windows under Wine, Arm under qemu, and the guest on Linux 6.18. Not part of CI: the tools take 2.5 GB.
 test-platforms: test-tools
 	@scripts/install-platform-tools
 	$(BIN)/pytest tests/platforms

@@ -27,7 +27,7 @@ from flipbench.workflow.engines.cloud.s3 import S3Files
 from flipbench.workflow.steps.hand_ins import HandIns
 
 # Clients, and jobs on each. Each block has as many trials as the limit lets it.
-_CASES = ((100, 16), (100, 1), (100, 196), (19, 1024), (1, 1024))
+_CASES = ((100, 16), (100, 1), (19, 1024))
 # The step function's timeout. At 512 MB, Lambda gives this share of a core.
 _TIMEOUT_SECONDS = 300
 _CORE_SHARE = 512 / 1769
