@@ -40,6 +40,21 @@ def keep_if_finished(context: Context) -> None:
             _keep(context, command, summary, hand_ins)
 
 
+def keep_last_trials(context: Context, cause: str) -> None:
+    """For a study that is ending: keeps the finished trials of its unfinished command.
+
+    Those of a command that holds several turns still count, if their arms have no setting to prove.
+    """
+    if command := context.run_state.command:
+        queued = context.run_state.schedule.command(context.plan)
+        summary, hand_ins = _summarize(context, command)
+        needs_proof = context.plan.arms[queued[0].arm].settings or wanted_by(context, queued[0].arm)
+        if needs_proof or len(queued) == 1 or not summary.trials:
+            summary.abandoned = cause
+        hand_ins.copy_to(context.bundle)
+        context.bundle.write_block(summary)
+
+
 def keep_abandoned(context: Context, cause: str) -> None:
     """Keeps the trials of an unfinished block that all its clients got through."""
     if command := context.run_state.command:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from flipbench.core.formats.inventory import ClientMachine, Command, Fleet
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount, Mount, Task
 from flipbench.core.world import ClientsFailed
-from flipbench.workflow.steps.collect import keep_abandoned, keep_if_finished
+from flipbench.workflow.steps.collect import keep_if_finished, keep_last_trials
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 from flipbench.workflow.steps.hand_ins import HandIns
 from flipbench.workflow.steps.leftovers import changed_nodes, client_key, node_not_restored
@@ -44,7 +44,7 @@ def remove_files(context: Context) -> Outcome:
         context.save_inventory()
     if not all(_ended(context, command) for command in inventory.removals):
         return _wait(context)
-    _keep(context, _keep_last_trials)
+    _keep(context, _keep_unless_stored)
     inventory.files_removed = _read_reports(context)
     again = inventory.removals and not inventory.files_removed and inventory.removal_attempts % _MAX_ATTEMPTS
     inventory.removals = []
@@ -90,10 +90,10 @@ def _log_failure(context: Context, action: Callable[[Context], None]) -> None:
         _log.info("%s failed", action.__name__, exc_info=True)
 
 
-def _keep_last_trials(context: Context) -> None:
+def _keep_unless_stored(context: Context) -> None:
     command = context.run_state.command
     if command and context.bundle.read_block(command.task) is None:
-        keep_abandoned(context, context.record.cause or "The study ended during this block.")
+        keep_last_trials(context, context.record.cause or "The study ended during this block.")
 
 
 def _send(context: Context, number: int) -> Command | None:

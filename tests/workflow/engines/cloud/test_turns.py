@@ -1,9 +1,11 @@
 """Several rounds in one command, and `runtime: auto`, through the state machine."""
 
+import json
 import time
 
 import pytest
 
+from tests.workflow.engines.cloud.direct_agent import hand_in
 from tests.workflow.engines.cloud.harness import Clock, Cloud
 from tests.workflow.engines.cloud.simulated_agent import SimulatedAgent
 from tests.workflow.engines.cloud.studies import on_a_nas
@@ -29,3 +31,22 @@ def test_the_pilots_share_one_command_and_the_rounds_up_to_a_look_another(aws, t
         ]
         assert bundle.read_block("00004") is None
         assert {block.round for block in bundle.evidence().blocks if block.counts} == set(range(1, 9))
+
+
+@pytest.mark.slow
+def test_a_cancel_in_the_middle_of_a_command_keeps_its_finished_rounds(aws, tmp_path):
+    began = time.time()
+    with Cloud(aws, tmp_path, SimulatedAgent, Clock(lambda: began)).running() as cloud:
+
+        def cancel_after_five_trials(seconds):
+            if seconds > 100 and cloud.agent._running:
+                _, invocation, files = cloud.agent._running.pop()
+                finished = {name: json.dumps(file) for name, file in files.items() if "trial-000" < name < "trial-005"}
+                hand_in(cloud, invocation, finished | {"report.json": json.dumps({"status": "stopped"})})
+                cloud.request("POST", f"/studies/{cloud.index.open_ids()[0]}/cancel")
+
+        cloud.on_wait = cancel_after_five_trials
+        result = cloud.run(on_a_nas(trial={"runtime": "30s"}, stop={"rounds": 4}))
+
+        assert (result.status, result.comparisons[0].rounds) == ("cancelled", 2)
+        assert sorted(measurement.trials for measurement in result.measurements) == [2, 3]
