@@ -23,7 +23,8 @@ def attach(mount: Json, settings: Json) -> Path:
     if not load_modules("iscsi_tcp", "sd_mod"):
         raise RunnerError("This client's kernel has no iscsi_tcp module. Use an image that has it.")
     sessions = settings.get("iscsi.sessions", 1)
-    if multipath.available():
+    has_multipath = multipath.available()
+    if has_multipath:
         portals = mount["portals"]
     elif sessions == 1:
         portals = mount["portals"][:1]
@@ -41,7 +42,7 @@ def attach(mount: Json, settings: Json) -> Path:
         )
     for path in paths(mount):
         require_id(path.disk, mount["device_id"])
-    if wanted == 1 and not multipath.holder(paths(mount)):
+    if not has_multipath:
         return paths(mount)[0].disk
     if len(portals) > 1:
         wait_until(lambda: not all(path.optimized for path in paths(mount)), _PATH_STATE_SECONDS)

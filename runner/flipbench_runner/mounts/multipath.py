@@ -9,9 +9,7 @@ from pathlib import Path
 
 from flipbench_runner import RunnerError
 from flipbench_runner.mounts import programs
-from flipbench_runner.mounts.paths import DISKS, DiskPath, attribute, load_modules, wait_until
-
-_JOIN_SECONDS = 30
+from flipbench_runner.mounts.paths import DISKS, DiskPath, attribute, load_modules
 
 
 def available() -> bool:
@@ -20,32 +18,19 @@ def available() -> bool:
     return load_modules("dm_multipath", "dm_service_time")
 
 
-def holder(paths: list[DiskPath]) -> Path | None:
-    """Returns the sysfs folder of the device that holds any of these paths."""
-    return next((DISKS / held.name for path in paths for held in path.disk.glob("holders/dm-*")), None)
-
-
 def join(name: str, paths: list[DiskPath]) -> Path:
-    """Returns the device over exactly these paths. If the node's own multipathd is making one, that is used."""
-    said = ""
-    if holder(paths) is None:
-        try:
-            programs.run("dmsetup", "create", name, "--table", _table(paths))
-        except programs.ProgramFailed as error:
-            said = f" ({error})"
+    """Makes a device of this name over exactly these paths, and returns its sysfs folder.
 
-    def whole() -> bool:
-        device = holder(paths)
-        members = {member.name for member in device.glob("slaves/*")} if device else set()
-        return members == {path.disk.name for path in paths}
-
-    wait_until(whole, _JOIN_SECONDS)
-    device = holder(paths)
-    if device is None or not whole():
+    A node's own multipathd may make another over the same paths, at any moment. That one is never used.
+    """
+    try:
+        programs.run("dmsetup", "create", name, "--table", _table(paths))
+        [device] = [device for device in DISKS.glob("dm-*") if attribute(device / "dm/name") == name]
+    except programs.ProgramFailed as error:
         raise RunnerError(
-            f"The {len(paths)} iSCSI paths could not be joined into one device{said}. "
+            f"The {len(paths)} iSCSI paths could not be joined into one device ({error}). "
             "Look in the client's kernel log for why."
-        )
+        ) from None
     return device
 
 

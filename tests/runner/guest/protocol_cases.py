@@ -18,7 +18,8 @@ from kerberos_servers import MIT_PORT, NFS_NAME, SMB_NAME
 from servers import ADDRESS, FILES, PASSWORD, sh
 
 from flipbench_runner import RunnerError, mounts
-from flipbench_runner.mounts import multipath
+from flipbench_runner.mounts import mount_table, multipath, points
+from flipbench_runner.mounts.paths import wait_until
 from flipbench_runner.task import run_task
 
 CASES = {}
@@ -152,7 +153,10 @@ def iscsi_beside_multipathd():
     with block_servers.multipathd():
         with study() as workspace:
             seen = look(workspace, mount, {"iscsi.sessions": 2})
-            seen["names"] = [path.read_text().strip() for path in Path("/sys/block").glob("dm-*/dm/name")]
+            # It must have made its own device before the study leaves, for this to show that that is removed too.
+            wait_until(lambda: len(list(Path("/sys/block").glob("dm-*/slaves/*"))) == 8)
+            seen["names"] = sorted(path.read_text().strip() for path in Path("/sys/block").glob("dm-*/dm/name"))
+            seen["mounted"] = mount_table.mounted_on(points.point_of(workspace)).source
         return seen | {"left": left_on_client()}
 
 
@@ -228,7 +232,6 @@ def nfs_kerberos_failures():
     with kerberos_study(password="stale") as workspace:
         refused, asked = failure(workspace, mount), kerberos_servers.kdc_log()
         again = {"error": failure(workspace, mount), "asked": kerberos_servers.kdc_log().removeprefix(asked)}
-        print(asked[-1500:])
     with kerberos_study(kdc=f"{ADDRESS}:1") as workspace:
         no_kdc = failure(workspace, mount)
     with kerberos_study() as workspace:

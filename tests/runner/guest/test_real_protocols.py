@@ -67,9 +67,11 @@ def test_without_multipath_one_path_is_used_and_several_sessions_are_refused(gue
     assert "only one session would carry I/O" in iscsi["several"]
 
 
-def test_a_nodes_own_multipathd_may_take_the_paths_first(guest):
+def test_the_studys_device_is_used_beside_that_of_a_nodes_own_multipathd_and_both_are_removed(guest):
     seen = guest("iscsi_beside_multipathd")
-    assert (len(seen["names"]), len(seen["live"]["paths"]), unproved(seen), seen["left"]) == (1, 4, {}, [])
+    theirs, ours = seen["names"]
+    assert (theirs[:9], seen["mounted"]) == ("3600a0980", f"/dev/mapper/{ours}")
+    assert (len(seen["live"]["paths"]), unproved(seen), seen["left"]) == (4, {}, [])
 
 
 def test_each_nvme_queue_is_a_connection_and_more_than_the_cpus_are_not_proved(guest):
