@@ -35,10 +35,10 @@ class AwsBackend:
         return housekeeping.reindex_bucket(self.world, source, after)
 
     def notice_killed(self) -> None:
-        """The janitor does this."""
+        """Does nothing: on AWS the janitor notices killed studies."""
 
     def file_names(self, record: Record, after: str, limit: int) -> list[str]:
-        """One listing call, however many objects the bundle has."""
+        """Returns a page of a bundle's file names, with one S3 call however many objects the bundle has."""
         bucket, _, folder = record.bundle.removeprefix("s3://").partition("/")
         prefix = f"{folder.rstrip('/')}/"
         reply = self.world.aws("s3").list_objects_v2(

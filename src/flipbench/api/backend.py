@@ -38,7 +38,7 @@ class Backend(Protocol):
         """Ends the studies whose process has died, where no janitor does."""
 
     def file_names(self, record: Record, after: str, limit: int) -> list[str]:
-        """Some of a bundle's files, in order."""
+        """Returns up to `limit` of a bundle's file names, in order, starting after `after`."""
 
     def links(self, record: Record, names: list[str]) -> list[str]:
         """Addresses that give those files to a plain GET."""

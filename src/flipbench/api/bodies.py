@@ -21,14 +21,17 @@ class ScheduleBody(InputModel):
 
 @contextlib.contextmanager
 def study_in(body: bytes) -> Iterator[Study]:
-    """Any BadInput raised inside the block gets the line of its place."""
+    """Parses a request body as a study. A BadInput raised inside the block is given its line number in the body."""
     with _located(body) as data:
         yield _study(data)
 
 
 @contextlib.contextmanager
 def schedule_in(body: bytes) -> Iterator[tuple[ScheduleBody, Study]]:
-    """Any BadInput raised inside the block is taken to be about the study, unless it is about the expression."""
+    """Parses a request body as a schedule and its study.
+
+    Any BadInput raised inside the block is taken to be about the study, unless it is about the expression.
+    """
     with _located(body) as data:
         schedule = ScheduleBody.parse(data)
         try:

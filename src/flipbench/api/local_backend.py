@@ -68,7 +68,7 @@ class LocalBackend:
         return study_id
 
     def ensure_started(self, study_id: str) -> None:
-        """A study that is submitted here has always been started."""
+        """Does nothing, since a local study is started when it is submitted."""
 
     def cancel(self, study_id: str) -> Record:
         return self._engine.cancel(study_id)
@@ -137,7 +137,10 @@ class LocalBackend:
                 self._moved.notify_all()
 
     def _confined(self, study: Study) -> Study:
-        """A copy whose paths are whole and free of links, so that what was checked is what is used."""
+        """Checks that a study is allowed through the local API, and returns a copy with its paths resolved.
+
+        The paths are absolute and free of links, so what was checked is what is used.
+        """
         if study.hooks:
             raise BadInput("hooks", "The API runs no commands. Remove them, or use `flipbench run` without --api.")
         confined = study.model_copy(deep=True)

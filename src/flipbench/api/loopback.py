@@ -72,7 +72,7 @@ class _Handler(WSGIRequestHandler):
     handle = BaseHTTPRequestHandler.handle
 
     def __getattr__(self, name: str) -> Any:
-        """Every method gets an answer from the resolver, not the base class's 501."""
+        """Sends every HTTP method to the resolver, so that none gets the base class's 501."""
         if name.startswith("do_"):
             return self._handle
         raise AttributeError(name)

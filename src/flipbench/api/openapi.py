@@ -35,7 +35,7 @@ Node = dict[str, Any]
 
 @cache
 def openapi_json(base_path: str) -> str:
-    """`base_path` is the stage, or whatever else comes before the routes."""
+    """Returns the OpenAPI document. `base_path` is the stage, or whatever else comes before the routes."""
     paths: dict[str, Node] = {}
     for route in ROUTES:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
@@ -101,7 +101,7 @@ def _answers() -> Node:
 
 
 def _bodies() -> Node:
-    """The study's own definitions get a prefix, since answers have models of the same names."""
+    """Returns the schemas of request bodies. The study's get a prefix, since responses have models of the same names."""
     from flipbench.core.planning.schema import study_schema
 
     study = json.loads(json.dumps(study_schema()).replace('"#/$defs/', f'"{_SCHEMAS}Study.'))

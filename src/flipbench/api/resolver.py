@@ -39,7 +39,7 @@ class Resolver:
         app.exception_handler(Exception)(_failure)
 
     def resolve(self, event: dict[str, Any], context: Any = None) -> dict[str, Any]:
-        """A REST API's proxy event to its reply."""
+        """Returns the reply to a REST API's proxy event."""
         with _TURN:
             return self._app.resolve(event, context)
 

@@ -99,7 +99,7 @@ class Views:
         return read_rounds(self._bundle(self.record(study_id)))
 
     def reported(self, study_id: str) -> Record:
-        """The record of a study that has a result and a report."""
+        """Returns the record of a study that has a result and a report, and refuses any other."""
         record = self.record(study_id)
         if not record.finished:
             raise Refused(HTTPStatus.CONFLICT, f"Study {study_id} is {record.status}. Ask again when it has finished.")

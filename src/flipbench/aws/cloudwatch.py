@@ -47,7 +47,11 @@ def _fetch(cloudwatch: Any, sources: list[MetricSource], start: float, end: floa
 
 
 def _combined(source: MetricSource, places: list[Points]) -> Points:
-    """A place may be silent for as long as it is idle or gone. But if it skips one point, the whole is missing."""
+    """Combines the series of several resources into one.
+
+    A resource may be silent for as long as it is idle or gone. But where it skips a single point, the combined series
+    leaves that point out too.
+    """
     step = source.period_seconds
     skipped = {at + step for points in places for at in points if at + step not in points and at + 2 * step in points}
     seconds = step if source.statistic in ("Sum", "SampleCount") else 1

@@ -46,7 +46,7 @@ _FIXES = {
 
 
 class RegionNotVerified(FlipbenchError):
-    """AWS is still checking the account, as it may at its first launch in a region."""
+    """Raised while AWS is still verifying the account, as it may at its first launch in a region."""
 
 
 def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFacts, until: float, now: float) -> None:
@@ -107,7 +107,10 @@ def client_of(instance: Any, launched_at: float | None) -> ClientMachine:
 
 
 def choose_subnet(stack_subnets: list[str], near: TargetFacts) -> str:
-    """The stack's subnet in the target's zone, or else the target's own: traffic between zones is billed."""
+    """Returns the subnet to launch clients in.
+
+    The stack's subnet in the target's zone, or else the target's own: traffic between zones is billed.
+    """
     if near.zone:
         subnets = sdk.client("ec2").describe_subnets(SubnetIds=stack_subnets)["Subnets"]
         if found := sorted(subnet["SubnetId"] for subnet in subnets if subnet["AvailabilityZone"] == near.zone):
@@ -136,13 +139,13 @@ def capacities(described: Any) -> dict[str, float]:
 
 
 def described(ids: list[str]) -> list[Any]:
-    """By filter, which passes over an id that EC2 does not know yet, or any more."""
+    """Describes the EC2 instances among the ids. A filter is used, so an id that EC2 does not know is skipped."""
     instance_ids = [node for node in ids if node.startswith("i-")]
     return list(_matching({"instance-id": instance_ids})) if instance_ids else []
 
 
 def ended(ids: list[str]) -> dict[str, str]:
-    """Those that are known to have stopped, each with the reason."""
+    """Returns the instances that are known to have stopped, each with the reason."""
     return {
         instance["InstanceId"]: instance.get("StateReason", {}).get("Message") or instance["State"]["Name"]
         for instance in described(ids)

@@ -12,7 +12,7 @@ ANYWHERE = IPv4Network("0.0.0.0/0")
 
 
 def in_subnet(subnet: str, groups: Sequence[str]) -> NetworkLocation:
-    """Something that will be launched there, and so may get any of its addresses."""
+    """Returns the location of something that will be launched in a subnet, and so may get any of its addresses."""
     (found,) = sdk.client("ec2").describe_subnets(SubnetIds=[subnet])["Subnets"]
     addresses, zone = IPv4Network(found["CidrBlock"]), found["AvailabilityZone"]
     return NetworkLocation(addresses, tuple(groups), subnet, found["VpcId"], zone, found["MapPublicIpOnLaunch"])
@@ -44,7 +44,7 @@ def route_table(place: NetworkLocation) -> Any:
 
 
 def route_to(place: NetworkLocation, addresses: IPv4Network) -> Any:
-    """The most specific route, or None if there is none or its gateway is gone."""
+    """Returns the most specific route to the addresses, or None if there is none or its gateway is gone."""
     routes = [route for route in route_table(place)["Routes"] if "DestinationCidrBlock" in route]
     covering = [route for route in routes if addresses.subnet_of(IPv4Network(route["DestinationCidrBlock"]))]
     best = max(covering, key=lambda route: IPv4Network(route["DestinationCidrBlock"]).prefixlen, default=None)

@@ -30,7 +30,7 @@ def look_up_prices(aws: Callable[..., Any], region: str, items: Mapping[str, Pri
 
 
 def _price(client: Any, region: str, query: PriceQuery) -> float | None:
-    """None unless all that matches has one price."""
+    """Returns the price that matches the query, or None unless all matching products have the same price."""
     wanted = {**query.attributes, "regionCode": region}
     filters = [{"Type": "TERM_MATCH", "Field": field, "Value": value} for field, value in wanted.items()]
     found = set()
@@ -44,6 +44,6 @@ def _price(client: Any, region: str, query: PriceQuery) -> float | None:
 
 
 def _per_unit(dimension: Any) -> float:
-    """gp3 throughput is listed by the GiB/s."""
+    """Returns a price in dollars per unit. gp3 throughput is listed per GiB/s, and is converted to per MiB/s."""
     usd = float(dimension["pricePerUnit"].get("USD", 0))
     return usd / 1024 if dimension.get("unit", "").lower().startswith("gibps") else usd

@@ -44,12 +44,12 @@ def client(service: str, region: str | None = None) -> Any:
 
 
 def error_code(error: Exception) -> str:
-    """The service's code for a failed call, or "" for any other exception."""
+    """Returns the service's code for a failed call, or "" for any other exception."""
     response = getattr(error, "response", None)
     return str(response.get("Error", {}).get("Code", "")) if isinstance(response, dict) else ""
 
 
 def study_tags(stack: str, study: str) -> list[dict[str, str]]:
-    """The tags on all that a study creates. IAM and clean-up both go by them."""
+    """Returns the tags for everything that a study creates. IAM and clean-up both depend on them."""
     tags = {"flipbench:stack": stack, "flipbench:study": study, "Name": f"flipbench-{study}"}
     return [{"Key": key, "Value": value} for key, value in tags.items()]

@@ -101,7 +101,7 @@ def _look_ups(plan: Plan, inventory: Inventory, aws: _Aws, region: str) -> Itera
 
 
 def _existing_storage(plan: Plan) -> dict[str, list[int]]:
-    """Each volume or file system that is already there, with the targets that name it."""
+    """Returns each existing volume or file system, with the numbers of the targets that name it."""
     found: dict[str, list[int]] = {}
     for number, target in enumerate(plan.rig.targets):
         if target.existing_storage:

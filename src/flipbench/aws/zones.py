@@ -15,7 +15,10 @@ def locate(aws: Callable[..., Any], facts: TargetFacts) -> None:
 
 
 def _zone_of(aws: Callable[..., Any], address: str) -> str | None:
-    """None unless beyond doubt: VPCs may use the same range, and a private name resolves only inside its own."""
+    """Returns the availability zone of an IP address, or None if there is any doubt.
+
+    Several VPCs may use the same range, and a private name resolves only inside its own VPC.
+    """
     zones = set[str]()
     with contextlib.suppress(Exception):
         host = IPv4Address(address)

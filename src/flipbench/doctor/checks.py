@@ -26,7 +26,10 @@ class Checkup(StoredModel):
         self.checks.append(Check(subject=subject, status="unknown", message=unknown))
 
     def run(self, subject: str, look: Callable[[], str]) -> bool:
-        """`look` says what is right, or raises what is wrong. Returns whether it was right."""
+        """Runs one check, records its outcome, and returns whether it passed.
+
+        `look` returns a message about what is right, or raises an error about what is wrong.
+        """
         from botocore.exceptions import BotoCoreError, ClientError
 
         try:

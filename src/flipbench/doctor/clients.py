@@ -25,7 +25,7 @@ def check_nodes(spec: Clients) -> str:
 
 
 def places_of_nodes(spec: Clients) -> list[NetworkLocation]:
-    """Hybrid nodes are left out: their network is not AWS's to describe."""
+    """Returns the network locations of existing nodes. Hybrid nodes are left out, since AWS cannot describe theirs."""
     found = instances.described(spec.nodes[: spec.size])
     return [network.of_interface(each["NetworkInterfaces"][0]) for each in found if each["NetworkInterfaces"]]
 
@@ -86,7 +86,7 @@ def check_services(place: NetworkLocation, needs_secret: bool) -> str:
 
 
 def check_quota(specs: Sequence[Clients]) -> str:
-    """All of a study's clients run at once."""
+    """Checks that the account's vCPU quota has room for all of the study's clients at once."""
     standard = [spec for spec in specs if _STANDARD_FAMILY.match(spec.instance_type)]
     needed = sum(spec.size * _vcpus(spec.instance_type) for spec in standard)
     quota = sdk.client("service-quotas").get_service_quota(ServiceCode="ec2", QuotaCode=_STANDARD_QUOTA)["Quota"]

@@ -35,7 +35,7 @@ class ClientSetting(Setting):
             )
 
     def prove(self, access: TargetContext, value: Value, block: BlockEvidence) -> Proof:
-        """Every client must show it both before its first trial and after its last."""
+        """Checks that every client's connection showed the value, both before its first trial and after its last."""
         mismatch = self._mismatch(value, block)
         who = "the client" if len(block.reports) == 1 else f"all {len(block.reports)} clients"
         evidence = mismatch or f"{text_of(value)} in the live connection of {who}, before and after the trials"

@@ -203,7 +203,10 @@ def _refuses_value(error: Exception) -> bool:
 
 
 def _refuse_if_clients_are_hidden(access: TargetContext, system: fsx.FileSystem) -> None:
-    """An SVM's account cannot see the clients of the other SVMs, which a failover reaches too."""
+    """Refuses a failover if the account cannot see all the clients that it would disturb.
+
+    An SVM's account cannot see the clients of the other SVMs, which a failover reaches too.
+    """
     assert isinstance(access.target, FsxOntap)
     if access.target.disturb_others or not connect(access).sees_one_svm:
         return

@@ -86,7 +86,10 @@ class HookSetting(Setting):
         return _as_value(output)
 
     def is_restored(self, access: TargetContext, original: Value) -> bool:
-        """A `get` may fail or hang because of the very value that `set` is about to replace."""
+        """Whether `get` shows the original value. A `get` that fails counts as not restored.
+
+        A `get` may fail or hang because of the very value that `set` is about to replace.
+        """
         try:
             return _as_value(self._get(access, lambda: True)) == original
         except FlipbenchError:
@@ -169,7 +172,7 @@ def _digest(text: str) -> str:
 
 
 def _lock_path(access: TargetContext) -> Path:
-    """A study runs one `set` at a time."""
+    """Returns the lock file that makes a study run one `set` command at a time."""
     folder = access.world.services.lock_folder
     assert folder, "hooks run only in local studies"
     return Path(folder, f"{access.study}.hook")

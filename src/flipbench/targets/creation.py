@@ -22,7 +22,7 @@ def stack_of(world: "World") -> "Stack":
 
 
 def token(access: TargetContext, *parts: object) -> str:
-    """The same 64 characters for the same thing, however often a step is delivered."""
+    """Returns an idempotency token of 64 characters, the same however often a step is delivered."""
     whole = (stack_of(access.world).name, access.study, access.number, *parts)
     return hashlib.sha256("/".join(map(str, whole)).encode()).hexdigest()
 
@@ -37,7 +37,7 @@ def tag_of(resource: Any, key: str) -> str | None:
 
 
 def instances(access: TargetContext) -> dict[str, Any]:
-    """The target's clients by id, as far as EC2 shows them yet."""
+    """Returns the target's client instances by id. One that EC2 does not show yet is left out."""
     return {one["InstanceId"]: one for one in described([client.id for client in access.clients])}
 
 
@@ -46,7 +46,7 @@ def note_progress(access: TargetContext) -> None:
 
 
 def seconds_stalled(access: TargetContext) -> float | None:
-    """Since the last progress, or None if nothing is under way."""
+    """Returns the seconds since the last progress, or None if nothing is under way."""
     since = access.facts.resources.get(_SINCE)
     return access.world.now() - float(since) if since else None
 

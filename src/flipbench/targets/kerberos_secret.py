@@ -35,7 +35,10 @@ def check_kerberos_clients(clients: Clients | None, smb_secret: str | None = Non
 
 
 def check_kerberos_secret(access: TargetContext, checkup: TargetCheckup, name: str) -> str | None:
-    """For `doctor`: checks the secret, and has the clients' path to its KDC checked. Returns its realm, if it can."""
+    """Checks the secret for `doctor`, and returns its realm, or None if the check failed.
+
+    It also asks for the clients' path to the KDC to be checked.
+    """
     realms = []
 
     def check() -> str:

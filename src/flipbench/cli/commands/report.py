@@ -58,7 +58,7 @@ def command(
 
 
 def _deliver(content: bytes, output: Path | None) -> None:
-    """As bytes, so that neither the locale's encoding nor Windows' line ends change it."""
+    """Writes to a file or standard output, as bytes so that neither the locale nor Windows' line ends change them."""
     if output is None or str(output) == "-":
         sys.stdout.buffer.write(content)
         return

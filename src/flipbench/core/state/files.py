@@ -10,9 +10,9 @@ class Files(Protocol):
     def read(self, name: str) -> bytes | None: ...
 
     def read_all(self, names: list[str]) -> Iterator[bytes]:
-        """In order. They must all exist."""
+        """Yields the contents of the files in order. They must all exist."""
 
     def write(self, files: Mapping[str, bytes]) -> None: ...
 
     def names(self, prefix: str = "") -> list[str]:
-        """Every file below a folder, sorted."""
+        """Returns the sorted names of all files below a folder."""

@@ -98,7 +98,7 @@ class Index:
         return Study.parse(keys)
 
     def update(self, study_id: str, change: Callable[[Record], object]) -> Record:
-        """`change` edits the record in place, and may be called more than once."""
+        """Changes a study's record and returns it. `change` edits it in place, and may be called more than once."""
 
         def attempt() -> Record:
             record, stored = self._read(study_id)
@@ -116,11 +116,11 @@ class Index:
         return until_written(self._table, attempt)
 
     def document(self, study_id: str, name: str) -> str | None:
-        """Something kept beside the record: the study, its rig, its inventory or its originals."""
+        """Returns a document stored beside the record (the study, its rig, inventory or originals), or None."""
         return self._table.get(_partition(study_id), name)
 
     def keep(self, study_id: str, name: str, document: str, once: bool = False) -> None:
-        """With `once`, raises Conflict if it was already kept."""
+        """Stores a document beside the record. With `once`, raises Conflict if it is already there."""
         write = self.document_row(study_id, name, document)
         self._table.write(write._replace(expect=None) if once else write)
 
@@ -129,7 +129,7 @@ class Index:
         return Write(_partition(study_id), name, document)
 
     def open_ids(self) -> list[str]:
-        """The studies that are running, queued or not yet cleaned up, oldest first."""
+        """Returns the studies that are running, queued or not yet cleaned up, oldest first."""
         return [study_id for study_id, _ in self._table.query(OPEN)]
 
     def is_open(self, study_id: str) -> bool:
@@ -137,7 +137,7 @@ class Index:
         return self._table.get(OPEN, study_id) is not None
 
     def files_left_ids(self) -> list[str]:
-        """The local studies that ended without removing their files, oldest first."""
+        """Returns the local studies that ended without removing their files, oldest first."""
         return [study_id for study_id, _ in self._table.query(FILES_LEFT)]
 
     def note_files_left(self, study_id: str, left: bool) -> None:

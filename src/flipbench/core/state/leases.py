@@ -50,7 +50,10 @@ def _directories(keys: list[str]) -> list[str]:
 
 
 def _with_any_hook(keys: list[str]) -> set[str]:
-    """Some stored leases name a hook only by its exact command, and so could be for any other too."""
+    """Returns the lease keys, adding `ANY_HOOK` if they name hooks only by their exact commands.
+
+    Some stored leases name a hook only by its exact command, and so could be for any other too.
+    """
     exact = any(key.startswith(HOOK_SET_PREFIX) for key in keys)
     if exact and not any(key.startswith(HOOK_WORDS_PREFIX) for key in keys):
         return {*keys, ANY_HOOK}
@@ -101,7 +104,7 @@ class Leases:
         return study in ledger.held or study in ledger.queue
 
     def unblocked(self) -> list[str]:
-        """The queued studies that could take their leases now."""
+        """Returns the queued studies that could take their leases now."""
         ledger = self._read()[0]
         return [study for study in ledger.queue if ledger.blocker(study) is None]
 
@@ -121,7 +124,10 @@ class Leases:
 
 
 def _refuse_if_full(ledger: _Ledger) -> None:
-    """Only joining the queue is refused, so the studies that are in it can always go on and let go."""
+    """Raises FlipbenchError if the list of leases would outgrow its row.
+
+    Only joining the queue is refused, so the studies that are in it can always continue and release their leases.
+    """
     if len(ledger.model_dump_json().encode()) > _MAX_ROW_BYTES:
         raise FlipbenchError(
             f"The list of leases is full: {len(ledger.held):,} studies hold targets and {len(ledger.queue) - 1:,} "

@@ -16,7 +16,10 @@ class Anything(enum.Enum):
 
 
 class Write(NamedTuple):
-    """`value` None deletes. `expect` is the value that must be there now; None means no row."""
+    """One change to a row. A `value` of None deletes it.
+
+    `expect` is the value that the row must have now; None means that the row must not exist.
+    """
 
     partition: str
     key: str
@@ -43,7 +46,7 @@ class Table(Protocol):
         """Keys and values in key order, starting beyond `after`."""
 
     def write(self, *writes: Write) -> None:
-        """All or none, of at most 100 different rows. Raises Conflict."""
+        """Applies all the writes or none, to at most 100 different rows. Raises Conflict if an `expect` fails."""
 
     def back_off(self, seconds: float) -> None:
         """Waits after a Conflict, so that the other writer can finish."""

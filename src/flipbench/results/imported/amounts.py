@@ -32,7 +32,10 @@ def truncated(value: float) -> Amount:
 
 
 def printed(text: str, plain_base: int = 1000) -> Amount:
-    """`plain_base` is what `K` means without an `i`: 1,024 in fio 2's sizes, where `Ki` means 1,000."""
+    """Parses a rounded figure that fio printed into the range of values that it can stand for.
+
+    `plain_base` is what `K` means without an `i`: 1,024 in fio 2's sizes, where `Ki` means 1,000.
+    """
     match = _PRINTED.match(text)
     if not match:
         raise ValueError(text)
@@ -47,7 +50,7 @@ def printed(text: str, plain_base: int = 1000) -> Amount:
 
 
 def narrowest(*amounts: Amount) -> Amount:
-    """The most exact one, held within those of the others that agree with it."""
+    """Returns the most exact amount, narrowed further by the others that agree with it."""
     best, *others = sorted(amounts, key=lambda amount: amount.high - amount.low)
     for other in others:
         if best.meets(other):

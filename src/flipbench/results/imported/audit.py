@@ -34,7 +34,7 @@ def audit(
     served: bool,
     version: str | None,
 ) -> list[Finding]:
-    """The run's findings. Each group gets its own, and those that cannot be pinned on one group."""
+    """Returns a run's findings, and gives each group its own along with those that apply to the whole run."""
     shared = [*_run_findings(groups, missing, opening, report, messages, served)]
     found = list(shared)
     # The disk lines of several servers cannot be told apart.
@@ -93,7 +93,10 @@ def _run_findings(
 
 
 def _progress_shows_loss(opening: Opening, group: Group) -> bool:
-    """The last line or two may show jobs ending, at any percentage."""
+    """Whether fio's progress lines show that a job ended early without reporting an error.
+
+    The last line or two may show jobs ending, at any percentage.
+    """
     ended_early = opening.lines_with_ended_job >= 3 and _timed_seconds(group)
     return bool(opening.job_died or ended_early) and not any(job.error for job in group.jobs)
 

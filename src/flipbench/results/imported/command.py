@@ -22,7 +22,7 @@ class FioCommand:
 
 
 def command_at(lines: list[str], at: int) -> tuple[str, int] | None:
-    """The arguments of the fio command that starts on a line, and the number of the line after it."""
+    """Returns the arguments of the fio command that starts on a line and the number of the next line, or None."""
     if not (start := _START.search(lines[at][:4000])):
         return None
     parts, end = [lines[at][start.end() :].strip()], at + 1

@@ -39,7 +39,7 @@ def without_prefixes(text: str) -> str:
 
 
 def parse_document(text: str) -> tuple[Report | None, str]:
-    """The report that `text` starts with, if it is fio's, and the text that is left to read."""
+    """Parses the JSON that `text` starts with. Returns the report, or None if it is not fio's, and the unread text."""
     try:
         document, rest = _decode(text)
     except ValueError:
@@ -88,7 +88,7 @@ def _number(value: Any) -> float:
 
 
 def _text(value: Any) -> str:
-    """JSON can spell half a character, which could not be printed."""
+    """Returns a value as printable text, replacing any lone surrogate that the JSON held."""
     return str(value).encode(errors="replace").decode()
 
 
@@ -110,7 +110,10 @@ def _report(document: Any) -> Report:
 
 
 def _disk(entry: Any) -> DiskLine:
-    """A RAID or mapped device may count nothing itself, and give its members' average under `aggr_`."""
+    """Parses one disk's counters.
+
+    A RAID or mapped device may count nothing itself, and give its members' average under `aggr_`.
+    """
 
     def count(key: str) -> int:
         return int(max(_number(entry.get(key, 0)), _number(entry.get(f"aggr_{key}", 0))))
@@ -192,7 +195,7 @@ def _histogram(bins: Any) -> Histogram:
 
 
 def _latest(jobs: list[ReportedJob]) -> list[ReportedJob]:
-    """A client gathers its servers' interim reports into the one list."""
+    """Returns each job's final entry. An fio client puts its servers' interim reports in the same list."""
     alike: dict[tuple[object, ...], list[ReportedJob]] = defaultdict(list)
     for job in jobs:
         alike[job.host, job.name, job.group, *(job.options or {}).items()].append(job)

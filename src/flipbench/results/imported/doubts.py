@@ -70,7 +70,10 @@ def _cached_reads(group: Group) -> str | None:
 
 
 def _idle_disks(group: Group, direction: Direction, disks: list[DiskLine]) -> str | None:
-    """Disk lines count all that the machine did during the run, so they can only show too much."""
+    """Returns evidence that the disks did far less I/O than fio reports, or None.
+
+    Disk lines count all that the machine did during the run, so they can only show too much.
+    """
     flow = group.flows.get(direction)
     if flow is None or not disks or flow.seconds < _SHORTEST_SAMPLED_SECONDS:
         return None
@@ -125,7 +128,10 @@ def _depth(group: Group, disks: list[DiskLine]) -> Finding | None:
 
 
 def _posixaio_depth(group: Group, depth: int, disks: list[DiskLine]) -> Finding | None:
-    """Only Linux gives disk lines. Without them the system is unknown, and the group gets a note instead."""
+    """Returns a finding if posixaio cannot have reached the iodepth.
+
+    Only Linux gives disk lines. Without them the system is unknown, and the group gets a note instead.
+    """
     if (group.work.number("nrfiles") or 1) >= depth:
         return None
     fact = "on Linux posixaio does one I/O at a time in each file, whatever fio reports"
@@ -139,7 +145,10 @@ def _posixaio_depth(group: Group, depth: int, disks: list[DiskLine]) -> Finding 
 
 
 def _rate(group: Group) -> Finding | None:
-    """In a mix, the direction that is at its cap holds the other back, so the one nearest its cap counts."""
+    """Returns a finding if the group fell short of its rate cap.
+
+    In a mix, the direction that is at its cap holds the other back, so the one nearest its cap counts.
+    """
     work, clones = group.work, group.work.number("numjobs") or 1
     shares = []
     for position in ways_in(work.get("rw") or "rw"):

@@ -32,7 +32,7 @@ class FioFile:
 
 
 def read_paths(paths: Iterable[str]) -> Iterator[FioFile]:
-    """Each file at or below the paths, in order. One that cannot be read has a fault and no runs."""
+    """Reads each file at or below the paths, in order. One that cannot be read has a fault and no runs."""
     for path in paths:
         if path == "-" or not os.path.isdir(path):
             yield _read(path)
@@ -54,7 +54,7 @@ def require(path: str) -> None:
 
 
 def _below(folder: str) -> Iterator[str]:
-    """Hidden files are left out, and so are bundles inside it, which hold copies of its files."""
+    """Yields the files below a folder, except hidden ones and those in bundles, which hold copies of the others."""
     refused: list[OSError] = []
     for parent, folders, files in os.walk(folder, onerror=refused.append):
         links = [name for name in folders if Path(parent, name).is_symlink()]

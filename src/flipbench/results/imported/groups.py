@@ -59,7 +59,7 @@ class Group:
 
 
 def groups_of(jobs: list[ReportedJob], opening: Opening) -> tuple[list[Group], list[Group]]:
-    """The groups that have results, and those that were only announced."""
+    """Sorts the jobs into groups. Returns those that have results, and those that were only announced."""
     command = parse_command(opening.command) if opening.command else FioCommand(whole=False)
     by_number: dict[int, list[ReportedJob]] = defaultdict(list)
     for job in jobs:
@@ -173,7 +173,10 @@ def _filenames(jobs: list[ReportedJob], command: FioCommand) -> list[str]:
 
 
 def _first_writes(group: Group, laid_out: bool, has_opening: bool) -> bool | None:
-    """fio says `Laying out` for a file that is new. It writes that file first only for a read, or `overwrite=1`."""
+    """Whether the group wrote its files for the first time, or None if the output does not say.
+
+    fio says `Laying out` for a file that is new. It writes that file first only for a read, or `overwrite=1`.
+    """
     work = group.work
     if [*group.flows] != ["write"] or not has_opening or work.get("create_on_open") == "1":
         return None
@@ -204,7 +207,7 @@ def _work(jobs: list[ReportedJob], headings: list[Heading], command: FioCommand)
 
 
 def _contradicts(typed: Work, announced: Work) -> bool:
-    """A heading's block size is rounded."""
+    """Whether the typed options disagree with the job's heading, allowing for the heading's rounded block size."""
     blocks = typed.number("bs"), announced.number("bs")
     if blocks[0] and blocks[1] and not math.isclose(blocks[0], blocks[1], rel_tol=0.05):
         return True
@@ -246,7 +249,7 @@ def _flow(side: DirectionFigures, block_bytes: int | None, sync_total_us: float)
 
 
 def _hold_to_figures(group: Group, from_json: bool) -> None:
-    """What the options do not say, or say wrongly, is taken from the bytes per I/O."""
+    """Corrects the group's options from its bytes per I/O, where they are missing or do not fit the figures."""
     work, ios = group.work, sum(flow.ios for flow in group.flows.values())
     if not ios:
         return
@@ -262,7 +265,10 @@ def _hold_to_figures(group: Group, from_json: bool) -> None:
 
 
 def _has_other_jobs(group: Group, bytes_per_io: float, ios: int) -> bool:
-    """Under `group_reporting`, JSON gives one job's options for all of them."""
+    """Whether the group's figures must include jobs whose options are not shown.
+
+    Under `group_reporting`, JSON gives one job's options for all of them.
+    """
     work, pattern = group.work, group.work.get("rw") or ""
     if "+" in pattern or any(job.error for job in group.jobs):
         return False

@@ -79,7 +79,7 @@ def inspect_run(file: str, run: Run) -> InspectedRun:
 
 
 def _inspect_group(group: Group) -> InspectedGroup:
-    """Only the fields that apply are set, since the JSON leaves out the others."""
+    """Returns a group as `inspect` reports it. Only the fields that apply are set, and the JSON omits the rest."""
     inspected = InspectedGroup(name=group.name, seconds=group.seconds, fio=dict(sorted(group.work.options.items())))
     if group.operation:
         inspected.operation = group.operation

@@ -51,7 +51,10 @@ def time_in(job_line: str) -> str | None:
 
 
 def _parse_disk(name: str, line: str) -> DiskLine:
-    """A RAID or mapped device may count nothing itself, and give its members' average as `aggrios`."""
+    """Parses one disk's line.
+
+    A RAID or mapped device may count nothing itself, and give its members' average as `aggrios`.
+    """
 
     def largest(pattern: str) -> float:
         return max(map(float, re.findall(pattern, line)), default=0)

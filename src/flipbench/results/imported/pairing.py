@@ -81,7 +81,7 @@ def _excused(option: str, a: str, b: str, one: Repeat, other: Repeat) -> bool:
 
 
 def _seen_differences(one: Variant, other: Variant) -> Differences:
-    """What the figures show where the options do not."""
+    """Returns the differences between two variants that show in their figures but not in their options."""
     a, b = one.typical.group, other.typical.group
     found: Differences = {}
     if not a.flows or not b.flows:
@@ -136,7 +136,7 @@ def _repeats(variant: Variant, alone: Variant) -> bool:
 
 
 def _stem(repeat: Repeat) -> str:
-    """Its job's name, without a number at the end, which counts repeats."""
+    """Returns the job's name without a trailing number, which only counts repeats."""
     return re.sub(r"(?<![a-z\d])(run|rep|try)?\d{1,4}$", "", repeat.group.name.lower())
 
 

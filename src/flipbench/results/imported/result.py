@@ -99,7 +99,10 @@ def _arm_facts(side: Side, baseline: str, workloads: list[PairedWorkload], varie
 
 
 def _blocks(sides: list[Side], workloads: list[PairedWorkload]) -> list[BlockSummary]:
-    """A side's first block has its first repeat of each workload, and so on."""
+    """Arranges the repeats as the blocks of a study.
+
+    A side's first block has its first repeat of each workload, and so on.
+    """
     blocks: list[BlockSummary] = []
     for side in sides:
         rounds: dict[int, list[TrialSummary]] = defaultdict(list)

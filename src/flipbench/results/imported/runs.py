@@ -151,7 +151,7 @@ def _grew(earlier: ReportedJob, later: ReportedJob) -> bool:
 
 
 def _own_jobs(report: Report, hosts: int) -> list[ReportedJob]:
-    """The servers' last reports, without their total, which is used only when it is all there is."""
+    """Returns each server's last report. The `All clients` total is used only when there is nothing else."""
     jobs = [job for job in report.jobs if not job.name.endswith(ALL_CLIENTS)] or report.jobs[-1:]
     if report.form == "json" or not hosts:
         return jobs

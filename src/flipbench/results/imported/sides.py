@@ -43,7 +43,10 @@ class Side:
                 self.findings += [d.model_copy(update={"message": f"{file}: {d.message}"}) for d in run.findings]
 
     def _original_of(self, run: Run, file: str) -> str | None:
-        """A copy, or the same run in another format, would pass for a repeat without noise."""
+        """Returns the file that this run was already read from, or None if the run is new.
+
+        A copy, or the same run in another format, would pass for a repeat without noise.
+        """
         if not any(group.flows for group in run.groups):
             return None
         forms = self._seen.setdefault(tuple(group.seconds for group in run.groups), defaultdict(dict))
@@ -109,7 +112,9 @@ def line_up(sides: list[Side], varied: frozenset[str]) -> list[PairedWorkload]:
 
 
 def _joined_as_failure(stray: PairedWorkload, workloads: list[PairedWorkload]) -> bool:
-    """A failure can change the options that a run shows, such as its number of jobs.
+    """Adds failed runs that have no partner to a compared workload, and returns whether it found one.
+
+    A failure can change the options that a run shows, such as its number of jobs.
 
     So failed runs with no partner count against the nearest compared workloads of their shape on their side.
     """
@@ -135,7 +140,7 @@ def _order(workload: PairedWorkload) -> tuple[str, list[int]]:
 
 
 def _telling_options(works: list[Work]) -> list[str]:
-    """No more options than it takes to tell them apart."""
+    """Returns just enough options to tell the workloads apart."""
     shown = sorted({option for work in works for option in work.options})
     telling: list[str] = []
     kinds = 1
@@ -147,7 +152,7 @@ def _telling_options(works: list[Work]) -> list[str]:
 
 
 def _name(workloads: list[PairedWorkload], varied: frozenset[str]) -> None:
-    """As in a study: the pattern and block size, then whatever tells apart those that share them."""
+    """Names the workloads as a study would: by pattern and block size, then by whatever else tells them apart."""
     twins: dict[str, list[PairedWorkload]] = defaultdict(list)
     for workload in workloads:
         first = _first(workload)

@@ -136,7 +136,7 @@ class TerseReport:
 
 
 def gather_servers(reports: list[Report]) -> None:
-    """The last report is the `All clients` line. Those before it that it adds up are moved into it."""
+    """Merges the servers' reports into the last report, which is the `All clients` line that adds them up."""
     total = reports.pop()
     room = total.jobs[0].bytes * 1.02
     servers: list[Report] = []
@@ -151,7 +151,7 @@ def gather_servers(reports: list[Report]) -> None:
 
 
 def _looks_joined(name: list[str]) -> bool:
-    """A line that was cut off has the next one glued to it, and that is no name."""
+    """Whether a job's name is really a line that was cut off, with the next line joined to it."""
     return any(part.startswith("fio-") for part in name[1:])
 
 

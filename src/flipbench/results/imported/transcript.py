@@ -45,7 +45,7 @@ def scan(text: str) -> list[Passage]:
 
 
 def _name_before(line: str, marker: str) -> str:
-    """Without a server's `<host>`, or the progress line that it was printed over."""
+    """Returns the job name before `marker`, without a server's `<host>` or a progress line that it was printed over."""
     name = line.partition(marker)[0].rstrip(": ")
     if "Jobs: " in name:
         name = name.rpartition("]")[2]
@@ -110,7 +110,7 @@ class _Scanner:
         self._normal = self._terse = None
 
     def _opening_line(self, repeats: bool) -> None:
-        """Such a line belongs to a new start of fio, if the last one had got further than this."""
+        """Handles a line that fio prints at its start: begins a new passage if the current one is past that point."""
         passage = self._passages[-1]
         if passage.reports or (repeats and not passage.opening.hosts):
             self._begin(keep_messages=bool(passage.reports))

@@ -59,7 +59,7 @@ def ways_in(pattern: str) -> tuple[int, ...]:
 
 
 def spell(given: dict[str, str]) -> dict[str, str]:
-    """One job's options, so that equal work gives equal text."""
+    """Normalizes one job's options, so that equal work gives equal text."""
     kb_base = 1000 if given.get("kb_base") == "1000" else 1024
     options: dict[str, str] = {}
     for key, text in given.items():
@@ -112,7 +112,10 @@ def _size(text: str, kb_base: int) -> str:
 
 
 def _layout(filename: str) -> str:
-    """Where the files are is what people compare. How many there are, and who shares them, is the work."""
+    """Describes a `filename` option by the kind and number of its files, without their paths.
+
+    The paths are what people compare. How many files there are, and who shares them, is part of the workload.
+    """
     paths = paths_in(filename)
     kind = "device" if is_device(paths[0]) else "named file"
     return f"one {kind} for all jobs" if len(paths) == 1 else f"{len(paths)} {kind}s for all jobs"

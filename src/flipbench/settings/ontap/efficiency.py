@@ -68,7 +68,10 @@ class Deduplication(_Efficiency):
         return f"volume efficiency on {on_volume(facts)}; {modify}" if background else modify
 
     def changes(self, access: TargetContext, value: Value) -> dict[str, JsonValue]:
-        """ONTAP deduplicates across volumes only where it does within them."""
+        """Returns the fields to change, narrowing cross-volume deduplication too where that is needed.
+
+        ONTAP deduplicates across volumes only where it does within them.
+        """
         field = CrossVolumeDeduplication.field
         across = self.look(access, field).text(field)
         narrowed = CrossVolumeDeduplication().fitted(across, str(value))

@@ -50,7 +50,7 @@ class FieldSetting(Setting):
         return f"/storage/volumes/{facts.volume_uuid}"
 
     def command(self, facts: OntapFacts, value: Value) -> str:
-        """The change in ONTAP's own command line."""
+        """Returns the ONTAP CLI command that sets the value."""
         raise NotImplementedError
 
     def parse(self, value: Value) -> Value:
@@ -59,7 +59,10 @@ class FieldSetting(Setting):
         return units.parse_switch(value)
 
     def applies_to(self, target: Target) -> bool:
-        """One that only a connection can prove is left alone where there is no such connection."""
+        """Whether the target is an ONTAP volume with an admin secret.
+
+        A setting that only a connection can prove also needs the target to use that connection's protocol.
+        """
         if not isinstance(target, OntapVolume) or target.admin_secret is None:
             return False
         return not self.needs_reconnect or self.protocol == target.network_protocol
@@ -210,7 +213,10 @@ def reported_addresses(block: BlockEvidence, client: str) -> list[str]:
 
 
 def _note_addresses(access: TargetContext, block: BlockEvidence) -> None:
-    """A client with several interfaces may connect from any of them, and is no stranger for that."""
+    """Records the addresses that the clients reported, so that the guards know them as the study's own.
+
+    A client with several interfaces may connect from any of them, and is no stranger for that.
+    """
     facts = facts_of(access)
     reported = {address for client in block.clients for address in reported_addresses(block, client.id)}
     if access.world.stack and not reported.issubset(facts.client_addresses):

@@ -16,7 +16,10 @@ _MAX_FIGURES = {qos.MAX_IOPS: 2**31 - 1, qos.MAX_MBPS: 2**22 - 1}
 
 
 class QosCeiling(FieldSetting):
-    """Its value is a number, `none`, or as an original `policy NAME` for a policy that is not the study's."""
+    """A QoS limit on the volume.
+
+    Its value is a number or `none`. An original value may also be `policy NAME`, for a policy that is not the study's.
+    """
 
     def __init__(self, field: str, unit: str) -> None:
         self.name, self.field, self.unit = qos.SETTING_NAMES[field], field, unit
@@ -32,7 +35,7 @@ class QosCeiling(FieldSetting):
             raise ValueError(f"{str(error).rstrip('.')}, or `none`.") from None
 
     def outlives(self, target: Target) -> bool:
-        """The policy is the SVM's, and does not go with a scratch volume."""
+        """Returns True, since the policy belongs to the SVM and is not deleted with a scratch volume."""
         return True
 
     def read(self, access: TargetContext) -> Value:
@@ -44,7 +47,10 @@ class QosCeiling(FieldSetting):
         return state.own_limits[self.field] or _NO_LIMIT
 
     def has(self, access: TargetContext, value: Value) -> bool:
-        """A policy that was made and not yet assigned, or taken off and not yet deleted, is not there yet."""
+        """Whether the value is fully in place.
+
+        It is not while the study's policy is created but not yet assigned, or unassigned but not yet deleted.
+        """
         state = qos.state_of(access)
         return self._value_in(access, state) == value and not any(qos.changes(access, state, state.own_limits))
 

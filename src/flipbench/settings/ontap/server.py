@@ -46,7 +46,10 @@ class NfsTransferSize(_NfsServiceSetting):
         return size_bytes
 
     def shown(self, access: TargetContext, value: Value, block: BlockEvidence) -> tuple[bool, str]:
-        """A mount takes the smaller of what it asks for and what is offered, some kernels a power of two below."""
+        """Returns whether every mount's rsize and wsize match the value, and the evidence in words.
+
+        A mount takes the smaller of what it asks for and what is offered. Some kernels round down to a power of two.
+        """
         for client in block.clients:
             report = block.reports[client.id]
             for name in ("nfs.rsize", "nfs.wsize"):
@@ -65,7 +68,10 @@ class ParallelNfs(_NfsServiceSetting):
     option = "-v4.1-pnfs"
 
     def shown(self, access: TargetContext, value: Value, block: BlockEvidence) -> tuple[bool, str]:
-        """A client that uses pNFS asks for a layout before it reads or writes a file."""
+        """Returns whether every mount's use of pNFS matches the value, and the evidence in words.
+
+        A client that uses pNFS asks for a layout before it reads or writes a file.
+        """
         for client in block.clients:
             layouts = block.reports[client.id].after.get("pnfs_layouts")
             if not isinstance(layouts, int):

@@ -137,7 +137,7 @@ class Credits(SessionSetting):
         return units.parse_count(value, 2, 8192)
 
     def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
-        """ONTAP does not list a session's credits, so all that shows is that the session began after the change."""
+        """Returns True for any session that began after the change, since ONTAP does not list a session's credits."""
         return True
 
 

@@ -47,7 +47,10 @@ class TieringPolicy(FieldSetting):
         super().guard(access, value)
 
     def shown(self, access: TargetContext, value: Value, block: BlockEvidence) -> tuple[bool, str] | None:
-        """Another arm's `all` tiers this arm's files too, and they stay tiered."""
+        """Returns a failed proof if an arm with the policy `all` has left data in the capacity pool; otherwise None.
+
+        That policy tiers the other arms' files too, and they stay tiered.
+        """
         facts = facts_of(access)
         if value == "all":
             facts.tiered = True

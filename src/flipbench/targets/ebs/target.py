@@ -48,7 +48,7 @@ class Ebs(Target):
 
     @property
     def raid_level(self) -> int | None:
-        """One volume is used as it is, so that `volumes: [1, 2, 4]` can be swept."""
+        """The RAID level, or None for a single volume, which is used as it is so that `volumes` can be swept from 1."""
         return (self.raid or 0) if self.volumes > 1 else None
 
     @property

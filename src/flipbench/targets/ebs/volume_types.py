@@ -25,7 +25,7 @@ VOLUME_TYPES = {
 
 
 def refusal(name: str, size_gib: int, iops: int | None, throughput_mibps: int | None) -> tuple[str, str] | None:
-    """The key that EBS would refuse, and why."""
+    """Returns the study key whose value EBS would refuse, with the reason; or None if EBS accepts them all."""
     kind = VOLUME_TYPES[name]
     if not kind.size_gib[0] <= size_gib <= kind.size_gib[1]:
         return "size", f"A {name} volume has {_span(kind.size_gib)} GiB, not {size_gib:,}. Choose a size in that range."
@@ -51,7 +51,10 @@ def refusal(name: str, size_gib: int, iops: int | None, throughput_mibps: int | 
 
 
 def performance(name: str, size_gib: int, iops: int | None, throughput_mibps: int | None) -> dict[str, float]:
-    """One volume's sustained `iops` and `throughput_mibps`, and `burst_` of each where credits buy more."""
+    """Returns one volume's sustained `iops` and `throughput_mibps`.
+
+    Where burst credits buy more, the result also has `burst_iops` or `burst_throughput_mibps`.
+    """
     tib = size_gib / 1024
     sustained: tuple[float, float]
     burst: tuple[float, float] = (0, 0)

@@ -103,7 +103,10 @@ def _attachment(volume: Any) -> Any:
 
 
 def _ready(access: TargetContext, volume: Any, instance: Any) -> bool:
-    """A client that the study launched takes its volumes with it, even if it ends itself at the deadline."""
+    """Whether the volume is attached and, if the study launched the client, set to be deleted with it.
+
+    That way no volume is left behind when a client ends itself at the deadline.
+    """
     attachment = _attachment(volume)
     launched = creation.tag_of(instance, "flipbench:study") == access.study
     return bool(attachment) and (attachment.get("DeleteOnTermination") or not launched)
@@ -159,7 +162,10 @@ def _create(access: TargetContext, order: VolumeOrder, instance: Any, place: int
 
 
 def _attach(ec2: Any, volume: str, client: str, taken: set[str]) -> None:
-    """Another target may have just taken a name that DescribeInstances still shows as free."""
+    """Attaches the volume under the first device name that EC2 accepts.
+
+    Another target may have just taken a name that DescribeInstances still shows as free.
+    """
     for device in (device for device in _DEVICES if _plain(device) not in taken):
         taken.add(_plain(device))
         try:
@@ -176,5 +182,5 @@ def _attach(ec2: Any, volume: str, client: str, taken: set[str]) -> None:
 
 
 def _plain(device: str) -> str:
-    """`/dev/sdf`, `/dev/xvdf` and `xvdf` are one attachment point."""
+    """Returns a device name without its prefix, since `/dev/sdf`, `/dev/xvdf` and `xvdf` are one attachment point."""
     return device.removeprefix("/dev/").removeprefix("sd").removeprefix("xvd")

@@ -19,7 +19,7 @@ def address_for(facts: TargetFacts, client: ClientMachine) -> str | None:
 
 
 def best_zone(world: "World", file_system: str) -> str:
-    """Where to launch clients: beside a mount target, and if possible in one of the stack's subnets."""
+    """Returns the zone to launch clients in: one with a mount target and, if possible, one of the stack's subnets."""
     usable = [one for one in _listed(world, file_system) if _is_usable(one)]
     if not usable:
         raise FlipbenchError(
@@ -86,7 +86,7 @@ def _listed(world: "World", file_system: str) -> list[Any]:
 
 
 def _is_usable(mount_target: Any) -> bool:
-    """One for IPv6 alone has no `IpAddress`."""
+    """Whether the mount target is available over IPv4. One for IPv6 alone has no `IpAddress`."""
     return mount_target["LifeCycleState"] == "available" and "IpAddress" in mount_target
 
 

@@ -64,7 +64,7 @@ class EfsSystem(StorageModel):
 
     @property
     def bills_zone_traffic(self) -> bool:
-        """Each client uses the mount target in its own zone."""
+        """Returns False, since each client uses the mount target in its own zone."""
         return False
 
     @property

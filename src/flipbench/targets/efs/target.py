@@ -61,7 +61,7 @@ class Efs(Target):
 
     @property
     def mode(self) -> str | None:
-        """None for an existing one, whose mode is looked up."""
+        """The throughput mode of a new file system, or None for an existing one, whose mode is looked up."""
         usual = "provisioned" if self.provisioned_mibps else "elastic"
         return self.throughput_mode or usual if self.created else None
 

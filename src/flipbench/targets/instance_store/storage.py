@@ -68,7 +68,7 @@ class InstanceDisks(StorageModel):
         return gauges
 
     def knows_every_limit(self, gauges: list[Gauge], view: ServerView) -> bool:
-        """AWS publishes no limit for throughput, or for reads and writes together."""
+        """Returns False, since AWS publishes no limit for throughput, or for reads and writes together."""
         return False
 
     def monthly_usd(self, clients: int, prices: PriceList) -> float:

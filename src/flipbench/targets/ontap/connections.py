@@ -63,7 +63,10 @@ def others(access: TargetContext, reach: Reach) -> list[str]:
 
 
 def _other_block_hosts(access: TargetContext, reach: Reach) -> list[str]:
-    """The study's own hosts are in igroups and subsystems that are named after it."""
+    """Returns the iSCSI and NVMe hosts, other than the study's own, that a change would reach.
+
+    The study's own hosts are in igroups and subsystems that are named after it.
+    """
     facts, own_prefix = facts_of(access), scratch.name_prefix(access.study)
     if reach == "server":
         hosts = block_hosts.all_hosts(connect(access))
@@ -99,13 +102,16 @@ def _other_nas_clients(access: TargetContext, reach: Reach) -> list[str]:
 
 
 def note_departure(access: TargetContext) -> None:
-    """ONTAP goes on listing clients that are gone, and the next study must not take them for strangers."""
+    """Records that the study's clients have left.
+
+    ONTAP goes on listing clients that are gone, and the next study must not take them for strangers.
+    """
     for address in _own_addresses(access):
         access.world.table.write(Write(_FORMER, _former_key(access, address), str(access.world.now())))
 
 
 def plain_address(address: str) -> str:
-    """One spelling for each address."""
+    """Returns an IP address in its normal form, so that two spellings compare equal."""
     try:
         parsed = ipaddress.ip_address(address.partition("%")[0])
     except ValueError:
@@ -119,7 +125,10 @@ def _own_addresses(access: TargetContext) -> set[str]:
 
 
 def _is_former_client(access: TargetContext, address: str, idle_seconds: int) -> bool:
-    """Only if it has been silent since it left: a new machine may have been given the address."""
+    """Whether the address was a client of an earlier study, and has been silent since it left.
+
+    The silence matters because a new machine may have been given the address.
+    """
     left_at = access.world.table.get(_FORMER, _former_key(access, address))
     return left_at is not None and access.world.now() - idle_seconds <= float(left_at) + SLACK_SECONDS
 
@@ -129,7 +138,7 @@ def _former_key(access: TargetContext, address: str) -> str:
 
 
 def _is_this_machine(address: str) -> bool:
-    """Only a machine's own addresses can be bound. Nothing is sent."""
+    """Whether the address is this machine's. The test is to bind it, which sends nothing."""
     try:
         family = socket.AF_INET6 if ipaddress.ip_address(address).version == 6 else socket.AF_INET
         with socket.socket(family, socket.SOCK_DGRAM) as probe:

@@ -11,7 +11,10 @@ _MAX_ENTRIES = 100
 
 
 def other_data(api: Api, volume_uuid: str, own_folder: str) -> str | None:
-    """The path of something that is not the study's. Empty folders count only if too many to look in."""
+    """Returns the path of something in the volume that is not the study's, or None.
+
+    Empty folders count only if there are too many to look in.
+    """
     folders = [""]
     for folder in folders:
         entries = _entries(api, volume_uuid, folder)

@@ -166,7 +166,7 @@ def volume(aws: Aws, volume_id: str) -> Volume:
 
 
 def volume_named(aws: Aws, svm_id: str, name: str) -> Volume | None:
-    """By name, since DescribeVolumes leaves tags out."""
+    """Returns the SVM's volume of this name, or None. Tags cannot be used, since DescribeVolumes leaves them out."""
     filters = [{"Name": "storage-virtual-machine-id", "Values": [svm_id]}]
     pages = aws("fsx").get_paginator("describe_volumes").paginate(Filters=filters)
     return next((_volume(found) for page in pages for found in page["Volumes"] if found["Name"] == name), None)

@@ -58,7 +58,7 @@ class FsxOntap(OntapVolume):
         return fsx_network.network_ends(source, FsxFacts.of(facts).file_system)
 
     def look_up(self, aws: fsx.Aws) -> TargetFacts:
-        """For `plan`: its ids and capacities, with no guard applied."""
+        """Looks up the volume's ids and capacities for `plan`, without applying any guard."""
         volume = fsx.volume(aws, self.volume)
         system = fsx.file_system(aws, volume.file_system)
         volume = self._in_its_style(volume, system)

@@ -83,7 +83,10 @@ def _create(access: TargetContext, model: fsx.Volume) -> None:
 
 
 def _layout(access: TargetContext, model: fsx.Volume) -> dict[str, object]:
-    """Left alone, FSx spreads a volume over every HA pair, and it would be faster than a model that is on one."""
+    """Returns the CreateVolume arguments that lay a scratch volume out like the volume that it is modelled on.
+
+    By default FSx spreads a volume over every HA pair, which would make it faster than a model that is on one.
+    """
     if model.constituents and model.aggregates:
         each = max(model.constituents // len(model.aggregates), 1)
         spread = {"Aggregates": model.aggregates, "ConstituentsPerAggregate": each}

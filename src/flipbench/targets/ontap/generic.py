@@ -172,7 +172,10 @@ class Ontap(OntapVolume, UnmodelledTarget):
 
 
 def _require_tag(world: World, file_system_id: str) -> None:
-    """Naming a file system by its address is no way around its tag. Another account's tags cannot be seen."""
+    """Refuses an FSx file system that lacks the tag, even though the study names it by its address.
+
+    A file system in another account is let through, since its tags cannot be seen.
+    """
     try:
         fsx.allowed_file_system(world.aws, file_system_id)
     except Exception as error:

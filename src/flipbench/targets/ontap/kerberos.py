@@ -48,7 +48,10 @@ def find_smb_principal(api: Api, access: TargetContext) -> str:
 
 
 def require_realm(server_realm: str, user_realm: str) -> None:
-    """A client is told of one KDC, so it cannot follow a trust into another realm."""
+    """Raises FlipbenchError unless the user is in the server's realm.
+
+    A client is told of one KDC, so it cannot follow a trust into another realm.
+    """
     if server_realm.upper() != user_realm:
         raise FlipbenchError(
             f"The server is in the realm {server_realm}, and the secret's user is in another. "
@@ -62,7 +65,7 @@ def flavours_of(arm_settings: Sequence[Mapping[str, Value]]) -> set[str]:
 
 
 def check_export(access: TargetContext, policy: str | None, flavours: Collection[str]) -> str:
-    """For `doctor`: checks that an export policy, by default the volume's, lets each flavour write."""
+    """Checks for `doctor` that an export policy, by default the volume's, lets each security flavour write."""
     api, svm = connect(access), facts_of(access).svm_name
     if policy is None:
         where = {"svm.name": svm, "name": facts_of(access).volume_name}

@@ -39,7 +39,7 @@ class OntapKeys(Target):
 
     @property
     def block_protocol(self) -> portals.BlockProtocol | None:
-        """Its protocol, if clients get devices and not files."""
+        """The protocol if it is iSCSI or NVMe, or None if clients get files."""
         match self.protocol:
             case "iscsi" | "nvme":
                 return self.protocol
@@ -54,7 +54,7 @@ class OntapKeys(Target):
 
     @property
     def scratch_words(self) -> str:
-        """How a description begins where the volume is only the model of a scratch volume."""
+        """Returns the words that start the description of a scratch volume, or "" if the study uses none."""
         if not self.scratch:
             return ""
         noun = {None: "volume", "flexvol": "FlexVol", "flexgroup": "FlexGroup"}[self.style]

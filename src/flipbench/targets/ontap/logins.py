@@ -34,7 +34,7 @@ _unsaved_outcomes: defaultdict[tuple[str, str], dict[str, Reply]] = defaultdict(
 
 
 class Postponed(Transient):
-    """Nothing is wrong, but ONTAP cannot be asked for another `seconds`."""
+    """Raised when nothing is wrong, but ONTAP must not be asked again for `seconds`."""
 
     def __init__(self, message: str, seconds: float) -> None:
         super().__init__(message)

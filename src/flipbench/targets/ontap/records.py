@@ -11,7 +11,7 @@ class OntapRecord:
     content: JsonValue
 
     def get(self, field: str) -> JsonValue:
-        """None where ONTAP left it out."""
+        """Returns the value of a dotted field name, or None if ONTAP left it out."""
         found = self.content
         for key in field.split("."):
             found = found.get(key) if isinstance(found, dict) else None
@@ -28,7 +28,7 @@ class OntapRecord:
 
 
 def nested(fields: Mapping[str, JsonValue]) -> JsonValue:
-    """A request's body, from dotted names."""
+    """Builds a request's nested body from dotted field names."""
     body: dict[str, JsonValue] = {}
     for field, value in fields.items():
         *parents, last = field.split(".")

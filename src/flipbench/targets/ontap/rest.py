@@ -69,7 +69,7 @@ def _is_failing_over(access: TargetContext) -> bool:
 
 
 def part(name: str) -> str:
-    """A name as one part of a path."""
+    """Escapes a name for use as one segment of a URL path."""
     return quote(name, safe="").replace(".", "%2E")
 
 
@@ -90,7 +90,7 @@ class Api:
         self._blank = OntapRequest(facts.hosts[secret.server], secret.port, secret.ca, secret.authorization, "GET", "")
 
     def log_in(self) -> str:
-        """A study's first request. Returns ONTAP's version."""
+        """Makes a study's first request, and returns ONTAP's version."""
         cluster = self._call("GET", _address("/cluster", {"fields": "version"}), first=True)
         return ".".join(cluster.text(f"version.{key}") for key in ("generation", "major", "minor"))
 
@@ -98,7 +98,7 @@ class Api:
         return self._call("GET", _address(path, {"fields": ",".join(fields)}))
 
     def find(self, path: str, *fields: str, where: Query | None = None, most: int | None = None) -> list[OntapRecord]:
-        """A collection's records: all, or the pages that hold the first `most`."""
+        """Returns a collection's records. With `most`, it stops after the page that reaches that many."""
         address = _address(path, {**(where or {}), "fields": ",".join(fields), "max_records": str(most or 1000)})
         found: list[OntapRecord] = []
         for _ in range(_MAX_PAGES):
@@ -133,7 +133,7 @@ class Api:
         return found.text("state") == "success"
 
     def succeeded(self, job: str) -> bool:
-        """As `finished`, for a job of an earlier step, which ONTAP may have forgotten."""
+        """Whether a job of an earlier step has finished. Unlike `finished`, it gives False if ONTAP has forgotten it."""
         try:
             return self.finished(job)
         except OntapRefused as refusal:

@@ -153,7 +153,7 @@ class OntapVolume(OntapKeys):
         return None
 
     def confirm_folder(self, access: TargetContext) -> None:
-        """After a block: raises FlipbenchError if the clients did not work in this volume."""
+        """Raises FlipbenchError if the clients did not work in this volume during the block that just ended."""
 
     def mount(self, facts: TargetFacts, client: ClientMachine) -> Mount:
         assert facts.ontap and facts.address, "a target is opened before it is mounted"
@@ -189,7 +189,10 @@ class OntapVolume(OntapKeys):
         return wait_seconds
 
     def _delete_devices_and_scratch(self, access: TargetContext) -> float:
-        """A volume that holds a mapped device cannot be deleted, so the devices go first."""
+        """Deletes the study's devices and then its scratch volume. Returns the seconds to wait, or 0 when done.
+
+        A volume that holds a mapped device cannot be deleted, so the devices go first.
+        """
         if self.block_protocol and (wait_seconds := devices.delete_all(access, self.block_protocol)):
             return wait_seconds
         return self._delete_scratch(access)

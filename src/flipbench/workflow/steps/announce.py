@@ -8,7 +8,10 @@ from flipbench.workflow.steps.leftovers import settings_not_restored, still_stan
 
 
 def announce(context: Context) -> Outcome:
-    """Until this step the status is `running`, so whoever sees a final one also finds the result."""
+    """Gives the study its final status, and announces it.
+
+    Until this step the status is `running`, so whoever sees a final one also finds the result.
+    """
     record = concluded(context)
     if not record.reported:
         record.status, record.gate = "failed", "fail"

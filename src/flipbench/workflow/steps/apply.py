@@ -21,7 +21,7 @@ def apply(context: Context) -> Outcome:
 
 
 def wanted_by(context: Context, arm: int) -> Wanted:
-    """The target's settings under an arm. One that the arm leaves out has its original value."""
+    """Returns the target's settings under an arm. A setting that the arm leaves out has its original value."""
     chosen = context.plan.arms[arm]
     assert context.originals is not None, "originals are recorded before the first block"
     originals = context.originals[chosen.target]

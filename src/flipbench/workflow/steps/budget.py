@@ -48,7 +48,7 @@ def spend_so_far(context: Context) -> Spend | None:
 
 
 def approve(context: Context) -> None:
-    """Before anything starts: keeps the day's prices, and refuses a study that cannot finish within its cost."""
+    """Stores today's prices before anything starts, and refuses a study that cannot finish within its cost limit."""
     plan, inventory, services = context.plan, context.inventory, context.world.services
     if not plan.rig.remote:
         return
@@ -70,7 +70,7 @@ def approve(context: Context) -> None:
 
 
 def seconds_allowed(context: Context) -> float:
-    """Before each step: how long the study may go on before it is checked again. Raises once it may not."""
+    """Returns how long the study may go on before it is checked again. Raises once its time or money is used up."""
     record = context.record
     if record.deadline_at is None or record.started_at is None:
         return float("inf")
@@ -124,7 +124,7 @@ def _catch_up(context: Context, ledger: Ledger, elapsed_seconds: float) -> None:
 
 
 def _running_block(context: Context, ledger: Ledger) -> tuple[float, float]:
-    """What it has been metered for so far, and its rate from here. A block can run for an hour."""
+    """Returns the running block's metered cost so far, and its cost per second from now. A block can take an hour."""
     run_state, now = context.run_state, context.world.now()
     if not (run_state.begun and ledger.metered_usd_per_second and run_state.schedule.queue[0].workloads):
         return 0, 0

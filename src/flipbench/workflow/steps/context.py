@@ -35,7 +35,7 @@ DONE = Outcome()
 
 
 class Originals(RootModel[list[dict[str, Value]]]):
-    """By target, each setting's value before the study."""
+    """Each setting's value before the study, by target."""
 
 
 class RunState(StoredModel):
@@ -66,7 +66,9 @@ class RunState(StoredModel):
 
     @property
     def polls_closely(self) -> bool:
-        """Each poll costs nine of an execution's 25,000 history events, so after a while they grow sparse."""
+        """Whether to poll often. Each poll costs nine of an execution's 25,000 history events, so later polls are
+        sparse.
+        """
         return self.polls < 400
 
     @property
@@ -75,7 +77,7 @@ class RunState(StoredModel):
 
 
 class Context:
-    """Made anew for each step, so what it has read is never stale for long."""
+    """A step's access to its study. It is created anew for each step, so what it has read is never stale for long."""
 
     def __init__(self, world: World, study_id: str) -> None:
         self.world = world

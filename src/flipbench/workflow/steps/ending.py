@@ -14,7 +14,7 @@ def request_cancel(record: Record) -> None:
 
 
 def begin_clean_up(context: Context, cause: str | None) -> Outcome:
-    """The first cause stands: a later one is more likely its effect."""
+    """Records that the study is cleaning up, and why. The first cause is kept: a later one is likely its effect."""
 
     def change(record: Record) -> None:
         if not record.measured and not record.cause:
@@ -38,7 +38,7 @@ def begin_clean_up(context: Context, cause: str | None) -> Outcome:
 
 
 def concluded(context: Context) -> Record:
-    """The record as it stands once clean-up has done what it can. It is not saved."""
+    """Returns a copy of the record with its final status and cause. The copy is not saved."""
     record = context.record.model_copy(deep=True)
     record.finished_at = record.finished_at or context.world.now()
     if not record.measured and not record.cause:

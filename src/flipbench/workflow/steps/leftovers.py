@@ -30,7 +30,7 @@ def not_restored(access: TargetContext, setting: Setting, value: Value, reason: 
 
 
 def settings_to_restore(context: Context) -> dict[int, Wanted]:
-    """By target. One on which nothing was ever changed is left alone."""
+    """Returns the settings still to be restored, by target. A target on which nothing was changed is left out."""
     inventory = context.inventory
     return {
         target: [

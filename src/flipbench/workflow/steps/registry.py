@@ -38,7 +38,10 @@ _TOLD_THE_CAUSE = ("retry_block", "begin_clean_up")
 
 
 def run_step(name: str, context: Context, cause: str | None = None) -> Outcome:
-    """A forward step is refused once the study is cancelled or out of time or money, and never sleeps past that."""
+    """Runs one step, and returns its outcome.
+
+    A forward step is refused once the study is cancelled or out of time or money, and never sleeps past that.
+    """
     allowed_seconds = float("inf")
     if name in FORWARD:
         if context.record.cancel_requested:

@@ -17,7 +17,7 @@ def restore(context: Context) -> Outcome:
 
 
 def restore_early(context: Context) -> None:
-    """While an earlier step waits. What fails for good here is left to `restore`."""
+    """Restores settings while an earlier step is still waiting. A final failure is left for `restore` to handle."""
     if context.inventory.restore_attempts < _MAX_ATTEMPTS:
         restore(context)
 

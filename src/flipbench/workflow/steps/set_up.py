@@ -37,7 +37,7 @@ def _note_filesystems(context: Context) -> None:
 
 
 def record_originals(context: Context) -> Outcome:
-    """Recorded once: a second reading could be of a value that this study set."""
+    """Records each setting's original value, once: a second reading could be of a value that this study set."""
     context.require_lease()
     if context.originals is not None:
         return DONE
@@ -60,7 +60,7 @@ def record_originals(context: Context) -> Outcome:
 
 
 def launch(context: Context) -> Outcome:
-    """Also replaces clients that were lost."""
+    """Starts the clients, and replaces any that were lost."""
     context.require_lease()
     rig, inventory = context.rig, context.inventory
     until = context.record.deadline_at or 0

@@ -24,7 +24,7 @@ _RESUMED = "resumed"
 
 
 class ResumeOrder(StoredModel):
-    """Kept beside the new study's record, for its accept step."""
+    """The request to resume a bundle. It is stored beside the new study's record, for the accept step."""
 
     bundle: str
     rounds: int | None = None
@@ -104,7 +104,10 @@ def _take_over(world: World, order: ResumeOrder) -> Takeover:
 
 
 def _require_ended(index: Index, study_id: str) -> None:
-    """A bundle that this index does not know is from another machine or stack, and is taken as ended."""
+    """Raises BadInput if the study is still running.
+
+    A bundle that this index does not know is from another machine or stack, and is taken as ended.
+    """
     try:
         record = index.get(study_id)
     except NotFound:

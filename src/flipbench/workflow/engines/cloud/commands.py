@@ -50,7 +50,10 @@ def _secrets_of(mount: Mount) -> list[str | None]:
 
 
 def states(command: Command) -> tuple[set[str], list[str]]:
-    """The clients that are still at it, and in words each that failed. One not listed yet is still at it."""
+    """Returns the clients that are still running the command, and a description of the first failure, if any.
+
+    A client that SSM does not list yet counts as running.
+    """
     paginator = sdk.client("ssm").get_paginator("list_command_invocations")
     invocations = [
         invocation

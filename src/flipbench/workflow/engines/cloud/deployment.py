@@ -39,12 +39,12 @@ def outputs(stack: str, deploy_command: str) -> dict[str, str]:
 
 
 def output_key(field: str) -> str:
-    """The output that holds a field of Stack."""
+    """Returns the name of the stack output that holds a field of Stack."""
     return field.title().replace("_", "")
 
 
 def world_of(service: dict[str, str]) -> World:
-    """What the stack's functions reach, with this user's credentials. `service` is its outputs."""
+    """Builds the World that the stack's functions have, with this user's credentials, from the stack's outputs."""
     keys = {field.name: output_key(field.name) for field in dataclasses.fields(Stack)}
     # An empty field has no output.
     stack = Stack(**{name: service[key] for name, key in keys.items() if key in service})

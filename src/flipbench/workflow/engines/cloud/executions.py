@@ -44,7 +44,10 @@ def enter(
 def submit(
     world: World, study: Study, also: Callable[[str], list[Write]] | None = None, submitted_by: str | None = None
 ) -> str:
-    """If the execution cannot be started, the janitor marks the study failed."""
+    """Records a study, starts its execution and returns its id.
+
+    If the execution cannot be started, the janitor marks the study failed.
+    """
     study_id = Index(world.table).next_id(world.now())
     enter(world, study_id, study, study_id, *(also(study_id) if also else ()), submitted_by=submitted_by)
     start(world, study_id, {"id": study_id})
@@ -61,7 +64,10 @@ def start(world: World, name: str, order: dict[str, str]) -> None:
 
 
 def cancel(world: World, study_id: str) -> Record:
-    """Stopping wakes the janitor, which cleans up. A study that is already cleaning up is left to finish."""
+    """Cancels a study by stopping its execution, and returns its record.
+
+    Stopping wakes the janitor, which cleans up. A study that is already cleaning up is left to finish.
+    """
     record = Index(world.table).update(study_id, request_cancel)
     if record.owner and not (record.finished or record.measured or record.cause or record.clean_ups):
         try:

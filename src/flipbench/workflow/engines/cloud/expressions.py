@@ -46,7 +46,10 @@ def parse_time_zone(name: str) -> str:
 
 @cache
 def _time_zones() -> dict[str, str]:
-    """From tzdata's own list: the system's adds names, such as `localtime`, that Scheduler lacks."""
+    """Returns the time zones by their lower-case names.
+
+    The list is tzdata's own, since the system's adds names, such as `localtime`, that Scheduler lacks.
+    """
     from importlib.resources import files
 
     names = files("tzdata").joinpath("zones").read_text(encoding="ascii").split()

@@ -65,7 +65,7 @@ def _take_over(world: World, index: Index, seen: Record) -> bool:
 
 
 def _why_it_closed(world: World, record: Record, age_seconds: float) -> str | None:
-    """None while the owner may still be running."""
+    """Returns why the study's execution ended, or None if it may still be running."""
     try:
         arn = executions.execution_arn(world, record.owner or record.id)
         execution = world.aws("stepfunctions").describe_execution(executionArn=arn)

@@ -6,7 +6,10 @@ from flipbench.workflow.engines.cloud import executions
 
 
 def ensure_started(world: World, study_id: str) -> None:
-    """An execution's name can be used only once, so this never starts a second."""
+    """Starts the execution of a study that was recorded but has not begun.
+
+    An execution's name can be used only once, so this never starts a second.
+    """
     index = Index(world.table)
     record = index.get(study_id)
     waiting = record.status == "queued" and record.owner == study_id and not record.cancel_requested

@@ -15,7 +15,7 @@ _CONTENT_TYPES = {".html": "text/html; charset=utf-8", ".json": "application/jso
 
 class S3Files:
     def __init__(self, location: str) -> None:
-        """`location` is like `s3://bucket/bundles/ID`."""
+        """Opens the files under a `location` such as `s3://bucket/bundles/ID`."""
         self._bucket, _, prefix = location.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/"
         self._s3 = sdk.client("s3")
@@ -44,7 +44,7 @@ class S3Files:
         return sorted(item["Key"].removeprefix(self._prefix) for page in pages for item in page.get("Contents", []))
 
     def link(self, name: str) -> str:
-        """An address that reads the file for `LINK_SECONDS`, or until the signer's credentials expire."""
+        """Returns a presigned URL for the file, valid for `LINK_SECONDS` or until the signer's credentials expire."""
         file = {"Bucket": self._bucket, "Key": self._prefix + name}
         return str(self._s3.generate_presigned_url("get_object", Params=file, ExpiresIn=LINK_SECONDS))
 

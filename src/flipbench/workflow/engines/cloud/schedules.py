@@ -54,7 +54,10 @@ class Schedules:
         return _parse_whole(name, stored)
 
     def put(self, name: str, expression: str, time_zone: str, study: Study) -> Schedule:
-        """The rows go first, since a rate fires at once, and are taken back if Scheduler refuses."""
+        """Creates or replaces a schedule.
+
+        The rows are written first, since a `rate(...)` fires at once. They are taken back if Scheduler refuses.
+        """
         executions.plan_for_aws(study)
         wanted = Schedule(
             name=name,
@@ -87,7 +90,7 @@ class Schedules:
         self._forget(name)
 
     def fire(self, delivery: Delivery) -> ScheduleRun | None:
-        """None if this run was already dealt with, or the schedule has been deleted since."""
+        """Handles one scheduled run. Returns None if it was already handled, or the schedule has been deleted."""
         return until_written(self._table, lambda: self._fire(delivery.schedule, delivery.scheduled_at))
 
     def _fire(self, name: str, scheduled_at: str) -> ScheduleRun | None:
@@ -135,7 +138,7 @@ class Schedules:
         return None if record.finished else record
 
     def _store(self, wanted: Schedule, study: str | None) -> Schedule:
-        """Its runs are kept, so that replacing a schedule never lets two of its studies overlap."""
+        """Writes a schedule's rows, keeping its earlier runs so that two of its studies never overlap."""
 
         def attempt() -> Schedule:
             stored = self._table.get(_SCHEDULES, wanted.name)

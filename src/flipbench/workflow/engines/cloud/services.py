@@ -24,14 +24,14 @@ class CloudServices:
     lock_folder: str | None = None
 
     def in_a_hurry(self) -> bool:
-        """No step waits on AWS, so there is nothing to cut short."""
+        """Returns False, since no step waits on AWS and so there is nothing to cut short."""
         return False
 
     def locate(self, facts: TargetFacts) -> None:
         zones.locate(sdk.client, facts)
 
     def filesystem_at(self, path: str) -> None:
-        """The path is on the clients, which no function can see."""
+        """Returns None, since the path is on the clients, which no function can see."""
 
     def look_up_prices(self, items: Mapping[str, PriceItem]) -> Prices:
         region = sdk.client("dynamodb").meta.region_name

@@ -35,7 +35,7 @@ _LONGEST_CAUSE = 4000
 
 # The state machine knows errors by these class names.
 class StudyFailed(Exception):
-    """Final: the study goes to clean-up."""
+    """Raised for a failure that is not retried. The study goes to clean-up."""
 
 
 class StepFailed(Exception):
@@ -79,7 +79,7 @@ class TaskOutput(StoredModel):
 
 
 def run_task(world: World, task: TaskInput, seconds_left: float) -> TaskOutput:
-    """`seconds_left` is how long this function may still run."""
+    """Runs one task of the state machine. `seconds_left` is how long this Lambda function may still run."""
     if task.step == "submit":
         return _submit(world, task)
     try:
@@ -155,7 +155,7 @@ def _require_owner(record: Record, task: TaskInput) -> None:
 
 
 def _cause(state: dict[str, JsonValue]) -> str | None:
-    """A caught error in the user's words. Lambda wraps a function's message in JSON."""
+    """Returns the message of the error that the state machine caught, unwrapped from Lambda's JSON."""
     error = state.get("error")
     if not isinstance(error, dict):
         return str(state["cause"]) if state.get("cause") else None

@@ -35,7 +35,7 @@ def stack_world() -> World:
 
 
 def _wake(index: Index, study_id: str) -> None:
-    """A study that has not left its token yet looks at the queue itself once it has."""
+    """Wakes a queued study. One that has not stored its task token yet will check the queue itself when it does."""
     if token := index.get(study_id).wake_token:
         try:
             sdk.client("stepfunctions").send_task_success(taskToken=token, output="{}")

@@ -127,7 +127,7 @@ class Engine:
         return self._take_over(self.index.files_left_ids(), remove, patient=True)
 
     def _take_over(self, study_ids: list[str], work: Callable[[Loop, str], bool], patient: bool) -> list[Record]:
-        """Those that no process is running. `work` says whether there was anything to do."""
+        """Runs `work` on each study that no process is running, and returns those for which it had something to do."""
         taken = []
         signalled: list[int] = []
         for study_id in study_ids:
@@ -234,13 +234,16 @@ def _user_name() -> str | None:
 
 
 def _folder(location: str) -> Folder:
-    """A study is never resumed after a power cut, and its clean-up and result do without its progress."""
+    """Opens a bundle's folder, in which every file but the progress is written durably.
+
+    After a power cut a study is only cleaned up and reported, and neither needs its progress.
+    """
     return Folder(location, durable=lambda name: name != layout.PROGRESS)
 
 
 @contextlib.contextmanager
 def _on_interrupt(note: Callable[[int], None]) -> Iterator[None]:
-    """A signal only leaves a note, so that it never cuts a step, or a restore, in half."""
+    """Calls `note` on SIGINT, SIGTERM or SIGHUP instead of raising, so that no step or restore is cut in half."""
     names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     # Under nohup, SIGHUP is ignored and stays so.

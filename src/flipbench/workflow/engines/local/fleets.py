@@ -68,7 +68,7 @@ class _Running(threading.Thread):
 
 
 class ThisMachine:
-    """For one study. `done` is set whenever a task ends."""
+    """This machine, as the only client of one study. `done` is set whenever a task ends."""
 
     def __init__(self, work: Path, done: threading.Event) -> None:
         self._work = work

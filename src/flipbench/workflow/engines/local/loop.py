@@ -15,7 +15,9 @@ _log = logging.getLogger("flipbench")
 
 
 class Loop:
-    """`wait` sleeps for at most some seconds. `queued` is called while another study is in the way.
+    """Runs one study's steps in order, in this process.
+
+    `wait` sleeps for at most some seconds. `queued` is called while another study is in the way.
 
     `check_cancel` turns a signal that came during the last step into a cancel, before anything more is changed.
     """

@@ -25,7 +25,7 @@ class LocalServices:
         return self._in_a_hurry()
 
     def locate(self, facts: TargetFacts) -> None:
-        """This machine is in no zone."""
+        """Does nothing, since this machine is in no zone."""
 
     def filesystem_at(self, path: str) -> str | None:
         from flipbench_runner import mounts
@@ -41,4 +41,4 @@ class LocalServices:
     def publish(
         self, world: World, record: Record, read_result: Callable[[], Result | None], not_restored: list[Finding]
     ) -> None:
-        """The command that runs the study prints its end."""
+        """Does nothing, since the command that runs the study prints how it ended."""
