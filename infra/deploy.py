@@ -113,7 +113,10 @@ def _with_earlier_choices(given: Options) -> Options:
 
 
 def _check_subnets(options: Options) -> None:
-    """CloudFormation would find a wrong one only minutes in, and then roll everything back."""
+    """Refuses subnets that are not in the VPC.
+
+    CloudFormation would find a wrong one only minutes in, and then roll everything back.
+    """
     if not options.vpc:
         return
     pages = sdk.client("ec2").get_paginator("describe_subnets")
@@ -135,7 +138,7 @@ def _idle_service(name: str) -> dict[str, str]:
 
 
 def _outputs(stack: str) -> dict[str, str]:
-    """Empty if it is not deployed."""
+    """Returns a stack's outputs, or none if it is not deployed."""
     try:
         return deployment.outputs(stack, "make deploy")
     except NotFound:

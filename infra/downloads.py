@@ -71,7 +71,10 @@ def _fetch_tool(tool: Download, path: Path) -> None:
 
 
 def _fetch_ca_bundle(url: str, path: Path) -> None:
-    """AWS adds to it over time, so it has no hash to pin, and TLS alone vouches for it."""
+    """Downloads the certificate authorities of FSx for ONTAP.
+
+    AWS adds to it over time, so it has no hash to pin, and TLS alone vouches for it.
+    """
     # The last one may be another region's.
     path.unlink(missing_ok=True)
     content = _get(url, "Check the connection and HTTPS_PROXY, and that the region has FSx for ONTAP.")

@@ -16,7 +16,7 @@ _PATIENCE_SECONDS = 600
 
 
 def add_smb_server(world: World, lab: Mapping[str, str]) -> None:
-    """`lab` is the lab stack's outputs."""
+    """Gives the lab's SVM an SMB server, waiting until ONTAP can be asked. `lab` is the lab stack's outputs."""
     until = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < until:
         try:

@@ -19,7 +19,7 @@ def waive(scope: IConstruct, rule: str, reason: str) -> None:
 
 
 def waive_wildcards(scope: IConstruct, statements: Iterable[iam.PolicyStatement], reason: str) -> None:
-    """cdk-nag wants each resource with a `*` waived by name. An action with a `*` is still refused."""
+    """Waives each resource with a `*` by name, as cdk-nag requires. An action with a `*` is still refused."""
     resolve = Stack.of(scope).resolve
     resources = {_as_nag_writes(resolve(resource)) for statement in statements for resource in statement.resources}
     for resource in sorted(resources):

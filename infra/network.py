@@ -31,7 +31,7 @@ class Network(Construct):
         self.relay_group = self._group("Relay", "The flipbench function that calls ONTAP REST")
 
     def _group(self, name: str, description: str) -> str:
-        """With EC2's defaults: nothing in, everything out."""
+        """Creates a security group with EC2's defaults (nothing in, everything out), and returns its id."""
         return ec2.CfnSecurityGroup(self, name, vpc_id=self.vpc, group_description=description).attr_group_id
 
     def _new_vpc(self, zones: list[str] | None) -> tuple[str, list[str]]:

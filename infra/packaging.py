@@ -86,7 +86,10 @@ def install_dependencies(folder: Path, machine: str) -> None:
 
 
 def compile_bytecode(folder: Path) -> None:
-    """Lambda cannot keep bytecode, and only its own version of Python can write it. uv fetches that if need be."""
+    """Compiles the package to bytecode, which Lambda cannot cache itself.
+
+    Only Lambda's own version of Python can write it. uv fetches that version if needed.
+    """
     done = _uv(
         *("run", "--no-project", "--python", LAMBDA_PYTHON, "python", "-m", "compileall", "-q", "-j0"),
         # The CDK resets the times of the files that it zips, which would make dated bytecode stale.

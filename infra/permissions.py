@@ -76,7 +76,7 @@ class Permissions:
         return [self._table(), self._starting()]
 
     def relay(self) -> Statements:
-        """Lambda makes the function's network interfaces with its role. The function's own code may not."""
+        """Lets Lambda create the relay's network interfaces with its role, and forbids the relay's own code to."""
         actions = (
             "ec2:CreateNetworkInterface ec2:DeleteNetworkInterface ec2:DescribeNetworkInterfaces "
             "ec2:DescribeSubnets ec2:AssignPrivateIpAddresses ec2:UnassignPrivateIpAddresses"
@@ -100,7 +100,7 @@ class Permissions:
         return reading + [_allow("s3:PutObject", f"{self._bucket}/{prefix}/*") for prefix in write]
 
     def _old_bundles(self) -> Statements:
-        """Reading the bundles in an earlier stack's bucket, which `flipbench reindex` adopts where they are."""
+        """Allows reading the bundles in an earlier stack's bucket, which `flipbench reindex` adopts where they are."""
         if self._old_bucket is None:
             return []
         bucket = arn("s3", self._old_bucket, region="", account="")
@@ -120,7 +120,7 @@ class Permissions:
         ]
 
     def _look_ups(self) -> iam.PolicyStatement:
-        """What a plan's cost and limits come from."""
+        """Allows the read-only calls that a plan's cost and limits come from."""
         return _allow(
             "ec2:DescribeInstanceTypes ec2:DescribeSubnets fsx:DescribeFileSystems fsx:DescribeStorageVirtualMachines "
             "fsx:DescribeVolumes elasticfilesystem:DescribeFileSystems pricing:GetProducts cloudwatch:GetMetricData",
@@ -177,7 +177,9 @@ class Permissions:
         ]
 
     def _default_ebs_key(self) -> Statements:
-        """For an account whose default EBS key is its own: EC2 uses that key with its caller's rights."""
+        """Allows use of the account's own default EBS key, if it has one: EC2 uses that key with its caller's
+        rights.
+        """
         keys = arn("kms", "key/*", account="*")
         through_ec2 = {"StringLike": {"kms:ViaService": "ec2.*.amazonaws.com*"}}
         using = "kms:Decrypt kms:DescribeKey kms:GenerateDataKeyWithoutPlaintext kms:ReEncryptFrom kms:ReEncryptTo"

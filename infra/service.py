@@ -26,7 +26,10 @@ from infra.workflow import Workflow
 
 class Service(cdk.Stack):
     def __init__(self, scope: Construct, options: Options, *, code: Path, assets: Path) -> None:
-        """`code` is the functions' package, and `assets` is copied to the bucket. Both are folders."""
+        """Builds the stack.
+
+        `code` is the folder of the functions' package; the folder `assets` is copied to the bucket.
+        """
         super().__init__(scope, options.name, description="flipbench: what a storage change costs, and why")
         for key, value in options.stack_tags.items():
             cdk.Tags.of(self).add(key, value)

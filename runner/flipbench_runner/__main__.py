@@ -66,7 +66,7 @@ def _hand_in(task: Json, client: str, work_folder: str, archive: str) -> None:
 
 
 def _forget_old_results(work: Path) -> None:
-    """All but the last task's, which may not have been collected yet."""
+    """Deletes the results of all tasks but the last, whose results may not have been collected yet."""
     for report in sorted(work.glob("*/report.json"), key=os.path.getmtime)[:-1]:
         shutil.rmtree(report.parent, ignore_errors=True)
 

@@ -18,7 +18,10 @@ class Clock:
     """The time at AWS. It runs on the monotonic clock, so a system clock that is set meanwhile does not move it."""
 
     def __init__(self, url: str | None, precise: bool) -> None:
-        """Without a `url`, this machine's clock is taken as right. A `precise` check takes up to a second."""
+        """Sets the clock by the server at `url`, or trusts this machine's without one.
+
+        A `precise` check takes up to 1 s.
+        """
         self._base = time.time() - time.monotonic()
         # How far the system clock was ahead, and why that could not be found out.
         self.offset_seconds = 0.0

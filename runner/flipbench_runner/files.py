@@ -23,7 +23,10 @@ def study_folder(root: Path, study: str) -> Path:
 
 
 def prepare(folder: Path, task: Json, runner: Fio, place: int) -> None:
-    """A marker follows each pool, since a file has its full size long before it is fully written."""
+    """Writes the pools of files that are missing, after checking that they fit.
+
+    A marker is written after each pool, since a file has its full size long before it is fully written.
+    """
     missing = [pool for pool in task["preparations"] if not _whole(folder, pool)]
     used = sum(entry.stat().st_size for entry in os.scandir(folder))
     needed, free = task["space_bytes"] - used, shutil.disk_usage(folder).free
@@ -81,7 +84,10 @@ def _write_pool(folder: Path, pool: Json, task: Json, runner: Fio, place: int) -
 
 
 def require(folder: Path, pools: list[Json]) -> None:
-    """Even with no files to need, a folder that has gone means that fio would measure the disk beneath a mount."""
+    """Raises RunnerError if the folder or its prepared files have gone.
+
+    The folder is checked even when no files are needed: without it, fio would measure the disk beneath the mount.
+    """
     if not folder.is_dir() or not all(_whole(folder, pool) for pool in pools):
         raise RunnerError(f"The prepared files in {folder} have gone. Check that the target stays mounted.")
 
@@ -92,7 +98,7 @@ def remove_fresh(folder: Path) -> None:
 
 
 def sync(folder: Path, patterns: list[str]) -> None:
-    """So that one trial's dirty pages are not written during the next."""
+    """Flushes the matching files, so that one trial's dirty pages are not written during the next."""
     for path in (path for pattern in patterns for path in folder.glob(pattern)):
         # A failure here is the one that fio has just reported.
         with contextlib.suppress(OSError), open(path, "r+b") as file:
@@ -100,7 +106,7 @@ def sync(folder: Path, patterns: list[str]) -> None:
 
 
 def remove(folder: Path) -> None:
-    """Other clients may be deleting the same folder, or still have a file open in it."""
+    """Deletes a folder, retrying because other clients may be deleting it too, or still have a file open in it."""
     for attempt in range(_REMOVE_TRIES):
         time.sleep(0.2 * attempt)
         shutil.rmtree(folder, ignore_errors=True)

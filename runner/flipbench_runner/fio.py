@@ -112,7 +112,10 @@ class Fio:
 
 
 def allow_open_files() -> None:
-    """fio inherits the limit, often 1,024, and all its jobs share it, as they are threads."""
+    """Raises the limit on open files as far as it goes.
+
+    fio inherits the limit, often 1,024, and all its jobs share it, as they are threads.
+    """
     if sys.platform != "win32":
         import resource
 

@@ -23,7 +23,7 @@ _NAME_BYTES = 32
 
 
 def core_ticks() -> list[tuple[int, int]]:
-    """Busy and total ticks of each core. Waiting for I/O is not busy."""
+    """Returns the busy and total ticks of each core. Waiting for I/O does not count as busy."""
     lines = [line.split() for line in _read("stat").splitlines() if re.match(r"cpu\d", line)]
     cores = [[int(ticks) for ticks in line[1:9]] for line in lines]
     return [(sum(ticks) - ticks[3] - ticks[4], sum(ticks)) for ticks in cores]
@@ -43,7 +43,10 @@ def busy_seconds() -> float | None:
 
 
 def network_bytes() -> tuple[int, int] | None:
-    """Sent and received by the hardware: bonds, bridges and the EFS proxy's loopback would count bytes twice."""
+    """Returns the bytes sent and received by physical interfaces.
+
+    Bonds, bridges and the EFS proxy's loopback would count the same bytes twice.
+    """
     rows = (line.partition(":") for line in _read("net/dev").splitlines()[2:])
     counts = {name.strip(): figures.split() for name, _, figures in rows if name.strip() != "lo"}
     # A container sees no hardware.
@@ -54,7 +57,7 @@ def network_bytes() -> tuple[int, int] | None:
 
 
 def allowances() -> dict[str, int]:
-    """How many packets EC2 has held back or dropped at each of the instance's limits."""
+    """Returns how many packets EC2 has queued or dropped at each of the instance's limits."""
     totals: dict[str, int] = {}
     for driver in _INTERFACES.glob("*/device/driver"):
         if driver.resolve().name == "ena":
@@ -66,7 +69,7 @@ def allowances() -> dict[str, int]:
 
 
 def driver_statistics(interface: str) -> dict[str, int]:
-    """What `ethtool -S` prints."""
+    """Returns the counters that `ethtool -S` prints."""
     known, count = struct.unpack_from("=QI", _ethtool(interface, 4, "=IIQ", _GET_SET_SIZES, 0, 1 << _STATISTICS_SET), 8)
     if not known:
         return {}
@@ -83,7 +86,7 @@ def memory_bytes() -> int:
 
 
 def addresses() -> list[str]:
-    """Those that a server could see this client at."""
+    """Returns the IP addresses that a server could see this client at."""
     four = re.findall(r"-- ([\d.]+)\n(?: +/\d+ .*\n)*? +/32 host LOCAL", _read("net/fib_trie"))
     six = [bytes.fromhex(line[:32]) for line in _read("net/if_inet6").splitlines()]
     own = dict.fromkeys(map(ipaddress.ip_address, [*four, *six]))

@@ -13,7 +13,7 @@ class FileLock:
         self._descriptor = -1
 
     def acquire(self) -> bool:
-        """Does not wait."""
+        """Tries to take the lock without waiting, and returns whether it did."""
         descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             if sys.platform == "win32":

@@ -13,14 +13,14 @@ _LIBAIO_PACKAGE = "fio-engine-libaio"
 
 
 def packages(task: Json) -> list[str]:
-    """What to install on a new client."""
+    """Returns the packages to install on a new client."""
     wanted = set(missing(task).values())
     # Installing the engine only when a later block needs it would make that block start late.
     return sorted(wanted | {_LIBAIO_PACKAGE} if "fio" in wanted else wanted)
 
 
 def complaint(task: Json) -> str | None:
-    """What to tell the owner of an existing node. Cleaning up is tried with whatever is there."""
+    """Returns a message on what an existing node lacks, or None. Clean-up is tried with whatever is there."""
     lacking = missing(task)
     if not lacking or task["action"] == "remove":
         return None
@@ -31,7 +31,7 @@ def complaint(task: Json) -> str | None:
 
 
 def missing(task: Json) -> dict[str, str]:
-    """Each program that is not here, with its package."""
+    """Returns each program that the task needs and this client lacks, with its package."""
     wanted = {"fio": "fio"} if task["action"] == "run" else {}
     for mounts in task["mounts"].values():
         for mount in mounts:

@@ -105,7 +105,7 @@ def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio) -> Json:
 
 
 def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) -> None:
-    """Each mount is tried, whatever became of the others."""
+    """Removes the study's files from each mount, even if another mount fails, and then disconnects."""
     report["left"] = []
     report["wrote_files"] = any(_used(mount, workspace).exists() for mount in task["mounts"][client])
     for mount in task["mounts"][client]:

@@ -21,5 +21,5 @@ def run_study(study: str | os.PathLike[str], *, out: str | os.PathLike[str] | No
 
 
 def read_result(bundle: str | os.PathLike[str]) -> Result:
-    """The result of the bundle in a folder."""
+    """Returns the result of the bundle in a folder."""
     return open_bundle(Path(bundle)).result()

@@ -21,7 +21,7 @@ _KINDS = {
 
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
-    """Always a new connection, since most settings reach only new ones. It stays open after the task."""
+    """Opens a new connection, since most settings reach only new ones. It stays open after the task."""
     if sys.platform == "win32":
         from flipbench_runner import windows
 
@@ -55,7 +55,7 @@ def _close(workspace: Workspace) -> None:
 
 
 def filesystem_of(folder: Path) -> str | None:
-    """The type that a directory mount's `filesystems` is held against."""
+    """Returns the type of a folder's file system, as a directory mount's `filesystems` names it."""
     if sys.platform == "win32":
         from flipbench_runner.windows.directory import filesystem_of
 

@@ -90,7 +90,10 @@ def _format_once(device: Path, mount: Json, workspace: Workspace) -> None:
 
 
 def _require_blank(device: Path, mount: Json) -> None:
-    """A new LUN or namespace reads as zeros, so anything else is somebody's data, whether or not we know its kind."""
+    """Raises RunnerError unless the device starts with zeros.
+
+    A new LUN or namespace reads as zeros, so anything else is somebody's data, whether or not we know its kind.
+    """
     with open(device, "rb") as opened:
         head = opened.read(_BLANK_BYTES)
     if head != bytes(_BLANK_BYTES):

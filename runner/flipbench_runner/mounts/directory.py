@@ -46,7 +46,7 @@ def _facts(root: Path) -> Json:
 
 
 def _macos_filesystem(root: Path) -> str | None:
-    """There, mount prints `SOURCE on POINT (TYPE, ...)`."""
+    """Returns the type of a folder's file system on macOS, where mount prints `SOURCE on POINT (TYPE, ...)`."""
     listing = subprocess.run(["mount"], capture_output=True, text=True, check=False).stdout
     types = dict(re.findall(r"^.+? on (/.*) \((\w+)[,)]", listing, re.MULTILINE))
     real = Path(os.path.realpath(root))

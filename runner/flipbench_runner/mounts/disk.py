@@ -49,7 +49,10 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
 
 
 def stop_arrays(workspace: Workspace) -> list[str]:
-    """So that the volumes can be detached. Returns, in words, each array that would not stop."""
+    """Stops the study's RAID arrays so that the volumes can be detached.
+
+    Returns a message for each that would not stop.
+    """
     failures = []
     for claim in sorted(workspace.work.glob("claimed-*")):
         member = volumes.find(claim.name.removeprefix("claimed-"))

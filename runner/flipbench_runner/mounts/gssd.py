@@ -80,7 +80,7 @@ def _running() -> dict[int, list[str]]:
 
 
 def _listens(pid: int) -> bool:
-    """The kernel takes the daemon to be running once it has opened this pipe."""
+    """Whether the daemon has opened its pipe, which is how the kernel tells that it is running."""
     pipe = _PIPES / "gssd/clntXX/gssd"
     return any(Path(os.path.realpath(link)) == pipe for link in Path(f"/proc/{pid}/fd").glob("*"))
 

@@ -30,7 +30,10 @@ def mounted_on(point: Path) -> Mounted | None:
 
 
 def holding(path: Path) -> Mounted | None:
-    """A later mount hides an earlier one below it. The root is an exception: it may be listed late."""
+    """Returns the mount that holds a path.
+
+    A later mount hides an earlier one below it. The root is an exception: it may be listed late.
+    """
     real = Path(os.path.realpath(path))
     folders = {real, *real.parents}
     above = [entry for entry in mounted() if entry.point in folders]
@@ -40,7 +43,7 @@ def holding(path: Path) -> Mounted | None:
 
 @functools.lru_cache(maxsize=1)
 def _parse_table(table: bytes) -> list[Mounted]:
-    """Each block reads the table several times, and it seldom changes in between."""
+    """Parses the mount table. It is cached, since each block reads the table several times and it seldom changes."""
     rows = [line.split(b" ") for line in table.split(b"\n")]
     return [_parse(*map(_unescape, row[:4])) for row in rows if len(row) >= 4]
 

@@ -44,7 +44,10 @@ def remove(name: str, disks: list[Path]) -> None:
 
 
 def _table(paths: list[DiskPath]) -> str:
-    """The optimized paths share the load. The others are used only when all of those have failed."""
+    """Returns the device-mapper table for a multipath device.
+
+    The optimized paths share the load. The others are used only when all of those have failed.
+    """
     groups = []
     for optimized in (True, False):
         members = [f"{attribute(path.disk / 'dev')} 1" for path in paths if path.optimized == optimized]

@@ -103,5 +103,8 @@ def _controllers(mount: Json) -> list[Path]:
 
 
 def _disk(path: DiskPath) -> Path:
-    """With multipath, the path nvme1c2n1 is hidden beneath the disk nvme1n1."""
+    """Returns the disk that a path belongs to.
+
+    With multipath, the path nvme1c2n1 is hidden beneath the disk nvme1n1.
+    """
     return DISKS / re.sub(r"c\d+", "", path.disk.name)

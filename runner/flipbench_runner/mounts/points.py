@@ -38,7 +38,10 @@ def mount(workspace: Workspace, kind: str, source: str, options: Json, stdin: st
 def connection(
     workspace: Workspace, filesystems: tuple[str, ...], facts: Callable[[mount_table.Mounted], Json]
 ) -> Connection:
-    """mount's exit code is not enough: on an empty mount point, fio would measure the client itself."""
+    """Checks that the target is really mounted, and returns the connection.
+
+    mount's exit code is not enough: on an empty mount point, fio would measure the client itself.
+    """
     point = point_of(workspace)
 
     def live() -> mount_table.Mounted:
@@ -59,7 +62,10 @@ def connection(
 
 
 def unmount(workspace: Workspace) -> None:
-    """Never lazily: the old connection would live on, and the next mount could share it."""
+    """Unmounts the target.
+
+    It never does so lazily: the old connection would live on, and the next mount could share it.
+    """
     point, said = point_of(workspace), ""
     for attempt in range(_UNMOUNT_TRIES + 1):
         if mount_table.mounted_on(point) is None:

@@ -14,7 +14,7 @@ _TIMEOUT_SECONDS = 150
 
 
 class ProgramFailed(Exception):
-    """Its text is what the program said."""
+    """Raised when a program fails. The message is the program's output."""
 
 
 def run(*command: str, stdin: str = "", timeout_seconds: float = _TIMEOUT_SECONDS) -> str:

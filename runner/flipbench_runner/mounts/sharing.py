@@ -11,7 +11,10 @@ _FOLDER_MODE, _FILE_MODE = 0o777, 0o666
 
 
 def open_to_other_arms(folder: Path, mount: Json, settings: Json) -> None:
-    """Over NFS, `sys` is root and Kerberos is its own user. Either may have made this client's folder and files."""
+    """Lets arms with another NFS security flavour use this client's folder and files.
+
+    Over NFS, `sys` is root and Kerberos is its own user. Either may have made this client's folder and files.
+    """
     if mount["kind"] != "nfs" or not (mount.get("kerberos_secret") or "nfs.sec" in settings):
         return
     modes = {folder.parent: _FOLDER_MODE, folder: _FOLDER_MODE, **dict.fromkeys(folder.iterdir(), _FILE_MODE)}

@@ -68,9 +68,9 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
 
 
 def facts(entry: Mounted, others: Collection[str | None] = (), lone_channel: bool = False) -> Json:
-    """Nothing, if the mount's session cannot be told from the node's `others`.
+    """Returns what the mount's SMB session negotiated, or nothing if it cannot be told from the node's `others`.
 
-    The mount's options would not do: they still say `multichannel` when the server gave no second channel.
+    The mount's options cannot be used: they still say `multichannel` when the server gave no second channel.
     """
     sessions = [session for session in sessions_on(entry.source) if session.connection_id not in others]
     if len(sessions) != 1:
@@ -93,7 +93,7 @@ def _cipher(session: Session, entry: Mounted) -> str | None:
 
 
 def _offered() -> list[str]:
-    """The kernel's ciphers, in its order."""
+    """Returns the ciphers that the kernel offers, in its order of preference."""
 
     def is_on(name: str) -> bool:
         return (_PARAMETERS / name).exists() and (_PARAMETERS / name).read_text().strip() == "Y"
@@ -104,7 +104,10 @@ def _offered() -> list[str]:
 
 
 def _kerberos() -> Json:
-    """cifs.upcall takes root's ticket if there is one, and else this name's key from the node's keytab."""
+    """Returns the mount options for logging in with the node's own Kerberos identity.
+
+    cifs.upcall takes root's ticket if there is one, and else this name's key from the node's keytab.
+    """
     return {"sec": "krb5", "cruid": 0, "username": f"{socket.gethostname().partition('.')[0][:15].upper()}$"}
 
 

@@ -21,7 +21,9 @@ _MAX_REPLY_BYTES = 65536
 
 
 def negotiated(dialect: str | None, offered: Sequence[str], server: str | None, port: int = PORT) -> str | None:
-    """`offered` is in the client's order of preference. None if it cannot be known."""
+    """Returns the cipher that the server picks from `offered`, in the client's order of preference; or None
+    if unknown.
+    """
     if dialect and not dialect.startswith("3.1"):
         return "AES-128-CCM"
     if len(offered) == 1:

@@ -27,7 +27,7 @@ class Session:
 
 
 def sessions_on(source: str) -> list[Session]:
-    """`source` is a mount's //server/share."""
+    """Returns the kernel's SMB sessions that use a share. `source` is a mount's //server/share."""
     text = DEBUG_DATA.read_text(errors="replace") if DEBUG_DATA.exists() else ""
     unc = re.escape("\\\\" + "\\".join(re.split(r"[/\\]", source)[2:4]))
     found = []

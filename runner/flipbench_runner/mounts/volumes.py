@@ -27,7 +27,10 @@ _HEAD_BYTES = 0x11000
 
 
 def find(volume_id: str) -> Path | None:
-    """NVMe disks are numbered as they answer; only the serial, the id without its hyphen, is certain."""
+    """Returns the device of an EBS volume, or None.
+
+    NVMe disks are numbered in the order in which they answer, so it goes by the serial: the id without its hyphen.
+    """
     for disk in _DISKS.iterdir():
         # With NVMe multipath, each path to a disk is listed too, under the same serial but with no device.
         device = Path("/dev", disk.name)
@@ -38,7 +41,7 @@ def find(volume_id: str) -> Path | None:
 
 
 def device_of(volume_id: str) -> Path:
-    """A volume appears some time after EC2 calls it attached."""
+    """Waits for a volume's device, which appears some time after EC2 reports it as attached."""
     until = time.monotonic() + _APPEAR_SECONDS
     while not (device := find(volume_id)):
         if time.monotonic() > until:
@@ -50,7 +53,10 @@ def device_of(volume_id: str) -> Path:
 
 
 def array_of(member: Path) -> Path | None:
-    """By who holds the disk: a name under /dev/md can outlive its array, and then lead to another one."""
+    """Returns the RAID array that holds a disk, or None.
+
+    Names under /dev/md are not used: one can outlive its array, and then lead to another.
+    """
     return next((Path("/dev", holder.name) for holder in (_DISKS / member.name).glob("holders/md*")), None)
 
 

@@ -31,7 +31,7 @@ _ALLOWANCES = {
 
 
 def core_ticks() -> list[tuple[int, int]]:
-    """Busy and total ticks of each core. Windows tells them by groups of at most 64."""
+    """Returns the busy and total ticks of each core. Windows reports them in groups of at most 64."""
     query = libraries.load("ntdll").NtQuerySystemInformationEx
     cores = []
     for number in range(libraries.load("kernel32").GetActiveProcessorGroupCount() & 0xFFFF):
@@ -51,7 +51,7 @@ def busy_seconds() -> float | None:
 
 
 def network_bytes() -> tuple[int, int] | None:
-    """Sent and received. Each filter driver on an adapter is listed too, with the same bytes again."""
+    """Returns the bytes sent and received by physical adapters, leaving out filter drivers, which repeat them."""
     library, table = libraries.load("iphlpapi"), c_void_p()
     if library.GetIfTable2(byref(table)) or not table.value:
         return None
@@ -64,7 +64,7 @@ def network_bytes() -> tuple[int, int] | None:
 
 
 def allowances() -> dict[str, int]:
-    """Running counts over all adapters. Empty without the ENA driver."""
+    """Returns the ENA driver's counts of shaped packets over all adapters, or none without that driver."""
     pdh = libraries.load("pdh")
     query, counters = _allowance_query()
     if not counters or pdh.PdhCollectQueryData(query):
@@ -89,7 +89,7 @@ def memory_bytes() -> int | None:
 
 
 def addresses() -> list[str]:
-    """Windows answers for its own name from its adapters."""
+    """Returns the IP addresses that a server could see this client at, by resolving its own name."""
     try:
         found = {str(entry[4][0]) for entry in socket.getaddrinfo(socket.gethostname(), None)}
     except OSError:
@@ -99,7 +99,7 @@ def addresses() -> list[str]:
 
 @functools.lru_cache(maxsize=1)
 def _allowance_query() -> tuple[c_void_p, dict[str, c_void_p]]:
-    """Opened once, since finding the counters is the slow part."""
+    """Opens the query for the ENA counters. It is opened once, since finding the counters is the slow part."""
     pdh, query, counters = libraries.load("pdh"), c_void_p(), {}
     if not pdh.PdhOpenQueryW(None, None, byref(query)):
         for name, label in _ALLOWANCES.items():

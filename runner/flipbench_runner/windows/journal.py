@@ -18,7 +18,9 @@ def read(workspace: Workspace, subject: str) -> Json:
 
 
 def write(workspace: Workspace, subject: str, record: Json) -> None:
-    """On the disk when this returns: a changed setting outlives a crash, and so must its original."""
+    """Writes a record, which is on disk when this returns: a changed setting outlives a crash, and so must its
+    original.
+    """
     partial = workspace.work / f"changed-{subject}.partial"
     with open(partial, "w", encoding="utf-8") as file:
         json.dump(record, file)

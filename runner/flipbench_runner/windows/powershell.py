@@ -16,7 +16,7 @@ _REPLY = b"reply:"
 
 
 class ScriptFailed(RunnerError):
-    """`code` is the Windows error number, or 0."""
+    """Raised when a PowerShell script fails. `code` is the Windows error number, or 0."""
 
     def __init__(self, message: str, code: int = 0) -> None:
         super().__init__(message)
@@ -24,7 +24,10 @@ class ScriptFailed(RunnerError):
 
 
 def call(work: Path, script: str, function: str, request: Json, password: str = "") -> Json:
-    """The password has a line of its own, so that it passes through no cmdlet, whose arguments may be logged."""
+    """Calls a function of one of the runner's PowerShell scripts, and returns its result.
+
+    The password has a line of its own, so that it passes through no cmdlet, whose arguments may be logged.
+    """
     # PowerShell cannot read inside the zip that the runner is in.
     file = work / f"{script}.ps1"
     file.write_bytes(_source(script) + _source("serve"))

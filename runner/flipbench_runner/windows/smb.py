@@ -104,7 +104,10 @@ def disconnect(workspace: Workspace) -> list[str]:
 
 
 def _record(workspace: Workspace, path: str, changes: Json, login: Login | None) -> Json:
-    """An original is read only once, since a later reading could be of a value that this study set."""
+    """Records the node's original SMB settings in the journal, and returns the record.
+
+    An original is read only once, since a later reading could be of a value that this study set.
+    """
     record = journal.read(workspace, "smb") or {"paths": [], "used": [], "originals": {}}
     if path in record["paths"] and changes.keys() <= record["originals"].keys():
         return record
@@ -121,12 +124,12 @@ def _record(workspace: Workspace, path: str, changes: Json, login: Login | None)
 
 
 def _qualified(login: Login) -> str:
-    """Under SYSTEM, a bare user name fails with error 1312."""
+    """Returns the user name with its domain. Under SYSTEM, a bare user name fails with error 1312."""
     return login.username if "@" in login.username else f"{login.domain or 'WORKGROUP'}\\{login.username}"
 
 
 def _unc_host(server: str) -> str:
-    """A UNC path may have no colon."""
+    """Returns a server's name for a UNC path, which cannot hold the colons of an IPv6 address."""
     return f"{server.replace(':', '-')}.ipv6-literal.net" if ":" in server else server
 
 

@@ -66,7 +66,10 @@ def _all_have(rows: list[Json], key: str, value: object) -> bool:
 
 @contextlib.contextmanager
 def _trickle(folder: Path) -> Iterator[None]:
-    """Windows adds channels only once there is I/O, and lists a connection only while it is in use."""
+    """Keeps a little I/O going while the block of code runs.
+
+    Windows adds channels only once there is I/O, and lists a connection only while it is in use.
+    """
     folder.mkdir(exist_ok=True)
     done = threading.Event()
     with tempfile.TemporaryFile(dir=folder, prefix="probe-", buffering=0) as probe:
@@ -89,14 +92,17 @@ def _trickle(folder: Path) -> Iterator[None]:
 
 
 def _authentication(mount: Json, tickets: str) -> str | None:
-    """A global mapping keeps its tickets in a logon session of its own, where they cannot be seen."""
+    """Returns `kerberos` or `ntlm`, or None if it cannot be told.
+
+    A global mapping keeps its tickets in a logon session of its own, where they cannot be seen.
+    """
     if re.search(rf"\bcifs/{re.escape(mount['server'])}[\s@]", tickets, re.IGNORECASE):
         return "kerberos"
     return "ntlm" if mount["secret"] is None or _is_address(mount["server"]) else None
 
 
 def _is_address(server: str) -> bool:
-    """Windows asks for no Kerberos ticket to an address."""
+    """Whether the server is named by IP address, for which Windows asks for no Kerberos ticket."""
     try:
         ipaddress.ip_address(server)
     except ValueError:

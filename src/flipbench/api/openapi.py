@@ -101,7 +101,7 @@ def _answers() -> Node:
 
 
 def _bodies() -> Node:
-    """Returns the schemas of request bodies. The study's get a prefix, since responses have models of the same names."""
+    """Returns the schemas of request bodies. The study's get a prefix, since responses use the same names."""
     from flipbench.core.planning.schema import study_schema
 
     study = json.loads(json.dumps(study_schema()).replace('"#/$defs/', f'"{_SCHEMAS}Study.'))

@@ -14,7 +14,7 @@ from flipbench.core.state.records import Progress
 
 
 def progress_of(study: StudySummary) -> Progress:
-    """Timed by this machine's clock, which may differ from the service's."""
+    """Converts a study's progress for display, timed by this machine's clock, which may differ from the service's."""
     progress = study.progress
     return Progress(
         activity=progress.activity,

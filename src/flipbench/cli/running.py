@@ -12,7 +12,7 @@ from flipbench.workflow.engines.local.engine import Engine
 
 
 def local_engine() -> Engine:
-    """The engine, once it has cleaned up after any study that was killed."""
+    """Returns the local engine, after cleaning up any study that was killed."""
     engine = Engine()
     for record in engine.recover():
         if not record.bundle:

@@ -66,7 +66,7 @@ class Client:
             return self._call(Outlook, "POST", "/plans", body=keys)
 
     def submit(self, study: StudySource, *, idempotency_key: str | None = None) -> StudySummary:
-        """A repeat with the same key returns the first study."""
+        """Submits a study. Repeating the call with the same key returns the first study."""
         key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
         if not (key.isascii() and key.isprintable()):
             raise BadInput("Idempotency-Key", "This cannot be sent. Write it in printable ASCII.")
@@ -160,7 +160,7 @@ class Client:
         return self._call(StudyRounds, "GET", _path("studies", study_id) + "/rounds")
 
     def report(self, study_id: str) -> str:
-        """The report's HTML."""
+        """Returns the report's HTML."""
         link = self._call(models.Link, "GET", _path("studies", study_id) + "/report")
         return self._transport.download(link).decode()
 
@@ -175,7 +175,7 @@ class Client:
         return save_bundle(study_id, files(), Path(out) if out else None)
 
     def history(self, series: str, *, workload: str | None = None, arm: str | None = None, limit: int = 30) -> History:
-        """Every line of the latest `limit` studies."""
+        """Returns every line of a series' history, over its latest `limit` studies."""
         pages = list(self._pages(History, _path("history", series), workload=workload, arm=arm, limit=limit))
         lines = [line for page in pages for line in page.lines]
         return History(series=series, lines=lines, next=None, problems=pages[0].problems)
@@ -237,7 +237,7 @@ class Client:
 
 @contextlib.contextmanager
 def _keys_of(study: StudySource) -> Iterator[Mapping[str, object]]:
-    """For a file, what the service refuses inside the block gets the file's name and line."""
+    """Yields a study as a mapping. For a file, a refusal raised inside the block is given the file's name and line."""
     if isinstance(study, Mapping):
         yield study
     else:

@@ -81,7 +81,7 @@ class Transport:
         return response.data
 
     def download(self, link: Link) -> bytes:
-        """A link carries its own signature, and S3 refuses a request that has two."""
+        """Downloads a link without signing the request: the link has its own signature, and S3 refuses two."""
         response = self._send("GET", link.url, None, {}, signed=False)
         if response.status != 200:
             raise FlipbenchError(f"Could not download {link.name}: HTTP {response.status}. Try again.")

@@ -14,7 +14,7 @@ class Transient(Exception):
 
 
 class Unresponsive(FlipbenchError):
-    """Something hung until it was given up on. Trying again at once would only wait as long again."""
+    """Raised when something hung until it was given up on. An immediate retry would only wait as long again."""
 
 
 class NotFound(FlipbenchError):
@@ -54,7 +54,7 @@ class BadInput(FlipbenchError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The fix for a misspelt word: the nearest right one, or else all of them."""
+    """Returns the advice for a misspelt word: the nearest valid choice, or else the list of them all."""
     names = sorted(choices)
     nearest = get_close_matches(word[:100].lower(), names, n=1)
     if nearest:
@@ -63,7 +63,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """Any exception as one message for the user."""
+    """Returns any exception as one message for the user."""
     if isinstance(error, FlipbenchError | Transient):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

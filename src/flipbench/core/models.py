@@ -73,7 +73,7 @@ def _problem(detail: ErrorDetails, place: str) -> Problem:
 
 
 def text_of(value: Value) -> str:
-    """A value as YAML spells it."""
+    """Returns a value as YAML spells it."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -91,12 +91,12 @@ def parse_name(value: object) -> str:
 
 
 def listed(value: object) -> list[Any]:
-    """A single value where a list may go is a list of one."""
+    """Returns a list as it is, and any other value as a list of one."""
     return value if isinstance(value, list) else [value]
 
 
 def one_of(*words: str) -> BeforeValidator:
-    """For a Literal field: accepts its words in any case or width."""
+    """Returns a validator for a Literal field, which accepts its words in any case or character width."""
     return BeforeValidator(lambda value: units.parse_word(value, words))
 
 

@@ -17,17 +17,20 @@ def decode_text(raw: bytes, errors: str = "strict") -> str:
 
 
 def printable(text: str) -> str:
-    """Escape sequences, line breaks and direction overrides become visible, and harmless."""
+    """Returns text with its escape sequences, line breaks and direction overrides made visible and harmless."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def columns(text: str) -> int:
-    """The room that text takes: a Japanese character takes two columns."""
+    """Returns the width of text in columns. A Japanese character takes two."""
     return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def clipped(text: str, most_columns: int) -> str:
-    """Printable, and cut in the middle, since names in a sweep differ at their ends."""
+    """Returns printable text that fits a width.
+
+    It is cut in the middle, since names in a sweep differ at their ends.
+    """
     text = printable(text)
     if columns(text) <= most_columns:
         return text

@@ -28,12 +28,12 @@ _LONGEST_SECONDS = 300 * 86400
 
 
 def normalize(value: object) -> str:
-    """Text with case, width and outer space made uniform."""
+    """Returns a value as lower-case text, with character width made uniform and outer spaces removed."""
     return unicodedata.normalize("NFKC", str(value)).strip().lower()
 
 
 def shown(value: object) -> str:
-    """A user's value, quoted and cut short for a message."""
+    """Returns a user's value, quoted and cut short for a message."""
     text = "nothing" if value is None else repr(value)
     return text if len(text) <= 60 else f"{text[:57]}..."
 
@@ -66,7 +66,7 @@ def parse_seconds(value: object) -> float:
 
 
 def parse_share(value: object) -> float:
-    """`5%` as 0.05. A bare number is refused: 0.5 could mean a half or half a percent."""
+    """Parses `5%` as 0.05. A bare number is refused: 0.5 could mean a half or half a percent."""
     match = re.fullmatch(rf"{_NUMBER}\s*%", normalize(value))
     if not match or not 0 < float(match[1]) < 100:
         raise ValueError(f"{shown(value)} is not a percentage between 0 and 100. Write it like 5%.")
@@ -83,7 +83,7 @@ def parse_switch(value: object) -> bool:
 
 
 def parse_count(value: object, least: int = 0, most: int = 2**31 - 1) -> int:
-    """A whole number, also as `10,000`, `10_000` or `10000.0`."""
+    """Parses a whole number, which may also be written `10,000`, `10_000` or `10000.0`."""
     match = re.fullmatch(r"(\d{1,18}|\d{1,3}(?:[,_]\d{3}){1,5})(?:\.0+)?", normalize(value))
     number = int(re.sub("[,_]", "", match[1])) if match else None
     if number is None or not least <= number <= most:
@@ -99,7 +99,7 @@ def parse_word(value: object, words: tuple[str, ...]) -> str:
 
 
 def fio_size(size_bytes: int) -> str:
-    """The shortest exact spelling that fio reads the same way: `4k`, `1536m`."""
+    """Returns a size in the shortest exact form that fio reads, such as `4k` or `1536m`."""
     for prefix in "tgmk":
         if size_bytes and size_bytes % _SIZE_PREFIXES[prefix] == 0:
             return f"{size_bytes // _SIZE_PREFIXES[prefix]}{prefix}"
@@ -107,7 +107,7 @@ def fio_size(size_bytes: int) -> str:
 
 
 def fio_duration(seconds: float) -> str:
-    """The shortest exact spelling that fio reads the same way: `15s`, `500ms`."""
+    """Returns a duration in the shortest exact form that fio reads, such as `15s` or `500ms`."""
     micros = round(seconds * 1e6)
     if micros % 1_000_000 == 0:
         return f"{micros // 1_000_000}s"
@@ -115,7 +115,7 @@ def fio_duration(seconds: float) -> str:
 
 
 def format_number(value: float) -> str:
-    """Three significant digits, or all those before the point."""
+    """Formats a number with three significant digits, or with all those before the point if there are more."""
     digits = 0 if abs(value) >= 99.95 or value == 0 else 2 - math.floor(math.log10(abs(value)))
     return f"{value:,.{min(digits, 6)}f}"
 

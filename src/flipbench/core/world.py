@@ -26,13 +26,13 @@ class Fleets(Protocol):
     """The machines that run fio."""
 
     def leases(self, spec: Clients | None) -> list[str]:
-        """What to lease for these clients. Refuses nodes that may not be used."""
+        """Returns the keys to lease for these clients. Refuses nodes that may not be used."""
 
     def launch(self, study: str, spec: Clients | None, fleet: Fleet, near: TargetFacts, until: float) -> bool:
         """Fills the fleet's empty places, and says whether all its clients are ready."""
 
     def lead_seconds(self, spec: Clients | None) -> float:
-        """How long a task takes to arrive and connect."""
+        """Returns how long a task takes to reach the clients and connect."""
 
     def send(self, task: Task, spec: Clients | None) -> list[str]:
         """Starts a task, and returns handles to poll it by."""
@@ -47,7 +47,7 @@ class Fleets(Protocol):
         """
 
     def lost(self, clients: list[ClientMachine]) -> list[ClientMachine]:
-        """Those that can take no more tasks. Any that the study launched is terminated."""
+        """Returns the clients that can take no more tasks, and terminates any of them that the study launched."""
 
     def terminate(self, study: str, known: list[ClientMachine]) -> bool:
         """Ends all that was launched for the study, known or not, and says whether it is gone."""

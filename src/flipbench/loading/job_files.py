@@ -94,7 +94,10 @@ def _translate(
 
 @dataclass
 class Origins:
-    """For each workload entry after job files were expanded: the entry as typed, and what the job file gave."""
+    """Traces errors back to the job files that they came from.
+
+    For each workload entry after job files were expanded: the entry as typed, and what the job file gave.
+    """
 
     entries: list[tuple[int, JobWorkload | None]] = field(default_factory=list)
 

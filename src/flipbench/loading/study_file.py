@@ -16,7 +16,7 @@ from flipbench.loading.job_files import Origins, expand_job_files
 
 @contextlib.contextmanager
 def load_study(path: Path) -> Iterator[Study]:
-    """Any BadInput raised inside the block gets this file's name, and the line of its place."""
+    """Loads a study file. A BadInput raised inside the block is given the file's name and the line at fault."""
     document, origins = Document(), Origins()
     try:
         document = read_document(_read(path))

@@ -16,7 +16,7 @@ _RULED_OUT = 2.0
 
 
 class Agreement(IntEnum):
-    """From best to worst."""
+    """How well short trials agree with full-length ones, from best to worst."""
 
     AGREES = 0
     # The pilots are too few and noisy to have shown even a gross gap.
@@ -69,7 +69,10 @@ def _gap_in_change(shorts: dict[int, Sample], pilots: dict[int, Sample], arm: in
 
 
 def _standard_error(short: Sample, pilots: Sample) -> float:
-    """Real noise is slow, so a pilot is taken to vary as much as one short trial, or more if the pilots show it."""
+    """Returns the standard error of the gap between the short trials and the pilots.
+
+    Real noise is slow, so a pilot is taken to vary as much as one short trial, or more if the pilots show it.
+    """
     variance = short.variance_of_mean * (1 + short.count / pilots.count)
     if pilots.count > 1:
         variance = max(variance, pilots.variance_of_mean)

@@ -54,7 +54,10 @@ class Evidence:
             flow.histogram = {}
 
     def _drop_short_trials_before(self, trial: TrialSummary) -> None:
-        """A full-length trial that follows short ones means that those were found to mislead."""
+        """Discards a cell's short trials when a full-length one follows them.
+
+        A full-length trial that follows short ones means that those were found to mislead.
+        """
         key = (trial.workload, trial.arm)
         earlier = self.good.get(key)
         if earlier and earlier[-1].ramp_seconds is not None and trial.ramp_seconds is None:

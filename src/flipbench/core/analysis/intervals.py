@@ -24,7 +24,7 @@ _FEWEST_ROUNDS_FOR_ORDER = 8
 
 @dataclass
 class Sample:
-    """Running moments of logarithms, so that no step needs the trials that came before."""
+    """The running mean and variance of logarithms, kept so that no step needs the earlier trials."""
 
     count: int = 0
     mean: float = 0.0
@@ -100,7 +100,7 @@ def estimate_with_order(sample: Sample, order: OrderTerm, alpha: float) -> Estim
 
 
 def welch(arm: Sample, baseline: Sample, alpha: float) -> Estimate:
-    """For sides that did not take turns."""
+    """Returns Welch's estimate of the difference, for sides that did not take turns."""
     if min(arm.count, baseline.count) < 2:
         return Estimate(arm.mean - baseline.mean, None)
     variance = arm.variance_of_mean + baseline.variance_of_mean

@@ -22,7 +22,10 @@ def sample_of(trials: list[TrialSummary], metric: Metric) -> Sample:
 
 
 def measure(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Measurement:
-    """Its interval is a plain 95% one: it describes, and is not among those that the study vouches for."""
+    """Summarizes one cell's trials.
+
+    Its interval is a plain 95% one, for description: the study's overall confidence does not cover it.
+    """
     good, failed = evidence.good.get((workload, arm), []), evidence.failed.get((workload, arm), [])
     sample = sample_of(good, metric)
     found = intervals.estimate(sample, intervals.STUDY_ALPHA)

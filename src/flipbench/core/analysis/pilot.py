@@ -31,7 +31,10 @@ class Pilot(NamedTuple):
 
     @property
     def reading(self) -> Reading:
-        """What a full-length trial would have read. A latency is not logged, so it includes the ramp."""
+        """Estimates what a full-length trial would have read.
+
+        Latency is not logged, so its figure includes the ramp.
+        """
         reading = self.trial.readings[self.metric]
         if not higher_is_better(self.metric):
             return reading

@@ -123,7 +123,10 @@ def _extent_bytes(layout: FileLayout) -> float:
 
 
 def _single_sample(plan: Plan, baseline: Arm, arm: Arm) -> Finding | None:
-    """Every round reuses an arm's own volumes and machines, so a slow one counts as the arm's own slowness."""
+    """Returns a finding if the two arms each have their own new storage or clients.
+
+    Every round reuses an arm's own volumes and machines, so a slow one counts as the arm's own slowness.
+    """
     own = []
     if baseline.target != arm.target and any(plan.target_of(side).disposable for side in (baseline, arm)):
         own.append("storage")

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 @lru_cache(maxsize=4096)
 def t_quantile(alpha: float, degrees: float) -> float:
-    """The t that is exceeded, in either direction, with probability `alpha`."""
+    """Returns the t that is exceeded, in either direction, with probability `alpha`."""
     # The tail falls steadily in log t, so bisection cannot miss.
     low, high = -20.0, 40.0
     for _ in range(48):
@@ -19,7 +19,10 @@ def t_quantile(alpha: float, degrees: float) -> float:
 
 
 def _two_tails(t: float, degrees: float) -> float:
-    """The regularised incomplete beta function I_x(degrees / 2, 1 / 2), at x = degrees / (degrees + t²)."""
+    """Returns the two-tailed probability of `t`.
+
+    It is the regularised incomplete beta function I_x(degrees / 2, 1 / 2), at x = degrees / (degrees + t²).
+    """
     a, b = degrees / 2, 0.5
     x, rest = degrees / (degrees + t * t), t * t / (degrees + t * t)
     scale = math.exp(math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b) + a * math.log(x) + b * math.log(rest))
@@ -29,7 +32,7 @@ def _two_tails(t: float, degrees: float) -> float:
 
 
 def _beta_fraction(a: float, b: float, x: float) -> float:
-    """1 / (1 + d1 / (1 + d2 / ...)), by Lentz's method."""
+    """Evaluates the continued fraction 1 / (1 + d1 / (1 + d2 / ...)) by Lentz's method."""
     value, upper, lower = 1.0, 1.0, 0.0
     for index in range(1, 2000):
         m = index // 2

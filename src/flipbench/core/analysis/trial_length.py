@@ -66,7 +66,9 @@ class TrialLength:
         self.short, self.reason, self.full_length, self.needs_pilot, self.awaited = None, reason, True, False, []
 
     def check(self, plan: Plan, arms: list[int], ending: bool) -> None:
-        """At a look: asks for another pilot, or goes back to full length, unless the short trials agree.
+        """Checks that the short trials agree with the pilots.
+
+        If not, it asks for another pilot or returns to full length.
 
         `ending` says that a verdict is about to rest on them.
         """

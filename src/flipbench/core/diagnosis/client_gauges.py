@@ -18,7 +18,10 @@ _HELD_PACKETS_PER_SECOND = 100
 def client_gauges(
     setup: ArmSetup, load: Load | None, view: ServerView, loads: list[ClientLoad], connections: int | None
 ) -> Iterator[Gauge]:
-    """`connections` is how many each client had to the server, where that is known."""
+    """Yields a gauge for each limit of the client's network or its link to EBS.
+
+    `connections` is how many each client had to the server, where that is known.
+    """
     if not setup.client:
         return
     storage = setup.storage

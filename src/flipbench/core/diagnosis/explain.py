@@ -42,7 +42,10 @@ class _Explained:
 
 
 def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int, int]]) -> None:
-    """`same` has each (workload, arm), by number, that was the same as its baseline."""
+    """Adds to a result each cell's limit and findings.
+
+    `same` holds the (workload, arm) numbers of each cell that was the same as its baseline.
+    """
     measured = {(m.workload, m.arm): m for m in result.measurements if m.trials}
     attribution = Attribution(plan, evidence)
     views = {key: attribution.view(*key) for key in measured}
@@ -77,7 +80,7 @@ def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int,
 def _lender(
     plan: Plan, workload: int, arm: Arm, same: set[tuple[int, int]], views: dict[CellKey, ServerView], load: Load
 ) -> str | None:
-    """The baseline that was diagnosed in this arm's place, unless the arm was due a diagnosis of its own."""
+    """Returns the baseline whose diagnosis stands in for this arm's, or None if the arm needs its own."""
     name, lender = plan.workloads[workload].name, None
     if not plan.diagnose_rounds:
         for _ in plan.arms:
@@ -92,7 +95,7 @@ def _lender(
 
 
 class _Explainer:
-    """For one arm's cells."""
+    """Finds the limit and the findings of each of one arm's cells."""
 
     def __init__(self, plan: Plan, evidence: Evidence, setup: ArmSetup, report: ClientReport | None) -> None:
         self._plan, self._evidence, self._site = plan, evidence, setup
@@ -187,7 +190,10 @@ def _qualify(comparison: Comparison, sides: dict[str, _Explained], margin: float
 
 
 def _capped(comparison: Comparison, baseline: _Explained, arm: _Explained, *, margin: float) -> Finding | None:
-    """A change beyond the margin was not hidden, whatever limit both sides met."""
+    """Returns a finding if one limit held both arms, and so may hide a difference between them.
+
+    A change beyond the margin was not hidden, whatever limit both sides met.
+    """
     shown = comparison.verdict in ("better", "worse") and abs(comparison.change or 0) > margin
     names = {baseline.limit.name, arm.limit.name}
     if names == {"offered-rate"} and higher_is_better(comparison.metric) and not shown:
@@ -209,7 +215,7 @@ def _capped(comparison: Comparison, baseline: _Explained, arm: _Explained, *, ma
 
 
 def _summed_up(explained: dict[CellKey, _Explained]) -> list[Finding]:
-    """What usually holds for a whole study is also said once for it."""
+    """Returns one finding for the whole study for each kind that usually applies to all its cells."""
     summed = []
     for code in _SUMMED_UP:
         found = [(key, finding) for key, one in explained.items() for finding in one.findings if finding.code == code]

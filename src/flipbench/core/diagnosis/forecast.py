@@ -24,14 +24,17 @@ FAST = Speed(0.00025, 600 * MIB)
 
 
 def likely_load(cell: Cell, setup: ArmSetup, speed: Speed) -> Load:
-    """At that speed, within every limit that is known."""
+    """Estimates a cell's load at the given speed, reduced to fit every known limit."""
     asked = load_at_latency(cell, setup.clients, *speed)
     gauges = (*_of_target(setup, asked), *_of_client(setup, asked))
     return asked.times(1 / max([1, *(gauge.share for gauge in gauges if not gauge.soft)]))
 
 
 def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -> list[Finding]:
-    """`memory_bytes` is this machine's, for a local study. Cells with the same trouble share a warning."""
+    """Returns the warnings that `plan` shows. Cells with the same problem share one.
+
+    `memory_bytes` is this machine's memory, for a local study.
+    """
     found: dict[tuple[str, Severity, str, str], list[tuple[str, str]]] = defaultdict(list)
     throttles_differ = len({setup.throttle for setup in setups.values()}) > 1
     for number, arm in enumerate(plan.arms):

@@ -68,7 +68,10 @@ def name_limit(seen: Observation) -> Limit:
 
 
 def _by_latency(seen: Observation) -> Limit:
-    """In flight ÷ latency is the rate of any load at all, so it explains one only when no limit is near."""
+    """Names latency as the limit, or `unknown`.
+
+    I/Os in flight ÷ latency gives the rate of any load at all, so it explains one only when no other limit is near.
+    """
     if not seen.latency_us or seen.load.operations * seen.latency_us / 1e6 < _WAITING * seen.in_flight:
         return Limit(
             name="unknown", evidence=f"No known limit was reached, at {_throughput(seen.load)}. {seen.lacking}".strip()

@@ -26,7 +26,7 @@ def measured_load(measurement: Measurement | JobMeasurement, cell: Cell) -> Load
 
 
 def load_at_latency(cell: Cell, clients: int, latency_seconds: float, bytes_per_second_each: float) -> Load:
-    """For a plan: the load if each I/O takes that latency plus its transfer, within the rates offered."""
+    """Estimates the load if each I/O takes that latency plus its transfer time, capped at the offered rates."""
     if cell.metadata_operation:
         return _metadata_load(cell, cell.job_count * clients / latency_seconds)
     figures = [0.0] * 4
@@ -53,7 +53,7 @@ def _metadata_load(cell: Cell, per_second: float) -> Load:
 
 
 def in_flight(cell: Cell) -> int:
-    """The most I/Os that one client has under way."""
+    """Returns the most I/Os that one client can have in flight."""
     return sum(int(job["numjobs"]) * _depth(job) for job in cell.jobs)
 
 
@@ -66,7 +66,7 @@ def is_direct(cell: Cell) -> bool:
 
 
 def offered_bytes_per_second(cell: Cell) -> dict[Direction, float]:
-    """By one client, for each direction in which every job has a rate."""
+    """Returns one client's offered bytes per second, for each direction in which every job has a rate."""
     offered: dict[Direction, float] = {}
     sides: tuple[Direction, ...] = ("read", "write")
     for side, direction in enumerate(sides if is_paced(cell) else ()):
@@ -78,7 +78,7 @@ def offered_bytes_per_second(cell: Cell) -> dict[Direction, float]:
 
 
 def working_set_bytes(cell: Cell) -> int:
-    """One client's."""
+    """Returns the size of the data that one client works on."""
     sizes = [(units.parse_size(job["size"]), int(job["numjobs"]), "offset_increment" in job) for job in cell.jobs]
     if cell.files == "shared":
         return max(size * (jobs if apart else 1) for size, jobs, apart in sizes)
@@ -90,7 +90,10 @@ def _depth(job: Options) -> int:
 
 
 def _offered_by(job: Options, side: int) -> float:
-    """In bytes a second, as fio paces it: a rate in IOPS is taken at the smallest block size. Zero is none."""
+    """Returns one job's offered bytes per second in one direction, or 0 if it has no rate.
+
+    Like fio, it converts a rate in IOPS at the smallest block size.
+    """
     for option in ("rate", "rate_iops"):
         if word := str(job.get(option, "")).split(",")[: side + 1][-1]:
             sizes = block_sizes(job)

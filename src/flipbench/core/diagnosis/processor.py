@@ -18,7 +18,10 @@ class Processor(NamedTuple):
 
 
 def processor_use(trials: list[TrialSummary], jobs: int, ours: bool, networked: bool) -> Processor:
-    """`ours` says that the client runs nothing else. On a `networked` mount the kernel works outside fio's jobs."""
+    """Returns the gauges of the client's CPU, and a finding if other programs kept it busy.
+
+    `ours` says that the client runs nothing else. On a `networked` mount the kernel works outside fio's jobs.
+    """
     cores = [load.cpu_busy_shares for trial in trials for load in trial.loads if load.cpu_busy_shares]
     own = [trial.job_cpu_share for trial in trials if trial.job_cpu_share is not None]
     job = median(own) if own else 0

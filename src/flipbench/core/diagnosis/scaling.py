@@ -31,7 +31,7 @@ class _Peer(NamedTuple):
 
 
 def scaling_of(plan: Plan, arm: int, loads: Mapping[int, Load]) -> dict[int, Scaling]:
-    """`loads` and the answer are by workload."""
+    """Compares how an arm's workloads scale with block size and depth. `loads` and the result are by workload."""
     by_block: dict[object, list[_Peer]] = defaultdict(list)
     by_depth: dict[object, list[_Peer]] = defaultdict(list)
     for workload, load in loads.items():
@@ -56,7 +56,7 @@ def _shape(cell: Cell, *free: str) -> object:
 
 
 def _neighbours(family: list[_Peer], factor: float) -> Iterator[tuple[_Peer, _Peer]]:
-    """Each with the nearest one below and above it that is at least `factor` away."""
+    """Pairs each peer with the nearest ones below and above it that are at least `factor` away."""
     family.sort()
     steps = [peer.step for peer in family]
     for peer in family:

@@ -93,7 +93,10 @@ def _rate(trial: TrialSummary) -> float:
 
 
 def _mean_over(series: Series, minutes: range) -> float | None:
-    """A series with a longer period is a balance, and its level holds for each minute of the period."""
+    """Returns a series' mean over some minutes, or None if it has no point in them.
+
+    A series with a longer period is a balance, whose level holds for each minute of the period.
+    """
     starts = (minute - minute % series.period_seconds for minute in minutes)
     values = [series.points[start] for start in starts if start in series.points]
     return sum(values) / len(values) if values else None

@@ -68,7 +68,10 @@ class Steadiness:
         return self._drift(mean - slope * middle, mean + slope * middle, f"over {count} trials")
 
     def _step(self) -> Finding | None:
-        """A warm-up, or credits that ran out. One last trial apart from the rest is an outlier instead."""
+        """Returns a finding if the trials step from one level to another, as after a warm-up or when credits run out.
+
+        A single last trial that differs from the rest counts as an outlier instead.
+        """
         logs, count = self._logs, len(self._logs)
         total, before, best = sum(logs), 0.0, (0.0, 1, 0.0, 0.0)
         for split, value in enumerate(logs[:-2], start=1):
@@ -87,7 +90,10 @@ class Steadiness:
         return new_finding("drift", f"It went {moved} {when}.")
 
     def _odd_trials(self) -> Finding | None:
-        """Several at once, since one outlier hides another: up to three, or any minority that is grossly off."""
+        """Returns a finding if some trials are outliers.
+
+        One outlier can hide another, so several are tested at once: up to three, or any minority that is far off.
+        """
         middle, count = median(self._logs), len(self._logs)
         ordered = sorted(self._logs, key=lambda value: abs(value - middle))
         gross = sum(abs(value - middle) >= _GROSS for value in ordered)

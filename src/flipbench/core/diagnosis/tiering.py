@@ -30,7 +30,10 @@ def tiering(plan: Plan, evidence: Evidence) -> list[Tiering]:
 
 
 def _peak_growth(samples: list[TierUse]) -> float | None:
-    """By the aggregate where it was read: a volume's footprint shows data as tiered before it has left the SSD."""
+    """Returns the most that the use of SSD grew, in bytes, or None if it was not read.
+
+    The aggregate's figure is preferred: a volume's footprint shows data as tiered before it has left the SSD.
+    """
     for used in ([s.aggregate_ssd_bytes for s in samples], [s.ssd_bytes for s in samples]):
         if used[0] is not None and (later := [value for value in used[1:] if value is not None]):
             return max(max(later) - used[0], 0)
@@ -38,7 +41,7 @@ def _peak_growth(samples: list[TierUse]) -> float | None:
 
 
 def _drain_seconds(plan: Plan, block: BlockSummary) -> float | None:
-    """From the first sample after the trial. None for a trial that was cut short before it had drained."""
+    """Returns how long tiering took after the trial, or None if the trial was cut short before the data had drained."""
     samples, target = block.tier_use, plan.target_of(plan.arms[plan.arm_numbers[block.arm]])
     written = sum(trial.flows["write"].bytes for trial in block.trials if "write" in trial.flows)
     if not target.drained(samples, written):

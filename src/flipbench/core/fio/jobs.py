@@ -25,7 +25,7 @@ RAMP = "ramp"
 
 
 def render(jobs: Iterable[Options], ramps: Iterable[Options] = ()) -> str:
-    """A job file, with the options that all jobs share under `[global]`. The jobs wait for any `ramps` to end."""
+    """Returns a job file, with the options that all jobs share under `[global]`. The jobs wait for any `ramps`."""
     jobs, ramps = (map(_with_whole_latency, with_whole_rates(with_detuned_rates(each))) for each in (jobs, ramps))
     sections = {f"{RAMP}{number}": ALWAYS | _described(job) for number, job in enumerate(ramps)}
     wait: Options = {"stonewall": 1} if sections else {}

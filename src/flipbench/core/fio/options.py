@@ -57,7 +57,7 @@ def _duration(value: object) -> str:
 
 
 def _microseconds(value: object) -> str:
-    """fio reads a bare number here as microseconds."""
+    """Parses a duration for which fio reads a bare number as microseconds."""
     return _duration(f"{value}us" if units.normalize(value).isdigit() else value)
 
 
@@ -75,7 +75,7 @@ def _form(pattern: str, example: str) -> _Parser:
 
 
 def _per_direction(parse: _Parser) -> _Parser:
-    """One value, or fio's `read,write`. `1,000` would be 1 read and 0 writes, so it is refused."""
+    """Extends a parser to fio's `read,write` pairs. It refuses `1,000`, which fio would take as 1 and 0."""
 
     def parse_each(value: object) -> OptionValue:
         text = units.normalize(value)
@@ -204,7 +204,7 @@ _REFUSALS = {
 
 
 def parse_option(key: str, value: object, also_known: Iterable[str] = ()) -> tuple[str, OptionValue]:
-    """An option's usual name and our spelling of its value. Raises ValueError with the fix."""
+    """Returns an option's usual name and its normalized value. Raises ValueError with the fix."""
     name = ALIASES.get(key, key)
     if name == "buffered":
         return "direct", 1 - _switch(value)
@@ -218,7 +218,7 @@ def parse_option(key: str, value: object, also_known: Iterable[str] = ()) -> tup
 
 
 def block_sizes(options: Options) -> list[int]:
-    """Every block size that a job may use."""
+    """Returns every block size that a job may use."""
     spec = options.get("bssplit") or options.get("bsrange") or options.get("bs", "4k")
     return list(_sizes_in(str(spec)))
 
@@ -244,14 +244,17 @@ def draws_block_sizes(options: Options) -> bool:
 
 
 def byte_shares(options: Options) -> tuple[float, float]:
-    """Of reads and of writes. Where sizes are drawn, both directions are taken to draw alike."""
+    """Returns the shares of a job's bytes that are read and written.
+
+    Where block sizes are drawn at random, both directions are assumed to draw the same sizes.
+    """
     sizes = block_sizes({"bs": options.get("bs", "4k")})
     reads, writes = read_share(options) * sizes[0], (1 - read_share(options)) * sizes[-1]
     return reads / (reads + writes), writes / (reads + writes)
 
 
 def read_share(options: Options) -> float:
-    """The share of a job's I/Os that are reads."""
+    """Returns the share of a job's I/Os that are reads."""
     pattern = options.get("rw", "read")
     if pattern not in ("rw", "randrw"):
         return float(pattern in ("read", "randread"))

@@ -29,18 +29,21 @@ def usual_name(option: str) -> str:
 
 
 def is_device(path: str) -> bool:
-    """`/dev/shm` is a folder. On Windows, `\\\\.\\` starts a drive's or a volume's name."""
+    """Whether a path names a device.
+
+    `/dev/shm` is a folder. On Windows, `\\\\.\\` starts a drive's or a volume's name.
+    """
     return bool(re.match(r"/+dev/(?!shm(/|$))|[\\/]{2,}\.[\\/]", path.strip("'\" ")))
 
 
 def paths_in(filename: str) -> list[str]:
-    """fio splits at colons, unless they are escaped."""
+    """Splits a `filename` option at its unescaped colons, as fio does."""
     return re.split(r"(?<!\\):(?!\\)", filename)
 
 
 @lru_cache(maxsize=1024)
 def fio_bytes(text: str, kb_base: int = 1024) -> int | None:
-    """None for whatever is not one plain size, such as a range or a percentage."""
+    """Parses a size as fio does. Returns None for anything else, such as a range or a percentage."""
     text = text.strip().lower()
     if re.fullmatch(r"0x[0-9a-f]{1,14}", text):
         return int(text, 16)
@@ -58,7 +61,7 @@ def fio_seconds(text: str) -> float | None:
 
 
 def calculate(text: str) -> int:
-    """fio's arithmetic, such as `(4 * 1g)`. Raises ValueError with the fix."""
+    """Evaluates fio's arithmetic, such as `(4 * 1g)`. Raises ValueError with the fix."""
 
     def value(node: ast.expr) -> float:
         if isinstance(node, ast.Constant) and isinstance(node.value, int | float):

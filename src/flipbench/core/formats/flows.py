@@ -65,7 +65,7 @@ def concurrent(flows: list[Flow]) -> Flow:
 
 
 def percentiles_us(histogram: Mapping[int, int], wanted: Iterable[str] = PERCENTILES) -> dict[str, float]:
-    """`wanted` must ascend. An empty histogram has none."""
+    """Returns the `wanted` percentiles of a histogram, or none if it is empty. `wanted` must be in ascending order."""
     total, seen = sum(histogram.values()), 0
     pending, found = list(wanted), {}
     if total:

@@ -111,7 +111,9 @@ def _refuse_duplicates(arms: list[ResolvedArm]) -> None:
 
 
 def _add_needed_settings(study: Study, arms: list[ResolvedArm]) -> None:
-    """What one arm's setting needs goes to every arm that can take it, so that only one thing varies."""
+    """Gives the settings that one arm's setting needs to every arm that can take them, so that only one thing
+    varies.
+    """
     for arm in arms:
         for name, value in list(arm.settings.items()):
             for needed, needed_value in setting_named(name, study.hooks).needs(value).items():
@@ -135,7 +137,10 @@ def _choose_baselines(arms: list[ResolvedArm]) -> None:
 
 
 def _named_baseline(arm: ResolvedArm, name: str, arms: list[ResolvedArm]) -> str | None:
-    """A baseline that was multiplied by the same list is matched value for value."""
+    """Resolves the baseline that an arm names.
+
+    If both were swept over the same list, they are matched value for value.
+    """
     family = [other for other in arms if other.entry.name == name]
     if any(other is arm for other in family):
         matches = family[:1]

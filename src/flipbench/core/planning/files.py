@@ -29,7 +29,7 @@ class PlacedJob(NamedTuple):
 
 
 def place_jobs(cell: Cell, file_set: int) -> Iterator[PlacedJob]:
-    """Every single job of a cell, with its files."""
+    """Yields every single job of a cell, with its files."""
     reads_only = all(read_share(group) == 1 for group in cell.jobs)
     number = 0
     for group in cell.jobs:
@@ -82,7 +82,10 @@ def plan_files(number: int, target: int, fleet: int, clients: int, cells: Iterab
 
 
 def preparation(pool: Pool) -> Preparation:
-    """Buffered, so that it works where direct I/O does not; `end_fsync` puts it on the storage."""
+    """Returns the fio job that writes a pool's files.
+
+    It is buffered, so that it works where direct I/O does not; `end_fsync` puts the data on the storage.
+    """
     sizes = {slot: size for slot, size in enumerate(pool.job_bytes) if size}
     jobs: list[Options] = [
         {
@@ -109,6 +112,6 @@ def _footprint(job: Options) -> tuple[object, ...]:
 
 
 def _rounded(size_bytes: int, nrfiles: int) -> int:
-    """Up to a size that large blocks can write exactly."""
+    """Rounds a size up to one that large blocks can write exactly."""
     unit = 1 if nrfiles > 1 else units.MIB if size_bytes > units.MIB else 4 * units.KIB
     return math.ceil(size_bytes / unit) * unit

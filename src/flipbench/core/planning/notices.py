@@ -66,7 +66,10 @@ def _shown(value: object) -> str:
 
 
 def _idle(cells: list[Cell]) -> list[str]:
-    """Only for an option that acts nowhere: in a study of several workloads, it is often meant for some of them."""
+    """Returns a notice for each option that has no effect in any cell.
+
+    In a study of several workloads, an option is often meant for only some of them.
+    """
     needs: dict[str, str] = {}
     acting: set[str] = set()
     for cell in cells:

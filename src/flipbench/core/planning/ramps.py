@@ -7,7 +7,11 @@ from flipbench.core.planning.plan import Cell, Workload
 
 
 def ramps_apart(workload: Workload) -> bool:
-    """For all arms or none, since a job that follows its ramp starts again, on data that the ramp has just touched."""
+    """Whether the workload's ramp must run as a job of its own.
+
+    This holds for all arms or none, since a job that follows its ramp starts again, on data that the ramp has just
+    touched.
+    """
     return any(cell.ramp_seconds and _spoilt_by_ramp_time(cell) for cell in workload.cells)
 
 

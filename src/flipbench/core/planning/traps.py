@@ -25,7 +25,7 @@ _FEWEST_LFSR_BLOCKS = 4096
 
 
 def check_spelling(group: Options) -> None:
-    """The keys as the user wrote them, before totals are shared out."""
+    """Checks the options as the user wrote them, before totals are divided among the jobs."""
     _check_commas(group)
     if not min(block_sizes(group)):
         raise BadInput("bssplit" if "bssplit" in group else "bsrange", "A block size is zero. Raise it.")
@@ -71,7 +71,9 @@ def rate_overrides_mix(job: Options, key: str) -> bool:
 
 
 def _check_commas(group: Options) -> None:
-    """A thousands separator, unless a stated mix shows that reads and writes were meant."""
+    """Refuses a comma that looks like a thousands separator, unless a stated mix shows that `reads,writes`
+    was meant.
+    """
     forms = {"bs": r"\d{1,2},\d{3}", "rate": r"\d{1,3},\d{3}[kmg]?", "rate_iops": r"\d{1,2},\d{3}"}
     for key, form in forms.items():
         text = str(group.get(key, ""))
@@ -127,7 +129,10 @@ def _draws_by_direction(group: Options) -> bool:
 
 
 def _keeps_mix(group: Options, key: str) -> bool:
-    """A direction without a cap takes all the time that the other leaves."""
+    """Whether the rate caps leave the mix of reads and writes as it was asked for.
+
+    A direction without a cap takes all the time that the other leaves.
+    """
     words = str(group[key]).split(",")
     if not all(words):
         return False
@@ -161,7 +166,10 @@ def _check_engine(job: Options, files: str) -> None:
 
 
 def _check_offsets_fit(job: Options) -> None:
-    """These count the file in the smallest block of either direction, then step by another size, past its end."""
+    """Refuses a skewed or `lfsr` job whose directions step by different sizes.
+
+    fio counts the file in the smallest block of either direction, then steps by another size, past its end.
+    """
     key = next((key for key in ("bssplit", "bsrange") if key in job), "bs")
     steps = {min(block_sizes({key: side})) for side in str(job[key]).split(",")}
     steps |= set(_sizes(job, "blockalign"))
@@ -180,7 +188,10 @@ def _check_lfsr(job: Options, blocks_in_file: int) -> None:
 
 
 def _check_every_file_is_used(job: Options, nrfiles: int) -> None:
-    """fio closes a file at its end. Random I/O has one only in a size-bound job that uses each block once."""
+    """Refuses a random job that would never move on to some of its files.
+
+    fio closes a file at its end. Random I/O has one only in a size-bound job that uses each block once.
+    """
     repeats = job.get("norandommap") or "blockalign" in job or job.get("random_distribution", "random") != "random"
     if not is_random(job) or not (job.get("time_based") or repeats or job.get("percentage_random", 100) != 100):
         return
@@ -193,7 +204,10 @@ def _check_every_file_is_used(job: Options, nrfiles: int) -> None:
 
 
 def _check_written_file_is_synced(job: Options) -> None:
-    """A sync takes a turn among the files as a write does, so it goes to the next file, not the one just written."""
+    """Refuses `fsync` or `fdatasync` in a job that writes several files at once.
+
+    A sync takes a turn among the files as a write does, so it goes to the next file, not the one just written.
+    """
     one_at_a_time = job.get("openfiles") == 1 or str(job.get("file_service_type")).startswith("sequential")
     if read_share(job) == 1 or (one_at_a_time and (job["iodepth"] == 1 or job["ioengine"] in SYNC_ENGINES)):
         return

@@ -9,7 +9,7 @@ from flipbench.core.models import Value
 
 
 class CannotCheck(Exception):
-    """It cannot be told from here. The message says what to look at instead."""
+    """Raised when a check cannot be made from this machine. The message says what to look at instead."""
 
 
 class NetworkLocation(NamedTuple):

@@ -10,7 +10,11 @@ Wanted = list[tuple[Setting, Value]]
 
 
 def in_order(wanted: Wanted) -> Wanted:
-    """First whatever lets go of a need (cloud write off), latest first; then the rest, earliest first."""
+    """Sorts settings into the order in which they can be applied.
+
+    First come the changes that release a dependency (such as turning cloud write off), in reverse order; then the rest,
+    in their usual order.
+    """
     ascending = sorted(wanted, key=lambda pair: (pair[0].order, pair[0].name))
     letting_go = [pair for pair in ascending if _lets_go(*pair)]
     return [*reversed(letting_go), *(pair for pair in ascending if pair not in letting_go)]

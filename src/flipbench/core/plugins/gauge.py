@@ -37,7 +37,10 @@ class Gauge(NamedTuple):
 
     @property
     def limit(self) -> float:
-        """A load that happens to equal the baseline is not held by it while credits are left."""
+        """The limit in force: the baseline once the credits are spent, and otherwise the ceiling.
+
+        A load that happens to equal the baseline is not held by it while credits are left.
+        """
         held = self.spent or (self.spent is None and self.reported)
         return self.baseline if self.baseline and held and not self.bursting else self.ceiling
 

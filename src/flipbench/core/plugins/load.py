@@ -6,7 +6,7 @@ from flipbench.core.units import MIB
 
 
 class Load(NamedTuple):
-    """Each second, over all clients."""
+    """Operations and bytes per second, summed over all clients."""
 
     read_iops: float = 0
     write_iops: float = 0

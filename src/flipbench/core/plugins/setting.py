@@ -41,7 +41,7 @@ class Setting:
     cooldown_seconds: float = 0
 
     def parse(self, value: Value) -> Value:
-        """The value in its one spelling. Raises ValueError with the fix."""
+        """Returns the value in its normal form. Raises ValueError with the fix."""
         raise NotImplementedError
 
     def applies_to(self, target: Target) -> bool:
@@ -53,23 +53,23 @@ class Setting:
             raise ValueError(f"This does not apply to {target.describe()}. Remove it, or move it to an arm.")
 
     def needs(self, value: Value) -> dict[str, Value]:
-        """The values that other settings must have while this one has `value`."""
+        """Returns the values that other settings must have while this one has `value`."""
         return {}
 
     def notice(self, target: Target) -> str | None:
-        """What `plan` must say before anyone flips it."""
+        """Returns a warning that `plan` must show before anyone flips this setting, or None."""
         return None
 
     def outlives(self, target: Target) -> bool:
-        """False if it goes with storage that the study deletes, and so needs no restoring."""
+        """Whether the setting needs restoring. It does not if it goes with storage that the study deletes."""
         return True
 
     def leases(self) -> list[str]:
-        """What to lease besides the target."""
+        """Returns the keys to lease besides the target's."""
         return []
 
     def check_server(self, access: TargetContext) -> None:
-        """For `doctor`, once the target has logged in: raises FlipbenchError if the server lacks this setting."""
+        """Raises FlipbenchError if the server lacks this setting. `doctor` calls it once the target has logged in."""
 
     def guard(self, access: TargetContext, value: Value) -> None:
         """Raises FlipbenchError if changing it to `value` now would harm others. Restoring skips this."""
@@ -98,11 +98,14 @@ class Setting:
         return 0
 
     def prove(self, access: TargetContext, value: Value, block: BlockEvidence) -> Proof:
-        """By default, reads it again. A setting that shows in the live connection looks there too."""
+        """Checks after a block that the setting had this value, by default by reading it again.
+
+        A setting that shows in the live connection looks there too.
+        """
         found = self.read(access)
         evidence = f"read back as {text_of(found)}"
         return Proof(setting=self.name, wanted=value, proved=found == value, evidence=evidence)
 
     def manual_fix(self, access: TargetContext, value: Value) -> str:
-        """What to type to give it `value` by hand."""
+        """Returns the command that gives it `value` by hand."""
         raise NotImplementedError

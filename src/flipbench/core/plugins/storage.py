@@ -84,7 +84,7 @@ class StorageModel(ABC):
 
     @property
     def cache(self) -> ServerCache | None:
-        """The server's read cache, if it has one of known size."""
+        """Returns the server's read cache, if it has one of known size."""
         return None
 
     @property

@@ -121,11 +121,11 @@ class Target(InputModel):
         return False
 
     def read_counters(self, access: TargetContext) -> CounterSample | None:
-        """While a block runs: returns the volume's running totals from its own server, if that gives them."""
+        """Returns the volume's running totals from its server, or None if it has none. Called while a block runs."""
         return None
 
     def look_up(self, aws: Callable[..., Any]) -> TargetFacts:
-        """For `plan`: describes `existing_storage`, and applies no guard."""
+        """Describes `existing_storage` for `plan`, without applying any guard."""
         return TargetFacts()
 
     def spaces(self, facts: TargetFacts, settings: Sequence[Mapping[str, Value]]) -> list[Space]:
@@ -137,25 +137,25 @@ class Target(InputModel):
         return []
 
     def describe_found(self, facts: TargetFacts) -> str:
-        """For `doctor`: says what `discover` found."""
+        """Returns a sentence for `doctor` on what `discover` found."""
         return "It is known only by its address." if facts.address else "The study creates it."
 
     def checks(self, access: TargetContext, checkup: TargetCheckup) -> None:
-        """For `doctor`: checks its secrets and logins. It creates and changes nothing."""
+        """Checks its secrets and logins for `doctor`. It creates and changes nothing."""
 
     def data_ports(self, settings: Sequence[Mapping[str, Value]]) -> list[int]:
-        """For `doctor`: returns the TCP ports that clients connect to, under the settings of all its arms."""
+        """Returns the TCP ports that clients connect to under the settings of all its arms, for `doctor`."""
         return []
 
     def network_ends(self, source: NetworkLocation, facts: TargetFacts) -> list[NetworkLocation] | None:
-        """For `doctor`: returns the places that `source` connects to, or None if only its address is known."""
+        """Returns the places that `source` connects to, for `doctor`; or None if only the target's address is known."""
         return None
 
     def check(self, clients: Clients | None) -> None:
         """Raises BadInput, with why, if these clients cannot use it. None is this machine."""
 
     def missing_local_requirement(self) -> str | None:
-        """For the plan of a local study: what it needs that this machine lacks, and the fix."""
+        """Returns what a local study needs that this machine lacks, with the fix; or None."""
         return None
 
     @abstractmethod
@@ -163,14 +163,14 @@ class Target(InputModel):
         """Looks it up and applies its guards. Changes nothing, and logs in nowhere."""
 
     def open(self, access: TargetContext) -> float:
-        """Under the lease and before any client: logs in, and creates what stands without clients.
+        """Logs in, and creates whatever needs no client. It runs under the lease, before any client is launched.
 
         Returns the seconds until it should be called again, or 0 when done.
         """
         return 0
 
     def attach(self, access: TargetContext) -> float:
-        """Once clients are up: creates what each needs. Returns seconds to wait, as `open` does."""
+        """Creates what each client needs, once the clients are up. Returns the seconds to wait, as `open` does."""
         return 0
 
     @abstractmethod

@@ -34,7 +34,10 @@ def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> Non
 
 
 def metered_in(rates: Rates, block: BlockSummary) -> CostLines:
-    """fio reports nothing of a ramp, which is taken to have run as fast as the rest."""
+    """Returns what a block's I/O cost on storage that is billed by use.
+
+    fio reports nothing of a ramp, which is taken to have run as fast as the rest.
+    """
     plan, lines = rates.plan, CostLines()
     arm = plan.arms[plan.arm_numbers[block.arm]]
     if block.kind == "prepare":
@@ -84,7 +87,10 @@ def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: flo
 
 
 def _ranking(measurements: list[Measurement]) -> list[Choice]:
-    """An arm must carry each of the workloads that have expectations, so it is priced at the dearest."""
+    """Ranks the arms that meet the expectations by monthly price, cheapest first.
+
+    An arm must carry every workload that has expectations, so it is priced at the most expensive of them.
+    """
     judged: dict[str, list[Measurement]] = {}
     for measurement in measurements:
         if measurement.expectations:

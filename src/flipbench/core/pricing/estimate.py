@@ -50,7 +50,7 @@ def is_metered(rates: Rates, arm: Arm) -> bool:
 
 
 def items_needed(rates: Rates) -> dict[str, PriceItem]:
-    """Every item whose price a plan's estimate, its spending or its monthly prices may ask for."""
+    """Returns every item whose price the plan's estimate, its spending or its monthly prices may need."""
     estimate(rates, CostCase.WORST)
     for number, arm in enumerate(rates.plan.arms):
         rates.monthly(arm, rates.plan.workloads[0].cells[number], Load())
@@ -69,7 +69,7 @@ def check_cost_limit(plan: Plan, least: CostLines) -> None:
 
 
 def _hours_until_restored(plan: Plan) -> float:
-    """A raised capacity is billed until it is lowered again, which a cooldown delays."""
+    """Returns the hours for which a raised capacity may still be billed, since a cooldown delays lowering it."""
     slow = [setting for name in plan.rig.setting_names if (setting := plan.rig.setting(name)).slow_seconds]
     return max(setting.cooldown_seconds + setting.slow_seconds for setting in slow) / 3600
 

@@ -23,7 +23,10 @@ def add(total: CostLines, more: CostLines, times: float = 1) -> None:
 
 
 def workflow_usd(blocks: int, fio_runs: int) -> float:
-    """Some 30 state transitions and 10 short invocations a block, and three files a run."""
+    """Estimates what the workflow itself costs.
+
+    A block takes some 30 state transitions and 10 short invocations, and a run of fio writes three files.
+    """
     return 0.02 + 0.001 * blocks + 0.00002 * fio_runs
 
 
@@ -35,7 +38,7 @@ class Rates:
         self.setups = {arm.name: setup_of(plan, inventory, arm) for arm in plan.arms}
 
     def hourly(self) -> CostLines:
-        """All that the study launches and creates."""
+        """Returns the hourly cost of everything that the study launches and creates."""
         rig, lines = self.plan.rig, defaultdict[str, float](float)
         for spec in rig.fleets:
             if spec and not spec.nodes:
@@ -85,7 +88,7 @@ class Rates:
         return self.setups[arm.name].storage is None and self.share_across_zones(arm) is None
 
     def share_across_zones(self, arm: Arm) -> float | None:
-        """Of the arm's clients, where traffic between zones is billed. None if that is not known."""
+        """Returns the share of the arm's clients whose traffic is billed as crossing zones, or None if unknown."""
         spec, target, storage = self.plan.rig.fleets[arm.fleet], self.plan.target_of(arm), self.setups[arm.name].storage
         if not spec or not target.network_protocol or (storage and not storage.bills_zone_traffic):
             return 0

@@ -95,7 +95,7 @@ class Tariff:
         return self.asked[item]
 
     def source(self) -> str:
-        """A sentence on where the prices that were asked for came from."""
+        """Returns a sentence on where the prices that were used came from."""
         region, listed = self._prices.region, self._prices.listed
         rest = sorted(self.asked.keys() - {*listed})
         table = f"the built-in table of {self._prices.table_date or DATE}"

@@ -33,7 +33,7 @@ class Document:
     lines: dict[str, int] = field(default_factory=dict)
 
     def locate(self, error: BadInput, source: str = "") -> BadInput:
-        """The same error with the line of each place, or of the nearest key around it."""
+        """Returns the same error with the line of each place, or of the nearest key around it."""
         found = (p._replace(line=p.line or self._line_of(p.place)) for p in error.problems)
         return BadInput.of(found, error.source or source)
 
@@ -140,9 +140,9 @@ class _Builder:
 
 
 def _word(text: str) -> JsonValue:
-    """YAML 1.2's core schema, except that a number is one only if it prints back as it was typed.
+    """Converts a plain scalar by YAML 1.2's core schema, except that a number must print back as it was typed.
 
-    So `1.10` and `007` keep their spelling in names and hook values, and still parse where a number goes.
+    So `1.10` and `007` keep their spelling in names and hook values, and still parse where a number is expected.
     """
     if text in _WORDS:
         return _WORDS[text]

@@ -10,7 +10,7 @@ Case = dict[str, JsonValue]
 
 
 def _crystaldiskmark() -> list[Case]:
-    """Long enough, large enough and rested enough to repeat well; writes need the longer rests."""
+    """Returns CrystalDiskMark's cases, long, large and rested enough to repeat well. Writes need the longer rests."""
     cases: list[tuple[str, str, str, int, str, str]] = [
         # name, pattern, block, depth, pause and ramp for writes
         ("SEQ1MQ8T1", "", "1m", 8, "5s", "20s"),

@@ -18,7 +18,7 @@ def ordered(keys: Mapping[str, object]) -> list[str]:
 
 
 def combinations(choices: Mapping[str, list[T]], room: int, place: str, limit: str) -> Iterator[dict[str, T]]:
-    """Every way to take one value per key. They are counted before any is made."""
+    """Returns every way to take one value per key. Too many are refused before any is made."""
     total = math.prod(len(values) for values in choices.values())
     if total > room:
         shown = f"{total:,}" if total < 10**12 else "far too many"

@@ -28,7 +28,7 @@ class Node(NamedTuple):
 
 
 def read_nodes(text: str) -> Node | None:
-    """None if the text holds no document."""
+    """Parses YAML into nodes. Returns None if the text holds no document."""
     try:
         return _graph(yaml.parse(text, _PARSER))
     except yaml.MarkedYAMLError as error:

@@ -10,7 +10,7 @@ from flipbench.results.bundle.layout import Bundle
 
 
 def open_bundle(path: Path) -> Bundle:
-    """`path` is the bundle's folder, or one of the documents at its top."""
+    """Opens a bundle. `path` is its folder, or one of the documents at its top."""
     folder = Path(os.path.abspath(path.parent if path.is_file() else path))
     bundle = Bundle(Folder(folder), str(folder))
     bundle.check()

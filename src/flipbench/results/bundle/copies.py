@@ -13,7 +13,10 @@ from flipbench.results.bundle.folder import Folder
 
 
 def save_bundle(study_id: str, files: Iterator[tuple[str, bytes]], out: Path | None) -> Path:
-    """The marker goes last, so a copy that broke off is never read as a study with fewer trials."""
+    """Writes a bundle's files to a new folder, and returns the folder.
+
+    The marker goes last, so a copy that broke off is never read as a study with fewer trials.
+    """
     if (first := next(files, None)) is None:
         raise FlipbenchError(f"Study {study_id} has no files. See `flipbench status {study_id}`.")
     folder, marker = choose_folder(out, Path(), study_id), {}

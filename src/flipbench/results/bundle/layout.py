@@ -83,7 +83,7 @@ class Bundle:
         return evidence
 
     def result(self, evidence: Evidence | None = None) -> Result:
-        """The stored result or, for a study that has none yet, one built from the blocks that it has."""
+        """Returns the stored result or, for a study that has none yet, one built from its finished blocks."""
         result = self.read(RESULT, Result)
         if result is None:
             if (record := self.read(RECORD, Record)) is None:

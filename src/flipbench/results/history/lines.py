@@ -56,7 +56,7 @@ class _Seen(NamedTuple):
 def read_history(
     table: Table, series: str, limit: int, workload: str | None = None, arm: str | None = None, after: str | None = None
 ) -> History:
-    """The lines of the latest `limit` studies. Only one page of them is ever held in memory."""
+    """Returns a page of history lines for the latest `limit` studies. Only that page is held in memory."""
     first = int(after or 0)
     page = range(first, first + _PAGE_POINTS // limit)
     numbers: dict[LineKey, int] = {}
@@ -113,7 +113,7 @@ def _shifts(seen: list[_Seen]) -> dict[int, float]:
 
 
 def _marks(key: LineKey, before: _Seen, now: _Seen) -> list[str]:
-    """A fact that one of the two studies could not learn has not been seen to change."""
+    """Returns labels for what changed between two studies. A fact that either study lacks counts as unchanged."""
     marks = (
         f"{name}: {was} → {value}"
         for arm in (key.arm, key.baseline)

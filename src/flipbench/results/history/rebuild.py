@@ -13,7 +13,10 @@ from flipbench.results.history.series import SeriesStore
 
 
 def add_bundles(table: Table, series: str, paths: Iterable[Path]) -> None:
-    """In any order, and any number of times. Nothing is added unless all are of this series."""
+    """Adds bundles to a series' history.
+
+    Order and repeats do not matter. Nothing is added unless all are of this series.
+    """
     entries = []
     for path in paths:
         bundle = open_bundle(path)

@@ -19,7 +19,10 @@ def trend_svg(
     marks: list[tuple[str, str]],
     intervals: Sequence[tuple[str, float, float]] = (),
 ) -> str:
-    """Each begins with an ISO time: `points` then have a value, `marks` a label, and `intervals` their two ends."""
+    """Draws one line of history as SVG.
+
+    Each tuple starts with an ISO time: `points` then have a value, `marks` a label, and `intervals` their two ends.
+    """
     times = [_milliseconds(at) for at, _ in (*points, *marks)]
     span = max(times, default=0) - min(times, default=0)
     clock = "" if span > _WEEK_MILLISECONDS else " %H:%M" if span > _TEN_MINUTES_MILLISECONDS else " %H:%M:%S"
@@ -55,7 +58,10 @@ def trend_svg(
 
 
 def _domain(values: list[float], intervals: Sequence[tuple[str, float, float]]) -> list[float]:
-    """One interval of few rounds can be many times its value. It is cut at the edge, or it would flatten the line."""
+    """Returns the range of the value axis.
+
+    One interval of few rounds can be many times its value. It is cut at the edge, or it would flatten the line.
+    """
     reach = max(max(map(abs, values)), 2 * median_low(high - low for _, low, high in intervals))
     lowest, highest = min(low for _, low, _ in intervals), max(high for *_, high in intervals)
     return [min(0, *values, max(lowest, min(values) - reach)), max(0, *values, min(highest, max(values) + reach))]

@@ -30,7 +30,10 @@ class FindingGroup:
     remedies: dict[str, None] = field(default_factory=dict)
 
     def examples(self, most: int) -> list[str]:
-        """Its first messages, each after its places. Of those that differ only in their figures, one will do."""
+        """Returns its first messages, each after its places.
+
+        Of those that differ only in their figures, one is shown.
+        """
         most = _MAX_LISTED if self.code in _LISTED else most
         unlike: dict[str, str] = {}
         for message, places in self.messages.items():
@@ -47,7 +50,7 @@ class FindingGroup:
 
 
 def group_findings(result: Result) -> list[FindingGroup]:
-    """The gravest first."""
+    """Groups a result's findings by code, the most severe first."""
     groups: dict[tuple[str, Severity], FindingGroup] = {}
     places: dict[tuple[str, Severity, str], list[_Place]] = {}
     for place, found in _placed(result):
@@ -74,7 +77,7 @@ def _placed(result: Result) -> Iterator[tuple[_Place, Finding]]:
 
 
 def _named(result: Result, places: list[_Place]) -> list[str]:
-    """An arm or a workload is named only where that narrows it down."""
+    """Names the places of a finding, giving an arm or a workload only where that narrows it down."""
     arms: dict[str, dict[str, None]] = {}
     for workload, arm in places:
         if workload:

@@ -59,7 +59,7 @@ def _filled(*found: tables.TextTable) -> list[tables.TextTable]:
 
 
 def _svg(chart: Chart) -> Markup:
-    """The library escapes the text that it draws. A study with no chart never pays for loading it."""
+    """Draws a chart as markup; the library escapes its text. The import is late, since many studies have no chart."""
     from flipbench.results.report.charts.drawing import svg_of
 
     return Markup(svg_of(chart.spec))

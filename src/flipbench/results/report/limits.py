@@ -21,7 +21,7 @@ def limits(result: Result) -> TextTable:
 
 
 def limits_in_brief(result: Result) -> TextTable:
-    """A row for each limit that was named."""
+    """Returns a table with a row for each limit that was named."""
     groups: dict[str, dict[str, list[str]]] = {}
     for m in result.measurements:
         if m.limit and m.limit.name != "unknown":
@@ -35,7 +35,7 @@ def limits_in_brief(result: Result) -> TextTable:
 
 
 def server_figures(result: Result) -> TextTable:
-    """A few arms stand side by side, which is where a cost in server CPU shows."""
+    """Returns the table of server figures. A few arms are set side by side, so that a cost in server CPU stands out."""
     found = [(m.workload, m.arm, figure) for m in result.measurements for figure in m.server]
     note = "CloudWatch's are from the trials that covered a whole minute. An interval needs two trials."
     if len(result.arms) > _MAX_ARMS_SIDE_BY_SIDE:

@@ -61,7 +61,7 @@ def _table(table: TextTable) -> list[str]:
 
 
 def _text(text: str) -> str:
-    """For the start of a line, where a dash or a number would begin a list."""
+    """Escapes text for the start of a line, where a dash or a number would begin a list."""
     return _BLOCK_START.sub(lambda start: f"{start[1]}\\{start[2]}", _inline(text.strip()))
 
 

@@ -8,19 +8,19 @@ _VERDICT_ORDER = {"worse": 0, "better": 0, "invalid": 1, "undecided": 2, "same":
 
 
 def size_of(comparison: Comparison) -> float:
-    """Halving and doubling are the same size."""
+    """Returns the size of a change on a log scale, on which halving and doubling are equal."""
     return abs(math.log(max(1 + (comparison.change or 0), 1e-12)))
 
 
 def notable_comparisons(result: Result, most: int) -> list[Comparison]:
-    """The largest changes, then the open questions, in the study's own order."""
+    """Picks the largest changes and then the undecided ones, and returns them in the study's order."""
     found = result.comparisons
     ranked = sorted(range(len(found)), key=lambda n: (_VERDICT_ORDER[found[n].verdict], -size_of(found[n])))
     return [found[n] for n in sorted(ranked[:most])]
 
 
 def notable_workloads(result: Result, most: int) -> list[str]:
-    """Those with the largest changes, in the study's own order."""
+    """Picks the workloads with the largest changes, and returns them in the study's order."""
     ranked = sorted(result.comparisons, key=lambda c: (_VERDICT_ORDER[c.verdict], -size_of(c)))
     measured = dict.fromkeys(m.workload for m in result.measurements if m.trials)
     chosen = [*dict.fromkeys([*(c.workload for c in ranked if c.workload in measured), *measured])][:most]

@@ -27,7 +27,7 @@ def arms(result: Result) -> TextTable:
 
 
 def environment(result: Result) -> TextTable:
-    """What all arms share is said once."""
+    """Returns the table of the arms' environments. What all arms share is listed once."""
     rows = []
     for key in dict.fromkeys(key for arm in result.arms for key in arm.environment):
         users: dict[str, list[str]] = {}

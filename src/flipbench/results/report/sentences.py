@@ -28,7 +28,7 @@ class _Sentence(NamedTuple):
 
 
 def headline(result: Result) -> list[str]:
-    """The answer in at most five sentences of plain text, led by the status if the study did not complete."""
+    """Returns the answer in at most five sentences of plain text, led by the status if the study did not complete."""
     notice = status_notice(result)
     sentences = [*([_Sentence(notice, 0)] if notice else []), *_sentences(result)]
     kept = sorted(sentences, key=lambda sentence: sentence.rank)[:_HEADLINE_SENTENCES]
@@ -36,7 +36,7 @@ def headline(result: Result) -> list[str]:
 
 
 def lead_sentence(result: Result) -> str:
-    """The one sentence of the headline that matters most, for a row of a list."""
+    """Returns the headline's most important sentence, for a row of a list."""
     if notice := status_notice(result):
         return notice
     sentences = _sentences(result)
@@ -44,7 +44,7 @@ def lead_sentence(result: Result) -> str:
 
 
 def answer(result: Result) -> list[str]:
-    """Every sentence but the status, for a format that shows that apart."""
+    """Returns every sentence but the status, for a format that shows the status separately."""
     return [sentence.text for sentence in _sentences(result)]
 
 
@@ -101,7 +101,7 @@ def _landing(tiering: Tiering) -> str:
 
 
 def _changed(result: Result, verdict: str) -> list[str]:
-    """The largest change, then the others."""
+    """Returns sentences on the comparisons with one verdict: the largest change, then the others."""
     found = sorted((c for c in result.comparisons if c.verdict == verdict), key=size_of, reverse=True)
     if not found:
         return []
@@ -168,7 +168,9 @@ def _metrics(comparisons: list[Comparison]) -> str:
 
 
 def _latency_at_cap(result: Result) -> str:
-    """Where a limit holds both arms to one throughput, a cost shows in latency."""
+    """Returns a sentence on latency where a limit holds both arms to one throughput, since a cost shows there
+    instead.
+    """
     found = [
         c
         for c in result.comparisons
@@ -189,7 +191,7 @@ def _latency_at_cap(result: Result) -> str:
 
 
 def _unequal_load(result: Result) -> str:
-    """A latency that is given for an offered load, which was not carried."""
+    """Returns a sentence on a latency that was measured at less than its offered load, or ""."""
     for m in result.measurements:
         if is_latency(m.metric) and any(finding.code == "rate-not-reached" for finding in m.findings):
             return f"{quoted(m.workload)} with {quoted(m.arm)} did not reach its rate, so its latency is for less load."
@@ -201,13 +203,13 @@ def _times(change: float) -> str:
 
 
 def _cases_are(result: Result, count: int) -> str:
-    """With two arms a comparison is a workload, which is the plainer word."""
+    """Returns "workload is", "comparisons are" or the like. With two arms, "workload" is the plainer word."""
     noun = "workload" if len({c.arm for c in result.comparisons}) == 1 else "comparison"
     return f"{noun} is" if count == 1 else f"{noun}s are"
 
 
 def _opening(result: Result, found: list[Comparison]) -> str:
-    """The subject and verb of a sentence about these comparisons."""
+    """Returns the subject and verb of a sentence about these comparisons."""
     if len(result.comparisons) == 1:
         subject, plural = wording.workload_phrase(result, found[0].workload)
         return f"With {wording.arm_phrases(result, found[0])[0]}, {subject} {'are' if plural else 'is'}"
@@ -290,7 +292,7 @@ def _invalid(result: Result) -> str:
 
 
 def _levels(result: Result) -> str:
-    """One arm has nothing to be compared with."""
+    """Returns a sentence of plain figures, for a study that has nothing to compare."""
     if result.comparisons:
         return ""
     parts = []

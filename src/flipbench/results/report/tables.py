@@ -37,7 +37,7 @@ class TextTable(NamedTuple):
 
 
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> TextTable:
-    """A heading that starts with `>` is over figures. A column with nothing in it is left out."""
+    """Builds a table, leaving out empty columns. A heading that starts with `>` marks a column of figures."""
     names, figures = [h.removeprefix(">") for h in headings], [h.startswith(">") for h in headings]
     whole = TextTable(title, names, figures, [[*row] for row in rows], note)
     return whole._keeping([n for n in range(len(names)) if any(row[n] for row in whole.rows)])
@@ -133,7 +133,7 @@ def figures(result: Result) -> TextTable:
 
 
 def diskmark(result: Result) -> TextTable:
-    """CrystalDiskMark's grid, in its decimal megabytes."""
+    """Returns CrystalDiskMark's grid, in its decimal megabytes."""
     cases = {w.name for w in result.workloads if units.normalize(w.preset) == "crystaldiskmark"}
     grid: dict[tuple[str, str], dict[str, str]] = {}
     for m in result.measurements:
@@ -219,6 +219,6 @@ def cost(result: Result) -> TextTable:
 
 
 def decisions(result: Result) -> list[TextTable]:
-    """The tables that belong beside the verdicts, where the study has them."""
+    """Returns the tables that belong beside the verdicts, where the study has them."""
     builders = (diskmark, expectations, ranking, regressions, suspected)
     return [found for build in builders if (found := build(result)).rows]

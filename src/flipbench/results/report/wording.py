@@ -39,7 +39,7 @@ METRIC_NAMES: dict[Metric, str] = {metric: _metric_name(metric) for metric in ME
 
 
 def percent_digits(change: float, decimal_below: float = 10) -> str:
-    """The size of a change, without sign or unit. A loss short of everything never rounds to 100."""
+    """Formats the size of a change, without sign or unit. A loss of less than everything never rounds to 100."""
     size = abs(change) * 100
     if size >= 1e6:
         return ">999,999"
@@ -133,13 +133,13 @@ def some(names: Sequence[str], most: int) -> str:
 
 
 def may_be_within_margin(comparison: Comparison, margin: float) -> bool:
-    """A `better` or `worse` is surely not zero, which is not to say that it is surely large."""
+    """Whether a `better` or `worse` change, which is surely not zero, may still be smaller than the margin."""
     interval = comparison.interval
     return comparison.verdict in ("better", "worse") and interval is not None and min(map(abs, interval)) <= margin
 
 
 def caveat(comparison: Comparison, margin: float) -> str:
-    """What a reader must know beside a verdict."""
+    """Returns the notes that a reader needs beside a verdict."""
     notes = [finding.code for finding in comparison.findings if finding.severity != "info"]
     if may_be_within_margin(comparison, margin):
         notes.insert(0, f"may be within {share(margin)}")
@@ -149,7 +149,7 @@ def caveat(comparison: Comparison, margin: float) -> str:
 
 
 def workload_phrase(result: Result, name: str) -> tuple[str, bool]:
-    """A workload in a sentence, and whether that is plural: `64 KiB random reads`, or its own name."""
+    """Returns a workload's name for a sentence, such as `64 KiB random reads`, and whether it is plural."""
     for workload in result.workloads:
         if workload.name == name and any(_differs(arm.fio, workload.fio) for arm in result.arms):
             # Some arm runs other I/O than the workload's own, which its name may still give.
@@ -170,7 +170,7 @@ def _differs(arm: Options, workload: Options) -> bool:
 
 
 def arm_phrases(result: Result, comparison: Comparison) -> tuple[str, str]:
-    """The arm and its baseline in a sentence. An arm named only `on` borrows the name of what it turns on."""
+    """Names the arm and its baseline for a sentence. An arm named only `on` borrows the name of its setting."""
     arms = {arm.name: arm for arm in result.arms}
     arm, baseline = arms.get(comparison.arm), arms.get(comparison.baseline)
     if arm and baseline and {arm.name, baseline.name} in ({"on", "off"}, {"true", "false"}):

@@ -133,7 +133,7 @@ class Api:
         return found.text("state") == "success"
 
     def succeeded(self, job: str) -> bool:
-        """Whether a job of an earlier step has finished. Unlike `finished`, it gives False if ONTAP has forgotten it."""
+        """Whether a job of an earlier step has finished. Gives False if ONTAP has forgotten the job."""
         try:
             return self.finished(job)
         except OntapRefused as refusal:

@@ -55,7 +55,10 @@ def remove_files(context: Context) -> Outcome:
 
 
 def _may_disturb_another(context: Context) -> bool:
-    """A later clean-up may find the lease gone, and another study measuring on the same node or folder."""
+    """Whether removing the files now could disturb another study.
+
+    A later clean-up may find the lease gone, and another study measuring on the same node or folder.
+    """
     if context.leases.holds(context.id):
         return False
     return context.rig.remote or context.leases.in_use([k for facts in context.inventory.targets for k in facts.leases])
@@ -71,7 +74,10 @@ def _wait(context: Context) -> Outcome:
 
 
 def _keep(context: Context, action: Callable[[Context], None]) -> None:
-    """Saving results must never stand in the way of cleaning up, and a local bundle may be on the target that hangs."""
+    """Runs an action that saves results, logging a failure and limiting the wait for it.
+
+    Saving results must never stand in the way of cleaning up, and a local bundle may be on the target that hangs.
+    """
     if context.rig.remote:
         return _log_failure(context, action)
     keeping = threading.Thread(target=_log_failure, args=(context, action), daemon=True)
@@ -126,7 +132,11 @@ def _send(context: Context, number: int) -> Command | None:
 
 
 def _mount(context: Context, target: int, client: ClientMachine) -> Mount:
-    """An empty mount point must not pass for a target without files. Until it is restored, a hook may mount another."""
+    """Returns the mount from which a client removes its files, with the type of file system to expect there.
+
+    The check keeps an empty mount point from passing for a target without files. It is left out until the hooks are
+    restored, since a hook may have mounted another file system.
+    """
     rig, inventory = context.rig, context.inventory
     mount = rig.targets[target].mount(inventory.targets[target], client)
     filesystem = inventory.targets[target].resources.get("filesystem")
@@ -161,9 +171,10 @@ def _read_reports(context: Context) -> bool:
 
 
 def _left_no_files(context: Context, report: ClientReport, fleet: Fleet) -> bool:
-    """A mount that never worked cannot be cleared, and has nothing on it.
+    """Whether the client is known to have left no files.
 
-    This machine's runner cannot tell: its notes go with a power cut, and with the tear-down.
+    A mount that never worked cannot be cleared, but has nothing on it. The local runner cannot vouch for that, because
+    its notes are lost in a power cut and at tear-down.
     """
     may_have_written = report.wrote_files or fleet.lost or not context.rig.remote
     return report.status == "finished" and not (report.left and may_have_written)

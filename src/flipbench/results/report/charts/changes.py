@@ -33,7 +33,7 @@ def change_charts(result: Result) -> list[Chart]:
 
 
 def side_by_side(result: Result) -> list[Chart]:
-    """For a comparison or two, the table says it better."""
+    """Charts the changes in IOPS, throughput and latency side by side. One or two comparisons are left to the table."""
     shown = [c for c in notable_comparisons(result, MAX_ROWS) if c.changes]
     if len(shown) < 3:
         return []
@@ -151,7 +151,7 @@ def _ranked(result: Result, found: list[Comparison]) -> Spec:
 
 
 def _change_axis(result: Result, shown: Sequence[Comparison]) -> tuple[Spec, list[Spec]]:
-    """Drawn as ratios. One wild interval runs off the edge instead of squeezing all the others."""
+    """Returns the axis of changes, as ratios, and each row's values. A very wide interval is cut at the edge."""
     ratios = [max(1 + c.change, 1e-4) for c in shown if c.change is not None]
     ends = [1 + end for c in shown for end in c.interval or ()]
     core = [*ratios, 1 - min(result.margin * 1.6, 0.99), 1 + result.margin * 1.6]

@@ -19,7 +19,7 @@ def svg_of(spec: Spec) -> str:
 
 
 def titled_svg(chart: Chart) -> str:
-    """For use away from the report, where nothing else says what it shows."""
+    """Draws a chart with its title and caption, for use outside the report."""
     title = {"text": chart.title, "subtitle": textwrap.wrap(chart.caption, 120)}
     return svg_of(chart.spec | {"title": title, "padding": 16})
 

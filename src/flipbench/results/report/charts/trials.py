@@ -124,7 +124,7 @@ def _relative(points: dict[str, list[ChartPoint]]) -> list[ChartPoint]:
 
 
 def _course(trial: TrialSummary) -> list[tuple[float, float]]:
-    """A long trial's seconds are averaged in even steps."""
+    """Returns a trial's throughput over time as points. A long trial's seconds are averaged in even steps."""
     samples = trial.bytes_per_second
     step = -(-len(samples) // _MAX_POINTS_A_LINE)
     return [(min(at + step, len(samples)), fmean(samples[at : at + step])) for at in range(0, len(samples), step)]
