@@ -47,6 +47,8 @@ class Outlook(StoredModel):
     prices: str | None = None
     findings: list[Finding] = []
     notices: list[str] = []
+    # By workload, the named jobs, which keep their own figures.
+    jobs: dict[str, list[str]] = {}
 
 
 def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
@@ -89,7 +91,13 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         prices=rates.tariff.source() if plan.rig.remote else None,
         findings=[*space_warnings, *forecast.warnings(plan, rates.setups, 0 if plan.rig.remote else _memory_bytes())],
         notices=[*plan.notices, *_auto_notices(plan), *notices],
+        jobs=_named_jobs(plan),
     )
+
+
+def _named_jobs(plan: Plan) -> dict[str, list[str]]:
+    names = {w.name: [str(job["name"]) for job in w.cells[0].jobs if "name" in job] for w in plan.workloads}
+    return {workload: own for workload, own in names.items() if own}
 
 
 def _auto_notices(plan: Plan) -> list[str]:

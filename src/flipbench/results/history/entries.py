@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric, percentile_of
-from flipbench.core.formats.results import Interval, Measurement, Result
+from flipbench.core.formats.results import Interval, JobMeasurement, Measurement, Result
 from flipbench.core.models import StoredModel
 from flipbench.core.planning.plan import Plan
 
@@ -70,6 +70,10 @@ def _levels(result: Result, plan: Plan) -> Iterator[Level]:
             yield Level(
                 key, m.value, m.interval, key[:3] in regressed, methods[m.workload, m.arm], key[:3] in suspected
             )
+        for job in m.jobs:
+            if job.value and (m.workload, m.arm) in work:
+                key = LineKey(f"{m.workload}/{job.name}", m.arm, None, job.metric, work[m.workload, m.arm])
+                yield Level(key, job.value, job.interval, key[:3] in regressed, _method(job), key[:3] in suspected)
     for c in result.comparisons:
         sides = [work.get((c.workload, arm)) for arm in (c.arm, c.baseline)]
         if c.change is not None and c.change > -1 and all(sides) and not _has_error(c.findings):
@@ -79,7 +83,7 @@ def _levels(result: Result, plan: Plan) -> Iterator[Level]:
             yield Level(key, c.change + 1, interval, key[:3] in regressed, method, key[:3] in suspected)
 
 
-def _method(measurement: Measurement) -> str:
+def _method(measurement: Measurement | JobMeasurement) -> str:
     """Returns what a percentile includes that the first release left out."""
     figures = [found for found in (measurement.read, measurement.write) if found]
     included = []
@@ -100,7 +104,9 @@ def _has_error(findings: list[Finding]) -> bool:
 
 def _work(plan: Plan, workload: str, arm: str) -> str:
     cell, chosen = plan.cell(workload, arm), plan.arms[plan.arm_numbers[arm]]
-    return _digest([cell.jobs, cell.files, cell.runtime_seconds, chosen.settings, chosen.clients])
+    # Naming a job does not change its work.
+    jobs = [{key: value for key, value in job.items() if key != "name"} for job in cell.jobs]
+    return _digest([jobs, cell.files, cell.runtime_seconds, chosen.settings, chosen.clients])
 
 
 def _digest(value: object) -> str:

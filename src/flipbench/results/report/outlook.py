@@ -25,6 +25,8 @@ def print_outlook(outlook: Outlook) -> None:
 def _rows(outlook: Outlook) -> Iterator[tuple[str, str]]:
     yield "Arms:", ", ".join(arm.name for arm in outlook.arms)
     yield "Workloads:", ", ".join(workload.name for workload in outlook.workloads)
+    if outlook.jobs:
+        yield "Jobs:", "; ".join(f"{', '.join(names)} in {workload}" for workload, names in outlook.jobs.items())
     yield "Trials:", f"{_between(outlook.trials, _count)}, in {_between(outlook.rounds, _count)} rounds"
     preparing = f", and {_between(outlook.preparing_seconds, units.format_duration)} to write the files"
     yield "Time:", _between(outlook.seconds, units.format_duration) + preparing * (outlook.preparing_seconds.max >= 1)

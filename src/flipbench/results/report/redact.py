@@ -55,6 +55,7 @@ _SHAPES = {
 }
 # Fields that hold our own words. A share named `same` must not change a verdict.
 _OURS = frozenset({"code", "severity", "verdict", "metric", "status", "gate", "kind", "unit", "label", "rw", "preset"})
+_JOB_NAME = re.compile(r"^description=.*\n", re.MULTILINE)
 _ONLY_FIGURES = frozenset({"flows", "readings", "loads", "bytes_per_second", "depth_shares", "changes", "tier_use"})
 
 
@@ -77,7 +78,9 @@ def redacted(result: Result, evidence: Evidence, sources: Sources) -> tuple[Resu
         # A command can name anything.
         study["hooks"] = {name: {"get": "hidden", "set": "hidden"} for name in study["hooks"]}
     text = json.dumps(hider.hide(study), indent=1, ensure_ascii=False) if study else ""
-    jobs = [JobSource(hider.hide(job.workload), hider.hide(job.arms), job.text) for job in sources.jobs]
+    jobs = [
+        JobSource(hider.hide(job.workload), hider.hide(job.arms), _JOB_NAME.sub("", job.text)) for job in sources.jobs
+    ]
     return hidden_result, hidden, Sources(text, jobs, sources.jobs_left_out)
 
 
@@ -114,7 +117,11 @@ class _Hider:
             hidden = self._text(value)
         elif isinstance(value, BaseModel):
             kept = _OURS | _ONLY_FIGURES
-            hidden = value.model_copy(update={name: self.hide(inner) for name, inner in value if name not in kept})
+            fields = {name: self.hide(inner) for name, inner in value if name not in kept}
+            for name in ("jobs", "job_changes"):
+                if isinstance(by_job := fields.get(name), dict):
+                    fields[name] = {self._text(job): inner for job, inner in by_job.items()}
+            hidden = value.model_copy(update=fields)
         elif isinstance(value, dict):
             hidden = {name: inner if name in ("kind", "rw") else self.hide(inner) for name, inner in value.items()}
         elif isinstance(value, list):

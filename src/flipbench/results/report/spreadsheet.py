@@ -7,12 +7,13 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from statistics import fmean, stdev
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.flows import DIRECTIONS
 from flipbench.core.formats.metrics import Metric, base_of, operation_of, percentile_of
-from flipbench.core.formats.results import Result
+from flipbench.core.formats.results import Measurement, Result
+from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.models import text_of
 from flipbench.core.text import printable
 from flipbench.results.report.study_columns import in_order, study_columns
@@ -25,6 +26,7 @@ _COLUMNS: dict[Metric, str] = {
     "p99": "latency_p99_us",
     "p99.9": "latency_p99_9_us",
 }
+_OTHER_COLUMNS = {"ops": "operations_per_second", "cpu": "cpu_us_per_io"}
 _TRIAL_HEADINGS = (
     *("workload", "arm", "kind", "round", "block", "started_utc", "seconds", "counted", "failure"),
     *_COLUMNS.values(),
@@ -36,11 +38,17 @@ _SUMMARY_HEADINGS = (
 )
 
 
+class _Figure(NamedTuple):
+    # None for the whole workload.
+    job: str | None
+    metric: Metric
+
+
 def trials_csv(result: Result, evidence: Evidence) -> str:
     """Returns a row for each trial. A metric that the study judges, and that has no column as a rule, gets one."""
-    judged = [m.metric for m in result.measurements] + [e.metric for m in result.measurements for e in m.expectations]
-    further = [metric for metric in dict.fromkeys(judged) if _column(metric) not in _TRIAL_HEADINGS]
-    return _with_study_columns(result, [*_TRIAL_HEADINGS, *map(_column, further)], _trial_rows(evidence, further))
+    figures = dict.fromkeys(figure for m in result.measurements for figure in _figures_of(m))
+    further = [figure for figure in figures if _heading(figure) not in _TRIAL_HEADINGS]
+    return _with_study_columns(result, [*_TRIAL_HEADINGS, *map(_heading, further)], _trial_rows(evidence, further))
 
 
 def summary_csv(result: Result, evidence: Evidence) -> str:
@@ -69,7 +77,7 @@ def _with_study_columns(result: Result, headings: Sequence[str], rows: Iterable[
     return text.getvalue()
 
 
-def _trial_rows(evidence: Evidence, further: list[Metric]) -> Iterator[list[Cell]]:
+def _trial_rows(evidence: Evidence, further: list[_Figure]) -> Iterator[list[Cell]]:
     for block in evidence.blocks:
         unusable = "abandoned" if block.abandoned else None if block.proved else "setting-not-proved"
         for trial in block.trials:
@@ -82,7 +90,7 @@ def _trial_rows(evidence: Evidence, further: list[Metric]) -> Iterator[list[Cell
             row += (trial.readings[metric].value if metric in trial.readings else None for metric in _COLUMNS)
             for flow in map(trial.flows.get, DIRECTIONS):
                 row += (flow.iops, flow.bytes_per_second, flow.latency_mean_us) if flow and flow.seconds else [None] * 3
-            row += (trial.readings[metric].value if metric in trial.readings else None for metric in further)
+            row += (_value(trial, figure) for figure in further)
             yield row
 
 
@@ -90,20 +98,41 @@ def _summary_rows(result: Result, evidence: Evidence) -> Iterator[list[Cell]]:
     comparisons = {(c.workload, c.arm, c.metric): c for c in result.comparisons}
     for m in result.measurements:
         trials = evidence.good.get((m.workload, m.arm), [])
-        for metric in dict.fromkeys([*_COLUMNS, m.metric, *(e.metric for e in m.expectations)]):
-            name = _column(metric)
-            values = [trial.readings[metric].value for trial in trials if metric in trial.readings]
-            if not values and metric != m.metric:
+        for figure in _figures_of(m):
+            name = _heading(figure)
+            values = [value for trial in trials if (value := _value(trial, figure)) is not None]
+            if not values and figure != (None, m.metric):
                 continue
-            c = comparisons.get((m.workload, m.arm, metric))
+            c = None if figure.job else comparisons.get((m.workload, m.arm, figure.metric))
             verdict: list[Cell] = [c.baseline, c.change, *(c.interval or (None, None)), c.verdict] if c else [None] * 5
             yield [m.workload, m.arm, name, len(values), *_spread(values), *verdict]
+
+
+def _figures_of(measurement: Measurement) -> list[_Figure]:
+    """Returns the usual figures and those that are judged: of the workload, and then of each named job."""
+    figures = [_Figure(None, metric) for metric in (*_COLUMNS, measurement.metric)]
+    for job in measurement.jobs:
+        figures += [_Figure(job.name, metric) for metric in (*_COLUMNS, job.metric)]
+    figures += [_Figure(each.job, each.metric) for each in measurement.expectations]
+    if measurement.cpu and measurement.cpu.us_per_io:
+        figures.append(_Figure(None, "cpu"))
+    return sorted(dict.fromkeys(figures), key=lambda figure: figure.job or "")
+
+
+def _value(trial: TrialSummary, figure: _Figure) -> float | None:
+    part = trial.jobs.get(figure.job) if figure.job else trial
+    return part.readings[figure.metric].value if part and figure.metric in part.readings else None
+
+
+def _heading(figure: _Figure) -> str:
+    return f"job_{figure.job}_{_column(figure.metric)}" if figure.job else _column(figure.metric)
 
 
 def _column(metric: Metric) -> str:
     """Returns a metric's name with its unit: `sync_latency_p99_9_us`."""
     base, operation, percentile = base_of(metric), operation_of(metric), percentile_of(metric)
     name = next((name for plain, name in _COLUMNS.items() if plain == base), base)
+    name = _OTHER_COLUMNS.get(name, name)
     if percentile:
         name = f"latency_p{percentile.replace('.', '_')}_us"
     return f"{operation}_{name}" if operation else name

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from flipbench.core.formats.flows import DIRECTIONS
-from flipbench.core.formats.results import Comparison, Figures, Measurement, Result
+from flipbench.core.formats.results import Comparison, Figures, JobMeasurement, Measurement, Result
 from flipbench.results.report.spreadsheet import write_csv
 from flipbench.results.report.study_columns import Columns, in_order, study_columns
 
@@ -17,7 +17,7 @@ _HEADINGS = (
     *("metric", "unit", "value", "low", "high", "trials"),
     *("baseline", "change", "change_low", "change_high", "verdict"),
 )
-_UNITS = {"iops": "iops", "capacity": "iops", "bandwidth": "bytes_per_second"}
+_UNITS = {"ops": "operations_per_second", "iops": "iops", "capacity": "iops", "bandwidth": "bytes_per_second"}
 
 
 def tidy_rows(result: Result) -> Iterator[Columns]:
@@ -28,7 +28,7 @@ def tidy_rows(result: Result) -> Iterator[Columns]:
         comparisons.setdefault((comparison.workload, comparison.arm), []).append(comparison)
     for measurement in result.measurements:
         case, arm = (measurement.workload, measurement.arm), arms[measurement.arm]
-        for metric, value in _values(measurement).items():
+        for metric, value in _all_values(measurement).items():
             row: Columns = dict.fromkeys(_HEADINGS)
             row |= shared[case]
             row.update(status=result.status, gate=result.gate, workload=measurement.workload, arm=arm.name)
@@ -62,18 +62,34 @@ def _change(comparisons: list[Comparison], metric: str) -> Columns:
             verdict: Columns = {"change_low": low, "change_high": high, "verdict": comparison.verdict}
             return {"baseline": comparison.baseline, "change": comparison.change} | verdict
     for comparison in comparisons:
-        for name, change in comparison.changes.items():
+        changes = {str(name): change for name, change in comparison.changes.items()}
+        for job, of_job in comparison.job_changes.items():
+            changes |= {f"jobs.{job}.{name}": change for name, change in of_job.items()}
+        for name, change in changes.items():
             if name == metric:
                 return {"baseline": comparison.baseline, "change": change}
     return {}
 
 
-def _values(measurement: Measurement) -> dict[str, float | None]:
+def _all_values(measurement: Measurement) -> dict[str, float | None]:
+    """Returns a measurement's own figures, and each named job's under names such as `jobs.wal.p99`."""
+    values = _values(measurement)
+    if measurement.cpu and measurement.cpu.us_per_io:
+        values.setdefault("cpu", measurement.cpu.us_per_io)
+    for job in measurement.jobs:
+        values |= {f"jobs.{job.name}.{metric}": value for metric, value in _values(job).items()}
+    return values
+
+
+def _values(measurement: Measurement | JobMeasurement) -> dict[str, float | None]:
     """Returns a measurement's figures by metric. Percentiles cannot be added, so mixed I/O has them by direction."""
     kinds = {name: _by_metric(figures) for name, figures in measurement if isinstance(figures, Figures)}
     directions = [figures for name, figures in kinds.items() if name in DIRECTIONS]
     values: dict[str, float | None] = {}
-    if len(directions) == 1:
+    if metadata := kinds.pop("metadata", None):
+        values["ops"] = metadata.pop("iops")
+        values |= {metric: value for metric, value in metadata.items() if metric != "bandwidth"}
+    elif len(directions) == 1:
         values |= directions[0]
     elif directions:
         iops = sum(each["iops"] for each in directions)

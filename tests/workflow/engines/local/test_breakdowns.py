@@ -1,8 +1,13 @@
 """Real fio, on storage with planted times for metadata and for each kind of I/O."""
 
+import contextlib
 import json
+import os
+from pathlib import Path
 
 import pytest
+
+import flipbench as library
 
 SHORT = {"runtime": "500ms", "ramp": "0s"}
 
@@ -60,3 +65,44 @@ def test_a_slow_log_misses_its_own_bound_though_the_workload_meets_the_same_one(
     log, data = measurement["jobs"]
     assert log["sync"]["latency_p50_us"] == pytest.approx(19_000, rel=0.03)
     assert (log["write"]["iops"], data["write"]["iops"]) == pytest.approx((50, 2000), rel=0.05)
+
+
+def test_a_job_that_falls_short_of_its_own_rate_misses_its_bound_on_latency(flipbench, study_file, storage):
+    # At 1 ms each it reaches 1,000 of its 1,150 a second, and the other job's 2,000 have no rate to be held to.
+    jobs = [{"name": "paced", "rate_iops": 1150, "expect": {"p50": "< 5ms"}}, {"numjobs": 2}]
+    target, workloads = (
+        storage.target(storage.folder("a", service_ms=1)),
+        [{"rw": "randread", "size": "8m", "jobs": jobs}],
+    )
+    result = run(flipbench, study_file(target=target, arms=["a"], workloads=workloads, trial=SHORT), storage)
+
+    (expectation,) = result["measurements"][0]["expectations"]
+    assert (expectation["verdict"], "Job 'paced': It reached 87%" in expectation["reason"]) == ("missed", True)
+
+
+def childrens_cpu_seconds():
+    """Stands for the busy time of a machine that runs nothing but this process's children."""
+    ticks = 0
+    for children in Path("/proc/self/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            for child in children.read_text().split():
+                ticks += sum(map(int, Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()[11:13]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="Linux lists no process's children here")
+def test_cpu_finds_the_planted_cost_where_throughput_is_level(study_file, storage, monkeypatch):
+    monkeypatch.setattr("flipbench_runner.system.busy_seconds", childrens_cpu_seconds)
+    for name, value in storage.env.items():
+        monkeypatch.setenv(name, value)
+    folders = {name: storage.folder(name, service_ms=5, cpu_us=us) for name, us in (("a", 500), ("b", 1000))}
+    arms = [{"name": name, "target": storage.target(folder)} for name, folder in folders.items()]
+    workloads = [{"rw": "randread", "size": "1m", "metric": "cpu"}]
+    study = study_file(arms=arms, workloads=workloads, trial={"runtime": "2500ms", "ramp": "0s"}, stop={"rounds": 1})
+    result = library.run_study(study)
+
+    cheap, dear = (measurement.value for measurement in result.measurements)
+    assert dear - cheap == pytest.approx(500, rel=0.25)
+    assert [m.cpu.fio_us_per_io for m in result.measurements] == pytest.approx([cheap, dear], rel=0.15)
+    assert result.comparisons[0].changes["iops"] == pytest.approx(0, abs=0.05)

@@ -6,6 +6,8 @@ from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.results import Result
 from flipbench.results.report.charts.changes import change_charts, side_by_side
 from flipbench.results.report.charts.chart import Chart
+from flipbench.results.report.charts.cores import core_chart
+from flipbench.results.report.charts.repeats import diskmark_charts
 from flipbench.results.report.charts.server import server_charts, tier_chart
 from flipbench.results.report.charts.sweeps import sweep_charts
 from flipbench.results.report.charts.trials import course_chart, order_chart, percentile_chart
@@ -21,10 +23,13 @@ class Gallery(NamedTuple):
 
 def gallery_of(result: Result, evidence: Evidence) -> Gallery:
     """A chart that would say nothing is left out."""
+    cases = diskmark_charts(result, evidence)
+    # The chart of every case stands in for the general one across arms, which has room for only four.
+    sweeps = [chart for chart in sweep_charts(result) if not (cases and chart.name == "across-fio.size")]
     return Gallery(
         tiers=tier_chart(result, evidence),
         changes=change_charts(result),
-        figures=[*side_by_side(result), *sweep_charts(result), *percentile_chart(result)],
+        figures=[*side_by_side(result), *cases, *sweeps, *percentile_chart(result)],
         trials=[*order_chart(result, evidence), *course_chart(result, evidence)],
-        server=server_charts(result, evidence),
+        server=[*server_charts(result, evidence), *core_chart(result)],
     )
