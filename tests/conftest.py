@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -69,6 +70,18 @@ def cloud(aws, agent, tmp_path):
     with Cloud(aws, tmp_path / "cloud", agent).running() as running:
         yield running
         running.check_permissions()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """One Chromium for a whole module."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not on PATH: run scripts/system-tools/browser")
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*quiet, "--no-first-run", "--disable-sync"])
 
 
 @pytest.fixture

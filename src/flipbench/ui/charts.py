@@ -10,8 +10,10 @@ from statistics import median_low
 
 from flipbench.core.formats.results import Interval
 
-_TOP, _BOTTOM = 24, 26
-_MAX_TICKS = 4
+_TOP, _BOTTOM = 22, 26
+_MAX_STEPS = 5
+# The room left beyond the highest and lowest values, as a share of their range.
+_PADDING = 0.08
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,12 @@ def lay_out(
 ) -> ChartLayout:
     """Places at least one point, evenly and in order. Ticks fall on round multiples of `unit`, and include zero."""
     low, high = _extent(points, margin or 0)
-    step = _round_step((high - low) / unit / _MAX_TICKS) * unit
-    first, last = math.floor(low / step), math.ceil(high / step)
+    step = _round_step((high - low) / unit / _MAX_STEPS) * unit
+    first, last = math.ceil(low / step), math.floor(high / step)
     bottom = height - _BOTTOM
 
     def y_of(value: float) -> float:
-        share = (value / step - first) / (last - first)
+        share = (value - low) / (high - low)
         return round(bottom - min(max(share, 0), 1) * (bottom - _TOP), 1)
 
     placed = []
@@ -94,7 +96,10 @@ def _extent(points: Sequence[ChartPoint], margin: float) -> tuple[float, float]:
         reach = min(2 * usual_width, max(high - low, 1))
         low = min(low, max(min(bottom for bottom, _ in intervals), low - reach))
         high = max(high, min(max(top for _, top in intervals), high + reach))
-    return (low, high) if high > low else (-0.01, 0.01)
+    if low == high:
+        return -0.01, 0.01
+    padding = (high - low) * _PADDING
+    return (low - padding if low < 0 else 0), high + padding
 
 
 def _round_step(least: float) -> float:

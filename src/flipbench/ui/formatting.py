@@ -53,6 +53,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "moment": moment,
     "prose": prose,
     "time_left": time_left,
+    "duration": units.format_duration,
     "durations": lambda span: between(span, units.format_duration),
     "counts": lambda span: between(span, "{:,.0f}".format),
     "costs": lambda span: between(span, wording.dollars),

@@ -10,7 +10,7 @@ from flipbench.core.formats.results import Comparison
 from flipbench.results.report import wording
 from flipbench.ui.charts import ChartLayout, ChartPoint, lay_out, percent_tick
 
-_CHART_HEIGHT = 150
+_CHART_HEIGHT = 190
 _MAX_POINTS = 40
 
 

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.results import Result
@@ -14,19 +13,10 @@ from flipbench.results.report.sources import Sources
 from tests.results.report import studies
 
 pytestmark = [pytest.mark.system, pytest.mark.slow]
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 CUT_OFF = """() => [...document.querySelectorAll("svg text")].filter(text => {
     const own = text.getBoundingClientRect(), room = text.closest(".chart").getBoundingClientRect();
     return own.width && getComputedStyle(text).opacity > 0 && (own.left < room.left - 1 || own.right > room.right + 1);
 }).map(text => text.textContent)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not on PATH: run scripts/system-tools/browser")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*QUIET, "--no-first-run", "--disable-sync"])
 
 
 @pytest.fixture

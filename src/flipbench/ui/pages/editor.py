@@ -97,13 +97,18 @@ def _editor(text: str, outlook: Outlook | None = None, problems: list[Problem] |
 @contextlib.contextmanager
 def _keys_of(text: str) -> Iterator[dict[str, JsonValue]]:
     """Yields a study's keys. Any BadInput raised inside the block gets the line of its place."""
-    document = read_document(text.encode(errors="replace"))
+    raw = text.encode(errors="replace")
+    document = read_document(raw)
     if not isinstance(document.data, dict):
         message = "A study is keys and values, such as `name: my-study`. For a fio command, go back and paste it there."
         raise BadInput("", message, 1)
     try:
         yield document.data
     except BadInput as error:
+        if not document.lines:
+            # JSON is read without its lines. After a document marker, it is read as the YAML that it also is.
+            with contextlib.suppress(BadInput):
+                document = read_document(b"--- " + raw)
         raise document.locate(error) from None
 
 

@@ -4,23 +4,25 @@ import { fetchElement, patch } from "./patch.js";
 
 const TYPING_PAUSE_MS = 700;
 const area = document.querySelector(".editor textarea");
-const gutter = document.querySelector(".editor .gutter");
+const backdrop = document.querySelector(".editor .lines");
 const plan = document.getElementById("plan");
 const outage = document.getElementById("outage");
 let typing;
 let edits = 0;
 
+/** Copies the text, line by line, to behind the text area. The copy wraps alike, and carries the numbers and marks. */
 function numberLines() {
   const faulty = new Set([...document.querySelectorAll("[data-line]")].map((link) => Number(link.dataset.line)));
-  const numbers = document.createDocumentFragment();
-  area.value.split("\n").forEach((_, index) => {
-    const number = document.createElement("div");
-    number.textContent = index + 1;
-    number.classList.toggle("faulty", faulty.has(index + 1));
-    numbers.append(number);
+  const lines = document.createDocumentFragment();
+  area.value.split("\n").forEach((text, index) => {
+    const line = document.createElement("div");
+    line.textContent = text;
+    line.dataset.number = index + 1;
+    line.classList.toggle("faulty", faulty.has(index + 1));
+    lines.append(line);
   });
-  gutter.replaceChildren(numbers);
-  gutter.scrollTop = area.scrollTop;
+  backdrop.replaceChildren(lines);
+  area.scrollTop = 0;
 }
 
 function selectLine(line) {
@@ -28,7 +30,7 @@ function selectLine(line) {
   const start = lines.slice(0, line - 1).reduce((length, text) => length + text.length + 1, 0);
   area.focus();
   area.setSelectionRange(start, start + (lines[line - 1] ?? "").length);
-  area.scrollTop = (line - 3) * parseFloat(getComputedStyle(area).lineHeight);
+  backdrop.children[line - 1]?.scrollIntoView({ block: "center" });
 }
 
 /** Shows the plan of the text, or its faults, unless the text has changed again meanwhile. */
@@ -57,7 +59,6 @@ function checkSoon() {
 }
 
 area.addEventListener("input", numberLines);
-area.addEventListener("scroll", () => (gutter.scrollTop = area.scrollTop));
 document.addEventListener("click", (event) => {
   const link = event.target.closest("[data-line]");
   if (link) {

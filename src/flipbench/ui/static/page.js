@@ -54,6 +54,8 @@ function fitReports() {
 
 function fitReport(frame) {
   const root = frame.contentDocument.documentElement;
+  // A study's page has already given its name.
+  if (frame.closest("#report")) root.querySelector("h1")?.setAttribute("hidden", "");
   const fit = () => (frame.style.height = `${Math.ceil(root.getBoundingClientRect().height)}px`);
   new ResizeObserver(fit).observe(root);
   frame.parentElement.classList.add("loaded");
