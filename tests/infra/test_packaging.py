@@ -45,7 +45,8 @@ def test_the_functions_package_is_locked_for_arm_and_small_enough(tmp_path, monk
     lock = (packaging.ROOT / "requirements.lock").read_text().splitlines()
     installed = {path.stem.replace("-", "==").replace("_", "-") for path in tmp_path.glob("*.dist-info")}
     assert installed <= {line.split()[0] for line in lock}
-    assert not [name for name in installed if name.startswith(("aws-cdk", "awscrt", "flask", "werkzeug", "moto", "scipy"))]
+    unwanted = ("aws-cdk", "awscrt", "flask", "werkzeug", "moto", "scipy")
+    assert not [name for name in installed if name.startswith(unwanted)]
     assert {path.read_bytes()[18] for path in tmp_path.rglob("*.so")} == {_ARM_64}
     assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 0.8 * packaging.MAX_UNZIPPED_BYTES
 

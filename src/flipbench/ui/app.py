@@ -1,6 +1,7 @@
 """Puts the application together, and turns every failure into a page."""
 
 import logging
+import mimetypes
 from urllib.parse import urlsplit
 
 from flask import Flask, render_template
@@ -22,6 +23,8 @@ _log = logging.getLogger("flipbench")
 
 def create_app(connection: Connection, url: str, tokens: LaunchTokens | None = None) -> Flask:
     """Returns the page's WSGI application, to be served at `url`. With `tokens`, a browser must first show one."""
+    # Windows' registry may call a script plain text, which a browser then refuses to run.
+    mimetypes.add_type("text/javascript", ".js")
     app = Flask("flipbench.ui", static_url_path="/ui/static")
     app.config.update(MAX_CONTENT_LENGTH=_MAX_FORM_BYTES, MAX_FORM_MEMORY_SIZE=_MAX_FORM_BYTES)
     app.extensions[EXTENSION] = connection

@@ -11,7 +11,7 @@ from statistics import median_low
 from flipbench.core.formats.results import Interval
 
 _TOP, _BOTTOM = 22, 26
-_MAX_STEPS = 5
+_MAX_STEPS = 6
 # The room left beyond the highest and lowest values, as a share of their range.
 _PADDING = 0.08
 
@@ -37,6 +37,8 @@ class PlacedPoint:
     y: float
     # The top and bottom of its interval, cut at the chart's edges.
     bar: tuple[float, float] | None
+    # Whether the interval goes on beyond the top, and beyond the bottom.
+    cut: tuple[bool, bool]
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,11 @@ def lay_out(
 
     placed = []
     for number, point in enumerate(points):
-        bar = (y_of(point.interval[1]), y_of(point.interval[0])) if point.interval else None
-        placed.append(PlacedPoint(point, round(100 * (number + 0.5) / len(points), 2), y_of(point.value), bar))
+        bar, cut = None, (False, False)
+        if point.interval:
+            least, most = point.interval
+            bar, cut = (y_of(most), y_of(least)), (most > high, least < low)
+        placed.append(PlacedPoint(point, round(100 * (number + 0.5) / len(points), 2), y_of(point.value), bar, cut))
     return ChartLayout(
         height=height,
         top=_TOP,

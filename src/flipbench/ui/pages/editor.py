@@ -57,8 +57,8 @@ def submit() -> ResponseReturnValue:
     try:
         with _keys_of(text) as keys:
             if "start" in request.form and request.form.get("planned") == _digest(text):
-                # The key makes a double click, or a form that is sent again, start one study.
-                study = client().submit(keys, idempotency_key=request.form.get("key"))
+                # With this key a double click, or another try after a lost reply, starts only one study.
+                study = client().submit(keys, idempotency_key=_digest(_draft_id() + text))
                 return redirect(url_for("study.show", study_id=study.id), 303)
             return _editor(text, outlook=client().plan(keys))
     except BadInput as error:
@@ -90,8 +90,13 @@ def _example(name: str) -> ExampleCard:
 
 def _editor(text: str, outlook: Outlook | None = None, problems: list[Problem] | None = None) -> str:
     return render_template(
-        "editor.html", text=text, outlook=outlook, problems=problems or [], planned=_digest(text), key=str(uuid.uuid4())
+        "editor.html", text=text, outlook=outlook, problems=problems or [], planned=_digest(text), draft=_draft_id()
     )
+
+
+def _draft_id() -> str:
+    """Returns an id that lasts for as long as one study is being edited."""
+    return request.form.get("draft") or str(uuid.uuid4())
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import { fetchElement, patch } from "./patch.js";
 
 const TYPING_PAUSE_MS = 700;
+const RETRY_MS = 5000;
 const area = document.querySelector(".editor textarea");
 const backdrop = document.querySelector(".editor .lines");
 const plan = document.getElementById("plan");
@@ -42,6 +43,7 @@ async function check() {
   if (checked !== edits) return;
   if (wanted instanceof Error) {
     outage.textContent = `The study could not be checked. ${wanted.message}`;
+    typing = setTimeout(check, RETRY_MS);
     return;
   }
   outage.textContent = "";
@@ -66,9 +68,10 @@ document.addEventListener("click", (event) => {
     selectLine(Number(link.dataset.line));
   }
 });
-numberLines();
+if (plan) area.addEventListener("input", checkSoon);
 
-if (plan) {
-  area.addEventListener("input", checkSoon);
-  if (!plan.hasAttribute("data-checked")) check();
-}
+// By this event, the Back button has restored what was typed.
+window.addEventListener("pageshow", () => {
+  numberLines();
+  if (plan && (!plan.hasAttribute("data-checked") || area.value !== area.defaultValue)) check();
+});
