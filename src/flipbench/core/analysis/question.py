@@ -86,7 +86,7 @@ class Question:
         """Counts a round's trials, the arm's first, if all that were expected are there and usable."""
         if self.job:
             trials = [replace(trial, readings=trial.job_readings.get(self.job, {})) for trial in trials]
-        usable = [self._screen(trial) for trial in trials]
+        usable = [self.screen(trial) for trial in trials]
         if len(trials) < expected or not all(usable):
             return
         self.last_round = round_number
@@ -108,6 +108,10 @@ class Question:
             found = intervals.estimate_with_order(self.sample, self.order, alpha)
         else:
             found = intervals.estimate(self.sample, alpha)
+        return self.with_carry_over(found)
+
+    def with_carry_over(self, found: Estimate) -> Estimate:
+        """Returns an estimate with any carry-over added to its width."""
         if (carried := self._carried()) and found.half_width is not None:
             return Estimate(found.mean, found.half_width + abs(carried.effect))
         return found
@@ -138,7 +142,7 @@ class Question:
         for carry_over in self.carry_overs:
             carry_over.add(ratio, own.arm_before, other.arm_before)
 
-    def _screen(self, trial: Observed) -> bool:
+    def screen(self, trial: Observed) -> bool:
         """Returns whether a trial can be used, and notes why not."""
         failure = trial.failure
         if not failure and self.metric not in trial.readings:

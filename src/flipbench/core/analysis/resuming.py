@@ -111,7 +111,7 @@ def _look_count(unused_looks: int) -> int:
 
 def _rounds_to_decide(plan: Plan, tally: Tally, question: Question) -> int | None:
     alpha = _alpha_left(plan, tally, question) / _look_count(len(_unused_looks(plan, question)))
-    found = question.estimate(alpha) if alpha else None
+    found = tally.estimate(question, alpha) if alpha else None
     if found is None:
         return None
     rounds = min(sample.count for sample in (question.sample, question.baseline_sample) if sample)

@@ -21,6 +21,7 @@ class BlockSchedule(StoredModel):
     queue: list[Block] = []
     trials_done: int = 0
     pilot_rounds: int = 0
+    search_rounds: int = 0
 
     def next_block(self, plan: Plan) -> Block | None:
         """Returns the same block until `record` is called, and None when the study is over."""
@@ -71,6 +72,9 @@ class BlockSchedule(StoredModel):
         if pilots := self.tally.pilots_wanted():
             self.pilot_rounds += 1
             self.queue = self._blocks(plan, "pilot", self.pilot_rounds, pilots)
+        elif searches := self.tally.capacities.to_search(self.tally.wanted(plan, self.phase, self.round)):
+            self.search_rounds += 1
+            self.queue = self._blocks(plan, "search", self.search_rounds, searches)
         elif look := self.tally.next_look(plan, self.phase, self.round):
             self._queue_rounds(plan, "counted", self.tally.wanted(plan, self.phase, self.round), look)
         else:
@@ -99,6 +103,7 @@ class BlockSchedule(StoredModel):
                 workloads=workloads,
                 runtime_seconds=blocks.DIAGNOSIS_RUNTIME_SECONDS if kind == "diagnose" else None,
                 timings={workload: timings[workload] for workload in workloads if workload in timings},
+                rates=self.tally.capacities.rates(arm, workloads, round_number if kind == "counted" else 0),
             )
             queue += blocks.split(plan, block)
         return queue

@@ -9,8 +9,11 @@ so the result always says what the schedule decided.
 import math
 from typing import Literal, Self
 
+from pydantic import Field
+
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.agreement import hidden_gap
+from flipbench.core.analysis.capacities import Capacities
 from flipbench.core.analysis.intervals import Estimate, Sample
 from flipbench.core.analysis.pilot import Pilot
 from flipbench.core.analysis.question import Observed, Question
@@ -36,6 +39,7 @@ class Tally(StoredModel):
     last_arm: int | None = None
     # By workload, where `runtime: auto` may shorten its trials.
     lengths: dict[int, TrialLength] = {}
+    capacities: Capacities = Field(default_factory=Capacities)
     # How many of the plan's resumptions have taken effect.
     resumptions: int = 0
 
@@ -55,11 +59,13 @@ class Tally(StoredModel):
                 questions += (
                     Question("bound", w, a, b.metric, bound=n, job=b.job) for n, b in enumerate(workload.bounds)
                 )
-            if len(plan.arms) == 1:
-                questions.append(Question("level", w, 0, workload.metric))
+            # People size storage by an arm's own capacity, so the study vouches for each.
+            if len(plan.arms) == 1 or workload.metric == "capacity":
+                questions += (Question("level", w, a, workload.metric) for a in range(len(plan.arms)))
         planned_alpha = intervals.STUDY_ALPHA * (1 - plan.method.reserved_share)
         return cls(
             questions=questions,
+            capacities=Capacities.of(plan),
             alpha=planned_alpha / len(questions) / len(plan.looks),
             lengths={w: TrialLength(w) for w, workload in enumerate(plan.workloads) if workload.short_trials},
         )
@@ -67,12 +73,17 @@ class Tally(StoredModel):
     def add(self, plan: Plan, block: BlockSummary) -> None:
         """Takes in a block of one arm and one round."""
         arm = plan.arm_numbers[block.arm]
-        if plan.resumptions and block.kind in ("pilot", "counted") and not block.abandoned:
+        if plan.resumptions and block.kind in ("pilot", "search", "counted") and not block.abandoned:
             self.resume(plan, int(block.name))
         if block.kind == "pilot" and not block.abandoned:
             self.close_round(plan)
             for trial in block.trials:
                 self._add_pilot(plan, arm, trial, block.proved)
+        elif block.kind == "search" and not block.abandoned:
+            self.close_round(plan)
+            for trial in block.trials:
+                observed = Observed(plan.workload_numbers[trial.workload], arm, trial.readings, _failure(block, trial))
+                self.capacities.add_search(plan, trial, observed, self.questions)
         elif block.counts:
             if (block.phase, block.round) != (self.phase, self.round):
                 self.close_round(plan)
@@ -81,9 +92,9 @@ class Tally(StoredModel):
                 workload, failure = plan.workload_numbers[trial.workload], _failure(block, trial)
                 bounded = {bound.job for bound in plan.workloads[workload].bounds}
                 of_jobs = {name: part.readings for name, part in trial.jobs.items() if name in bounded}
-                self.observed.append(
-                    Observed(workload, arm, trial.readings, failure, len(self.observed), self.last_arm, of_jobs)
-                )
+                observed = Observed(workload, arm, trial.readings, failure, len(self.observed), self.last_arm, of_jobs)
+                if self.capacities.add_counted(plan, trial, observed, self.questions, self.round):
+                    self.observed.append(observed)
                 self.last_arm = arm
         if block.trials and not block.abandoned:
             self.last_arm = arm
@@ -156,9 +167,12 @@ class Tally(StoredModel):
         """Returns the chance that a question's interval, as it stands, is wrong."""
         return (question.alpha or self.alpha) * question.look_weight
 
-    def estimate(self, question: Question) -> Estimate | None:
-        """Returns None where there is nothing to claim."""
-        return question.estimate(self.alpha_of(question))
+    def estimate(self, question: Question, alpha: float | None = None) -> Estimate | None:
+        """Returns None where there is nothing to claim. `alpha` stands in for the question's own."""
+        alpha = alpha or self.alpha_of(question)
+        if question.metric == "capacity":
+            return self.capacities.estimate(question, alpha)
+        return question.estimate(alpha)
 
     def trusts_length(self, plan: Plan, question: Question) -> bool:
         """Returns False for a study that ended while its short trials were in doubt."""

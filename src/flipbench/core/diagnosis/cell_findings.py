@@ -109,7 +109,7 @@ def shallow_depth(cell: Cell, setup: ArmSetup, trials: list[TrialSummary]) -> Fi
             message = f"{asked} on Linux does one I/O at a time in each file, whatever fio reports."
             return new_finding("depth-not-reached", message, "Use ioengine: libaio or io_uring, with direct I/O.")
     measured = [trial.depth_shares for trial in trials if trial.depth_shares] if deep else []
-    if not measured or is_paced(cell):
+    if not measured or is_paced(cell) or any(trial.offered_iops for trial in trials):
         return None
     depth = min(int(job["iodepth"]) for job in cell.jobs)
     # fio counts depths in steps of 1, 2, 4 and so on to 64.

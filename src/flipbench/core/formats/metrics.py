@@ -16,6 +16,8 @@ Metric = Literal[
     "sync.p50", "sync.p90", "sync.p95", "sync.p99", "sync.p99.9", "sync.p99.99",
     # Creates, stats or deletes a second; and the client's CPU time for each I/O.
     "ops", "cpu",
+    # The highest rate within a latency. It comes from many trials, so no one trial has it.
+    "capacity",
 ]  # fmt: skip
 METRICS: tuple[Metric, ...] = get_args(Metric)
 _OPERATIONS: tuple[Operation, ...] = ("read", "write", "sync")
@@ -51,7 +53,7 @@ def is_latency(metric: Metric) -> bool:
 
 
 def higher_is_better(metric: Metric) -> bool:
-    return base_of(metric) in ("iops", "ops", "bandwidth")
+    return base_of(metric) in ("iops", "ops", "bandwidth", "capacity")
 
 
 def default_metric(block_bytes: float) -> Metric:
@@ -71,7 +73,7 @@ def parse_metric(value: object) -> Metric:
 
 def format_metric(metric: Metric, value: float) -> str:
     """Returns a value with its unit. Values are I/Os a second, bytes a second, or microseconds."""
-    if base_of(metric) == "iops":
+    if base_of(metric) in ("iops", "capacity"):
         return f"{units.format_number(value)} IOPS"
     if metric == "ops":
         return f"{units.format_number(value)} ops/s"

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from flipbench.core.formats.capacity import Capacity
 from flipbench.core.formats.cpu import CpuFigures
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric
@@ -113,6 +114,7 @@ class Measurement(StoredModel):
     cpu: CpuFigures | None = None
     jobs: list[JobMeasurement] = []
     expectations: list[Expectation] = []
+    capacity: Capacity | None = None
     limit: Limit | None = None
     server: list[ServerFigure] = []
     monthly_usd: float | None = None

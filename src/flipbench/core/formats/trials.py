@@ -11,7 +11,7 @@ from flipbench.core.formats.metrics import METRICS, Metric, base_of, operation_o
 from flipbench.core.formats.tasks import ClientLoad, ClientReport, FileLayout
 from flipbench.core.models import StoredModel, Value
 
-BlockKind = Literal["prepare", "soak", "warmup", "pilot", "counted", "diagnose"]
+BlockKind = Literal["prepare", "soak", "warmup", "pilot", "search", "counted", "diagnose"]
 # A pilot trial's throughput is logged in steps of this length.
 PILOT_LOG_SECONDS = 0.25
 
@@ -56,6 +56,8 @@ class TrialSummary(StoredModel):
     round: int | None = None
     # Only where it is not its cell's: in a pilot, and in a short trial.
     ramp_seconds: float | None = None
+    # The rate that a `capacity` workload chose for it, over all clients.
+    offered_iops: float | None = None
 
     @property
     def operations(self) -> dict[Operation, Flow]:

@@ -9,6 +9,7 @@ from flipbench.core import units
 from flipbench.core.formats.trials import BlockKind
 from flipbench.core.models import StoredModel
 from flipbench.core.planning import metadata
+from flipbench.core.planning.capacity import at_rate
 from flipbench.core.planning.plan import Cell, Plan, Timing
 from flipbench.core.planning.size_limits import MAX_OUTPUT_UNITS, output_units
 
@@ -46,11 +47,15 @@ class Block(StoredModel):
     runtime_seconds: float | None = None
     # By workload, where its trials are short ones.
     timings: dict[int, Timing] = {}
+    # By workload, the IOPS that a `capacity` workload offers, over all clients.
+    rates: dict[int, float] = {}
 
 
 def cell_of(plan: Plan, block: Block, workload: int) -> Cell:
-    """Returns a workload's cell, with the ramp and the run time that it has in this block."""
+    """Returns a workload's cell, with the rate, the ramp and the run time that it has in this block."""
     cell = plan.workloads[workload].cells[block.arm]
+    if workload in block.rates:
+        cell = at_rate(cell, plan.arms[block.arm].clients, block.rates[workload])
     ramp_seconds, runtime_seconds = _timing(cell, block, workload)
     if (ramp_seconds, runtime_seconds) == (cell.ramp_seconds, cell.runtime_seconds):
         return cell

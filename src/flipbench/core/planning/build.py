@@ -9,6 +9,7 @@ from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.arms import ResolvedArm, resolve_arms
 from flipbench.core.planning.blocks import TimeCase
+from flipbench.core.planning.capacity import CAPACITY_ROUNDS, capacity_notices
 from flipbench.core.planning.cells import plan_workload
 from flipbench.core.planning.cpu import cpu_notices
 from flipbench.core.planning.extent import extent
@@ -50,6 +51,9 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         first, clients = arms[users[0]], max(arms[i].clients for i in users)
         file_sets.append(plan_files(number, first.target, first.fleet, clients, cells))
     notices = (rig.setting(name).notice(rig.targets[arm.target]) for arm in arms for name in arm.settings)
+    max_rounds = study.stop.max_rounds
+    if "max_rounds" not in study.stop.model_fields_set and any(workload.seeks_capacity for workload in asked):
+        max_rounds = CAPACITY_ROUNDS
     plan = Plan(
         name=study.name,
         series=study.series or study.name,
@@ -61,7 +65,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         file_sets=file_sets,
         margin=study.stop.margin,
         precision=study.stop.precision,
-        looks=[study.stop.rounds] if study.stop.rounds else looks_up_to(study.stop.max_rounds),
+        looks=[study.stop.rounds] if study.stop.rounds else looks_up_to(max_rounds),
         warmup_rounds=study.trial.warmup_rounds,
         soak_seconds=study.trial.soak,
         settle=study.trial.settle is not None,
@@ -75,6 +79,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
     plan.notices.extend(untimed_sync_notices(workloads))
     plan.notices.extend([*metadata_notices(workloads), *cpu_notices(workloads)])
+    plan.notices.extend(capacity_notices(plan))
     plan.notices.extend(trial_notices(study))
     plan.notices.extend(multichannel_notices(resolved))
     _refuse_too_small(plan)

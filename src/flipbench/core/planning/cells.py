@@ -70,6 +70,7 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
         bounds=workload.bounds,
         cells=cells,
         auto=auto,
+        latency_bound=workload.latency_bound,
     )
     make_room_for_cpu(planned, workload.place)
     return planned

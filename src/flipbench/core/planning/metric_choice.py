@@ -7,6 +7,7 @@ from flipbench.core.fio.options import block_sizes, read_share
 from flipbench.core.formats.metrics import Metric, default_metric, is_latency, operation_of
 from flipbench.core.planning import traps
 from flipbench.core.planning.arms import ResolvedArm
+from flipbench.core.planning.capacity import check_capacity
 from flipbench.core.planning.metadata import lack_of_metric
 from flipbench.core.planning.plan import Cell
 from flipbench.core.study.workloads import ResolvedWorkload
@@ -15,9 +16,17 @@ from flipbench.core.study.workloads import ResolvedWorkload
 def choose_metric(workload: ResolvedWorkload, arms: list[ResolvedArm], cells: list[Cell]) -> Metric:
     """Returns the workload's own metric or, without one, the one that suits what its arms run."""
     metric = cast(Metric | None, workload.options.get("metric")) or _default(cells)
+    check_capacity(workload, cells)
+    if workload.seeks_capacity:
+        if metric == "ops":
+            raise BadInput(f"{workload.place}.capacity", "It is for reads and writes. Sweep numjobs for metadata.")
+        metric = "capacity"
     if is_latency(metric):
         traps.check_latency_is_comparable(cells, f"{workload.place}.metric")
     places = {bound.metric: f"expect.{bound.metric}" for bound in workload.bounds if not bound.job} | {metric: "metric"}
+    if workload.latency_bound:
+        traps.check_latency_is_comparable(cells, f"{workload.place}.capacity")
+        places[workload.latency_bound.metric] = "capacity"
     for named, key in places.items():
         for arm, cell in zip(arms, cells, strict=True):
             if lack := _lack(named, cell):

@@ -118,6 +118,8 @@ class Workload(StoredModel):
     # Whether its `runtime` is `auto`. Its cells then have the full length, and these are the others, shortest first.
     auto: bool = False
     short_trials: list[ShortTrial] = []
+    # Where its metric is `capacity`, what that is within. Its cells have no rate: each block gives its own.
+    latency_bound: Bound | None = None
 
 
 class Pool(StoredModel):

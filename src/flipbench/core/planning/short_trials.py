@@ -25,6 +25,8 @@ def plan_short_trials(plan: Plan, stated_rounds: int | None) -> None:
 
 def full_length_reason(plan: Plan, workload: Workload) -> str | None:
     """Returns why a workload cannot use short trials, whatever its pilot might show."""
+    if workload.metric == "capacity":
+        return "a queue near its limit takes time to build, so a short trial would show too high a capacity"
     # Slow noise cancels between neighbours, but a level from trials close together would seem surer than it is.
     if len(plan.arms) == 1 or workload.bounds:
         return "a level of its own, unlike a comparison, needs trials that are spread over time"

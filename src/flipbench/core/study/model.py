@@ -147,6 +147,9 @@ class WorkloadEntry(InputModel):
     jobs: Annotated[list[Keys], Field(min_length=1, max_length=64)] | None = Field(
         None, description="fio options for different jobs that run together."
     )
+    capacity: JsonValue = Field(
+        None, description='Finds the highest rate within a latency, such as `{p99: "< 2ms"}`, or else the `peak`.'
+    )
     expect: Keys = Field({}, description='Bounds on metrics, such as `{iops: ">= 10000", p99: "< 2ms"}`.')
 
 

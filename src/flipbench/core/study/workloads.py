@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import parse_option
-from flipbench.core.formats.metrics import METRICS, Metric, base_of, parse_metric
+from flipbench.core.formats.metrics import METRICS, Metric, base_of, is_latency, parse_metric
 from flipbench.core.models import Options, OptionValue, StoredModel, parse_name
 from flipbench.core.study.model import Study, WorkloadEntry, format_runtime, parse_runtime
 from flipbench.core.study.named_jobs import JOB_KEYS, job_names
@@ -72,6 +72,9 @@ class ResolvedWorkload:
     varied: Options
     bounds: list[Bound]
     preset: str | None
+    seeks_capacity: bool = False
+    # What its capacity is within. `capacity: peak` has none.
+    latency_bound: Bound | None = None
 
 
 def parse_key(key: str, value: object, place: str) -> tuple[str, OptionValue]:
@@ -108,6 +111,8 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
         bounds = [_parse_bound(key, text, f"{place}.expect.{key}") for key, text in entry.expect.items()]
         bounds.sort(key=lambda bound: METRICS.index(bound.metric))
         bounds += job_bounds
+        seeks_capacity = "capacity" in entry.model_fields_set
+        within = _parse_capacity(entry.capacity, f"{place}.capacity") if seeks_capacity else None
         for case in preset_named(entry.preset, f"{place}.preset") if entry.preset else [{}]:
             supplied = _parse_lists({k: v for k, v in case.items() if k != "name"}, f"{place}.preset")
             choices: dict[str, list[OptionValue]] = {}
@@ -123,6 +128,7 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
                     else _name([], _shared_shape(options, jobs, arm_options) | varied) or "workload"
                 )
                 workloads.append(ResolvedWorkload(name, place, options, jobs, varied, bounds, entry.preset))
+                workloads[-1].seeks_capacity, workloads[-1].latency_bound = seeks_capacity, within
                 if not stem:
                     unnamed.append(workloads[-1])
     _tell_apart(unnamed)
@@ -180,7 +186,7 @@ def _parse_bound(key: str, text: object, place: str) -> Bound:
         match = re.fullmatch(r"([<>≤≥])=?\s*(.+)", units.normalize(text))
         if not match:
             raise ValueError(f'{units.shown(text)} is not a bound. Write it like ">= 10000" or "< 2ms".')
-        if base_of(metric) in ("iops", "ops"):
+        if base_of(metric) in ("iops", "ops", "capacity"):
             thousands = re.fullmatch(r"(\d+(?:\.\d+)?)\s*k", match[2])
             limit = float(thousands[1]) * 1000 if thousands else units.parse_count(match[2])
         elif base_of(metric) == "bandwidth":
@@ -194,6 +200,22 @@ def _parse_bound(key: str, text: object, place: str) -> Bound:
     except ValueError as error:
         raise BadInput(place, str(error)) from None
     return Bound(metric=metric, at_least=match[1] in ">≥", limit=limit, text=str(text).strip())
+
+
+def _parse_capacity(value: JsonValue, place: str) -> Bound | None:
+    """Returns the latency that a capacity is within, or None for `peak`."""
+    if units.normalize(value) == "peak":
+        return None
+    if not isinstance(value, dict) or len(value) != 1:
+        raise BadInput(place, 'Write one bound on a latency, like {p99: "< 2ms"}, or else `peak`.')
+    [(key, text)] = value.items()
+    try:
+        bounds_latency = is_latency(parse_metric(key))
+    except ValueError as error:
+        raise BadInput(f"{place}.{key}", str(error)) from None
+    if not bounds_latency or (bound := _parse_bound(key, text, f"{place}.{key}")).at_least:
+        raise BadInput(f"{place}.{key}", 'A capacity is within an upper bound on a latency, like {p99: "< 2ms"}.')
+    return bound
 
 
 def _shared_shape(options: Options, jobs: list[Options], arm_options: Sequence[Options]) -> Options:

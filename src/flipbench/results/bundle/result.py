@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from flipbench.core.analysis import verdicts
+from flipbench.core.analysis.capacity_results import add_capacities
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.measurements import measure
 from flipbench.core.analysis.placement import qualify_by_placement
@@ -71,6 +72,7 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     describe_comparisons(result.comparisons, evidence)
     explain(result, plan, evidence, tally.same(plan))
     check_support(result, plan, evidence)
+    add_capacities(result, plan, tally, evidence)
     advise_resuming(result, plan, tally)
 
 

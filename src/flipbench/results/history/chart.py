@@ -9,7 +9,7 @@ from flipbench.results.history.trend import trend_svg
 from flipbench.results.history.words import point_labels, titled_lines, value_text
 
 MAX_CHARTS = 100
-_SCALES = {"ops": ("ops/s", 1), "iops": ("IOPS", 1), "bandwidth": ("MiB/s", units.KIB**-2)}
+_SCALES = {"ops": ("ops/s", 1), "iops": ("IOPS", 1), "capacity": ("IOPS", 1), "bandwidth": ("MiB/s", units.KIB**-2)}
 
 
 def render_charts(history: History) -> str:

@@ -134,6 +134,7 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, HandIn
             trial.round = turn.round
         if turn.kind == "pilot" or number in turn.timings:
             trial.ramp_seconds = cell.ramp_seconds
+        trial.offered_iops = turn.rates.get(number)
         summary.trials.append(trial)
     return summary, hand_ins
 

@@ -62,6 +62,7 @@ def _activity(plan: Plan, command: list[Block]) -> str:
         "soak": "Soaking",
         "warmup": f"Warm-up {rounds}",
         "pilot": "Full-length pilot",
+        "search": "Searching for the capacity",
         "counted": rounds.capitalize(),
         "diagnose": "Diagnosing",
     }

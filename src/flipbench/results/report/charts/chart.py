@@ -59,7 +59,7 @@ class Unit(NamedTuple):
 
 
 def unit_for(metric: Metric, largest: float) -> Unit:
-    if base_of(metric) == "iops":
+    if base_of(metric) in ("iops", "capacity"):
         return Unit("IOPS", 1)
     if metric == "ops":
         return Unit("ops/s", 1)

@@ -1,0 +1,87 @@
+"""`capacity`, as planned: which workloads can have one, and how a rate is offered to their jobs."""
+
+from flipbench.core.errors import BadInput
+from flipbench.core.fio.options import block_sizes, draws_block_sizes, read_share
+from flipbench.core.fio.pacing import crashes_at_random
+from flipbench.core.models import Options
+from flipbench.core.planning.plan import Cell, Plan
+from flipbench.core.study.workloads import ResolvedWorkload
+
+# For one arm: the trials of one search, and how often it is made if the crossing keeps moving.
+MIN_SEARCH_TRIALS, MAX_SEARCH_TRIALS = 4, 14
+MAX_SEARCHES = 3
+# The default for `stop.max_rounds`. A crossing needs more rounds than a level does, since its slope is measured too.
+CAPACITY_ROUNDS = 24
+_PACING = ("rate", "rate_iops", "rate_min", "rate_iops_min", "thinktime", "latency_target")
+_MIN_JOBS = 8
+
+
+def check_capacity(workload: ResolvedWorkload, cells: list[Cell]) -> None:
+    """Refuses a workload whose capacity cannot be found, and `capacity` as a metric of any other."""
+    place = workload.place
+    if not workload.seeks_capacity:
+        if "capacity" in (workload.options.get("metric"), *(bound.metric for bound in workload.bounds)):
+            raise BadInput(place, 'Say what its capacity is within: add capacity: {p99: "< 2ms"}, or capacity: peak.')
+        return
+    if workload.options.get("metric", "capacity") != "capacity":
+        raise BadInput(f"{place}.metric", "A workload with `capacity` is judged on that. Remove metric.")
+    for bound in workload.bounds:
+        if bound.metric != "capacity":
+            message = 'Its trials run at many rates, so only their outcome can be expected: {capacity: ">= 10000"}.'
+            raise BadInput(f"{place}.expect.{bound.metric}", message)
+    for cell in cells:
+        if len(cell.jobs) > 1:
+            message = "One rate cannot be shared among different jobs. Mix the I/O with rwmixread and bssplit."
+            raise BadInput(f"{place}.jobs", message)
+        if cell.runtime_seconds is None:
+            raise BadInput(f"{place}.capacity", "A rate needs trials of a set length. Give the workload a runtime.")
+        if option := next((option for option in _PACING if option in cell.jobs[0]), None):
+            message = f"It chooses its own rates. Remove {option}, and any total_rate or total_rate_iops."
+            raise BadInput(f"{place}.capacity", message)
+        if draws_block_sizes(cell.jobs[0]) and _paced(cell.jobs[0], 1000).get("rate_process") != "poisson":
+            message = "fio can offer mixed block sizes at a rate only with random gaps, and without fsync or fdatasync."
+            raise BadInput(f"{place}.capacity", f"{message} Use one block size, or remove those and rate_process.")
+
+
+def capacity_notices(plan: Plan) -> list[str]:
+    """Returns what a plan says of its `capacity` workloads."""
+    workloads = [workload for workload in plan.workloads if workload.metric == "capacity"]
+    if not workloads:
+        return []
+    notices = [
+        f"To find a capacity, each arm first runs {MIN_SEARCH_TRIALS} to {MAX_SEARCH_TRIALS} search trials, the first "
+        "with no rate. The rounds then offer rates near its crossing."
+    ]
+    jobs = (cell.job_count * arm.clients for w in workloads for cell, arm in zip(w.cells, plan.arms, strict=True))
+    if min(jobs) < _MIN_JOBS:
+        notices.append(
+            "A paced fio job holds new I/Os back while it waits for earlier ones, and does not time that wait, so few "
+            f"jobs can make a capacity look higher than independent users would find. Use numjobs: {_MIN_JOBS} or more."
+        )
+    return notices
+
+
+def lowest_rate(cell: Cell, clients: int) -> float:
+    """Returns the lowest total rate that fio can offer: one I/O a second for each job, in each of its directions."""
+    reads = read_share(cell.jobs[0])
+    return cell.job_count * clients / min(share for share in (reads, 1 - reads) if share)
+
+
+def at_rate(cell: Cell, clients: int, iops: float) -> Cell:
+    """Returns a cell whose jobs, on that many clients, offer that rate in all."""
+    return cell.model_copy(update={"jobs": [_paced(cell.jobs[0], iops / cell.job_count / clients)]})
+
+
+def _paced(job: Options, iops: float) -> Options:
+    """Returns a job with that rate and, if fio can make them, random gaps.
+
+    The rate is in bytes, which lets jobs share out a fraction of an I/O. With random gaps, fio counts each I/O as
+    one of the smallest size.
+    """
+    reads, sizes = read_share(job), block_sizes(job)
+    by_side = sizes[:2] if "," in str(job.get("bs", "")) else [min(sizes)] * 2
+    rates = [round(iops * share * size) for share, size in zip((reads, 1 - reads), by_side, strict=True) if share]
+    paced = job | {"rate": ",".join(map(str, rates))}
+    if not crashes_at_random(paced):
+        paced.setdefault("rate_process", "poisson")
+    return paced
