@@ -79,6 +79,7 @@ def _array(name: str, level: int, members: list[Path], new: bool) -> Path:
 
 
 def format_device(device: Path, filesystem: str) -> None:
-    many = filesystem == "ext4" and volumes.size_bytes(device) > _MAX_INODES * _BYTES_PER_INODE
-    options = [*_MKFS_OPTIONS[filesystem], *(["-N", str(_MAX_INODES)] if many else [])]
+    options = list(_MKFS_OPTIONS[filesystem])
+    if filesystem == "ext4" and volumes.size_bytes(device) > _MAX_INODES * _BYTES_PER_INODE:
+        options += ["-N", str(_MAX_INODES)]
     programs.run(f"mkfs.{filesystem}", "-q", *options, str(device), timeout_seconds=_FORMAT_SECONDS)

@@ -74,8 +74,9 @@ def unmount(workspace: Workspace) -> None:
             return
         if attempt < _UNMOUNT_TRIES:
             time.sleep(0.3 * attempt)
+            options = ["-f"] if attempt else []
             try:
-                programs.run("umount", *(["-f"] if attempt else []), str(point), timeout_seconds=_UNMOUNT_SECONDS)
+                programs.run("umount", *options, str(point), timeout_seconds=_UNMOUNT_SECONDS)
             except programs.ProgramFailed as error:
                 said = f" ({error})"
     raise RunnerError(f"{point} could not be unmounted{said}. End what is using it, then run: umount {point}")

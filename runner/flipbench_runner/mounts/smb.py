@@ -100,7 +100,9 @@ def _offered() -> list[str]:
 
     if is_on("require_gcm_256"):
         return ["AES-256-GCM"]
-    return ["AES-128-GCM", *(["AES-256-GCM"] if is_on("enable_gcm_256") else []), "AES-128-CCM"]
+    if is_on("enable_gcm_256"):
+        return ["AES-128-GCM", "AES-256-GCM", "AES-128-CCM"]
+    return ["AES-128-GCM", "AES-128-CCM"]
 
 
 def _kerberos() -> Json:

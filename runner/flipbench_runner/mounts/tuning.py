@@ -48,9 +48,10 @@ def undo(workspace: Workspace) -> None:
         return
     originals = json.loads(record.read_text())
     own = mount_table.mounted_on(points.point_of(workspace))
-    for device in _scheduled(own) if own else []:
-        if device.name in originals:
-            _write(device / "queue/scheduler", originals[device.name], "disk.scheduler")
+    if own:
+        for device in _scheduled(own):
+            if device.name in originals:
+                _write(device / "queue/scheduler", originals[device.name], "disk.scheduler")
     record.unlink()
 
 

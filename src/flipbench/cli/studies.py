@@ -67,7 +67,7 @@ def _comparison_row(c: Comparison) -> tuple[str, ...]:
         c.verdict,
         "" if c.change is None else f"{c.change:+.1%} {c.metric}",
         "({:+.1%} to {:+.1%})".format(*c.interval) if c.interval else "",
-        f"{c.rounds} round{'s' * (c.rounds != 1)}",
+        "1 round" if c.rounds == 1 else f"{c.rounds} rounds",
         ", ".join(finding.code for finding in c.findings),
     )
 

@@ -23,7 +23,9 @@ def printable(text: str) -> str:
 
 def columns(text: str) -> int:
     """Returns the width of text in columns. A Japanese character takes two."""
-    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def clipped(text: str, most_columns: int) -> str:

@@ -56,4 +56,7 @@ def command(
     if as_json:
         click.echo(history.model_dump_json(indent=1))
     else:
-        print_lines([*history_text(history), *([f"Charts: {chart}"] if chart else [])])
+        lines = list(history_text(history))
+        if chart:
+            lines.append(f"Charts: {chart}")
+        print_lines(lines)

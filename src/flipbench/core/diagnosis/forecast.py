@@ -40,12 +40,14 @@ def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -
     for number, arm in enumerate(plan.arms):
         for workload in plan.workloads:
             cell, setup = workload.cells[number], setups[arm.name]
-            for finding in (
+            findings = [
                 cell_findings.in_client_cache(cell, memory_bytes or setup.client.get("memory_gib", 0) * 1024 * MIB),
                 cell_findings.in_server_cache(cell, setup),
                 cell_findings.shallow_depth(cell, setup, []),
-                *(_held_back(plan, cell, setup, throttles_differ) if setup.storage or setup.client else ()),
-            ):
+            ]
+            if setup.storage or setup.client:
+                findings += _held_back(plan, cell, setup, throttles_differ)
+            for finding in findings:
                 if finding:
                     found[finding.code, finding.severity, finding.message, finding.remedy].append(
                         (workload.name, arm.name)

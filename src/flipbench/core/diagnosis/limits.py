@@ -59,7 +59,10 @@ def name_limit(seen: Observation) -> Limit:
     if reached:
         first = min(reached, key=lambda gauge: (gauge.name in CLIENT_LIMITS, gauge.soft, -gauge.share))
         others = [gauge.sentence() for gauge in reached if gauge is not first]
-        evidence = " ".join([first.sentence(), *others, *(level if first.soft else ())])
+        sentences = [first.sentence(), *others]
+        if first.soft:
+            sentences += level
+        evidence = " ".join(sentences)
         return Limit(name=first.name, evidence=evidence, share_used=first.share)
     if level_with:
         unnamed = f"It is at some limit, at {units.format_bytes(seen.load.bytes)}/s."

@@ -97,7 +97,10 @@ class Steadiness:
         middle, count = median(self._logs), len(self._logs)
         ordered = sorted(self._logs, key=lambda value: abs(value - middle))
         gross = sum(abs(value - middle) >= _GROSS for value in ordered)
-        for odd in (*([gross] if 0 < gross < count / 2 else []), *range(min(count // 4, 3), 0, -1)):
+        outlier_counts = list(range(min(count // 4, 3), 0, -1))
+        if 0 < gross < count / 2:
+            outlier_counts.insert(0, gross)
+        for odd in outlier_counts:
             rest = ordered[:-odd]
             mean, degrees = sum(rest) / len(rest), len(rest) - 1
             error = math.sqrt(self._variance(_squares(rest), degrees) * (1 + 1 / len(rest)))

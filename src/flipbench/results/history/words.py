@@ -48,7 +48,9 @@ def history_text(history: History) -> Iterator[str]:
 
 
 def _bars(line: Line) -> str:
-    values = [point.value + (line.baseline is not None) for point in line.points]
+    values = [point.value for point in line.points]
+    if line.baseline is not None:
+        values = [1 + change for change in values]
     low, high = min(values), max(values)
     span = max(high - low, _MIN_SPAN * median(values))
     shares = (0.5 + (value - (low + high) / 2) / span for value in values)

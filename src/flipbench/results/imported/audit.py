@@ -87,7 +87,9 @@ def _run_findings(
     if not worked:
         what = "No I/O was done." if jobs else "fio printed no results."
         yield new_finding("no-io", what, "Fix what stopped fio, then run it again.")
-    told = {*signals, *said, *(unstarted if worked else ())}
+    told = {*signals, *said}
+    if worked:
+        told.update(unstarted)
     if rest := [message for message in messages if message not in told]:
         yield new_finding("fio-message", f"Beside the results: {_quoted(rest)}.")
 

@@ -273,7 +273,9 @@ def _has_other_jobs(group: Group, bytes_per_io: float, ios: int) -> bool:
     if "+" in pattern or any(job.error for job in group.jobs):
         return False
     verifies, clones, block = work.get("verify") != "0", work.number("numjobs") or 1, work.number("bs")
-    allowed = {"mixed", *(DIRECTIONS[way] for way in ways_in(pattern)), *(["read"] if verifies else [])}
+    allowed = {"mixed", *(DIRECTIONS[way] for way in ways_in(pattern))}
+    if verifies:
+        allowed.add("read")
     # The I/Os in flight when the ramp ends count as bytes but not as I/Os.
     slack = 0.05 + (work.number("iodepth") or 1) * clones / ios
     summed = sum(job.summed_seconds or 0 for job in group.jobs)

@@ -19,7 +19,8 @@ _USUAL_ENGINES = {"the default", "psync", "sync", "windowsaio"}
 # These take no value, and JSON leaves such options out in many versions.
 _FLAGS = frozenset({"time_based", "norandommap", "refill_buffers", "zero_buffers", "exitall"})
 _AMOUNTS = frozenset({"runtime", "size", "filesize", "io_size", "numjobs", "loops", "time_based", "number_ios"})
-_FILES = {True: "new (first writes)", False: "already there (overwrites)"}
+_NEW_FILES = "new (first writes)"
+_OLD_FILES = "already there (overwrites)"
 # By option, its two values.
 Differences = dict[str, tuple[str, str]]
 
@@ -87,7 +88,7 @@ def _seen_differences(one: Variant, other: Variant) -> Differences:
     if not a.flows or not b.flows:
         return found
     if {a.first_writes, b.first_writes} == {True, False}:
-        found["files"] = (_FILES[bool(a.first_writes)], _FILES[bool(b.first_writes)])
+        found["files"] = (_NEW_FILES, _OLD_FILES) if a.first_writes else (_OLD_FILES, _NEW_FILES)
     if None in (one.work.get("rw"), other.work.get("rw")) and a.flows.keys() != b.flows.keys():
         found["rw"] = (a.pattern, b.pattern)
     if a.failure or b.failure or (one.work.whole and other.work.whole):
@@ -118,7 +119,7 @@ def variants_of(repeats: list[Repeat]) -> list[Variant]:
     recent: dict[tuple[tuple[str, str], ...], Variant] = {}
     for repeat in repeats:
         alone, key = Variant(repeat.group.work, [repeat]), tuple(sorted(repeat.group.work.options.items()))
-        candidates = (*([recent[key]] if key in recent else ()), *variants)
+        candidates = [recent[key], *variants] if key in recent else variants
         if home := next((variant for variant in candidates if _repeats(variant, alone)), None):
             home.add(repeat)
         else:

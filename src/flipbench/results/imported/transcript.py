@@ -71,7 +71,9 @@ class _Scanner:
         self._strays: list[str] = []
 
     def add(self, report: Report) -> None:
-        report.messages = [*self._messages, *(self._strays if report.form == "json" else ())]
+        report.messages = list(self._messages)
+        if report.form == "json":
+            report.messages += self._strays
         self._passages[-1].reports.append(report)
         self._messages, self._strays, self._normal, self._terse = [], [], None, None
 

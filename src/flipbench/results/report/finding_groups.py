@@ -46,7 +46,8 @@ class FindingGroup:
         return lines
 
     def advice(self) -> list[str]:
-        return [*self.remedies][: None if self.code in ALWAYS_IN_FULL else 2]
+        remedies = list(self.remedies)
+        return remedies if self.code in ALWAYS_IN_FULL else remedies[:2]
 
 
 def group_findings(result: Result) -> list[FindingGroup]:

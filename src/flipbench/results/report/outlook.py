@@ -28,8 +28,10 @@ def _rows(outlook: Outlook) -> Iterator[tuple[str, str]]:
     if outlook.jobs:
         yield "Jobs:", "; ".join(f"{', '.join(names)} in {workload}" for workload, names in outlook.jobs.items())
     yield "Trials:", f"{_between(outlook.trials, _count)}, in {_between(outlook.rounds, _count)} rounds"
-    preparing = f", and {_between(outlook.preparing_seconds, units.format_duration)} to write the files"
-    yield "Time:", _between(outlook.seconds, units.format_duration) + preparing * (outlook.preparing_seconds.max >= 1)
+    duration = _between(outlook.seconds, units.format_duration)
+    if outlook.preparing_seconds.max >= 1:
+        duration += f", and {_between(outlook.preparing_seconds, units.format_duration)} to write the files"
+    yield "Time:", duration
     yield "Space:", units.format_bytes(outlook.space_bytes)
     if outlook.prices:
         yield "Cost:", f"{_between(outlook.cost_usd, _usd)} USD"

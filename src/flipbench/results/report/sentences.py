@@ -30,7 +30,9 @@ class _Sentence(NamedTuple):
 def headline(result: Result) -> list[str]:
     """Returns the answer in at most five sentences of plain text, led by the status if the study did not complete."""
     notice = status_notice(result)
-    sentences = [*([_Sentence(notice, 0)] if notice else []), *_sentences(result)]
+    sentences = list(_sentences(result))
+    if notice:
+        sentences.insert(0, _Sentence(notice, 0))
     kept = sorted(sentences, key=lambda sentence: sentence.rank)[:_HEADLINE_SENTENCES]
     return [sentence.text for sentence in sentences if sentence in kept]
 

@@ -136,7 +136,7 @@ def _advance(access: TargetContext, order: VolumeOrder, instance: Any, volumes: 
     if unbound:
         ec2.modify_instance_attribute(InstanceId=client, BlockDeviceMappings=unbound)
         creation.note_progress(access)
-    return changes + bool(unbound)
+    return changes + 1 if unbound else changes
 
 
 def _create(access: TargetContext, order: VolumeOrder, instance: Any, place: int) -> None:

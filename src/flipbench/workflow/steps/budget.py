@@ -132,7 +132,10 @@ def _running_block(context: Context, ledger: Ledger) -> tuple[float, float]:
     command = run_state.command
     if command is None:
         return 0, rate
-    return rate * (min(now, command.due_at) - command.sent_at), rate * (now < command.due_at)
+    spent_usd = rate * (min(now, command.due_at) - command.sent_at)
+    if now >= command.due_at:
+        return spent_usd, 0
+    return spent_usd, rate
 
 
 def _assumed_usd_per_second(rates: Rates, number: int) -> float:

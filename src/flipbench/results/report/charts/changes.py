@@ -167,7 +167,12 @@ def _change_axis(result: Result, shown: Sequence[Comparison]) -> tuple[Spec, lis
         ticks = [1 + n * step for n in range(math.ceil((low - 1) / step), math.floor((high - 1) / step) + 1)]
     metrics = " or ".join(dict.fromkeys(wording.METRIC_NAMES[c.metric] for c in shown))
     cut = any(not low <= end <= high for end in ends)
-    remarks = ", ".join(["log scale"] * logarithmic + ["long intervals are cut"] * cut)
+    notes = []
+    if logarithmic:
+        notes.append("log scale")
+    if cut:
+        notes.append("long intervals are cut")
+    remarks = ", ".join(notes)
     axis = {
         "title": f"Change in {metrics}" + (f" ({remarks})" if remarks else ""),
         "values": ticks,
@@ -201,7 +206,11 @@ def _names(result: Result, shown: Sequence[Comparison]) -> Spec:
     several_baselines = len({c.baseline for c in result.comparisons}) > 1
 
     def label(c: Comparison) -> str:
-        parts = [c.workload] * (len(workloads) > 1 or len(arms) == 1) + [c.arm] * (len(arms) > 1)
+        parts = []
+        if len(workloads) > 1 or len(arms) == 1:
+            parts.append(c.workload)
+        if len(arms) > 1:
+            parts.append(c.arm)
         against = f" vs {clipped(c.baseline, 16)}" if several_baselines else ""
         return " · ".join(clipped(part, 44 // len(parts)) for part in parts) + against
 

@@ -86,7 +86,7 @@ def tier_chart(result: Result, evidence: Evidence) -> list[Chart]:
 
 
 def _rank(series: Series, tiering: bool) -> int:
-    order = (*(_TIERING if tiering else ()), *_FIRST)
+    order = (*_TIERING, *_FIRST) if tiering else _FIRST
     if series.name in order:
         return order.index(series.name)
     # A balance that moved may explain the whole study.

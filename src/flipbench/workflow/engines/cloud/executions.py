@@ -49,7 +49,8 @@ def submit(
     If the execution cannot be started, the janitor marks the study failed.
     """
     study_id = Index(world.table).next_id(world.now())
-    enter(world, study_id, study, study_id, *(also(study_id) if also else ()), submitted_by=submitted_by)
+    extra_rows = also(study_id) if also else []
+    enter(world, study_id, study, study_id, *extra_rows, submitted_by=submitted_by)
     start(world, study_id, {"id": study_id})
     return study_id
 

@@ -68,11 +68,9 @@ class Engine:
         folder = choose_folder(out, self.home / "bundles", study_id)
         self._lock(study_id)
         try:
-            self.index.add(
-                new_record(study_id, study, str(folder), now, _user_name()),
-                study,
-                *(also(study_id) if also else ()),
-            )
+            record = new_record(study_id, study, str(folder), now, _user_name())
+            extra_rows = also(study_id) if also else []
+            self.index.add(record, study, *extra_rows)
         except BaseException:
             self._unlock(study_id)
             raise
@@ -84,8 +82,10 @@ class Engine:
             errors = loop.run()
         record = self.index.get(study_id)
         if not record.reported:
-            causes = dict.fromkeys([*([record.cause] if record.cause and not record.measured else []), *errors])
-            raise FlipbenchError("\n".join(causes))
+            causes = list(errors)
+            if record.cause and not record.measured:
+                causes.insert(0, record.cause)
+            raise FlipbenchError("\n".join(dict.fromkeys(causes)))
         return open_bundle(Path(record.bundle)).result()
 
     def cancel(self, study_id: str) -> Record:
