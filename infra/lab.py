@@ -119,7 +119,10 @@ class Lab(cdk.Stack):
 
 
 def _generated(template: str = "{}") -> secrets.CfnSecret.GenerateSecretStringProperty:
-    """Capitals, small letters and digits meet ONTAP's rules, and need no quoting inside JSON."""
+    """Returns the rules for a generated password.
+
+    Capitals, small letters and digits meet ONTAP's rules, and need no quoting inside JSON.
+    """
     return secrets.CfnSecret.GenerateSecretStringProperty(
         secret_string_template=template,
         generate_string_key="password",

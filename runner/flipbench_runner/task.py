@@ -18,7 +18,7 @@ from flipbench_runner.mounts import sharing
 
 
 def run_task(task: Json, client: str, work: Path, stop: threading.Event, secrets: dict[str, str]) -> None:
-    """Leaves its results in `work/<task name>/`; `report.json` comes last."""
+    """Runs a task, and leaves its results in `work/<task name>/`; `report.json` comes last."""
     results = work / task["name"]
     report: Json = {"status": "finished"}
     workspace = mounts.Workspace(task["study"], work, secrets)

@@ -16,7 +16,10 @@ _PROCESSES = Path("/proc")
 
 
 def has_tls(entry: Mounted) -> bool:
-    """Goes by the mount's port, since an earlier mount's proxy lingers for a while."""
+    """Whether an EFS mount goes through a TLS tunnel.
+
+    Goes by the mount's port, since an earlier mount's proxy lingers for a while.
+    """
     if entry.options.get("addr") != "127.0.0.1" or "port" not in entry.options:
         return False
     configuration = re.compile(rf"stunnel-config\..+\.{re.escape(entry.options['port'])}")

@@ -112,7 +112,10 @@ def _stop_renewing() -> None:
 
 
 def _configuration(login: KerberosLogin) -> str:
-    """Asks DNS nothing, since the client does not use the domain's, and uses only TCP, so that one port will do."""
+    """Returns the text of krb5.conf.
+
+    Asks DNS nothing, since the client does not use the domain's, and uses only TCP, so that one port will do.
+    """
     return f"""[libdefaults]
 default_realm = {login.realm}
 default_ccache_name = FILE:{_TICKETS / _CACHE_NAME}

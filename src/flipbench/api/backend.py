@@ -41,7 +41,7 @@ class Backend(Protocol):
         """Returns up to `limit` of a bundle's file names, in order, starting after `after`."""
 
     def links(self, record: Record, names: list[str]) -> list[str]:
-        """Addresses that give those files to a plain GET."""
+        """Returns URLs that serve those files to a plain GET."""
 
     def schedules(self) -> Schedules:
         """Raises Refused where there are none."""

@@ -54,7 +54,10 @@ class LocalBackend:
         return build_outlook(plan, self.world.aws)
 
     def submit(self, study: Study, also: Also | None, caller: str | None) -> str:
-        """Callers are not known here, so the study is recorded as the server's user's."""
+        """Starts a study on the local engine.
+
+        Callers are not known here, so the study is recorded as the server's user's.
+        """
         confined = self._confined(study)
         with self._moved:
             if self._closing:

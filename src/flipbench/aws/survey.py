@@ -88,7 +88,10 @@ def _published(spec: Clients | None) -> dict[str, float]:
 
 
 def _look_ups(plan: Plan, inventory: Inventory, aws: _Aws, region: str) -> Iterator[tuple[str, Callable[[], None]]]:
-    """Prices come last, since which are needed depends on the rest."""
+    """Yields each look-up that a plan needs, with a name for messages.
+
+    Prices come last, since which are needed depends on the rest.
+    """
     for name, numbers in _existing_storage(plan).items():
         yield name, partial(_storage, plan, inventory, aws, numbers)
     launched = [(s, fleet) for s, fleet in zip(plan.rig.fleets, inventory.fleets, strict=True) if s and not s.nodes]

@@ -9,7 +9,10 @@ from flipbench.core.formats.inventory import TargetFacts
 
 
 def locate(aws: Callable[..., Any], facts: TargetFacts) -> None:
-    """Clients are then launched in that zone, if the stack has a subnet there."""
+    """Fills in the zone of a server that is given by address, if it can be found.
+
+    Clients are then launched in that zone, if the stack has a subnet there.
+    """
     if facts.address and not facts.zone:
         facts.zone = _zone_of(aws, facts.address)
 

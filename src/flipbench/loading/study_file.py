@@ -37,7 +37,10 @@ def _read(path: Path) -> bytes:
 
 
 def _anchored(study: Study, folder: Path) -> Study:
-    """Paths are relative to the study file. On remote clients they are the clients' own, and stay as typed."""
+    """Returns the study with its local paths made absolute.
+
+    Paths are relative to the study file. On remote clients they are the clients' own, and stay as typed.
+    """
     if "clients" in study.model_fields_set or any(arm.clients for arm in study.arms):
         return study
 

@@ -15,7 +15,10 @@ from flipbench.core.study.workloads import Bound
 
 
 def check_support(result: Result, plan: Plan, evidence: Evidence) -> None:
-    """Call it once the measurements have their findings."""
+    """Changes the verdicts that the work behind them does not support.
+
+    Call it once the measurements have their findings.
+    """
     for measurement in result.measurements:
         bounds = plan.workloads[plan.workload_numbers[measurement.workload]].bounds
         cell = (measurement.workload, measurement.arm)

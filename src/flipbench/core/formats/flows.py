@@ -51,7 +51,7 @@ def merge_histograms(histograms: Iterable[Mapping[int, int]]) -> Histogram:
 
 
 def concurrent(flows: list[Flow]) -> Flow:
-    """Flows that ran at the same time, as one: all their bytes over the time that the slowest took."""
+    """Merges flows that ran at the same time: all their bytes over the time that the slowest took."""
     latencies = [flow.latency_total_us for flow in flows]
     return Flow(
         ios=sum(flow.ios for flow in flows),

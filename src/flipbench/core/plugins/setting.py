@@ -94,7 +94,7 @@ class Setting:
         raise NotImplementedError
 
     def busy(self, access: TargetContext) -> float:
-        """Seconds to wait for a change that is under way, during which `read` may show either value."""
+        """Returns the seconds to wait for a change in progress, during which `read` may show either value."""
         return 0
 
     def prove(self, access: TargetContext, value: Value, block: BlockEvidence) -> Proof:

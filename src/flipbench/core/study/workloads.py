@@ -237,7 +237,10 @@ def _name(stem: list[str], values: Options) -> str:
 
 
 def _tell_apart(unnamed: list[ResolvedWorkload]) -> None:
-    """Entries that would share a name get the options in which they differ."""
+    """Makes the names of workloads distinct.
+
+    Entries that would share a name get the options in which they differ.
+    """
     by_name: dict[str, list[ResolvedWorkload]] = defaultdict(list)
     for workload in unnamed:
         by_name[workload.name].append(workload)

@@ -13,7 +13,10 @@ _SCALES = {"ops": ("ops/s", 1), "iops": ("IOPS", 1), "capacity": ("IOPS", 1), "b
 
 
 def render_charts(history: History) -> str:
-    """Lines that have regressed come first, so they are never among those left out."""
+    """Draws the lines of a history as charts.
+
+    Lines that have regressed come first, so they are never among those left out.
+    """
     lines = sorted(titled_lines(history), key=lambda titled: _urgency(titled[1]))[:MAX_CHARTS]
     template = Environment(loader=PackageLoader("flipbench.results.history"), autoescape=True).get_template(
         "history.html"

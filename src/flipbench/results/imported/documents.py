@@ -24,7 +24,7 @@ class TooDeep(Exception):
 
 
 def without_prefixes(text: str) -> str:
-    """Logs and mail put a few words before each line. Within fio's JSON, they are taken off."""
+    """Removes the prefix that a log or a mail puts before each line of fio's JSON."""
     before = (text[max(key.start() - 200, 0) : key.start()] for key in re.finditer('"fio version"', text))
     if not any(start.rpartition("\n")[2].strip() for start in before):
         return text

@@ -142,7 +142,7 @@ def _stem(repeat: Repeat) -> str:
 
 
 def pair(baseline: list[Variant], arm: list[Variant], varied: frozenset[str]) -> dict[int, int]:
-    """Positions in `baseline` to positions in `arm`. Each pair is the nearest for both; a tie pairs nothing."""
+    """Maps positions in `baseline` to those in `arm`. Each pair is the nearest for both; a tie pairs nothing."""
     by_distance: dict[tuple[int, int, bool], list[tuple[int, int]]] = defaultdict(list)
     for b, one in enumerate(baseline):
         for a, other in enumerate(arm):

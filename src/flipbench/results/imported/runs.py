@@ -1,4 +1,4 @@
-"""Runs from text. Reports that tell of one run, as it went on or in another format, become one."""
+"""Reads runs from text. A run's interim reports, and its reports in other formats, are merged into one run."""
 
 from dataclasses import dataclass, field
 

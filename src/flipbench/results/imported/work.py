@@ -54,7 +54,7 @@ class Work:
 
 
 def ways_in(pattern: str) -> tuple[int, ...]:
-    """Positions in fio's `read,write,trim`."""
+    """Returns a pattern's directions, as positions in fio's `read,write,trim`."""
     return _WAYS_OF.get(pattern.partition(":")[0].removeprefix("rand"), (0, 1))
 
 
@@ -95,7 +95,7 @@ def spell(given: dict[str, str]) -> dict[str, str]:
 
 
 def together(jobs: list[Work]) -> Work:
-    """Jobs that ran at once. Where they differ, their values are joined with `+`."""
+    """Merges the options of jobs that ran at once. Where they differ, their values are joined with `+`."""
     distinct = sorted({tuple(sorted(job.options.items())): job for job in jobs}.items())
     works = sorted((job for _, job in distinct), key=lambda job: (job.get("rw") or "", job.get("bs") or ""))
     options = {}

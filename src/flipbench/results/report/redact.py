@@ -60,7 +60,7 @@ _ONLY_FIGURES = frozenset({"flows", "readings", "loads", "bytes_per_second", "de
 
 
 def redacted(result: Result, evidence: Evidence, sources: Sources) -> tuple[Result, Evidence, Sources]:
-    """Copies that name nothing. The evidence has no inventory and no histograms, which no report reads."""
+    """Returns anonymous copies. The evidence has no inventory and no histograms, which no report reads."""
     study = _parsed(sources.study)
     hider = _Hider()
     reports = (report for block in evidence.blocks for report in block.clients.values())
@@ -130,7 +130,7 @@ class _Hider:
 
     @cached_property
     def _patterns(self) -> list[re.Pattern[str]]:
-        """Ids go first, whole, and paths last, once the names with spaces in them are gone."""
+        """Returns what to hide, in order: ids first, and paths last, once the names with spaces in them are gone."""
         known = {"known": "|".join(map(re.escape, sorted(self._kinds, key=len, reverse=True))) or "(?!)"}
         choices = ("|".join(f"(?P<{k}>{shape})" for k, shape in shapes.items()) for shapes in (_IDS, known, _SHAPES))
         return [re.compile(rf"(?:(?<![{_EDGE}])|(?=\\\\))(?:{one})(?![{_EDGE}])", re.IGNORECASE) for one in choices]

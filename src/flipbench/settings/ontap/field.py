@@ -172,7 +172,7 @@ class Follower(FieldSetting):
     leader_field: str
 
     def fitted(self, original: Value, leader_value: str) -> Value | None:
-        """None where it has no meaning."""
+        """Returns the nearest value to the original that the leader's value allows, or None if it has no meaning."""
         raise NotImplementedError
 
     def parse(self, value: Value) -> Value:

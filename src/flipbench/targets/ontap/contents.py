@@ -41,7 +41,7 @@ def has_folder(api: Api, volume_uuid: str, path: str) -> bool:
 
 
 def top_folders(api: Api, volume_uuid: str) -> list[str]:
-    """Qtrees are among them."""
+    """Returns the folders at the top of a volume, including qtrees."""
     entries = _entries(api, volume_uuid, "")
     names = [entry.text("name") for entry in entries if entry.text("type") == "directory"]
     return [name for name in names if name not in _NOT_DATA][:_MAX_FOLDERS]

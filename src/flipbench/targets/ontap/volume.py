@@ -133,7 +133,10 @@ class OntapVolume(OntapKeys):
         raise NotImplementedError
 
     def _open_share(self, api: Api, access: TargetContext) -> None:
-        """Settings and metrics go by the volume, so a share that leads elsewhere would measure something else."""
+        """Creates the scratch share, or checks that the named share leads to this volume.
+
+        Settings and metrics go by the volume, so a share that leads elsewhere would measure something else.
+        """
         facts = facts_of(access)
         if self.scratch:
             return scratch.make_share(api, access)

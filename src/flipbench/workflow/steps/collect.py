@@ -152,7 +152,10 @@ def _prove(context: Context, command: Command, reports: dict[str, ClientReport])
 
 
 def _refuse_misprepared(context: Context, summary: BlockSummary) -> None:
-    """Files written under the wrong setting would spoil every later trial, however well that was proved."""
+    """Fails the study if a setting that shapes the files did not hold while they were written.
+
+    Files written under the wrong setting would spoil every later trial, however well that was proved.
+    """
     if summary.kind == "prepare":
         for proof in summary.proofs:
             if not proof.proved and context.rig.setting(proof.setting).changes_storage:

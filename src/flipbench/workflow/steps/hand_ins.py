@@ -1,4 +1,4 @@
-"""What the clients of one task handed in, read one file at a time: a block's output may be larger than memory."""
+"""The files that a task's clients sent back, read one file at a time: a block's output may be larger than memory."""
 
 import json
 import re

@@ -79,13 +79,13 @@ def changed_nodes(context: Context) -> list[str]:
 
 
 def may_still_run_fio(context: Context) -> bool:
-    """Clients that have neither ended their last task nor been terminated."""
+    """Returns the clients that have neither ended their last task nor been terminated."""
     inventory = context.inventory
     return bool(inventory.used_fleets) and not inventory.files_removed and inventory.torn_down_at is None
 
 
 def still_standing(context: Context) -> dict[str, Finding]:
-    """Settings that are not restored, and clients or storage that may still bill."""
+    """Returns a finding for each setting that is not restored, and for clients or storage that may still bill."""
     found = settings_not_restored(context)
     if context.record.started_at and context.inventory.torn_down_at is None:
         message = "Clients or storage that the study created may still exist."

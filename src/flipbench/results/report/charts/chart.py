@@ -90,7 +90,7 @@ def label_pixels(labels: Iterable[str]) -> int:
 
 
 def series_encoding(names: Sequence[str], shapes: bool = False, dashes: bool = False) -> Spec:
-    """Colours, and shapes or dashes, for the field `series`, with one legend."""
+    """Returns the colours, and shapes or dashes, for the field `series`, with one legend."""
     count = range(len(names))
     labels = [clipped(name, 28) for name in names]
     legend = {

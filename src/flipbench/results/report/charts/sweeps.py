@@ -45,7 +45,10 @@ def sweep_charts(result: Result) -> list[Chart]:
 
 
 def _across_workloads(result: Result, key: str) -> _Sweep:
-    """Workloads whose names differ only by this key's value make one family."""
+    """Finds the sweeps of a key across workloads.
+
+    Workloads whose names differ only by this key's value make one family.
+    """
     families: dict[str, list[tuple[str, str]]] = {}
     for workload in result.workloads:
         if key in workload.varied:
@@ -60,7 +63,10 @@ def _across_workloads(result: Result, key: str) -> _Sweep:
 
 
 def _across_arms(result: Result, key: str) -> _Sweep:
-    """Arms from one entry make one line. A value that comes round again belongs to the next entry."""
+    """Finds the sweeps of a key across arms.
+
+    Arms from one entry make one line. A value that comes round again belongs to the next entry.
+    """
     lines: dict[tuple[str, int], list[tuple[str, str]]] = {}
     seen: Counter[tuple[str, str]] = Counter()
     for arm in result.arms:
