@@ -30,7 +30,7 @@ def main(*arguments: str) -> None:
     if arguments[0] == "--packages":
         print(*needs.packages(_read(arguments[1])))
     elif arguments[0] == "--check":
-        sys.exit(needs.complaint(_read(arguments[1])))
+        sys.exit(needs.missing_message(_read(arguments[1])))
     else:
         _hand_in(_read(arguments[0]), *arguments[1:])
 

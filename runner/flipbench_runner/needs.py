@@ -19,7 +19,7 @@ def packages(task: Json) -> list[str]:
     return sorted(wanted | {_LIBAIO_PACKAGE} if "fio" in wanted else wanted)
 
 
-def complaint(task: Json) -> str | None:
+def missing_message(task: Json) -> str | None:
     """Returns a message on what an existing node lacks, or None. Clean-up is tried with whatever is there."""
     lacking = missing(task)
     if not lacking or task["action"] == "remove":

@@ -18,10 +18,10 @@ _STUDY = "doctor"
 
 
 def check_study(plan: Plan) -> Checkup:
-    return _Visit(plan, deployment.outputs(deployment.stack_name(), "make deploy")).make()
+    return _StudyChecker(plan, deployment.outputs(deployment.stack_name(), "make deploy")).make()
 
 
-class _Visit:
+class _StudyChecker:
     def __init__(self, plan: Plan, service: dict[str, str]) -> None:
         self._plan, self._rig, self._service = plan, plan.rig, service
         self._world = deployment.world_of(service)

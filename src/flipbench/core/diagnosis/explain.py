@@ -61,11 +61,11 @@ def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int,
             key = (measurement.workload, arm.name)
             counted = counted_views.get(key, ServerView())
             measurement.server = [*views[key].figures, *counted.figures]
-            lender = _lender(plan, n, arm, same, views, loads[n]) if not views[key].values else None
-            view = views[measurement.workload, lender or arm.name]
+            stand_in = _diagnosed_baseline(plan, n, arm, same, views, loads[n]) if not views[key].values else None
+            view = views[measurement.workload, stand_in or arm.name]
             one = explained[key] = explainer.explain(measurement, loads[n], view, counted, scaling.get(n, Scaling()))
-            if lender and view.values:
-                one.limit.evidence += f" The server's figures are those of '{lender}', which was the same."
+            if stand_in and view.values:
+                one.limit.evidence += f" The server's figures are those of '{stand_in}', which was the same."
             known = {finding.code for finding in measurement.findings}
             measurement.limit = one.limit
             measurement.findings += [finding for finding in one.findings if finding.code not in known]
@@ -77,21 +77,21 @@ def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int,
     result.findings += _summed_up(explained)
 
 
-def _lender(
+def _diagnosed_baseline(
     plan: Plan, workload: int, arm: Arm, same: set[tuple[int, int]], views: dict[CellKey, ServerView], load: Load
 ) -> str | None:
     """Returns the baseline whose diagnosis stands in for this arm's, or None if the arm needs its own."""
-    name, lender = plan.workloads[workload].name, None
+    name, stand_in = plan.workloads[workload].name, None
     if not plan.diagnose_rounds:
         for _ in plan.arms:
             if arm.baseline is None or (workload, plan.arm_numbers[arm.name]) not in same:
                 break
-            lender, arm = arm.baseline, plan.arms[plan.arm_numbers[arm.baseline]]
-    if lender is None or (name, lender) not in views:
+            stand_in, arm = arm.baseline, plan.arms[plan.arm_numbers[arm.baseline]]
+    if stand_in is None or (name, stand_in) not in views:
         return None
     # Arms can be the same in latency and differ in throughput.
-    diagnosed = views[name, lender].client_bytes_per_second
-    return lender if not diagnosed or agrees(diagnosed, [load.bytes]) else None
+    diagnosed = views[name, stand_in].client_bytes_per_second
+    return stand_in if not diagnosed or agrees(diagnosed, [load.bytes]) else None
 
 
 class _Explainer:

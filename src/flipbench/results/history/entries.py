@@ -62,7 +62,7 @@ def entry_of(result: Result, plan: Plan) -> Entry:
 def _levels(result: Result, plan: Plan) -> Iterator[Level]:
     regressed = {(r.workload, r.arm, r.baseline) for r in result.regressions}
     suspected = {(r.workload, r.arm, r.baseline) for r in result.suspected}
-    work = {(m.workload, m.arm): _work(plan, m.workload, m.arm) for m in result.measurements if _sound(m)}
+    work = {(m.workload, m.arm): _work(plan, m.workload, m.arm) for m in result.measurements if _is_trustworthy(m)}
     methods = {(m.workload, m.arm): _method(m) for m in result.measurements}
     for m in result.measurements:
         if m.value and (m.workload, m.arm) in work:
@@ -94,7 +94,7 @@ def _method(measurement: Measurement | JobMeasurement) -> str:
     return f"percentiles include {' and '.join(included)}" if included and percentile_of(measurement.metric) else ""
 
 
-def _sound(measurement: Measurement) -> bool:
+def _is_trustworthy(measurement: Measurement) -> bool:
     return bool(measurement.trials) and not measurement.failed_trials and not _has_error(measurement.findings)
 
 

@@ -143,7 +143,7 @@ def _group(number: int, jobs: list[ReportedJob], opening: Opening, command: FioC
     group.sync = _syncs(jobs)
     group.filenames = _filenames(jobs, command)
     group.first_writes = _first_writes(group, bool(laid_out), bool(headings and opening.started_jobs))
-    _hold_to_figures(group, from_json=not headings)
+    _correct_options_from_figures(group, from_json=not headings)
     return group
 
 
@@ -248,17 +248,17 @@ def _flow(side: DirectionFigures, block_bytes: int | None, sync_total_us: float)
     )
 
 
-def _hold_to_figures(group: Group, from_json: bool) -> None:
+def _correct_options_from_figures(group: Group, from_json: bool) -> None:
     """Corrects the group's options from its bytes per I/O, where they are missing or do not fit the figures."""
     work, ios = group.work, sum(flow.ios for flow in group.flows.values())
     if not ios:
         return
     each = group.bytes / ios
-    belied = from_json and work.whole and _has_other_jobs(group, each, ios)
-    if belied:
+    contradicted = from_json and work.whole and _has_other_jobs(group, each, ios)
+    if contradicted:
         group.notes.append(f"The options listed for '{group.name}' do not fit its I/O: they are only one job's.")
         work.options["rw"] = f"{work.get('rw')}+others"
-    if belied or work.get("bs") is None:
+    if contradicted or work.get("bs") is None:
         nearest = 2 ** round(math.log2(each))
         rough = f"~{units.fio_size(round(float(f'{each / 1024:.2g}') * 1024))}"
         work.options["bs"] = units.fio_size(int(nearest)) if abs(each / nearest - 1) < 0.03 else rough

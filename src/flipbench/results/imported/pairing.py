@@ -55,7 +55,12 @@ def differences(one: Variant, other: Variant, varied: frozenset[str] = frozenset
     found: Differences = {}
     for option in sorted(one.work.options.keys() | other.work.options.keys()):
         a, b = one.work.get(option), other.work.get(option)
-        if a is not None and b is not None and a != b and not _excused(option, a, b, one.typical, other.typical):
+        if (
+            a is not None
+            and b is not None
+            and a != b
+            and not _is_harmless_difference(option, a, b, one.typical, other.typical)
+        ):
             found[option] = (a, b)
     if one.typical.group.operation != other.typical.group.operation:
         found["rw"] = (one.typical.group.pattern, other.typical.group.pattern)
@@ -68,7 +73,7 @@ def differences(one: Variant, other: Variant, varied: frozenset[str] = frozenset
     return {option: values for option, values in (seen | found).items() if option not in varied}
 
 
-def _excused(option: str, a: str, b: str, one: Repeat, other: Repeat) -> bool:
+def _is_harmless_difference(option: str, a: str, b: str, one: Repeat, other: Repeat) -> bool:
     if option == "ioengine":
         return "the default" in (a, b) and {a, b} <= _USUAL_ENGINES
     if option == "bs" and "~" in a + b:

@@ -39,7 +39,7 @@ class Output:
 
 
 @dataclass
-class _Telling:
+class _RunReports:
     opening: Opening
     latest: dict[Form, Report] = field(default_factory=dict)
     messages: list[str] = field(default_factory=list)
@@ -56,12 +56,12 @@ def read_output(raw: bytes) -> Output:
     except TooDeep:
         return Output(faults=["Its JSON is nested too deeply to be fio's. Give fio's own output."])
     for passage in passages:
-        for telling in _tellings(passage):
-            cut = next((report.cut for report in telling.latest.values() if report.cut), None)
-            if cut and not any(job.sides or job.error for r in telling.latest.values() for job in r.jobs):
+        for run_reports in _group_by_run(passage):
+            cut = next((report.cut for report in run_reports.latest.values() if report.cut), None)
+            if cut and not any(job.sides or job.error for r in run_reports.latest.values() for job in r.jobs):
                 output.faults.append(f"{cut} Copy the output again, whole, or repeat the run.")
             else:
-                output.runs.append(_run(telling))
+                output.runs.append(_run(run_reports))
     if len(output.runs) > 1:
         for number, run in enumerate(output.runs, 1):
             run.number = number
@@ -84,26 +84,26 @@ def _why_nothing(text: str) -> str:
     return "It holds no fio results. Give fio's normal, JSON or terse output."
 
 
-def _tellings(passage: Passage) -> list[_Telling]:
-    tellings = [_Telling(passage.opening)]
+def _group_by_run(passage: Passage) -> list[_RunReports]:
+    by_run = [_RunReports(passage.opening)]
     for report in passage.reports:
-        telling = tellings[-1]
-        if earlier := telling.latest.get(report.form):
-            joins = _continues(earlier, report, telling.interim > 0)
-            telling.interim += joins
+        run_reports = by_run[-1]
+        if earlier := run_reports.latest.get(report.form):
+            joins = _continues(earlier, report, run_reports.interim > 0)
+            run_reports.interim += joins
         else:
-            joins = all(_retells(other, report) for other in telling.latest.values())
+            joins = all(_is_same_report(other, report) for other in run_reports.latest.values())
         if not joins:
-            tellings.append(telling := _Telling(Opening(version=passage.opening.version)))
-        telling.latest[report.form] = report
-        telling.messages += report.messages
-    tellings[-1].messages += passage.messages
+            by_run.append(run_reports := _RunReports(Opening(version=passage.opening.version)))
+        run_reports.latest[report.form] = report
+        run_reports.messages += report.messages
+    by_run[-1].messages += passage.messages
     opening = passage.opening
     began = opening.headings or opening.started_jobs or opening.hosts or audit.shows_failure(passage.messages)
-    return tellings if passage.reports or began else []
+    return by_run if passage.reports or began else []
 
 
-def _retells(one: Report, other: Report) -> bool:
+def _is_same_report(one: Report, other: Report) -> bool:
     """Whether they are one report in two formats."""
     return len(one.jobs) == len(other.jobs) and all(
         (a.group, a.seconds) == (b.group, b.seconds) and abs(a.bytes - b.bytes) <= 0.02 * a.bytes + 3072
@@ -167,12 +167,12 @@ def _own_jobs(report: Report, hosts: int) -> list[ReportedJob]:
     ]
 
 
-def _run(telling: _Telling) -> Run:
-    opening, latest = telling.opening, telling.latest
+def _run(run_reports: _RunReports) -> Run:
+    opening, latest = run_reports.opening, run_reports.latest
     reports = [latest[form] for form in _MAX_EXACT_FIRST if form in latest]
     best = reports[0] if reports else Report("normal")
     jobs = _own_jobs(best, opening.hosts)
-    if (text := latest.get("normal")) and _retells(best, text):
+    if (text := latest.get("normal")) and _is_same_report(best, text):
         for job, told in zip(best.jobs, text.jobs, strict=True):
             job.count, job.error_text = told.count, told.error_text
     totalled = [job for job in best.jobs if job.name.endswith(ALL_CLIENTS)]
@@ -181,12 +181,12 @@ def _run(telling: _Telling) -> Run:
         jobs = totalled[-1:] if one_group else jobs
     groups, missing = groups_of(jobs, opening)
     served = bool(opening.hosts or totalled)
-    version, messages = best.version or opening.version, [*dict.fromkeys(telling.messages)]
+    version, messages = best.version or opening.version, [*dict.fromkeys(run_reports.messages)]
     findings = audit.audit(groups, missing, opening, text or best, messages, served, version)
     notes = [
         *best.notes,
         *dict.fromkeys(note for group in groups for each in (group, *group.parts) for note in each.notes),
     ]
-    if telling.interim:
+    if run_reports.interim:
         notes.append("It has interim reports, which are running totals. The last was used.")
     return Run(best.form, version, best.printed_at, groups, missing, findings, notes, best.time)

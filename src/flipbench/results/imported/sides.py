@@ -139,7 +139,7 @@ def _order(workload: PairedWorkload) -> tuple[str, list[int]]:
     return first.typical.group.pattern, [first.work.number(key) or 0 for key in ("bs", "numjobs", "iodepth")]
 
 
-def _telling_options(works: list[Work]) -> list[str]:
+def _distinguishing_options(works: list[Work]) -> list[str]:
     """Returns just enough options to tell the workloads apart."""
     shown = sorted({option for work in works for option in work.options})
     telling: list[str] = []
@@ -163,7 +163,7 @@ def _name(workloads: list[PairedWorkload], varied: frozenset[str]) -> None:
     taken: Counter[str] = Counter()
     for stem, alike in twins.items():
         works = [_first(workload).work for workload in alike]
-        telling = _telling_options(works)
+        telling = _distinguishing_options(works)
         for workload, work in zip(alike, works, strict=True):
             words = [f"{key}{value}".replace(" ", "_") for key in telling if (value := work.get(key))]
             if len(alike) > 1 and not words:

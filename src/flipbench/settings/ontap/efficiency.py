@@ -17,7 +17,7 @@ _WHEN = {"none": (False, False), "inline": (True, False), "background": (False, 
 _WORDS = {when: word for word, when in _WHEN.items()}
 
 
-def _by_hand(facts: OntapFacts, value: Value, inline_option: str, background_option: str) -> str:
+def _manual_command(facts: OntapFacts, value: Value, inline_option: str, background_option: str) -> str:
     inline, background = map(text_of, _WHEN.get(str(value), (False, False)))
     return f"volume efficiency modify {on_volume(facts)} {inline_option} {inline} {background_option} {background}"
 
@@ -52,7 +52,7 @@ class Compression(_Efficiency):
     resets = ("ontap.deduplication", "ontap.cross_volume_deduplication")
 
     def command(self, facts: OntapFacts, value: Value) -> str:
-        return _by_hand(facts, value, "-inline-compression", "-compression")
+        return _manual_command(facts, value, "-inline-compression", "-compression")
 
 
 class Deduplication(_Efficiency):
@@ -86,7 +86,7 @@ class CrossVolumeDeduplication(Follower):
     order = 21
 
     def command(self, facts: OntapFacts, value: Value) -> str:
-        return _by_hand(facts, value, "-cross-volume-inline-dedupe", "-cross-volume-background-dedupe")
+        return _manual_command(facts, value, "-cross-volume-inline-dedupe", "-cross-volume-background-dedupe")
 
     def fitted(self, original: Value, leader_value: str) -> Value | None:
         if original not in _WHEN or leader_value not in _WHEN:

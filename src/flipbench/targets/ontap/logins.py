@@ -41,7 +41,7 @@ class Postponed(Transient):
         self.seconds = seconds
 
 
-class _Standing(StoredModel):
+class _LoginState(StoredModel):
     proved: bool = False
     refused: bool = False
     unanswered: int = 0
@@ -67,7 +67,7 @@ class Logins:
         if standing.unanswered and (knocked := knock()).failure:
             return knocked
 
-        def begin(standing: _Standing) -> None:
+        def begin(standing: _LoginState) -> None:
             # It is there already if the write arrived, and only the table's reply was lost.
             if attempt_id not in standing.unrecorded:
                 self._permit(standing, first)
@@ -88,7 +88,7 @@ class Logins:
             self._permit(standing, first)
         return reply
 
-    def _save_outcome(self, standing: _Standing, attempt_id: str, reply: Reply) -> _Standing:
+    def _save_outcome(self, standing: _LoginState, attempt_id: str, reply: Reply) -> _LoginState:
         """Returns the standing after a reply, even if the table will not take it."""
         record = partial(_record_outcome, attempt_id=attempt_id, reply=reply)
         for pause_seconds in _PAUSES_SECONDS:
@@ -106,10 +106,10 @@ class Logins:
             self._change(partial(_record_outcome, attempt_id=attempt_id, reply=reply, latest=False))
             unsaved.pop(attempt_id, None)
 
-    def keep_quiet(self, seconds: float) -> None:
+    def pause_requests(self, seconds: float) -> None:
         self._change(lambda standing: setattr(standing, "quiet_until", self._world.now() + seconds))
 
-    def _permit(self, standing: _Standing, first: bool) -> None:
+    def _permit(self, standing: _LoginState, first: bool) -> None:
         now, place = self._world.now(), self._credentials.place
         if standing.refused:
             raise FlipbenchError(
@@ -129,12 +129,12 @@ class Logins:
         if (seconds := standing.quiet_until - now) > 0:
             raise Postponed(f"ONTAP is busy. Try again in {seconds:.0f} s.", seconds)
 
-    def _read(self) -> tuple[_Standing, str | None]:
+    def _read(self) -> tuple[_LoginState, str | None]:
         stored = self._world.table.get(*self._row)
-        return _Standing.model_validate_json(stored or "{}"), stored
+        return _LoginState.model_validate_json(stored or "{}"), stored
 
-    def _change(self, change: Callable[[_Standing], None]) -> _Standing:
-        def attempt() -> _Standing:
+    def _change(self, change: Callable[[_LoginState], None]) -> _LoginState:
+        def attempt() -> _LoginState:
             standing, stored = self._read()
             change(standing)
             self._world.table.write(Write(*self._row, standing.model_dump_json(), expect=stored))
@@ -143,7 +143,7 @@ class Logins:
         return until_written(self._world.table, attempt)
 
 
-def _record_outcome(standing: _Standing, attempt_id: str, reply: Reply, latest: bool = True) -> None:
+def _record_outcome(standing: _LoginState, attempt_id: str, reply: Reply, latest: bool = True) -> None:
     """Changes a standing by one attempt's reply. Doing so twice changes nothing more.
 
     Only the `latest` reply speaks for the attempts before it: others may have been made since an older one.

@@ -163,7 +163,7 @@ class Api:
         if reply.failure:
             raise Postponed(f"The relay is not ready ({reply.reason}). Try again in a few minutes.", 3 * POLL_SECONDS)
         if asked:
-            self._logins.keep_quiet(asked)
+            self._logins.pause_requests(asked)
             raise Postponed(f"ONTAP is busy. Try again in {asked} s.", asked)
         raise Transient(f"ONTAP keeps answering {reply.status}. Try again when it is less busy.")
 
