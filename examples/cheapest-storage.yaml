@@ -11,9 +11,9 @@ workloads:
     rw: randrw
     rwmixread: 70
     bs: 8k
-    numjobs: 4
-    iodepth: 8
+    numjobs: 8
+    iodepth: 4
     working_set: 8g
-    total_rate_iops: 10300                # a little over the rate expected, so that an interval can clear it
-    expect: {iops: ">= 10000", p99: "< 2ms"}
-stop: {max_rounds: 8}
+    capacity: {p99: "< 2ms"}              # each arm's highest rate within this, and its price for 1,000 IOPS
+    expect: {capacity: ">= 10000"}
+stop: {max_rounds: 12}

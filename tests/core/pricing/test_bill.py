@@ -48,8 +48,10 @@ def test_clients_are_in_the_monthly_price_only_where_arms_differ_in_them():
     assert [m.monthly_usd for m in result.measurements] == pytest.approx([8 + 70.08, 8 + 140.16])
 
 
-def test_the_example_ranks_the_arms_that_meet_its_expectations_by_price():
+def test_the_arms_that_meet_the_expectations_are_ranked_by_price():
     study = read_document((Path(__file__).parents[3] / "examples/cheapest-storage.yaml").read_bytes()).data
+    del study["workloads"][0]["capacity"]
+    study["workloads"][0] |= {"total_rate_iops": 10_300, "expect": {"iops": ">= 10000", "p99": "< 2ms"}}
     ran = {"gp3-3000": Ran(3000, 10_600), "efs": Ran(10_300, 2700)}
     result = diagnosed(lambda _, arm, __: ran.get(arm, Ran(10_300, 800)), client=HUGE, **study | {"target": {}})
     assert [(c.arm, c.monthly_usd) for c in result.ranking] == [("gp3-striped", 8), ("gp3-11000", 48), ("io2", 727.5)]

@@ -28,10 +28,10 @@ _BRACKET = 1.13
 _FLAT_PART = 0.4
 # How far the counted trials aim from the crossing, as logarithms, and in standard deviations of one trial's estimate.
 _FIRST_OFFSET, _MIN_OFFSET, _MAX_OFFSET = 0.04, 0.01, 0.3
-_OFFSET_DEVIATIONS = 1.7
+_OFFSET_DEVIATIONS = 1.35
 _OFFSET_CHANGE = 1.5
 # Latencies further from the bound than the flat part is count as no further, so that a cliff does not outweigh it.
-_MIN_HEADROOM, _MAX_HEADROOM = 0.15, 0.7
+_MIN_HEADROOM, _MAX_HEADROOM = 0.15, 0.9
 # So many trials running, all far to one side of the bound, show that the crossing has moved.
 _LOST_AFTER = 4
 _MIN_SHORTFALL = 0.02
@@ -197,15 +197,18 @@ class CapacitySearch:
 
     def _points(self, probes: list[Probe]) -> list[CrossingPoint]:
         quickest_us = min(probe.latency_us for probe in self.searched)
-        headroom = _clamp(math.log((self.limit_us or quickest_us) / quickest_us), _MIN_HEADROOM, _MAX_HEADROOM)
+        headroom = _clamp((self.limit_us or quickest_us) / quickest_us - 1, _MIN_HEADROOM, _MAX_HEADROOM)
         points = []
         for probe in probes:
-            if self.limit_us and probe.reached and not self.within(self.searched[0]):
-                excess = _clamp(math.log(probe.latency_us / self.limit_us) / headroom, -1, 1)
+            if self.limit_us is None or self.within(self.searched[0]):
+                # All that counts is whether the rate is reached.
+                iops, excess = max(probe.iops, probe.needed_iops), -1.0 if self.within(probe) else 1.0
+            elif probe.reached:
+                # For a simple queue, the reciprocal of its latency is a straight line.
+                iops, excess = probe.iops, _clamp((1 - self.limit_us / probe.latency_us) / headroom, -1, 1)
             else:
-                excess = -1 if self.within(probe) else 1
-            load = math.log(max(probe.iops, probe.needed_iops))
-            points.append(CrossingPoint(probe.round, load, excess, _aims_high(probe.round)))
+                iops, excess = probe.rate, 1
+            points.append(CrossingPoint(probe.round, math.log(iops), excess, _aims_high(probe.round)))
         return points
 
     def _is_lost(self) -> bool:

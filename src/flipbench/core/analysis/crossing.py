@@ -15,7 +15,7 @@ from flipbench.core.analysis.intervals import Estimate
 from flipbench.core.analysis.student import t_quantile
 
 # The allowance for a bend, as a share of the trials' distance from the crossing, where the curve is a sheer step.
-_BEND = 0.6
+_BEND = 0.8
 # Equal readings from fio's coarse scale must not give an interval of no width.
 _MIN_SPREAD = 0.002
 
@@ -93,7 +93,7 @@ class CrossingLine:
         off_centre = abs(crossing - fmean(point.load for point in self.points))
         widening = math.sqrt(1 - doubt + count * off_centre**2 * slope_leverage) / (1 - doubt)
         distance = math.sqrt(fmean((point.load - crossing) ** 2 for point in self.points))
-        bend = _BEND * distance * self.rise / 2
+        bend = _BEND * distance * (self.rise / 2) ** 1.5
         return RoundEstimates(by_round, 1, widening, off_centre * doubt / (1 - doubt) + bend)
 
 

@@ -48,7 +48,8 @@ def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -
             if setup.storage or setup.client:
                 findings += _held_back(plan, cell, setup, throttles_differ)
             for finding in findings:
-                if finding:
+                # To sit at the storage's limit is what a capacity search is for.
+                if finding and not (finding.code == "capped" and workload.metric == "capacity"):
                     found[finding.code, finding.severity, finding.message, finding.remedy].append(
                         (workload.name, arm.name)
                     )

@@ -23,6 +23,7 @@ def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> Non
             arm, cell = plan.arms[plan.arm_numbers[measurement.arm]], plan.cell(measurement.workload, measurement.arm)
             monthly = rates.monthly(arm, cell, measured_load(measurement, cell))
             measurement.monthly_usd = None if monthly is None else round(monthly, 2)
+            _price_capacity(rates, measurement)
     result.ranking = _ranking(result.measurements)
     if plan.resumptions:
         # The study that was resumed paid for its own blocks.
@@ -84,6 +85,24 @@ def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: flo
         lines |= {item: usd for item, usd in counted.items() if item in lines}
     fio_runs = sum(len(block.trials) * max(len(block.clients), 1) for block in evidence.blocks)
     return lines | {WORKFLOW: workflow_usd(len({block.name for block in evidence.blocks}), fio_runs)}
+
+
+def _price_capacity(rates: Rates, measurement: Measurement) -> None:
+    """Prices a capacity for each 1,000 IOPS, and its arm at the rate that is expected of it, if that is less.
+
+    Storage that charges for each I/O would otherwise rank lower for being able to carry more.
+    """
+    plan, capacity = rates.plan, measurement.capacity
+    if not (capacity and capacity.iops):
+        return
+    arm, cell = plan.arms[plan.arm_numbers[measurement.arm]], plan.cell(measurement.workload, measurement.arm)
+    bounds = plan.workloads[plan.workload_numbers[measurement.workload]].bounds
+    needed_iops = min([capacity.iops, *(bound.limit for bound in bounds if bound.at_least)])
+    load = measured_load(measurement, cell)
+    full, needed = (rates.monthly(arm, cell, load.times(iops / load.iops)) for iops in (capacity.iops, needed_iops))
+    if full is not None and needed is not None:
+        capacity.monthly_usd_per_1000_iops = round(full / capacity.iops * 1000, 4)
+        measurement.monthly_usd = round(needed, 2)
 
 
 def _ranking(measurements: list[Measurement]) -> list[Choice]:

@@ -70,6 +70,10 @@ def _levels(result: Result, plan: Plan) -> Iterator[Level]:
             yield Level(
                 key, m.value, m.interval, key[:3] in regressed, methods[m.workload, m.arm], key[:3] in suspected
             )
+        if m.capacity and m.capacity.iops == 0:
+            # The lowest rate that failed stands in for none, so that the fall shows on the line.
+            key = LineKey(m.workload, m.arm, None, m.metric, _work(plan, m.workload, m.arm))
+            yield Level(key, m.capacity.curve[0].iops, None, key[:3] in regressed, "", key[:3] in suspected)
         for job in m.jobs:
             if job.value and (m.workload, m.arm) in work:
                 key = LineKey(f"{m.workload}/{job.name}", m.arm, None, job.metric, work[m.workload, m.arm])
@@ -106,7 +110,10 @@ def _work(plan: Plan, workload: str, arm: str) -> str:
     cell, chosen = plan.cell(workload, arm), plan.arms[plan.arm_numbers[arm]]
     # Naming a job does not change its work.
     jobs = [{key: value for key, value in job.items() if key != "name"} for job in cell.jobs]
-    return _digest([jobs, cell.files, cell.runtime_seconds, chosen.settings, chosen.clients])
+    work: list[object] = [jobs, cell.files, cell.runtime_seconds, chosen.settings, chosen.clients]
+    if bound := plan.workloads[plan.workload_numbers[workload]].latency_bound:
+        work += [bound.metric, bound.limit]
+    return _digest(work)
 
 
 def _digest(value: object) -> str:

@@ -9,6 +9,8 @@ from flipbench.core.formats.metrics import higher_is_better, is_latency, operati
 from flipbench.core.formats.results import Comparison, Interval, Measurement, Result, Tiering
 from flipbench.core.text import clipped
 from flipbench.results.report import wording
+from flipbench.results.report.capacity import capacity_sentences
+from flipbench.results.report.knees import knee_sentence
 from flipbench.results.report.notable import size_of
 from flipbench.results.report.wording import METRIC_NAMES, capital, number, percent_digits, quoted, share
 
@@ -62,12 +64,14 @@ def status_notice(result: Result, whole_cause: bool = False) -> str | None:
 
 
 def _sentences(result: Result) -> list[_Sentence]:
-    if not any(m.trials or m.failed_trials for m in result.measurements) and not any(
+    if not any(m.trials or m.failed_trials or m.value == 0 for m in result.measurements) and not any(
         c.rounds or c.verdict == "invalid" for c in result.comparisons
     ):
         return [_Sentence("Nothing was measured.", 1)]
     ranked = [
         (_tiering(result), 1),
+        *capacity_sentences(result),
+        (knee_sentence(result), 1),
         *zip(_changed(result, "worse"), (1, 3), strict=False),
         *zip(_changed(result, "better"), (2, 4), strict=False),
         (_same(result), 3),
@@ -104,7 +108,9 @@ def _landing(tiering: Tiering) -> str:
 
 def _changed(result: Result, verdict: str) -> list[str]:
     """Returns sentences on the comparisons with one verdict: the largest change, then the others."""
-    found = sorted((c for c in result.comparisons if c.verdict == verdict), key=size_of, reverse=True)
+    # Capacities have sentences of their own.
+    found = [c for c in result.comparisons if c.verdict == verdict and c.metric != "capacity"]
+    found.sort(key=size_of, reverse=True)
     if not found:
         return []
     largest, *others = found
@@ -136,7 +142,7 @@ def _predicate(comparison: Comparison, plural: bool) -> str:
 
 def _is_speed(comparison: Comparison) -> bool:
     """Returns whether "faster" says it all. Where block sizes differ, IOPS and throughput do not move together."""
-    if not higher_is_better(comparison.metric) or operation_of(comparison.metric):
+    if not higher_is_better(comparison.metric) or operation_of(comparison.metric) or comparison.metric == "capacity":
         return False
     iops, bandwidth = (1 + comparison.changes.get(metric, comparison.change or 0) for metric in ("iops", "bandwidth"))
     return math.isclose(iops, bandwidth, rel_tol=_ONE_SPEED)
@@ -298,7 +304,7 @@ def _levels(result: Result) -> str:
     if result.comparisons:
         return ""
     parts = []
-    measured = [m for m in result.measurements if m.value is not None]
+    measured = [m for m in result.measurements if m.value is not None and not m.capacity]
     for m in measured[:2]:
         ends = wording.level_interval(m.metric, m.interval)
         if ends == wording.TOO_WIDE:

@@ -101,6 +101,9 @@ def _summary_rows(result: Result, evidence: Evidence) -> Iterator[list[Cell]]:
         for figure in _figures_of(m):
             name = _heading(figure)
             values = [value for trial in trials if (value := _value(trial, figure)) is not None]
+            if figure.metric == "capacity" and m.value is not None:
+                # It is one figure from all the trials, so it has no spread.
+                values = [m.value]
             if not values and figure != (None, m.metric):
                 continue
             c = None if figure.job else comparisons.get((m.workload, m.arm, figure.metric))
@@ -130,6 +133,8 @@ def _heading(figure: _Figure) -> str:
 
 def _column(metric: Metric) -> str:
     """Returns a metric's name with its unit: `sync_latency_p99_9_us`."""
+    if metric == "capacity":
+        return "capacity_iops"
     base, operation, percentile = base_of(metric), operation_of(metric), percentile_of(metric)
     name = next((name for plain, name in _COLUMNS.items() if plain == base), base)
     name = _OTHER_COLUMNS.get(name, name)

@@ -91,6 +91,11 @@ def test_each_other_example_runs_shortened(cloud, name):
             study["target"]["smb_secret"], username="u", password="p", server=study["target"]["server"]
         )
 
+    if name == "cheapest-storage":
+        # A search for a capacity under each of five arms is slow, and has a test of its own.
+        del study["workloads"][0]["capacity"]
+        study["workloads"][0]["expect"] = {"iops": ">= 10000"}
+
     if name == "disk":
         study["target"], study["trial"]["warmup_rounds"] = {"kind": "ebs", "size": "8g"}, 0
         study["arms"][0]["fio"]["size"] = ["2m", "4m"]

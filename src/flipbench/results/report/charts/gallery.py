@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.results import Result
+from flipbench.results.report.charts.capacity import capacity_charts
 from flipbench.results.report.charts.changes import change_charts, side_by_side
 from flipbench.results.report.charts.chart import Chart
 from flipbench.results.report.charts.cores import core_chart
@@ -29,7 +30,7 @@ def gallery_of(result: Result, evidence: Evidence) -> Gallery:
     return Gallery(
         tiers=tier_chart(result, evidence),
         changes=change_charts(result),
-        figures=[*side_by_side(result), *cases, *sweeps, *percentile_chart(result)],
+        figures=[*capacity_charts(result), *side_by_side(result), *cases, *sweeps, *percentile_chart(result)],
         trials=[*order_chart(result, evidence), *course_chart(result, evidence)],
         server=[*server_charts(result, evidence), *core_chart(result)],
     )

@@ -15,7 +15,7 @@ from flipbench.results.report.charts.panels import Across, ChartPoint, Panel, pa
 from flipbench.results.report.wording import METRIC_NAMES
 
 # Two values make no curve, and the chart of changes already has them.
-_MIN_VALUES = 3
+MIN_VALUES = 3
 _MAX_SWEEPS = 3
 _MAX_FAMILIES = 4
 _METRICS: tuple[Metric, ...] = ("iops", "bandwidth", "latency")
@@ -29,7 +29,7 @@ _TITLES = {
 }
 
 
-class _Sweep(NamedTuple):
+class Sweep(NamedTuple):
     key: str
     series: list[str]
     # Each family is a row of panels: its label, and each (value, series, workload, arm) in it.
@@ -37,14 +37,29 @@ class _Sweep(NamedTuple):
 
 
 def sweep_charts(result: Result) -> list[Chart]:
+    measured, metrics = measured_totals(result), {workload.name: workload.metric for workload in result.workloads}
+    return [chart for sweep in sweeps_of(result) if (chart := _chart(sweep, measured, metrics))][:_MAX_SWEEPS]
+
+
+def sweeps_of(result: Result) -> list[Sweep]:
+    """Returns a sweep for each key that a list varied."""
     arm_keys = dict.fromkeys(key for arm in result.arms for key in arm.varied)
     workload_keys = dict.fromkeys(key for workload in result.workloads for key in workload.varied)
-    sweeps = [*(_across_arms(result, k) for k in arm_keys), *(_across_workloads(result, k) for k in workload_keys)]
-    measured = {(m.workload, m.arm): totals for m in result.measurements if (totals := _totals(m))}
-    return [chart for sweep in sweeps if (chart := _chart(sweep, measured))][:_MAX_SWEEPS]
+    return [*(_across_arms(result, k) for k in arm_keys), *(_across_workloads(result, k) for k in workload_keys)]
 
 
-def _across_workloads(result: Result, key: str) -> _Sweep:
+def measured_totals(result: Result) -> dict[tuple[str, str], dict[Metric, float]]:
+    """Returns, for each workload and arm, its IOPS, throughput and mean latency, and its own metric."""
+    measured = {}
+    for m in result.measurements:
+        if totals := _totals(m):
+            if m.value:
+                totals.setdefault(m.metric, m.value)
+            measured[m.workload, m.arm] = totals
+    return measured
+
+
+def _across_workloads(result: Result, key: str) -> Sweep:
     """Finds the sweeps of a key across workloads.
 
     Workloads whose names differ only by this key's value make one family.
@@ -59,10 +74,10 @@ def _across_workloads(result: Result, key: str) -> _Sweep:
         (family, [(value, n, name, arm.name) for value, name in members for n, arm in enumerate(result.arms)])
         for family, members in families.items()
     ]
-    return _Sweep(key, [arm.name for arm in result.arms], rows)
+    return Sweep(key, [arm.name for arm in result.arms], rows)
 
 
-def _across_arms(result: Result, key: str) -> _Sweep:
+def _across_arms(result: Result, key: str) -> Sweep:
     """Finds the sweeps of a key across arms.
 
     Arms from one entry make one line. A value that comes round again belongs to the next entry.
@@ -83,12 +98,14 @@ def _across_arms(result: Result, key: str) -> _Sweep:
         (w.name, [(value, n, w.name, arm) for n, arms in enumerate(lines.values()) for value, arm in arms])
         for w in result.workloads
     ]
-    return _Sweep(key, series, rows)
+    return Sweep(key, series, rows)
 
 
-def _chart(sweep: _Sweep, measured: Mapping[tuple[str, str], Mapping[Metric, float]]) -> Chart | None:
+def _chart(
+    sweep: Sweep, measured: Mapping[tuple[str, str], Mapping[Metric, float]], metrics: Mapping[str, Metric]
+) -> Chart | None:
     families = [(label, [m for m in members if m[2:] in measured]) for label, members in sweep.families]
-    families = [(label, members) for label, members in families if len({m[0] for m in members}) >= _MIN_VALUES]
+    families = [(label, members) for label, members in families if len({m[0] for m in members}) >= MIN_VALUES]
     shown = families[:_MAX_FAMILIES]
     try:
         values = sorted({member[0] for _, members in shown for member in members}, key=_amount)
@@ -100,19 +117,29 @@ def _chart(sweep: _Sweep, measured: Mapping[tuple[str, str], Mapping[Metric, flo
     places = {value: n for n, value in enumerate(values)}
     panels = []
     for label, members in shown:
-        for metric in _METRICS:
+        for metric in _shown_metrics(metrics[members[0][2]]):
             found = [(places[value], measured[w, a].get(metric), series) for value, series, w, a in members]
             unit = unit_for(metric, max(y or 0 for _, y, _ in found))
             points = [ChartPoint(x, y and y / unit.size, series) for x, y, series in found]
             panels.append(
-                Panel(label, f"{METRIC_NAMES[metric]}, {unit.name}" if metric == "latency" else unit.name, points)
+                Panel(
+                    label,
+                    f"{METRIC_NAMES[metric]}, {unit.name}" if metric not in ("iops", "bandwidth") else unit.name,
+                    points,
+                )
             )
     title = _TITLES.get(sweep.key.removeprefix("fio."), clipped(sweep.key, 40))
     caption = "IOPS, throughput and mean latency, over all counted trials. The steps are evenly spaced."
+    if any(metrics[members[0][2]] not in _METRICS for _, members in shown):
+        caption += " A workload that is judged on another metric has that in place of throughput."
     if len(families) > len(shown):
         caption += f" The first {len(shown)} of {len(families):,} such sweeps are drawn."
     spec = panels_spec(panels, sweep.series, Across(title, [clipped(value, 12) for value in values]), "both", columns=3)
     return Chart(f"across-{sweep.key}", f"Across {title}", caption, spec)
+
+
+def _shown_metrics(own: Metric) -> tuple[Metric, ...]:
+    return _METRICS if own in _METRICS else ("iops", own, "latency")
 
 
 def _totals(measurement: Measurement) -> dict[Metric, float]:

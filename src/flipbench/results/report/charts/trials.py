@@ -54,6 +54,8 @@ def percentile_chart(result: Result) -> list[Chart]:
 def order_chart(result: Result, evidence: Evidence) -> list[Chart]:
     arms = {arm.name: n for n, arm in enumerate(result.arms)}
     metrics: dict[str, Metric] = {workload.name: workload.metric for workload in result.workloads}
+    # No one trial has a capacity, but the rates that they reached show how it was found.
+    metrics |= {name: "iops" for name, metric in metrics.items() if metric == "capacity"}
     trials = [
         (trial, block.counts and block.proved and not trial.failure)
         for block in evidence.blocks

@@ -1,0 +1,16 @@
+# How many IOPS does a disk carry with p99 under 2 ms, and does the file system change that?
+name: capacity
+clients: {instance_type: m6i.4xlarge}     # its path to EBS sustains 20,000 IOPS
+target: {kind: ebs, type: gp3, size: 100g, iops: 12000}
+arms:
+  - {name: ext4, target: {filesystem: ext4}}
+  - {name: xfs, target: {filesystem: xfs}}
+workloads:
+  - name: oltp
+    rw: randrw
+    rwmixread: 70
+    bs: 8k
+    numjobs: 16                           # many jobs, so that I/Os arrive independently
+    iodepth: 8                            # enough to overload the disk: the search chooses the rates
+    working_set: 8g
+    capacity: {p99: "< 2ms"}
