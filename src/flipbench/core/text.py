@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 
 
 def decode_text(raw: bytes, errors: str = "strict") -> str:
@@ -31,13 +32,25 @@ def columns(text: str) -> int:
 def clipped(text: str, most_columns: int) -> str:
     """Returns printable text that fits a width.
 
-    It is cut in the middle, since names in a sweep differ at their ends.
+    It is cut in the middle, since names in a sweep differ at their ends. A cut falls outside a number
+    where there is room for that, so that 32000 does not read as 320.
     """
     text = printable(text)
     if columns(text) <= most_columns:
         return text
     tail = _start(text[::-1], (most_columns - 1) // 2)[::-1]
-    return f"{_start(text, most_columns - 1 - columns(tail))}…{tail}"
+    if number := _number_across(text, len(text) - len(tail)):
+        whole = text[number.start() :]
+        tail = whole if columns(whole) < most_columns else text[number.end() :] or tail
+    head = _start(text, most_columns - 1 - columns(tail))
+    if number := _number_across(text, len(head)):
+        head = text[: number.start()]
+    return f"{head}…{tail}"
+
+
+def _number_across(text: str, cut: int) -> re.Match[str] | None:
+    """Returns the number that a cut before this index would split."""
+    return next((number for number in _NUMBER.finditer(text) if number.start() < cut < number.end()), None)
 
 
 def _start(text: str, most_columns: int) -> str:

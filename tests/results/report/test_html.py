@@ -71,7 +71,7 @@ def test_on_paper_the_folded_parts_are_open(opened, tmp_path):
 
 def test_hostile_names_are_inert(opened):
     tab = opened(studies.hostile)
-    assert tab.locator("script, img, a, iframe, foreignObject, [onerror]").count() == 0
+    assert tab.locator("script, img, a:not([href^='#']), iframe, foreignObject, [onerror]").count() == 0
     assert tab.title() == f"{studies.HOSTILE[0]} · flipbench"
     assert {*map(printable, studies.HOSTILE)} <= {cell.strip() for cell in tab.locator("td").all_text_contents()}
     assert "__proto__" in tab.locator("#chart-trials svg text").all_text_contents()

@@ -1,6 +1,5 @@
 """`flipbench inspect`, for a terminal of 80 columns."""
 
-import textwrap
 from collections.abc import Iterator
 
 from flipbench.core import units
@@ -9,8 +8,10 @@ from flipbench.core.formats.results import Figures
 from flipbench.core.text import clipped, printable
 from flipbench.results.imported.inspection import InspectedGroup, InspectedRun
 from flipbench.results.imported.reports import WAYS
+from flipbench.results.report.wrapping import wrap
 
 _WIDTH = 80
+_HANGING = "    "
 _ROW = "    {:<8}{:>10}{:>15}{:>13}{:>13}{:>13}"
 _SHOWN_OPTIONS = ("rw", "bs", "numjobs", "iodepth", "ioengine", "direct", "size")
 _SHOWN_METADATA_OPTIONS = ("ioengine", "numjobs", "nrfiles")
@@ -83,11 +84,5 @@ def _wrapped(text: str, indent: str, break_words: bool = True) -> list[str]:
     text = printable(text)
     if len(indent + text) <= _WIDTH:
         return [indent + text]
-    return textwrap.wrap(
-        text,
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=indent + "    ",
-        break_long_words=break_words,
-        break_on_hyphens=False,
-    )
+    first, *rest = wrap(text, _WIDTH - len(indent + _HANGING), whole_paths=not break_words)
+    return [indent + first, *(indent + _HANGING + line for line in rest)]

@@ -1,18 +1,24 @@
 """The report as one HTML file, with no script and nothing to fetch."""
 
+import re
+from functools import partial
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.results import Result
-from flipbench.core.text import columns, printable
+from flipbench.core.text import printable
 from flipbench.core.version import VERSION
 from flipbench.results.bundle.layout import Bundle
-from flipbench.results.report import limits, provenance, tables
+from flipbench.results.report import html_tables, limits, provenance, tables
 from flipbench.results.report.charts.chart import Chart
 from flipbench.results.report.charts.gallery import gallery_of
+from flipbench.results.report.charts.strips import change_strips
 from flipbench.results.report.finding_groups import group_findings
+from flipbench.results.report.gate import gate_sentence
 from flipbench.results.report.notes import notes_of
+from flipbench.results.report.said import SaidOnce
 from flipbench.results.report.sentences import answer, status_notice
 from flipbench.results.report.sources import Sources, read_sources
 
@@ -30,7 +36,13 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"svg": _svg, "lines": _lines, "columns": columns}
+    templates.filters |= {"svg": _svg, "lines": _lines, "prose": partial(_prose, _code_pattern(result))}
+    templates.globals |= {
+        "html_columns": html_tables.html_columns,
+        "needed_width": html_tables.needed_width,
+        "width_steps": html_tables.WIDTH_STEPS,
+        "said": SaidOnce(),
+    }
     proof_tables = (provenance.proofs(evidence), provenance.abandoned(evidence))
     return templates.get_template("report.html").render(
         version=VERSION,
@@ -38,6 +50,8 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         summary=provenance.summary_line(result),
         notice=status_notice(result, whole_cause=True),
         answer=answer(result),
+        gate=gate_sentence(result),
+        strips=change_strips(result),
         pairing=tables.pairing(result),
         findings=group_findings(result),
         charts=gallery_of(result, evidence),
@@ -63,6 +77,23 @@ def _svg(chart: Chart) -> Markup:
     from flipbench.results.report.charts.drawing import svg_of
 
     return Markup(svg_of(chart.spec))
+
+
+def _code_pattern(result: Result) -> re.Pattern[str]:
+    """Returns a pattern whose group is a command in backticks. It passes over names with backticks of their own."""
+    names = [result.name, *(arm.name for arm in result.arms), *(workload.name for workload in result.workloads)]
+    skipped = [re.escape(printable(name)) for name in names if "`" in name]
+    return re.compile("|".join([*skipped, "`([^`]+)`"]))
+
+
+def _prose(code: re.Pattern[str], text: str) -> Markup:
+    """Returns flipbench's own text as HTML, with what it puts in backticks as code."""
+    text, parts, done = printable(text), [], 0
+    for match in code.finditer(text):
+        if match[1]:
+            parts += [escape(text[done : match.start()]), Markup("<code>{}</code>").format(match[1])]
+            done = match.end()
+    return Markup().join([*parts, text[done:]])
 
 
 def _lines(text: str) -> Markup:

@@ -4,7 +4,7 @@ from flipbench.core import units
 from flipbench.core.formats.results import Result, ServerFigure
 from flipbench.core.text import clipped
 from flipbench.results.report.tables import TextTable, table
-from flipbench.results.report.wording import NAME_COLUMNS, some
+from flipbench.results.report.wording import NAME_COLUMNS, quoted, some
 
 _MAX_ARMS_SIDE_BY_SIDE = 4
 
@@ -45,7 +45,7 @@ def server_figures(result: Result) -> TextTable:
     for workload, arm, figure in found:
         cells.setdefault((workload, figure.label), {})[arm] = _spelt(figure)
     rows = [[*key, *(by_arm.get(arm.name, "") for arm in result.arms)] for key, by_arm in cells.items()]
-    sides = (f">'{clipped(arm.name, 18)}'" for arm in result.arms)
+    sides = (f">{quoted(arm.name)}" for arm in result.arms)
     return table("Server figures", ["Workload", "Figure", *sides], rows, note)
 
 

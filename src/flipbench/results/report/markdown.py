@@ -6,9 +6,11 @@ from flipbench.core.formats.results import Result
 from flipbench.core.text import clipped, printable
 from flipbench.results.report import provenance, tables
 from flipbench.results.report.finding_groups import group_findings
+from flipbench.results.report.gate import gate_sentence
 from flipbench.results.report.limits import limits_in_brief
 from flipbench.results.report.notable import notable_comparisons
 from flipbench.results.report.notes import notes_of
+from flipbench.results.report.said import SaidOnce
 from flipbench.results.report.sentences import answer, status_notice
 from flipbench.results.report.tables import TextTable
 
@@ -23,12 +25,14 @@ _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+#=]))(.)")
 
 
 def render_markdown(result: Result) -> str:
+    said = SaidOnce()
     blocks = [f"## {_text(result.name)}"]
     if description := " ".join((result.description or "").split()):
         blocks.append(_text(description))
     if notice := status_notice(result, whole_cause=True):
-        blocks.append(f"> **{_text(notice)}**")
-    blocks.append(" ".join(map(_text, answer(result))))
+        blocks.append(f"> **{_text(said.always(notice))}**")
+    blocks.append(" ".join(_text(said.always(sentence)) for sentence in answer(result)))
+    blocks.append(_text(gate_sentence(result)))
     main = (
         tables.verdicts(result, notable_comparisons(result, _MAX_ROWS))
         if result.comparisons
@@ -37,13 +41,14 @@ def render_markdown(result: Result) -> str:
     if len(result.comparisons) > _MAX_ROWS:
         main = main._replace(note=f"{main.note} The {_MAX_ROWS} most notable of {len(result.comparisons):,}.")
     for table in (tables.tiering(result), main, *tables.decisions(result), limits_in_brief(result)):
-        blocks += _table(table)
-    if notes := notes_of(result):
+        blocks += _table(table._replace(note=said.new(table.note)) if table.rows else table)
+    if notes := [unsaid for note in notes_of(result) if (unsaid := said.new(note))]:
         blocks += ["### Notes", "\n".join(f"- {_text(note)}" for note in notes)]
     if findings := group_findings(result):
-        lines = (
-            f"- **{_text(d.code)}** ({d.severity}): {_text(' '.join([*d.examples(2), *d.advice()]))}" for d in findings
-        )
+        lines = []
+        for group in findings:
+            text = " ".join([*said.examples(group, 2), *said.advice(group)])
+            lines.append(f"- **{_text(group.code)}** ({group.severity}): {_text(text)}")
         blocks += ["### Findings", "\n".join(lines)]
     facts = [provenance.summary_line(result), f"gate: {result.gate}", f"flipbench study {result.id}"]
     blocks.append(_text(" · ".join(filter(None, facts))))

@@ -11,10 +11,14 @@ from flipbench.results.report.tables import TextTable, table
 
 
 def summary_line(result: Result) -> str:
+    """Returns when the study ran, its series, its size, and the study that it resumes."""
     trials = sum(m.trials for m in result.measurements)
     counts = zip((len(result.workloads), len(result.arms), trials), ("workload", "arm", "counted trial"), strict=True)
     started = result.started_at and f"{result.started_at[:16].replace('T', ' ')} UTC"
-    return " · ".join(filter(None, [started, *(wording.counted(count, noun) for count, noun in counts if count)]))
+    series = result.series and f"series {wording.quoted(result.series)}"
+    sizes = [wording.counted(count, noun) for count, noun in counts if count]
+    resumes = result.resumes and f"resumes {result.resumes}"
+    return " · ".join(filter(None, [started, series, *sizes, resumes]))
 
 
 def arms(result: Result) -> TextTable:

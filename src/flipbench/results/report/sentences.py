@@ -74,6 +74,7 @@ def _sentences(result: Result) -> list[_Sentence]:
         (knee_sentence(result), 1),
         *zip(_changed(result, "worse"), (1, 3), strict=False),
         *zip(_changed(result, "better"), (2, 4), strict=False),
+        (_never_ran(result), 1),
         (_same(result), 3),
         (_undecided(result), 2),
         (_latency_at_cap(result), 2),
@@ -86,6 +87,17 @@ def _sentences(result: Result) -> list[_Sentence]:
         (_suspected(result), 1),
     ]
     return [_Sentence(text, rank) for text, rank in ranked if text]
+
+
+def _never_ran(result: Result) -> str:
+    """Returns the sentence that names the arms with no counted trial, good or failed."""
+    tried = {m.arm for m in result.measurements if m.trials or m.failed_trials or m.findings}
+    missing = [quoted(arm.name) for arm in result.arms if arm.name not in tried]
+    if not missing or not tried:
+        return ""
+    if len(missing) == 1:
+        return f"The arm {missing[0]} never ran a counted trial, so nothing is known of it."
+    return f"The arms {wording.some(missing, 3)} never ran a counted trial, so nothing is known of them."
 
 
 def _tiering(result: Result) -> str:

@@ -8,7 +8,6 @@ from flipbench.core import units
 from flipbench.core.formats.flows import OPERATIONS
 from flipbench.core.formats.metrics import Metric, format_metric
 from flipbench.core.formats.results import Comparison, Measurement, Result
-from flipbench.core.text import clipped
 from flipbench.results.report import wording
 from flipbench.results.report.notes import percentiles_and_syncs
 from flipbench.results.report.wording import METRIC_NAMES, signed
@@ -65,14 +64,14 @@ def verdicts(result: Result, comparisons: Iterable[Comparison], with_levels: boo
             wording.signed_interval(c.interval),
             str(c.rounds),
             c.verdict,
-            wording.caveat(c, result.margin),
+            wording.caveat(c, result.margin) or ("" if c.rounds else "no round finished"),
         ]
         for c in comparisons
     )
     first = result.comparisons[0] if result.comparisons else None
     sides = [
-        ">Baseline" if several_baselines or not first else f">'{clipped(first.baseline, 18)}'",
-        ">With arm" if several_arms or not first else f">'{clipped(first.arm, 18)}'",
+        ">Baseline" if several_baselines or not first else f">{wording.quoted(first.baseline)}",
+        ">With arm" if several_arms or not first else f">{wording.quoted(first.arm)}",
     ]
     headings = ["Workload", "Arm", "Against", "Metric", *sides, ">Change", ">Interval", ">Rounds", "Verdict", "Note"]
     return table("Verdicts", headings, rows, pairing(result))
@@ -164,16 +163,23 @@ def expectations(result: Result) -> TextTable:
         for m in result.measurements
         for e in m.expectations
     )
-    reasons = {
-        f"{wording.quoted(m.workload)} with {wording.quoted(m.arm)}: {e.reason}": None
-        for m in result.measurements
-        for e in m.expectations
-        if e.reason
-    }
-    note = " ".join(list(reasons)[:_MAX_REASONS])
+    note = _expectation_reasons(result)
+    return table("Expectations", ["Workload", "Arm", "Expected", ">Measured", ">Interval", "Verdict"], rows, note)
+
+
+def _expectation_reasons(result: Result) -> str:
+    """Returns each reason once, after its cases. That of the first miss is left out, since the answer gives it."""
+    found = [(m, e) for m in result.measurements for e in m.expectations]
+    first_miss = next((e for _, e in found if e.verdict == "missed"), None)
+    cases: dict[str, dict[str, None]] = {}
+    for m, e in found:
+        if e.reason and e is not first_miss:
+            cases.setdefault(e.reason, {})[f"{wording.quoted(m.workload)} with {wording.quoted(m.arm)}"] = None
+    reasons = [f"{wording.some(list(names), 3)}: {reason}" for reason, names in cases.items()]
+    note = " ".join(reasons[:_MAX_REASONS])
     if len(reasons) > _MAX_REASONS:
         note += f" The findings explain {len(reasons) - _MAX_REASONS:,} more."
-    return table("Expectations", ["Workload", "Arm", "Expected", ">Measured", ">Interval", "Verdict"], rows, note)
+    return note
 
 
 def tiering(result: Result) -> TextTable:

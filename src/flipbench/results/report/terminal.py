@@ -1,19 +1,21 @@
 """A result, for the terminal: at most 80 columns, and without colour when piped."""
 
-from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table as Grid
 from rich.text import Text
 
 from flipbench.core.formats.results import Comparison, Result
 from flipbench.core.text import printable
 from flipbench.results.report import tables, wording
 from flipbench.results.report.finding_groups import ALWAYS_IN_FULL, group_findings
+from flipbench.results.report.gate import gate_sentence
 from flipbench.results.report.limits import limits_in_brief
 from flipbench.results.report.notable import notable_comparisons
 from flipbench.results.report.notes import notes_of
+from flipbench.results.report.said import SaidOnce
 from flipbench.results.report.sentences import answer, status_notice
 from flipbench.results.report.tables import TextTable
+from flipbench.results.report.terminal_table import table_lines
+from flipbench.results.report.wrapping import wrap
 
 _COLUMNS = 80
 _MAX_ROWS = 60
@@ -33,11 +35,13 @@ def print_result(result: Result) -> None:
 
 
 def _print(console: Console, result: Result) -> None:
+    said = SaidOnce()
     _say(console, f"{result.name}: {result.status}, gate {result.gate}", "bold")
     if notice := status_notice(result, whole_cause=True):
-        _say(console, notice, "red")
+        _say(console, said.always(notice), "red")
     for sentence in answer(result):
-        _say(console, sentence)
+        _say(console, said.always(sentence))
+    _say(console, gate_sentence(result))
     _print_table(console, tables.tiering(result))
     if result.comparisons:
         _print_verdicts(console, result)
@@ -46,13 +50,13 @@ def _print(console: Console, result: Result) -> None:
     for table in tables.decisions(result):
         _print_table(console, table)
     _print_table(console, limits_in_brief(result))
-    for note in notes_of(result):
+    for note in filter(None, map(said.new, notes_of(result))):
         console.print()
         _say(console, f"note: {note}")
     for finding in group_findings(result):
         console.print()
         _say(console, f"{finding.severity}: {finding.code}", _STYLES.get(finding.severity, "dim"))
-        for line in (*finding.examples(2), *finding.advice()):
+        for line in (*said.examples(finding, 2), *said.advice(finding)):
             if finding.code in ALWAYS_IN_FULL:
                 # These hold commands to copy, which a line break would spoil.
                 console.print(Text(f"  {printable(line)}"), soft_wrap=True)
@@ -102,17 +106,9 @@ def _print_table(console: Console, table: TextTable) -> None:
     console.print()
     if table.title:
         _say(console, table.title, "bold")
-    rows = [[printable(cell) for cell in row] for row in table.rows[:_MAX_ROWS]]
-    grid = Grid(box=None, pad_edge=False, header_style="bold")
-    for heading, figures in zip(table.headings, table.figures, strict=True):
-        whole = (figures or heading in ("Verdict", "Metric")) and console.width >= _COLUMNS
-        grid.add_column(heading, justify="right" if figures else "left", no_wrap=whole, overflow="fold")
-    for row in rows:
-        styles = (
-            _STYLES.get(cell.rstrip("*"), "") * (h == "Verdict") for h, cell in zip(table.headings, row, strict=True)
-        )
-        grid.add_row(*map(Text, row, styles))
-    console.print(grid)
+    rows = table.rows[:_MAX_ROWS]
+    for line in table_lines(table._replace(rows=rows), console.width, _STYLES):
+        console.print(line, soft_wrap=True)
     rest = len(table.rows) - len(rows)
     if note := " ".join(filter(None, [table.note, f"The report has {rest:,} more rows." if rest else ""])):
         _say(console, note, "dim")
@@ -120,11 +116,5 @@ def _print_table(console: Console, table: TextTable) -> None:
 
 def _say(console: Console, text: str, style: str = "", indent: str = "") -> None:
     """Wraps at spaces. A path too long for a line stays whole, so that it can be copied."""
-    lines, room = [""], console.width - len(indent)
-    for word in printable(text).split(" "):
-        if lines[-1] and cell_len(f"{lines[-1]} {word}") > room:
-            lines.append("")
-        lines[-1] += f" {word}" if lines[-1] else word
-    for line in lines:
-        for part in [Text(line)] if "/" in line else Text(line).wrap(console, room):
-            console.print(Text(indent + part.plain, style), soft_wrap=True)
+    for line in wrap(printable(text), console.width - len(indent), whole_paths=True):
+        console.print(Text(indent + line, style), soft_wrap=True)

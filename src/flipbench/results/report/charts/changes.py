@@ -1,17 +1,20 @@
 """Every change with its interval, against the margin; and the changes in the other metrics beside it."""
 
+import json
 import math
 from collections.abc import Sequence
 
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Comparison, Result
-from flipbench.core.text import clipped
+from flipbench.core.text import clipped, columns
 from flipbench.results.report import wording
 from flipbench.results.report.charts.chart import INK, MUTED, Chart, Spec, label_pixels, lookup
 from flipbench.results.report.notable import notable_comparisons
 
 # More rows than this would push the findings off the second screen.
 MAX_ROWS = 32
+# A longer name takes two lines.
+_NAME_COLUMNS = 44
 _COLOURS = {"worse": "#D55E00", "better": "#0072B2", "same": "#009E73", "undecided": "#7b8794", "invalid": "#7b8794"}
 _SHAPES = {"worse": "triangle-down", "better": "triangle-up", "same": "circle", "undecided": "diamond"}
 _LOG_TICKS = (0.001, 0.01, 0.1, 0.25, 0.5, 1, 2, 4, 11, 31, 101, 1001, 10001)
@@ -22,14 +25,43 @@ def change_charts(result: Result) -> list[Chart]:
     found = [c for c in result.comparisons if c.change is not None]
     if not found:
         return []
-    caption = "Lines are intervals, and the band is the margin."
-    if len(result.comparisons) <= MAX_ROWS:
-        return [Chart("changes", "Change against the baseline", caption, _rows(result, result.comparisons))]
-    largest = notable_comparisons(result, MAX_ROWS // 2)
+    caption = "The band is the margin."
+    if any(c.interval for c in found):
+        caption = "Lines are intervals, and the band is the margin."
+    named = named_comparisons(result)
+    if len(named) == len(result.comparisons):
+        return [Chart("changes", "Change against the baseline", caption, _rows(result, named))]
     return [
         Chart("changes", f"All {len(found):,} changes, in order of size", caption, _ranked(result, found)),
-        Chart("largest-changes", f"The {len(largest)} most notable changes", caption, _rows(result, largest)),
+        Chart("largest-changes", f"The {len(named)} most notable changes", caption, _rows(result, named)),
     ]
+
+
+def named_comparisons(result: Result) -> list[Comparison]:
+    """Returns the comparisons that have a row of their own in the chart of changes."""
+    if len(result.comparisons) <= MAX_ROWS:
+        return result.comparisons
+    return notable_comparisons(result, MAX_ROWS // 2)
+
+
+def case_names(result: Result, comparison: Comparison) -> list[str]:
+    """Returns what tells a comparison from the study's others: its workload, its arm, or both."""
+    several_arms = any(c.arm != comparison.arm for c in result.comparisons)
+    names = []
+    if not several_arms or any(c.workload != comparison.workload for c in result.comparisons):
+        names.append(comparison.workload)
+    if any(c.baseline != comparison.baseline for c in result.comparisons):
+        names.append(f"{comparison.arm} vs {comparison.baseline}")
+    elif several_arms:
+        names.append(comparison.arm)
+    return names
+
+
+def verdict_word(result: Result, comparison: Comparison) -> str:
+    """Returns the verdict, with a star if the change may still be within the margin."""
+    if wording.may_be_within_margin(comparison, result.margin):
+        return f"{comparison.verdict}*"
+    return comparison.verdict
 
 
 def side_by_side(result: Result) -> list[Chart]:
@@ -56,7 +88,7 @@ def side_by_side(result: Result) -> list[Chart]:
         "spacing": 20,
         "spec": {
             "width": (800 - y["axis"]["minExtent"]) // 3,
-            "height": {"step": 20},
+            "height": {"step": 32 if "labelOffset" in y["axis"] else 20},
             "encoding": {"y": y},
             "layer": [
                 {"mark": {"type": "bar", "size": 12}, "encoding": {"x": x, "color": shade}},
@@ -65,23 +97,25 @@ def side_by_side(result: Result) -> list[Chart]:
         },
         "resolve": {"scale": {"x": "independent"}},
     }
-    caption = "A dark bar is the metric that the verdict is about; the others describe. Each column has its own scale."
+    caption = "Each column has its own scale."
+    if any(row["own"] for row in rows):
+        caption = f"A dark bar is the metric that the verdict is about; the others describe. {caption}"
     if len(result.comparisons) > MAX_ROWS:
         caption += f" The {len(shown)} most notable are drawn."
     return [Chart("side-by-side", "Change in IOPS, throughput and latency", caption, spec)]
 
 
 def _rows(result: Result, shown: Sequence[Comparison]) -> Spec:
-    change, values = _change_axis(result, shown)
+    change, values = change_axis(result, shown)
     y = _names(result, shown)
-    width = 690 - y["axis"]["minExtent"]
+    width = 740 - y["axis"]["minExtent"]
 
     def text(labels: list[str], offset: int, **style: object) -> Spec:
         return {"type": "text", "text": {"expr": lookup(labels, "datum.row")}, "x": width + offset, **style}
 
     figures = ["" if c.change is None else wording.signed(c.change) for c in shown]
     ranges = [wording.signed_interval(c.interval) for c in shown]
-    words = [f"{c.verdict}*" if wording.may_be_within_margin(c, result.margin) else c.verdict for c in shown]
+    words = [verdict_word(result, c) for c in shown]
     figure_end = 14 + 8 * max(map(len, figures))
     if any(word.endswith("*") for word in words):
         change["axis"]["title"] += ". * may still be within the margin"
@@ -112,7 +146,7 @@ def _rows(result: Result, shown: Sequence[Comparison]) -> Spec:
             )
         ),
     ]
-    step = 36 if len(shown) < 4 else 24
+    step = 36 if len(shown) < 4 or "labelOffset" in y["axis"] else 24
     # The reader's font may be wider than the one that the figures were measured in.
     padding = {"left": 6, "top": 6, "bottom": 6, "right": 6 + max(map(len, ranges))}
     return {
@@ -125,7 +159,7 @@ def _rows(result: Result, shown: Sequence[Comparison]) -> Spec:
 
 
 def _ranked(result: Result, found: list[Comparison]) -> Spec:
-    change, values = _change_axis(result, sorted(found, key=lambda c: c.change or 0))
+    change, values = change_axis(result, sorted(found, key=lambda c: c.change or 0))
     place = {
         "field": "row",
         "type": "quantitative",
@@ -150,7 +184,7 @@ def _ranked(result: Result, found: list[Comparison]) -> Spec:
     return {"data": {"values": values}, "width": 880, "height": 230, "layer": layers}
 
 
-def _change_axis(result: Result, shown: Sequence[Comparison]) -> tuple[Spec, list[Spec]]:
+def change_axis(result: Result, shown: Sequence[Comparison]) -> tuple[Spec, list[Spec]]:
     """Returns the axis of changes, as ratios, and each row's values. A very wide interval is cut at the edge."""
     ratios = [max(1 + c.change, 1e-4) for c in shown if c.change is not None]
     ends = [1 + end for c in shown for end in c.interval or ()]
@@ -167,14 +201,14 @@ def _change_axis(result: Result, shown: Sequence[Comparison]) -> tuple[Spec, lis
         ticks = [1 + n * step for n in range(math.ceil((low - 1) / step), math.floor((high - 1) / step) + 1)]
     metrics = " or ".join(dict.fromkeys(wording.METRIC_NAMES[c.metric] for c in shown))
     cut = any(not low <= end <= high for end in ends)
-    notes = []
+    remarks = []
     if logarithmic:
-        notes.append("log scale")
+        remarks.append("log scale")
     if cut:
-        notes.append("long intervals are cut")
-    remarks = ", ".join(notes)
+        remarks.append("long intervals are cut")
+    title = f"Change in {metrics}" + (f" ({', '.join(remarks)})" if remarks else "")
     axis = {
-        "title": f"Change in {metrics}" + (f" ({remarks})" if remarks else ""),
+        "title": title,
         "values": ticks,
         "labelExpr": "datum.value == 1 ? '0' : format(datum.value - 1, '+,.1~%')",
         "labelOverlap": "greedy",
@@ -202,27 +236,21 @@ def _guides(result: Result, change: Spec, channel: str) -> list[Spec]:
 
 
 def _names(result: Result, shown: Sequence[Comparison]) -> Spec:
-    arms, workloads = ({getattr(c, key) for c in result.comparisons} for key in ("arm", "workload"))
-    several_baselines = len({c.baseline for c in result.comparisons}) > 1
-
-    def label(c: Comparison) -> str:
-        parts = []
-        if len(workloads) > 1 or len(arms) == 1:
-            parts.append(c.workload)
-        if len(arms) > 1:
-            parts.append(c.arm)
-        against = f" vs {clipped(c.baseline, 16)}" if several_baselines else ""
-        return " · ".join(clipped(part, 44 // len(parts)) for part in parts) + against
-
-    labels = [*map(label, shown)]
+    """Returns the axis that names each row. If any name is long, the arms go on a second line."""
+    names = [case_names(result, c) for c in shown]
+    if all(columns(" · ".join(parts)) <= _NAME_COLUMNS for parts in names):
+        names = [[" · ".join(parts)] for parts in names]
+    labels = [[clipped(part, _NAME_COLUMNS) for part in parts] for parts in names]
     axis = {
         "title": None,
-        "labelExpr": lookup(labels),
+        "labelExpr": f"{json.dumps(labels)}[datum.value]",
         "labelColor": INK,
         "labelFontSize": 12,
         "labelPadding": 12,
-        "minExtent": label_pixels(labels) + 12,
+        "minExtent": label_pixels(line for lines in labels for line in lines) + 12,
     }
+    if any(len(lines) > 1 for lines in labels):
+        axis["labelOffset"] = -7
     return {"field": "row", "type": "ordinal", "scale": {"domain": [*range(len(shown))]}, "axis": axis}
 
 
