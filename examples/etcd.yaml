@@ -10,7 +10,7 @@ workloads:
   - name: wal
     rw: write
     bs: 2300
-    size: 64m
+    size: 256m
     files: fresh
     direct: 0
     ioengine: sync

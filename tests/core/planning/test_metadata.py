@@ -50,6 +50,7 @@ def test_efs_meters_each_file_that_is_created_and_deleted_as_4_kib(monkeypatch):
         ({"workloads": [METADATA | {"metric": "bandwidth"}]}, "moves no data"),
         ({"workloads": [METADATA | {"expect": {"read.p99": "< 1ms"}}]}, "moves no data"),
         ({"workloads": [METADATA | {"numjobs": 100, "nrfiles": 100_000}]}, "Keep to 500,000 files"),
+        ({"workloads": [METADATA | {"capacity": "peak"}]}, "cannot be offered at a rate"),
         ({"workloads": [{"metric": "ops"}]}, "Use iops"),
     ],
 )

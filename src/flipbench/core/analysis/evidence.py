@@ -36,7 +36,7 @@ class Evidence:
             good = block.counts and block.proved and not trial.failure
             self._add_trial(trial, block.counts, good)
             for name, part in trial.jobs.items():
-                part.ramp_seconds = trial.ramp_seconds
+                part.workload, part.arm, part.ramp_seconds = trial.workload, trial.arm, trial.ramp_seconds
                 self.jobs.setdefault(name, Evidence())._add_trial(part, block.counts, good)
 
     def of_job(self, name: str | None) -> "Evidence":

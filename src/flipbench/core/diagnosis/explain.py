@@ -9,7 +9,7 @@ from flipbench.core.diagnosis.client_gauges import client_gauges
 from flipbench.core.diagnosis.counters import counter_views
 from flipbench.core.diagnosis.jobs import slow_job
 from flipbench.core.diagnosis.limits import CLIENT_LIMITS, LIMITS, Observation, name_limit, remedy_for
-from flipbench.core.diagnosis.load import in_flight, is_direct, measured_load
+from flipbench.core.diagnosis.load import all_have_rates, in_flight, is_direct, measured_load
 from flipbench.core.diagnosis.metadata import metadata_findings
 from flipbench.core.diagnosis.processor import processor_use
 from flipbench.core.diagnosis.scaling import Scaling, scaling_of
@@ -135,7 +135,7 @@ class _Explainer:
                 gauges=gauges,
                 complete=complete and not unknown_client,
                 scaling=scaling,
-                offered_share=None if slow else share,
+                offered_share=share if all_have_rates(cell) and not slow else None,
                 lacking=view.finding.message if view.finding else unknown_client,
             )
         )

@@ -61,6 +61,11 @@ def is_paced(cell: Cell) -> bool:
     return any(job.get(option) not in (None, 0, "0", "0s") for job in cell.jobs for option in _PACING)
 
 
+def all_have_rates(cell: Cell) -> bool:
+    """Returns False if some job runs as fast as it can, so that the offered rates do not explain the throughput."""
+    return all("rate" in job or "rate_iops" in job for job in cell.jobs)
+
+
 def is_direct(cell: Cell) -> bool:
     return all(job["direct"] for job in cell.jobs)
 

@@ -66,9 +66,10 @@ def parse_metric(value: object) -> Metric:
     for metric in METRICS:
         if metric == word:
             return metric
-    plain = ", ".join(metric for metric in METRICS if not operation_of(metric))
+    plain = ", ".join(metric for metric in METRICS if f"read.{metric}" in METRICS)
     prefixes = "Put read., write. or sync. before it for those alone, as in sync.p99; syncs have no bandwidth."
-    raise ValueError(f"{units.shown(value)} is not known. Use one of: {plain}. {prefixes}")
+    others = "There are also cpu, and ops for metadata."
+    raise ValueError(f"{units.shown(value)} is not known. Use one of: {plain}. {prefixes} {others}")
 
 
 def format_metric(metric: Metric, value: float) -> str:

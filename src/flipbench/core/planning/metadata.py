@@ -34,6 +34,8 @@ def check_metadata(
     if len(operations) > 1:
         message = "Some of its jobs or arms would do other work than its create, stat or delete."
         raise BadInput(workload.place, f"{message} Give them all the same ioengine, or use separate studies.")
+    if workload.seeks_capacity:
+        raise BadInput(f"{workload.place}.capacity", "Metadata cannot be offered at a rate. Sweep numjobs instead.")
     for key in _RATES:
         if any(key in job for job in jobs):
             raise BadInput(f"{workload.place}.{key}", "Metadata workloads run as fast as they can. Remove it.")

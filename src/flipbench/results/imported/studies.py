@@ -133,7 +133,7 @@ def _read_cell(study: Result, evidence: Evidence, measurement: Measurement) -> _
     else:
         jobs = [next(w for w in study.workloads if w.name == measurement.workload).fio | arm.fio]
     work = {}
-    for option in sorted({option for job in jobs for option in job}):
+    for option in sorted({option for job in jobs for option in job} - {"name"}):
         values = [str(job.get(option, _UNSET)) for job in jobs]
         work[option] = "+".join(values) if len(set(values)) > 1 else values[0]
     syncs = any(str(job.get(o, 0)) != "0" and read_share(job) < 1 for job in jobs for o in ("fsync", "fdatasync"))
@@ -163,9 +163,11 @@ def _blocks(rows: dict[str, _Row], sides: Iterable[str]) -> list[BlockSummary]:
 
 def _copy_histograms(cells: list[_StudyCell], evidence: Evidence, name: str, side: str) -> None:
     for cell in cells:
-        for operation in {operation for trial in cell.trials for operation in trial.operations}:
-            histogram = cell.evidence.histograms.get((*cell.key, operation), Counter[int]())
-            evidence.histograms.setdefault((name, side, operation), Counter()).update(histogram)
+        operations = {operation for trial in cell.trials for operation in trial.operations}
+        for job in (None, *{job for trial in cell.trials for job in trial.jobs}):
+            for operation in operations:
+                histogram = cell.evidence.of_job(job).histograms.get((*cell.key, operation), Counter[int]())
+                evidence.of_job(job).histograms.setdefault((name, side, operation), Counter()).update(histogram)
 
 
 def _judge(comparison: Comparison, row: _Row, varied: frozenset[str], margin: float, alpha: float) -> None:

@@ -21,6 +21,14 @@ def breakdowns(result: Result) -> list[TextTable]:
     return [each for each in found if each.rows]
 
 
+def further_figures(result: Result, evidence: Evidence) -> list[TextTable]:
+    """Returns those that only the HTML report has room for."""
+    found = [repeats(result, evidence)]
+    if not judges_cpu(result):
+        found.append(cpu(result))
+    return found
+
+
 def judges_cpu(result: Result) -> bool:
     return any("cpu" in (m.metric, *(e.metric for e in m.expectations)) for m in result.measurements)
 

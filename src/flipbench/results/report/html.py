@@ -11,7 +11,7 @@ from flipbench.core.formats.results import Result
 from flipbench.core.text import printable
 from flipbench.core.version import VERSION
 from flipbench.results.bundle.layout import Bundle
-from flipbench.results.report import html_tables, limits, provenance, tables
+from flipbench.results.report import breakdowns, html_tables, limits, provenance, tables
 from flipbench.results.report.charts.chart import Chart
 from flipbench.results.report.charts.gallery import gallery_of
 from flipbench.results.report.charts.strips import change_strips
@@ -44,6 +44,7 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         "said": SaidOnce(),
     }
     proof_tables = (provenance.proofs(evidence), provenance.abandoned(evidence))
+    figures = (tables.other_changes(result), tables.figures(result), tables.prices(result))
     return templates.get_template("report.html").render(
         version=VERSION,
         result=result,
@@ -57,9 +58,9 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         charts=gallery_of(result, evidence),
         tiering=tables.tiering(result),
         levels=tables.levels([] if result.comparisons else result.measurements),
-        decisions=tables.decisions(result),
+        decisions=[*tables.decisions(result), *breakdowns.breakdowns(result)],
         verdicts=tables.verdicts(result, result.comparisons),
-        figures=_filled(tables.other_changes(result), tables.figures(result), tables.prices(result)),
+        figures=_filled(*figures, *breakdowns.further_figures(result, evidence)),
         limits=_filled(limits.limits(result), limits.server_figures(result)),
         evidence=_filled(provenance.arms(result), *proof_tables, provenance.environment(result), tables.cost(result)),
         notices=list(dict.fromkeys([*(evidence.plan.notices if evidence.plan else []), *notes_of(result)])),

@@ -5,6 +5,7 @@ import re
 from flipbench.core.formats.results import Result
 from flipbench.core.text import clipped, printable
 from flipbench.results.report import provenance, tables
+from flipbench.results.report.breakdowns import breakdowns
 from flipbench.results.report.finding_groups import group_findings
 from flipbench.results.report.gate import gate_sentence
 from flipbench.results.report.limits import limits_in_brief
@@ -40,7 +41,8 @@ def render_markdown(result: Result) -> str:
     )
     if len(result.comparisons) > _MAX_ROWS:
         main = main._replace(note=f"{main.note} The {_MAX_ROWS} most notable of {len(result.comparisons):,}.")
-    for table in (tables.tiering(result), main, *tables.decisions(result), limits_in_brief(result)):
+    beside = [*tables.decisions(result), *breakdowns(result)]
+    for table in (tables.tiering(result), main, *beside, limits_in_brief(result)):
         blocks += _table(table._replace(note=said.new(table.note)) if table.rows else table)
     if notes := [unsaid for note in notes_of(result) if (unsaid := said.new(note))]:
         blocks += ["### Notes", "\n".join(f"- {_text(note)}" for note in notes)]

@@ -344,12 +344,12 @@ def _expectations(result: Result) -> str:
     counts = ", ".join(f"{verdicts[word]:,} {word}" for word in ("met", "missed", "undecided") if verdicts[word])
     for m, e in found:
         if e.verdict == "missed" and e.reason:
-            bound = f"{METRIC_NAMES[e.metric]} {clipped(e.bound, 24)}"
+            bound = f"{wording.expected(e)} {clipped(e.bound, 24)}"
             miss = f"{quoted(m.workload)} with {quoted(m.arm)} missed {bound}"
             return f"Expectations: {counts}; {miss}. {clipped(e.reason, _MESSAGE_COLUMNS)}"
         if e.verdict == "missed":
             miss = f"{quoted(m.workload)} with {quoted(m.arm)} gave {wording.level(e.metric, e.value)}"
-            return f"Expectations: {counts}; {miss}, against {METRIC_NAMES[e.metric]} {clipped(e.bound, 24)}."
+            return f"Expectations: {counts}; {miss}, against {wording.expected(e)} {clipped(e.bound, 24)}."
     return f"Expectations: {counts}."
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from flipbench.core import units
-from flipbench.core.formats.flows import OPERATIONS
+from flipbench.core.formats.flows import DIRECTIONS, OPERATIONS
 from flipbench.core.formats.metrics import Metric, format_metric
 from flipbench.core.formats.results import Comparison, Measurement, Result
 from flipbench.results.report import wording
@@ -86,13 +86,13 @@ def pairing(result: Result) -> str:
 
 
 def other_changes(result: Result) -> TextTable:
-    metrics: list[Metric] = ["iops", "bandwidth", "latency", "p99", "p99.9"]
+    metrics: list[Metric] = ["iops", "ops", "bandwidth", "latency", "p99", "p99.9", "cpu"]
     rows = (
         [c.workload, c.arm, *(signed(c.changes[metric]) if metric in c.changes else "" for metric in metrics)]
         for c in result.comparisons
         if c.changes
     )
-    headings = ["Workload", "Arm", ">IOPS", ">Throughput", ">Mean latency", ">p99", ">p99.9"]
+    headings = ["Workload", "Arm", ">IOPS", ">Ops/s", ">Throughput", ">Mean latency", ">p99", ">p99.9", ">CPU"]
     note = f"These describe: only a workload's own metric has a verdict. {percentiles_and_syncs(result)}".strip()
     return table("Change in each metric", headings, rows, note)
 
@@ -118,7 +118,7 @@ def figures(result: Result) -> TextTable:
         for direction in OPERATIONS:
             if found := getattr(m, direction):
                 tail = (found.latency_p50_us, found.latency_p90_us, found.latency_p99_us, found.latency_p99_9_us)
-                bandwidth = "" if direction == "sync" else format_metric("bandwidth", found.bytes_per_second)
+                bandwidth = format_metric("bandwidth", found.bytes_per_second) if direction in DIRECTIONS else ""
                 rates = [units.format_number(found.iops), bandwidth]
                 latencies = [wording.level("latency", found.latency_mean_us), *map(wording.percentile, tail)]
                 rows.append([m.workload, m.arm, direction, str(m.trials), *rates, *latencies])
@@ -155,7 +155,7 @@ def expectations(result: Result) -> TextTable:
         [
             m.workload,
             m.arm,
-            f"{METRIC_NAMES[e.metric]} {e.bound}",
+            f"{wording.expected(e)} {e.bound}",
             wording.level(e.metric, e.value),
             wording.level_interval(e.metric, e.interval),
             e.verdict,

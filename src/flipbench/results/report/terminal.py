@@ -6,6 +6,7 @@ from rich.text import Text
 from flipbench.core.formats.results import Comparison, Result
 from flipbench.core.text import printable
 from flipbench.results.report import tables, wording
+from flipbench.results.report.breakdowns import breakdowns
 from flipbench.results.report.finding_groups import ALWAYS_IN_FULL, group_findings
 from flipbench.results.report.gate import gate_sentence
 from flipbench.results.report.limits import limits_in_brief
@@ -47,7 +48,7 @@ def _print(console: Console, result: Result) -> None:
         _print_verdicts(console, result)
     elif not tables.diskmark(result).rows:
         _print_table(console, tables.levels(result.measurements))
-    for table in tables.decisions(result):
+    for table in (*tables.decisions(result), *breakdowns(result)):
         _print_table(console, table)
     _print_table(console, limits_in_brief(result))
     for note in filter(None, map(said.new, notes_of(result))):

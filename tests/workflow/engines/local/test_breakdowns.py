@@ -80,6 +80,13 @@ def test_a_job_that_falls_short_of_its_own_rate_misses_its_bound_on_latency(flip
     assert (expectation["verdict"], "Job 'paced': It reached 87%" in expectation["reason"]) == ("missed", True)
 
 
+def test_a_job_at_its_rate_does_not_explain_one_that_has_none(flipbench, study_file, storage):
+    workloads = [{"size": "8m", "jobs": [{"rw": "randread", "rate_iops": 100}, {"rw": "randwrite"}]}]
+    study = study_file(target=storage.target(storage.folder("a")), arms=["a"], workloads=workloads, trial=SHORT)
+
+    assert run(flipbench, study, storage)["measurements"][0]["limit"]["name"] == "unknown"
+
+
 def childrens_cpu_seconds():
     """Stands for the busy time of a machine that runs nothing but this process's children."""
     ticks = 0

@@ -37,7 +37,10 @@ class Sweep(NamedTuple):
 
 
 def sweep_charts(result: Result) -> list[Chart]:
-    measured, metrics = measured_totals(result), {workload.name: workload.metric for workload in result.workloads}
+    measured, metrics = (
+        measured_totals(result) | _metadata_totals(result),
+        {workload.name: workload.metric for workload in result.workloads},
+    )
     return [chart for sweep in sweeps_of(result) if (chart := _chart(sweep, measured, metrics))][:_MAX_SWEEPS]
 
 
@@ -117,14 +120,14 @@ def _chart(
     places = {value: n for n, value in enumerate(values)}
     panels = []
     for label, members in shown:
-        for metric in _shown_metrics(metrics[members[0][2]]):
+        for metric in _shown_metrics(metrics[members[0][2]], measured[members[0][2:]]):
             found = [(places[value], measured[w, a].get(metric), series) for value, series, w, a in members]
             unit = unit_for(metric, max(y or 0 for _, y, _ in found))
             points = [ChartPoint(x, y and y / unit.size, series) for x, y, series in found]
             panels.append(
                 Panel(
                     label,
-                    f"{METRIC_NAMES[metric]}, {unit.name}" if metric not in ("iops", "bandwidth") else unit.name,
+                    f"{METRIC_NAMES[metric]}, {unit.name}" if metric not in ("iops", "ops", "bandwidth") else unit.name,
                     points,
                 )
             )
@@ -132,13 +135,27 @@ def _chart(
     caption = "IOPS, throughput and mean latency, over all counted trials. The steps are evenly spaced."
     if any(metrics[members[0][2]] not in _METRICS for _, members in shown):
         caption += " A workload that is judged on another metric has that in place of throughput."
+    if all("ops" in measured[members[0][2:]] for _, members in shown):
+        caption = "Operations a second and their latency, over all counted trials. The steps are evenly spaced."
     if len(families) > len(shown):
         caption += f" The first {len(shown)} of {len(families):,} such sweeps are drawn."
     spec = panels_spec(panels, sweep.series, Across(title, [clipped(value, 12) for value in values]), "both", columns=3)
     return Chart(f"across-{sweep.key}", f"Across {title}", caption, spec)
 
 
-def _shown_metrics(own: Metric) -> tuple[Metric, ...]:
+def _metadata_totals(result: Result) -> dict[tuple[str, str], dict[Metric, float]]:
+    measured: dict[tuple[str, str], dict[Metric, float]] = {}
+    for m in result.measurements:
+        if found := m.metadata:
+            totals = measured[m.workload, m.arm] = {"ops": found.iops}
+            totals.update({"latency": found.latency_mean_us or 0, "p99": found.latency_p99_us or 0})
+            totals.setdefault(m.metric, m.value or 0)
+    return measured
+
+
+def _shown_metrics(own: Metric, totals: Mapping[Metric, float]) -> tuple[Metric, ...]:
+    if "ops" in totals:
+        return ("ops", "p99" if own in ("ops", "latency") else own, "latency")
     return _METRICS if own in _METRICS else ("iops", own, "latency")
 
 
