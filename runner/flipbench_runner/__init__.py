@@ -1,6 +1,6 @@
 """The program on each client: it connects, runs fio at the agreed times, and writes down what it saw.
 
-Standard library only, Python 3.9 or later. Its orders and answers are typed in `flipbench.tasks`.
+Standard library only, Python 3.9 or later. Its orders and answers are typed in `flipbench.core.formats.tasks`.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""What Linux says of this machine, without starting a process or sending a packet. Other Unixes give less."""
+"""Reads this machine's counters on Linux, without starting a process or sending a packet. Other Unixes give fewer."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a live SMB connection on Windows says of itself. None stands for what Windows does not show."""
+"""Reads the settings of a live SMB connection on Windows. A value that Windows does not show is None."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""`Idempotency-Key`: its row is written in the same transaction as the study, so a repeat can never start another."""
+"""Submits a study once per `Idempotency-Key`.
+
+The key's row is written in the same transaction as the study, so a repeat can never start another.
+"""
 
 import hashlib
 import json

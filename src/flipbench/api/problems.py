@@ -1,4 +1,4 @@
-"""Every failure as a status and a problem document."""
+"""Turns every failure into an HTTP status and a problem document."""
 
 import logging
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Query strings. A misspelt filter is an error, since ignoring it would answer another question."""
+"""The models of query strings. A misspelt filter is an error, since ignoring it would return the wrong studies."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""Prices from the Price List API. Any that it does not give, beyond doubt, comes from the built-in table."""
+"""Looks up prices in the Price List API. One that is missing or ambiguous there comes from the built-in table."""
 
 import json
 from collections.abc import Callable, Mapping

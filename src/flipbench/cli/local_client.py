@@ -1,4 +1,4 @@
-"""The studies of this machine, behind the client's own methods, so that a command is written once for both."""
+"""This machine's studies behind the API client's methods, so that each command is written once for both."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence

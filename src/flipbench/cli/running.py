@@ -1,4 +1,4 @@
-"""What the commands that run a study share: recovery first, progress, and the closing words."""
+"""What the commands that run a study share: recovery beforehand, live progress, and printing the result."""
 
 import click
 

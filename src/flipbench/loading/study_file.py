@@ -1,4 +1,4 @@
-"""A study file on this machine, with its job files read and its relative paths made whole."""
+"""Loads a study file, reading its job files and making its relative paths absolute."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""What `plan` answers: the least and the most that a study will take, and what would spoil its answer."""
+"""The answer of `plan`: low and high estimates of what a study will take, and warnings about its design."""
 
 import os
 from collections.abc import Callable
@@ -52,7 +52,10 @@ class Outlook(StoredModel):
 
 
 def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
-    """`aws` gives a boto3 client by service name. Refuses a study that cannot keep within its cost limit."""
+    """Estimates a plan's time, space and cost, and refuses a study that cannot keep within its cost limit.
+
+    `aws` returns a boto3 client by service name.
+    """
     inventory, notices = Inventory(), list[str]()
     if plan.rig.remote:
         from flipbench.aws.survey import survey

@@ -1,4 +1,4 @@
-"""What the iSCSI and NVMe settings share: the client's word is believed only if ONTAP's agrees."""
+"""The base of the iSCSI and NVMe settings, which are proved only if the client and ONTAP agree."""
 
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.formats.trials import Proof

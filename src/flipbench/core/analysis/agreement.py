@@ -1,4 +1,4 @@
-"""Whether short trials read what full-length pilots did: each arm's level, and the change from one arm to another."""
+"""Checks whether short trials agree with full-length pilots, in each arm's level and in the change between arms."""
 
 import math
 from enum import IntEnum

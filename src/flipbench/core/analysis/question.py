@@ -42,7 +42,10 @@ class Carried(NamedTuple):
 
 @dataclass
 class Question:
-    """`paired` and `unpaired` compare two arms; `bound` checks an `expect`; `level` only measures."""
+    """One thing that a study must find out, with its evidence so far.
+
+    `paired` and `unpaired` compare two arms; `bound` checks an `expect`; `level` only measures.
+    """
 
     kind: Literal["paired", "unpaired", "bound", "level"]
     workload: int
@@ -128,7 +131,11 @@ class Question:
             self.findings.append(finding)
 
     def _carried(self) -> Carried | None:
-        """Of two arms, one that slows the next trial looks just like the other speeding it. The first is named."""
+        """Returns the largest carry-over from one trial into the next, or None.
+
+        With two arms, one that slows the next trial looks just like the other speeding it up. The one that slows is
+        named.
+        """
         found = [Carried(each.suspect, effect) for each in self.carry_overs if (effect := each.effect())]
         slowing = [each for each in found if (each.effect < 0) == higher_is_better(self.metric)]
         return max(slowing or found, key=lambda each: abs(each.effect), default=None)

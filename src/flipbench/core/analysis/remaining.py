@@ -1,4 +1,4 @@
-"""What is left of a study that is running, and how its blocks so far correct the plan's idea of their length."""
+"""Estimates the trials and time left in a running study, corrected by how long its blocks have taken so far."""
 
 from typing import NamedTuple
 

@@ -109,7 +109,10 @@ class BlockSchedule(StoredModel):
         return queue
 
     def _to_diagnose(self, plan: Plan) -> dict[int, set[int]]:
-        """Unless asked for more, an arm that was the same as its baseline is explained by the baseline."""
+        """Returns the workloads to diagnose, by arm.
+
+        Unless asked for more, an arm that was the same as its baseline is explained by the baseline.
+        """
         skipped = self.tally.broken() | (set() if plan.diagnose_rounds else self.tally.same(plan))
         workloads = range(len(plan.workloads))
         return {

@@ -187,7 +187,10 @@ class Tally(StoredModel):
         return hidden_gap(length.shorts, length.pilots, question.arm, question.baseline)
 
     def verdict(self, plan: Plan, question: Question) -> Verdict:
-        """A failed trial may be the stall that matters, so a side that had one is never cleared by the rest."""
+        """Returns a question's verdict so far.
+
+        A failed trial may be the stall that matters, so a side that had one is never cleared by the rest.
+        """
         if question.invalid:
             return "invalid"
         if question.spoiling_carry_over(plan.margin) or not self.trusts_length(plan, question):
@@ -212,7 +215,7 @@ class Tally(StoredModel):
         return "undecided" if question.failures else "met"
 
     def same(self, plan: Plan) -> set[tuple[int, int]]:
-        """Each (workload, arm) that is the same as its baseline, on the same target and clients."""
+        """Returns each (workload, arm) that is the same as its baseline, on the same target and clients."""
         return {
             (q.workload, q.arm)
             for q in self.questions
@@ -222,7 +225,7 @@ class Tally(StoredModel):
         }
 
     def broken(self) -> set[tuple[int, int]]:
-        """Each (workload, arm) that was given up."""
+        """Returns each (workload, arm) that was given up."""
         return {(q.workload, arm) for q in self.questions if q.invalid for arm in q.failures}
 
     def _arms_needed(self, plan: Plan, question: Question, phase: int) -> list[int]:

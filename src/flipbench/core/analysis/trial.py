@@ -1,4 +1,4 @@
-"""One trial from what its clients handed in: totals summed, histograms merged."""
+"""Summarizes one trial from its clients' output, by summing totals and merging histograms."""
 
 from collections.abc import Iterable
 from itertools import zip_longest

@@ -1,4 +1,4 @@
-"""A tally's questions as the comparisons and expectations of a result."""
+"""Turns a tally's questions into the comparisons and expectations of a result."""
 
 import math
 

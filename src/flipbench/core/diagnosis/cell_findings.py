@@ -83,7 +83,10 @@ def other_traffic_on_volume(cell: Cell, counted: ServerView) -> Finding | None:
 
 
 def _served_more(cell: Cell, view: ServerView, subject: str, prefix: str) -> Finding | None:
-    """Only with direct I/O: read-ahead would look the same."""
+    """Returns a finding if the server moved much more data than the clients did.
+
+    It applies only to direct I/O, since read-ahead would look the same.
+    """
     served = sum(view.values.get(f"{prefix}{side}_bytes_per_second", 0) for side in ("read", "write"))
     own = view.client_bytes_per_second
     if not is_direct(cell) or served <= own * _OTHER_TRAFFIC[0] + _OTHER_TRAFFIC[1]:
@@ -134,7 +137,10 @@ def offered_share(cell: Cell, clients: int, load: Load) -> float | None:
 
 
 def slow_rate(share: float, trials: list[TrialSummary], load: Load) -> Finding | None:
-    """A few I/Os, or ones that arrive at random, fall short of their rate by chance."""
+    """Returns a finding if the trials fell short of the offered rate by more than chance explains.
+
+    A few I/Os, or ones that arrive at random, often fall a little short.
+    """
     ios = sum(flow.ios for trial in trials for flow in trial.flows.values())
     if share >= min(_RATE_REACHED, 1 - 3 / math.sqrt(ios), 1 - len(trials) / ios):
         return None

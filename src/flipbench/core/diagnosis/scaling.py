@@ -1,7 +1,7 @@
-"""What an arm's other workloads say of a limit that has no gauge.
+"""Infers a limit that has no gauge from how an arm's other workloads scale.
 
-Throughput that stays level when blocks grow fourfold, or when the I/Os in flight double, is at some limit.
-Throughput that grows with the I/Os in flight was at none.
+Throughput that stays level when blocks grow fourfold, or when the I/Os in flight double, is at some limit. Throughput
+that grows with the I/Os in flight is not.
 """
 
 from bisect import bisect_left, bisect_right

@@ -103,6 +103,6 @@ class Finding(StoredModel):
 
 
 def new_finding(code: FindingCode, message: str, remedy: str = "") -> Finding:
-    """A finding with its code's severity and, unless a better one is given, its code's remedy."""
+    """Returns a finding with its code's severity and, unless a better one is given, its code's remedy."""
     severity, usual_remedy = CODES[code]
     return Finding(code=code, severity=severity, message=message, remedy=remedy or usual_remedy)

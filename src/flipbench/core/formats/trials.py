@@ -61,7 +61,7 @@ class TrialSummary(StoredModel):
 
     @property
     def operations(self) -> dict[Operation, Flow]:
-        """Its flows, and its syncs and metadata beside them."""
+        """Its reads, writes, syncs and metadata operations, by kind."""
         operations: dict[Operation, Flow] = dict(self.flows.items())
         if self.sync:
             operations["sync"] = self.sync
@@ -71,7 +71,7 @@ class TrialSummary(StoredModel):
 
     @property
     def operations_per_second(self) -> float:
-        """Its I/Os or metadata operations, without syncs."""
+        """The rate of its I/Os or metadata operations, not counting syncs."""
         reading = self.readings.get("ops" if self.metadata else "iops")
         return reading.value if reading else 0
 

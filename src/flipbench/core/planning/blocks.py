@@ -75,7 +75,7 @@ def _timing(cell: Cell, block: Block, workload: int) -> tuple[float, float | Non
 
 
 def trial_bytes(cell: Cell) -> int:
-    """What one client moves in a trial that ends when its bytes are done."""
+    """Returns the bytes that one client moves in a trial that ends when its bytes are done."""
     return sum(units.parse_size(job.get("io_size", job["size"])) * int(job["numjobs"]) for job in cell.jobs)
 
 
@@ -127,7 +127,7 @@ def split(plan: Plan, block: Block) -> list[Block]:
 
 
 def preparing_blocks(plan: Plan, phase: int, fleets: Iterable[int] | None = None) -> list[Block]:
-    """One per set of files, under the settings of the arm with the most clients among its users."""
+    """Returns one block to write each set of files, under the settings of its arm with the most clients."""
     chosen: dict[int, int] = {}
     for number, arm in enumerate(plan.arms):
         if arm.phase == phase and (fleets is None or arm.fleet in fleets):
@@ -137,7 +137,7 @@ def preparing_blocks(plan: Plan, phase: int, fleets: Iterable[int] | None = None
 
 
 def soaking_blocks(plan: Plan, phase: int) -> list[Block]:
-    """The study's own workloads, in equal shares, on each target in turn."""
+    """Returns the blocks that soak each target in turn with the study's own workloads, in equal shares."""
     if not plan.soak_seconds:
         return []
     workloads = [*range(len(plan.workloads))]
@@ -152,7 +152,10 @@ def soaking_blocks(plan: Plan, phase: int) -> list[Block]:
 
 
 def can_diagnose(plan: Plan, workload: int, arm: int) -> bool:
-    """A counted trial of two minutes covers a whole minute by itself; a size-bound one cannot be made to."""
+    """Whether a cell can be given an extra trial to collect server metrics.
+
+    A counted trial of two minutes covers a whole minute by itself; a size-bound one cannot be made to.
+    """
     cell = plan.workloads[workload].cells[arm]
     if cell.metadata_operation:
         return False

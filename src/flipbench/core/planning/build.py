@@ -1,4 +1,4 @@
-"""Turns a study into its plan, and refuses one that passes a limit."""
+"""Turns a study into its plan, and refuses one that exceeds a limit."""
 
 import sys
 from bisect import bisect_left
@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 
 def make_plan(study: Study, platform: str = "linux") -> Plan:
-    """`platform` is this machine's, for a local study: `linux`, `windows` or another."""
+    """Turns a study into its plan. For a local study, `platform` is this machine's: `linux`, `windows` or another."""
     resolved = resolve_arms(study)
     _refuse_mixed(study, resolved)
     asked = resolve_workloads(study, [arm.fio for arm in resolved])

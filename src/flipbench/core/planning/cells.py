@@ -130,7 +130,10 @@ def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
 
 
 def _usable_size(job: Options) -> str:
-    """Whole blocks in each file, where fio would otherwise make files unequal or draw a block that is not all there."""
+    """Returns the job's size, rounded down to whole blocks in each file.
+
+    Otherwise fio would make the files unequal, or pick a block that is only partly there.
+    """
     blocks, nrfiles = block_sizes(job), int(job.get("nrfiles", 1))
     each = units.parse_size(job["size"]) // nrfiles
     if nrfiles > 1:
@@ -141,7 +144,7 @@ def _usable_size(job: Options) -> str:
 
 
 def _rates(group: Options, jobs: int) -> Options:
-    """A total rate, shared out. fio caps each direction by itself, so a mix is split as it is mixed."""
+    """Divides a total rate among the jobs. fio caps each direction separately, so a mix is split by its shares."""
     reads = read_share(group)
     rates: Options = {}
     for option, shares in (("rate", byte_shares(group)), ("rate_iops", (reads, 1 - reads))):

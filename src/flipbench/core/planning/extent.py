@@ -1,4 +1,4 @@
-"""The least and the most that a plan can run: trials, blocks and time."""
+"""Estimates a plan's trials, blocks and time, in the best case and in the worst."""
 
 import math
 from dataclasses import dataclass, field

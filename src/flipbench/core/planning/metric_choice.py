@@ -49,7 +49,10 @@ def _check_job_bounds(workload: ResolvedWorkload, cells: list[Cell]) -> None:
 
 
 def _default(cells: list[Cell]) -> Metric:
-    """I/Os of different sizes cannot be counted against each other, so then it is bandwidth."""
+    """Returns the default metric.
+
+    It is bandwidth where block sizes differ, since such I/Os cannot be compared by count.
+    """
     sizes = [[size for job in cell.jobs for size in block_sizes(job)] for cell in cells]
     splits = {frozenset(job.get("bssplit") for job in cell.jobs) for cell in cells}
     if len({frozenset(each) for each in sizes}) > 1 or len(splits) > 1:

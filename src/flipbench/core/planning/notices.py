@@ -1,4 +1,4 @@
-"""What a plan says of keys that are ignored, overridden, or read otherwise than they may have been meant."""
+"""A plan's notices about keys that are ignored or overridden, or may not mean what the user intended."""
 
 from collections.abc import Iterator
 

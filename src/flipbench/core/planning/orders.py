@@ -1,4 +1,4 @@
-"""A command's blocks as the runner's orders: job files, seeds and agreed start times."""
+"""Turns a command's blocks into the runner's orders: job files, seeds and agreed start times."""
 
 import hashlib
 import math

@@ -49,7 +49,7 @@ class StudyResources(StoredModel):
         return setting_named(name, self.hooks)
 
     def settings_on(self, target: int) -> list[Setting]:
-        """The settings whose originals are recorded for a target: all that any arm sets or resets."""
+        """Returns the settings whose originals are recorded for a target: all that any arm sets or resets."""
         settings = (self.setting(name) for name in self.setting_names)
         return [s for s in settings if not s.on_client and s.applies_to(self.targets[target])]
 
@@ -202,6 +202,6 @@ class Plan(StoredModel):
         return self.rig.targets[arm.target]
 
     def space_bytes(self, target: int, fleet: int) -> int:
-        """The most that one client's files take on a target."""
+        """Returns the most space that one client's files take on a target."""
         sets = [files for files in self.file_sets if (files.target, files.fleet) == (target, fleet)]
         return sum(files.prepared_bytes for files in sets) + max(files.fresh_bytes for files in sets)

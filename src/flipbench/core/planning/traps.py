@@ -1,4 +1,4 @@
-"""Jobs that fio would fail at, or run otherwise than they read. Each was seen in fio 3.33 or 3.41."""
+"""Refuses jobs that fio would fail at, or would not run as written. Each case was seen in fio 3.33 or 3.41."""
 
 import re
 

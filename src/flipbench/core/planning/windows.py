@@ -1,4 +1,4 @@
-"""What fio for Windows refuses or only pretends to do, and what a small Windows client cannot."""
+"""Refuses options that fio for Windows rejects or fakes, and warns of clients too small for multichannel."""
 
 import re
 

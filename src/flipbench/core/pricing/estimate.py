@@ -1,4 +1,4 @@
-"""The least and the most that a plan can cost, line by line."""
+"""The low and high estimates of a plan's cost, line by line."""
 
 from flipbench.core.diagnosis import forecast
 from flipbench.core.diagnosis.load import handling_load

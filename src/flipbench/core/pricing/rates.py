@@ -1,4 +1,4 @@
-"""What things cost: by the month for standing, and by the amount for what is metered."""
+"""The rates that a study is billed at: by time for what it keeps running, and by amount for metered I/O."""
 
 from collections import defaultdict
 

@@ -1,7 +1,7 @@
-"""Bytes to plain data, remembering the line of every key.
+"""Parses a study file into plain data, remembering the line of every key.
 
-Values are built from YAML's node graph here, not by the library, so that aliases are counted as they
-expand, a repeated key is refused, and nothing but JSON's types comes out.
+Values are built from YAML's node graph here, not by the library, so that aliases are counted as they expand, a repeated
+key is refused, and nothing but JSON's types comes out.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Where a study would run a job otherwise than fio does: what keeps the job's meaning, and notices for the rest."""
+"""Keeps a job file's meaning where a study's defaults differ from fio's, and gives a notice where it cannot."""
 
 from collections import defaultdict
 from collections.abc import Collection

@@ -58,7 +58,7 @@ def _some_time(seconds: float) -> float:
 
 
 def _named(arm: Any) -> Any:
-    """`arms: [a, b]` is short for `[{name: a}, {name: b}]`."""
+    """Expands an arm's short form: `arms: [a, b]` means `[{name: a}, {name: b}]`."""
     return {"name": arm} if isinstance(arm, str) else arm
 
 
@@ -176,5 +176,5 @@ class Study(InputModel):
     diagnose: Diagnose = Field(default_factory=lambda: Diagnose(), description="How to explain numbers.")
 
     def as_json(self) -> str:
-        """The study as a document that reads back the same, without the defaults it never stated."""
+        """Returns the study as JSON that reads back the same, without the defaults that it never stated."""
         return self.model_dump_json(exclude_unset=True, indent=1)

@@ -20,7 +20,7 @@ from flipbench.results.bundle.environment import environment_of
 
 
 def build_result(record: Record, evidence: Evidence) -> Result:
-    """Without a plan, the study was refused before it had one."""
+    """Builds a study's result from its evidence. A study that was refused early has no plan, and gets no figures."""
     plan, inventory = evidence.plan, evidence.inventory
     result = Result(
         id=record.id,

@@ -1,4 +1,4 @@
-"""`compare` on this machine: the sides' fio output or bundles in, a result and perhaps a bundle out."""
+"""Runs `compare`: reads each side's fio output or bundles, and returns a result, with a bundle if asked."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""fio's JSON and json+ output. Units are told by key and by cross-checking, never by version."""
+"""Parses fio's JSON and json+ output. Units are found from the keys and by cross-checking, never from the version."""
 
 import json
 import math

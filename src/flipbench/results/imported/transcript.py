@@ -1,4 +1,4 @@
-"""Cuts any text into passages and reports, in one pass. What a line is depends only on what it says."""
+"""Splits any text into passages and reports, in one pass. Each line is classified by its content alone."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What a group was told to do: its options, spelt one way, from whichever sources the text has."""
+"""A group's fio options in normal form, gathered from whichever sources the text has."""
 
 import re
 from dataclasses import dataclass, field

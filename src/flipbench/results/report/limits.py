@@ -10,7 +10,10 @@ _MAX_ARMS_SIDE_BY_SIDE = 4
 
 
 def limits(result: Result) -> TextTable:
-    """Arms with the same limit and evidence share a row."""
+    """Returns the table of limits.
+
+    Arms with the same limit and evidence share a row.
+    """
     groups: dict[tuple[str, str, str, str], list[str]] = {}
     for m in result.measurements:
         if m.limit:

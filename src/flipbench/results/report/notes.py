@@ -1,4 +1,4 @@
-"""What qualifies a result's numbers and is no finding. Every format shows the same notes."""
+"""Notes that qualify a result's numbers but are not findings. Every format shows the same ones."""
 
 from flipbench.core import units
 from flipbench.core.formats.metrics import is_latency, operation_of, percentile_of

@@ -32,7 +32,7 @@ def collect(context: Context) -> Outcome:
 
 
 def keep_if_finished(context: Context) -> None:
-    """For a study that is ending: a block that got to its end and can still be proved counts."""
+    """Keeps the current block of a study that is ending, if the block finished and its settings can be proved."""
     command = context.run_state.command
     if command and context.world.fleets.finished(context.id, command):
         summary, hand_ins = _finished_block(context, command)

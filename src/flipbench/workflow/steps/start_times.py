@@ -1,4 +1,4 @@
-"""How far ahead a block's agreed start is set. A client that misses it runs apart from the others."""
+"""Decides how far ahead to set a block's agreed start. A client that misses it runs out of step with the others."""
 
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.trials import BlockSummary

@@ -80,12 +80,12 @@ def time_unit(longest_seconds: float) -> Unit:
 
 
 def lookup(labels: Iterable[str], index: str = "datum.value") -> str:
-    """The expression that turns a number into its label."""
+    """Returns the Vega expression that turns a number into its label."""
     return f"{json.dumps([*labels])}[{index}]"
 
 
 def label_pixels(labels: Iterable[str]) -> int:
-    """Room enough in whatever font the reader has. In Lambda, the library has none to measure Japanese by."""
+    """Returns a width that fits the labels in any font. In Lambda, the library has no font to measure Japanese with."""
     return max((7 * columns(label) for label in labels), default=0)
 
 

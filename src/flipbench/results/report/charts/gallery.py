@@ -23,7 +23,7 @@ class Gallery(NamedTuple):
 
 
 def gallery_of(result: Result, evidence: Evidence) -> Gallery:
-    """A chart that would say nothing is left out."""
+    """Returns a result's charts, leaving out any that would show nothing."""
     cases = diskmark_charts(result, evidence)
     # The chart of every case stands in for the general one across arms, which has room for only four.
     sweeps = [chart for chart in sweep_charts(result) if not (cases and chart.name == "across-fio.size")]

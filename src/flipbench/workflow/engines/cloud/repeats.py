@@ -1,4 +1,4 @@
-"""A repeated request finishes what the first began: a study in the index may not have its execution yet."""
+"""Lets a repeated request start the execution of a study that the first request only recorded."""
 
 from flipbench.core.state.index import Index
 from flipbench.core.world import World

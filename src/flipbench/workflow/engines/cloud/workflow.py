@@ -1,8 +1,7 @@
 """Runs one task of the state machine.
 
-Only a study's owner, one execution, may run its steps, and only one step at a time. That is what makes a
-redriven execution, a Lambda that outlives a stop, and a task delivered twice all harmless: the first is
-refused, and whoever comes next waits for the other two.
+Only one execution, the study's owner, may run its steps, and only one step at a time. So a redriven execution is
+refused, and a step waits for any Lambda that outlived a stop or was delivered twice.
 """
 
 import contextlib
