@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import re
 import uuid
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,11 +16,14 @@ from flipbench.core.errors import BadInput, FlipbenchError, Problem
 from flipbench.core.plugins.target_registry import LOCAL_API_KINDS
 from flipbench.core.study.document import read_document
 from flipbench.loading.examples import example_names, example_text
+from flipbench.loading.job_files import PASTED
 from flipbench.loading.new_study import study_from_text, yaml_text
 from flipbench.ui.connection import client
 from flipbench.ui.pages.studies import find_studies
 
 blueprint = Blueprint("editor", __name__, url_prefix="/ui/new")
+# A job file's faults give their line in words, since in a study file `line` is the study's own.
+_PASTED_FAULT = re.compile(rf"{PASTED}(, line (?P<line>\d+))?(, (?P<option>[^:]*))?: (?P<message>.*)", re.DOTALL)
 
 
 class ExampleCard(NamedTuple):
@@ -39,7 +43,7 @@ def translate() -> ResponseReturnValue:
     try:
         text = study_from_text(pasted)
     except BadInput as error:
-        return _choices(pasted, [problem._replace(place="") for problem in error.problems]), 400
+        return _choices(pasted, [_with_line(problem) for problem in error.problems]), 400
     return _editor(text)
 
 
@@ -66,6 +70,14 @@ def submit() -> ResponseReturnValue:
     except FlipbenchError as error:
         # An error page would lose what was typed.
         return _editor(text, problems=[Problem("", str(error))])
+
+
+def _with_line(problem: Problem) -> Problem:
+    """Returns a fault of pasted text with its line as a number, so that the line can be marked."""
+    match = _PASTED_FAULT.fullmatch(str(problem))
+    if not match:
+        return problem
+    return Problem(match["option"] or "", match["message"], int(match["line"]) if match["line"] else None)
 
 
 def _choices(pasted: str, problems: list[Problem]) -> str:
