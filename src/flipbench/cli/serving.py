@@ -12,7 +12,7 @@ from flipbench.api.server import Server
 from flipbench.cli.running import local_engine
 from flipbench.client import Client
 from flipbench.ui.app import create_app
-from flipbench.ui.connection import Connection
+from flipbench.ui.connection import PageConnection
 
 _SIGNAL_POLL_SECONDS = 0.1
 
@@ -20,7 +20,7 @@ _SIGNAL_POLL_SECONDS = 0.1
 def serve_this_machine(root: Path, port: int, announce: Callable[[str], None]) -> None:
     """Serves the API and the page until a signal comes, and then cancels the studies that it started."""
     with Server(local_engine(), root, port) as server:
-        server.page = create_app(Connection(Client(server.url), root=root), server.url)
+        server.page = create_app(PageConnection(Client(server.url), root=root), server.url)
         with running(server) as wait_for_signal:
             try:
                 announce(server.url)

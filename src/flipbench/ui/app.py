@@ -13,7 +13,7 @@ from flipbench.core.errors import BadInput, FlipbenchError, NotFound, describe
 from flipbench.core.study.document import MAX_BYTES
 from flipbench.ui import formatting
 from flipbench.ui.access import LaunchTokens, protect
-from flipbench.ui.connection import EXTENSION, Connection
+from flipbench.ui.connection import EXTENSION, PageConnection
 from flipbench.ui.pages import comparing, downloads, editor, schedules, series, studies, study
 
 # A form takes up to three bytes for each of a study's, and six for a line break.
@@ -21,7 +21,7 @@ _MAX_FORM_BYTES = 8 * MAX_BYTES
 _log = logging.getLogger("flipbench")
 
 
-def create_app(connection: Connection, url: str, tokens: LaunchTokens | None = None) -> Flask:
+def create_app(connection: PageConnection, url: str, tokens: LaunchTokens | None = None) -> Flask:
     """Returns the page's WSGI application, to be served at `url`. With `tokens`, a browser must first show one."""
     # Windows' registry may call a script plain text, which a browser then refuses to run.
     mimetypes.add_type("text/javascript", ".js")

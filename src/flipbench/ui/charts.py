@@ -17,7 +17,7 @@ _PADDING = 0.08
 
 
 @dataclass(frozen=True)
-class ChartPoint:
+class PlottedValue:
     value: float
     interval: Interval | None
     # What is written under it, if it is at an end of the axis; and all that is said of it when it is pointed at.
@@ -32,7 +32,7 @@ class ChartPoint:
 
 @dataclass(frozen=True)
 class PlacedPoint:
-    point: ChartPoint
+    point: PlottedValue
     x: float
     y: float
     # The top and bottom of its interval, cut at the chart's edges.
@@ -54,7 +54,7 @@ class ChartLayout:
 
 
 def lay_out(
-    points: Sequence[ChartPoint],
+    points: Sequence[PlottedValue],
     tick_text: Callable[[float], str],
     height: int,
     margin: float | None = None,
@@ -92,7 +92,7 @@ def percent_tick(change: float) -> str:
     return f"{change * 100:+,g}%" if change else "0%"
 
 
-def _extent(points: Sequence[ChartPoint], margin: float) -> tuple[float, float]:
+def _extent(points: Sequence[PlottedValue], margin: float) -> tuple[float, float]:
     """Returns the values to show. An interval of few rounds can be huge, and is cut so as not to flatten the rest."""
     values = [0, margin, -margin, *(point.value for point in points)]
     low, high = min(values), max(values)

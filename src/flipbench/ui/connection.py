@@ -11,16 +11,16 @@ EXTENSION = "flipbench"
 
 
 @dataclass(frozen=True)
-class Connection:
+class PageConnection:
     client: Client
     # The service's address; or, for this machine, the folder that new studies must stay under.
     api: str | None = None
     root: Path | None = None
 
 
-def connection() -> Connection:
+def connection() -> PageConnection:
     """Returns the connection of the application that is handling this request."""
-    found: Connection = current_app.extensions[EXTENSION]
+    found: PageConnection = current_app.extensions[EXTENSION]
     return found
 
 

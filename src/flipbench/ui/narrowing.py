@@ -8,7 +8,7 @@ from flipbench.api.models import RoundEstimate, StudyRounds
 from flipbench.client import Client, StudyStatus
 from flipbench.core.formats.results import Comparison
 from flipbench.results.report import wording
-from flipbench.ui.charts import ChartLayout, ChartPoint, lay_out, percent_tick
+from flipbench.ui.charts import ChartLayout, PlottedValue, lay_out, percent_tick
 
 _CHART_HEIGHT = 190
 _MAX_POINTS = 40
@@ -45,7 +45,7 @@ def _chart(comparison: Comparison, earlier: list[RoundEstimate] | None, margin: 
     return lay_out([_point(estimate) for estimate in shown], percent_tick, _CHART_HEIGHT, margin)
 
 
-def _point(estimate: RoundEstimate) -> ChartPoint:
+def _point(estimate: RoundEstimate) -> PlottedValue:
     interval = wording.signed_interval(estimate.interval) or "no interval yet"
     description = f"After {wording.counted(estimate.rounds, 'round')}: {wording.signed(estimate.change)} ({interval})"
-    return ChartPoint(estimate.change, estimate.interval, f"Round {estimate.rounds}", description)
+    return PlottedValue(estimate.change, estimate.interval, f"Round {estimate.rounds}", description)

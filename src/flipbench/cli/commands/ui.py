@@ -26,7 +26,7 @@ def command(api: str | None, port: int, root: Path, no_browser: bool, as_json: b
     from flipbench.client import Client
     from flipbench.ui.access import LaunchTokens
     from flipbench.ui.app import create_app
-    from flipbench.ui.connection import Connection
+    from flipbench.ui.connection import PageConnection
 
     def announce(url: str, browser_url: str | None = None) -> None:
         shown = f"the studies of {api}" if api else f"this machine's studies. New ones may use folders under {root}"
@@ -40,7 +40,7 @@ def command(api: str | None, port: int, root: Path, no_browser: bool, as_json: b
         return
     if click.get_current_context().get_parameter_source("root") is not ParameterSource.DEFAULT:
         raise BadInput("--root", "This is for studies on this machine. Remove it, or pass --api '' to see those.")
-    connection, tokens = Connection(Client(api), api=api), LaunchTokens()
+    connection, tokens = PageConnection(Client(api), api=api), LaunchTokens()
     with LoopbackServer(port) as server:
         server.page = create_app(connection, server.url, tokens)
         with running(server) as wait_for_signal:

@@ -8,7 +8,7 @@ from flipbench.core import units
 from flipbench.core.formats.metrics import base_of, format_metric
 from flipbench.results.history.lines import Line, Point
 from flipbench.results.history.words import point_labels, titled_lines, value_text
-from flipbench.ui.charts import ChartLayout, ChartPoint, lay_out, percent_tick
+from flipbench.ui.charts import ChartLayout, PlottedValue, lay_out, percent_tick
 from flipbench.ui.connection import client
 from flipbench.ui.formatting import day
 
@@ -82,13 +82,13 @@ def _level_tick(line: Line, value: float) -> str:
     return format_metric(line.metric, value).removesuffix(" IOPS")
 
 
-def _chart_point(row: TrendRow) -> ChartPoint:
+def _chart_point(row: TrendRow) -> PlottedValue:
     point, state = row.point, ""
     if point.regressed:
         state = "regressed"
     elif point.suspected:
         state = "suspected"
-    return ChartPoint(
+    return PlottedValue(
         value=point.value,
         interval=point.interval,
         label=day(point.at),
