@@ -24,7 +24,7 @@ from flipbench.core.world import Stack
 from flipbench.results.bundle.layout import Bundle
 from flipbench.workflow.engines.cloud.fleets import Ec2Fleets
 from flipbench.workflow.engines.cloud.s3 import S3Files
-from flipbench.workflow.steps.hand_ins import HandIns
+from flipbench.workflow.steps.client_output import ClientOutput
 
 # Clients, and jobs on each. Each block has as many trials as the limit lets it.
 _CASES = ((100, 16), (100, 1), (19, 1024))
@@ -104,15 +104,15 @@ def _collect(clients: int, jobs: int, trials: int) -> None:
     stack = Stack(**{field.name: "flipbench" for field in dataclasses.fields(Stack)})
     names = [f"i-{number}" for number in range(clients)]
     command = Command(task="00002", fleet=0, clients=names, handles=[], sent_at=0, due_at=0, timeout_at=0)
-    hand_ins = HandIns(Ec2Fleets(stack, time.time), "study", command)
-    summary = BlockSummary(name=command.task, kind="counted", arm="a", clients=hand_ins.reports())
+    client_output = ClientOutput(Ec2Fleets(stack, time.time), "study", command)
+    summary = BlockSummary(name=command.task, kind="counted", arm="a", clients=client_output.reports())
     for number in range(trials):
-        trial = hand_ins.trial(f"trial-{number:03}", "w", "a", jobs, 2)
-        assert trial, hand_ins.damage
+        trial = client_output.trial(f"trial-{number:03}", "w", "a", jobs, 2)
+        assert trial, client_output.damage
         assert trial.failure is None, trial.failure
         summary.trials.append(trial)
     bundle = Bundle(S3Files("s3://flipbench/bundles/study"), "")
-    hand_ins.copy_to(bundle)
+    client_output.copy_to(bundle)
     bundle.write_block(summary)
     used = resource.getrusage(resource.RUSAGE_SELF)
     print(json.dumps([_peak_mb(), used.ru_utime + used.ru_stime]))

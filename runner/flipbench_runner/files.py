@@ -27,7 +27,7 @@ def prepare(folder: Path, task: Json, runner: Fio, place: int) -> None:
 
     A marker is written after each pool, since a file has its full size long before it is fully written.
     """
-    missing = [pool for pool in task["preparations"] if not _whole(folder, pool)]
+    missing = [pool for pool in task["preparations"] if not _is_complete(folder, pool)]
     used = sum(entry.stat().st_size for entry in os.scandir(folder))
     needed, free = task["space_bytes"] - used, shutil.disk_usage(folder).free
     if needed > free:
@@ -88,7 +88,7 @@ def require(folder: Path, pools: list[Json]) -> None:
 
     The folder is checked even when no files are needed: without it, fio would measure the disk beneath the mount.
     """
-    if not folder.is_dir() or not all(_whole(folder, pool) for pool in pools):
+    if not folder.is_dir() or not all(_is_complete(folder, pool) for pool in pools):
         raise RunnerError(f"The prepared files in {folder} have gone. Check that the target stays mounted.")
 
 
@@ -119,7 +119,7 @@ def _marker(folder: Path, pool: Json) -> Path:
     return folder / f"whole-{pool['name']}"
 
 
-def _whole(folder: Path, pool: Json) -> bool:
+def _is_complete(folder: Path, pool: Json) -> bool:
     try:
         sizes_match = all((folder / name).stat().st_size >= size for name, size in pool["files"].items())
         return sizes_match and _marker(folder, pool).exists()

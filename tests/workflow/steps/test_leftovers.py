@@ -8,7 +8,7 @@ from flipbench.core.formats.inventory import ClientMachine, Fleet, Inventory, Ta
 from flipbench.core.planning.build import make_plan
 from flipbench.core.study.model import Study
 from flipbench.workflow.steps.lease import release
-from flipbench.workflow.steps.leftovers import still_standing
+from flipbench.workflow.steps.leftovers import not_cleaned_up
 from flipbench.workflow.steps.remove_files import remove_files
 from tests.workflow.steps.staged import Staged
 
@@ -39,7 +39,7 @@ def staged(tmp_path):
 def test_a_windows_node_that_was_never_told_to_restore_its_settings_stays_held(staged):
     release(staged.context())
 
-    assert list(still_standing(staged.context())) == [f"client/{NODE}"]
+    assert list(not_cleaned_up(staged.context())) == [f"client/{NODE}"]
     assert staged.context().leases.holds("1")
 
 
@@ -61,7 +61,7 @@ def test_only_the_node_itself_can_say_that_its_settings_are_back(staged, report,
 
     remove_files(context)
 
-    assert (not still_standing(staged.context())) == restored
+    assert (not not_cleaned_up(staged.context())) == restored
 
 
 def test_no_task_is_sent_to_a_node_that_the_study_no_longer_holds(staged):

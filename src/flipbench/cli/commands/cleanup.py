@@ -12,13 +12,13 @@ def command(as_json: bool) -> int:
     from flipbench.core.text import printable
     from flipbench.workflow.engines.local.engine import Engine
     from flipbench.workflow.steps.context import Context
-    from flipbench.workflow.steps.leftovers import files_left, still_standing
+    from flipbench.workflow.steps.leftovers import files_left, not_cleaned_up
 
     engine = Engine()
     studies, lines, all_restored = [], [], True
     for record in [*engine.recover(patient=True), *engine.remove_files_left()]:
         context = Context(engine.world(), record.id)
-        standing = list(still_standing(context).values())
+        standing = list(not_cleaned_up(context).values())
         findings = [*standing, *files_left(context)]
         all_restored &= not standing
         studies.append(

@@ -73,7 +73,7 @@ def total_load(loads: list[CpuLoad]) -> CpuLoad:
 def cpu_reading(trial: TrialSummary) -> Reading | None:
     """Returns a trial's microseconds for each I/O, or None if they are withheld."""
     load, rate = trial.cpu, trial.operations_per_second
-    if load is None or not load.net or not rate or _doubt(load):
+    if load is None or not load.net or not rate or _why_unclear(load):
         return None
     return Reading(1e6 * load.net / rate, load.noise / load.net)
 
@@ -89,7 +89,7 @@ def cpu_figures(trials: list[TrialSummary]) -> CpuFigures | None:
     nets = [(load.net, rate) for load, rate in counted if load.net is not None]
     if mean := _mean_load([load for load, _ in counted]):
         figures.idle_cores = round(max(mean.idle, 0), 3)
-        figures.us_per_io = None if _doubt(mean) else _per_io(nets)
+        figures.us_per_io = None if _why_unclear(mean) else _per_io(nets)
     return figures
 
 
@@ -98,13 +98,13 @@ def withheld_finding(trials: list[TrialSummary]) -> Finding | None:
     lacking = [trial for trial in trials if "cpu" not in trial.readings]
     if not lacking:
         return None
-    message, remedy = _doubt(lacking[0].cpu or CpuLoad(fio=0)) or (WITHHELD, "")
+    message, remedy = _why_unclear(lacking[0].cpu or CpuLoad(fio=0)) or (WITHHELD, "")
     return new_finding(
         "cpu-unclear", f"CPU time is withheld for {len(lacking)} of {len(trials)} trials. {message}", remedy
     )
 
 
-def _doubt(load: CpuLoad) -> tuple[str, str] | None:
+def _why_unclear(load: CpuLoad) -> tuple[str, str] | None:
     """Returns why a load cannot be trusted, and any remedy that is better than the usual."""
     if load.net is None:
         message = "The client gave too few readings of its load."

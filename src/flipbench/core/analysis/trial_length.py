@@ -54,7 +54,9 @@ class TrialLength:
             return True
         self.pilots.setdefault(arm, Sample()).add(pilot.reading)
         if self.short is None:
-            for place, objection in _objections(pilot, plan.workloads[self.workload].short_trials, _tolerance(plan)):
+            for place, objection in _reasons_against(
+                pilot, plan.workloads[self.workload].short_trials, _tolerance(plan)
+            ):
                 self.objections[-1].setdefault(place, []).append(f"under '{name}', {objection}")
         if not self.awaited:
             self.needs_pilot = False
@@ -120,7 +122,7 @@ def _tolerance(plan: Plan) -> float:
     return math.log1p(plan.margin / 2)
 
 
-def _objections(pilot: Pilot, trials: list[ShortTrial], tolerance: float) -> Iterator[tuple[int, str]]:
+def _reasons_against(pilot: Pilot, trials: list[ShortTrial], tolerance: float) -> Iterator[tuple[int, str]]:
     """Yields the place of each short trial that the pilot speaks against, and why."""
     starts_apart = False
     for place, trial in enumerate(trials):

@@ -113,7 +113,7 @@ class Steadiness:
         return None
 
     def _fade(self) -> Finding | None:
-        """Trials that all end at another speed than they began: the figure depends on how long they ran."""
+        """Returns a finding if every trial changed speed as it ran, so that its figure depends on its length."""
         thirds = [(r[: len(r) // 3], r[-(len(r) // 3) :]) for r in self._seconds if len(r) >= _FEWEST_SECONDS]
         moves = [math.log(sum(late) / sum(early)) for early, late in thirds if sum(early) and sum(late)]
         if len(moves) < _FEWEST_TRIALS or abs(mean := sum(moves) / len(moves)) < _MIN_FADE:

@@ -114,7 +114,7 @@ class _Builder:
             return [self.build(item, f"{place}[{i}]", depth + 1) for i, item in enumerate(node.inside)]
         if node.kind == "mapping":
             return self._mapping(node, place, depth)
-        return _word(node.text) if node.kind == "word" else node.text
+        return _plain_scalar(node.text) if node.kind == "word" else node.text
 
     def _mapping(self, node: Node, place: str, depth: int) -> dict[str, JsonValue]:
         merged: dict[str, JsonValue] = {}
@@ -139,7 +139,7 @@ class _Builder:
         return merged | own
 
 
-def _word(text: str) -> JsonValue:
+def _plain_scalar(text: str) -> JsonValue:
     """Converts a plain scalar by YAML 1.2's core schema, except that a number must print back as it was typed.
 
     So `1.10` and `007` keep their spelling in names and hook values, and still parse where a number is expected.

@@ -42,17 +42,17 @@ def server_figures(result: Result) -> TextTable:
     found = [(m.workload, m.arm, figure) for m in result.measurements for figure in m.server]
     note = "CloudWatch's are from the trials that covered a whole minute. An interval needs two trials."
     if len(result.arms) > _MAX_ARMS_SIDE_BY_SIDE:
-        rows = [[workload, arm, figure.label, _spelt(figure)] for workload, arm, figure in found]
+        rows = [[workload, arm, figure.label, _formatted(figure)] for workload, arm, figure in found]
         return table("Server figures", ["Workload", "Arm", "Figure", ">Value"], rows, note)
     cells: dict[tuple[str, str], dict[str, str]] = {}
     for workload, arm, figure in found:
-        cells.setdefault((workload, figure.label), {})[arm] = _spelt(figure)
+        cells.setdefault((workload, figure.label), {})[arm] = _formatted(figure)
     rows = [[*key, *(by_arm.get(arm.name, "") for arm in result.arms)] for key, by_arm in cells.items()]
     sides = (f">{quoted(arm.name)}" for arm in result.arms)
     return table("Server figures", ["Workload", "Figure", *sides], rows, note)
 
 
-def _spelt(figure: ServerFigure) -> str:
+def _formatted(figure: ServerFigure) -> str:
     value, *ends = (_with_unit(amount, figure.unit) for amount in (figure.value, *(figure.interval or ())))
     return f"{value} ({' to '.join(ends)})" if ends else value
 

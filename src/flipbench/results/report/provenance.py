@@ -24,7 +24,14 @@ def summary_line(result: Result) -> str:
 def arms(result: Result) -> TextTable:
     several = any(arm.clients != 1 for arm in result.arms)
     rows = (
-        [a.name, a.baseline or "", a.target, str(a.clients) if several else "", _spelt(a.settings), _spelt(a.fio)]
+        [
+            a.name,
+            a.baseline or "",
+            a.target,
+            str(a.clients) if several else "",
+            _formatted(a.settings),
+            _formatted(a.fio),
+        ]
         for a in result.arms
     )
     return table("Arms", ["Arm", "Baseline", "Target", ">Clients", "Settings", "fio options"], rows)
@@ -63,5 +70,5 @@ def abandoned(evidence: Evidence) -> TextTable:
     return table("Blocks that did not finish", ["Block", "Arm", "Cause"], rows, "Their trials do not count.")
 
 
-def _spelt(values: Mapping[str, Value]) -> str:
+def _formatted(values: Mapping[str, Value]) -> str:
     return ", ".join(f"{key}: {text_of(value)}" for key, value in values.items())

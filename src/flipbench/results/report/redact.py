@@ -62,7 +62,7 @@ _ONLY_FIGURES = frozenset({"flows", "readings", "loads", "bytes_per_second", "de
 def redacted(result: Result, evidence: Evidence, sources: Sources) -> tuple[Result, Evidence, Sources]:
     """Returns anonymous copies. The evidence has no inventory and no histograms, which no report reads."""
     study = _parsed(sources.study)
-    hider = _Hider()
+    hider = _Redactor()
     reports = (report for block in evidence.blocks for report in block.clients.values())
     facts = [evidence.inventory, evidence.plan and evidence.plan.rig, study, *reports]
     hider.learn([*facts, {"bundle": result.bundle}, *(arm.environment for arm in result.arms)])
@@ -90,7 +90,7 @@ def _parsed(text: str) -> Any:
     return None
 
 
-class _Hider:
+class _Redactor:
     def __init__(self) -> None:
         self._kinds: dict[str, str] = {}
         self._stand_ins: dict[str, str] = {}

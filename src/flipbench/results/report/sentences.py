@@ -106,10 +106,10 @@ def _tiering(result: Result) -> str:
         return ""
     ends = sorted(known, key=lambda tiering: tiering.peak_ssd_growth_bytes or 0)
     shown = known if len(known) <= 2 else [ends[0], ends[-1]]
-    return capital("; ".join(map(_landing, shown))) + "."
+    return capital("; ".join(map(_tier_use_words, shown))) + "."
 
 
-def _landing(tiering: Tiering) -> str:
+def _tier_use_words(tiering: Tiering) -> str:
     parts = []
     if tiering.peak_ssd_growth_bytes is not None:
         parts.append(f"SSD use rose by {units.format_bytes(max(tiering.peak_ssd_growth_bytes, 0))} at its peak")

@@ -115,8 +115,8 @@ def _ready(access: TargetContext, volume: Any, instance: Any) -> bool:
 def _advance(access: TargetContext, order: VolumeOrder, instance: Any, volumes: list[Any]) -> int:
     """Returns how many changing calls it made."""
     ec2, client = access.world.aws("ec2"), instance["InstanceId"]
-    taken = {_plain(mapping["DeviceName"]) for mapping in instance.get("BlockDeviceMappings", [])}
-    taken |= {_plain(one["Device"]) for volume in volumes if volume for one in volume.get("Attachments", [])}
+    taken = {_without_prefix(mapping["DeviceName"]) for mapping in instance.get("BlockDeviceMappings", [])}
+    taken |= {_without_prefix(one["Device"]) for volume in volumes if volume for one in volume.get("Attachments", [])}
     changes, unbound = 0, []
     for place, volume in enumerate(volumes):
         if volume is None:
@@ -166,8 +166,8 @@ def _attach(ec2: Any, volume: str, client: str, taken: set[str]) -> None:
 
     Another target may have just taken a name that DescribeInstances still shows as free.
     """
-    for device in (device for device in _DEVICES if _plain(device) not in taken):
-        taken.add(_plain(device))
+    for device in (device for device in _DEVICES if _without_prefix(device) not in taken):
+        taken.add(_without_prefix(device))
         try:
             ec2.attach_volume(VolumeId=volume, InstanceId=client, Device=device)
         except Exception as error:
@@ -181,6 +181,6 @@ def _attach(ec2: Any, volume: str, client: str, taken: set[str]) -> None:
     raise FlipbenchError(f"{client} has no device name left for {volume}. Use fewer volumes or arms.")
 
 
-def _plain(device: str) -> str:
+def _without_prefix(device: str) -> str:
     """Returns a device name without its prefix, since `/dev/sdf`, `/dev/xvdf` and `xvdf` are one attachment point."""
     return device.removeprefix("/dev/").removeprefix("sd").removeprefix("xvd")

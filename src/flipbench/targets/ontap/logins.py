@@ -62,34 +62,34 @@ class Logins:
         `knock` sends a request without credentials, which counts against no account.
         """
         self._save_earlier_outcomes()
-        standing, attempt_id = self._read()[0], secrets.token_hex(8)
-        self._permit(standing, first)
-        if standing.unanswered and (knocked := knock()).failure:
+        login_state, attempt_id = self._read()[0], secrets.token_hex(8)
+        self._permit(login_state, first)
+        if login_state.unanswered and (knocked := knock()).failure:
             return knocked
 
-        def begin(standing: _LoginState) -> None:
+        def begin(login_state: _LoginState) -> None:
             # It is there already if the write arrived, and only the table's reply was lost.
-            if attempt_id not in standing.unrecorded:
-                self._permit(standing, first)
-                standing.unanswered += 1
-                standing.unrecorded.append(attempt_id)
-                standing.in_flight_until = self._world.now() + _IN_FLIGHT_SECONDS
+            if attempt_id not in login_state.unrecorded:
+                self._permit(login_state, first)
+                login_state.unanswered += 1
+                login_state.unrecorded.append(attempt_id)
+                login_state.in_flight_until = self._world.now() + _IN_FLIGHT_SECONDS
 
         try:
-            standing = self._change(begin)
+            login_state = self._change(begin)
         except (FlipbenchError, Postponed):
             raise
         except Exception:
-            self._save_outcome(standing, attempt_id, _NOT_SENT)
+            self._save_outcome(login_state, attempt_id, _NOT_SENT)
             raise
         reply = send()
-        standing = self._save_outcome(standing, attempt_id, reply)
+        login_state = self._save_outcome(login_state, attempt_id, reply)
         if reply.status == 401 or reply.failure == "lost":
-            self._permit(standing, first)
+            self._permit(login_state, first)
         return reply
 
-    def _save_outcome(self, standing: _LoginState, attempt_id: str, reply: Reply) -> _LoginState:
-        """Returns the standing after a reply, even if the table will not take it."""
+    def _save_outcome(self, login_state: _LoginState, attempt_id: str, reply: Reply) -> _LoginState:
+        """Returns the login state after a reply, even if the table will not take it."""
         record = partial(_record_outcome, attempt_id=attempt_id, reply=reply)
         for pause_seconds in _PAUSES_SECONDS:
             with contextlib.suppress(Exception):
@@ -97,8 +97,8 @@ class Logins:
             self._world.table.back_off(pause_seconds)
         logging.getLogger("flipbench").info("The outcome of a login could not be written")
         _unsaved_outcomes[self._row][attempt_id] = Reply(reply.status, failure=reply.failure)
-        record(standing)
-        return standing
+        record(login_state)
+        return login_state
 
     def _save_earlier_outcomes(self) -> None:
         unsaved = _unsaved_outcomes[self._row]
@@ -107,26 +107,26 @@ class Logins:
             unsaved.pop(attempt_id, None)
 
     def pause_requests(self, seconds: float) -> None:
-        self._change(lambda standing: setattr(standing, "quiet_until", self._world.now() + seconds))
+        self._change(lambda login_state: setattr(login_state, "quiet_until", self._world.now() + seconds))
 
-    def _permit(self, standing: _LoginState, first: bool) -> None:
+    def _permit(self, login_state: _LoginState, first: bool) -> None:
         now, place = self._world.now(), self._credentials.place
-        if standing.refused:
+        if login_state.refused:
             raise FlipbenchError(
                 f"ONTAP refused the login in {place} (401): the password is wrong, or the account is locked. "
                 "It is not tried again, since five failures lock the account. Reset the password if need be, "
                 "and save the secret again."
             )
-        at_limit = standing.unanswered >= (_MAX_UNANSWERED if standing.proved else 1)
-        if (at_limit or (first and standing.unanswered)) and now < standing.in_flight_until:
+        at_limit = login_state.unanswered >= (_MAX_UNANSWERED if login_state.proved else 1)
+        if (at_limit or (first and login_state.unanswered)) and now < login_state.in_flight_until:
             raise Postponed("Another login to ONTAP is under way. Try again shortly.", 5)
-        lost_replies = standing.unanswered - len(standing.unrecorded)
+        lost_replies = login_state.unanswered - len(login_state.unrecorded)
         if at_limit or (first and lost_replies):
             raise FlipbenchError(
                 f"A login with {place} got no reply, so it may have failed. It is not tried again, since five "
                 "failures lock the account. Check the password, and save the secret again."
             )
-        if (seconds := standing.quiet_until - now) > 0:
+        if (seconds := login_state.quiet_until - now) > 0:
             raise Postponed(f"ONTAP is busy. Try again in {seconds:.0f} s.", seconds)
 
     def _read(self) -> tuple[_LoginState, str | None]:
@@ -135,27 +135,27 @@ class Logins:
 
     def _change(self, change: Callable[[_LoginState], None]) -> _LoginState:
         def attempt() -> _LoginState:
-            standing, stored = self._read()
-            change(standing)
-            self._world.table.write(Write(*self._row, standing.model_dump_json(), expect=stored))
-            return standing
+            login_state, stored = self._read()
+            change(login_state)
+            self._world.table.write(Write(*self._row, login_state.model_dump_json(), expect=stored))
+            return login_state
 
         return until_written(self._world.table, attempt)
 
 
-def _record_outcome(standing: _LoginState, attempt_id: str, reply: Reply, latest: bool = True) -> None:
-    """Changes a standing by one attempt's reply. Doing so twice changes nothing more.
+def _record_outcome(login_state: _LoginState, attempt_id: str, reply: Reply, latest: bool = True) -> None:
+    """Changes a login state by one attempt's reply. Doing so twice changes nothing more.
 
     Only the `latest` reply speaks for the attempts before it: others may have been made since an older one.
     """
-    standing.refused |= reply.status == 401
-    standing.proved |= 200 <= reply.status < 300
-    if attempt_id not in standing.unrecorded:
+    login_state.refused |= reply.status == 401
+    login_state.proved |= 200 <= reply.status < 300
+    if attempt_id not in login_state.unrecorded:
         return
-    standing.unrecorded.remove(attempt_id)
-    standing.in_flight_until = 0
+    login_state.unrecorded.remove(attempt_id)
+    login_state.in_flight_until = 0
     # A busy server may answer before it looks at the password, which says nothing of earlier logins.
     if latest and reply.status and reply.status < 500 and reply.status != 429:
-        standing.unanswered, standing.unrecorded = 0, []
+        login_state.unanswered, login_state.unrecorded = 0, []
     elif reply.failure != "lost":
-        standing.unanswered = max(standing.unanswered - 1, 0)
+        login_state.unanswered = max(login_state.unanswered - 1, 0)

@@ -4,7 +4,7 @@ from flipbench.core.formats.results import Result
 from flipbench.results.bundle import layout
 from flipbench.workflow.steps.context import Context, Outcome
 from flipbench.workflow.steps.ending import concluded
-from flipbench.workflow.steps.leftovers import settings_not_restored, still_standing
+from flipbench.workflow.steps.leftovers import not_cleaned_up, settings_not_restored
 
 
 def announce(context: Context) -> Outcome:
@@ -17,7 +17,7 @@ def announce(context: Context) -> Outcome:
         record.status, record.gate = "failed", "fail"
         record.cause = record.cause or "The result could not be written. `flipbench report` can rebuild it."
     given_up = record.clean_ups >= context.world.services.report_attempts
-    tidy = not still_standing(context) and not context.leases.involves(context.id)
+    tidy = not not_cleaned_up(context) and not context.leases.involves(context.id)
     closed = tidy and (record.reported or given_up)
     context.update(
         status=record.status,
@@ -33,6 +33,6 @@ def announce(context: Context) -> Outcome:
         return context.bundle.read(layout.RESULT, Result) if record.reported else None
 
     # The study stays open until all is published, so the janitor comes back to one whose news was not.
-    context.world.services.publish(context.world, context.record, read_result, list(still_standing(context).values()))
+    context.world.services.publish(context.world, context.record, read_result, list(not_cleaned_up(context).values()))
     context.update(closed=closed)
     return Outcome(branch="completed" if record.status == "completed" else "failed")

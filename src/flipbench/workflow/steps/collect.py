@@ -11,9 +11,9 @@ from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.world import ClientsFailed
 from flipbench.workflow.steps import start_times
 from flipbench.workflow.steps.apply import wanted_by
+from flipbench.workflow.steps.client_output import ClientOutput
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 from flipbench.workflow.steps.counters import sampling_seconds, take_sample
-from flipbench.workflow.steps.hand_ins import HandIns
 
 _SHORTEST_POLL_SECONDS = 3
 
@@ -25,9 +25,9 @@ def collect(context: Context) -> Outcome:
                 take_sample(context)
             wait_seconds = _poll_seconds(context, command)
             return Outcome(min(wait_seconds, spacing_seconds or wait_seconds))
-        summary, hand_ins = _finished_block(context, command)
+        summary, client_output = _finished_block(context, command)
         _refuse_misprepared(context, summary)
-        _keep(context, command, summary, hand_ins)
+        _keep(context, command, summary, client_output)
     return DONE
 
 
@@ -35,9 +35,9 @@ def keep_if_finished(context: Context) -> None:
     """Keeps the current block of a study that is ending, if the block finished and its settings can be proved."""
     command = context.run_state.command
     if command and context.world.fleets.finished(context.id, command):
-        summary, hand_ins = _finished_block(context, command)
+        summary, client_output = _finished_block(context, command)
         if summary.proved:
-            _keep(context, command, summary, hand_ins)
+            _keep(context, command, summary, client_output)
 
 
 def keep_last_trials(context: Context, cause: str) -> None:
@@ -47,20 +47,20 @@ def keep_last_trials(context: Context, cause: str) -> None:
     """
     if command := context.run_state.command:
         queued = context.run_state.schedule.command(context.plan)
-        summary, hand_ins = _summarize(context, command)
+        summary, client_output = _summarize(context, command)
         needs_proof = context.plan.arms[queued[0].arm].settings or wanted_by(context, queued[0].arm)
         if needs_proof or len(queued) == 1 or not summary.trials:
             summary.abandoned = cause
-        hand_ins.copy_to(context.bundle)
+        client_output.copy_to(context.bundle)
         context.bundle.write_block(summary)
 
 
 def keep_abandoned(context: Context, cause: str) -> None:
     """Keeps the trials of an unfinished block that all its clients got through."""
     if command := context.run_state.command:
-        summary, hand_ins = _summarize(context, command)
+        summary, client_output = _summarize(context, command)
         summary.abandoned = cause
-        hand_ins.copy_to(context.bundle)
+        client_output.copy_to(context.bundle)
         context.bundle.write_block(summary)
 
 
@@ -76,9 +76,9 @@ def _poll_seconds(context: Context, command: Command) -> float:
     return min(max(soonest, likely), command.timeout_at - now + 1)
 
 
-def _finished_block(context: Context, command: Command) -> tuple[BlockSummary, HandIns]:
-    summary, hand_ins = _summarize(context, command)
-    hand_ins.require_whole()
+def _finished_block(context: Context, command: Command) -> tuple[BlockSummary, ClientOutput]:
+    summary, client_output = _summarize(context, command)
+    client_output.require_whole()
     for client in command.clients:
         report = summary.clients.get(client)
         if report is None or report.status != "finished":
@@ -87,13 +87,13 @@ def _finished_block(context: Context, command: Command) -> tuple[BlockSummary, H
     if len(summary.trials) < len(trials_of(context.run_state.schedule.command(context.plan))):
         raise ClientsFailed("A client handed in too few trials. Run the study again.")
     summary.proofs = _prove(context, command, summary.clients)
-    return summary, hand_ins
+    return summary, client_output
 
 
-def _keep(context: Context, command: Command, summary: BlockSummary, hand_ins: HandIns) -> None:
+def _keep(context: Context, command: Command, summary: BlockSummary, client_output: ClientOutput) -> None:
     run_state = context.run_state
-    hand_ins.copy_to(context.bundle)
-    hand_ins.require_whole()
+    client_output.copy_to(context.bundle)
+    client_output.require_whole()
     context.bundle.write_block(summary)
     if summary.trials:
         run_state.overruns[run_state.schedule.queue[0].arm] = summary.trials[-1].ended_at - command.due_at
@@ -110,11 +110,11 @@ def _keep(context: Context, command: Command, summary: BlockSummary, hand_ins: H
     context.save_run_state()
 
 
-def _summarize(context: Context, command: Command) -> tuple[BlockSummary, HandIns]:
+def _summarize(context: Context, command: Command) -> tuple[BlockSummary, ClientOutput]:
     """Returns the block with its trials, up to the first that some client did not hand in whole."""
     plan, block = context.plan, context.run_state.schedule.queue[0]
     arm = plan.arms[block.arm]
-    hand_ins = HandIns(context.world.fleets, context.id, command)
+    client_output = ClientOutput(context.world.fleets, context.id, command)
     summary = BlockSummary(
         name=command.task,
         kind=block.kind,
@@ -123,11 +123,11 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, HandIn
         arm=arm.name,
         tier_use=context.run_state.tier_use,
         counters=context.run_state.counters,
-        clients=hand_ins.reports(),
+        clients=client_output.reports(),
     )
     for name, turn, number in trials_of(context.run_state.schedule.command(plan)):
         workload, cell = plan.workloads[number], cell_of(plan, turn, number)
-        trial = hand_ins.trial(name, workload.name, plan.arms[turn.arm].name, cell.job_count, cell.runtime_seconds)
+        trial = client_output.trial(name, workload.name, plan.arms[turn.arm].name, cell.job_count, cell.runtime_seconds)
         if trial is None:
             break
         if turn.round != block.round:
@@ -136,7 +136,7 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, HandIn
             trial.ramp_seconds = cell.ramp_seconds
         trial.offered_iops = turn.rates.get(number)
         summary.trials.append(trial)
-    return summary, hand_ins
+    return summary, client_output
 
 
 def _prove(context: Context, command: Command, reports: dict[str, ClientReport]) -> list[Proof]:

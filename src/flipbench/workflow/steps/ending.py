@@ -2,7 +2,7 @@
 
 from flipbench.core.state.records import Record
 from flipbench.workflow.steps.context import DONE, Context, Outcome
-from flipbench.workflow.steps.leftovers import still_standing
+from flipbench.workflow.steps.leftovers import not_cleaned_up
 
 CANCELLED = "The study was cancelled."
 _NOT_PUT_BACK = "Not everything could be put back; see the not-restored findings."
@@ -43,7 +43,7 @@ def concluded(context: Context) -> Record:
     record.finished_at = record.finished_at or context.world.now()
     if not record.measured and not record.cause:
         record.cause = CANCELLED if record.cancel_requested else "The study ended unexpectedly."
-    if still_standing(context):
+    if not_cleaned_up(context):
         record.cause = record.cause or _NOT_PUT_BACK
         record.status = "failed"
     elif record.cause == _NOT_PUT_BACK:

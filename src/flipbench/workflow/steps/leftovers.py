@@ -84,7 +84,7 @@ def may_still_run_fio(context: Context) -> bool:
     return bool(inventory.used_fleets) and not inventory.files_removed and inventory.torn_down_at is None
 
 
-def still_standing(context: Context) -> dict[str, Finding]:
+def not_cleaned_up(context: Context) -> dict[str, Finding]:
     """Returns a finding for each setting that is not restored, and for clients or storage that may still bill."""
     found = settings_not_restored(context)
     if context.record.started_at and context.inventory.torn_down_at is None:

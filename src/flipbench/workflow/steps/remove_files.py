@@ -11,9 +11,9 @@ from collections.abc import Callable
 from flipbench.core.formats.inventory import ClientMachine, Command, Fleet
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount, Mount, Task
 from flipbench.core.world import ClientsFailed
+from flipbench.workflow.steps.client_output import ClientOutput
 from flipbench.workflow.steps.collect import keep_if_finished, keep_last_trials
 from flipbench.workflow.steps.context import DONE, Context, Outcome
-from flipbench.workflow.steps.hand_ins import HandIns
 from flipbench.workflow.steps.leftovers import changed_nodes, client_key, node_not_restored
 from flipbench.workflow.steps.restore import restore_early
 
@@ -157,7 +157,7 @@ def _read_reports(context: Context) -> bool:
     inventory, cleared = context.inventory, set()
     reports: dict[str, ClientReport] = {}
     for command in inventory.removals:
-        reports |= HandIns(context.world.fleets, context.id, command).reports()
+        reports |= ClientOutput(context.world.fleets, context.id, command).reports()
     for number in inventory.used_fleets:
         spec, fleet = context.rig.fleets[number], inventory.fleets[number]
         clients = spec.nodes[: spec.size] if spec and spec.nodes else [client.id for client in fleet.present]

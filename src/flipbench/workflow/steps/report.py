@@ -11,13 +11,13 @@ from flipbench.results.report.html import render_html
 from flipbench.results.report.sentences import lead_sentence
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 from flipbench.workflow.steps.ending import concluded
-from flipbench.workflow.steps.leftovers import files_left, still_standing
+from flipbench.workflow.steps.leftovers import files_left, not_cleaned_up
 
 
 def report(context: Context) -> Outcome:
     bundle, record = context.bundle, concluded(context)
     inventory = context.inventory.model_copy(deep=True)
-    inventory.not_restored = still_standing(context)
+    inventory.not_restored = not_cleaned_up(context)
     inventory.findings += files_left(context)
     bundle.begin({layout.INVENTORY: inventory.model_dump_json()})
     evidence = bundle.evidence()

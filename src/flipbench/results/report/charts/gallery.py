@@ -11,7 +11,7 @@ from flipbench.results.report.charts.cores import core_chart
 from flipbench.results.report.charts.repeats import diskmark_charts
 from flipbench.results.report.charts.server import server_charts, tier_chart
 from flipbench.results.report.charts.sweeps import sweep_charts
-from flipbench.results.report.charts.trials import course_chart, order_chart, percentile_chart
+from flipbench.results.report.charts.trials import order_chart, percentile_chart, throughput_over_time_chart
 
 
 class Gallery(NamedTuple):
@@ -31,6 +31,6 @@ def gallery_of(result: Result, evidence: Evidence) -> Gallery:
         tiers=tier_chart(result, evidence),
         changes=change_charts(result),
         figures=[*capacity_charts(result), *side_by_side(result), *cases, *sweeps, *percentile_chart(result)],
-        trials=[*order_chart(result, evidence), *course_chart(result, evidence)],
+        trials=[*order_chart(result, evidence), *throughput_over_time_chart(result, evidence)],
         server=[*server_charts(result, evidence), *core_chart(result)],
     )

@@ -89,7 +89,7 @@ def _across_arms(result: Result, key: str) -> Sweep:
     seen: Counter[tuple[str, str]] = Counter()
     for arm in result.arms:
         if key in arm.varied:
-            value, others = text_of(arm.varied[key]), _spelt({k: v for k, v in arm.varied.items() if k != key})
+            value, others = text_of(arm.varied[key]), _formatted({k: v for k, v in arm.varied.items() if k != key})
             lines.setdefault((others, seen[others, value]), []).append((value, arm.name))
             seen[others, value] += 1
     entries = len({entry for _, entry in lines})
@@ -177,7 +177,7 @@ def _amount(value: str) -> float:
         return units.parse_seconds(value) if value.endswith("s") else units.parse_size(value)
 
 
-def _spelt(values: Mapping[str, Value]) -> str:
+def _formatted(values: Mapping[str, Value]) -> str:
     return ", ".join(f"{key.rpartition('.')[2]} {text_of(value)}" for key, value in values.items())
 
 

@@ -89,7 +89,7 @@ def order_chart(result: Result, evidence: Evidence) -> list[Chart]:
     return [Chart("trials", "Every trial, in time order", caption, spec)]
 
 
-def course_chart(result: Result, evidence: Evidence) -> list[Chart]:
+def throughput_over_time_chart(result: Result, evidence: Evidence) -> list[Chart]:
     arms = [arm.name for arm in result.arms]
     each = max(_MAX_LINES_A_PANEL // max(len(arms), 1), 1)
     panels, left_out = [], len(result.workloads) > _MAX_COURSE_PANELS
@@ -99,7 +99,7 @@ def course_chart(result: Result, evidence: Evidence) -> list[Chart]:
             long = [t for t in evidence.good.get((workload, arm), []) if len(t.bytes_per_second) >= _MIN_SECONDS]
             left_out |= len(long) > each
             for line, trial in enumerate(long[:each]):
-                points += [ChartPoint(x, y, series, line) for x, y in _course(trial)]
+                points += [ChartPoint(x, y, series, line) for x, y in _throughput_points(trial)]
         if points:
             panels.append(_in_units(workload, "bandwidth", points))
     if not panels:
@@ -125,7 +125,7 @@ def _relative(points: dict[str, list[ChartPoint]]) -> list[ChartPoint]:
     return relative
 
 
-def _course(trial: TrialSummary) -> list[tuple[float, float]]:
+def _throughput_points(trial: TrialSummary) -> list[tuple[float, float]]:
     """Returns a trial's throughput over time as points. A long trial's seconds are averaged in even steps."""
     samples = trial.bytes_per_second
     step = -(-len(samples) // _MAX_POINTS_A_LINE)

@@ -63,10 +63,12 @@ def states(command: Command) -> tuple[set[str], list[str]]:
     ]
     over = [invocation for invocation in invocations if invocation["Status"] not in _LIVE]
     failed = [invocation for invocation in over if invocation["Status"] != "Success"]
-    return set(command.clients) - {invocation["InstanceId"] for invocation in over}, [*map(_in_words, failed[:1])]
+    return set(command.clients) - {invocation["InstanceId"] for invocation in over}, [
+        *map(_describe_failure, failed[:1])
+    ]
 
 
-def _in_words(invocation: Any) -> str:
+def _describe_failure(invocation: Any) -> str:
     client = invocation["InstanceId"]
     details = sdk.client("ssm").get_command_invocation(CommandId=invocation["CommandId"], InstanceId=client)
     said = " ".join(details.get("StandardErrorContent", "").split())[-500:]

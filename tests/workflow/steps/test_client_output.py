@@ -49,7 +49,7 @@ def cloud(aws, tmp_path):
         yield running
 
 
-def damage_hand_ins(cloud, by_task):
+def damage_output(cloud, by_task):
     """Damages the first client's archive of each task that `by_task` names, as it is handed in."""
     finish, s3, waiting = cloud.agent.finish, cloud.aws.client("s3"), dict(by_task)
 
@@ -65,7 +65,7 @@ def damage_hand_ins(cloud, by_task):
 
 def test_each_kind_of_damage_costs_one_retry_of_its_block(cloud):
     by_task = {f"{2 + 2 * number:05}": damage for number, (damage, _) in enumerate(DAMAGE)}
-    damage_hand_ins(cloud, by_task | {"remove-0-1": lambda archive: archive[:-40]})
+    damage_output(cloud, by_task | {"remove-0-1": lambda archive: archive[:-40]})
     result = cloud.run(on_a_nas(arms=["only"], clients={"count": 2}, stop={"rounds": len(DAMAGE)}))
 
     (measurement,) = result.measurements
@@ -78,7 +78,7 @@ def test_each_kind_of_damage_costs_one_retry_of_its_block(cloud):
 
 
 def test_a_block_that_is_damaged_twice_ends_the_study_with_the_cause_and_the_earlier_trials(cloud):
-    damage_hand_ins(cloud, dict.fromkeys(["00003", "00004"], lambda archive: archive[:-40]))
+    damage_output(cloud, dict.fromkeys(["00003", "00004"], lambda archive: archive[:-40]))
     result = cloud.run(on_a_nas(arms=["only"], stop={"rounds": 2}))
 
     assert (result.status, result.measurements[0].trials) == ("failed", 1)

@@ -23,7 +23,7 @@ _WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticEr
 M = TypeVar("M", bound=BaseModel)
 
 
-class HandIns:
+class ClientOutput:
     """The files of each client of a command.
 
     What is damaged is left out and noted in `damage`, so that the rest can still be kept.
