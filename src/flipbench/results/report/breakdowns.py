@@ -4,7 +4,6 @@ from statistics import fmean
 
 from flipbench.core import units
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.formats.flows import OPERATIONS
 from flipbench.core.formats.metrics import Metric, format_metric
 from flipbench.core.formats.results import Figures, Measurement, Result
 from flipbench.results.report import wording
@@ -38,7 +37,7 @@ def jobs(result: Result) -> TextTable:
         [*_case(result, m), job.name, operation, units.format_number(figures.iops), *_latencies(figures)]
         for m in result.measurements
         for job in m.jobs
-        for operation in OPERATIONS
+        for operation in ("read", "write", "sync", "metadata")
         if (figures := getattr(job, operation))
     ]
     note = "Each named job by itself. These describe: only a job's `expect` gives it a verdict."
