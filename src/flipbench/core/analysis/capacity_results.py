@@ -24,7 +24,7 @@ _DOUBTS = ("too-few-ios", "no-crossing")
 
 
 def add_capacities(result: Result, plan: Plan, tally: Tally, evidence: Evidence) -> None:
-    """Call it once the measurements and comparisons have their other findings."""
+    """Adds the capacities to a result. Call it once the measurements and comparisons have their other findings."""
     measured = {(m.workload, m.arm): m for m in result.measurements if m.metric == "capacity"}
     for (name, arm), measurement in measured.items():
         number = plan.workload_numbers[name]

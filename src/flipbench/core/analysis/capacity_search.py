@@ -133,7 +133,10 @@ class CapacitySearch:
         return found if found and found.widening else RoundEstimates(rates, widening=None)
 
     def _search_upwards(self) -> None:
-        """For a first trial that was within the bound: draws the curve, and sees whether a paced load does better."""
+        """Chooses the next rate after a first trial that was within the bound.
+
+        The rates draw the curve, and show whether a paced load does better.
+        """
         top, tried = self.searched[0].iops, len(self.searched) - 1
         shares = (*(_FOR_A_CURVE if self.limit_us else _FOR_A_KNEE), _ABOVE)
         if tried < len(shares):
@@ -228,7 +231,7 @@ class CapacitySearch:
 
 
 def _aims_high(round_number: int) -> bool:
-    """Low, high, high, low: steady drift falls on both sides alike."""
+    """Whether a round offers the higher rate. The order is low, high, high, low, so that drift falls on both alike."""
     return round_number % 4 in (2, 3)
 
 

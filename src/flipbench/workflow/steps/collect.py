@@ -41,7 +41,7 @@ def keep_if_finished(context: Context) -> None:
 
 
 def keep_last_trials(context: Context, cause: str) -> None:
-    """For a study that is ending: keeps the finished trials of its unfinished command.
+    """Keeps the finished trials of the unfinished command of a study that is ending.
 
     Those of a command that holds several turns still count, if their arms have no setting to prove.
     """
