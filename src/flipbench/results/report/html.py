@@ -45,6 +45,7 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
     }
     proof_tables = (provenance.proofs(evidence), provenance.abandoned(evidence))
     figures = (tables.other_changes(result), tables.figures(result), tables.prices(result))
+    plan_notices = evidence.plan.notices if evidence.plan else []
     return templates.get_template("report.html").render(
         version=VERSION,
         result=result,
@@ -63,7 +64,7 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         figures=_filled(*figures, *breakdowns.further_figures(result, evidence)),
         limits=_filled(limits.limits(result), limits.server_figures(result)),
         evidence=_filled(provenance.arms(result), *proof_tables, provenance.environment(result), tables.cost(result)),
-        notices=list(dict.fromkeys([*(evidence.plan.notices if evidence.plan else []), *notes_of(result)])),
+        notices=list(dict.fromkeys([*plan_notices, *notes_of(result)])),
         planned=evidence.plan is not None,
         sources=sources,
     )
