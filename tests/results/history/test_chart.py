@@ -1,9 +1,19 @@
 import re
+from datetime import date, timedelta
 
 import pytest
 
 from flipbench.results.history.chart import render_charts
 from flipbench.results.history.lines import History, Line, Point
+
+CROSSINGS = """() => {
+    const texts = [...document.querySelectorAll("svg text")].filter(text => getComputedStyle(text).opacity > 0);
+    const others = [...texts, ...document.querySelectorAll(".role-mark :is(path, line)")];
+    const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    return texts.filter(text => others.some(other =>
+        other != text && meet(text.getBoundingClientRect(), other.getBoundingClientRect())
+    )).map(text => text.textContent);
+}"""
 
 
 def test_the_chart_of_a_workload_that_has_since_changed_says_so():
@@ -11,6 +21,45 @@ def test_the_chart_of_a_workload_that_has_since_changed_says_so():
     lines = [Line(workload="read", arm="a", baseline=None, metric="iops", work=work, points=[point]) for work in "21"]
     page = render_charts(History(series="nightly", lines=lines, next=None))
     assert page.index(">read, a: iops<") < page.index(">read, a: iops (before the workload changed)<")
+
+
+def nightly(count, **changes):
+    """A page of one line of daily points. `changes` has, for each field of a point, its values by day."""
+    points = []
+    for day in range(count):
+        at = f"{date(2026, 1, 1) + timedelta(day)}T02:30:00Z"
+        fields = {"value": 1000 + day % 3, "interval": None, "regressed": False, "marks": []}
+        fields |= {name: by_day[day] for name, by_day in changes.items() if day in by_day}
+        points.append(Point(study=f"study-{day}", at=at, **fields))
+    line = Line(workload="read", arm="a", baseline=None, metric="iops", work="1", points=points)
+    return render_charts(History(series="nightly", lines=[line], next=None))
+
+
+def test_the_table_has_each_study_s_date():
+    assert "<td>2026-01-02 02:30</td>" in nightly(2)
+
+
+def test_the_key_speaks_only_of_what_is_drawn():
+    plain, full = nightly(2), nightly(2, interval={0: (900, 1100)}, regressed={1: True}, suspected={0: True})
+    for words in ("its bar", "has regressed", "may have regressed"):
+        assert words in full and words not in plain
+
+
+@pytest.mark.system
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [390, 1280])
+def test_no_label_crosses_the_data_or_another_label(browser, width):
+    marks = {day: [f"kernel: 6.1.{day} → <i>6.1.{day + 1}</i>"] for day in (10, 11, 12, 60, 89)}
+    tab = browser.new_page(viewport={"width": width, "height": 800})
+    tab.set_content(nightly(90, marks=marks, interval={60: (100, 1900)}, regressed={89: True}))
+    tab.click("summary")
+    assert tab.evaluate(CROSSINGS) == []
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    assert sorted(tab.locator(".role-mark text").all_text_contents()) == ["1", "2", "3"]
+    assert tab.locator("li").all_inner_texts()[2:4] == [
+        "1 · 2026-01-13 · kernel: 6.1.12 → <i>6.1.13</i>",
+        "2 · 2026-03-02 · kernel: 6.1.60 → <i>6.1.61</i>",
+    ]
 
 
 def bar_heights(intervals):

@@ -14,7 +14,7 @@ from flipbench.results.history.entries import Entry, Level, LineKey, entry_of
 from flipbench.results.history.lines import read_history
 from flipbench.results.history.regressions import find_drops
 from flipbench.results.history.series import SeriesStore
-from flipbench.results.history.words import history_text
+from flipbench.results.history.words import history_text, titled_lines
 from flipbench.results.report.sentences import headline
 from flipbench.workflow.engines.local.sqlite import SqliteTable
 from flipbench.workflow.steps.accept import new_record
@@ -52,6 +52,29 @@ def store(table, *studies):
     for result, plan in studies:
         SeriesStore(table, "nightly").put(entry_of(result, plan))
     return read_history(table, "nightly", 30).lines
+
+
+def test_a_title_says_how_its_workload_has_changed_since(table):
+    def reads(**options):
+        return [{"name": "w", "rw": "randread", "bs": "4k", "size": "1m"} | options]
+
+    store(table, night(1), night(2, workloads=reads(bs="8k")), night(3, workloads=reads(bs="8k", thinktime=5)))
+    titles = [title for title, _ in titled_lines(read_history(table, "nightly", 30, arm="b"))]
+    assert titles == [
+        f"w, {arms}: iops{since}"
+        for since in (
+            "",
+            " (before the workload changed: thinktime unset → 5us)",
+            " (before the workload changed: bs 4k → 8k)",
+        )
+        for arms in ("b", "b against a")
+    ]
+
+
+def test_a_change_from_an_entry_that_has_no_options_is_not_guessed_at(table):
+    SeriesStore(table, "nightly").put(entry_of(*night(1)).model_copy(update={"options": {}}))
+    lines = store(table, night(2, workloads=[{"name": "w", "rw": "randread", "bs": "8k", "size": "1m"}]))
+    assert [line.changed for line in lines] == [[]] * 6
 
 
 def test_each_arm_and_each_comparison_is_a_line_and_storing_twice_adds_one_point(table):

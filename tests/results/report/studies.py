@@ -134,5 +134,28 @@ def diskmark(folder):
     return write_bundle(folder, {"arms": [{"name": "disk"}], "workloads": [{"preset": "crystaldiskmark"}]})
 
 
+def long_names(folder):
+    """Two baselines, so that the table of verdicts has every column."""
+    arms = [
+        {"name": "nfs41-nconnect1-baseline"},
+        {"name": "nfs41-nconnect16-encrypted-krb5"},
+        {"name": "nfs3_nconnect16_no_encryption", "baseline": "nfs41-nconnect16-encrypted-krb5"},
+    ]
+    workloads = reads(bs=["4k", "1m"], rate_iops=32000) + reads(name="database-log-writer-with-fdatasync", metric="p99")
+    keys = {"series": "nightly", "arms": arms, "workloads": workloads, "stop": {"rounds": 4}}
+    return write_bundle(folder, keys, lambda workload, arm: 1 - arm * workload * 0.1)
+
+
+def cut_short(folder):
+    """Cancelled before its third arm had a turn."""
+
+    def lose_the_third_arm(block):
+        if block.arm == "c":
+            block.trials = []
+
+    keys = {"arms": [{"name": name} for name in "abc"]}
+    return write_bundle(folder, keys, edit=lose_the_third_arm, most_blocks=4, status="cancelled")
+
+
 def cancelled(folder):
     return write_bundle(folder, {}, noise=0.1, most_blocks=5, status="cancelled", cause="It was cancelled by hand.")

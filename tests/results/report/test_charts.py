@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks.synthetic_bundle import write_bundle
-from flipbench.results.history.trend import trend_svg
+from flipbench.results.history.trend import TrendPoint, trend_svg
 from flipbench.results.report.charts.drawing import svg_of
 from flipbench.results.report.charts.gallery import gallery_of
 from tests.results.report import studies
@@ -59,22 +59,21 @@ def test_a_missing_server_point_breaks_the_line(tmp_path):
     assert {row["series"] for row in rows if "end" in row} == {0, 1}
 
 
-def test_a_trend_has_its_title_unit_and_marks_as_text():
-    points = [(f"2026-01-{day:02}T00:00:00Z", 1000.0 + day) for day in range(1, 20)]
-    texts = texts_of(trend_svg(studies.HOSTILE[0], "IOPS", points, [("2026-01-10T00:00:00Z", studies.HOSTILE[2])]))
-    assert {studies.HOSTILE[0], "IOPS", studies.HOSTILE[2]} <= {*texts}
-    assert "empty" in texts_of(trend_svg("empty", "IOPS", [], []))
+def test_a_trend_has_its_unit_as_text():
+    assert studies.HOSTILE[2] in texts_of(trend_svg(studies.HOSTILE[2], [TrendPoint("2026-01-01T00:00:00Z", 1.0)]))
 
 
 def test_a_trend_of_studies_seconds_apart_has_distinct_times():
-    texts = texts_of(trend_svg("", "IOPS", [("2026-01-01T00:00:00Z", 1.0), ("2026-01-01T00:00:30Z", 2.0)], []))
+    texts = texts_of(
+        trend_svg("IOPS", [TrendPoint("2026-01-01T00:00:00Z", 1.0), TrendPoint("2026-01-01T00:00:30Z", 2.0)])
+    )
     assert {"Jan 01 00:00:00", "Jan 01 00:00:30"} <= {*texts}
 
 
 def test_charts_are_the_same_without_system_fonts_or_a_home_as_in_lambda(tmp_path):
     (tmp_path / "none").mkdir()
     (tmp_path / "fonts.conf").write_text(f"<fontconfig><dir>{tmp_path}/none</dir></fontconfig>")
-    arguments = ("A title", "IOPS", [("2026-01-01T00:00:00Z", 1.0), ("2026-01-02T00:00:00Z", 2.0)], [])
-    code = f"from flipbench.results.history.trend import trend_svg; print(trend_svg(*{arguments!r}), end='')"
+    arguments = ("IOPS", [TrendPoint("2026-01-01T00:00:00Z", 1.0), TrendPoint("2026-01-02T00:00:00Z", 2.0)])
+    code = f"from flipbench.results.history.trend import *; print(trend_svg(*{arguments!r}), end='')"
     env = os.environ | {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf"), "HOME": os.devnull}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == trend_svg(*arguments)

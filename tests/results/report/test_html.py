@@ -1,5 +1,6 @@
 """The report, opened in a real Chromium."""
 
+import re
 import shutil
 import subprocess
 
@@ -10,6 +11,7 @@ from flipbench.core.formats.results import Result
 from flipbench.core.text import printable
 from flipbench.results.report.html import page, render_html
 from flipbench.results.report.sources import Sources
+from flipbench.results.report.wording import signed
 from tests.results.report import studies
 
 pytestmark = [pytest.mark.system, pytest.mark.slow]
@@ -17,6 +19,13 @@ CUT_OFF = """() => [...document.querySelectorAll("svg text")].filter(text => {
     const own = text.getBoundingClientRect(), room = text.closest(".chart").getBoundingClientRect();
     return own.width && getComputedStyle(text).opacity > 0 && (own.left < room.left - 1 || own.right > room.right + 1);
 }).map(text => text.textContent)"""
+SCROLLING_TABLES = """() => [...document.querySelectorAll(".grid")]
+    .filter(grid => grid.scrollWidth > grid.clientWidth).map(grid => grid.parentElement.id)"""
+# The text of each row of a table or of the strips, if all of it is within the screen's width.
+WHOLE_ROWS = """rows => rows.filter(row => row.checkVisibility() && [...row.querySelectorAll("*")].every(part => {
+    const box = part.getBoundingClientRect();
+    return box.left >= 0 && box.right <= innerWidth;
+})).map(row => row.innerText)"""
 
 
 @pytest.fixture
@@ -59,6 +68,52 @@ def test_the_first_screen_has_the_answer_and_its_chart_and_the_rest_follows(open
     for part in ("12% below its usual.", "98% of 512 MB/s", "41.0% (39.0% to 43.0%)", "it read on", "$0.31", "xfs"):
         assert part in text
     assert '"seed": 1' in text and "rw=randwrite" in text
+
+
+def test_name_change_and_verdict_are_seen_together_at_every_width(opened, tmp_path):
+    bundle = studies.long_names(tmp_path / "bundle")
+    result = bundle.result()
+    tab = opened(render_html(result, bundle.evidence(), bundle))
+    for width in (320, 390, 600, 768, 900, 1024, 1280):
+        tab.set_viewport_size({"width": width, "height": 800})
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        assert tab.evaluate(SCROLLING_TABLES) == []
+        places = ["#table-verdicts tbody tr"]
+        if width < 820:
+            places.append(".strip")
+        else:
+            assert tab.evaluate(CUT_OFF) == []
+            assert result.workloads[-1].name in tab.locator("#chart-changes svg").text_content()
+        for place in places:
+            for row, c in zip(tab.eval_on_selector_all(place, WHOLE_ROWS), result.comparisons, strict=True):
+                assert all(part in row for part in (c.workload, c.arm, signed(c.change), c.verdict))
+
+
+def test_on_a_phone_each_figure_has_its_heading_and_each_strip_is_to_scale(opened):
+    tab = opened(studies.japanese)
+    tab.set_viewport_size({"width": 390, "height": 800})
+    cells = tab.locator("#table-verdicts tbody tr").first.locator("td", has_text=re.compile(r"\d IOPS"))
+    headings = cells.evaluate_all("all => all.map(cell => getComputedStyle(cell, '::before').content)")
+    assert "暗号化なし" in headings[0] and "暗号化あり" in headings[1]
+    places = (
+        "all => all.map(t => ['--at', '--zero'].map(name => parseFloat(getComputedStyle(t).getPropertyValue(name))))"
+    )
+    none, tenth, fifth = (zero - at for at, zero in tab.eval_on_selector_all(".track", places))
+    assert abs(none) < 5 and fifth == pytest.approx(2 * tenth, rel=0.15) and tenth > 0
+
+
+def test_the_contents_lead_to_every_section_and_stay_in_view(opened):
+    tab = opened(studies.cut_short)
+    assert tab.locator("nav a").all_inner_texts() == ["Answer", *tab.locator("h2").all_inner_texts()]
+    for target in tab.eval_on_selector_all("a", "all => all.map(a => a.hash.slice(1))"):
+        assert tab.locator(f"[id='{target}']").count() == 1
+    tab.click("nav a[href='#trials']")
+    assert tab.locator("nav").bounding_box()["y"] == 0
+    assert 0 < tab.locator("#trials h2").bounding_box()["y"] < 200
+    assert "series 'synthetic'" in tab.inner_text("header")
+    assert "The arm 'c' never ran" in tab.inner_text(".answer")
+    assert tab.inner_text(".gate").startswith("The gate failed: the study did not complete")
+    assert tab.locator("#chart-percentiles .role-legend-label").all_text_contents() == ["a", "b"]
 
 
 def test_on_paper_the_folded_parts_are_open(opened, tmp_path):

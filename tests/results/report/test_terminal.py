@@ -1,5 +1,6 @@
 import pytest
 from rich.cells import cell_len
+from rich.text import Text
 
 from flipbench.core.formats.findings import new_finding
 from flipbench.results.report.terminal import print_result
@@ -24,6 +25,20 @@ def test_piped_output_is_plain_and_fits_80_columns(study, tmp_path, printed):
     assert max(map(cell_len, text.splitlines())) <= 80
     assert not {"\x1b", "\u202e"} & {*text}
     assert "Workload" in text
+
+
+@pytest.mark.parametrize("width", [40, 60, 80])
+def test_no_name_is_broken_inside_a_number(width, tmp_path, printed, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", str(width))
+    result = studies.long_names(tmp_path).result()
+    for length, comparison in enumerate(result.comparisons):
+        comparison.workload = f"randread{'x' * 2 * length}rate_iops32000"
+    lines = Text.from_ansi(printed(result)).plain.splitlines()
+    table = "\n".join(lines[max(n for n, line in enumerate(lines) if "The gate" in line) :]).partition("Each arm")[0]
+    assert table.count("32000") == len(result.comparisons)
+    assert max(map(cell_len, lines)) <= width
 
 
 def test_a_terminal_gets_colour(tmp_path, printed, monkeypatch):

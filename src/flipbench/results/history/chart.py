@@ -1,15 +1,25 @@
 """A history as one self-contained page of trend charts."""
 
+from typing import NamedTuple
+
 from jinja2 import Environment, PackageLoader
 
 from flipbench.core import units
 from flipbench.core.formats.metrics import base_of
-from flipbench.results.history.lines import History, Line
-from flipbench.results.history.trend import trend_svg
-from flipbench.results.history.words import point_labels, titled_lines, value_text
+from flipbench.results.history.lines import History, Line, Point
+from flipbench.results.history.trend import TrendPoint, mark_numbers, trend_svg
+from flipbench.results.history.words import titled_lines, value_text
 
 MAX_CHARTS = 100
 _SCALES = {"ops": ("ops/s", 1), "iops": ("IOPS", 1), "capacity": ("IOPS", 1), "bandwidth": ("MiB/s", units.KIB**-2)}
+
+
+class _Trend(NamedTuple):
+    title: str
+    line: Line
+    svg: str
+    # Each point that has marks, after its number in the chart.
+    marked: list[tuple[int, Point]]
 
 
 def render_charts(history: History) -> str:
@@ -23,7 +33,8 @@ def render_charts(history: History) -> str:
     )
     return template.render(
         series=history.series,
-        charts=[(line, _chart(title, line)) for title, line in lines],
+        charts=[_chart(title, line) for title, line in lines],
+        points=[point for _, line in lines for point in line.points],
         left_out=len(history.lines) - len(lines),
         value_text=value_text,
     )
@@ -33,10 +44,20 @@ def _urgency(line: Line) -> tuple[bool, bool]:
     return not line.points[-1].regressed, not line.points[-1].suspected
 
 
-def _chart(title: str, line: Line) -> str:
+def _chart(title: str, line: Line) -> _Trend:
     unit, scale = (
         (f"change in {line.metric}, %", 100) if line.baseline else _SCALES.get(base_of(line.metric), ("µs", 1))
     )
-    marks = [(point.at, "; ".join(labels)) for point in line.points if (labels := point_labels(point))]
-    intervals = [(p.at, p.interval[0] * scale, p.interval[1] * scale) for p in line.points if p.interval]
-    return trend_svg(title, unit, [(point.at, point.value * scale) for point in line.points], marks, intervals)
+    points = [
+        TrendPoint(
+            at=point.at,
+            value=point.value * scale,
+            interval=(point.interval[0] * scale, point.interval[1] * scale) if point.interval else None,
+            marked=bool(point.marks),
+            regressed=point.regressed,
+            suspected=point.suspected,
+        )
+        for point in line.points
+    ]
+    marked = [(number, point) for number, point in zip(mark_numbers(points), line.points, strict=True) if number]
+    return _Trend(title, line, trend_svg(unit, points), marked)

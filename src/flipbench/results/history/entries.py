@@ -8,8 +8,10 @@ from typing import NamedTuple
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric, percentile_of
 from flipbench.core.formats.results import Interval, JobMeasurement, Measurement, Result
-from flipbench.core.models import StoredModel
+from flipbench.core.models import StoredModel, text_of
 from flipbench.core.planning.plan import Plan
+
+UNSET = "unset"
 
 
 class LineKey(NamedTuple):
@@ -40,6 +42,8 @@ class Entry(StoredModel):
     # By arm: its target, and what it ran on.
     facts: dict[str, dict[str, str]]
     levels: list[Level]
+    # By workload and arm: what its `work` is a digest of. Each is a JSON object, parsed only if the work changed.
+    options: dict[str, dict[str, str]] = {}
 
 
 def entry_of(result: Result, plan: Plan) -> Entry:
@@ -56,6 +60,7 @@ def entry_of(result: Result, plan: Plan) -> Entry:
             for arm in result.arms
         },
         levels=list(_levels(result, plan)) if result.status == "completed" and not repeated else [],
+        options=_options(result, plan),
     )
 
 
@@ -114,6 +119,28 @@ def _work(plan: Plan, workload: str, arm: str) -> str:
     if bound := plan.workloads[plan.workload_numbers[workload]].latency_bound:
         work += [bound.metric, bound.limit]
     return _digest(work)
+
+
+def _options(result: Result, plan: Plan) -> dict[str, dict[str, str]]:
+    options: dict[str, dict[str, str]] = {}
+    for m in result.measurements:
+        described = json.dumps(_described_work(plan, m.workload, m.arm))
+        for name in (m.workload, *(f"{m.workload}/{job.name}" for job in m.jobs)):
+            options.setdefault(name, {})[m.arm] = described
+    return options
+
+
+def _described_work(plan: Plan, workload: str, arm: str) -> dict[str, str]:
+    """Returns the options and settings behind `_work`, by name. Jobs that differ in one have their values listed."""
+    cell, chosen = plan.cell(workload, arm), plan.arms[plan.arm_numbers[arm]]
+    described = {}
+    for key in dict.fromkeys(key for job in cell.jobs for key in job if key != "name"):
+        described[key] = ", ".join(dict.fromkeys(text_of(job.get(key, UNSET)) for job in cell.jobs))
+    described |= {"job groups": str(len(cell.jobs)), "files": cell.files, "clients": str(chosen.clients)}
+    described["runtime"] = f"{cell.runtime_seconds:g}s" if cell.runtime_seconds else "none"
+    if bound := plan.workloads[plan.workload_numbers[workload]].latency_bound:
+        described["capacity"] = f"{bound.metric} {bound.text}"
+    return described | {name: text_of(value) for name, value in chosen.settings.items()}
 
 
 def _digest(value: object) -> str:

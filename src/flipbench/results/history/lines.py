@@ -1,5 +1,6 @@
 """A series as lines over time. Every field here is public, and stays in later releases."""
 
+import json
 from itertools import groupby
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Interval
 from flipbench.core.models import StoredModel
 from flipbench.core.state.table import DamagedRow, Table
-from flipbench.results.history.entries import Level, LineKey
+from flipbench.results.history.entries import UNSET, Entry, Level, LineKey
 from flipbench.results.history.series import SeriesStore
 from flipbench.results.history.shifts import find_shifts
 
@@ -37,6 +38,9 @@ class Line(StoredModel):
     metric: Metric
     work: str = Field(description="Tells apart the lines of a workload that was changed.")
     points: list[Point] = Field(description="Oldest first.")
+    changed: list[str] = Field(
+        [], description="On the line of a workload that has since changed: how, such as `bs 4k → 8k`, where known."
+    )
 
 
 class History(StoredModel):
@@ -61,6 +65,9 @@ def read_history(
     page = range(first, first + _PAGE_POINTS // limit)
     numbers: dict[LineKey, int] = {}
     seen: dict[LineKey, list[_Seen]] = {}
+    # For each workload, arm, baseline and metric: the options of the oldest line so far.
+    newer_options: dict[LineKey, list[str]] = {}
+    changed: dict[LineKey, list[str]] = {}
     known = False
     store = SeriesStore(table, series)
     for entry in store.latest(limit):
@@ -68,6 +75,10 @@ def read_history(
         for level in entry.levels:
             key = level.key
             wanted = workload in (None, key.workload) and arm in (None, key.arm)
+            if wanted and key not in numbers:
+                family, options = key._replace(work=""), _options_of(entry, key)
+                changed[key] = _differences(options, newer_options.get(family, []))
+                newer_options[family] = options
             if wanted and numbers.setdefault(key, len(numbers)) in page:
                 seen.setdefault(key, []).append(_Seen(entry.study, entry.at, level, entry.facts))
     if store.problems and not known:
@@ -75,9 +86,26 @@ def read_history(
     if not known:
         fix = "A study joins the series of its `series`, or else its name, when it completes. See `flipbench list`."
         raise NotFound(f"The series {units.shown(series)} has no history. {fix}")
-    lines = [Line(**key._asdict(), points=_points(each[::-1])) for key, each in seen.items()]
+    lines = [Line(**key._asdict(), points=_points(each[::-1]), changed=changed[key]) for key, each in seen.items()]
     more = len(numbers) > page.stop
     return History(series=series, lines=lines, next=str(page.stop) if more else None, problems=store.problems)
+
+
+def _options_of(entry: Entry, key: LineKey) -> list[str]:
+    """Returns the stored options of a line's arm, and of its baseline. An entry of the first release has none."""
+    by_arm = entry.options.get(key.workload, {})
+    return [by_arm[arm] for arm in (key.arm, key.baseline) if arm in by_arm]
+
+
+def _differences(older: list[str], newer: list[str]) -> list[str]:
+    """Returns each option that differs, with its two values."""
+    found = {}
+    for old_text, new_text in zip(older, newer, strict=False):
+        old, new = json.loads(old_text), json.loads(new_text)
+        for name in old | new:
+            if old.get(name) != new.get(name):
+                found[f"{name} {old.get(name, UNSET)} → {new.get(name, UNSET)}"] = None
+    return list(found)
 
 
 def _points(seen: list[_Seen]) -> list[Point]:

@@ -5,18 +5,26 @@ from statistics import median
 
 from flipbench.core.formats.metrics import format_metric
 from flipbench.results.history.lines import History, Line, Point
+from flipbench.results.report.wording import some
 
 _BARS = "▁▂▃▄▅▆▇█"
 # A line's bars span at least this share of its level, so that noise does not look like a trend.
 _MIN_SPAN = 0.2
+_MAX_NAMED_CHANGES = 3
 
 
 def titled_lines(history: History) -> Iterator[tuple[str, Line]]:
+    """Yields each line after its title, which says how the workload has changed since, if it has."""
     titles: set[str] = set()
     for line in history.lines:
         against = "" if line.baseline is None else f" against {line.baseline}"
         title = f"{line.workload}, {line.arm}{against}: {line.metric}"
-        yield f"{title} (before the workload changed)" if title in titles else title, line
+        if line.changed:
+            yield f"{title} (before the workload changed: {some(line.changed, _MAX_NAMED_CHANGES)})", line
+        elif title in titles:
+            yield f"{title} (before the workload changed)", line
+        else:
+            yield title, line
         titles.add(title)
 
 

@@ -78,6 +78,7 @@ def panels_spec(
         faint = {"opacity": {"condition": {"test": "datum.faint", "value": 0.25}, "value": 0.9}}
         point = {"type": "point", "filled": True, "size": 12 if crowded else 48}
         layers.append({"mark": point, "encoding": encoding | faint | series_encoding(series, shapes=True)})
+    _keep_legends_to(sorted({row["series"] for row in rows if row["series"] is not None}), layers)
     room = _WIDTHS[columns] // 7
     titles = (f"{clipped(panel.subject, room + 3 - len(panel.unit))} ({panel.unit})" for panel in panels)
     return {
@@ -90,6 +91,14 @@ def panels_spec(
         "spec": {"width": _WIDTHS[columns], "height": 190 if len(panels) == 1 else 120, "layer": layers},
         "resolve": {"scale": {"y": "independent"}, "axis": {"x": "independent"}},
     }
+
+
+def _keep_legends_to(drawn: list[int], layers: list[Spec]) -> None:
+    """Takes out of each legend the series that have no mark, such as an arm that never ran."""
+    for layer in layers:
+        for channel in layer["encoding"].values():
+            if channel.get("legend"):
+                channel["legend"]["values"] = drawn
 
 
 def _x(across: Across, values: list[float], columns: int) -> Spec:
