@@ -9,6 +9,7 @@ from flipbench.core.formats.flows import DIRECTIONS, OPERATIONS
 from flipbench.core.formats.metrics import Metric, format_metric
 from flipbench.core.formats.results import Comparison, Measurement, Result
 from flipbench.results.report import wording
+from flipbench.results.report.capacity import bound_text
 from flipbench.results.report.notes import percentiles_and_syncs
 from flipbench.results.report.wording import METRIC_NAMES, signed
 
@@ -196,6 +197,31 @@ def tiering(result: Result) -> TextTable:
     return table("Where the data landed", headings, rows, "Each figure is the mean of the arm's trials.")
 
 
+def capacities(result: Result) -> TextTable:
+    rows = []
+    for m in result.measurements:
+        if found := m.capacity:
+            price = found.monthly_usd_per_1000_iops
+            knee = found.knee if found.bound_us is None else None
+            rows.append(
+                [
+                    m.workload if len(result.workloads) > 1 else "",
+                    m.arm if len(result.arms) > 1 else "",
+                    bound_text(found),
+                    "no rate" if found.iops == 0 else wording.level("capacity", found.iops),
+                    wording.level_interval("capacity", found.interval).removesuffix(" IOPS"),
+                    units.format_number(knee.iops) if knee else "",
+                    found.ceiling or "",
+                    "" if price is None else wording.dollars(price),
+                ]
+            )
+    headings = ["Workload", "Arm", "Within a", ">Capacity", ">Interval", ">Knee", "Ceiling", ">Per 1,000"]
+    note = "The highest rate that was both reached and within any bound."
+    if any(row[-1] for row in rows):
+        note += " Prices are for a month, for each 1,000 IOPS of it."
+    return table("Capacity", headings, rows, note)
+
+
 def ranking(result: Result) -> TextTable:
     rows = ([choice.arm, wording.dollars(choice.monthly_usd)] for choice in result.ranking)
     note = "The arms that met every expectation, priced for the load measured."
@@ -226,5 +252,5 @@ def cost(result: Result) -> TextTable:
 
 def decisions(result: Result) -> list[TextTable]:
     """Returns the tables that belong beside the verdicts, where the study has them."""
-    builders = (diskmark, expectations, ranking, regressions, suspected)
+    builders = (diskmark, capacities, expectations, ranking, regressions, suspected)
     return [found for build in builders if (found := build(result)).rows]

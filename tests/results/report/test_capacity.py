@@ -1,0 +1,90 @@
+"""Capacities, and the knee of a sweep, in the headline, the exports, the price and the history."""
+
+from pathlib import Path
+
+import pytest
+
+from benchmarks.capacity_model import Queue, one_server, plan_of, simulate
+from flipbench.core.study.document import read_document
+from flipbench.results.history.entries import entry_of
+from flipbench.results.report.charts.capacity import capacity_charts
+from flipbench.results.report.charts.drawing import svg_of
+from flipbench.results.report.charts.sweeps import sweep_charts
+from flipbench.results.report.markdown import render_markdown
+from flipbench.results.report.sentences import headline
+from flipbench.results.report.spreadsheet import summary_csv
+from flipbench.results.report.tidy import tidy_rows
+from tests.core.diagnosis.cases import HUGE, Ran, diagnosed
+
+EXT4, XFS = (Queue(one_server(500), peak, speed_noise=0.002) for peak in (40_000, 48_000))
+TOO_SLOW = Queue(one_server(2500))
+
+
+def test_every_format_gives_the_capacity():
+    result, evidence = simulate(plan_of(2), 1, [EXT4, XFS])
+    (sentence,) = headline(result)
+    assert sentence.startswith("Within a p99 of 2 ms, 'xfs' carries 3")
+    assert " IOPS, 20% more (1" in sentence
+    assert "### Capacity" in render_markdown(result)
+    assert '"capacity_iops"' in summary_csv(result, evidence)
+    rows = [row for row in tidy_rows(result) if row["metric"] == "capacity"]
+    assert [row["value"] for row in rows] == pytest.approx([30_000, 36_000], rel=0.02)
+    svg = svg_of(capacity_charts(result)[0].spec)
+    assert ("IOPS reached" in svg, ">xfs<" in svg, "stroke-dasharray" in svg) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("queues", "keys", "said"),
+    [
+        ([TOO_SLOW], {}, "No rate meets a p99 of 2 ms for 'oltp'"),
+        ([TOO_SLOW, XFS], {}, "No rate meets a p99 of 2 ms for 'ext4'"),
+        ([Queue(lambda _: 900)], {}, "the workload's own depth, not the storage, is the ceiling"),
+        ([EXT4], {"capacity": "peak"}, "Its knee is at"),
+    ],
+)
+def test_the_headline_says_plainly_what_ended_the_search(queues, keys, said):
+    assert said in " ".join(headline(simulate(plan_of(len(queues), **keys), 1, queues)[0]))
+
+
+def test_history_keeps_a_line_for_each_bound_and_shows_a_fall_to_no_rate():
+    def level(queue, **keys):
+        plan = plan_of(1, **keys)
+        return entry_of(simulate(plan, 1, [queue])[0], plan).levels[0]
+
+    usual, fallen, looser = level(EXT4), level(TOO_SLOW), level(EXT4, capacity={"p99": "< 5ms"})
+    assert fallen.key == usual.key != looser.key
+    assert fallen.value < usual.value / 10
+
+
+def test_the_example_ranks_the_arms_that_carry_enough_and_prices_each_thousand_iops():
+    study = read_document((Path(__file__).parents[3] / "examples/cheapest-storage.yaml").read_bytes()).data
+    peaks = {"gp3-3000": 3000, "gp3-11000": 11_000, "gp3-striped": 12_000, "io2": 11_000}
+
+    def ran(_, arm, block):
+        peak = peaks.get(arm, 8000)
+        iops = min(block.rates.get(0, peak), peak)
+        return Ran(iops, 500 + 500 * (iops / peak) ** 4 if arm in peaks else 2700)
+
+    result = diagnosed(ran, client=HUGE, **study | {"target": {}})
+    assert [(c.arm, c.monthly_usd) for c in result.ranking] == [("gp3-striped", 8), ("gp3-11000", 48), ("io2", 727.5)]
+    prices = {m.arm: m.capacity.monthly_usd_per_1000_iops for m in result.measurements}
+    assert (prices["gp3-striped"], prices["efs"]) == (pytest.approx(8 / 12, rel=0.01), None)
+
+
+@pytest.mark.parametrize(
+    ("iops", "said"),
+    [
+        ([1000, 3900, 5000, 5050], "the knee is at iodepth 4 (3,900 IOPS at 1.03 ms), and the peak at iodepth 16"),
+        ([1000, 4000, 16_000, 60_000], "still rising at iodepth 64"),
+    ],
+)
+def test_a_sweep_of_depth_names_its_knee_and_peak_and_draws_its_own_metric(iops, said):
+    by_depth = dict(zip((1, 4, 16, 64), iops, strict=True))
+
+    def ran(workload, *_):
+        depth = int(workload.rpartition("iodepth")[2])
+        return Ran(by_depth[depth], depth / by_depth[depth] * 1e6)
+
+    result = diagnosed(ran, arms=["a"], workloads=[{"rw": "randread", "iodepth": [*by_depth], "metric": "p99"}])
+    assert said in " ".join(headline(result))
+    assert "p99 latency" in str(sweep_charts(result)[0].spec)
