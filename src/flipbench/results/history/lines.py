@@ -99,7 +99,7 @@ def _options_of(entry: Entry, key: LineKey) -> list[str]:
 
 def _differences(older: list[str], newer: list[str]) -> list[str]:
     """Returns each option that differs, with its two values."""
-    found = {}
+    found: dict[str, None] = {}
     for old_text, new_text in zip(older, newer, strict=False):
         old, new = json.loads(old_text), json.loads(new_text)
         for name in old | new:
