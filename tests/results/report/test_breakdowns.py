@@ -12,6 +12,7 @@ from flipbench.results.report import breakdowns
 from flipbench.results.report.charts.gallery import gallery_of
 
 
+@pytest.mark.slow
 def test_every_format_and_the_history_keep_jobs_and_metadata_apart(flipbench, study_file, storage, tmp_path):
     target = storage.target(storage.folder("a", service_ms=2, sync_ms=18, create_ms=4))
     jobs = [{"name": "wal", "rw": "write", "fdatasync": 1, "expect": {"p50": "< 5ms"}}, {"name": "db.corp.example.com"}]
