@@ -6,6 +6,7 @@ from benchmarks.capacity_model import plan_of
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.pacing import offered_iops
 from flipbench.core.planning.capacity import at_rate
+from flipbench.core.planning.ramps import ramps_apart
 
 
 @pytest.mark.parametrize(
@@ -34,6 +35,10 @@ def test_a_capacity_that_cannot_be_found_is_refused_with_its_place_and_its_fix(k
 def test_a_rate_is_shared_among_clients_jobs_and_directions():
     (job,) = at_rate(plan_of(1, rw="randrw", rwmixread=70, bs="8k").workloads[0].cells[0], 2, 3200).jobs
     assert (offered_iops(job), job["rate_process"]) == (pytest.approx([70, 30]), "poisson")
+
+
+def test_a_long_ramp_runs_apart_as_it_does_for_any_job_with_a_rate():
+    assert [ramps_apart(plan_of(1, ramp_time=ramp).workloads[0]) for ramp in ("5s", "10s")] == [False, True]
 
 
 def test_jobs_that_sync_get_no_random_gaps_since_those_crash_fio():

@@ -46,6 +46,10 @@ def test_the_headline_says_plainly_what_ended_the_search(queues, keys, said):
     assert said in " ".join(headline(simulate(plan_of(len(queues), **keys), 1, queues)[0]))
 
 
+def test_an_arm_with_no_rate_has_lost_all_of_its_capacity():
+    assert "| -100% |" in render_markdown(simulate(plan_of(2), 1, [EXT4, TOO_SLOW])[0])
+
+
 def test_history_keeps_a_line_for_each_bound_and_shows_a_fall_to_no_rate():
     def level(queue, **keys):
         plan = plan_of(1, **keys)

@@ -12,16 +12,18 @@ def ramps_apart(workload: Workload) -> bool:
     This holds for all arms or none, since a job that follows its ramp starts again, on data that the ramp has just
     touched.
     """
-    return any(cell.ramp_seconds and _spoilt_by_ramp_time(cell) for cell in workload.cells)
+    # The cells of a capacity get their rates block by block.
+    paced = workload.metric == "capacity"
+    return any(cell.ramp_seconds and _spoilt_by_ramp_time(cell, paced) for cell in workload.cells)
 
 
-def _spoilt_by_ramp_time(cell: Cell) -> bool:
+def _spoilt_by_ramp_time(cell: Cell, paced: bool) -> bool:
     # A ramp would fill fresh files, and leave the trial to overwrite them.
     if cell.files == "fresh":
         return True
     # fio holds a wait against `runtime` even during the ramp. One that passes it makes 3.33 report the ramp's I/O.
     long_ramp = 2 * cell.ramp_seconds > (cell.runtime_seconds or 0)
-    return any(_runs_in_passes(job) or (long_ramp and _waits(job)) for job in cell.jobs)
+    return any(_runs_in_passes(job) or (long_ramp and (paced or _waits(job))) for job in cell.jobs)
 
 
 def _waits(job: Options) -> bool:

@@ -43,7 +43,7 @@ def percent_digits(change: float, decimal_below: float = 10) -> str:
     size = abs(change) * 100
     if size >= 1e6:
         return ">999,999"
-    if change < 0 and size >= 99.5:
+    if -1 < change < 0 and size >= 99.5:
         return next((text for places in range(1, 5) if (text := f"{size:.{places}f}").startswith("99")), "99.9999")
     if 0 < size < 0.05:
         return f"{size:.2f}"
