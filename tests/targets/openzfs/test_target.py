@@ -3,10 +3,12 @@
 import pytest
 
 from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.formats.prices import Prices
 from flipbench.core.planning.build import make_plan
 from flipbench.core.plugins.flip import flip
 from flipbench.core.plugins.storage import StorageUse
 from flipbench.core.pricing.tariff import Tariff
+from flipbench.targets.openzfs.storage import PRICE_ITEMS
 from tests.core.diagnosis.cases import HUGE, Ran, codes, fsx_facts, only
 from tests.doubles.fsx import VOLUME
 from tests.doubles.openzfs import OPENZFS, ZFS_FILE_SYSTEM, OpenZfsDouble
@@ -50,6 +52,23 @@ def test_what_cannot_be_measured_is_refused_with_the_fix(bench, zfs, system, vol
     zfs.configuration.update(volume)
     with pytest.raises(FlipbenchError, match=message):
         bench.discovered(OPENZFS)
+
+
+@pytest.mark.parametrize(
+    ("deployment_type", "region", "listed", "marked"),
+    [
+        ("SINGLE_AZ_1", "us-east-1", False, False),
+        ("SINGLE_AZ_1", "ap-northeast-1", False, True),
+        ("MULTI_AZ_1", "us-east-1", False, True),
+        ("MULTI_AZ_1", "us-east-1", True, False),
+    ],
+)
+def test_a_built_in_price_that_nothing_confirms_is_said_to_be_so(deployment_type, region, listed, marked):
+    item = f"openzfs/{deployment_type}/mbps"
+    prices = Prices(region=region, usd={item: 1}, listed=[item]) if listed else Prices(region=region)
+    tariff = Tariff(prices, PRICE_ITEMS)
+    assert tariff[item] > 0
+    assert (f"{item} are unconfirmed" in tariff.source()) == marked
 
 
 def test_an_ontap_volume_is_not_taken_for_one_of_openzfs(bench, zfs):

@@ -33,3 +33,5 @@ class PriceItem(NamedTuple):
     # In the order of `plugins.prices.REGIONS`.
     built_in_usd: tuple[float, float]
     query: PriceQuery | None = None
+    # The regions whose built-in figure is an estimate, which no published price confirms.
+    unconfirmed_in: tuple[str, ...] = ()

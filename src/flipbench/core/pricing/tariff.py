@@ -44,7 +44,7 @@ _FAMILIES = {
     "r6a": (0.1134, 0.1368),
     "r6g": (0.1008, 0.1216),
     "r6i": (0.126, 0.152),
-    "r6id": (0.1512, 0.18165),
+    "r6id": (0.1512, 0.1827),
     "r6in": (0.17433, 0.21177),
     "r7a": (0.15215, 0.18354),
     "r7g": (0.1071, 0.1292),
@@ -108,4 +108,9 @@ class Tariff:
             source += f"; those of {', '.join(rest)} are from {table}." if rest else "."
         types = {item.split("/")[1] for item in rest if item.startswith("client/")}
         guessed = sorted(name for name in types if name.partition(".")[0] not in _FAMILIES or ".metal" in name)
-        return source + (f" It lacks {', '.join(guessed)}, priced here by the number of vCPUs." if guessed else "")
+        if guessed:
+            source += f" It lacks {', '.join(guessed)}, priced here by the number of vCPUs."
+        table_region = region if region in REGIONS else REGIONS[0]
+        if unconfirmed := [name for name in rest if table_region in self.item(name).unconfirmed_in]:
+            source += f" Its figures for {', '.join(unconfirmed)} are unconfirmed: check them on AWS's pricing page."
+        return source

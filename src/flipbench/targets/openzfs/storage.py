@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.load import Load, Speed
-from flipbench.core.plugins.prices import CostCase, CostLines, PriceList
+from flipbench.core.plugins.prices import REGIONS, CostCase, CostLines, PriceList
 from flipbench.core.plugins.server_view import ServerView
 from flipbench.core.plugins.storage import ServerCache, StorageModel
 from flipbench.core.units import MIB
@@ -34,9 +34,11 @@ _DEPLOYMENTS = {
 def _price_items() -> dict[str, PriceItem]:
     items = {}
     for deployment_type, (option, prices) in _DEPLOYMENTS.items():
+        # Only the prices of SINGLE_AZ_1 in us-east-1 were found in a published list.
+        unconfirmed_in = REGIONS[1:] if deployment_type == "SINGLE_AZ_1" else REGIONS
         for unit, usd in prices.items():
             query = fsx_server.price_query("OpenZFS", option, unit) if option else None
-            items[f"openzfs/{deployment_type}/{unit}"] = PriceItem(usd, query)
+            items[f"openzfs/{deployment_type}/{unit}"] = PriceItem(usd, query, unconfirmed_in)
     return items
 
 
