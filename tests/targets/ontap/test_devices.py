@@ -92,6 +92,17 @@ def test_whichever_reply_is_lost_nothing_is_made_twice_or_left(bench, attached, 
     assert not any(bench.ontap.san.configuration().values())
 
 
+@pytest.mark.parametrize(("protocol", "things"), [("iscsi", "lun and igroup"), ("nvme", "namespace and subsystem")])
+def test_devices_that_cannot_be_deleted_are_named_and_go_when_ontap_is_back(bench, attached, protocol, things):
+    access = attached(protocol)
+    bench.ontap.go_down()
+    with pytest.raises(Transient, match=rf"did not answer.* {things} named {access.facts.ontap.volume_name}_\*"):
+        access.target.destroy(access)
+    bench.ontap.come_back()
+    bench.until_done(lambda: access.target.destroy(access))
+    assert (any(bench.ontap.san.configuration().values()), list(bench.ontap.volumes)) == (False, ["vol1"])
+
+
 def test_many_clients_are_served_over_several_short_steps(bench, attached):
     access = attached("iscsi", clients=[])
     bench.ontap.page_size = 100

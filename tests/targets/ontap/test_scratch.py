@@ -43,3 +43,11 @@ def test_a_scratch_volume_gets_unix_permissions_unless_it_is_ntfs(bench, style, 
     bench.ontap.volumes["vol1"]["nas"]["security_style"] = style
     make_and_destroy(bench, BY_ADDRESS)
     assert bench.ontap.changes[0].body["nas"].get("unix_permissions") == permissions
+
+
+def test_a_study_without_an_admin_secret_says_once_that_its_volume_stays_in_the_queue(bench):
+    access = make_and_destroy(bench, NFS | {"admin_secret": None})
+    assert access.target.destroy(access) == 0
+    [finding] = access.facts.findings
+    assert (finding.code, len(bench.ontap.recovery_queue)) == ("files-left", 1)
+    assert access.facts.ontap.volume_name in finding.message and "target.admin_secret" in finding.message

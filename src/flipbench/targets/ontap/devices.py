@@ -10,12 +10,13 @@ from typing import Literal, NamedTuple, assert_never
 from pydantic import JsonValue
 
 from flipbench.core import units
-from flipbench.core.errors import FlipbenchError
+from flipbench.core.errors import FlipbenchError, Transient
 from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.formats.tasks import BlockMount
 from flipbench.core.plugins.space import Space
 from flipbench.core.plugins.target import TargetContext
 from flipbench.targets.ontap import portals
+from flipbench.targets.ontap.logins import Postponed
 from flipbench.targets.ontap.portals import BlockProtocol
 from flipbench.targets.ontap.records import OntapRecord
 from flipbench.targets.ontap.rest import POLL_SECONDS, Api, Query, connect, facts_of, part
@@ -100,16 +101,32 @@ def mount_of(facts: OntapFacts, protocol: BlockProtocol, client: str) -> BlockMo
 
 def delete_all(access: TargetContext, protocol: BlockProtocol) -> float:
     """Deletes every map, device and group of this target. Returns seconds to wait, or 0 when ONTAP lists none."""
-    facts = facts_of(access)
-    if not facts.devices_begun:
+    if not facts_of(access).devices_begun:
         return 0
+    try:
+        return _delete_remaining(access, protocol)
+    except Postponed:
+        raise
+    except (FlipbenchError, Transient) as error:
+        # They have no tags, so the usual advice on what to delete by hand would miss them.
+        kind = _COLLECTIONS[protocol]
+        message = (
+            f"{error} On ONTAP, each {kind.device} and {kind.group} named {name_of(access)}_* may remain: "
+            f"unmap and delete them, and then the volume {name_of(access)}."
+        )
+        if isinstance(error, Transient):
+            raise Transient(message) from None
+        raise FlipbenchError(message) from None
+
+
+def _delete_remaining(access: TargetContext, protocol: BlockProtocol) -> float:
     api = connect(access)
     made = _look(api, access, protocol)
     if made.names():
         return _delete(api, protocol, made, made.names())
     if api.is_changing(_COLLECTIONS[protocol].devices):
         return POLL_SECONDS
-    facts.devices_begun = False
+    facts_of(access).devices_begun = False
     return 0
 
 

@@ -16,7 +16,7 @@ _PATIENCE_SECONDS = 300
 def expect_queued(access: TargetContext) -> None:
     """Notes, before the volume is deleted, that it will have to be purged."""
     facts = facts_of(access)
-    if facts.secret and _DELETED not in facts.updates:
+    if _DELETED not in facts.updates:
         facts.updates[_DELETED] = access.world.now()
         access.save()
 
@@ -28,6 +28,10 @@ def purge(access: TargetContext, volume_name: str) -> float:
     """
     updates, now = facts_of(access).updates, access.world.now()
     if _DELETED not in updates:
+        return 0
+    if not facts_of(access).secret:
+        _report_queued(access, volume_name, "Only a study with target.admin_secret can purge it.")
+        del updates[_DELETED]
         return 0
     in_time = now < updates.setdefault(_PURGING, now) + _PATIENCE_SECONDS
     try:

@@ -9,7 +9,10 @@ from flipbench.workflow.steps.context import Context
 
 RESOURCES = "resources"
 _CLIENT_SETTINGS = "client/"
-_UNANSWERED = "It did not answer. Bring its SSM agent back, and the janitor will put them back."
+_UNANSWERED = (
+    "It did not answer, so it may still have the study's client settings, or its iSCSI or NVMe connections. "
+    "Bring its SSM agent back, and the janitor will undo them."
+)
 
 
 def client_key(node: str) -> str:
@@ -17,7 +20,7 @@ def client_key(node: str) -> str:
 
 
 def node_not_restored(node: str, reason: str) -> Finding:
-    return new_finding("not-restored", f"Node {node} did not get its client settings back. {reason}")
+    return new_finding("not-restored", f"Node {node} is not back as it was. {reason}")
 
 
 def setting_key(target: int, setting: Setting) -> str:

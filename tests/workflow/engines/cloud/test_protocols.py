@@ -4,6 +4,7 @@ import pytest
 
 from flipbench.results.report.redact import redacted
 from flipbench.results.report.sources import Sources
+from flipbench_runner import mounts
 from tests.doubles import ontap_san
 from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
 from tests.workflow.engines.cloud.shell_agent import ShellAgent
@@ -57,6 +58,46 @@ def test_a_client_that_replaces_a_lost_one_gets_a_new_lun_and_the_old_one_is_del
     assert (result.status, [m.trials for m in result.measurements]) == ("completed", [1, 1])
     assert [len(names) for names in dict.fromkeys(mapped)] == [1, 1]
     assert not any(cloud.ontap.san.configuration().values())
+
+
+@pytest.mark.parametrize("agent", [ProtocolAgent])
+@pytest.mark.parametrize(
+    ("protocol", "fault", "said"),
+    [("iscsi", "silent", "iSCSI or NVMe connections"), ("nvme", "stays connected", "nvme disconnect")],
+)
+def test_an_existing_node_that_may_keep_its_sessions_is_named_and_held_until_it_closes_them(
+    cloud, monkeypatch, protocol, fault, said
+):
+    node, faults = "mi-0123456789abcdef0", [fault]
+    cloud.fsx.deployment_type, cloud.fsx.throughput_mbps = "SINGLE_AZ_2", 384
+    cloud.ssm.hybrid[node] = {"flipbench": "allowed"}
+    cloud.ssm.register(node)
+    before = cloud.ontap.configuration()
+
+    def around(event, run):
+        if event["step"] == "remove_files" and "silent" in faults:
+            cloud.ssm.silent.add(node)
+        return run()
+
+    cloud.around = around
+    still_open = ["The connection could not be closed. Run: nvme disconnect -n nqn.example"]
+    monkeypatch.setattr(mounts, "disconnect_all", lambda workspace: still_open if faults else [])
+    keys = {"arms": [{"target": {"protocol": protocol}}], "clients": {"nodes": [node]}}
+
+    result = cloud.run(example("protocols") | SHORT | SMALL_READS | keys)
+
+    [finding] = [finding for finding in result.findings if finding.code == "not-restored"]
+    assert (result.status, node in finding.message, said in finding.message) == ("failed", True, True)
+    assert cloud.ontap.configuration() == before
+    assert {"open studies", "leases"} <= cloud.leftovers().keys()
+
+    faults.clear()
+    cloud.ssm.silent.clear()
+    cloud.clock.advance(3600)
+    cloud.run_out()
+
+    assert [finding for finding in cloud.result(result.id).findings if finding.code == "not-restored"] == []
+    assert cloud.leftovers() == {}
 
 
 @pytest.mark.parametrize("agent", [ShellAgent])
