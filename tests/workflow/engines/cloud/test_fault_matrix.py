@@ -3,6 +3,8 @@
 The tasks are read from the definition, so a new state joins by itself.
 """
 
+import copy
+
 import pytest
 
 from flipbench.core.state.leases import Leases
@@ -59,6 +61,16 @@ MODE_STUDY = STUDY | {
     "trial": {"runtime": "none"},
 }
 
+# It opens a scratch volume to a Kerberos user, whose ticket goes with the client.
+KERBEROS_STEPS = ("open_targets", "measure", "remove_files", "tear_down")
+KERBEROS_STUDY = STUDY | {
+    "arms": [
+        {"name": flavour, "target": example("nfs-kerberos")["target"], "settings": {"nfs.sec": flavour}}
+        for flavour in ("sys", "krb5p")
+    ],
+    "trial": {"runtime": "none"},
+}
+
 
 @pytest.fixture(scope="module")
 def cloud(tmp_path_factory):
@@ -92,7 +104,15 @@ def test_no_qos_policy_or_openzfs_setting_is_left_behind(cloud, step, kind):
     assert {action["Status"] for action in cloud.openzfs.actions} <= {"COMPLETED"}
 
 
-def strike(cloud, study, step, kind):
+@pytest.mark.parametrize("kind", FAULTS)
+@pytest.mark.parametrize("step", KERBEROS_STEPS)
+def test_no_client_with_a_ticket_and_no_open_volume_is_left_behind(cloud, step, kind):
+    before = copy.deepcopy(cloud.ontap.kerberos)
+    strike(cloud, KERBEROS_STUDY, step, kind, preparations=1)
+    assert cloud.ontap.kerberos == before
+
+
+def strike(cloud, study, step, kind, preparations=None):
     cloud.ec2.forget_terminated()
     cloud.ontap.forget_idle_clients()
     before, leases, execution = cloud.ontap.configuration(), Leases(cloud.world.table), []
@@ -104,7 +124,7 @@ def strike(cloud, study, step, kind):
         error,
         lambda: cloud.stop(execution[0]),
         ClientsFailed("A client failed."),
-        preparations=len(study["arms"]),
+        preparations=preparations or len(study["arms"]),
     )
 
     def around(event, run):
