@@ -116,10 +116,21 @@ def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) 
         if mount["kind"] == "disk" and not _used(mount, workspace).exists():
             continue
         try:
-            files.remove(files.study_folder(mounts.connect(mount, {}, workspace).root, task["study"]))
+            files.remove(files.study_folder(_connect_for_removal(mount, workspace).root, task["study"]))
         except (RunnerError, OSError) as error:
             report["left"].append(str(error))
     report["not_restored"] = mounts.disconnect_all(workspace)
+
+
+def _connect_for_removal(mount: Json, workspace: mounts.Workspace) -> mounts.Connection:
+    """Connects without settings. If NFS with Kerberos fails, it tries `sys`, under which an arm may have written."""
+    try:
+        return mounts.connect(mount, {}, workspace)
+    except RunnerError:
+        if mount["kind"] == "nfs" and mount.get("kerberos_secret"):
+            with contextlib.suppress(RunnerError):
+                return mounts.connect(mount, {"nfs.sec": "sys"}, workspace)
+        raise
 
 
 def _used(mount: Json, workspace: mounts.Workspace) -> Path:

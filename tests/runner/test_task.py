@@ -7,8 +7,8 @@ import time
 import pytest
 
 from flipbench.core.fio.jobs import render
-from flipbench.core.formats.tasks import ClientReport, DirectoryMount, DiskMount, Preparation, TrialReport
-from flipbench_runner import fio, mounts
+from flipbench.core.formats.tasks import ClientReport, DirectoryMount, DiskMount, NfsMount, Preparation, TrialReport
+from flipbench_runner import RunnerError, files, fio, mounts
 from flipbench_runner.task import run_task
 from tests.runner.orders import task, trial
 
@@ -86,6 +86,22 @@ def test_removal_does_not_format_a_disk_that_was_never_used(run, monkeypatch):
     monkeypatch.setattr(mounts, "connect", lambda *arguments: pytest.fail("It connected."))
     report = run(task(DiskMount(volume_ids=["vol-1"], filesystem="xfs"), action="remove"))
     assert (report.status, report.left, report.wrote_files) == ("finished", [], False)
+
+
+@pytest.mark.parametrize("allows_sys", [True, False])
+def test_files_written_under_sys_are_removed_although_kerberos_is_refused(run, data, monkeypatch, allows_sys):
+    def connect(mount, settings, workspace):
+        if settings.get("nfs.sec") != "sys":
+            raise RunnerError("The KDC refused the login.")
+        if not allows_sys:
+            raise RunnerError("Access denied.")
+        return mounts.Connection(data, dict)
+
+    monkeypatch.setattr(mounts, "connect", connect)
+    order = task(NfsMount(server="nas.example.com", export="/", kerberos_secret="flipbench/kerberos"), action="remove")
+    (folder := files.study_folder(data, order["study"])).mkdir()
+    left = run(order).left
+    assert (left, folder.exists()) == (([], False) if allows_sys else (["The KDC refused the login."], True))
 
 
 def test_a_fault_in_the_runner_itself_still_gives_a_report(run, data):

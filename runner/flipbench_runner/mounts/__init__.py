@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from pathlib import Path
 
@@ -26,6 +27,7 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
         from flipbench_runner import windows
 
         return windows.connect(mount, settings, workspace)
+    tuning.undo(workspace)
     _close(workspace)
     connection = _KINDS[mount["kind"]](mount, settings, workspace)
     return tuning.tune(connection, mount, settings, workspace)
@@ -37,6 +39,9 @@ def disconnect_all(workspace: Workspace) -> list[str]:
         from flipbench_runner import windows
 
         return windows.disconnect_all(workspace)
+    # The disks are deleted with the study, so a scheduler that cannot be put back must not keep them connected.
+    with contextlib.suppress(RunnerError, ValueError):
+        tuning.undo(workspace)
     try:
         _close(workspace)
     except RunnerError as error:
@@ -47,7 +52,6 @@ def disconnect_all(workspace: Workspace) -> list[str]:
 def _close(workspace: Workspace) -> None:
     """Ends the last task's connection on Linux, from the top down."""
     try:
-        tuning.undo(workspace)
         points.unmount(workspace)
         block.disconnect(workspace)
     finally:

@@ -111,3 +111,9 @@ def test_a_local_folder_on_an_array_records_its_disks_by_model_and_their_schedul
         "disk.scheduler": "mq-deadline",
         "read_ahead_bytes": 2**21,
     }
+
+
+def test_a_damaged_record_of_schedulers_does_not_keep_the_target_mounted_at_the_end(workspace, kernel):
+    mounts.connect(EXPORT, {}, workspace)
+    (workspace.work / "schedulers.json").touch()
+    assert (mounts.disconnect_all(workspace), kernel.read_text()) == ([], "")
