@@ -25,7 +25,7 @@ class LineKey(NamedTuple):
 
 
 class Level(NamedTuple):
-    """For a comparison, `value` is arm over baseline."""
+    """One study's figure on one line of history. For a comparison, `value` is the arm's divided by the baseline's."""
 
     key: LineKey
     value: float
@@ -47,7 +47,10 @@ class Entry(StoredModel):
 
 
 def entry_of(result: Result, plan: Plan) -> Entry:
-    """A study that did not complete has no levels: its figures may be from half of a mirrored pair."""
+    """Returns a study's entry in history.
+
+    A study that did not complete has no levels: its figures may be from half of a mirrored pair.
+    """
     # Clients that a study launches have new host names every time.
     passing = {"host"} if plan.rig.remote else set()
     # A second point from the same trials would look like a second night that confirms the first.
