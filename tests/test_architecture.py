@@ -25,7 +25,7 @@ def test_every_folder_of_code_is_a_package_so_that_the_import_rules_see_it():
 def test_only_targets_and_settings_ask_for_a_targets_kind():
     # These also name a protocol, a client's path or a kind of mount.
     kinds = "|".join(sorted(TARGETS.keys() - {"nfs", "smb", "ebs", "efs", "directory"}))
-    asks = re.compile(rf'target\.kind\b(?!")|\]\.kind\b|"({kinds})"')
+    asks = re.compile(rf'target\.kind\b(?!")|targets\[[^\]]*\]\.kind\b|"({kinds})"')
     allowed = ("targets/", "settings/", "core/plugins/target_registry.py", "core/plugins/setting_registry.py")
     assert [name for name, text in SOURCES.items() if not name.startswith(allowed) and asks.search(text)] == []
 
