@@ -111,14 +111,17 @@ class Replayed(NamedTuple):
     blocks: list[BlockSummary]
 
 
-def replay(plan: Plan, seed: int, trace: Trace, storage: Storage) -> Replayed:
-    """Runs a study from a random point of the trace. Ramps and fio's start use up the trace too."""
+def replay(plan: Plan, seed: int, trace: Trace, storage: Storage, tally: Tally | None = None) -> Replayed:
+    """Runs a study from a random point of the trace. Ramps and fio's start use up the trace too.
+
+    A resumed study gives the `tally` that it took over.
+    """
     plan.seed = seed
     began = now = random.Random(seed).uniform(0, trace.seconds)
-    schedule = BlockSchedule(tally=Tally.of(plan))
+    schedule = BlockSchedule(tally=tally or Tally.of(plan))
     blocks: list[BlockSummary] = []
     while block := schedule.next_block(plan):
-        summary = empty_summary(plan, block, f"{len(blocks):05}")
+        summary = empty_summary(plan, block, f"{plan.inherited_blocks + len(blocks) + 1:05}")
         for workload in block.workloads:
             summary.trials.append(_trial(plan, block, workload, now, trace, storage))
             now = summary.trials[-1].ended_at

@@ -1,12 +1,16 @@
 """`runtime: auto`, on a simulated clock. Every study is seeded."""
 
+import math
+
 import pytest
 
 from benchmarks.replay import Credits, Speed, Trace, halves_after, replay, steady
 from benchmarks.simulation import FIRST_METHOD, plan_of
 from benchmarks.time_to_answer import MISLEADING, mean_seconds, replay_many, share_missed, share_undecided
-from flipbench.core.analysis import verdicts
+from flipbench.core.analysis import resuming, verdicts
 from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.analysis.intervals import STUDY_ALPHA
+from flipbench.core.analysis.measurements import measure
 from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.formats.findings import new_finding
@@ -29,12 +33,25 @@ def empty_credits():
     return Credits(capacity_seconds=4, refill_per_second=1, left_seconds=0)
 
 
-def result_of(plan, blocks):
+def evidence_of(plan, blocks):
     evidence = Evidence(plan=plan)
     for block in blocks:
         evidence.add(block)
+    return evidence
+
+
+def resume(plan, blocks, trace, storage, rounds=None):
+    """Resumes a study that ended after these blocks. Returns only what the second study ran."""
+    evidence = evidence_of(plan, blocks)
+    plan.resumptions.append(resuming.resumption_of(plan, evidence, "first", False, rounds))
+    tally = resuming.replay(plan, evidence)
+    tally.resume(plan)
+    return replay(plan, plan.seed, trace, storage, tally)
+
+
+def result_of(plan, blocks):
     record = Record(id="s", name="s", series="s", bundle="", created_at=0, status="completed")
-    return build_result(record, evidence)
+    return build_result(record, evidence_of(plan, blocks))
 
 
 def test_steady_storage_gets_one_pilot_an_arm_and_then_one_second_trials():
@@ -150,3 +167,52 @@ def test_on_recorded_noise_identical_arms_are_decided_in_a_fraction_of_the_time(
     assert share_undecided(now) <= 0.02 < share_undecided(first)
     assert mean_seconds(now) <= 200
     assert share_missed(now, 0) <= 0.05
+
+
+def test_a_study_that_ends_just_as_its_short_trials_are_given_up_shows_none_of_their_figures():
+    plan = auto()
+    blocks = replay(plan, 1, CALM, empty_credits()).blocks
+    last_pilot = max(number for number, block in enumerate(blocks) if block.kind == "pilot")
+    first_full = next(n for n, b in enumerate(blocks) if n > last_pilot and b.trials[0].ramp_seconds is None)
+    assert [m.value for m in result_of(plan, blocks[:first_full]).measurements] == [None, None]
+
+
+def test_short_trials_given_up_after_a_resumption_do_not_get_the_first_study_s_share_again():
+    plan = auto()
+    first = replay(plan, 1, CALM, empty_credits()).blocks
+    shown = next(n for n, block in enumerate(first) if block.kind == "counted" and block.round == 19)
+
+    tally = resume(plan, first[:shown], CALM, empty_credits()).tally
+
+    (question,), (more,) = tally.questions, plan.resumptions[0].questions.values()
+    assert (tally.lengths[0].full_length, tally.verdict(plan, question)) == (True, "worse")
+    assert question.alpha * len(question.looks) == pytest.approx(more.alpha * len(more.looks))
+    assert question.alpha * len(question.looks) < 0.7 * STUDY_ALPHA
+
+
+def test_a_study_cancelled_between_its_pilots_runs_only_the_missing_one_and_keeps_to_its_rounds():
+    plan, noisy = auto(), Trace.white(0.1)
+    first = replay(plan, 1, noisy, steady(0)()).blocks[:2]
+
+    blocks = resume(plan, first, noisy, steady(0)(), rounds=6).blocks
+
+    assert [block.kind for block in blocks[:3]] == ["prepare", "pilot", "counted"]
+    assert blocks[1].arm != first[1].arm
+    assert max(block.round for block in blocks if block.counts) == 6
+
+
+@pytest.mark.parametrize(("storage", "ran"), [(steady(0), 2), (halves_after(4.5), 7)])
+def test_the_plan_of_a_resumed_study_allows_for_its_pilots_and_the_length_of_its_trials(storage, ran):
+    plan = auto(stop={"margin": "0.01%", "precision": "0.01%"})
+    first = replay(plan, 1, CALM, storage()).blocks[:ran]
+    second = resume(plan, first, CALM, storage(), rounds=100 if ran > 2 else None)
+    assert second.seconds <= extent(plan, TimeCase.WORST).seconds
+
+
+def test_the_level_from_short_trials_allows_for_the_noise_that_they_share(shared):
+    plan, trace = auto(), Trace.read(shared / "noise" / "quiet-read.txt")
+    studies = (replay(plan, seed, trace, steady(0)()) for seed in range(60))
+    levels = [measure(evidence_of(plan, study.blocks), "workload0", "arm0", "iops") for study in studies]
+    usual = math.exp(sum(math.log(level.value) for level in levels) / len(levels))
+    held = sum(level.interval[0] <= usual <= level.interval[1] for level in levels) / len(levels)
+    assert held >= 0.9

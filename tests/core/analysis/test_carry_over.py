@@ -4,7 +4,8 @@ import pytest
 
 from benchmarks import calibration
 from benchmarks.replay import Speed, Trace, replay
-from benchmarks.simulation import FIRST_METHOD, NOISES, plan_of, studies
+from benchmarks.simulation import FIRST_METHOD, NOISES, plan_of, simulate, studies
+from tests.planned import planned
 
 
 @pytest.mark.parametrize(("workloads", "count"), [(1, 100), (4, 25)])
@@ -47,3 +48,15 @@ def test_under_auto_a_brief_carry_over_is_left_to_the_full_length_ramp():
     for seed in range(5):
         (comparison,) = replay(plan, seed, Trace.white(0.01), slows_the_next_two_seconds).comparisons
         assert (comparison.verdict, comparison.change) == ("same", pytest.approx(0, abs=0.01))
+
+
+def test_an_arm_is_not_said_to_miss_a_bound_that_only_the_other_s_carry_over_keeps_it_from():
+    workloads = [{"name": "workload0", "rw": "randread", "expect": {"iops": "> 9900"}}]
+    plan = plan_of(1, 2, stop={"rounds": 32})
+    plan.workloads[0].bounds = planned(workloads=workloads).workloads[0].bounds
+
+    tally, _ = simulate(plan, 1, calibration.carry_over, [0])
+
+    (bound,) = (question for question in tally.questions if question.kind == "bound" and question.arm == 0)
+    assert bound.estimate(tally.alpha_of(bound)).ratios[1] < 9900
+    assert tally.expectation(plan, bound) == "undecided"

@@ -9,7 +9,13 @@ import pytest
 
 from flipbench import run_study
 from flipbench.core.analysis import placement
-from tests.core.diagnosis.cases import codes, diagnosed, message
+from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.results import Comparison
+from flipbench.core.formats.tasks import ClientReport, FileLayout
+from flipbench.core.formats.trials import BlockSummary, TrialSummary
+from flipbench.core.planning.resumption import Resumption
+from tests.core.diagnosis.cases import FSX, codes, diagnosed, message
+from tests.planned import planned
 
 EBS = {"kind": "ebs", "type": "gp3"}
 PUNCH_HOLE = 3
@@ -88,3 +94,48 @@ def test_files_that_are_too_slow_to_write_again_get_no_verdict(study_file, fragm
 def test_arms_with_volumes_or_clients_of_their_own_are_single_samples(arm, named):
     (comparison,) = diagnosed(lambda *_: 100, target=EBS, arms=["a", {"name": "b", **arm}], workloads=READS).comparisons
     assert named in message(comparison, "single-sample") if named else "single-sample" not in codes(comparison)
+
+
+def qualified(plan, *studies):
+    """Returns a `worse` as placement leaves it. Each study is the extents of each arm's file, and the arms that ran."""
+    evidence, workload = Evidence(plan=plan), plan.workloads[0].name
+
+    def add(arm, **facts):
+        evidence.add(BlockSummary(name=f"{len(evidence.blocks) + 1:05}", arm=arm.name, phase=arm.phase, **facts))
+
+    for extents, ran in studies:
+        if last := len(evidence.blocks):
+            more = Resumption(study="s", last_block=last, rounds_done={}, questions={}, more_rounds=2, in_history=False)
+            plan.resumptions.append(more)
+        for arm, count in zip(plan.arms, extents, strict=True):
+            layout = FileLayout(files=1, bytes=2**24, extents=count, device=1)
+            layouts = {pool.name: layout for pool in plan.file_sets[arm.file_set].pools}
+            add(arm, kind="prepare", clients={"c": ClientReport(status="finished", layouts=layouts)})
+        for arm in (plan.arms[number] for number in ran):
+            trial = TrialSummary(name="t", workload=workload, arm=arm.name, started_at=0, ended_at=1)
+            add(arm, kind="counted", trials=[trial])
+    names = {"workload": workload, "baseline": plan.arms[0].name, "arm": plan.arms[1].name}
+    comparison = Comparison(**names, metric="iops", change=-0.7, interval=(-0.8, -0.6), rounds=4, verdict="worse")
+    placement.qualify_by_placement([comparison], plan, evidence)
+    return comparison
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [
+        (((1, 500), (0, 1)), ((1, 1), ()), "undecided"),
+        (((1, 500), (0, 1)), ((1, 1), (0, 1)), "undecided"),
+        (((1, 1), (0, 1)), ((1, 500), (0, 1)), "undecided"),
+        (((1, 1), (0, 1)), ((1, 500), ()), "worse"),
+    ],
+)
+def test_a_resumed_comparison_is_judged_by_the_files_that_its_own_rounds_used(first, second, verdict):
+    plan = planned(arms=[{"name": name, "target": {"path": f"/data/{name}"}} for name in "ab"], workloads=READS)
+    assert qualified(plan, first, second).verdict == verdict
+
+
+def test_arms_that_a_resumption_put_on_different_clients_are_single_samples():
+    arms = [{"name": "size", "settings": {"fsx.throughput_capacity": [128, 256]}}]
+    plan = planned(arms=arms, target=FSX | {"accept_slow_changes": True}, workloads=READS)
+    comparison = qualified(plan, ((1, 1), (0,)), ((1, 1), (1,)))
+    assert "ran on different clients" in message(comparison, "single-sample")

@@ -119,3 +119,30 @@ def test_a_finished_study_whose_method_kept_no_reserve_is_refused():
     study.run()
     with pytest.raises(BadInput, match="kept nothing of its 5%"):
         study.resume()
+
+
+@pytest.mark.parametrize("counted_blocks", range(1, 32))
+def test_wherever_a_study_is_cancelled_its_two_runs_spend_the_planned_share_once(counted_blocks):
+    study = Played({"noisy": 2.0}, workloads=TWO[1:])
+    study.run(counted_blocks)
+    tally, plan = replay(study.plan, study.evidence), study.plan
+    (question,) = tally.questions
+    earlier = [look for look in plan.looks if look < question.sample.count]
+    spent = sum(tally.alpha * plan.method.look_weight(plan.looks, look) for look in earlier)
+    if question.sample.count:
+        spent += tally.alpha_of(question)
+
+    (more,) = study.resume().questions.values()
+
+    assert spent + more.alpha * len(more.looks) == pytest.approx(0.95 * STUDY_ALPHA)
+
+
+def test_a_question_takes_no_rounds_after_its_last_look_though_its_arm_runs_on():
+    study = Played({"noisy": 2.0}, workloads=[TWO[1] | {"expect": {"iops": "> 1000"}}], stop={"max_rounds": 4})
+    study.run()
+    study.resume(20).questions[0].looks = [6]
+
+    study.run()
+
+    questions = replay(study.plan, study.evidence).questions
+    assert [(question.kind, question.sample.count) for question in questions[:2]] == [("bound", 6), ("paired", 24)]

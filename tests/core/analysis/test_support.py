@@ -5,6 +5,7 @@ import pytest
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.flows import Flow
 from flipbench.core.formats.trials import BlockSummary, TrialSummary, readings_of
+from flipbench.core.planning.method import CURRENT_METHOD, Method
 from flipbench.core.state.records import new_id
 from flipbench.core.study.model import Study
 from flipbench.results.bundle.result import build_result
@@ -24,9 +25,10 @@ from tests.planned import LOCAL, planned
 MS = 1_000_000
 
 
-def result_of(trials, day=1, synced=False, **keys):
+def result_of(trials, day=1, synced=False, method=CURRENT_METHOD, **keys):
     """`trials` has each one's round, arm and histogram of writes, over one second."""
     plan = planned(**keys)
+    plan.method = method
     evidence = Evidence(plan=plan)
     for number, (round_number, arm, histogram) in enumerate(trials):
         ios, total_us = sum(histogram.values()), sum(ns * count for ns, count in histogram.items()) / 1000
@@ -158,3 +160,15 @@ def test_history_marks_percentiles_that_gained_the_sync_and_sees_no_regression(t
     assert [point.marks for point in line.points if point.marks] == [
         ["corrected: percentiles include the wait for fsync"]
     ]
+
+
+@pytest.mark.parametrize(("bound", "verdict"), [("< 10ms", "undecided"), ("< 100us", "missed")])
+def test_a_study_begun_by_the_first_release_is_not_cleared_by_percentiles_without_their_syncs(bound, verdict):
+    trials = rounds(4, a={MS: 5000}, b={MS // 2: 5000})
+    workloads = writing(fdatasync=1, metric="p99", expect={"p99": bound})
+
+    result, _ = result_of(trials, method=Method(), workloads=workloads, arms=["a", "b"])
+
+    assert [m.expectations[0].verdict for m in result.measurements] == [verdict, verdict]
+    assert result.comparisons[0].verdict == "undecided"
+    assert "leave the wait for fsync out" in result.comparisons[0].findings[-1].message

@@ -34,6 +34,9 @@ class Evidence:
         self.blocks += block.turns()
         for trial in block.trials:
             good = block.counts and block.proved and not trial.failure
+            if self.plan and block.counts and trial.ramp_seconds is None:
+                # Within one study, a full-length trial follows short ones only if those misled.
+                self.drop_short_trials((trial.workload, trial.arm))
             self._add_trial(trial, block.counts, good)
             for name, part in trial.jobs.items():
                 part.workload, part.arm, part.ramp_seconds = trial.workload, trial.arm, trial.ramp_seconds
@@ -43,23 +46,20 @@ class Evidence:
         """Returns the trials and histograms of one named job, or for None those of whole workloads."""
         return self if name is None else self.jobs.get(name, Evidence())
 
+    def drop_short_trials(self, key: CellKey) -> None:
+        """Discards a cell's short trials and their histograms, once those were found to mislead."""
+        for job in self.jobs.values():
+            job.drop_short_trials(key)
+        trials = self.good.get(key)
+        if trials and trials[-1].ramp_seconds is not None:
+            trials.clear()
+            self.histograms = {known: merged for known, merged in self.histograms.items() if known[:2] != key}
+
     def _add_trial(self, trial: TrialSummary, counts: bool, good: bool) -> None:
         if counts:
-            self._drop_short_trials_before(trial)
             (self.good if good else self.failed)[trial.workload, trial.arm].append(trial)
         for operation, flow in trial.operations.items():
             if good and flow.histogram:
                 key = (trial.workload, trial.arm, operation)
                 self.histograms.setdefault(key, Counter()).update(flow.histogram)
             flow.histogram = {}
-
-    def _drop_short_trials_before(self, trial: TrialSummary) -> None:
-        """Discards a cell's short trials when a full-length one follows them.
-
-        A full-length trial that follows short ones means that those were found to mislead.
-        """
-        key = (trial.workload, trial.arm)
-        earlier = self.good.get(key)
-        if earlier and earlier[-1].ramp_seconds is not None and trial.ramp_seconds is None:
-            earlier.clear()
-            self.histograms = {known: merged for known, merged in self.histograms.items() if known[:2] != key}

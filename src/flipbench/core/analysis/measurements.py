@@ -1,16 +1,18 @@
 """The figures of one workload under one arm."""
 
+import math
 from collections import Counter
 from statistics import fmean
 
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.cpu import cpu_figures
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.intervals import Sample
+from flipbench.core.analysis.intervals import Estimate, Sample
 from flipbench.core.formats.flows import Operation, percentiles_us
 from flipbench.core.formats.metrics import METRICS, Metric, operation_of
 from flipbench.core.formats.results import Figures, JobMeasurement, Measurement
 from flipbench.core.formats.trials import TrialSummary
+from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 
 
 def sample_of(trials: list[TrialSummary], metric: Metric) -> Sample:
@@ -28,7 +30,7 @@ def measure(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Meas
     """
     good, failed = evidence.good.get((workload, arm), []), evidence.failed.get((workload, arm), [])
     sample = sample_of(good, metric)
-    found = intervals.estimate(sample, intervals.STUDY_ALPHA)
+    found = _level(sample, good)
     findings = [finding for trial in (*failed, *good) for finding in (trial.failure, *trial.findings) if finding]
     job_names = dict.fromkeys(name for trial in good for name in trial.jobs)
     return Measurement(
@@ -48,6 +50,20 @@ def measure(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Meas
         jobs=[_measure_job(evidence, workload, arm, metric, name) for name in job_names],
         findings=[*{finding.code: finding for finding in reversed(findings)}.values()],
     )
+
+
+def _level(sample: Sample, trials: list[TrialSummary]) -> Estimate:
+    """Returns the level of a cell's trials, with a plain 95% interval.
+
+    Noise is slow, so short trials that lie close together share theirs. They count only as many times as they fill a
+    full-length trial.
+    """
+    found = intervals.estimate(sample, intervals.STUDY_ALPHA)
+    if found.half_width is None or trials[0].ramp_seconds is None:
+        return found
+    seconds = sum(trial.ended_at - trial.started_at for trial in trials)
+    independent = min(max(seconds / FULL_RUNTIME_SECONDS, 1), sample.count)
+    return Estimate(found.mean, found.half_width * math.sqrt(sample.count / independent))
 
 
 def _measure_job(evidence: Evidence, workload: str, arm: str, workload_metric: Metric, name: str) -> JobMeasurement:

@@ -4,14 +4,17 @@ Two folders on one fragmented file system can get very different files: whicheve
 free areas. Where writing them is cheap, each trial gets new files, so both arms draw on the same free space.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from itertools import combinations
 
-from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.results import Comparison
 from flipbench.core.formats.tasks import ClientReport, FileLayout
+from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.models import StoredModel
 from flipbench.core.planning.files import place_jobs
 from flipbench.core.planning.plan import Arm, Plan
@@ -30,6 +33,17 @@ class PreparedFiles(StoredModel):
 
     seconds: float
     layouts: dict[str, FileLayout]
+
+
+@dataclass
+class _StudyFiles:
+    """The files that one study wrote, by pool, and its good trials on them."""
+
+    prepared: dict[str, FileLayout] = field(default_factory=dict)
+    trials: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
+
+    def ran(self, workload: str, arm: Arm) -> bool:
+        return bool(self.trials[workload, arm.name])
 
 
 def prepared_files(reports: Iterable[ClientReport]) -> PreparedFiles | None:
@@ -61,17 +75,16 @@ def pools_to_rewrite(plan: Plan, prepared: Mapping[int, PreparedFiles]) -> list[
 
 def qualify_by_placement(comparisons: list[Comparison], plan: Plan, evidence: Evidence) -> None:
     """Adds `layout-differs` and `single-sample`, and withholds a verdict that the layout alone could explain."""
-    prepared: dict[str, FileLayout] = {}
-    for block in evidence.blocks:
-        if block.kind == "prepare" and (files := prepared_files(block.clients.values())):
-            prepared |= files.layouts
+    studies = _files_by_study(plan, evidence)
     for comparison in comparisons:
         if comparison.change is None:
             continue
         baseline, arm = (plan.arms[plan.arm_numbers[name]] for name in (comparison.baseline, comparison.arm))
-        if prepared and baseline.file_set != arm.file_set:
-            _check_layouts(comparison, plan, evidence, prepared)
-        if finding := _single_sample(plan, baseline, arm):
+        if baseline.file_set != arm.file_set:
+            _check_layouts(comparison, plan, studies)
+        workload = comparison.workload
+        apart = any(study.ran(workload, baseline) != study.ran(workload, arm) for study in studies)
+        if finding := _single_sample(plan, baseline, arm, resumed_between=apart and baseline.phase != arm.phase):
             comparison.findings.append(finding)
 
 
@@ -88,16 +101,40 @@ def total_layout(layouts: Iterable[FileLayout]) -> FileLayout | None:
     )
 
 
-def _check_layouts(comparison: Comparison, plan: Plan, evidence: Evidence, prepared: dict[str, FileLayout]) -> None:
-    layouts, rewritten = [], True
-    for name in (comparison.baseline, comparison.arm):
-        jobs = place_jobs(plan.cell(comparison.workload, name), plan.arms[plan.arm_numbers[name]].file_set)
-        of_trials = total_layout(trial.layout for trial in evidence.good[comparison.workload, name] if trial.layout)
-        rewritten = rewritten and of_trials is not None
-        layouts.append(of_trials or total_layout(prepared[pool] for pool in {j.pool for j in jobs} & prepared.keys()))
-    baseline, arm = layouts
-    if not (baseline and arm and _differ(baseline, arm)):
-        return
+def _files_by_study(plan: Plan, evidence: Evidence) -> list[_StudyFiles]:
+    """Returns the files of the first study, and of each that resumed it, since those write their own."""
+    studies = [_StudyFiles() for _ in range(len(plan.resumptions) + 1)]
+    last_blocks = [resumption.last_block for resumption in plan.resumptions]
+    good = {id(trial) for trials in evidence.good.values() for trial in trials}
+    for block in evidence.blocks:
+        study = studies[bisect_left(last_blocks, int(block.name))] if last_blocks else studies[0]
+        if block.kind == "prepare" and (files := prepared_files(block.clients.values())):
+            study.prepared |= files.layouts
+        for trial in block.trials:
+            if id(trial) in good:
+                study.trials[trial.workload, trial.arm].append(trial)
+    return studies
+
+
+def _check_layouts(comparison: Comparison, plan: Plan, studies: list[_StudyFiles]) -> None:
+    """Qualifies a comparison if its arms' files differed in any study that gave it rounds."""
+    layouts: dict[str, FileLayout | None] = {}
+    rewritten = {}
+    for study in studies:
+        for name in (comparison.baseline, comparison.arm):
+            if trials := study.trials[comparison.workload, name]:
+                jobs = place_jobs(plan.cell(comparison.workload, name), plan.arms[plan.arm_numbers[name]].file_set)
+                pools = {job.pool for job in jobs} & study.prepared.keys()
+                of_trials = total_layout(trial.layout for trial in trials if trial.layout)
+                layouts[name] = of_trials or total_layout(study.prepared[pool] for pool in pools)
+                rewritten[name] = of_trials is not None
+        baseline, arm = layouts.get(comparison.baseline), layouts.get(comparison.arm)
+        if baseline and arm and _differ(baseline, arm):
+            _note_layouts(comparison, baseline, arm, all(rewritten.values()))
+            return
+
+
+def _note_layouts(comparison: Comparison, baseline: FileLayout, arm: FileLayout, rewritten: bool) -> None:
     message = (
         f"A file lies in about {arm.extents / arm.files:,.0f} extents under '{comparison.arm}', "
         f"and in {baseline.extents / baseline.files:,.0f} under '{comparison.baseline}'."
@@ -122,11 +159,17 @@ def _extent_bytes(layout: FileLayout) -> float:
     return layout.bytes / max(layout.extents, 1)
 
 
-def _single_sample(plan: Plan, baseline: Arm, arm: Arm) -> Finding | None:
+def _single_sample(plan: Plan, baseline: Arm, arm: Arm, resumed_between: bool) -> Finding | None:
     """Returns a finding if the two arms each have their own new storage or clients.
 
     Every round reuses an arm's own volumes and machines, so a slow one counts as the arm's own slowness.
     """
+    if resumed_between and plan.rig.remote:
+        return new_finding(
+            "single-sample",
+            "The study was resumed between these arms' turns, so they ran on different clients, and any storage that "
+            "it created was new too. The interval leaves out how much those differ.",
+        )
     own = []
     if baseline.target != arm.target and any(plan.target_of(side).disposable for side in (baseline, arm)):
         own.append("storage")

@@ -37,13 +37,22 @@ def resumption_of(plan: Plan, evidence: Evidence, study: str, completed: bool, r
         start = done.get(_last_phase(plan, question), 0)
         looks = [look for look in _unused_looks(plan, question) if look > start]
         if rounds or not looks:
-            looks = _spread(start, rounds or _likely_rounds(plan, tally, question, start), len(looks))
+            looks = _spread(start, rounds or _likely_rounds(plan, tally, question), len(looks))
         alpha = _alpha_left(plan, tally, question)
         if not alpha:
             message = "This study ran to its end under a method that kept nothing of its 5% for more rounds."
             raise BadInput(study, f"{message} Run it again, with a larger stop.max_rounds.")
-        questions[number] = MoreLooks(workload=question.workload, looks=looks, alpha=alpha / len(looks))
+        length = tally.lengths.get(question.workload)
+        questions[number] = MoreLooks(
+            workload=question.workload,
+            looks=looks,
+            alpha=alpha / len(looks),
+            full_length=length is not None and length.full_length,
+        )
         more_rounds = max(more_rounds, looks[-1] - start)
+        if length and not (length.short or length.full_length) and looks == plan.looks:
+            # Its pilots are still to choose a length, and the rest of its plan is the rounds of that length.
+            more_rounds = max(more_rounds, plan.workloads[question.workload].short_trials[0].max_rounds)
     return Resumption(
         study=study,
         last_block=max((int(block.name) for block in evidence.blocks), default=0),
@@ -89,14 +98,16 @@ def _unused_looks(plan: Plan, question: Question) -> list[int]:
     """Returns the looks whose share is unspent. An interval that was given between two looks spent the later one's."""
     looks = question.looks or plan.looks
     if question.estimate(intervals.STUDY_ALPHA) is None:
-        return [*looks]
+        # The rounds of an `unpaired` question may be those of its earlier side, which were not looked at.
+        return [look for look in looks if look > question.last_round or question.kind == "unpaired"]
     return [look for look in looks if look >= question.last_round][1:]
 
 
 def _alpha_left(plan: Plan, tally: Tally, question: Question) -> float:
     """Returns the chance of a wrong interval that the question may spend if it is resumed now."""
-    reserve = intervals.STUDY_ALPHA * plan.method.reserved_share / len(tally.questions)
-    return tally.alpha_of(question) * len(_unused_looks(plan, question)) + reserve / 2.0 ** (len(plan.resumptions) + 1)
+    looks = question.looks or plan.looks
+    shares = sum(plan.method.look_weight(looks, look) for look in _unused_looks(plan, question))
+    return (question.alpha or tally.alpha) * shares + tally.reserved_alpha(plan, len(plan.resumptions) + 1)
 
 
 def _spread(start: int, rounds: int, unused_looks: int) -> list[int]:
@@ -118,9 +129,10 @@ def _rounds_to_decide(plan: Plan, tally: Tally, question: Question) -> int | Non
     return intervals.rounds_to_decide(found, rounds, alpha, plan.margin)
 
 
-def _likely_rounds(plan: Plan, tally: Tally, question: Question, start: int) -> int:
+def _likely_rounds(plan: Plan, tally: Tally, question: Question) -> int:
     """Returns the further rounds that should decide a question, with room to spare: at least as many again."""
-    usual = max(start, plan.looks[0])
+    # Its own rounds: another workload's short trials may have run many more.
+    usual = max(question.sample.count, plan.looks[0])
     total = _rounds_to_decide(plan, tally, question) if question.baseline is not None else None
     if total is None:
         return usual

@@ -10,8 +10,11 @@ from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Operation, merge_histograms, percentiles_us
 from flipbench.core.formats.metrics import Metric, ios_needed, is_latency, operation_of, percentile_of
 from flipbench.core.formats.results import Comparison, Expectation, Measurement, Result
+from flipbench.core.planning.method import Method
 from flipbench.core.planning.plan import Plan
 from flipbench.core.study.workloads import Bound
+
+_SYNCS_LEFT_OUT = "Trials that version 0.1 ran leave the wait for fsync out of their percentiles."
 
 
 def check_support(result: Result, plan: Plan, evidence: Evidence) -> None:
@@ -34,11 +37,17 @@ def check_support(result: Result, plan: Plan, evidence: Evidence) -> None:
             if bound := by_text.get((expectation.job, expectation.metric, expectation.bound)):
                 if shortages[bound.job, bound.metric]:
                     _check_against_all_trials(expectation, bound, measurement, evidence.of_job(bound.job))
+                if _leaves_out_syncs(plan, evidence, *cell, bound.metric):
+                    _check_without_syncs(expectation, bound)
                 _check_rate(expectation, bound, measurement)
     for comparison in result.comparisons:
         _check_comparison(comparison, evidence, plan.margin)
+        arms = [comparison.arm, comparison.baseline]
+        left_out = any(_leaves_out_syncs(plan, evidence, comparison.workload, arm, comparison.metric) for arm in arms)
+        if left_out and comparison.verdict != "invalid":
+            comparison.verdict, comparison.rounds_to_decide = "undecided", None
+            comparison.findings.append(new_finding("options-differ", _SYNCS_LEFT_OUT, "Run the study again."))
         if comparison.metric == "cpu":
-            arms = [comparison.arm, comparison.baseline]
             _explain_withheld_cpu(comparison.findings, evidence, comparison.workload, arms)
 
 
@@ -46,6 +55,22 @@ def _explain_withheld_cpu(findings: list[Finding], evidence: Evidence, workload:
     """Puts a finding with the figures in place of the tally's, which has none."""
     if finding := withheld_finding([trial for arm in arms for trial in evidence.good.get((workload, arm), [])]):
         findings[:] = [*(known for known in findings if known.code != finding.code), finding]
+
+
+def _leaves_out_syncs(plan: Plan, evidence: Evidence, workload: str, arm: str, metric: Metric) -> bool:
+    """Returns whether a percentile of a job that syncs rests on any trial of version 0.1, which did not time syncs."""
+    if plan.method != Method() or not percentile_of(metric):
+        return False
+    jobs = plan.cell(workload, arm).jobs
+    syncs = any(job.get(option) not in (None, 0, "0") for job in jobs for option in ("fsync", "fdatasync"))
+    return syncs and any("write" in trial.flows and not trial.sync for trial in evidence.good.get((workload, arm), []))
+
+
+def _check_without_syncs(expectation: Expectation, bound: Bound) -> None:
+    """Keeps only a verdict of being over the limit, which the missing wait could not undo."""
+    over_limit = "met" if bound.at_least else "missed"
+    if expectation.verdict != over_limit:
+        expectation.verdict, expectation.reason = "undecided", _SYNCS_LEFT_OUT
 
 
 def _check_rate(expectation: Expectation, bound: Bound, measurement: Measurement) -> None:

@@ -111,11 +111,15 @@ class Tally(StoredModel):
                 length.add_short(trial.arm, trial.readings[metric])
         due: dict[int, list[Question]] = {}
         for question in self.questions:
-            arms = self._arms_needed(plan, question, self.phase) if question.open else []
+            looks = question.looks or plan.looks
+            # Rounds that other questions need after its last look would give it an interval that nothing paid for.
+            if not question.open or self.round > looks[-1]:
+                continue
+            arms = self._arms_needed(plan, question, self.phase)
             if trials := [observed[key] for arm in arms if (key := (question.workload, arm)) in observed]:
                 question.add_round(trials, len(arms), self.round)
-                looks = question.looks or plan.looks
-                question.look_weight = plan.method.look_weight(looks, self.round)
+                # A round that it could not use changes neither its interval nor the share that this spends.
+                question.look_weight = plan.method.look_weight(looks, question.last_round)
                 if question.invalid:
                     question.open = False
                 elif self.round in looks:
@@ -144,7 +148,9 @@ class Tally(StoredModel):
             length = self.lengths.get(question.workload)
             if question.open and length and length.needs_pilot:
                 for arm in question.arms:
-                    wanted.setdefault(arm, set()).add(question.workload)
+                    # A study that was cut short among its pilots goes on with the arms that had none.
+                    if arm in length.awaited or not length.awaited:
+                        wanted.setdefault(arm, set()).add(question.workload)
         return wanted
 
     def short_timings(self) -> dict[int, Timing]:
@@ -160,8 +166,12 @@ class Tally(StoredModel):
                     more = resumption.questions.get(number)
                     question.open = more is not None
                     if more:
-                        question.looks, question.alpha = more.looks, more.alpha
+                        question.looks, question.alpha, question.look_weight = more.looks, more.alpha, 1
                 self.last_arm, self.resumptions = None, self.resumptions + 1
+
+    def reserved_alpha(self, plan: Plan, resumption: int) -> float:
+        """Returns one question's part of the reserve for a study's first, second or later resumption."""
+        return intervals.STUDY_ALPHA * plan.method.reserved_share / len(self.questions) / 2.0**resumption
 
     def alpha_of(self, question: Question) -> float:
         """Returns the chance that a question's interval, as it stands, is wrong."""
@@ -172,7 +182,12 @@ class Tally(StoredModel):
         alpha = alpha or self.alpha_of(question)
         if question.metric == "capacity":
             return self.capacities.estimate(question, alpha)
-        return question.estimate(alpha)
+        found = question.estimate(alpha)
+        if found and question.kind == "bound":
+            # Only comparisons can show a carry-over, but it moves the levels of their arms too.
+            related = (q for q in self.questions if q.workload == question.workload and question.arm in q.arms)
+            return max((q.with_carry_over(found) for q in related), key=lambda each: each.half_width or 0)
+        return found
 
     def trusts_length(self, plan: Plan, question: Question) -> bool:
         """Returns False for a study that ended while its short trials were in doubt."""
@@ -249,13 +264,19 @@ class Tally(StoredModel):
         was_short = length.short is not None
         if not length.add_pilot(plan, arm, pilot, _arms_of(questions)):
             return
-        if was_short:
-            # The look that asked for this pilot is taken up again.
-            self._look(plan, number, questions)
+        if was_short and length.full_length:
+            self._start_again(plan, number)
+        elif was_short:
+            # The look that asked for this pilot is taken up again, unless a resumption has replaced it.
+            if due := [question for question in questions if self.round in (question.looks or plan.looks)]:
+                self._look(plan, number, due)
         elif length.short:
             looks = plan.short_looks(length.short)
             for question in questions:
-                question.looks, question.alpha = looks, self.alpha * len(plan.looks) / len(looks)
+                # A resumption that was given a number of rounds keeps to it.
+                if question.looks in (None, plan.looks):
+                    question.looks = looks
+                    question.alpha = (question.alpha or self.alpha) * len(plan.looks) / len(looks)
 
     def _look(self, plan: Plan, workload: int, questions: list[Question]) -> None:
         """Closes those of a workload's questions that are answered, unless its short trials are in doubt."""
@@ -267,7 +288,7 @@ class Tally(StoredModel):
             if spoilt:
                 length.use_full_length("an arm slowed the short trial after it")
             elif length.short:
-                last_look = self.round == (questions[0].looks or plan.looks)[-1]
+                last_look = any(self.round == (question.looks or plan.looks)[-1] for question in questions)
                 length.check(plan, _arms_of(questions), ending=bool(answered) or last_look)
             if length.full_length:
                 self._start_again(plan, workload)
@@ -278,12 +299,25 @@ class Tally(StoredModel):
             question.open = False
 
     def _start_again(self, plan: Plan, workload: int) -> None:
-        """Drops a workload's short trials, and with them every verdict that they gave."""
+        """Drops a workload's short trials, and with them every verdict that they gave.
+
+        The full-length rounds take over this study's share, since the dropped intervals are never shown. Those of a
+        study that it resumes were shown, so their share stays spent.
+        """
         self.lengths[workload].shorts = {}
-        for question in self.questions:
+        for number, question in enumerate(self.questions):
             if question.workload == workload:
                 question.start_pairing(plan.method)
-                question.looks, question.alpha = [self.round + look for look in plan.looks], None
+                question.looks = [self.round + look for look in plan.looks]
+                question.alpha = self._share_in_this_study(plan, number) / len(plan.looks)
+
+    def _share_in_this_study(self, plan: Plan, question_number: int) -> float:
+        """Returns what a question may spend over all its looks since the last resumption, or since the start."""
+        if not self.resumptions:
+            return self.alpha * len(plan.looks)
+        if more := plan.resumptions[self.resumptions - 1].questions.get(question_number):
+            return more.alpha * len(more.looks)
+        return self.reserved_alpha(plan, self.resumptions)
 
     def _answered(self, plan: Plan, question: Question) -> bool:
         found = self.estimate(question)

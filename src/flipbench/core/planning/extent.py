@@ -147,14 +147,12 @@ def _add_measuring(total: Extent, plan: Plan, phase: int, case: TimeCase) -> Non
         resumed = plan.resumptions[-1]
         going_on = sorted({more.workload for more in resumed.questions.values()})
         looks = [min(2, resumed.more_rounds), resumed.more_rounds]
-        add(
-            "counted",
-            going_on,
-            looks,
-            {w: workload.short_trials[-1].timing for w, workload in enumerate(plan.workloads) if w in short},
-        )
-        # Short trials may yet give way to full-length ones.
-        add("counted", case.pick([], [w for w in going_on if w in short]), plan.looks, {})
+        full_length = {more.workload for more in resumed.questions.values() if more.full_length}
+        still_short = [w for w in going_on if w in short and w not in full_length]
+        add("counted", going_on, looks, {w: plan.workloads[w].short_trials[-1].timing for w in still_short})
+        # Short trials may yet need pilots, and give way to full-length ones.
+        add("pilot", case.pick([], still_short), [*range(1, MAX_PILOTS + 1)], {})
+        add("counted", case.pick([], still_short), plan.looks, {})
         return
     seeking = [w for w, workload in enumerate(plan.workloads) if workload.metric == "capacity"]
     add("search", seeking, [MIN_SEARCH_TRIALS, MAX_SEARCH_TRIALS], {})

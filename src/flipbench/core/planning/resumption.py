@@ -9,6 +9,8 @@ class MoreLooks(StoredModel):
     workload: int
     looks: list[int]
     alpha: float
+    # Whether `runtime: auto` has given up short trials for its workload.
+    full_length: bool = False
 
 
 class Resumption(StoredModel):

@@ -53,6 +53,7 @@ def timestamp(at: float | None) -> str | None:
 
 def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     tally = replay(plan, evidence)
+    _drop_misleading_trials(plan, tally, evidence)
     result.arms = [_arm_facts(plan, arm, evidence) for arm in plan.arms]
     result.workloads = [
         WorkloadFacts(
@@ -74,6 +75,14 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     check_support(result, plan, evidence)
     add_capacities(result, plan, tally, evidence)
     advise_resuming(result, plan, tally)
+
+
+def _drop_misleading_trials(plan: Plan, tally: Tally, evidence: Evidence) -> None:
+    """Discards short trials that were given up, even if the study ended before any full-length one replaced them."""
+    for number, length in tally.lengths.items():
+        if length.full_length:
+            for arm in plan.arms:
+                evidence.drop_short_trials((plan.workloads[number].name, arm.name))
 
 
 def _measurements(plan: Plan, tally: Tally, evidence: Evidence) -> list[Measurement]:
