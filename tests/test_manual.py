@@ -1,5 +1,6 @@
 """The manual says what the product does: its studies plan, its commands exist, and its links lead somewhere."""
 
+import itertools
 import json
 import re
 import shlex
@@ -48,7 +49,9 @@ def test_each_study_shown_fits_the_schema_and_plans(page, text):
 @pytest.mark.parametrize("line", COMMANDS)
 def test_each_command_shown_is_one_that_the_command_line_takes(line, data):
     line = line.replace("/mnt/data", str(data))
-    words = shlex.split(re.split(r" [|>&;\\]", line.removeprefix("$ "))[0], comments=True)[1:]
+    words = shlex.split(line.removeprefix("$ ").removesuffix("\\"), comments=True)[1:]
+    # The command ends at a pipe, a redirection or the like, unless that is inside quotes.
+    words = list(itertools.takewhile(lambda word: not word.startswith(("|", ">", "&", ";")), words))
     command, context = cli, click.Context(cli)
     while isinstance(command, click.Group) and words and not words[0].startswith("-"):
         command = command.get_command(context, words.pop(0))
