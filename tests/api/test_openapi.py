@@ -31,6 +31,9 @@ def test_the_document_is_valid_and_real_answers_match_it(served):
     for route in (route for route in ROUTES if not route.path.startswith("/schedules")):
         operation = schema[route.path][route.method]
         subject = {name: value for name, value in (("id", study_id), ("name", "test")) if f"{{{name}}}" in route.path}
+        if route.path.endswith("/resume"):
+            # One round is always undecided.
+            subject["id"] = served.client.wait(served.client.submit(served.study() | {"stop": {"rounds": 1}}).id).id
         body = {"body": served.study(), "media_type": "application/json"} if route.body else {}
         response = operation.Case(path_parameters=subject, **body).call(base_url=served.url)
         assert response.status_code == route.status, route.path
