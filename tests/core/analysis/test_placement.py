@@ -4,6 +4,7 @@ import ctypes
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -14,11 +15,13 @@ from flipbench.core.formats.results import Comparison
 from flipbench.core.formats.tasks import ClientReport, FileLayout
 from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.planning.resumption import Resumption
+from flipbench.results.bundle.bundles import open_bundle
 from tests.core.diagnosis.cases import FSX, codes, diagnosed, message
 from tests.planned import planned
 
 EBS = {"kind": "ebs", "type": "gp3"}
 PUNCH_HOLE = 3
+SEEDS_OF_EACH_ORDER = [1, 2]
 READS = [{"rw": "randread", "bs": "4k", "size": "1m"}]
 
 
@@ -49,14 +52,17 @@ def fragmented(tmp_path):
         subprocess.run(["umount", root], check=True)
 
 
-def compare_folders(study_file, root):
+def compare_folders(study_file, root, seed=1):
     arms = [{"name": name, "target": {"path": str(root / name)}} for name in "ab"]
     workloads = [{"rw": "read", "bs": "1m", "size": "16m"}]
-    return run_study(study_file(arms=arms, workloads=workloads, stop={"rounds": 4}))
+    return run_study(study_file(arms=arms, workloads=workloads, stop={"rounds": 2}, seed=seed))
 
 
 @pytest.mark.system
-def test_files_that_are_cheap_to_write_get_the_same_free_space_in_every_trial(study_file, fragmented, monkeypatch):
+@pytest.mark.parametrize("seed", SEEDS_OF_EACH_ORDER)
+def test_files_that_are_cheap_to_write_get_the_same_free_space_in_every_trial(
+    study_file, fragmented, monkeypatch, seed
+):
     monkeypatch.setattr(placement, "_CHEAP_SECONDS", 600)
     written, choose = {}, placement.pools_to_rewrite
 
@@ -66,10 +72,12 @@ def test_files_that_are_cheap_to_write_get_the_same_free_space_in_every_trial(st
 
     monkeypatch.setattr(placement, "pools_to_rewrite", noting)
 
-    result = compare_folders(study_file, fragmented)
+    result = compare_folders(study_file, fragmented, seed)
 
     assert max(written.values()) > 20 * min(written.values())
-    assert (result.status, result.comparisons[0].rounds) == ("completed", 4)
+    assert (result.status, result.comparisons[0].rounds) == ("completed", 2)
+    good = open_bundle(Path(result.bundle)).evidence().good
+    assert max(trial.layout.extents for trials in good.values() for trial in trials) < max(written.values()) / 20
     assert "layout-differs" not in codes(result.comparisons[0])
 
 

@@ -120,6 +120,8 @@ class Task(StoredModel):
     # The client's own settings, such as `nfs.nconnect`.
     settings: dict[str, Value] = {}
     preparations: list[Preparation] = []
+    # Those of them to delete and not write, since each trial writes its own.
+    discards: list[str] = []
     trials: list[TrialOrder] = []
     # The most that all the study's files on this mount will take.
     space_bytes: int = 0

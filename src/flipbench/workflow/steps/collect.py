@@ -5,7 +5,7 @@ from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.formats.trials import BlockSummary, Proof
-from flipbench.core.planning.blocks import cell_of
+from flipbench.core.planning.blocks import cell_of, preparing_blocks
 from flipbench.core.planning.orders import trials_of
 from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.world import ClientsFailed
@@ -98,16 +98,32 @@ def _keep(context: Context, command: Command, summary: BlockSummary, client_outp
     if summary.trials:
         run_state.overruns[run_state.schedule.queue[0].arm] = summary.trials[-1].ended_at - command.due_at
         start_times.note_readiness(context, command, summary)
-    if summary.kind == "prepare" and (files := placement.prepared_files(summary.clients.values())):
-        run_state.prepared[context.plan.arms[run_state.schedule.queue[0].arm].file_set] = files
-        run_state.rewritten_pools = placement.pools_to_rewrite(context.plan, run_state.prepared)
     if run_state.schedule.queue[0] == run_state.failed:
         run_state.failed = None
     run_state.schedule.record(context.plan, summary)
+    if summary.kind == "prepare":
+        _note_layouts(context, summary)
     run_state.settling = summary.name if summary.tier_use else None
     run_state.begun, run_state.command, run_state.tier_use = False, None, []
     run_state.counters = []
     context.save_run_state()
+
+
+def _note_layouts(context: Context, summary: BlockSummary) -> None:
+    """Chooses the pools that each trial writes anew, and queues the blocks that delete their first copies.
+
+    Otherwise the arm that goes first would find the other's files still holding the best space.
+    """
+    plan, run_state = context.plan, context.run_state
+    files = placement.prepared_files(summary.clients.values())
+    if files is None:
+        return
+    run_state.prepared.setdefault(plan.arms[plan.arm_numbers[summary.arm]].file_set, files)
+    added = set(placement.pools_to_rewrite(plan, run_state.prepared)) - set(run_state.rewritten_pools)
+    run_state.rewritten_pools += sorted(added)
+    for block in preparing_blocks(plan, summary.phase):
+        if any(pool.name in added for pool in plan.file_sets[plan.arms[block.arm].file_set].pools):
+            run_state.schedule.queue.insert(0, block)
 
 
 def _summarize(context: Context, command: Command) -> tuple[BlockSummary, ClientOutput]:

@@ -55,6 +55,7 @@ def _send(context: Context) -> Command:
         mounts={c.id: [target.mount(inventory.targets[arm.target], c)] for c in context.clients_of(block.arm)},
         settings={name: value for name, value in arm.settings.items() if plan.rig.setting(name).on_client},
         preparations=[preparation(pool) for pool in files.pools if block.kind == "prepare" or pool.name in needed],
+        discards=run_state.rewritten_pools if block.kind == "prepare" else [],
         trials=trials,
         space_bytes=plan.space_bytes(arm.target, arm.fleet),
         timeout_seconds=math.ceil(min(limit, _LONGEST_TASK_SECONDS)),
