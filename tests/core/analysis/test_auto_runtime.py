@@ -33,6 +33,10 @@ def empty_credits():
     return Credits(capacity_seconds=4, refill_per_second=1, left_seconds=0)
 
 
+def fast_then_slow(arm, start, seconds):
+    return Speed(1.3, 3, 0.65) if arm else Speed(1, 0, 1)
+
+
 def evidence_of(plan, blocks):
     evidence = Evidence(plan=plan)
     for block in blocks:
@@ -159,6 +163,17 @@ def test_where_noise_hides_a_halving_from_the_pilots_the_result_says_so_and_does
     result = result_of(plan, next(study for study in studies if study.tally.lengths[0].short).blocks)
     assert result.comparisons[0].interval[0] < -0.5
     assert "could hide a factor of two" in notes_of(result)[0]
+
+
+def test_an_arm_that_starts_faster_and_ends_slower_is_seldom_called_better_even_under_heavy_noise(shared):
+    plan, trace = auto(), Trace.read(shared / "noise" / "busy-fsync.txt")
+    studies = [replay(plan, seed, trace, fast_then_slow) for seed in range(60)]
+    assert sum(study.comparisons[0].verdict == "better" for study in studies) <= 3
+
+
+def test_under_heavy_noise_a_steady_loss_is_still_decided(shared):
+    studies = replay_many(auto(), 100, Trace.read(shared / "noise" / "busy-fsync.txt"), steady(-0.2))
+    assert share_undecided(studies) <= 0.1
 
 
 def test_on_recorded_noise_identical_arms_are_decided_in_a_fraction_of_the_time(shared):

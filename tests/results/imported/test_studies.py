@@ -103,6 +103,13 @@ def test_different_work_is_invalid_unless_it_is_declared(studies, tmp_path):
     assert compared(bundle, deeper, ["iodepth"]).comparisons[0].change == 0
 
 
+def test_trials_of_different_lengths_are_different_work(studies, tmp_path):
+    bundle = studies[0].bundle
+    edits = {'"runtime_seconds": 0.2': '"runtime_seconds": 60', '"runtime_seconds":0.2': '"runtime_seconds":60'}
+    found = compared(bundle, edited(bundle, tmp_path / "longer", edits)).comparisons[0]
+    assert (found.verdict, "runtime is 0.2s in before, but 60s" in found.findings[0].message) == ("invalid", True)
+
+
 def test_percentiles_that_were_stored_without_their_syncs_give_no_verdict(studies, tmp_path):
     syncing = {'"randread"': '"randwrite"', '"iodepth":': '"fsync": 1, "iodepth":'}
     old, new = (edited(studies[0].bundle, tmp_path / name, syncing) for name in ("old", "new"))

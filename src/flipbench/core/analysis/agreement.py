@@ -44,6 +44,8 @@ def worst_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arms: list[i
         if arm != measured[0]:
             size, error = _gap_in_change(shorts, pilots, arm, measured[0])
             agreement = max(_judge(size, error, count, tolerance), _judge_gross(size, error, count))
+            if _are_opposed(shorts, pilots, arm, measured[0]):
+                agreement = max(agreement, Agreement.UNPROVEN)
             gaps.append(Gap(agreement, size, (arm, measured[0])))
     return max(gaps, key=lambda gap: (gap.agreement, -len(gap.arms), abs(gap.size)))
 
@@ -55,6 +57,14 @@ def hidden_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arm: int, b
     size, error = _gap_in_change(shorts, pilots, arm, baseline)
     reach = abs(size) + _RULED_OUT * error
     return reach if reach >= _GROSS else 0
+
+
+def _are_opposed(shorts: dict[int, Sample], pilots: dict[int, Sample], arm: int, other: int) -> bool:
+    """Returns whether short trials show a change, and pilots that leave a gross gap possible show its opposite."""
+    change = shorts[arm].mean - shorts[other].mean
+    error = math.sqrt((shorts[arm].variance_of_mean + shorts[other].variance_of_mean) / 2)
+    opposite = change * (pilots[arm].mean - pilots[other].mean) < 0
+    return opposite and abs(change) > _DOUBTFUL * error and hidden_gap(shorts, pilots, arm, other) > 0
 
 
 def _is_measured(shorts: dict[int, Sample], arm: int) -> bool:

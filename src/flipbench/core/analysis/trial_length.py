@@ -13,7 +13,7 @@ from flipbench.core.analysis.agreement import Agreement, worst_gap
 from flipbench.core.analysis.intervals import Sample
 from flipbench.core.analysis.pilot import Pilot
 from flipbench.core.formats.trials import Reading
-from flipbench.core.planning.extent import MAX_PILOTS
+from flipbench.core.planning.extent import MAX_PILOTS, MAX_PILOTS_IF_OPPOSED
 from flipbench.core.planning.plan import Plan, ShortTrial
 
 # Fewer short rounds can all fall in one good or bad spell, so a doubt, and any verdict, waits for this many.
@@ -88,6 +88,8 @@ class TrialLength:
         elif len(self.objections) < MAX_PILOTS:
             enough_doubt = Agreement.UNPROVEN if ending else Agreement.DOUBTFUL
             self.needs_pilot = gap.agreement >= enough_doubt or self._is_stale(plan, arms[0])
+        elif len(self.objections) < MAX_PILOTS_IF_OPPOSED:
+            self.needs_pilot = ending and gap.agreement is Agreement.UNPROVEN
 
     def trusted(self, plan: Plan, arms: list[int]) -> bool:
         """Returns whether a verdict may rest on the trials so far."""

@@ -15,8 +15,10 @@ LAUNCH_SECONDS = {"linux": (90, 180), "windows": (240, 480)}
 BLOCK_OVERHEAD_SECONDS = {"linux": (10, 25), "windows": (20, 45)}
 CLEAN_UP_SECONDS = (60, 420)
 SETTLE_SECONDS = (60, 900)
-# Under `runtime: auto`, the most full-length pilot trials of one workload under one arm.
+# Under `runtime: auto`, the most full-length pilot trials of one workload under one arm: usually, and while they
+# point the other way from the short trials.
 MAX_PILOTS = 4
+MAX_PILOTS_IF_OPPOSED = 8
 
 
 @dataclass
@@ -151,13 +153,13 @@ def _add_measuring(total: Extent, plan: Plan, phase: int, case: TimeCase) -> Non
         still_short = [w for w in going_on if w in short and w not in full_length]
         add("counted", going_on, looks, {w: plan.workloads[w].short_trials[-1].timing for w in still_short})
         # Short trials may yet need pilots, and give way to full-length ones.
-        add("pilot", case.pick([], still_short), [*range(1, MAX_PILOTS + 1)], {})
+        add("pilot", case.pick([], still_short), [*range(1, MAX_PILOTS_IF_OPPOSED + 1)], {})
         add("counted", case.pick([], still_short), plan.looks, {})
         return
     seeking = [w for w, workload in enumerate(plan.workloads) if workload.metric == "capacity"]
     add("search", seeking, [MIN_SEARCH_TRIALS, MAX_SEARCH_TRIALS], {})
     if short:
-        add("pilot", [*short], [*range(1, MAX_PILOTS + 1)], {})
+        add("pilot", [*short], [*range(1, MAX_PILOTS_IF_OPPOSED + 1)], {})
         looks = plan.short_looks(max(short.values(), key=lambda trial: trial.max_rounds))
         add("counted", [*short], looks, {w: trial.timing for w, trial in short.items()})
     add("counted", case.pick([w for w in everything if w not in short], everything), plan.looks, {})

@@ -129,7 +129,10 @@ def _read_cell(study: Result, evidence: Evidence, measurement: Measurement) -> _
     position, arm = next((n, arm) for n, arm in enumerate(study.arms) if arm.name == measurement.arm)
     if evidence.plan:
         planned = next(w for w in evidence.plan.workloads if w.name == measurement.workload).cells[position]
-        jobs = [job | {"files": planned.files, "pause": f"{planned.pause_seconds:g}s"} for job in planned.jobs]
+        of_trial = {"files": planned.files, "pause": f"{planned.pause_seconds:g}s"}
+        if planned.runtime_seconds:
+            of_trial["runtime"] = f"{planned.runtime_seconds:g}s"
+        jobs = [job | of_trial for job in planned.jobs]
     else:
         jobs = [next(w for w in study.workloads if w.name == measurement.workload).fio | arm.fio]
     work = {}
