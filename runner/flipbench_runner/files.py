@@ -27,7 +27,9 @@ def prepare(folder: Path, task: Json, runner: Fio, place: int) -> None:
 
     A marker is written after each pool, since a file has its full size long before it is fully written.
     """
-    missing = [pool for pool in task["preparations"] if not _is_complete(folder, pool)]
+    discarded = [pool for pool in task["preparations"] if pool["name"] in task.get("discards", [])]
+    discard(folder, discarded)
+    missing = [pool for pool in task["preparations"] if pool not in discarded and not _is_complete(folder, pool)]
     used = sum(entry.stat().st_size for entry in os.scandir(folder))
     needed, free = task["space_bytes"] - used, shutil.disk_usage(folder).free
     if needed > free:
