@@ -17,6 +17,7 @@ QUEUES = {
     "slower when overloaded": Queue(many_servers(1000), overloaded=0.9),
     "bound near idle latency": Queue(one_server(1400)),
     "10% noise, and 20% in latency": Queue(one_server(500), speed_noise=0.1, latency_noise=0.2),
+    "one trial in ten stalls": Queue(many_servers(1000), speed_noise=0.01, latency_noise=0.1, stalls=0.1),
     "level, 1% over the bound": Queue(lambda _: 2020),
 }
 

@@ -12,13 +12,13 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import geometric_mean
 from typing import Any
 
 from tests.doubles.storage import KnownStorage
 
-SERVERS, SERVICE_MS, JOBS, BOUND_MS = 16, 32, 48, 64
-RUNTIME_SECONDS, RAMP_SECONDS = 5, 1
+SERVERS, SERVICE_MS, JOBS, BOUND_MS = 4, 5, 12, 15
+RUNTIME_SECONDS, RAMP_SECONDS = 10, 1
+LONG_RUN_SECONDS = 1000
 PEAK_IOPS = SERVERS * 1000 / SERVICE_MS
 
 
@@ -39,12 +39,12 @@ def modelled_p99_ms(iops: float, seconds: float, chance: random.Random) -> float
     return sorted(latencies)[int(0.99 * len(latencies))]
 
 
-def true_capacity(seconds: float, trials: int) -> float:
-    """Returns the rate at which trials of that length have a p99 at the bound, in their geometric mean."""
+def true_capacity() -> float:
+    """Returns the rate at which the modelled queue's p99 is at the bound, in the long run."""
     low, high, chance = 0.75 * PEAK_IOPS, PEAK_IOPS, random.Random(1)
-    for _ in range(7):
+    for _ in range(8):
         middle = (low + high) / 2
-        if geometric_mean(modelled_p99_ms(middle, seconds, chance) for _ in range(trials)) < BOUND_MS:
+        if modelled_p99_ms(middle, LONG_RUN_SECONDS, chance) < BOUND_MS:
             low = middle
         else:
             high = middle
@@ -96,12 +96,12 @@ def others(root: Path) -> str:
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 20
-    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(7) as pool:
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 10
+    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(11) as pool:
         compared = pool.submit(others, Path(temporary, "others"))
         studies = [pool.submit(study, Path(temporary, f"study{number}")) for number in range(count)]
-        truth = true_capacity(RUNTIME_SECONDS, 60)
-        print(f"True capacity: {truth:,.0f} IOPS; {true_capacity(300, 1):,.0f} for trials of five minutes", flush=True)
+        truth = true_capacity()
+        print(f"True capacity: {truth:,.0f} IOPS", flush=True)
         print(compared.result(), flush=True)
         for capacity in (each.result() for each in studies):
             low, high = capacity["interval"] or (0, 0)

@@ -35,6 +35,8 @@ class Queue:
     latency_noise: float = 0
     # What it does when offered more than its peak, as a share of that.
     overloaded: float = 1
+    # The share of trials in which it stops for a fifth of the time, whatever the load.
+    stalls: float = 0
     # Its speed at each trial of the study, as a multiple.
     speed_at: Callable[[int], float] = lambda _: 1
 
@@ -44,6 +46,8 @@ class Queue:
         arrived = chance.gauss(offered_iops, math.sqrt(offered_iops / SECONDS)) if offered_iops else math.inf
         used = arrived / (self.peak_iops * speed)
         iops = arrived if used < 1 else self.peak_iops * speed * self.overloaded
+        if self.stalls and chance.random() < self.stalls:
+            return 0.8 * iops, 50 * BOUND_US
         return iops, self.p99_us(min(used, 1)) / speed * chance.lognormvariate(0, self.latency_noise)
 
     def capacity(self, bound_us: float = BOUND_US) -> float:

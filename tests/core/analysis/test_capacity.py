@@ -106,3 +106,27 @@ def test_a_stored_tally_keeps_its_searches_and_an_undecided_study_can_be_resumed
     tally = replay(plan, evidence)
     assert Tally.model_validate_json(tally.model_dump_json()).capacities == tally.capacities
     assert resumption_of(plan, evidence, "earlier", completed=True, rounds=None).more_rounds >= 4
+
+
+def test_trials_so_short_that_the_jobs_start_sets_the_percentile_give_no_interval():
+    # 48 jobs, and 24 I/Os beyond p99 in each trial.
+    queue = Queue(one_server(500), 213, speed_noise=0.01)
+    measurement = studied(queue, numjobs=48, expect={"capacity": ">= 180"}).measurements[0]
+    assert (measurement.interval, measurement.expectations[0].verdict) == (None, "undecided")
+    assert any("times as long" in finding.message for finding in measurement.findings)
+
+
+@pytest.mark.parametrize(("ramp", "bias"), [("5s", 0.024), ("0s", 0.09)])
+def test_the_interval_allows_for_the_surge_with_which_jobs_start(ramp, bias):
+    # 200 jobs, and 1,000 I/Os beyond p99. The surge makes the storage look slower than it is.
+    truth = Queue(one_server(500), 8900)
+    seen = Queue(one_server(500), 8900 * (1 - bias), speed_noise=0.002)
+    assert holds(studied(seen, numjobs=200, ramp_time=ramp).measurements[0], truth.capacity())
+
+
+def test_jobs_that_start_together_do_not_make_a_light_load_prove_that_no_rate_meets_the_bound():
+    def verdict(ramp):
+        result = studied(TOO_SLOW, numjobs=200, ramp_time=ramp, expect={"capacity": ">= 3000"})
+        return result.measurements[0].expectations[0].verdict
+
+    assert (verdict("5s"), verdict("0s")) == ("missed", "undecided")

@@ -7,10 +7,12 @@ from typing import Self
 from flipbench.core.analysis.capacity_search import CapacitySearch, Probe
 from flipbench.core.analysis.intervals import Estimate, Sample
 from flipbench.core.analysis.question import Observed, Question
+from flipbench.core.analysis.start_surge import StartSurge
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning.capacity import lowest_rate
-from flipbench.core.planning.plan import Plan, Workload
+from flipbench.core.planning.plan import Cell, Plan, Workload
+from flipbench.core.planning.ramps import ramps_apart
 
 
 @dataclass
@@ -23,9 +25,8 @@ class Capacities:
         searches = {}
         for number, workload in enumerate(plan.workloads):
             if workload.metric == "capacity":
-                limit_us = workload.latency_bound.limit if workload.latency_bound else None
                 cells = zip(workload.cells, plan.arms, strict=True)
-                searches[number] = [CapacitySearch(limit_us, lowest_rate(cell, arm.clients)) for cell, arm in cells]
+                searches[number] = [_new_search(workload, cell, arm.clients) for cell, arm in cells]
         return cls(searches)
 
     def add_search(self, plan: Plan, trial: TrialSummary, observed: Observed, questions: list[Question]) -> None:
@@ -98,6 +99,14 @@ class Capacities:
 def curve_metric(workload: Workload) -> Metric:
     """Returns the latency that a capacity workload is bounded in, or else the mean."""
     return workload.latency_bound.metric if workload.latency_bound else "latency"
+
+
+def _new_search(workload: Workload, cell: Cell, clients: int) -> CapacitySearch:
+    bound, min_iops = workload.latency_bound, lowest_rate(cell, clients)
+    if bound is None:
+        return CapacitySearch(None, min_iops)
+    surge = StartSurge.of(cell, clients, bound.metric, ramps_apart(workload))
+    return CapacitySearch(bound.limit, min_iops, surge=surge)
 
 
 def _questions_of(observed: Observed, questions: list[Question]) -> list[Question]:

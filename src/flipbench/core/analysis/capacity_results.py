@@ -4,6 +4,7 @@ An arm with no rate within the bound has no interval, yet is clearly worse than 
 workload's own depth held down is only a lower limit.
 """
 
+import math
 from statistics import fmean, median
 
 from flipbench.core import units
@@ -26,6 +27,8 @@ _DOUBTS = ("too-few-ios", "no-crossing")
 def add_capacities(result: Result, plan: Plan, tally: Tally, evidence: Evidence) -> None:
     """Adds the capacities to a result. Call it once the measurements and comparisons have their other findings."""
     measured = {(m.workload, m.arm): m for m in result.measurements if m.metric == "capacity"}
+    # Where no rate met the bound, the rate that the capacity is surely below.
+    upper_limits: dict[CellKey, float] = {}
     for (name, arm), measurement in measured.items():
         number = plan.workload_numbers[name]
         search, workload = tally.capacities.searches[number][plan.arm_numbers[arm]], plan.workloads[number]
@@ -36,13 +39,15 @@ def add_capacities(result: Result, plan: Plan, tally: Tally, evidence: Evidence)
             if measurement.limit and measurement.limit.name in ("unknown", "latency-bound"):
                 measurement.limit = None
         measurement.findings += _findings(capacity, search)
-        if shortage := _shortage(measurement, capacity, evidence):
+        if shortage := _shortage(measurement, capacity, evidence) or _surge_doubt(capacity, search):
             measurement.findings.append(shortage)
             measurement.interval = capacity.interval = None
-        _check_expectations(measurement, capacity, workload)
+        if search.stage == "none":
+            upper_limits[name, arm] = _surely_too_much(search)
+        _check_expectations(measurement, capacity, workload, upper_limits.get((name, arm)))
     for comparison in result.comparisons:
         if comparison.metric == "capacity":
-            _check_comparison(comparison, measured)
+            _check_comparison(comparison, measured, upper_limits)
 
 
 def _capacity(measurement: Measurement, search: CapacitySearch, workload: Workload) -> Capacity:
@@ -127,11 +132,42 @@ def _shortage(measurement: Measurement, capacity: Capacity, evidence: Evidence) 
     return new_finding("too-few-ios", f"{message}, so the capacity may be lower.")
 
 
-def _check_expectations(measurement: Measurement, capacity: Capacity, workload: Workload) -> None:
+def _surge_doubt(capacity: Capacity, search: CapacitySearch) -> Finding | None:
+    """Returns a finding if the surge with which jobs start, and not the storage, may have set the capacity."""
+    surge = search.surge
+    if search.crosses_bound and capacity.iops and capacity.iops < surge.min_iops:
+        message = (
+            f"Each job starts with one extra I/O, and these trials have so few that this can move {capacity.metric}. "
+            f"They must be {math.ceil(surge.min_iops / capacity.iops)} times as long, or have fewer jobs."
+        )
+        return new_finding("too-few-ios", message)
+    if search.stage == "none" and (limit := _surely_too_much(search)) > capacity.curve[0].iops:
+        message = (
+            f"All jobs start at once, which alone can break the bound below {units.format_number(limit)} IOPS. "
+            "Use longer trials, with a ramp of up to half their length."
+        )
+        return new_finding("too-few-ios", message)
+    return None
+
+
+def _surely_too_much(search: CapacitySearch) -> float:
+    """Returns, of a search in which every trial broke the bound, the lowest rate at which the storage was the cause.
+
+    After a ramp, the surge only doubles the rate for a moment, which at the lowest rates is still a light load.
+    """
+    rates = [probe.iops for probe in search.searched]
+    if not search.surge.together:
+        return min(rates)
+    return min((iops for iops in rates if iops >= search.surge.min_iops), default=max(rates))
+
+
+def _check_expectations(
+    measurement: Measurement, capacity: Capacity, workload: Workload, upper_limit: float | None
+) -> None:
     for expectation, bound in zip(measurement.expectations, workload.bounds, strict=True):
-        if capacity.iops == 0:
+        if upper_limit is not None:
             expectation.value = 0
-            if bound.limit > capacity.curve[0].iops:
+            if bound.limit > upper_limit:
                 expectation.verdict = "missed" if bound.at_least else "met"
                 expectation.reason = "No rate was within the bound."
         elif doubt := _finding(measurement, "too-few-ios"):
@@ -141,7 +177,9 @@ def _check_expectations(measurement: Measurement, capacity: Capacity, workload: 
             expectation.reason = "The workload's own depth is the ceiling, so the storage may carry more."
 
 
-def _check_comparison(comparison: Comparison, measured: dict[CellKey, Measurement]) -> None:
+def _check_comparison(
+    comparison: Comparison, measured: dict[CellKey, Measurement], upper_limits: dict[CellKey, float]
+) -> None:
     arm, baseline = (measured[comparison.workload, name] for name in (comparison.arm, comparison.baseline))
     comparison.findings = [finding for finding in comparison.findings if finding.code != "rate-not-reached"]
     for code in ("bound-not-met", "depth-ceiling", *_DOUBTS):
@@ -150,9 +188,9 @@ def _check_comparison(comparison: Comparison, measured: dict[CellKey, Measuremen
             comparison.findings.append(sides[0][1].reworded(message))
     if comparison.verdict == "invalid":
         return
-    if _carries_more_than_none(baseline, arm):
+    if _carries_more_than(baseline, upper_limits.get((arm.workload, arm.arm))):
         comparison.verdict, comparison.change = "worse", -1
-    elif _carries_more_than_none(arm, baseline):
+    elif _carries_more_than(arm, upper_limits.get((baseline.workload, baseline.arm))):
         comparison.verdict = "better"
     elif _finding(arm, "too-few-ios") or _finding(baseline, "too-few-ios"):
         comparison.verdict, comparison.interval, comparison.rounds_to_decide = "undecided", None, None
@@ -164,11 +202,11 @@ def _check_comparison(comparison: Comparison, measured: dict[CellKey, Measuremen
         comparison.baseline_value, comparison.value = baseline.value, baseline.value * (1 + comparison.change)
 
 
-def _carries_more_than_none(one: Measurement, other: Measurement) -> bool:
-    """Returns whether `other` met the bound at no rate, and `one` surely meets it above the lowest of those."""
-    if other.capacity is None or other.capacity.iops != 0 or one.interval is None:
+def _carries_more_than(one: Measurement, upper_limit: float | None) -> bool:
+    """Returns whether an arm surely meets the bound above the upper limit of one that met it at no rate."""
+    if upper_limit is None or one.interval is None:
         return False
-    return one.interval[0] > other.capacity.curve[0].iops and not one.failed_trials
+    return one.interval[0] > upper_limit and not one.failed_trials
 
 
 def _finding(measurement: Measurement, code: str) -> Finding | None:

@@ -12,6 +12,7 @@ from typing import Literal
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.crossing import CrossingLine, CrossingPoint, RoundEstimates
 from flipbench.core.analysis.intervals import Sample
+from flipbench.core.analysis.start_surge import StartSurge
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.trials import Reading, TrialSummary
 from flipbench.core.planning.capacity import MAX_SEARCH_TRIALS, MAX_SEARCHES
@@ -79,10 +80,16 @@ class CapacitySearch:
     next_iops: float | None = None
     # How many earlier searches found a crossing that did not stay where it was.
     discarded: int = 0
+    surge: StartSurge = field(default_factory=StartSurge)
 
     @property
     def is_searching(self) -> bool:
         return self.stage == "searching"
+
+    @property
+    def crosses_bound(self) -> bool:
+        """Whether the counted trials are paced, and it is their latency that limits the rate."""
+        return self.stage == "crossing" and not self.within(self.searched[0])
 
     def add_search(self, probe: Probe) -> None:
         self.searched.append(probe)
@@ -129,8 +136,12 @@ class CapacitySearch:
             return RoundEstimates(rates, widening=1 if self._surely_within(probes, alpha) else None)
         line = CrossingLine.through(self._points(probes))
         found = line.estimates(alpha) if line else None
-        # A line whose slope is in doubt may cross the bound anywhere, so the rates that were tried say more.
-        return found if found and found.widening else RoundEstimates(rates, widening=None)
+        if not (line and found and found.widening):
+            # A line whose slope is in doubt may cross the bound anywhere, so the rates that were tried say more.
+            return RoundEstimates(rates, widening=None)
+        if self.crosses_bound:
+            found.allowance += self.surge.allowance(min(probe.iops for probe in probes))
+        return found
 
     def _search_upwards(self) -> None:
         """Chooses the next rate after a first trial that was within the bound.
