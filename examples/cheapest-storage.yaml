@@ -5,7 +5,7 @@ arms:                                     # each is created for the study, and d
   - {name: gp3, target: {kind: ebs, type: gp3, size: 100g, iops: [3000, 11000]}}
   - {name: gp3-striped, target: {kind: ebs, type: gp3, size: 25g, volumes: 4}}
   - {name: io2, target: {kind: ebs, type: io2, size: 100g, iops: 11000}}
-  - {name: efs, target: {kind: efs, throughput_mode: elastic}}
+  - {name: efs, target: {kind: efs, provisioned_mibps: 128}}  # elastic throughput would charge for each GiB of every trial
 workloads:
   - name: database
     rw: randrw

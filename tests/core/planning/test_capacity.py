@@ -2,10 +2,12 @@
 
 import pytest
 
-from benchmarks.capacity_model import plan_of
+from benchmarks.capacity_model import Queue, one_server, plan_of, simulate
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.pacing import offered_iops
+from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.capacity import at_rate
+from flipbench.core.planning.extent import extent
 from flipbench.core.planning.ramps import ramps_apart
 
 
@@ -44,3 +46,10 @@ def test_a_long_ramp_runs_apart_as_it_does_for_any_job_with_a_rate():
 def test_jobs_that_sync_get_no_random_gaps_since_those_crash_fio():
     (job,) = at_rate(plan_of(1, rw="randwrite", iodepth=1, fsync=1).workloads[0].cells[0], 1, 1600).jobs
     assert (offered_iops(job), "rate_process" in job) == ([0, 100], False)
+
+
+def test_the_worst_case_of_a_plan_covers_storage_that_keeps_slowing_and_is_searched_again():
+    plan = plan_of(1)
+    queues = [Queue(one_server(500), speed_at=lambda trial, every=every: 0.4 ** (trial // every)) for every in (12, 15)]
+    most = max(len(simulate(plan, seed, [queue])[1].blocks) for queue in queues for seed in range(2))
+    assert 14 + 24 < most <= extent(plan, TimeCase.WORST).trials

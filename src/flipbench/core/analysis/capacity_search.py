@@ -15,7 +15,7 @@ from flipbench.core.analysis.intervals import Sample
 from flipbench.core.analysis.start_surge import StartSurge
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.trials import Reading, TrialSummary
-from flipbench.core.planning.capacity import MAX_SEARCH_TRIALS, MAX_SEARCHES
+from flipbench.core.planning.capacity import MAX_SEARCH_TRIALS, MAX_SEARCHES, SEARCH_BUDGET
 
 # Rates to try, as shares of what the trial with no rate reached.
 _DESCENT = (0.85, 0.7, 0.5, 0.35, 0.2, 0.1, 0.03)
@@ -80,6 +80,8 @@ class CapacitySearch:
     next_iops: float | None = None
     # How many earlier searches found a crossing that did not stay where it was.
     discarded: int = 0
+    # The trials of every search so far.
+    search_trials: int = 0
     surge: StartSurge = field(default_factory=StartSurge)
 
     @property
@@ -93,6 +95,7 @@ class CapacitySearch:
 
     def add_search(self, probe: Probe) -> None:
         self.searched.append(probe)
+        self.search_trials += 1
         if self.within(self.searched[0]):
             self._search_upwards()
         else:
@@ -100,7 +103,8 @@ class CapacitySearch:
 
     def add_counted(self, probe: Probe) -> None:
         self.counted.append(probe)
-        if self.discarded + 1 < MAX_SEARCHES and self._is_lost():
+        can_search = self.discarded + 1 < MAX_SEARCHES and self.search_trials + MAX_SEARCH_TRIALS <= SEARCH_BUDGET
+        if can_search and self._is_lost():
             self.discarded += 1
             self.stage, self.searched, self.counted, self.next_iops = "searching", [], [], None
 

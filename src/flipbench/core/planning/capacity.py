@@ -10,6 +10,8 @@ from flipbench.core.study.workloads import ResolvedWorkload
 # For one arm: the trials of one search, and how often it is made if the crossing keeps moving.
 MIN_SEARCH_TRIALS, MAX_SEARCH_TRIALS = 4, 14
 MAX_SEARCHES = 3
+# The most trials of all its searches together. Most searches are short, so three usually fit.
+SEARCH_BUDGET = 2 * MAX_SEARCH_TRIALS
 # The default for `stop.max_rounds`. A crossing needs more rounds than a level does, since its slope is measured too.
 CAPACITY_ROUNDS = 24
 _PACING = ("rate", "rate_iops", "rate_min", "rate_iops_min", "thinktime", "latency_target")
@@ -50,7 +52,7 @@ def capacity_notices(plan: Plan) -> list[str]:
         return []
     notices = [
         f"To find a capacity, each arm first runs {MIN_SEARCH_TRIALS} to {MAX_SEARCH_TRIALS} search trials, the first "
-        "with no rate. The rounds then offer rates near its crossing."
+        "with no rate. The rounds then offer rates near its crossing. If that moves, the arm searches again."
     ]
     jobs = (cell.job_count * arm.clients for w in workloads for cell, arm in zip(w.cells, plan.arms, strict=True))
     if min(jobs) < _MIN_JOBS:

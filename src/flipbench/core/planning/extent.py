@@ -7,7 +7,7 @@ from itertools import pairwise
 from flipbench.core.formats.trials import BlockKind
 from flipbench.core.planning import blocks, turns
 from flipbench.core.planning.blocks import Block, TimeCase
-from flipbench.core.planning.capacity import MAX_SEARCH_TRIALS, MIN_SEARCH_TRIALS
+from flipbench.core.planning.capacity import MIN_SEARCH_TRIALS, SEARCH_BUDGET
 from flipbench.core.planning.plan import Plan, Timing
 
 # What AWS adds, least and most. These are estimates; none was measured on an account.
@@ -157,7 +157,7 @@ def _add_measuring(total: Extent, plan: Plan, phase: int, case: TimeCase) -> Non
         add("counted", case.pick([], still_short), plan.looks, {})
         return
     seeking = [w for w, workload in enumerate(plan.workloads) if workload.metric == "capacity"]
-    add("search", seeking, [MIN_SEARCH_TRIALS, MAX_SEARCH_TRIALS], {})
+    add("search", seeking, [*range(MIN_SEARCH_TRIALS, SEARCH_BUDGET + 1)], {})
     if short:
         add("pilot", [*short], [*range(1, MAX_PILOTS_IF_OPPOSED + 1)], {})
         looks = plan.short_looks(max(short.values(), key=lambda trial: trial.max_rounds))
