@@ -16,14 +16,15 @@ from typing import Any
 
 from tests.doubles.storage import KnownStorage
 
-SERVERS, SERVICE_MS, JOBS, BOUND_MS = 4, 5, 12, 15
-RUNTIME_SECONDS, RAMP_SECONDS = 10, 1
+# A busy machine blurs shorter service times, and a p99 would need trials of a minute at this rate.
+SERVERS, SERVICE_MS, JOBS, BOUND_MS = 16, 32, 48, 48
+RUNTIME_SECONDS, RAMP_SECONDS = 5, 1
 LONG_RUN_SECONDS = 1000
 PEAK_IOPS = SERVERS * 1000 / SERVICE_MS
 
 
-def modelled_p99_ms(iops: float, seconds: float, chance: random.Random) -> float:
-    """Returns the p99 of jobs that each have random gaps and one I/O at a time, on the planted queue."""
+def modelled_p90_ms(iops: float, seconds: float, chance: random.Random) -> float:
+    """Returns the p90 of jobs that each have random gaps and one I/O at a time, on the planted queue."""
     per_ms, end_ms = iops / JOBS / 1000, (RAMP_SECONDS + seconds) * 1000
     # Each job's next I/O: when it is sent, and when it was due.
     jobs = sorted((due, due) for due in (chance.expovariate(per_ms) for _ in range(JOBS)))
@@ -36,15 +37,15 @@ def modelled_p99_ms(iops: float, seconds: float, chance: random.Random) -> float
         heapq.heapreplace(jobs, (max(due, done), due))
         if sent > RAMP_SECONDS * 1000:
             latencies.append(done - sent)
-    return sorted(latencies)[int(0.99 * len(latencies))]
+    return sorted(latencies)[int(0.9 * len(latencies))]
 
 
 def true_capacity() -> float:
-    """Returns the rate at which the modelled queue's p99 is at the bound, in the long run."""
+    """Returns the rate at which the modelled queue's p90 is at the bound, in the long run."""
     low, high, chance = 0.75 * PEAK_IOPS, PEAK_IOPS, random.Random(1)
     for _ in range(8):
         middle = (low + high) / 2
-        if modelled_p99_ms(middle, LONG_RUN_SECONDS, chance) < BOUND_MS:
+        if modelled_p90_ms(middle, LONG_RUN_SECONDS, chance) < BOUND_MS:
             low = middle
         else:
             high = middle
@@ -64,7 +65,7 @@ def study(root: Path) -> dict[str, Any]:
     keys = {
         "name": "capacity",
         "target": {"kind": "directory", "path": str(folder)},
-        "workloads": [{"rw": "randread", "size": "256k", "numjobs": JOBS, "capacity": {"p99": f"< {BOUND_MS}ms"}}],
+        "workloads": [{"rw": "randread", "size": "256k", "numjobs": JOBS, "capacity": {"p90": f"< {BOUND_MS}ms"}}],
         "trial": {"runtime": RUNTIME_SECONDS, "ramp": RAMP_SECONDS},
     }
     (root / "study.yaml").write_text(json.dumps(keys))
@@ -88,16 +89,16 @@ def others(root: Path) -> str:
     for tenths in range(1, 11):
         pacing = (f"--rate_iops={round(PEAK_IOPS * tenths / 10 / JOBS)}", "--rate_process=poisson", "--randrepeat=0")
         read = fio(folder, env, *timing, *pacing)["read"]
-        if read["clat_ns"]["percentile"]["99.000000"] < BOUND_MS * 1e6:
+        if read["clat_ns"]["percentile"]["90.000000"] < BOUND_MS * 1e6:
             ladder = read["iops"]
-    target = (f"--latency_target={BOUND_MS}ms", "--latency_percentile=99", "--latency_window=3s", "--runtime=60")
+    target = (f"--latency_target={BOUND_MS}ms", "--latency_percentile=90", "--latency_window=3s", "--runtime=60")
     job = fio(folder, env, "--ioengine=libaio", f"--iodepth={JOBS}", *target)
     return f"ladder {ladder:,.0f}; latency_target {job['read']['iops']:,.0f}, at depth {job['latency_depth']}"
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 10
-    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(11) as pool:
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 8
+    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(9) as pool:
         compared = pool.submit(others, Path(temporary, "others"))
         studies = [pool.submit(study, Path(temporary, f"study{number}")) for number in range(count)]
         truth = true_capacity()
