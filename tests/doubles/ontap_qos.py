@@ -7,7 +7,6 @@ from tests.doubles.ontap_rules import Error, check, nest
 POLICIES = "/storage/qos/policies"
 _LIMITS = dict.fromkeys(("fixed.max_throughput_iops", "fixed.max_throughput_mbps"), int)
 FIELDS = {POLICIES: ["uuid", "name", "svm.uuid", "svm.name", *_LIMITS]}
-VOLUME_FIELDS = ["qos.policy.max_throughput_iops", "qos.policy.max_throughput_mbps"]
 
 
 def add_policy(ontap, name, svm="svm1", **limits):

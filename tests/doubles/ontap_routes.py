@@ -45,7 +45,7 @@ FIELDS = {
         "space.cloud_storage.used",
     ],
     _RECOVERY_QUEUE: ["vserver", "volume"],
-    "/storage/volumes": [*_VOLUME.split(), *rules.VOLUME, *ontap_qos.VOLUME_FIELDS, *ontap_statistics.FIELDS],
+    "/storage/volumes": [*_VOLUME.split(), *rules.VOLUME, *ontap_statistics.FIELDS],
     **ontap_qos.FIELDS,
     **ontap_san.FIELDS,
     **ontap_kerberos.FIELDS,

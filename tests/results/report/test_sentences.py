@@ -78,7 +78,8 @@ def test_a_tiering_study_leads_with_tiering(tmp_path):
 
 
 def test_one_arm_gives_its_levels_and_the_expectation_that_it_missed(tmp_path):
-    levels, expectations = headline(studies.one_arm(tmp_path).result())
+    sweep, levels, expectations = headline(studies.one_arm(tmp_path).result())
+    assert "still rising at iodepth 64" in sweep
     assert levels.startswith("'randread-4k-iodepth1' ran at 3,0")
     assert expectations.startswith("Expectations: 3 met, 1 missed; 'randread-4k-iodepth1'")
 

@@ -58,6 +58,8 @@ def pools_to_rewrite(plan: Plan, prepared: Mapping[int, PreparedFiles]) -> list[
     """Returns the pools to write anew for each trial. `prepared` is by file set."""
     cells = (cell for workload in plan.workloads for cell in workload.cells)
     cheap_seconds = max(_CHEAP_SECONDS, min(cell.ramp_seconds + (cell.runtime_seconds or 0) for cell in cells))
+    if any(workload.short_trials for workload in plan.workloads):
+        cheap_seconds = _CHEAP_SECONDS
     # Pools that do the same job on one file system, each with its file set.
     rivals: dict[tuple[int, int, str], dict[str, int]] = defaultdict(dict)
     for number, files in prepared.items():

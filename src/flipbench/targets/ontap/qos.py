@@ -71,15 +71,16 @@ def changes(access: TargetContext, state: QosState, limits: dict[str, int]) -> I
 
 def note_existing_policy(access: TargetContext) -> None:
     """Notes the limits that the volume has before the study, so that a load held by them is seen to be."""
-    fields = [f"qos.policy.{limit}" for limit in SETTING_NAMES]
+    api, facts = connect(access), facts_of(access)
+    fields = [f"fixed.{limit}" for limit in SETTING_NAMES]
     try:
-        volume = connect(access).get(f"/storage/volumes/{facts_of(access).volume_uuid}", _ASSIGNED, *fields)
+        name = api.get(f"/storage/volumes/{facts.volume_uuid}", _ASSIGNED).text(_ASSIGNED)
+        policies = api.find(POLICIES, *fields, where={"svm.uuid": facts.svm_uuid, "name": name}) if name else []
     except OntapRefused:
         return
-    name = volume.text(_ASSIGNED)
     access.facts.environment["QoS policy before the study"] = name or "none"
     for limit in SETTING_NAMES:
-        if figure := volume.number(f"qos.policy.{limit}"):
+        if policies and (figure := policies[0].number(f"fixed.{limit}")):
             access.facts.capacities[f"qos_{limit}"] = figure
 
 
