@@ -5,6 +5,7 @@ python -m benchmarks.capacity [STUDIES]
 
 import random
 import sys
+from collections import Counter
 from statistics import fmean, median
 
 from benchmarks.capacity_model import BOUND_US, Queue, many_servers, one_server, plan_of, simulate, step, with_hump
@@ -20,6 +21,7 @@ QUEUES = {
     "one trial in ten stalls": Queue(many_servers(1000), speed_noise=0.01, latency_noise=0.1, stalls=0.1),
     "level, 1% over the bound": Queue(lambda _: 2020),
 }
+ARMS = (("one server",) * 3, ("32 servers",) * 3, ("one server", "32 servers", "a sheer step"))
 
 
 def ladder(queue: Queue, chance: random.Random) -> float:
@@ -30,6 +32,22 @@ def ladder(queue: Queue, chance: random.Random) -> float:
         if sum(iops >= 0.98 * rate and p99_us <= BOUND_US for iops, p99_us in trials) >= 2:
             found = rate
     return found
+
+
+def with_arms(names: tuple[str, ...], count: int) -> str:
+    """Returns a row for studies with an arm on each queue. One is wrong if any capacity or change is missed."""
+    queues, plan = [QUEUES[name] for name in names], plan_of(len(names))
+    truths = [queue.capacity() for queue in queues]
+    changes = [truth / truths[0] - 1 for truth in truths[1:]]
+    wrong, verdicts = 0, Counter[str]()
+    for seed in range(count):
+        result = simulate(plan, seed, queues)[0]
+        intervals = [m.interval for m in result.measurements] + [c.interval for c in result.comparisons]
+        claims = zip(intervals, truths + changes, strict=True)
+        wrong += any(interval and not interval[0] <= truth <= interval[1] for interval, truth in claims)
+        verdicts.update(c.verdict for c in result.comparisons)
+    said = ", ".join(f"{times / verdicts.total():.0%} {verdict}" for verdict, times in verdicts.most_common())
+    return f"| {'; '.join(names)} | {wrong / count:.1%} | {said} |"
 
 
 def main() -> None:
@@ -53,6 +71,9 @@ def main() -> None:
             cells[3] = f"{median(widths):.1%}"
             cells[5:] = f"{fmean(errors) / truth:.1%}", f"{ladder_error / truth:.1%}"
         print(f"| {' | '.join(cells)} |", flush=True)
+    print("| Arms | Wrong | Verdicts |")
+    for names in ARMS:
+        print(with_arms(names, count), flush=True)
 
 
 if __name__ == "__main__":
