@@ -151,3 +151,11 @@ def flipbench(tmp_path):
         return done
 
     return run
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Planted service times hold only while the machine has a core to spare, so their tests run alone."""
+    for item in items:
+        if "storage_shim" in item.fixturenames:
+            item.add_marker(pytest.mark.alone)
