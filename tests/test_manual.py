@@ -66,11 +66,11 @@ def test_the_readmes_first_steps_work(flipbench, tmp_path):
         assert done.returncode == 0, done.stderr
         if "init" in line:
             study = tmp_path / "study.yaml"
-            study.write_text(
-                study.read_text()
-                .replace("runtime: 2s, ramp: 500ms", "runtime: 100ms, ramp: 0s")
-                .replace("max_rounds: 16", "rounds: 2")
-            )
+            text = study.read_text()
+            for usual, short in (("runtime: auto", "runtime: 100ms, ramp: 0s"), ("margin: 5%", "rounds: 2")):
+                assert usual in text
+                text = text.replace(usual, short)
+            study.write_text(text)
     assert "synced" in done.stdout
 
 
