@@ -133,9 +133,10 @@ def test_hooks_are_refused_at_the_console(cloud):
 
 
 def test_both_engines_run_the_same_steps_in_the_same_order(cloud, data, monkeypatch):
-    study = (
-        {"name": "both", "target": {"kind": "directory", "path": str(data)}, "arms": ["a", "b"]} | SHORT | SMALL_READS
-    )
+    # On one target, AWS alone would put several rounds in a command.
+    (data / "b").mkdir()
+    arms = ["a", {"name": "b", "target": {"path": str(data / "b")}}]
+    study = {"name": "both", "target": {"kind": "directory", "path": str(data)}, "arms": arms} | SHORT | SMALL_READS
     local_steps, run_step = [], loop.run_step
     monkeypatch.setattr(loop, "run_step", lambda name, *rest: local_steps.append(name) or run_step(name, *rest))
     engine = Engine()
