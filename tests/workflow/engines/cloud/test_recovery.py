@@ -112,7 +112,8 @@ def test_cancel_ends_fio_in_the_middle_of_a_block_and_keeps_its_finished_trials(
     folder = cloud.agent.folder / "nodes"
 
     def cancel(seconds):
-        if seconds > 500:
+        if cloud.steps.count("measure") >= 2:
+            cloud.on_wait = lambda seconds: None
             while not list(folder.glob("*/*/00002/trial-001.fio")):
                 threading.Event().wait(0.05)
             assert cloud.request("POST", f"/studies/{cloud.index.open_ids()[0]}/cancel")[0] in (200, 202)
