@@ -45,8 +45,25 @@ def attach(mount: Json, settings: Json) -> Path:
     if not has_multipath:
         return paths(mount)[0].disk
     if len(portals) > 1:
-        wait_until(lambda: not all(path.optimized for path in paths(mount)), _PATH_STATE_SECONDS)
+        _ask_for_path_states(mount)
     return multipath.join(_interface(mount), paths(mount))
+
+
+def _ask_for_path_states(mount: Json) -> None:
+    """Has the kernel ask the server which paths are optimized, and waits briefly for the answers.
+
+    Linux 6.18 may never ask about the newest path by itself, which then passes for an optimized one.
+    """
+    for path in paths(mount):
+        with contextlib.suppress(OSError):
+            (path.disk / "device/rescan").write_text("1")
+
+    def answered() -> bool:
+        found = paths(mount)
+        longer = {path.address for path in found if not path.optimized}
+        return bool(longer) and not any(path.optimized for path in found if path.address in longer)
+
+    wait_until(answered, _PATH_STATE_SECONDS)
 
 
 def detach(mount: Json) -> None:
