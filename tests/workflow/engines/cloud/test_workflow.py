@@ -163,6 +163,8 @@ def test_a_launched_client_is_in_the_targets_zone_and_ends_itself_after_the_dead
 def test_several_clients_start_together_on_their_own_files_and_are_summed(cloud):
     # From the page cache, so that the cap is reached however slow the disk is.
     workloads = [{"rw": "randread", "size": "1m", "rate_iops": 200, "direct": 0, "invalidate": 0}]
+    # Several clients would otherwise get random gaps, and 400 I/Os at random vary by 5%.
+    workloads[0]["rate_process"] = "linear"
     arms = [{"name": "clients", "clients": {"count": [1, 2]}}]
     result = cloud.run(on_a_nas(arms=arms, workloads=workloads, trial={"runtime": "2s", "ramp": "0s"}))
 
