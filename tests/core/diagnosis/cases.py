@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from flipbench.core.analysis.cpu import cpu_reading
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
@@ -12,7 +13,7 @@ from flipbench.core.formats.flows import Flow
 from flipbench.core.formats.inventory import ClientMachine, Fleet, Inventory, TargetFacts
 from flipbench.core.formats.server_metrics import SERIES, Series
 from flipbench.core.formats.tasks import ClientLoad, ClientReport
-from flipbench.core.formats.trials import BlockSummary, TrialSummary, readings_of
+from flipbench.core.formats.trials import BlockSummary, TrialSummary, metadata_readings, readings_of
 from flipbench.core.state.records import Record
 from flipbench.core.units import GIB
 from flipbench.results.bundle.result import build_result
@@ -124,15 +125,13 @@ def _trial(workload, arm, cell, did, now, seconds):
                 latency_total_us=ios * latency_us,
                 histogram={round(latency_us * 1000): ios},
             )
+    figures = {"flows": flows, "readings": readings_of(flows)}
+    if cell.metadata_operation:
+        operations = flows["read"].model_copy(update={"bytes": 0})
+        figures = {"metadata": operations, "readings": metadata_readings(operations)}
     loads = [ClientLoad(seconds=seconds, **did.load)] * arm.clients
     times = {"started_at": now, "ended_at": now + seconds}
-    return TrialSummary(
-        name="t",
-        workload=workload,
-        arm=arm.name,
-        flows=flows,
-        readings=readings_of(flows),
-        loads=loads,
-        **times,
-        **did.more,
-    )
+    trial = TrialSummary(name="t", workload=workload, arm=arm.name, loads=loads, **figures, **times, **did.more)
+    if reading := cpu_reading(trial):
+        trial.readings["cpu"] = reading
+    return trial

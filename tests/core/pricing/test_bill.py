@@ -110,3 +110,26 @@ def test_a_volume_that_tiers_already_is_billed_its_pool_requests(policy, setting
     keys = {"workloads": [{"rw": "write", "bs": "4m", "files": "fresh"}], "diagnose": {"rounds": 0}}
     result = diagnosed(lambda *_: 100, target=FSX, facts=facts, settings=settings, **keys)
     assert lines(result).get("Capacity pool requests", 0) == pytest.approx(usd)
+
+
+def on_elastic_efs(engine, ran):
+    workload = {"ioengine": engine, "numjobs": 4, "nrfiles": 65_536, "runtime": "16s"}
+    return diagnosed(lambda *_: ran, arms=["a"], workloads=[workload], target={"kind": "efs"}, clients={"count": 2})
+
+
+# In each of the four rounds, each of the two clients has 1 GiB of files at 4 KiB: created, looked up and deleted.
+HANDLING_USD = 4 * 2 * (0.06 + 0.03 + 0.06)
+
+
+@pytest.mark.parametrize(("engine", "stats_gib"), [("filecreate", 0), ("filedelete", 0), ("filestat", 4)])
+def test_efs_bills_every_create_stat_and_delete_of_a_trial(engine, stats_gib):
+    result = on_elastic_efs(engine, Ran(16_384, 1000))
+    assert lines(result)["EFS Elastic throughput"] == pytest.approx(HANDLING_USD + stats_gib * 0.03)
+    usd_per_gib = 0.03 if stats_gib else 0.06
+    assert result.measurements[0].monthly_usd == pytest.approx(730 * 3600 / 16 * usd_per_gib, rel=0.001)
+
+
+def test_efs_does_not_bill_the_stats_that_the_clients_cache_answered():
+    result = on_elastic_efs("filestat", Ran(4_000_000, 2))
+    assert lines(result)["EFS Elastic throughput"] == pytest.approx(HANDLING_USD, abs=0.01)
+    assert result.measurements[0].monthly_usd < 200

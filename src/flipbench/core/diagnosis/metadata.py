@@ -5,11 +5,13 @@ from statistics import median
 from flipbench.core import units
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.metrics import percentile_of
+from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning.plan import Cell
 
 # No server or disk answers this soon. Windows takes longer than Linux even over what it has in memory.
 _CACHED_US = {"windows": 200}
-_USUAL_CACHED_US = 50
+CACHED_STAT_US = 50
 _NOTABLE_SHARE = 0.1
 _SHORT_SECONDS = 0.25
 
@@ -23,10 +25,20 @@ def metadata_findings(cell: Cell, system: str, evidence: Evidence, workload: str
         findings.append(new_finding("short-run", message, "Raise nrfiles, until a trial takes some seconds."))
     histogram = evidence.histograms.get((workload, arm, "metadata"))
     if histogram and cell.metadata_operation == "stat":
-        limit_us = _CACHED_US.get(system, _USUAL_CACHED_US)
+        limit_us = _CACHED_US.get(system, CACHED_STAT_US)
         share = sum(count for ns, count in histogram.items() if ns < limit_us * 1000) / histogram.total()
         if share >= _NOTABLE_SHARE:
             quick = f"{share:.0%} of stats took under {units.format_latency(limit_us)}"
             remedy = "On NFS, set nfs.actimeo: 0. Otherwise read it as the speed of that cache, not of the storage."
             findings.append(new_finding("fits-in-cache", f"{quick}, so they came from the client's cache.", remedy))
     return findings
+
+
+def uncached_share(trial: TrialSummary) -> float:
+    """Returns the largest share of a trial's stats that can have reached a server, going by its percentiles."""
+    shares = [1.0]
+    for metric, reading in trial.readings.items():
+        percentile = percentile_of(metric)
+        if percentile and reading.value < CACHED_STAT_US:
+            shares.append(1 - float(percentile) / 100)
+    return min(shares)

@@ -1,12 +1,14 @@
 """What a study did cost, and what each arm would cost a month. Both are estimates from list prices."""
 
 from dataclasses import replace
+from statistics import fmean
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.diagnosis.load import handling_load, measured_load
+from flipbench.core.diagnosis.metadata import uncached_share
 from flipbench.core.formats.results import Choice, Cost, CostLine, Measurement, Result
-from flipbench.core.formats.trials import BlockSummary
-from flipbench.core.planning.plan import Plan
+from flipbench.core.formats.trials import BlockSummary, TrialSummary
+from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.plugins.load import Load
 from flipbench.core.plugins.prices import CostCase, CostLines
 from flipbench.core.pricing.estimate import is_metered, preparing_cost
@@ -21,7 +23,10 @@ def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> Non
     for measurement in result.measurements:
         if measurement.trials:
             arm, cell = plan.arms[plan.arm_numbers[measurement.arm]], plan.cell(measurement.workload, measurement.arm)
-            monthly = rates.monthly(arm, cell, measured_load(measurement, cell))
+            load = measured_load(measurement, cell)
+            if cell.metadata_operation == "stat":
+                load = load.times(fmean(map(uncached_share, evidence.good[measurement.workload, measurement.arm])))
+            monthly = rates.monthly(arm, cell, load)
             measurement.monthly_usd = None if monthly is None else round(monthly, 2)
             _price_capacity(rates, measurement)
     result.ranking = _ranking(result.measurements)
@@ -35,35 +40,40 @@ def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> Non
 
 
 def metered_in(rates: Rates, block: BlockSummary) -> CostLines:
-    """Returns what a block's I/O cost on storage that is billed by use.
-
-    fio reports nothing of a ramp, which is taken to have run as fast as the rest.
-    """
+    """Returns what a block's I/O cost on storage that is billed by use."""
     plan, lines = rates.plan, CostLines()
     arm = plan.arms[plan.arm_numbers[block.arm]]
     if block.kind == "prepare":
         return preparing_cost(rates, arm, CostCase.ACTUAL)
     if is_metered(rates, arm):
         for trial in block.trials:
-            cell, (read, write) = (
-                plan.cell(trial.workload, trial.arm),
-                (trial.flows.get("read"), trial.flows.get("write")),
-            )
-            if trial.metadata:
-                stats = trial.metadata.ios if cell.metadata_operation == "stat" else 0
-                for load in (handling_load(cell, arm.clients), Load(metadata_reads=stats)):
-                    add(lines, rates.metered(arm, cell, load, CostCase.ACTUAL))
-                continue
-            moved = Load(
-                read.ios if read else 0,
-                write.ios if write else 0,
-                read.bytes if read else 0,
-                write.bytes if write else 0,
-            )
-            seconds = max((flow.seconds for flow in trial.flows.values()), default=1)
-            ramp_seconds = cell.ramp_seconds if trial.ramp_seconds is None else trial.ramp_seconds
-            add(lines, rates.metered(arm, cell, moved.times(1 + ramp_seconds / seconds), CostCase.ACTUAL))
+            cell = plan.cell(trial.workload, trial.arm)
+            add(lines, rates.metered(arm, cell, _reached_storage(trial, cell, arm.clients), CostCase.ACTUAL))
     return lines
+
+
+def _reached_storage(trial: TrialSummary, cell: Cell, clients: int) -> Load:
+    """Returns all that a trial asked of its storage, timed or not.
+
+    fio reports nothing of a ramp, which is taken to have run as fast as the rest. Stats that the client's cache
+    answered are left out.
+    """
+    if cell.metadata_operation:
+        handled = handling_load(cell, clients)
+        if cell.metadata_operation == "stat" and trial.metadata:
+            stats = trial.metadata.ios * uncached_share(trial)
+            return handled._replace(metadata_reads=handled.metadata_reads + stats)
+        return handled
+    read, write = trial.flows.get("read"), trial.flows.get("write")
+    moved = Load(
+        read_iops=read.ios if read else 0,
+        write_iops=write.ios if write else 0,
+        read_bytes=read.bytes if read else 0,
+        write_bytes=write.bytes if write else 0,
+    )
+    seconds = max((flow.seconds for flow in trial.flows.values()), default=1)
+    ramp_seconds = cell.ramp_seconds if trial.ramp_seconds is None else trial.ramp_seconds
+    return moved.times(1 + ramp_seconds / seconds)
 
 
 def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: float) -> CostLines:
