@@ -177,7 +177,7 @@ def test_a_real_metadata_engine_is_named_and_has_no_bandwidth(tmp_path, compared
     assert "ops/s" in render_run(found)
     assert "B/s" not in render_run(found)
     (comparison,) = compared([printed], [printed]).comparisons
-    assert (comparison.workload, comparison.metric) == (operation, "iops")
+    assert (comparison.workload, comparison.metric) == (operation, "ops")
 
 
 def test_text_appended_in_another_encoding_is_not_lost_in_silence():

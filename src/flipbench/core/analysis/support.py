@@ -10,6 +10,7 @@ from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Operation, merge_histograms, percentiles_us
 from flipbench.core.formats.metrics import Metric, ios_needed, is_latency, operation_of, percentile_of
 from flipbench.core.formats.results import Comparison, Expectation, Measurement, Result
+from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning.method import Method
 from flipbench.core.planning.plan import Plan
 from flipbench.core.study.workloads import Bound
@@ -41,7 +42,7 @@ def check_support(result: Result, plan: Plan, evidence: Evidence) -> None:
                     _check_without_syncs(expectation, bound)
                 _check_rate(expectation, bound, measurement)
     for comparison in result.comparisons:
-        _check_comparison(comparison, evidence, plan.margin)
+        check_enough_ios(comparison, evidence, plan.margin)
         arms = [comparison.arm, comparison.baseline]
         left_out = any(_leaves_out_syncs(plan, evidence, comparison.workload, arm, comparison.metric) for arm in arms)
         if left_out and comparison.verdict != "invalid":
@@ -95,13 +96,14 @@ def _check_against_all_trials(
         expectation.reason = f"A trial has too few I/Os to show its {bound.metric}."
 
 
-def _check_comparison(comparison: Comparison, evidence: Evidence, margin: float) -> None:
-    """Keeps a verdict from trials that are too short only if all their I/Os together say the same."""
+def check_enough_ios(comparison: Comparison, evidence: Evidence, margin: float) -> None:
+    """Notes a percentile from trials that are too short, and keeps its verdict only if all their I/Os say the same."""
     cells = [(comparison.workload, arm, comparison.metric) for arm in (comparison.arm, comparison.baseline)]
     shortage = _shortage(evidence, *cells[0]) or _shortage(evidence, *cells[1])
     if not shortage or comparison.verdict == "invalid":
         return
-    comparison.findings.append(shortage)
+    if all(finding.code != shortage.code for finding in comparison.findings):
+        comparison.findings.append(shortage)
     arm, baseline = (_pooled(evidence, *cell) for cell in cells)
     agrees = {}
     if arm and baseline:
@@ -116,16 +118,21 @@ def _shortage(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Fi
     trials = evidence.good.get((workload, arm), [])
     if not trials or not percentile_of(metric):
         return None
-    counts = sorted(
-        sum(flow.ios for operation, flow in trial.operations.items() if operation in _operations(metric))
-        for trial in trials
-    )
+    counts = sorted(_io_count(trial, metric) for trial in trials)
     usual, needed = counts[len(counts) // 2], ios_needed(metric)
     if usual >= needed:
         return None
     noun = "syncs" if operation_of(metric) == "sync" else "I/Os"
     message = f"A trial has about {usual:,} {noun}, and {metric} needs {needed:,}, so the true tail may be slower."
     return new_finding("too-few-ios", message)
+
+
+def _io_count(trial: TrialSummary, metric: Metric) -> int:
+    """Returns how many of a trial's I/Os a metric covers."""
+    if not (trial.flows or trial.metadata or operation_of(metric)):
+        # Output of fio's `unified_rw_reporting` has readings, but no direction to keep its I/O under.
+        return round(trial.operations_per_second * (trial.ended_at - trial.started_at))
+    return sum(flow.ios for operation, flow in trial.operations.items() if operation in _operations(metric))
 
 
 def _pooled(evidence: Evidence, workload: str, arm: str, metric: Metric) -> float | None:

@@ -174,6 +174,7 @@ def _side(figures: Any) -> DirectionFigures | None:
     submit, complete, whole = (figures.get(kind + suffix, {}) for kind in ("slat", "clat", "lat"))
     mean = _number(whole.get("mean", 0)) or _number(submit.get("mean", 0)) + _number(complete.get("mean", 0))
     side.latency_mean_us, side.latency_max_us = mean * scale or None, _number(whole.get("max", 0)) * scale
+    side.timed_count = int(_number(complete.get("N", 0)))
     side.percentiles_us = _percentiles(complete.get("percentile") or whole.get("percentile") or {}, scale)
     # fio 2's bins are keyed by their number, not by latency.
     if suffix:

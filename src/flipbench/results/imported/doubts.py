@@ -8,6 +8,7 @@ from flipbench.core.fio.spelling import fio_bytes
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Direction
 from flipbench.results.imported.groups import Group
+from flipbench.results.imported.operations import operation_doubts
 from flipbench.results.imported.reports import DiskLine
 from flipbench.results.imported.work import ways_in
 
@@ -29,19 +30,28 @@ _WRITE_REMEDY = "Use direct=1, or add end_fsync=1."
 
 def doubts(group: Group, disks: list[DiskLine], version: str | None) -> list[Finding]:
     """Returns the warnings for a group. Where it has different jobs, each is judged by its own options."""
-    if not group.flows or group.operation:
+    if not group.flows:
         return []
     found: dict[str, Finding] = {}
     for part in group.parts or [group]:
-        if not part.flows or part.operation:
-            continue
-        for finding in filter(None, (_cache(part, disks, version), _depth(part, disks), _rate(part))):
+        for finding in _own_doubts(part, disks, version):
             if group.parts:
                 part.findings.append(finding)
                 found.setdefault(finding.code, finding.reworded(f"Job '{part.name}': {finding.message}"))
             else:
                 found[finding.code] = finding
-    return [*found.values(), *filter(None, [_sampling(group)])]
+    if not group.operation and (sampling := _sampling(group)):
+        found[sampling.code] = sampling
+    return [*found.values()]
+
+
+def _own_doubts(group: Group, disks: list[DiskLine], version: str | None) -> list[Finding]:
+    """Returns the warnings for jobs that all had the same options."""
+    if not group.flows:
+        return []
+    if group.operation:
+        return [*operation_doubts(group)]
+    return [finding for finding in (_cache(group, disks, version), _depth(group, disks), _rate(group)) if finding]
 
 
 def _cache(group: Group, disks: list[DiskLine], version: str | None) -> Finding | None:

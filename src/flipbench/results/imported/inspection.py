@@ -1,10 +1,11 @@
 """`flipbench inspect --json`. Every field here is public, and stays in later releases."""
 
 from flipbench.core.formats.findings import Finding
-from flipbench.core.formats.flows import LAST_BIN_US, Flow, concurrent, percentiles_us
+from flipbench.core.formats.flows import LAST_BIN_US, Flow, percentiles_us
 from flipbench.core.formats.results import Figures
 from flipbench.core.models import StoredModel
 from flipbench.results.imported.groups import Group
+from flipbench.results.imported.operations import blocks_per_operation, operations_of
 from flipbench.results.imported.reports import Form
 from flipbench.results.imported.runs import Run
 
@@ -83,9 +84,9 @@ def _inspect_group(group: Group) -> InspectedGroup:
     inspected = InspectedGroup(name=group.name, seconds=group.seconds, fio=dict(sorted(group.work.options.items())))
     if group.operation:
         inspected.operation = group.operation
-        if group.flows:
-            per_second = sum(iops for iops, _ in group.rates.values())
-            inspected.operations = _figures(concurrent([*group.flows.values()]), per_second, 0)
+        if operations := operations_of(group):
+            per_second = sum(iops for iops, _ in group.rates.values()) / (blocks_per_operation(group) or 1)
+            inspected.operations = _figures(operations, per_second, 0)
     # Operations and real I/O do not add up.
     elif not any(part.operation for part in group.parts):
         for way, flow in group.flows.items():

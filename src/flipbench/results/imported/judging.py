@@ -17,6 +17,11 @@ class Criteria:
     metric: Metric | None = None
     margin: float = 0.05
 
+    def metric_for(self, own: Metric, is_metadata: bool) -> Metric:
+        """Returns what a workload is judged on. As in a study, `iops` means `ops` for metadata."""
+        metric = self.metric or own
+        return "ops" if is_metadata and metric == "iops" else metric
+
 
 @dataclass
 class Compared:
@@ -48,8 +53,18 @@ def without_write_percentiles(readings: dict[Metric, Reading]) -> dict[Metric, R
     }
 
 
-def metric_missing(metric: Metric, side: str, syncs: bool) -> Finding:
+def metric_missing(metric: Metric, side: str, syncs: bool, is_metadata: bool) -> Finding:
     """Returns the finding for a side whose runs do not all have the metric."""
+    if is_metadata and (operation_of(metric) or metric == "bandwidth"):
+        message = f"This workload of '{side}' moves no data, so it has no {metric}."
+        return new_finding("metrics-missing", message, "Use --metric ops, latency or a percentile.")
+    if metric == "ops":
+        message = f"This workload of '{side}' is not known to create, stat or delete files, so it has no ops."
+        return new_finding("metrics-missing", message, "Use --metric iops, or leave --metric out.")
+    if metric in ("cpu", "capacity"):
+        message = f"Not every run of '{side}' has the metric {metric}, which only a study can measure."
+        key = "metric: cpu" if metric == "cpu" else "a capacity"
+        return new_finding("metrics-missing", message, f"Compare studies whose workloads have {key}.")
     if syncs and percentile_of(metric) and operation_of(metric) in (None, "write"):
         message = f"The {metric} of '{side}' leaves out the wait for its syncs, so it cannot be judged."
         return new_finding("metrics-missing", message, "Use --metric iops, latency or sync.p99.")

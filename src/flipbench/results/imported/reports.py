@@ -22,6 +22,8 @@ class DirectionFigures:
     ios: Amount
     # Exact, but some versions count the ramp in it.
     issued: int | None = None
+    # How many completion latencies were taken. Only JSON has it, and for metadata it is the count of operations.
+    timed_count: int = 0
     latency_mean_us: float | None = None
     latency_max_us: float = 0
     sampled_bytes_per_second: float = 0

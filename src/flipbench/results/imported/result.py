@@ -10,14 +10,16 @@ from collections import defaultdict
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.measurements import describe_changes, measure, sample_of
+from flipbench.core.analysis.support import check_enough_ios
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
 from flipbench.core.formats.metrics import Metric, default_metric, is_latency, operation_of
 from flipbench.core.formats.results import ArmFacts, Comparison, Result, WorkloadFacts
-from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary, readings_of
+from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary, metadata_readings, readings_of
 from flipbench.results.imported import judging
 from flipbench.results.imported.groups import Group
 from flipbench.results.imported.judging import Compared, Criteria
+from flipbench.results.imported.operations import operations_of
 from flipbench.results.imported.pairing import Repeat, Variant, differences
 from flipbench.results.imported.sides import PairedWorkload, Side, line_up
 
@@ -45,7 +47,7 @@ def compare(sides: list[Side], varied: frozenset[str], criteria: Criteria | None
     count = sum(len(workload.variants) - 1 for workload in workloads if baseline in workload.variants)
     for workload in workloads:
         first = next(iter(workload.variants.values()))
-        metric = criteria.metric or _metric(first)
+        metric = criteria.metric_for(_default_metric(first), bool(first.typical.group.operation))
         options = {key: value for key, value in sorted(first.work.options.items()) if key not in varied}
         result.workloads.append(WorkloadFacts(name=workload.name, metric=metric, fio=dict(options)))
         result.measurements += [measure(compared.evidence, workload.name, arm, metric) for arm in workload.variants]
@@ -75,9 +77,9 @@ def compare(sides: list[Side], varied: frozenset[str], criteria: Criteria | None
     return compared
 
 
-def _metric(variant: Variant) -> Metric:
+def _default_metric(variant: Variant) -> Metric:
     if variant.typical.group.operation:
-        return "iops"
+        return "ops"
     flows = variant.typical.group.flows.values()
     seen = sum(flow.bytes for flow in flows) / max(sum(flow.ios for flow in flows), 1)
     return default_metric(variant.work.number("bs") or seen)
@@ -130,6 +132,7 @@ def _trial(repeat: Repeat, workload: str, arm: str) -> TrialSummary:
         ended_at=ended_at or group.seconds,
         flows=_flows(group),
         sync=group.sync,
+        metadata=operations_of(group),
         readings=_readings(group),
         failure=failure,
         findings=[finding for finding in findings if finding is not failure],
@@ -137,14 +140,16 @@ def _trial(repeat: Repeat, workload: str, arm: str) -> TrialSummary:
 
 
 def _flows(group: Group) -> dict[Direction, Flow]:
-    flows = {direction: group.flows[direction] for direction in DIRECTIONS if direction in group.flows}
+    """Returns the group's reads, writes and trims. Metadata has none, though fio reports it as reads."""
     if group.operation:
-        return {direction: flow.model_copy(update={"bytes": 0}) for direction, flow in flows.items()}
-    return flows
+        return {}
+    return {direction: group.flows[direction] for direction in DIRECTIONS if direction in group.flows}
 
 
 def _readings(group: Group) -> dict[Metric, Reading]:
     """Returns the metrics that the group's figures really show."""
+    if operations := operations_of(group):
+        return metadata_readings(operations)
     if "mixed" in group.flows:
         together = readings_of({"read": concurrent([*group.flows.values()])}, group.sync)
         readings = {metric: reading for metric, reading in together.items() if operation_of(metric) != "read"}
@@ -201,13 +206,14 @@ def _comparison(
         return comparison
     for name, trials in ((baseline, other), (arm, own)):
         if any(metric not in trial.readings for trial in trials):
-            syncs = _syncs(workload.variants[name].typical.group)
-            comparison.findings.insert(0, judging.metric_missing(metric, name, syncs))
+            group = workload.variants[name].typical.group
+            comparison.findings.insert(0, judging.metric_missing(metric, name, _syncs(group), bool(group.operation)))
             return comparison
     estimate = intervals.welch(sample_of(own, metric), sample_of(other, metric), alpha)
     comparison.change, comparison.interval = math.expm1(estimate.mean), estimate.changes
     comparison.verdict = intervals.verdict(estimate.changes, metric, margin)
     comparison.changes = describe_changes(own, other)
+    check_enough_ios(comparison, evidence, margin)
     known = all(workload.variants[name].work.whole for name in (baseline, arm))
     caveat = "" if known else " Options that the output does not show could not be compared."
     if estimate.changes:

@@ -14,6 +14,7 @@ from flipbench.core.analysis import intervals
 from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.analysis.intervals import Sample
 from flipbench.core.analysis.measurements import describe_changes, measure, sample_of
+from flipbench.core.analysis.support import check_enough_ios
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import read_share
 from flipbench.core.formats.findings import Finding, new_finding
@@ -21,9 +22,10 @@ from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import ArmFacts, Comparison, Measurement, Result, WorkloadFacts
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
 from flipbench.results.bundle.layout import Bundle
-from flipbench.results.imported import judging
+from flipbench.results.imported import capacities, judging
 from flipbench.results.imported.judging import Compared, Criteria
 from flipbench.results.imported.sides import parse_varied
+from flipbench.results.report.capacity import bound_text
 
 _UNSET = "not set"
 
@@ -44,6 +46,12 @@ class _StudyCell:
     def trials(self) -> list[TrialSummary]:
         return self.evidence.good.get(self.key, [])
 
+    def sample(self, metric: Metric) -> Sample:
+        """Returns its trials' readings of a metric."""
+        if metric == "capacity":
+            return capacities.sample_behind(self.measurement)
+        return sample_of(self.trials, metric)
+
 
 # By side, a cell of each of its studies.
 _Row = dict[str, list[_StudyCell]]
@@ -61,12 +69,14 @@ def compare_studies(sides: Mapping[str, Sequence[Bundle]], vary: Iterable[str], 
     count = sum(len(row) - 1 for row in rows.values() if baseline in row)
     for name, row in rows.items():
         first = _cells(row)[0]
-        metric = criteria.metric or first.measurement.metric
+        metric = criteria.metric_for(first.measurement.metric, first.measurement.metadata is not None)
         options = {key: value for key, value in first.work.items() if key not in varied}
         result.workloads.append(WorkloadFacts(name=name, metric=metric, fio=dict(options)))
         for side, cells in row.items():
             _copy_histograms(cells, compared.evidence, name, side)
-            result.measurements.append(measure(compared.evidence, name, side, metric))
+            result.measurements.append(measurement := measure(compared.evidence, name, side, metric))
+            if metric == "capacity":
+                capacities.set_capacity(measurement, [cell.measurement for cell in cells])
             if baseline in row and side != baseline:
                 comparison = Comparison(
                     workload=name,
@@ -79,6 +89,7 @@ def compare_studies(sides: Mapping[str, Sequence[Bundle]], vary: Iterable[str], 
                     verdict="invalid",
                 )
                 _judge(comparison, row, varied, criteria.margin, intervals.STUDY_ALPHA / count)
+                check_enough_ios(comparison, compared.evidence, criteria.margin)
                 result.comparisons.append(comparison)
         if absent := [side for side in sides if side not in row]:
             message = f"{name} has no workload and arm of the same names in {', '.join(absent)}."
@@ -139,6 +150,8 @@ def _read_cell(study: Result, evidence: Evidence, measurement: Measurement) -> _
     for option in sorted({option for job in jobs for option in job} - {"name"}):
         values = [str(job.get(option, _UNSET)) for job in jobs]
         work[option] = "+".join(values) if len(set(values)) > 1 else values[0]
+    if capacity := measurement.capacity:
+        work["capacity"] = bound_text(capacity) or "peak"
     syncs = any(str(job.get(o, 0)) != "0" and read_share(job) < 1 for job in jobs for o in ("fsync", "fdatasync"))
     for trial in evidence.good.get(key, []):
         # Older studies left the wait for syncs out of their percentiles.
@@ -191,25 +204,29 @@ def _judge(comparison: Comparison, row: _Row, varied: frozenset[str], margin: fl
     comparison.findings = [*faults, *inherited.values()]
     if faults:
         return
-    samples = [[sample_of(cell.trials, metric) for cell in row[name] if cell.trials] for name in names]
+    samples = [[cell.sample(metric) for cell in row[name] if cell.trials] for name in names]
     estimate = estimate_across_time(samples[1], samples[0], alpha)
     comparison.change, comparison.interval = math.expm1(estimate.mean), estimate.changes
     comparison.verdict = intervals.verdict(estimate.changes, metric, margin)
     comparison.changes = describe_changes(after, before) | {metric: comparison.change}
     comparison.baseline_value, comparison.value = (math.exp(_level(side).mean) for side in samples)
     comparison.findings.append(_timing_finding(estimate, min(map(len, samples))))
+    if metric == "capacity":
+        capacities.check_depth_ceilings(comparison, *([cell.measurement for cell in row[name]] for name in names))
 
 
 def _fault(side: str, cells: list[_StudyCell], metric: Metric) -> Finding | None:
     """Returns why a side cannot be judged. As in a study, a failed trial is left out while others remain."""
     trials = [trial for cell in cells for trial in cell.trials]
+    if fault := capacities.fault_of(side, [cell.measurement for cell in cells], metric):
+        return fault
     if not trials:
         return new_finding("no-io", f"'{side}' has no counted trial of this that worked.", "Run that study again.")
     for finding in (finding for cell in cells for finding in cell.measurement.findings):
         if finding.code == "setting-not-proved":
             return finding.reworded(f"A setting of '{side}' was not proved, so its trials may be of another.")
-    if any(metric not in trial.readings for trial in trials):
-        return judging.metric_missing(metric, side, cells[0].syncs)
+    if metric != "capacity" and any(metric not in trial.readings for trial in trials):
+        return judging.metric_missing(metric, side, cells[0].syncs, cells[0].measurement.metadata is not None)
     return None
 
 

@@ -1,0 +1,69 @@
+"""Capacities in a comparison of studies. No one trial has a capacity, so each study's own result stands for them."""
+
+import math
+
+from flipbench.core.analysis import intervals
+from flipbench.core.analysis.intervals import Sample
+from flipbench.core.analysis.student import t_quantile
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.results import Comparison, Measurement
+from flipbench.core.formats.trials import Reading
+
+
+def fault_of(side: str, studies: list[Measurement], metric: Metric) -> Finding | None:
+    """Returns why a side's capacities cannot be judged, or why its capacity workloads cannot be on another metric."""
+    if metric != "capacity":
+        if not any(study.capacity for study in studies):
+            return None
+        message = f"The trials of '{side}' were offered rates near its own capacity, so its {metric} cannot be judged."
+        return new_finding("metrics-missing", message, "Leave out --metric, to compare the capacities.")
+    if not all(study.capacity for study in studies):
+        message = f"Not every study of '{side}' looked for a capacity in this workload."
+        return new_finding("metrics-missing", message, "Leave out --metric, or give the workload a capacity.")
+    if not all(map(_has_interval, studies)):
+        message = f"A study of '{side}' has no capacity with an interval."
+        return new_finding("metrics-missing", message, "See that study's own report for why.")
+    return None
+
+
+def sample_behind(study: Measurement) -> Sample:
+    """Returns a sample of as many trials as the study had, whose mean is its capacity and gives its interval."""
+    assert study.value
+    assert study.interval
+    low, high = study.interval
+    degrees = study.trials - 1
+    standard_error = math.log(high / low) / 2 / t_quantile(intervals.STUDY_ALPHA, degrees)
+    return Sample(count=study.trials, mean=math.log(study.value), squares=standard_error**2 * study.trials * degrees)
+
+
+def set_capacity(measurement: Measurement, studies: list[Measurement]) -> None:
+    """Gives a side's measurement the mean capacity of its studies, and all their curves.
+
+    If some study has no interval, it is that study's capacity that is shown.
+    """
+    shown = next((study for study in studies if not _has_interval(study)), studies[0])
+    if shown.capacity is None:
+        return
+    capacity = shown.capacity.model_copy(update={"monthly_usd_per_1000_iops": None})
+    if len(studies) > 1 and _has_interval(shown):
+        levels = Sample()
+        for study in studies:
+            levels.add(Reading(math.exp(sample_behind(study).mean), 0))
+        mean = intervals.estimate(levels, intervals.STUDY_ALPHA)
+        points = [point for study in studies if study.capacity for point in study.capacity.curve]
+        capacity.iops, capacity.interval = mean.ratio, mean.ratios
+        capacity.curve = sorted(points, key=lambda point: point.iops)
+    measurement.capacity, measurement.value, measurement.interval = capacity, capacity.iops, capacity.interval
+
+
+def check_depth_ceilings(comparison: Comparison, baseline: list[Measurement], arm: list[Measurement]) -> None:
+    """Takes back a verdict that more depth could overturn. A side that its depth held down can only be the higher."""
+    for studies, safe_verdict in ((arm, "better"), (baseline, "worse")):
+        held_down = any(study.capacity and study.capacity.ceiling == "depth" for study in studies)
+        if held_down and comparison.verdict != safe_verdict:
+            comparison.verdict = "undecided"
+
+
+def _has_interval(study: Measurement) -> bool:
+    return bool(study.value and study.interval and study.trials > 1)
