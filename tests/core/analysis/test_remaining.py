@@ -6,7 +6,8 @@ from flipbench.core.analysis.remaining import Pace, remaining
 from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.planning.blocks import TimeCase, block_seconds
-from flipbench.core.planning.extent import extent
+from flipbench.core.planning.extent import extent, overhead_seconds
+from tests.core.diagnosis.cases import FSX
 from tests.planned import planned, played
 
 
@@ -42,3 +43,40 @@ def test_under_auto_the_time_left_stays_within_what_is_shown():
     shown = estimates(plan, blocks, lambda block: block_seconds(plan, block))
     assert all(least - 0.01 <= left <= most for least, most, left in shown)
     assert shown[0][0] == pytest.approx(extent(plan, TimeCase.BEST).seconds)
+
+
+def on_fsx(**keys):
+    arms = [{"name": "connections", "settings": {"nfs.nconnect": [1, 2]}}]
+    return planned(**{"target": FSX | {"accept_slow_changes": True}, "arms": arms, "stop": {"rounds": 4}} | keys)
+
+
+def as_planned(plan):
+    """Returns the time of a block that takes just as long as the plan's best case."""
+    return lambda block: block_seconds(plan, block) + overhead_seconds(plan, block.arm, TimeCase.BEST)
+
+
+def test_the_time_left_includes_the_diagnosis_before_it_is_due():
+    plan = on_fsx(workloads=[{"bs": ["4k", "8k", "16k"]}], diagnose={"rounds": 2})
+    shown = estimates(plan, played(plan, lambda *_: 100)[1], as_planned(plan))
+    assert [least for least, _, _ in shown] == pytest.approx([left for _, _, left in shown])
+
+
+def test_the_time_left_includes_the_slow_change_and_the_soak_of_a_later_phase():
+    arms = [{"name": "size", "settings": {"fsx.throughput_capacity": [128, 256]}}]
+    plan = on_fsx(arms=arms, trial={"soak": "20m"}, diagnose={"rounds": 0})
+
+    def seconds_of(block):
+        return as_planned(plan)(block) + (1800 if (block.kind, block.phase) == ("prepare", 1) else 0)
+
+    shown = estimates(plan, played(plan, lambda *_: 100)[1], seconds_of)
+    assert [least for least, _, _ in shown] == pytest.approx([left for _, _, left in shown], rel=0.05)
+
+
+def test_a_long_soak_does_not_hide_that_the_rounds_after_it_are_slow():
+    plan = planned(stop={"rounds": 10}, trial={"soak": "40m"})
+
+    def seconds_of(block):
+        return block_seconds(plan, block) * (3 if block.kind == "counted" else 1)
+
+    least, _, left = estimates(plan, played(plan, lambda *_: 100)[1], seconds_of)[3]
+    assert least == pytest.approx(left)

@@ -3,15 +3,19 @@
 from typing import NamedTuple
 
 from flipbench.core.analysis.schedule import BlockSchedule
+from flipbench.core.analysis.tally import Tally
 from flipbench.core.formats.trials import BlockKind
 from flipbench.core.models import StoredModel
-from flipbench.core.planning import turns
+from flipbench.core.planning import blocks, turns
 from flipbench.core.planning.blocks import Block, TimeCase
 from flipbench.core.planning.extent import Extent
 from flipbench.core.planning.plan import Plan, Timing
 
 # How much the commands before count each time that another ends, so that a change of pace soon shows.
 _MEMORY = 0.85
+# The time of these says nothing of a round's. Writing the files takes as long as it takes, and waits for any slow
+# flip too. The others are so long that the time around their trials, which is what varies, hardly shows.
+_UNPACED: tuple[BlockKind, ...] = ("prepare", "soak", "diagnose")
 
 
 class Remaining(NamedTuple):
@@ -35,8 +39,7 @@ class Pace(StoredModel):
             self.actual_seconds = _MEMORY * self.actual_seconds + max(now - began_at, 0)
             self.planned_seconds = (_MEMORY * self.planned_seconds[0] + best, _MEMORY * self.planned_seconds[1] + worst)
         self.running = None
-        # Writing the files takes as long as it takes, and waits for any slow flip too.
-        if any(block.workloads for block in command):
+        if command[0].kind not in _UNPACED:
             best, worst = (_queued(plan, command, case).seconds for case in (TimeCase.BEST, TimeCase.WORST))
             self.running = (now, best, worst)
 
@@ -47,13 +50,23 @@ class Pace(StoredModel):
 
 
 def remaining(plan: Plan, schedule: BlockSchedule, pace: Pace, case: TimeCase) -> Remaining:
-    """Returns what the open questions need, up to their next look or their last. Diagnosis is counted once due."""
-    total = _queued(plan, schedule.queue, case)
-    if schedule.stage in ("start", "warmup", "counted"):
-        _add_phase(total, plan, schedule, schedule.phase, case)
-    for phase in range(schedule.phase + 1, plan.phases):
-        _add_phase(total, plan, schedule, phase, case)
-    return Remaining(total.trials, total.seconds * pace.factor(case))
+    """Returns what is left if each open question stops at its next look, or at its last. Clean-up is not counted."""
+    paced = _queued(plan, [block for block in schedule.queue if block.kind not in _UNPACED], case)
+    unpaced = _queued(plan, [block for block in schedule.queue if block.kind in _UNPACED], case)
+    if schedule.stage != "finished":
+        for phase in range(schedule.phase, plan.phases):
+            stage, begun = (schedule.stage, schedule.round) if phase == schedule.phase else ("start", 0)
+            if stage == "start" and plan.resumptions and not schedule.tally.wanted(plan, phase):
+                continue
+            if stage == "start":
+                for block in (*blocks.preparing_blocks(plan, phase), *blocks.soaking_blocks(plan, phase)):
+                    unpaced.add_command(plan, [block], case)
+            if phase and (stage == "start" or (schedule.queue and schedule.queue[0].kind == "prepare")):
+                unpaced.seconds += _slow_flip_seconds(plan, case)
+            if stage != "diagnose":
+                _add_rounds(paced, plan, schedule.tally, phase, stage, begun, case)
+            _add_diagnosis(unpaced, plan, schedule, phase, begun if stage == "diagnose" else 0, case)
+    return Remaining(paced.trials + unpaced.trials, paced.seconds * pace.factor(case) + unpaced.seconds)
 
 
 def _queued(plan: Plan, queue: list[Block], case: TimeCase) -> Extent:
@@ -65,9 +78,15 @@ def _queued(plan: Plan, queue: list[Block], case: TimeCase) -> Extent:
     return total
 
 
-def _add_phase(total: Extent, plan: Plan, schedule: BlockSchedule, phase: int, case: TimeCase) -> None:
-    tally, wanted = schedule.tally, schedule.tally.wanted(plan, phase)
-    stage, begun = (schedule.stage, schedule.round) if phase == schedule.phase else ("start", 0)
+def _slow_flip_seconds(plan: Plan, case: TimeCase) -> float:
+    """Returns the time from one phase to the next. At worst, the service makes the change wait for a cooldown."""
+    slow = [setting for name in plan.rig.setting_names if (setting := plan.rig.setting(name)).slow_seconds]
+    return max((setting.slow_seconds + case.pick(0, setting.cooldown_seconds) for setting in slow), default=0)
+
+
+def _add_rounds(total: Extent, plan: Plan, tally: Tally, phase: int, stage: str, begun: int, case: TimeCase) -> None:
+    """Adds the warm-up, pilots and counted rounds that a phase has left. `begun` is the round that its stage is at."""
+    wanted = tally.wanted(plan, phase)
 
     def add(kind: BlockKind, workloads: set[int], looks: list[int], timings: dict[int, Timing]) -> None:
         one_round = [
@@ -76,20 +95,51 @@ def _add_phase(total: Extent, plan: Plan, schedule: BlockSchedule, phase: int, c
         ]
         total.add_rounds(plan, one_round, looks, case)
 
-    everything = {workload for own in wanted.values() for workload in own}
-    timings = tally.short_timings()
+    workloads = {workload for own in wanted.values() for workload in own}
+    unchosen = {workload for workload, length in tally.lengths.items() if not (length.short or length.full_length)}
     if stage != "counted":
-        add("warmup", everything, [plan.warmup_rounds - begun], {})
-        add("pilot", everything & (tally.lengths.keys() - timings.keys()), [1], {})
+        add("warmup", workloads, [plan.warmup_rounds - begun], {})
+        add("pilot", workloads & unchosen, [1], {})
         begun = plan.rounds_done_before(phase)
+    timings = tally.short_timings()
+    looks_of: dict[int, set[int]] = {}
+    for question in tally.questions:
+        if not question.open:
+            continue
+        looks = question.looks or plan.looks
+        if question.workload in unchosen:
+            shortest = plan.workloads[question.workload].short_trials[0]
+            timings[question.workload] = shortest.timing
+            if looks == plan.looks:
+                looks = plan.short_looks(shortest)
+        # A look at the round that has just begun is still to come, unless no round of this study has begun.
+        ahead = [look - begun for look in looks if look > begun or (look == begun and stage == "counted")]
+        looks_of.setdefault(question.workload, set()).update(case.pick(ahead[:1], ahead))
     by_looks: dict[tuple[int, ...], set[int]] = {}
-    for workload, looks in {q.workload: q.looks or plan.looks for q in tally.questions if q.open}.items():
-        length = tally.lengths.get(workload)
-        if length and not (length.short or length.full_length):
-            shortest = plan.workloads[workload].short_trials[0]
-            looks, timings[workload] = plan.short_looks(shortest), shortest.timing
-        ahead = [look - begun for look in looks if look >= begun]
-        if ahead:
-            by_looks.setdefault(tuple(case.pick(ahead[:1], ahead)), set()).add(workload)
-    for ahead_looks, workloads in by_looks.items():
-        add("counted", workloads, [*ahead_looks], timings)
+    for workload, own_looks in looks_of.items():
+        if own_looks:
+            by_looks.setdefault(tuple(sorted(own_looks)), set()).add(workload)
+    for shared_looks, alike in by_looks.items():
+        add("counted", alike, list(shared_looks), timings)
+
+
+def _add_diagnosis(total: Extent, plan: Plan, schedule: BlockSchedule, phase: int, begun: int, case: TimeCase) -> None:
+    """Adds the diagnosis rounds that a phase has left. At best, each open comparison ends as `same` and needs none."""
+    if not any(target.has_server_metrics for target in plan.rig.targets):
+        return
+    skipped = schedule.tally.broken()
+    if not plan.diagnose_rounds:
+        skipped |= schedule.tally.same(plan)
+        if case is TimeCase.BEST:
+            skipped |= {(q.workload, q.arm) for q in schedule.tally.questions if q.open and q.kind == "paired"}
+    for number, arm in enumerate(plan.arms):
+        if arm.phase == phase:
+            needed = [w for w in range(len(plan.workloads)) if (w, number) not in skipped]
+            diagnosis = Block(
+                kind="diagnose",
+                phase=phase,
+                arm=number,
+                workloads=[w for w in needed if blocks.can_diagnose(plan, w, number)],
+                runtime_seconds=blocks.DIAGNOSIS_RUNTIME_SECONDS,
+            )
+            total.add_rounds(plan, [diagnosis], [blocks.diagnosis_rounds(plan) - begun], case)
