@@ -6,15 +6,16 @@ from flipbench.api.backend import Backend
 from flipbench.api.problems import Refused
 from flipbench.core.state.records import Record
 from flipbench.core.state.table import Conflict
-from flipbench.workflow.steps.takeover import AlreadyResumed, ResumeOrder, request_resume
+from flipbench.workflow.steps.takeover import AlreadyResumed, ResumeOrder, StillRunning, request_resume, require_ended
 
 
 def resume_once(backend: Backend, earlier: Record, rounds: int | None, caller: str | None) -> str:
     """Returns the id of the study that resumes `earlier`, starting it unless it is already under way."""
-    if not earlier.finished:
-        raise Refused(
-            HTTPStatus.CONFLICT, "This study is still running. Let it finish, or cancel it, and then resume it."
-        )
+    try:
+        # A queued study has no bundle yet, so this comes before reading it.
+        require_ended(earlier)
+    except StillRunning as running:
+        raise Refused(HTTPStatus.CONFLICT, str(running)) from None
     stack = backend.world.stack
     if stack and not earlier.bundle.startswith(f"s3://{stack.bucket}/"):
         message = "This study's bundle is in an earlier stack's bucket, which running studies may not read."
@@ -27,7 +28,7 @@ def resume_once(backend: Backend, earlier: Record, rounds: int | None, caller: s
             # Another request got there first.
             return _start(backend, order, caller)
     except AlreadyResumed as resumed:
-        if resumed.successor.finished:
+        if resumed.successor is None or resumed.successor.finished:
             raise Refused(HTTPStatus.CONFLICT, str(resumed)) from None
         backend.ensure_started(resumed.successor.id)
         return resumed.successor.id

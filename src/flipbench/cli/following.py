@@ -40,8 +40,7 @@ def follow(api: str | None, study_id: str, out: Path | None, as_json: bool, gate
         )
         return exits.CANCELLED
     if out is None:
-        return conclude(
-            result, as_json, gate, report=f"flipbench fetch {study_id}{where}" if api else None, strict=strict
-        )
+        report = f"flipbench fetch {study_id}{where}" if api else None
+        return conclude(result, as_json, gate, report=report, strict=strict, api=api)
     result.bundle = str(client.fetch(study_id, out))
-    return conclude(result, as_json, gate, strict=strict)
+    return conclude(result, as_json, gate, strict=strict, api=api)

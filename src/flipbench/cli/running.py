@@ -33,14 +33,21 @@ def run_watched(engine: Engine, study_id: str) -> Result:
         return engine.run(study_id, lambda record: show(record.progress))
 
 
-def conclude(result: Result, as_json: bool, gate: bool = False, report: str | None = None, strict: bool = False) -> int:
+def conclude(
+    result: Result,
+    as_json: bool,
+    gate: bool = False,
+    report: str | None = None,
+    strict: bool = False,
+    api: str | None = None,
+) -> int:
     """Prints a result, and returns the exit code that goes with it."""
     if as_json:
         click.echo(result.model_dump_json(indent=1))
         if result.cause:
             click.echo(printable(f"The study's status is {result.status}: {result.cause}"), err=True)
     else:
-        print_result(result)
+        print_result(result, api)
         if result.bundle:
             click.echo(printable(f"Report: {report or f'{result.bundle}/{layout.REPORT}'}"))
     if result.status != "completed":

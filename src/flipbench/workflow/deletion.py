@@ -10,6 +10,7 @@ from flipbench.core.state.table import DamagedRow, Write
 from flipbench.core.world import World
 from flipbench.results.bundle import layout
 from flipbench.results.history.series import SeriesStore
+from flipbench.workflow.steps.takeover import forget_if_refused
 
 
 class StillInUse(FlipbenchError):
@@ -33,6 +34,7 @@ def delete_study(world: World, study_id: str, own_bundle: str, remove_bundle: Ca
     announced = f"announced/{study_id}"
     if news := [Write(announced, name, None) for name, _ in world.table.query(announced)]:
         world.table.write(*news)
+    forget_if_refused(world.table, record)
     index.remove(study_id)
     return bundle_left
 

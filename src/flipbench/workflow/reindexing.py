@@ -16,6 +16,7 @@ from flipbench.results.bundle.layout import Bundle
 from flipbench.results.history.entries import entry_of
 from flipbench.results.history.series import SeriesStore
 from flipbench.results.report.sentences import lead_sentence
+from flipbench.workflow.steps.takeover import note_successor
 
 _NO_RESULT = "Its bundle has no result. `flipbench report` shows the trials that it finished."
 
@@ -57,6 +58,8 @@ def _enter(world: World, bundle: Bundle) -> str:
             record.answer = lead_sentence(result)
     if result and plan:
         SeriesStore(world.table, record.series).put(entry_of(result, plan))
+    if plan:
+        note_successor(world.table, plan, record.id)
     if _lacks_document(index, record.id) and (document := bundle.files.read(layout.STUDY)):
         index.keep(record.id, "study", document.decode(errors="replace"))
     index.put(record)

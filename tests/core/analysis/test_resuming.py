@@ -12,6 +12,9 @@ from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
 from flipbench.core.planning.method import Method
+from flipbench.core.state.records import Record
+from flipbench.results.bundle.result import build_result
+from flipbench.results.report.sentences import answer
 from tests.core.diagnosis.cases import FSX
 from tests.planned import planned
 
@@ -51,6 +54,10 @@ class Played:
     def resume(self, rounds=None):
         self.plan.resumptions.append(resumption_of(self.plan, self.evidence, "first", True, rounds))
         return self.plan.resumptions[-1]
+
+    def result(self):
+        record = Record(id="first", name="t", series="t", bundle="", created_at=0, status="completed")
+        return build_result(record, self.evidence)
 
     def verdicts(self):
         tally = replay(self.plan, self.evidence)
@@ -117,6 +124,7 @@ def test_a_finished_study_whose_method_kept_no_reserve_is_refused():
     study = Played({"noisy": 2.0}, workloads=TWO[1:])
     study.plan.method = Method()
     study.run()
+    assert "resume" not in " ".join(answer(study.result()))
     with pytest.raises(BadInput, match="kept nothing of its 5%"):
         study.resume()
 
@@ -146,3 +154,73 @@ def test_a_question_takes_no_rounds_after_its_last_look_though_its_arm_runs_on()
 
     questions = replay(study.plan, study.evidence).questions
     assert [(question.kind, question.sample.count) for question in questions[:2]] == [("bound", 6), ("paired", 24)]
+
+
+def flipped_on_aws(noise, **keys):
+    """Each of its rounds is two blocks, and a study on AWS may have 250."""
+    arms = [{"name": "n", "settings": {"nfs.nconnect": [1, 2]}}]
+    target = {"kind": "nfs", "server": "nas.example.com", "export": "/bench"}
+    study = Played({"noisy": noise}, workloads=TWO[1:], arms=arms, target=target, **keys)
+    study.run()
+    return study
+
+
+@pytest.mark.parametrize("noise", [0.07, 0.1, 0.15, 0.3, 0.6])
+def test_the_rounds_that_a_result_suggests_are_never_refused(noise):
+    study = flipped_on_aws(noise)
+    result = study.result()
+    (comparison,) = result.comparisons
+
+    if comparison.rounds_to_decide - comparison.rounds > 124:
+        assert result.rounds_to_resume is None
+    else:
+        assert study.resume(result.rounds_to_resume).more_rounds >= comparison.rounds_to_decide - comparison.rounds
+
+
+def test_the_default_rounds_keep_within_the_limits_and_too_many_are_refused_with_the_most_that_fit():
+    study = flipped_on_aws(2.0, stop={"max_rounds": 100})
+    with pytest.raises(BadInput, match=r"over the limit of 250 on AWS\. Ask for at most 124\."):
+        study.resume(126)
+    assert study.resume().more_rounds == 124
+
+
+def test_the_suggested_rounds_decide_most_studies():
+    decided = []
+    for seed in range(60):
+        study = Played({"noisy": 0.06}, seed=seed, workloads=TWO[1:])
+        study.run()
+        if rounds := study.result().rounds_to_resume:
+            study.resume(rounds)
+            study.run()
+            decided.append(study.verdicts() != ["undecided"])
+    assert sum(decided) >= 0.8 * len(decided) > 30
+
+
+def test_a_question_that_needs_few_rounds_does_not_wait_for_the_noisiest():
+    study = Played({"clear": 0.08, "noisy": 0.4}, workloads=TWO)
+    study.run()
+    assert study.verdicts() == ["undecided", "undecided"]
+
+    study.resume(2000)
+    study.run(counted_blocks=1600)
+
+    question = replay(study.plan, study.evidence).questions[0]
+    assert (question.open, question.sample.count < 400) == (False, True)
+
+
+def test_a_study_of_the_first_method_goes_on_with_the_questions_that_have_looks_left():
+    arms = [{"name": name, "settings": {"fsx.throughput_capacity": [128, 256]}} for name in "ab"]
+    arms[1] |= {"baseline": "a"}
+    study = Played({"noisy": 2.0}, workloads=TWO[1:], arms=arms, target=FSX | {"accept_slow_changes": True})
+    study.plan.method = Method()
+    assert study.run(counted_blocks=42)[-1].phase == 1
+
+    study.resume(study.result().rounds_to_resume)
+
+    assert {block.phase for block in study.run(counted_blocks=20)} == {1}
+
+
+def test_an_undecided_expectation_gets_the_command_too():
+    study = Played({"noisy": 0.2}, arms=["a"], workloads=[TWO[1] | {"expect": {"iops": "> 1000"}}])
+    study.run()
+    assert "Expectations: 1 undecided. Go on with `flipbench resume first --rounds 32`." in answer(study.result())

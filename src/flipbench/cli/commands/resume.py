@@ -26,8 +26,9 @@ def command(
     from flipbench.cli.following import follow
     from flipbench.cli.running import conclude, local_engine, run_watched
     from flipbench.client import Client
+    from flipbench.core.errors import NotFound
     from flipbench.results.bundle.copies import check_folder
-    from flipbench.workflow.steps.takeover import ResumeOrder, request_resume
+    from flipbench.workflow.steps.takeover import ResumeOrder, request_resume, require_ended
 
     if api:
         if out:
@@ -37,6 +38,13 @@ def command(
         click.echo(f"Started study {study_id}. It goes on if you leave.", err=True)
         return follow(api, study_id, out, as_json, gate, strict)
     engine = local_engine()
+    if is_study_id(study):
+        try:
+            # A queued study has no bundle yet, so this comes before opening it.
+            require_ended(engine.index.get(study))
+        except NotFound:
+            advice = "If it ran on the service, add --api URL. If on another machine, give its bundle's folder."
+            raise NotFound(f"This machine has no study with the id '{study}'. {advice}") from None
     order = ResumeOrder(bundle=open_named_bundle(study, None).location, rounds=rounds)
     document, rows = request_resume(engine.world(), order)
     study_id = engine.submit(document, out, also=rows)

@@ -4,17 +4,24 @@ A question pays for its new looks with the shares of the planned looks that it n
 is left of its reserve. So it can be resumed any number of times.
 """
 
+from bisect import bisect_left
+
 from flipbench.core.analysis import intervals
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.question import Question
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.results import Result
+from flipbench.core.planning.build import limit_passed
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.resumption import MoreLooks, Resumption
 
 # Unless the user names a number, a resumed study at most multiplies its rounds by this.
 _MAX_GROWTH = 4
+# The rounds that would decide are themselves estimated from noise, so this many times as many are allowed.
+_HEADROOM = 2
+# Each look that is added for a question that needs few rounds comes this many times as late as the one before.
+_EARLY_LOOK_STEP = 3
 
 
 def replay(plan: Plan, evidence: Evidence) -> Tally:
@@ -26,27 +33,69 @@ def replay(plan: Plan, evidence: Evidence) -> Tally:
     return tally
 
 
-def resumption_of(plan: Plan, evidence: Evidence, study: str, completed: bool, rounds: int | None) -> Resumption:
-    """Returns how to go on from a study's blocks. Without `rounds`, it finishes the plan or adds what should decide."""
-    tally, done = replay(plan, evidence), _rounds_done(evidence)
-    undecided = _undecided(plan, tally)
-    if not undecided:
+def resumption_of(
+    plan: Plan, evidence: Evidence, study: str, completed: bool, rounds: int | None, tally: Tally | None = None
+) -> Resumption:
+    """Returns how to go on from a study's blocks. Raises BadInput if it cannot go on.
+
+    Without `rounds`, it finishes the plan or adds what should decide, as far as the limits on a study's size allow.
+    A caller that has already replayed the blocks passes its `tally`.
+    """
+    tally = tally or replay(plan, evidence)
+    if not _undecided(plan, tally):
         raise BadInput(study, "Nothing in this study is left that more rounds could decide. Run it again instead.")
+    if not _resumable(plan, tally):
+        message = "This study is from version 0.1, which kept nothing of its 5% for rounds after the last look."
+        raise BadInput(study, f"{message} Run it again, with a larger stop.max_rounds.")
+    resumption = _new_resumption(plan, tally, evidence, study, rounds)
+    if passed := _limit_passed(plan, resumption, resumption.more_rounds):
+        allowed = _rounds_within_limits(plan, resumption)
+        message = f"{resumption.more_rounds:,} more rounds may need {passed}."
+        if not allowed:
+            raise BadInput(study, f"{message} Run what is undecided as a smaller study.")
+        if rounds:
+            raise BadInput("rounds", f"{message} Ask for at most {allowed}.")
+        resumption = _new_resumption(plan, tally, evidence, study, allowed)
+    resumption.in_history = completed or any(earlier.in_history for earlier in plan.resumptions)
+    return resumption
+
+
+def advise_resuming(result: Result, plan: Plan, tally: Tally, evidence: Evidence) -> None:
+    """Sets the `--rounds` to resume with, unless `resume` would refuse them or they could decide nothing.
+
+    Each comparison's rounds to decide become those of a resumed study, whose intervals are wider.
+    """
+    resumable = _resumable(plan, tally)
+    compared = [number for number, question in enumerate(tally.questions) if question.baseline is not None]
+    needs = []
+    for comparison, number in zip(result.comparisons, compared, strict=True):
+        if not comparison.rounds_to_decide or number not in resumable:
+            continue
+        if total := _rounds_to_decide(plan, tally, resumable[number]):
+            comparison.rounds_to_decide = total
+            needs.append(total - comparison.rounds)
+    for question in resumable.values():
+        if question.kind == "bound" and question.sample.count and not question.failures:
+            needs.append(_rounds_needed(plan, tally, question))
+    if needs:
+        wanted = _new_resumption(plan, tally, evidence, result.id, _HEADROOM * max(needs))
+        allowed = _rounds_within_limits(plan, wanted)
+        if allowed >= min(needs):
+            result.rounds_to_resume = allowed
+
+
+def _new_resumption(plan: Plan, tally: Tally, evidence: Evidence, study: str, rounds: int | None) -> Resumption:
+    """Returns new looks for every question that can go on, whatever the limits on a study's size."""
+    rounds_done = _rounds_done(evidence)
     questions, more_rounds = {}, 0
-    for number, question in undecided.items():
-        start = done.get(_last_phase(plan, question), 0)
-        looks = [look for look in _unused_looks(plan, question) if look > start]
-        if rounds or not looks:
-            looks = _spread(start, rounds or _likely_rounds(plan, tally, question), len(looks))
-        alpha = _alpha_left(plan, tally, question)
-        if not alpha:
-            message = "This study ran to its end under a method that kept nothing of its 5% for more rounds."
-            raise BadInput(study, f"{message} Run it again, with a larger stop.max_rounds.")
+    for number, question in _resumable(plan, tally).items():
+        start = rounds_done.get(_last_phase(plan, question), 0)
+        looks = _new_looks(plan, tally, question, start, rounds)
         length = tally.lengths.get(question.workload)
         questions[number] = MoreLooks(
             workload=question.workload,
             looks=looks,
-            alpha=alpha / len(looks),
+            alpha=_alpha_left(plan, tally, question) / len(looks),
             full_length=length is not None and length.full_length,
         )
         more_rounds = max(more_rounds, looks[-1] - start)
@@ -56,37 +105,50 @@ def resumption_of(plan: Plan, evidence: Evidence, study: str, completed: bool, r
     return Resumption(
         study=study,
         last_block=max((int(block.name) for block in evidence.blocks), default=0),
-        rounds_done=done,
+        rounds_done=rounds_done,
         questions=questions,
         more_rounds=more_rounds,
-        in_history=completed or any(earlier.in_history for earlier in plan.resumptions),
+        in_history=False,
     )
 
 
-def advise_resuming(result: Result, plan: Plan, tally: Tally) -> None:
-    """Restates the rounds that would decide each comparison as those of a resumed study, whose intervals are wider."""
-    result.resumes = plan.resumptions[-1].study if plan.resumptions else None
-    compared = [question for question in tally.questions if question.baseline is not None]
-    for comparison, question in zip(result.comparisons, compared, strict=True):
-        if comparison.rounds_to_decide and question.open and (total := _rounds_to_decide(plan, tally, question)):
-            comparison.rounds_to_decide = total
-            more = total - comparison.rounds
-            result.rounds_to_resume = max(result.rounds_to_resume or 0, more + more % 2)
+def _limit_passed(plan: Plan, resumption: Resumption, rounds: int) -> str | None:
+    """Returns the limit on a study's size that a resumption of so many rounds may pass, if there is one."""
+    resized = resumption.model_copy(update={"more_rounds": rounds})
+    return limit_passed(plan.model_copy(update={"resumptions": [*plan.resumptions, resized]}))
+
+
+def _rounds_within_limits(plan: Plan, resumption: Resumption) -> int:
+    """Returns how many of a resumption's rounds fit the limits on a study's size, which may be none."""
+    if not _limit_passed(plan, resumption, resumption.more_rounds):
+        return resumption.more_rounds
+    choices = range(2, resumption.more_rounds, 2)
+    return 2 * bisect_left(choices, True, key=lambda rounds: bool(_limit_passed(plan, resumption, rounds)))
 
 
 def _undecided(plan: Plan, tally: Tally) -> dict[int, Question]:
+    """Returns the open questions that have no verdict, by their places in the tally."""
     found = {}
     for number, question in enumerate(tally.questions):
+        if not question.open or question.invalid:
+            continue
         if question.kind == "bound":
             undecided = tally.expectation(plan, question) == "undecided"
         else:
             undecided = question.kind == "level" or tally.verdict(plan, question) == "undecided"
-        if question.open and not question.invalid and undecided:
+        if undecided:
             found[number] = question
     return found
 
 
+def _resumable(plan: Plan, tally: Tally) -> dict[int, Question]:
+    """Returns the undecided questions that have some of their share of the 5% left."""
+    undecided = _undecided(plan, tally)
+    return {number: question for number, question in undecided.items() if _alpha_left(plan, tally, question)}
+
+
 def _rounds_done(evidence: Evidence) -> dict[int, int]:
+    """Returns each phase's last round, rounded up to a whole mirrored pair."""
     return {block.phase: block.round + block.round % 2 for block in evidence.blocks if block.counts}
 
 
@@ -110,10 +172,20 @@ def _alpha_left(plan: Plan, tally: Tally, question: Question) -> float:
     return (question.alpha or tally.alpha) * shares + tally.reserved_alpha(plan, len(plan.resumptions) + 1)
 
 
-def _spread(start: int, rounds: int, unused_looks: int) -> list[int]:
-    """Returns evenly spaced looks over these further rounds, each after a whole mirrored pair."""
-    pairs, count = (rounds + 1) // 2, _look_count(unused_looks)
-    return sorted({start + 2 * max(pairs * number // count, 1) for number in range(1, count + 1)})
+def _new_looks(plan: Plan, tally: Tally, question: Question, start: int, rounds: int | None) -> list[int]:
+    """Returns a question's looks after round `start`. Each follows a whole mirrored pair."""
+    planned = [look for look in _unused_looks(plan, question) if look > start]
+    if planned and not rounds:
+        return planned
+    pairs = ((rounds or _default_rounds(plan, tally, question)) + 1) // 2
+    count = _look_count(len(planned))
+    looks = {start + 2 * max(pairs * number // count, 1) for number in range(1, count + 1)}
+    # The rounds are often those that the noisiest question needs, and the others should not have to wait for them.
+    early_pairs = (_rounds_needed(plan, tally, question) + 1) // 2
+    while 2 * early_pairs <= pairs // count:
+        looks.add(start + 2 * early_pairs)
+        early_pairs *= _EARLY_LOOK_STEP
+    return sorted(looks)
 
 
 def _look_count(unused_looks: int) -> int:
@@ -121,19 +193,33 @@ def _look_count(unused_looks: int) -> int:
 
 
 def _rounds_to_decide(plan: Plan, tally: Tally, question: Question) -> int | None:
+    """Returns about how many rounds in all would decide a comparison that is resumed, or None if that is unknown."""
+    if question.baseline is None:
+        return None
     alpha = _alpha_left(plan, tally, question) / _look_count(len(_unused_looks(plan, question)))
-    found = tally.estimate(question, alpha) if alpha else None
+    found = tally.estimate(question, alpha)
     if found is None:
         return None
-    rounds = min(sample.count for sample in (question.sample, question.baseline_sample) if sample)
-    return intervals.rounds_to_decide(found, rounds, alpha, plan.margin)
+    return intervals.rounds_to_decide(found, _rounds_of(question), alpha, plan.margin)
 
 
-def _likely_rounds(plan: Plan, tally: Tally, question: Question) -> int:
-    """Returns the further rounds that should decide a question, with room to spare: at least as many again."""
-    # Its own rounds: another workload's short trials may have run many more.
-    usual = max(question.sample.count, plan.looks[0])
-    total = _rounds_to_decide(plan, tally, question) if question.baseline is not None else None
+def _rounds_of(question: Question) -> int:
+    """Returns a question's own rounds. Another workload's short trials may have run many more."""
+    return min(sample.count for sample in (question.sample, question.baseline_sample) if sample)
+
+
+def _rounds_needed(plan: Plan, tally: Tally, question: Question) -> int:
+    """Returns the further rounds that should decide a question or, if that is unknown, as many as it has had."""
+    if total := _rounds_to_decide(plan, tally, question):
+        return max(total - _rounds_of(question), plan.looks[0])
+    return max(_rounds_of(question), plan.looks[0])
+
+
+def _default_rounds(plan: Plan, tally: Tally, question: Question) -> int:
+    """Returns the further rounds for a question that has no planned look left: one to three times those so far."""
+    so_far = max(question.sample.count, plan.looks[0])
+    total = _rounds_to_decide(plan, tally, question)
     if total is None:
-        return usual
-    return min(max(2 * (total - question.sample.count), usual), (_MAX_GROWTH - 1) * usual)
+        return so_far
+    wanted = _HEADROOM * (total - question.sample.count)
+    return min(max(wanted, so_far), (_MAX_GROWTH - 1) * so_far)

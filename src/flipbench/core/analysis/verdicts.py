@@ -4,6 +4,7 @@ import math
 
 from flipbench.core import units
 from flipbench.core.analysis import intervals
+from flipbench.core.analysis.gate import gate_failures
 from flipbench.core.analysis.question import Carried, Question
 from flipbench.core.analysis.tally import Tally
 from flipbench.core.formats.findings import Finding, new_finding
@@ -55,16 +56,7 @@ def auto_runtime(plan: Plan, tally: Tally, number: int) -> AutoRuntime | None:
 
 
 def fails_gate(result: Result) -> bool:
-    return bool(
-        result.status != "completed"
-        or result.regressions
-        or any(c.verdict == "invalid" for c in result.comparisons)
-        or any(c.verdict == "worse" and abs(c.change or 0) > result.margin for c in result.comparisons)
-        or any(e.verdict == "missed" for m in result.measurements for e in m.expectations)
-        # With one arm there is no comparison to be invalid.
-        or any(not m.trials and m.failed_trials for m in result.measurements)
-        or any(finding.code == "setting-not-proved" for m in result.measurements for finding in m.findings)
-    )
+    return bool(gate_failures(result))
 
 
 def _comparison(plan: Plan, tally: Tally, question: Question, baseline: int) -> Comparison:

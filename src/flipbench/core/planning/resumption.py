@@ -1,5 +1,6 @@
 """What a resumed study adds to the plan that it took over."""
 
+from flipbench.core.formats.results import Regression
 from flipbench.core.models import StoredModel
 
 
@@ -25,3 +26,6 @@ class Resumption(StoredModel):
     more_rounds: int
     # Whether the trials that were taken over already have a point in the series' history.
     in_history: bool
+    # What that point showed. The resumed study has no point of its own, and must not pass a gate that this failed.
+    regressions: list[Regression] = []
+    suspected: list[Regression] = []

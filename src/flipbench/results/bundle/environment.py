@@ -1,7 +1,10 @@
 """What an arm ran on: the facts that a report lists, and that history marks a change in."""
 
+from bisect import bisect_left
+
 from flipbench.core import units
 from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.planning.plan import Arm, Plan
 
@@ -20,6 +23,8 @@ _NAMES = {
     "disk.scheduler": "scheduler",
     "rss": "RSS",
 }
+# These differ between any two clients that a study launches.
+_OF_ONE_CLIENT = ("host", "device", "mount options")
 
 
 def environment_of(plan: Plan, arm: Arm, evidence: Evidence) -> dict[str, str]:
@@ -36,6 +41,32 @@ def environment_of(plan: Plan, arm: Arm, evidence: Evidence) -> dict[str, str]:
     if paths := _paths_used(arm, evidence):
         environment["paths that carried I/O"] = "; ".join(paths)
     return environment
+
+
+def changes_on_resuming(plan: Plan, evidence: Evidence) -> list[Finding]:
+    """Returns a finding if a study and those that it resumes counted trials on different machines or mounts."""
+    last_blocks = [resumption.last_block for resumption in plan.resumptions]
+    # By arm, and by the number of the study, the facts of its first counted block.
+    facts: dict[tuple[str, int], dict[str, str]] = {}
+    for block in evidence.blocks:
+        key = (block.arm, bisect_left(last_blocks, int(block.name)))
+        report = next((report for report in block.clients.values() if report.after), None)
+        if block.counts and report and key not in facts:
+            facts[key] = _reported(report)
+    first_facts: dict[str, dict[str, str]] = {}
+    changes: dict[str, str] = {}
+    for (arm, _), later in facts.items():
+        earlier = first_facts.setdefault(arm, later)
+        for name, value in later.items():
+            expected = plan.rig.remote and name in _OF_ONE_CLIENT
+            if earlier.get(name, value) != value and not expected:
+                changes.setdefault(name, f"{name}: {earlier[name]} → {value}")
+    if not changes:
+        return []
+    message = (
+        f"The study was resumed elsewhere or after a change ({'; '.join(changes.values())}). Its figures mix both."
+    )
+    return [new_finding("environment", message, "If that can change the answer, run the study again in one place.")]
 
 
 def _paths_used(arm: Arm, evidence: Evidence) -> list[str]:

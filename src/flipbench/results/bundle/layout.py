@@ -1,7 +1,7 @@
 """A bundle's documents, by name and type. docs/formats.md describes the layout."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -71,15 +71,20 @@ class Bundle:
         """Stores some of the clients' own files of a block, ahead of its summary."""
         self.files.write({f"blocks/{block}/{name}": content for name, content in raw.items()})
 
+    def blocks(self) -> Iterator[BlockSummary]:
+        """Yields the summary of each block, in time order."""
+        names = self.files.names(_SUMMARIES)
+        for name, content in zip(names, self.files.read_all(names), strict=True):
+            yield self._parse(name, content, BlockSummary)
+
     def evidence(self) -> Evidence:
         evidence = Evidence(
             plan=self.read(PLAN, Plan),
             inventory=self.read(INVENTORY, Inventory) or Inventory(),
             server=self.read(SERVER_METRICS, ServerMetrics) or ServerMetrics(),
         )
-        names = self.files.names(_SUMMARIES)
-        for name, content in zip(names, self.files.read_all(names), strict=True):
-            evidence.add(self._parse(name, content, BlockSummary))
+        for block in self.blocks():
+            evidence.add(block)
         return evidence
 
     def result(self, evidence: Evidence | None = None) -> Result:

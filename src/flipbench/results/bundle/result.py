@@ -16,7 +16,7 @@ from flipbench.core.formats.results import ArmFacts, Measurement, Result, Worklo
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.pricing.bill import price
 from flipbench.core.state.records import Record
-from flipbench.results.bundle.environment import environment_of
+from flipbench.results.bundle.environment import changes_on_resuming, environment_of
 
 
 def build_result(record: Record, evidence: Evidence) -> Result:
@@ -74,7 +74,17 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     explain(result, plan, evidence, tally.same(plan))
     check_support(result, plan, evidence)
     add_capacities(result, plan, tally, evidence)
-    advise_resuming(result, plan, tally)
+    advise_resuming(result, plan, tally, evidence)
+    if plan.resumptions:
+        _add_inherited(result, plan, evidence)
+
+
+def _add_inherited(result: Result, plan: Plan, evidence: Evidence) -> None:
+    """Adds what a resumed study must say of the one that it took over."""
+    resumption = plan.resumptions[-1]
+    result.resumes = resumption.study
+    result.regressions, result.suspected = list(resumption.regressions), list(resumption.suspected)
+    result.findings += changes_on_resuming(plan, evidence)
 
 
 def _drop_misleading_trials(plan: Plan, tally: Tally, evidence: Evidence) -> None:

@@ -1,7 +1,9 @@
 """Why a study's gate passed or failed, in one sentence."""
 
 from collections.abc import Iterator
+from typing import assert_never
 
+from flipbench.core.analysis.gate import GateFailure, gate_failures
 from flipbench.core.formats.results import Result
 from flipbench.results.report.wording import number, share
 
@@ -10,28 +12,30 @@ def gate_sentence(result: Result) -> str:
     """Returns the gate's outcome, as the result records it, with every reason for it."""
     if result.gate == "pass":
         return f"The gate passed: {'; '.join(_reasons_to_pass(result))}."
-    reasons = list(_reasons_to_fail(result))
+    reasons = [_failure_clause(reason, count, result.margin) for reason, count in gate_failures(result).items()]
     if not reasons and not result.comparisons:
         reasons = ["nothing could be compared"]
     return f"The gate failed: {'; '.join(reasons)}." if reasons else "The gate failed."
 
 
-def _reasons_to_fail(result: Result) -> Iterator[str]:
-    """Yields a clause for each condition of `fails_gate` that holds."""
-    if result.status != "completed":
-        yield "the study did not complete"
-    if worse := sum(c.verdict == "worse" and abs(c.change or 0) > result.margin for c in result.comparisons):
-        yield f"{_count_are(worse, 'comparison')} worse by more than the {share(result.margin)} margin"
-    if invalid := sum(c.verdict == "invalid" for c in result.comparisons):
-        yield f"{_count_are(invalid, 'comparison')} invalid"
-    if missed := _expectation_verdicts(result).count("missed"):
-        yield f"{_count_are(missed, 'expectation')} missed"
-    if result.regressions:
-        yield f"{_count_are(len(result.regressions), 'figure')} worse than usual for the series"
-    if failed := len({m.workload for m in result.measurements if m.failed_trials and not m.trials}):
-        yield f"every trial with some arm failed, for {number(failed)} workload{'' if failed == 1 else 's'}"
-    if any(finding.code == "setting-not-proved" for m in result.measurements for finding in m.findings):
-        yield "a setting was not proved"
+def _failure_clause(reason: GateFailure, count: int, margin: float) -> str:
+    match reason:
+        case "incomplete":
+            return "the study did not complete"
+        case "worse":
+            return f"{_count_are(count, 'comparison')} worse by more than the {share(margin)} margin"
+        case "invalid":
+            return f"{_count_are(count, 'comparison')} invalid"
+        case "missed":
+            return f"{_count_are(count, 'expectation')} missed"
+        case "regressed":
+            return f"{_count_are(count, 'figure')} worse than usual for the series"
+        case "all-trials-failed":
+            return f"every trial with some arm failed, for {number(count)} workload{'' if count == 1 else 's'}"
+        case "not-proved":
+            return "a setting was not proved"
+        case _:
+            assert_never(reason)
 
 
 def _reasons_to_pass(result: Result) -> Iterator[str]:

@@ -283,7 +283,7 @@ def _undecided(result: Result) -> str:
     if needed := [c.rounds_to_decide for c in found if c.rounds_to_decide]:
         which = "it" if len(found) == 1 else "them" if len(needed) == len(found) else f"{number(len(needed))} of them"
         span = " to ".join(f"{rounds:,}" for rounds in sorted({min(needed), max(needed)}))
-        return f"{text}: about {span} rounds in all would decide {which}{_resume_command(result)}."
+        return f"{text}: about {span} rounds in all would decide {which}.{_how_to_resume(result)}"
     if any(finding.severity == "error" for c in found for finding in c.findings):
         return f"{text}: a trial failed, and it may be the one that matters."
     if any(finding.code == "carry-over" for c in found for finding in c.findings):
@@ -295,11 +295,13 @@ def _undecided(result: Result) -> str:
     return f"{text}."
 
 
-def _resume_command(result: Result) -> str:
-    if not result.rounds_to_resume:
-        return ""
-    where = " --api URL" if result.bundle.startswith("s3://") else ""
-    return f" (flipbench resume {result.id} --rounds {min(result.rounds_to_resume, 10_000)}{where})"
+def resume_command(result: Result) -> str:
+    """Returns the command that gives an undecided study more rounds. It takes the service from FLIPBENCH_API."""
+    return f"flipbench resume {result.id} --rounds {result.rounds_to_resume}"
+
+
+def _how_to_resume(result: Result) -> str:
+    return f" Go on with `{resume_command(result)}`." if result.rounds_to_resume else ""
 
 
 def _invalid(result: Result) -> str:
@@ -350,6 +352,8 @@ def _expectations(result: Result) -> str:
         if e.verdict == "missed":
             miss = f"{quoted(m.workload)} with {quoted(m.arm)} gave {wording.level(e.metric, e.value)}"
             return f"Expectations: {counts}; {miss}, against {wording.expected(e)} {clipped(e.bound, 24)}."
+    if verdicts["undecided"] and not any(c.rounds_to_decide for c in result.comparisons):
+        return f"Expectations: {counts}.{_how_to_resume(result)}"
     return f"Expectations: {counts}."
 
 

@@ -1,5 +1,7 @@
 """A result, for the terminal: at most 80 columns, and without colour when piped."""
 
+import shlex
+
 from rich.console import Console
 from rich.text import Text
 
@@ -13,7 +15,7 @@ from flipbench.results.report.limits import limits_in_brief
 from flipbench.results.report.notable import notable_comparisons
 from flipbench.results.report.notes import notes_of
 from flipbench.results.report.said import SaidOnce
-from flipbench.results.report.sentences import answer, status_notice
+from flipbench.results.report.sentences import answer, resume_command, status_notice
 from flipbench.results.report.tables import TextTable
 from flipbench.results.report.terminal_table import table_lines
 from flipbench.results.report.wrapping import wrap
@@ -27,20 +29,24 @@ _STYLES = {
 }
 
 
-def print_result(result: Result) -> None:
+def print_result(result: Result, api: str | None = None) -> None:
+    """Prints a result. `api` is the address of the service that has the study, for the commands that it suggests."""
     console = Console(highlight=False, emoji=False, markup=False)
     console.width = min(console.width, _COLUMNS) if console.is_terminal else _COLUMNS
     with console.capture() as captured:
-        _print(console, result)
+        _print(console, result, api)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def _print(console: Console, result: Result) -> None:
+def _print(console: Console, result: Result, api: str | None) -> None:
     said = SaidOnce()
     _say(console, f"{result.name}: {result.status}, gate {result.gate}", "bold")
     if notice := status_notice(result, whole_cause=True):
         _say(console, said.always(notice), "red")
     for sentence in answer(result):
+        if api:
+            command = resume_command(result)
+            sentence = sentence.replace(command, f"{command} --api {shlex.quote(api)}")
         _say(console, said.always(sentence))
     _say(console, gate_sentence(result))
     _print_table(console, tables.tiering(result))

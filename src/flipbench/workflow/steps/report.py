@@ -1,6 +1,7 @@
 """Report: builds the result from the bundle, writes it there with the HTML report, and adds it to its series."""
 
 from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.analysis.verdicts import fails_gate
 from flipbench.core.state.records import Record
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.result import build_result
@@ -25,8 +26,10 @@ def report(context: Context) -> Outcome:
     result = build_result(record, evidence)
     series = SeriesStore(context.world.table, record.series)
     if evidence.plan:
-        result.regressions, result.suspected = find_drops(series, entry_of(result, evidence.plan), result.margin)
-        result.gate = "fail" if result.regressions else result.gate
+        drops = find_drops(series, entry_of(result, evidence.plan), result.margin)
+        result.regressions += drops.regressed
+        result.suspected += drops.suspected
+        result.gate = "fail" if fails_gate(result) else "pass"
     bundle.write(layout.RECORD, record.model_copy(update={"wake_token": None}))
     bundle.write(layout.RESULT, result, indent=1)
     bundle.files.write({layout.REPORT: render_html(result, evidence, bundle).encode()})

@@ -7,12 +7,12 @@ from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.resuming import replay, resumption_of
 from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound
+from flipbench.core.formats.results import Result
 from flipbench.core.models import StoredModel
-from flipbench.core.planning.build import limit_passed
 from flipbench.core.planning.plan import Plan
 from flipbench.core.state.index import Index
 from flipbench.core.state.records import Record
-from flipbench.core.state.table import Write
+from flipbench.core.state.table import Table, Write
 from flipbench.core.study.model import Study
 from flipbench.core.world import World
 from flipbench.results.bundle import layout
@@ -20,6 +20,7 @@ from flipbench.results.bundle.layout import Bundle
 from flipbench.workflow.steps.context import Context, RunState
 
 _ORDER = "resumes"
+# The partition that has, for each study that was resumed, the id of its successor.
 _RESUMED = "resumed"
 
 
@@ -30,87 +31,124 @@ class ResumeOrder(StoredModel):
     rounds: int | None = None
 
 
+class StillRunning(BadInput):
+    """Only a study that has ended can be resumed."""
+
+
 class AlreadyResumed(FlipbenchError):
     """A second study from the same trials would spend the same share of the 5% again."""
 
-    def __init__(self, study: str, successor: Record) -> None:
-        super().__init__(f"Study {study} has been resumed as {successor.id}. For more rounds, resume that one.")
+    def __init__(self, study: str, successor_id: str, successor: Record | None) -> None:
+        """`successor` is None if that study has been deleted."""
+        if successor:
+            advice = ". For more rounds, resume that one."
+        else:
+            advice = ", which spent its share of the 5% and was then deleted. Run the study again."
+        super().__init__(f"Study {study} has been resumed as {successor_id}{advice}")
         self.successor = successor
 
 
 @dataclass
-class Takeover:
-    """An earlier study, and the plan that goes on from it."""
+class _Earlier:
+    """The study that is resumed, as its bundle has it."""
 
+    bundle: Bundle
     record: Record
     study: Study
     plan: Plan
-    evidence: Evidence
-    bundle: Bundle
+
+
+def require_ended(record: Record) -> None:
+    if not record.finished:
+        raise StillRunning(record.id, "This study is still running. Let it finish, or cancel it, and then resume it.")
 
 
 def request_resume(world: World, order: ResumeOrder) -> tuple[Study, Callable[[str], list[Write]]]:
     """Checks that a study can be resumed. Returns it, and the rows to submit it with so that it takes over."""
-    takeover, index = _take_over(world, order), Index(world.table)
-    earlier = takeover.record.id
-    successor_id = world.table.get(_RESUMED, earlier)
-    if successor_id and index.document(successor_id, "record"):
-        successor = index.get(successor_id)
-        # One that was refused before it had a plan has spent nothing.
-        if not successor.finished or index.document(successor_id, "rig"):
-            raise AlreadyResumed(earlier, successor)
+    earlier, index = _open_earlier(world, order), Index(world.table)
+    earlier_id = earlier.record.id
+    # A bundle that this index does not know is from another machine or stack, and is taken as ended.
+    if record := _find(index, earlier_id):
+        require_ended(record)
+    successor_id = world.table.get(_RESUMED, earlier_id)
+    if successor_id:
+        successor = _find(index, successor_id)
+        if successor is None or not _was_refused(index, successor):
+            raise AlreadyResumed(earlier_id, successor_id, successor)
+    # Only its refusals matter here. The accept step plans the rounds, since they may not fit a row of the table.
+    resumption_of(earlier.plan, earlier.bundle.evidence(), earlier_id, completed=False, rounds=order.rounds)
 
     def rows(study_id: str) -> list[Write]:
         return [
-            Write(_RESUMED, earlier, study_id, expect=successor_id),
+            Write(_RESUMED, earlier_id, study_id, expect=successor_id),
             index.document_row(study_id, _ORDER, order.model_dump_json()),
         ]
 
-    return takeover.study, rows
+    return earlier.study, rows
 
 
 def inherit(context: Context) -> tuple[Plan, RunState] | None:
-    """Copies the earlier study's trials into this one's bundle. Returns None for a study that resumes none."""
+    """Copies the earlier study's trials into this one's bundle, and returns the plan that goes on from them.
+
+    Returns None for a study that resumes none.
+    """
     stored = context.index.document(context.id, _ORDER)
     if stored is None:
         return None
-    takeover = _take_over(context.world, ResumeOrder.model_validate_json(stored))
-    plan = takeover.plan
-    # Server figures are fetched for a study's own minutes, so the diagnosis is run again.
-    for name in dict.fromkeys(block.name for block in takeover.evidence.blocks if block.kind != "diagnose"):
-        if summary := takeover.bundle.read_block(name):
-            context.bundle.write_block(summary)
-    tally = replay(plan, takeover.evidence)
+    order = ResumeOrder.model_validate_json(stored)
+    earlier = _open_earlier(context.world, order)
+    plan, record = earlier.plan, earlier.record
+    evidence = Evidence(plan=plan)
+    for block in earlier.bundle.blocks():
+        # Server figures are fetched for a study's own minutes, so the diagnosis is run again.
+        if block.kind != "diagnose":
+            context.bundle.write_block(block)
+        evidence.add(block)
+    tally = replay(plan, evidence)
+    resumption = resumption_of(plan, evidence, record.id, record.status == "completed", order.rounds, tally)
+    if result := earlier.bundle.read(layout.RESULT, Result):
+        resumption.regressions = [each.model_copy(update={"repeated": True}) for each in result.regressions]
+        resumption.suspected = result.suspected
+    plan.resumptions.append(resumption)
+    plan.notices.append(
+        f"This study resumes {record.id}: it counts that study's trials, whose fio files are in that bundle."
+    )
     tally.resume(plan)
     return plan, RunState(schedule=BlockSchedule(tally=tally), sequence=plan.inherited_blocks)
 
 
-def _take_over(world: World, order: ResumeOrder) -> Takeover:
+def note_successor(table: Table, plan: Plan, study_id: str) -> None:
+    """Records that a study resumed another, in an index that is being rebuilt."""
+    if plan.resumptions and table.get(_RESUMED, plan.resumptions[-1].study) is None:
+        table.write(Write(_RESUMED, plan.resumptions[-1].study, study_id))
+
+
+def forget_if_refused(table: Table, record: Record) -> None:
+    """Lets the study that this one was to resume be resumed again, if this one spent nothing. Call it on deleting."""
+    index = Index(table)
+    if index.document(record.id, _ORDER) and _was_refused(index, record):
+        for earlier_id, successor_id in table.query(_RESUMED):
+            if successor_id == record.id:
+                table.write(Write(_RESUMED, earlier_id, None))
+
+
+def _open_earlier(world: World, order: ResumeOrder) -> _Earlier:
     bundle = Bundle(world.open_bundle(order.bundle), order.bundle)
     bundle.check()
-    evidence, record = bundle.evidence(), bundle.read(layout.RECORD, Record)
-    document = bundle.read(layout.STUDY, Study)
-    if not (evidence.plan and record and document):
+    record, study = bundle.read(layout.RECORD, Record), bundle.read(layout.STUDY, Study)
+    plan = bundle.read(layout.PLAN, Plan)
+    if not (record and study and plan):
         raise BadInput(order.bundle, "This bundle has no study that was planned, so nothing can be resumed. Run one.")
-    _require_ended(Index(world.table), record.id)
-    plan = evidence.plan
-    resumption = resumption_of(plan, evidence, record.id, record.status == "completed", order.rounds)
-    notice = f"This study resumes {record.id}: it counts that study's trials, whose fio files are in that bundle."
-    plan.resumptions.append(resumption)
-    plan.notices.append(notice)
-    if passed := limit_passed(plan):
-        raise BadInput("rounds", f"{resumption.more_rounds:,} more rounds may need {passed}. Ask for fewer.")
-    return Takeover(record, document, plan, evidence, bundle)
+    return _Earlier(bundle, record, study, plan)
 
 
-def _require_ended(index: Index, study_id: str) -> None:
-    """Raises BadInput if the study is still running.
-
-    A bundle that this index does not know is from another machine or stack, and is taken as ended.
-    """
+def _find(index: Index, study_id: str) -> Record | None:
     try:
-        record = index.get(study_id)
+        return index.get(study_id)
     except NotFound:
-        return
-    if not record.finished:
-        raise BadInput(study_id, "This study is still running. Let it finish, or cancel it, and then resume it.")
+        return None
+
+
+def _was_refused(index: Index, record: Record) -> bool:
+    """Returns whether a study ended before it was accepted. An index that was rebuilt has its start, but no rig."""
+    return record.finished and record.started_at is None and not index.document(record.id, "rig")

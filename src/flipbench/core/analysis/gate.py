@@ -1,0 +1,23 @@
+"""What fails a study's gate."""
+
+from typing import Literal
+
+from flipbench.core.formats.results import Result
+
+GateFailure = Literal["incomplete", "worse", "invalid", "missed", "regressed", "all-trials-failed", "not-proved"]
+
+
+def gate_failures(result: Result) -> dict[GateFailure, int]:
+    """Returns each reason for which the gate fails, with how many times it holds."""
+    comparisons, measurements = result.comparisons, result.measurements
+    counts: dict[GateFailure, int] = {
+        "incomplete": int(result.status != "completed"),
+        "worse": sum(c.verdict == "worse" and abs(c.change or 0) > result.margin for c in comparisons),
+        "invalid": sum(c.verdict == "invalid" for c in comparisons),
+        "missed": sum(expectation.verdict == "missed" for m in measurements for expectation in m.expectations),
+        "regressed": len(result.regressions),
+        # Workloads. With one arm there is no comparison to be invalid.
+        "all-trials-failed": len({m.workload for m in measurements if m.failed_trials and not m.trials}),
+        "not-proved": sum(finding.code == "setting-not-proved" for m in measurements for finding in m.findings),
+    }
+    return {reason: count for reason, count in counts.items() if count}
