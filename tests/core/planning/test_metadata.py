@@ -57,3 +57,18 @@ def test_efs_meters_each_file_that_is_created_and_deleted_as_4_kib(monkeypatch):
 def test_what_would_not_act_as_it_reads_is_refused(keys, problem):
     with pytest.raises(BadInput, match=problem):
         planned(**{"workloads": [METADATA]} | keys)
+
+
+def test_one_engine_alone_is_named_for_its_operation_and_has_the_presets_files():
+    (workload,) = planned(workloads=[{"ioengine": "filestat", "expect": {"ops": ">= 1,500 ops/s"}}]).workloads
+    assert (workload.name, workload.fio["nrfiles"], workload.bounds[0].limit) == ("stat", 2000, 1500)
+
+
+def test_the_plan_warns_of_cached_stats_and_of_too_few_files_for_a_percentile(monkeypatch):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    arms = ["cached", {"name": "uncached", "settings": {"nfs.actimeo": 0}}]
+    plan = planned(arms=arms, workloads=[METADATA | {"metric": "p99.99"}], target={"kind": "efs"})
+    assert [finding.message for finding in build_outlook(plan, None).findings] == [
+        "create, delete: A trial has about 8,000 I/Os at most, and p99.99 needs 50,000.",
+        "stat under cached: The client's cache is likely to answer its stats.",
+    ]

@@ -7,6 +7,8 @@ from flipbench.core.diagnosis.arm_setup import ArmSetup
 from flipbench.core.diagnosis.client_gauges import client_gauges
 from flipbench.core.diagnosis.limits import LIMITS, remedy_for
 from flipbench.core.diagnosis.load import load_at_latency
+from flipbench.core.diagnosis.metadata import cached_stats_warning
+from flipbench.core.diagnosis.shortages import too_few_ios_warnings
 from flipbench.core.formats.findings import Finding, Severity, new_finding
 from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.plugins.gauge import Gauge
@@ -44,12 +46,14 @@ def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -
                 cell_findings.in_client_cache(cell, memory_bytes or setup.client.get("memory_gib", 0) * 1024 * MIB),
                 cell_findings.in_server_cache(cell, setup),
                 cell_findings.shallow_depth(cell, setup, []),
+                cached_stats_warning(cell, arm),
+                *too_few_ios_warnings(workload, cell, arm.clients),
             ]
             if setup.storage or setup.client:
                 findings += _held_back(plan, cell, setup, throttles_differ)
             for finding in findings:
-                # To sit at the storage's limit is what a capacity search is for.
-                if finding and not (finding.code == "capped" and workload.metric == "capacity"):
+                # To sit at the storage's limit is what a capacity search is for, and it hides no cost in CPU time.
+                if finding and not (finding.code == "capped" and workload.metric in ("capacity", "cpu")):
                     found[finding.code, finding.severity, finding.message, finding.remedy].append(
                         (workload.name, arm.name)
                     )

@@ -14,6 +14,8 @@ from flipbench.core.models import Options
 METADATA_ENGINES = {"filecreate": "create", "filestat": "stat", "filedelete": "delete"}
 # With a file of one block, each file is one operation.
 BLOCK_BYTES = 4096
+# For each job, where a workload does not say.
+DEFAULT_FILES = 2000
 JOB_OPTIONS: Options = {
     "filesize": BLOCK_BYTES,
     "openfiles": 1,

@@ -25,6 +25,7 @@ _DEFAULTS: Options = {
     "refill_buffers": 1,
 }
 _SHAPE = ("rw", "bs", "bssplit", "bsrange")
+_TOTALS = ("working_set", "total_rate", "total_rate_iops")
 _MAX_JOBS = 1024
 _MAX_RATE_ERROR = 0.01
 _LINUX_ENGINES = ("libaio", "io_uring", "pvsync2")
@@ -45,7 +46,8 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
     for arm, jobs in zip(arms, groups, strict=True):
         system = arm.clients.os if arm.clients else platform
         try:
-            cells.append(_cell(jobs, arm.clients.size if arm.clients else 1, system, deep))
+            own_keys = [job.keys() - arm.fio.keys() if "name" in job else set() for job in workload.jobs or [{}]]
+            cells.append(_cell(jobs, own_keys, arm.clients.size if arm.clients else 1, system, deep))
         except BadInput as error:
             key, message, _ = error.problems[0]
             place = f"{arm.place}.fio" if key in arm.fio else workload.place
@@ -87,7 +89,11 @@ def _groups(workload: ResolvedWorkload, arm_options: Options) -> list[Options]:
     return groups
 
 
-def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
+def _cell(groups: list[Options], own_keys: list[set[str]], clients: int, system: str, deep: bool) -> Cell:
+    """Returns one arm's jobs with their final options.
+
+    `own_keys` has, for each group, the keys that it set for itself. A total among them is shared only by its own jobs.
+    """
     job_count = sum(int(job["numjobs"]) for job in groups)
     if job_count > _MAX_JOBS:
         raise BadInput("numjobs", f"That makes {job_count:,} jobs on a client. Keep to {_MAX_JOBS:,}.")
@@ -99,13 +105,16 @@ def _cell(groups: list[Options], clients: int, system: str, deep: bool) -> Cell:
     runtime = units.fio_duration(FULL_RUNTIME_SECONDS) if first["runtime"] == "auto" else first["runtime"]
     files = str(first.get("files", "prepared"))
     jobs = []
-    for group in groups:
+    for group, own in zip(groups, own_keys, strict=True):
         traps.check_spelling(group)
+        sharers = {key: int(group["numjobs"]) if key in own else job_count for key in _TOTALS}
         job = {key: value for key, value in group.items() if key not in OWN_KEYS}
         if "working_set" in group:
-            share = units.parse_size(group["working_set"]) // clients // (1 if files == "shared" else job_count)
+            share = units.parse_size(group["working_set"]) // clients
+            if files != "shared":
+                share //= sharers["working_set"]
             job["size"] = units.fio_size(share - share % max(block_sizes(job)))
-        job |= _rates(group, job_count * clients)
+        job |= _rates(group, sharers, clients)
         job["ioengine"] = _engine(job, system, deep)
         if system == "windows" and not metadata_operation(job):
             check_windows_job(job)
@@ -143,12 +152,13 @@ def _usable_size(job: Options) -> str:
     return units.fio_size(each * nrfiles)
 
 
-def _rates(group: Options, jobs: int) -> Options:
+def _rates(group: Options, sharers: dict[str, int], clients: int) -> Options:
     """Divides a total rate among the jobs. fio caps each direction separately, so a mix is split by its shares."""
     reads = read_share(group)
     rates: Options = {}
     for option, shares in (("rate", byte_shares(group)), ("rate_iops", (reads, 1 - reads))):
         if total := group.get(f"total_{option}"):
+            jobs = sharers[f"total_{option}"] * clients
             each = units.parse_size(total) / jobs
             parts = [max(round(each * share), 1) for share in shares if share]
             # Arms with different numbers of jobs would be offered different loads.

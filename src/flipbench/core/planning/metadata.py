@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput
-from flipbench.core.fio.metadata import BLOCK_BYTES, metadata_operation
+from flipbench.core.fio.metadata import BLOCK_BYTES, DEFAULT_FILES, metadata_operation
 from flipbench.core.formats.metrics import Metric, higher_is_better, operation_of
 from flipbench.core.models import Options
 from flipbench.core.planning.arms import ResolvedArm
@@ -44,8 +44,9 @@ def check_metadata(
         if idle := next((key for key in options if key not in (*_ACTING, "metric")), None):
             message = f"It changes nothing in '{workload.name}', where numjobs and nrfiles do."
             raise BadInput(f"{place}.{idle}", f"{message} Remove it, or move the metadata to a study of its own.")
-    if any(sum(int(job["numjobs"]) * int(job.get("nrfiles", 1)) for job in of_arm) > _MAX_FILES for of_arm in groups):
-        raise BadInput(f"{workload.place}.nrfiles", f"Keep to {_MAX_FILES:,} files on a client, over all its jobs.")
+    for of_arm in groups:
+        if sum(int(job["numjobs"]) * int(job.get("nrfiles", DEFAULT_FILES)) for job in of_arm) > _MAX_FILES:
+            raise BadInput(f"{workload.place}.nrfiles", f"Keep to {_MAX_FILES:,} files on a client, over all its jobs.")
     options = dict(workload.options)
     if options.get("metric", "iops") == "iops":
         options["metric"] = "ops"
@@ -62,7 +63,7 @@ def metadata_options(job: Options) -> Options:
     if operation is None:
         return job
     kept = {key: value for key, value in job.items() if key in _ACTING}
-    size = units.fio_size(int(job.get("nrfiles", 1)) * BLOCK_BYTES)
+    size = units.fio_size(int(kept.setdefault("nrfiles", DEFAULT_FILES)) * BLOCK_BYTES)
     kept |= {"rw": "read", "bs": "4k", "size": size, "iodepth": 1, "direct": 0, "ramp_time": "0s"}
     kept["files"] = "fresh"
     return kept if operation == "stat" else kept | {"runtime": "none"}

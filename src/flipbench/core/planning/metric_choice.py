@@ -18,8 +18,6 @@ def choose_metric(workload: ResolvedWorkload, arms: list[ResolvedArm], cells: li
     metric = cast(Metric | None, workload.options.get("metric")) or _default(cells)
     check_capacity(workload, cells)
     if workload.seeks_capacity:
-        if metric == "ops":
-            raise BadInput(f"{workload.place}.capacity", "It is for reads and writes. Sweep numjobs for metadata.")
         metric = "capacity"
     if is_latency(metric):
         traps.check_latency_is_comparable(cells, f"{workload.place}.metric")
@@ -43,6 +41,8 @@ def _check_job_bounds(workload: ResolvedWorkload, cells: list[Cell]) -> None:
             place = f"{workload.place}.jobs[{numbers[bound.job]}].expect.{bound.metric}"
             if bound.metric == "cpu":
                 raise BadInput(place, "The kernel's work cannot be shared out among jobs. Set it on the workload.")
+            if bound.metric == "capacity":
+                raise BadInput(place, "A capacity is the whole workload's. Set it on the workload.")
             for cell in cells:
                 if lack := _lack(bound.metric, cell.of_job(bound.job)):
                     raise BadInput(place, f"Job '{bound.job}' has no {bound.metric}: {lack}")

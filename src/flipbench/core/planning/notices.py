@@ -8,7 +8,7 @@ from flipbench.core.formats.metrics import is_latency
 from flipbench.core.models import Options
 from flipbench.core.planning.plan import Cell, Workload
 from flipbench.core.planning.traps import rate_overrides_mix
-from flipbench.core.study.model import Study
+from flipbench.core.study.model import Study, WorkloadEntry
 from flipbench.core.study.presets import PRESETS
 
 # The keys of `trial`, to the fio option that each stands for.
@@ -35,7 +35,7 @@ def untimed_sync_notices(workloads: list[Workload]) -> list[str]:
 
 
 def trial_notices(study: Study) -> list[str]:
-    """Returns a notice for each key of `trial` or `fio` that a preset overrides, and for an empty `runtime:`."""
+    """Returns a notice for each key of `trial`, `fio` or a job that is overridden, and for an empty `runtime:`."""
     notices = []
     stated = {f"trial.{key}": option for key, option in _TRIAL_OPTIONS.items() if key in study.trial.model_fields_set}
     stated |= {f"fio.{option}": option for option in study.fio}
@@ -47,6 +47,7 @@ def trial_notices(study: Study) -> list[str]:
             if values and option not in own:
                 overridden = f"The preset {entry.preset} sets {option} to {' or '.join(values)}, in place of {place}."
                 notices.append(f"{overridden} To change it, set {option} beside `preset`.")
+        notices += _unnamed_job_notices(entry, f"workloads[{number}]")
         if "runtime" in own and own["runtime"] is None:
             notices.append(_empty_runtime(f"workloads[{number}].runtime"))
     if "runtime" in study.fio and study.fio["runtime"] is None:
@@ -54,6 +55,20 @@ def trial_notices(study: Study) -> list[str]:
     if study.trial.runtime_is_empty:
         notices.append(_empty_runtime("trial.runtime"))
     return list(dict.fromkeys(notices))
+
+
+def _unnamed_job_notices(entry: WorkloadEntry, place: str) -> list[str]:
+    """Returns a notice for each key of a job without a name that would act otherwise if the job had one."""
+    own, jobs, notices = entry.model_extra or {}, entry.jobs or [], []
+    for job in jobs:
+        if "name" in job:
+            continue
+        for key, value in job.items():
+            if key in own and own[key] != value:
+                notices.append(f"{place}.{key} wins over the {key} of its jobs. A job with a name keeps its own.")
+            elif key in ("working_set", "total_rate", "total_rate_iops") and len(jobs) > 1:
+                notices.append(f"In {place}, a job's {key} is divided among all the jobs, unless that job has a name.")
+    return notices
 
 
 def _empty_runtime(place: str) -> str:

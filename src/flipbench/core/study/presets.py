@@ -4,7 +4,7 @@ from pydantic import JsonValue
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput, suggest
-from flipbench.core.fio.metadata import METADATA_ENGINES
+from flipbench.core.fio.metadata import DEFAULT_FILES, METADATA_ENGINES
 
 Case = dict[str, JsonValue]
 
@@ -42,7 +42,7 @@ PRESETS: dict[str, list[Case]] = {
     "queue-depth-sweep": [{"rw": "randread", "bs": "4k", "iodepth": [1, 2, 4, 8, 16, 32, 64, 128]}],
     "ingest": [{"name": "ingest", "rw": "write", "bs": "1m", "numjobs": 4, "files": "fresh"}],
     "metadata": [
-        {"name": operation, "ioengine": engine, "numjobs": 4, "nrfiles": 2000}
+        {"name": operation, "ioengine": engine, "numjobs": 4, "nrfiles": DEFAULT_FILES}
         for engine, operation in METADATA_ENGINES.items()
     ],
     # Each 16 KiB file is opened, used once and closed, so the metadata round trips dominate.

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput
+from flipbench.core.fio.metadata import metadata_operation
 from flipbench.core.fio.options import parse_option
 from flipbench.core.formats.metrics import METRICS, Metric, base_of, is_latency, parse_metric
 from flipbench.core.models import Options, OptionValue, StoredModel, parse_name
@@ -107,7 +108,8 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
         _refuse_unresolved(entry, place)
         own = _parse_lists(entry.model_extra or {}, place)
         jobs, job_bounds = _parse_jobs(entry.jobs or [], place)
-        jobs = [{k: v for k, v in job.items() if k not in own and not _displaced(k, own)} for job in jobs]
+        jobs = [_without_overridden(job, own) for job in jobs]
+        _refuse_idle_lists(own, jobs, place)
         bounds = [_parse_bound(key, text, f"{place}.expect.{key}") for key, text in entry.expect.items()]
         bounds.sort(key=lambda bound: METRICS.index(bound.metric))
         bounds += job_bounds
@@ -141,6 +143,9 @@ def _parse_jobs(entries: Sequence[Mapping[str, JsonValue]], place: str) -> tuple
     jobs, bounds = [], []
     for number, (entry, name) in enumerate(zip(entries, job_names(entries, place), strict=True)):
         own = f"{place}.jobs[{number}]"
+        for key, value in entry.items():
+            if isinstance(value, list) and key not in JOB_KEYS:
+                raise BadInput(f"{own}.{key}", "A job takes one value. To try several, put the list on the workload.")
         options = dict(parse_key(key, value, f"{own}.{key}") for key, value in entry.items() if key not in JOB_KEYS)
         jobs.append(options | {"name": name} if name else options)
         if isinstance(expect := entry.get("expect"), dict):
@@ -150,12 +155,27 @@ def _parse_jobs(entries: Sequence[Mapping[str, JsonValue]], place: str) -> tuple
     return jobs, bounds
 
 
+def _without_overridden(job: Options, workload_keys: Mapping[str, object]) -> Options:
+    """Returns the options that a job keeps. A named job keeps all; any other may be a job file's, and gives way."""
+    if "name" in job:
+        return job
+    return {key: value for key, value in job.items() if key not in workload_keys and not _displaced(key, workload_keys)}
+
+
 def _displaced(key: str, later: Mapping[str, object]) -> bool:
     return key in _displaced_by(later)
 
 
 def _displaced_by(later: Mapping[str, object]) -> set[str]:
     return {other for keys in _ALTERNATIVES for key in keys if key in later for other in keys if other != key}
+
+
+def _refuse_idle_lists(choices: Mapping[str, list[OptionValue]], jobs: list[Options], place: str) -> None:
+    """Refuses a workload's list of values for an option that each of its jobs sets for itself."""
+    for key, values in choices.items():
+        if len(values) > 1 and jobs and all(key in job or _displaced(key, job) for job in jobs):
+            message = "Every job sets this for itself, so the list changes nothing. Remove it from the jobs to vary."
+            raise BadInput(f"{place}.{key}", message)
 
 
 def _refuse_unresolved(entry: WorkloadEntry, place: str) -> None:
@@ -187,8 +207,10 @@ def _parse_bound(key: str, text: object, place: str) -> Bound:
         if not match:
             raise ValueError(f'{units.shown(text)} is not a bound. Write it like ">= 10000" or "< 2ms".')
         if base_of(metric) in ("iops", "ops", "capacity"):
-            thousands = re.fullmatch(r"(\d+(?:\.\d+)?)\s*k", match[2])
-            limit = float(thousands[1]) * 1000 if thousands else units.parse_count(match[2])
+            # The unit may be written as the report writes it.
+            amount = re.sub(r"\s*(iops|ops/s|ops|/s)$", "", match[2])
+            thousands = re.fullmatch(r"(\d+(?:\.\d+)?)\s*k", amount)
+            limit = float(thousands[1]) * 1000 if thousands else units.parse_count(amount)
         elif base_of(metric) == "bandwidth":
             limit = units.parse_size(match[2].removesuffix("/s"))
         elif not match[2].endswith("s"):
@@ -221,10 +243,13 @@ def _parse_capacity(value: JsonValue, place: str) -> Bound | None:
 def _shared_shape(options: Options, jobs: list[Options], arm_options: Sequence[Options]) -> Options:
     """Returns the pattern and the block size, each only if every arm runs the same."""
     first, *others = (_shape(overlay(options, arm), [overlay(job, arm) for job in jobs]) for arm in arm_options)
-    return {key: value for key, value in first.items() if all(other[key] == value for other in others)}
+    return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
 
 
 def _shape(options: Options, jobs: list[Options]) -> Options:
+    """Returns what a workload is named for: its pattern and block size, or its metadata operation."""
+    if operation := metadata_operation(options | jobs[0] if jobs else options):
+        return {"rw": operation}
     if jobs:
         return {"rw": "+".join(dict.fromkeys(str((options | job).get("rw", "read")) for job in jobs))}
     mixed = "bssplit" in options or "bsrange" in options
