@@ -1,5 +1,6 @@
-"""Capacities, and the knee of a sweep, in the headline, the exports, the price and the history."""
+"""Capacities in the headline, the exports, the price and the history."""
 
+import random
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,6 @@ from flipbench.core.study.document import read_document
 from flipbench.results.history.entries import entry_of
 from flipbench.results.report.charts.capacity import capacity_charts
 from flipbench.results.report.charts.drawing import svg_of
-from flipbench.results.report.charts.sweeps import sweep_charts
 from flipbench.results.report.markdown import render_markdown
 from flipbench.results.report.sentences import headline
 from flipbench.results.report.spreadsheet import summary_csv
@@ -75,20 +75,30 @@ def test_the_example_ranks_the_arms_that_carry_enough_and_prices_each_thousand_i
     assert (prices["gp3-striped"], prices["efs"]) == (pytest.approx(8 / 12, rel=0.01), None)
 
 
+def priced(iops_by_arm, noise, **workload_keys):
+    """Returns the headline of a study of gp3 volumes. Each arm has the IOPS that it pays for, and those it gets."""
+    arms = [{"name": name, "target": {"kind": "ebs", "iops": paid}} for name, (paid, _) in iops_by_arm.items()]
+    chance = random.Random(1)
+
+    def ran(_, arm, block):
+        peak = iops_by_arm[arm][1] * chance.lognormvariate(0, noise)
+        iops = min(block.rates.get(0, peak), peak)
+        return Ran(iops, 500 + 500 * (iops / peak) ** 4)
+
+    workload = {"rw": "randread", "numjobs": 32} | workload_keys
+    return " ".join(headline(diagnosed(ran, client=HUGE, arms=arms, workloads=[workload], target={})))
+
+
 @pytest.mark.parametrize(
-    ("iops", "said"),
-    [
-        ([1000, 3900, 5000, 5050], "the knee is at iodepth 4 (3,900 IOPS at 1.03 ms), and the peak at iodepth 16"),
-        ([1000, 4000, 16_000, 60_000], "still rising at iodepth 64"),
-    ],
+    ("other", "said"),
+    [((6000, 6000), "a month, and '"), ((12_000, 12_000), "'a' costs least: $3.8")],
 )
-def test_a_sweep_of_depth_names_its_knee_and_peak_and_draws_its_own_metric(iops, said):
-    by_depth = dict(zip((1, 4, 16, 64), iops, strict=True))
+def test_noise_does_not_choose_the_arm_that_costs_least_for_1000_iops(other, said):
+    words = priced({"a": (6000, 6000), "b": other}, 0.005, capacity={"p99": "< 2ms"})
+    assert (said in words, "see latency" in words) == (True, False)
+    assert ("costs least" in words) == (other != (6000, 6000))
 
-    def ran(workload, *_):
-        depth = int(workload.rpartition("iodepth")[2])
-        return Ran(by_depth[depth], depth / by_depth[depth] * 1e6)
 
-    result = diagnosed(ran, arms=["a"], workloads=[{"rw": "randread", "iodepth": [*by_depth], "metric": "p99"}])
-    assert said in " ".join(headline(result))
-    assert "p99 latency" in str(sweep_charts(result)[0].spec)
+def test_the_cheapest_arm_is_named_beside_a_cheaper_one_that_is_undecided():
+    words = priced({"near": (6000, 6000), "ample": (9000, 9000)}, 0.01, expect={"iops": ">= 6000"})
+    assert "is 'ample', at about $38.00 a month; 'near' would cost less, but may or may not meet them." in words

@@ -192,8 +192,10 @@ def _qualify(comparison: Comparison, sides: dict[str, _Explained], margin: float
 def _capped(comparison: Comparison, baseline: _Explained, arm: _Explained, *, margin: float) -> Finding | None:
     """Returns a finding if one limit held both arms, and so may hide a difference between them.
 
-    A change beyond the margin was not hidden, whatever limit both sides met.
+    A change beyond the margin was not hidden, whatever limit both sides met. No limit hides a cost in CPU time.
     """
+    if comparison.metric == "cpu":
+        return None
     shown = comparison.verdict in ("better", "worse") and abs(comparison.change or 0) > margin
     names = {baseline.limit.name, arm.limit.name}
     if names == {"offered-rate"} and higher_is_better(comparison.metric) and not shown:

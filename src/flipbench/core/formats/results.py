@@ -5,7 +5,7 @@ from typing import Literal
 from flipbench.core.formats.capacity import Capacity
 from flipbench.core.formats.cpu import CpuFigures
 from flipbench.core.formats.findings import Finding
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.metrics import Metric, ios_needed
 from flipbench.core.models import Options, StoredModel, Value
 
 Status = Literal["queued", "running", "completed", "failed", "cancelled"]
@@ -53,6 +53,17 @@ class Figures(StoredModel):
     includes_sync: bool = False
     # For asynchronous engines: whether the percentiles include the time to submit.
     includes_submission: bool = False
+    # How many I/Os these figures rest on, over all counted trials.
+    ios: int | None = None
+
+    def percentile_us(self, metric: Metric) -> float | None:
+        """Returns the percentile that a metric such as `p99.9` names."""
+        value: float | None = getattr(self, f"latency_{metric.replace('.', '_')}_us")
+        return value
+
+    def has_too_few_ios(self, metric: Metric) -> bool:
+        """Returns whether its I/Os are too few to show a percentile."""
+        return self.ios is not None and self.ios < ios_needed(metric)
 
 
 class Expectation(StoredModel):

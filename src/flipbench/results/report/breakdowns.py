@@ -1,19 +1,20 @@
 """Tables of what a workload's totals hide: its named jobs, its metadata operations, its CPU time and its repeats."""
 
 from statistics import fmean
+from typing import NamedTuple
 
 from flipbench.core import units
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.formats.metrics import Metric, format_metric
-from flipbench.core.formats.results import Figures, Measurement, Result
+from flipbench.core.formats.metrics import Metric, format_metric, higher_is_better
+from flipbench.core.formats.results import Comparison, Figures, Measurement, Result
 from flipbench.results.report import wording
-from flipbench.results.report.tables import TextTable, table
+from flipbench.results.report.tables import TextTable, percentile_cells, table, with_too_few_note
 
 _LATENCY_HEADINGS = (">Mean", ">p50", ">p99")
 
 
 def breakdowns(result: Result) -> list[TextTable]:
-    """Returns those that belong beside the verdicts. CPU time is among them only where it is judged."""
+    """Returns the tables that belong beside the verdicts. CPU time is among them only where it is judged."""
     found = [jobs(result), metadata(result)]
     if judges_cpu(result):
         found.append(cpu(result))
@@ -21,7 +22,7 @@ def breakdowns(result: Result) -> list[TextTable]:
 
 
 def further_figures(result: Result, evidence: Evidence) -> list[TextTable]:
-    """Returns those that only the HTML report has room for."""
+    """Returns the tables that only the HTML report has room for."""
     found = [repeats(result, evidence)]
     if not judges_cpu(result):
         found.append(cpu(result))
@@ -33,27 +34,65 @@ def judges_cpu(result: Result) -> bool:
 
 
 def jobs(result: Result) -> TextTable:
-    rows = [
-        [*_case(result, m), job.name, operation, units.format_number(figures.iops), *_latencies(figures)]
-        for m in result.measurements
-        for job in m.jobs
-        for operation in ("read", "write", "sync", "metadata")
-        if (figures := getattr(job, operation))
-    ]
+    """Returns each named job's rate and latency, with a row for each kind of I/O that it did."""
+    rows = []
+    for m in result.measurements:
+        for job in m.jobs:
+            for operation in ("read", "write", "sync", "metadata"):
+                if figures := getattr(job, operation):
+                    rate = units.format_number(figures.iops)
+                    rows.append([*_case(result, m), job.name, operation, rate, *_latencies(figures)])
     note = "Each named job by itself. These describe: only a job's `expect` gives it a verdict."
-    return table("Jobs", ["Workload", "Arm", "Job", "I/O", ">A second", *_LATENCY_HEADINGS], rows, note)
+    headings = ["Workload", "Arm", "Job", "I/O", ">A second", *_LATENCY_HEADINGS]
+    return with_too_few_note(table("Jobs", headings, rows, note))
+
+
+class JobLoss(NamedTuple):
+    """A named job that did worse under an arm than under its baseline."""
+
+    comparison: Comparison
+    job: str
+    metric: Metric
+    change: float
+
+
+def hidden_job_losses(result: Result) -> list[JobLoss]:
+    """Returns the named jobs that clearly did worse in a workload whose own verdict does not say so.
+
+    Clearly means by more than the margin, with intervals that do not overlap.
+    """
+    named = {(m.workload, m.arm, job.name): job for m in result.measurements for job in m.jobs}
+    losses = []
+    for comparison in result.comparisons:
+        if comparison.verdict in ("worse", "invalid"):
+            continue
+        for name, changes in comparison.job_changes.items():
+            job, usual = (named.get((comparison.workload, arm, name)) for arm in (comparison.arm, comparison.baseline))
+            if not (job and usual and job.interval and usual.interval and job.metric == usual.metric):
+                continue
+            change = changes.get(job.metric, 0)
+            if higher_is_better(job.metric):
+                clear = change < -result.margin and job.interval[1] < usual.interval[0]
+            else:
+                clear = change > result.margin and job.interval[0] > usual.interval[1]
+            if clear:
+                losses.append(JobLoss(comparison, name, job.metric, change))
+    return losses
 
 
 def metadata(result: Result) -> TextTable:
+    """Returns the rate and latency of each workload that creates, stats or deletes."""
     rows = [
         [*_case(result, m), units.format_number(m.metadata.iops), *_latencies(m.metadata)]
         for m in result.measurements
         if m.metadata
     ]
-    return table("Metadata", ["Workload", "Arm", ">Operations a second", *_LATENCY_HEADINGS], rows)
+    headings = ["Workload", "Arm", ">Operations a second", *_LATENCY_HEADINGS]
+    return with_too_few_note(table("Metadata", headings, rows))
 
 
 def cpu(result: Result) -> TextTable:
+    """Returns each measurement's CPU time for an I/O, beside the idle load and the busiest core."""
     rows = []
     for m in result.measurements:
         if m.cpu and m.cpu.fio_us_per_io is not None:
@@ -101,5 +140,5 @@ def _case(result: Result, measurement: Measurement) -> list[str]:
 
 
 def _latencies(figures: Figures) -> list[str]:
-    percentiles = map(wording.percentile, (figures.latency_p50_us, figures.latency_p99_us))
-    return [wording.level("latency", figures.latency_mean_us), *percentiles]
+    """Returns the cells under `_LATENCY_HEADINGS`."""
+    return [wording.level("latency", figures.latency_mean_us), *percentile_cells(figures, ("p50", "p99"))]

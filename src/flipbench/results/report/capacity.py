@@ -1,6 +1,8 @@
 """Capacities as sentences. Like all of the headline's, each names one case and counts the rest."""
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flipbench.core import units
 from flipbench.core.formats.capacity import Capacity, CurvePoint
@@ -11,41 +13,90 @@ from flipbench.results.report.wording import dollars, number, percent_digits, qu
 _VERDICT_ORDER = ("worse", "better", "undecided", "same")
 
 
+class _ArmCapacity(NamedTuple):
+    measurement: Measurement
+    capacity: Capacity
+
+
 def capacity_sentences(result: Result) -> Iterator[tuple[str, int]]:
     """Yields what the headline says of capacities, each with its rank there."""
-    found = {(m.workload, m.arm): (m, m.capacity) for m in result.measurements if m.capacity}
-    if unmet := [pair for pair in found.values() if pair[1].iops == 0]:
+    found = [_ArmCapacity(m, m.capacity) for m in result.measurements if m.capacity]
+    if unmet := [each for each in found if each.capacity.iops == 0]:
         yield _no_rate(result, unmet), 0
-    carrying = {key: pair for key, pair in found.items() if pair[1].iops}
+    carrying = [each for each in found if each.capacity.iops]
+    if not carrying:
+        return
+    yield from _answer(result, carrying)
+    if cheapest := _cheapest_per_1000_iops(result, carrying):
+        yield cheapest, 3
+    if shallow := [each.measurement for each in carrying if each.capacity.ceiling == "depth"]:
+        which = f"{_subject(result, shallow[0])}{_and_more(len(shallow) - 1)}"
+        yield f"For {which}, the workload's own depth, not the storage, is the ceiling: raise numjobs or iodepth.", 1
+
+
+def _answer(result: Result, carrying: list[_ArmCapacity]) -> Iterator[tuple[str, int]]:
+    """Yields the most notable capacity, with its change and its knee, and a count of the others that changed."""
+    by_cell = {(each.measurement.workload, each.measurement.arm): each for each in carrying}
     compared = [
         c
         for c in result.comparisons
-        if c.verdict in _VERDICT_ORDER and {(c.workload, c.arm), (c.workload, c.baseline)} <= carrying.keys()
+        if c.verdict in _VERDICT_ORDER and (c.workload, c.arm) in by_cell and (c.workload, c.baseline) in by_cell
     ]
     compared.sort(key=lambda c: (_VERDICT_ORDER.index(c.verdict), -abs(c.change or 0)))
     if compared:
-        lead, *others = compared
-        measurement, capacity = carrying[lead.workload, lead.arm]
-        yield _carries(result, measurement, capacity) + _against(result, lead, capacity), 1
-        for verdict in ("worse", "better"):
-            if count := sum(c.verdict == verdict for c in others):
-                more = f"{number(count)} more {'capacity is' if count == 1 else 'capacities are'} {verdict}."
-                yield wording.capital(more), 3
-    elif carrying:
-        measurement, capacity = next(iter(carrying.values()))
+        measurement, capacity = by_cell[compared[0].workload, compared[0].arm]
+        yield _carries(result, measurement, capacity) + _against(result, compared[0], capacity), 1
+    else:
+        measurement, capacity = carrying[0]
         rest = f"; the table has {number(len(carrying) - 1)} more" if len(carrying) > 1 else ""
         yield f"{_carries(result, measurement, capacity)}{_interval(capacity)}{rest}.", 1
-    if carrying and capacity.bound_us is None and capacity.knee and capacity.peak:
-        knee, peak = point_text(capacity.knee), units.format_latency(capacity.peak.latency_us)
+    if capacity.bound_us is None and capacity.knee and capacity.peak:
+        knee, peak = _point_text(capacity.knee), units.format_latency(capacity.peak.latency_us)
         yield f"Its knee is at {knee}; at the peak, mean latency is {peak}.", 2
-    priced = [(each.monthly_usd_per_1000_iops, m) for m, each in carrying.values() if each.interval]
-    prices = [(usd, m) for usd, m in priced if usd is not None and m.workload == priced[0][1].workload]
-    if len(prices) > 1:
-        usd, cheapest = min(prices, key=lambda pair: pair[0])
-        yield f"For each 1,000 IOPS of capacity, {_subject(result, cheapest)} costs least: {dollars(usd)} a month.", 3
-    if shallow := [m for m, each in carrying.values() if each.ceiling == "depth"]:
-        which = f"{_subject(result, shallow[0])}{_and_more(len(shallow) - 1)}"
-        yield f"For {which}, the workload's own depth, not the storage, is the ceiling: raise numjobs or iodepth.", 1
+    for verdict in ("worse", "better"):
+        if count := sum(c.verdict == verdict for c in compared[1:]):
+            more = f"{number(count)} more {'capacity is' if count == 1 else 'capacities are'} {verdict}."
+            yield wording.capital(more), 3
+
+
+class _UnitPrice(NamedTuple):
+    """An arm's monthly price for 1,000 IOPS, and the range that its capacity's interval allows."""
+
+    usd: float
+    low: float
+    high: float
+    measurement: Measurement
+
+
+def _cheapest_per_1000_iops(result: Result, carrying: list[_ArmCapacity]) -> str:
+    """Returns the sentence on the lowest price for 1,000 IOPS of the first priced workload, or nothing.
+
+    An arm is called the cheapest only if no other's range of prices reaches into its own.
+    """
+    prices = []
+    for measurement, capacity in carrying:
+        usd = capacity.monthly_usd_per_1000_iops
+        if usd is None or not capacity.iops:
+            continue
+        low, high = 0.0, math.inf
+        if capacity.interval:
+            high, low = (usd * capacity.iops / end for end in capacity.interval)
+        if capacity.ceiling == "depth":
+            # The storage may carry any amount more.
+            low = 0
+        prices.append(_UnitPrice(usd, low, high, measurement))
+    prices = [price for price in prices if price.measurement.workload == prices[0].measurement.workload]
+    known = [price for price in prices if price.high < math.inf]
+    if len(prices) < 2 or not known:
+        return ""
+    cheapest = min(known, key=lambda price: price.usd)
+    opening = f"For each 1,000 IOPS of capacity, {_subject(result, cheapest.measurement)}"
+    rivals = [price for price in prices if price is not cheapest and price.low <= cheapest.high]
+    if not rivals:
+        return f"{opening} costs least: {dollars(cheapest.usd)} a month."
+    rival = min(rivals, key=lambda price: price.usd)
+    which = f"{quoted(rival.measurement.arm)}{_and_more(len(rivals) - 1)}"
+    return f"{opening} costs {dollars(cheapest.usd)} a month, and {which} may cost as little."
 
 
 def bound_text(capacity: Capacity) -> str:
@@ -60,8 +111,8 @@ def bound_text(capacity: Capacity) -> str:
     return f"{name} of {capacity.bound_us / 1000:,g} ms"
 
 
-def point_text(point: CurvePoint | None) -> str:
-    return f"{units.format_number(point.iops)} IOPS and {units.format_latency(point.latency_us)}" if point else ""
+def _point_text(point: CurvePoint) -> str:
+    return f"{units.format_number(point.iops)} IOPS and {units.format_latency(point.latency_us)}"
 
 
 def _carries(result: Result, measurement: Measurement, capacity: Capacity) -> str:
@@ -89,7 +140,7 @@ def _interval(capacity: Capacity) -> str:
     return f" ({wording.level_interval('capacity', capacity.interval).removesuffix(' IOPS')})"
 
 
-def _no_rate(result: Result, unmet: list[tuple[Measurement, Capacity]]) -> str:
+def _no_rate(result: Result, unmet: list[_ArmCapacity]) -> str:
     measurement, capacity = unmet[0]
     best = units.format_latency(min(point.latency_us for point in capacity.curve))
     which = f"{_subject(result, measurement)}{_and_more(len(unmet) - 1)}"

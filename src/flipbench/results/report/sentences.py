@@ -9,8 +9,9 @@ from flipbench.core.formats.metrics import higher_is_better, is_latency, operati
 from flipbench.core.formats.results import Comparison, Interval, Measurement, Result, Tiering
 from flipbench.core.text import clipped
 from flipbench.results.report import wording
+from flipbench.results.report.breakdowns import hidden_job_losses
 from flipbench.results.report.capacity import capacity_sentences
-from flipbench.results.report.knees import knee_sentence
+from flipbench.results.report.knees import knee_sentences
 from flipbench.results.report.notable import size_of
 from flipbench.results.report.wording import METRIC_NAMES, capital, number, percent_digits, quoted, share
 
@@ -71,11 +72,12 @@ def _sentences(result: Result) -> list[_Sentence]:
     ranked = [
         (_tiering(result), 1),
         *capacity_sentences(result),
-        (knee_sentence(result), 1),
+        *zip(knee_sentences(result), (1, 3), strict=False),
         *zip(_changed(result, "worse"), (1, 3), strict=False),
         *zip(_changed(result, "better"), (2, 4), strict=False),
         (_never_ran(result), 1),
         (_same(result), 3),
+        (_worse_job(result), 2),
         (_undecided(result), 2),
         (_latency_at_cap(result), 2),
         (_unequal_load(result), 1),
@@ -187,15 +189,28 @@ def _metrics(comparisons: list[Comparison]) -> str:
     return " or ".join(names) if len(names) <= 3 else "their own metrics"
 
 
+def _worse_job(result: Result) -> str:
+    """Returns a sentence on the named job that lost the most where its workload's verdict hides that, or nothing."""
+    losses = hidden_job_losses(result)
+    if not losses:
+        return ""
+    loss = max(losses, key=lambda each: abs(math.log1p(each.change)))
+    arm, baseline = wording.arm_phrases(result, loss.comparison)
+    article = "a " if is_latency(loss.metric) else ""
+    subject = f"job {quoted(loss.job)} of {quoted(loss.comparison.workload)}"
+    text = (
+        f"With {arm}, {subject} has {article}{METRIC_NAMES[loss.metric]} {_amount(loss.change, None)} with {baseline}"
+    )
+    return f"{text}, though only the whole workload has a verdict."
+
+
 def _latency_at_cap(result: Result) -> str:
-    """Returns a sentence on latency where a limit holds both arms to one throughput, since a cost shows there
-    instead.
+    """Returns a sentence on latency where a limit holds both arms to one throughput, since a cost shows there.
+
+    A capacity's trials are steered to one latency, which therefore shows nothing.
     """
-    found = [
-        c
-        for c in result.comparisons
-        if higher_is_better(c.metric) and "latency" in c.changes and any(f.code == "capped" for f in c.findings)
-    ]
+    by_rate = [c for c in result.comparisons if higher_is_better(c.metric) and c.metric != "capacity"]
+    found = [c for c in by_rate if "latency" in c.changes and any(f.code == "capped" for f in c.findings)]
     if not found:
         return ""
     largest = max(found, key=lambda c: abs(math.log1p(c.changes["latency"])))
@@ -358,11 +373,26 @@ def _expectations(result: Result) -> str:
 
 
 def _cheapest(result: Result) -> str:
+    """Returns the sentence on the first arm of the ranking, which names any arm that may yet be cheaper."""
     if not result.ranking:
         return ""
     first = result.ranking[0]
     price = wording.dollars(first.monthly_usd)
-    return f"The cheapest arm that meets every expectation is {quoted(first.arm)}, at about {price} a month."
+    text = f"The cheapest arm that meets every expectation is {quoted(first.arm)}, at about {price} a month"
+    undecided, unpriced = [], []
+    for arm in result.arms:
+        judged = [m for m in result.measurements if m.arm == arm.name and m.expectations]
+        verdicts = {expectation.verdict for m in judged for expectation in m.expectations}
+        prices = [m.monthly_usd for m in judged if m.monthly_usd is not None]
+        if verdicts == {"met"} and len(prices) < len(judged):
+            unpriced.append(quoted(arm.name))
+        elif "missed" not in verdicts and prices and max(prices) < first.monthly_usd:
+            undecided.append(quoted(arm.name))
+    if undecided:
+        text += f"; {wording.some(undecided, 1)} would cost less, but may or may not meet them"
+    if unpriced:
+        text += f"; no price is known for {wording.some(unpriced, 1)}, which met them too"
+    return f"{text}."
 
 
 def _suspected(result: Result) -> str:

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from flipbench.core import units
 from flipbench.core.formats.flows import DIRECTIONS, OPERATIONS
-from flipbench.core.formats.metrics import Metric, format_metric
-from flipbench.core.formats.results import Comparison, Measurement, Result
+from flipbench.core.formats.metrics import Metric, format_metric, ios_needed
+from flipbench.core.formats.results import Comparison, Figures, Measurement, Result
 from flipbench.results.report import wording
 from flipbench.results.report.capacity import bound_text
 from flipbench.results.report.notes import percentiles_and_syncs
 from flipbench.results.report.wording import METRIC_NAMES, signed
 
 _MAX_REASONS = 4
+_TOO_FEW_MARK = "*"
 _DISKMARK_CASE = re.compile(r"((?:SEQ|RND)\d+[KM])(Q\d+T\d+)-(?:read|write)")
 
 
@@ -41,6 +42,24 @@ def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], no
     names, figures = [h.removeprefix(">") for h in headings], [h.startswith(">") for h in headings]
     whole = TextTable(title, names, figures, [[*row] for row in rows], note)
     return whole._keeping([n for n in range(len(names)) if any(row[n] for row in whole.rows)])
+
+
+def percentile_cells(figures: Figures, metrics: Iterable[Metric]) -> list[str]:
+    """Returns a cell for each percentile, with a mark on any that the I/Os are too few for."""
+    cells = []
+    for metric in metrics:
+        cell = wording.percentile(figures.percentile_us(metric))
+        cells.append(cell + _TOO_FEW_MARK if cell and figures.has_too_few_ios(metric) else cell)
+    return cells
+
+
+def with_too_few_note(found: TextTable) -> TextTable:
+    """Returns a table whose note explains the mark for too few I/Os, if any figure has it."""
+    cells = (cell for row in found.rows for cell, is_figure in zip(row, found.figures, strict=True) if is_figure)
+    if not any(cell.endswith(_TOO_FEW_MARK) for cell in cells):
+        return found
+    note = f"{found.note} {_TOO_FEW_MARK} Too few I/Os for this percentile, so the true one may be slower."
+    return found._replace(note=note.strip())
 
 
 def verdicts(result: Result, comparisons: Iterable[Comparison], with_levels: bool = True) -> TextTable:
@@ -87,15 +106,28 @@ def pairing(result: Result) -> str:
 
 
 def other_changes(result: Result) -> TextTable:
+    """Returns each comparison's change in the usual metrics, whichever it was judged on."""
     metrics: list[Metric] = ["iops", "ops", "bandwidth", "latency", "p99", "p99.9", "cpu"]
-    rows = (
-        [c.workload, c.arm, *(signed(c.changes[metric]) if metric in c.changes else "" for metric in metrics)]
-        for c in result.comparisons
-        if c.changes
-    )
+    measured = {(m.workload, m.arm): m for m in result.measurements}
+
+    def cell(c: Comparison, metric: Metric) -> str:
+        if metric not in c.changes:
+            return ""
+        sides = [measured[c.workload, arm] for arm in (c.arm, c.baseline) if (c.workload, arm) in measured]
+        too_few = any(_trials_too_short(side, metric) for side in sides)
+        return signed(c.changes[metric]) + (_TOO_FEW_MARK if too_few else "")
+
+    rows = ([c.workload, c.arm, *(cell(c, metric) for metric in metrics)] for c in result.comparisons if c.changes)
     headings = ["Workload", "Arm", ">IOPS", ">Ops/s", ">Throughput", ">Mean latency", ">p99", ">p99.9", ">CPU"]
     note = f"These describe: only a workload's own metric has a verdict. {percentiles_and_syncs(result)}".strip()
-    return table("Change in each metric", headings, rows, note)
+    return with_too_few_note(table("Change in each metric", headings, rows, note))
+
+
+def _trials_too_short(measurement: Measurement, metric: Metric) -> bool:
+    """Returns whether a measurement's mean trial has too few I/Os for a metric."""
+    kinds = (measurement.read, measurement.write, measurement.trim, measurement.metadata)
+    ios = sum(figures.ios or 0 for figures in kinds if figures)
+    return 0 < ios < ios_needed(metric) * measurement.trials
 
 
 def levels(measurements: Iterable[Measurement]) -> TextTable:
@@ -118,10 +150,10 @@ def figures(result: Result) -> TextTable:
     for m in result.measurements:
         for direction in OPERATIONS:
             if found := getattr(m, direction):
-                tail = (found.latency_p50_us, found.latency_p90_us, found.latency_p99_us, found.latency_p99_9_us)
+                tail = percentile_cells(found, ("p50", "p90", "p99", "p99.9"))
                 bandwidth = format_metric("bandwidth", found.bytes_per_second) if direction in DIRECTIONS else ""
                 rates = [units.format_number(found.iops), bandwidth]
-                latencies = [wording.level("latency", found.latency_mean_us), *map(wording.percentile, tail)]
+                latencies = [wording.level("latency", found.latency_mean_us), *tail]
                 rows.append([m.workload, m.arm, direction, str(m.trials), *rates, *latencies])
     latency = [">Mean latency", ">p50", ">p90", ">p99", ">p99.9"]
     headings = ["Workload", "Arm", "I/O", ">Trials", ">IOPS", ">Throughput", *latency]
@@ -129,7 +161,7 @@ def figures(result: Result) -> TextTable:
         "Rates here are totals over time; verdicts use the trials' geometric mean, which a slow trial lowers more. "
         f"Percentiles come from merged histograms. {percentiles_and_syncs(result)}"
     ).strip()
-    return table("All figures", headings, rows, note)
+    return with_too_few_note(table("All figures", headings, rows, note))
 
 
 def diskmark(result: Result) -> TextTable:

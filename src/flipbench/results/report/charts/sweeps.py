@@ -6,7 +6,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from flipbench.core import units
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.analysis.evidence import CellKey
+from flipbench.core.formats.metrics import Metric, base_of
 from flipbench.core.formats.results import Measurement, Result
 from flipbench.core.models import Value, text_of
 from flipbench.core.text import clipped
@@ -29,19 +30,28 @@ _TITLES = {
 }
 
 
+class SweepMember(NamedTuple):
+    """One workload under one arm, at one value of the key that varies."""
+
+    value: str
+    # Which of the sweep's lines it is on.
+    series: int
+    workload: str
+    arm: str
+
+
 class Sweep(NamedTuple):
     key: str
+    # The name of each line.
     series: list[str]
-    # Each family is a row of panels: its label, and each (value, series, workload, arm) in it.
-    families: list[tuple[str, list[tuple[str, int, str, str]]]]
+    # Each family is a row of panels, with its label.
+    families: list[tuple[str, list[SweepMember]]]
 
 
 def sweep_charts(result: Result) -> list[Chart]:
-    measured, metrics = (
-        measured_totals(result) | _metadata_totals(result),
-        {workload.name: workload.metric for workload in result.workloads},
-    )
-    return [chart for sweep in sweeps_of(result) if (chart := _chart(sweep, measured, metrics))][:_MAX_SWEEPS]
+    """Returns a chart for each of the first few keys that a list varied."""
+    measurements = {(m.workload, m.arm): m for m in result.measurements if totals_of(m)}
+    return [chart for sweep in sweeps_of(result) if (chart := _chart(sweep, measurements))][:_MAX_SWEEPS]
 
 
 def sweeps_of(result: Result) -> list[Sweep]:
@@ -51,15 +61,24 @@ def sweeps_of(result: Result) -> list[Sweep]:
     return [*(_across_arms(result, k) for k in arm_keys), *(_across_workloads(result, k) for k in workload_keys)]
 
 
-def measured_totals(result: Result) -> dict[tuple[str, str], dict[Metric, float]]:
-    """Returns, for each workload and arm, its IOPS, throughput and mean latency, and its own metric."""
-    measured = {}
-    for m in result.measurements:
-        if totals := _totals(m):
-            if m.value:
-                totals.setdefault(m.metric, m.value)
-            measured[m.workload, m.arm] = totals
-    return measured
+def totals_of(measurement: Measurement) -> dict[Metric, float]:
+    """Returns a measurement's rate, throughput and mean latency over all directions, and its own metric.
+
+    Metadata has `ops` and `p99` in place of IOPS and throughput. Without a counted trial, it is empty.
+    """
+    flows = [found for found in (measurement.read, measurement.write, measurement.trim) if found and found.iops]
+    figures: dict[Metric, float | None]
+    if metadata := measurement.metadata:
+        figures = {"ops": metadata.iops, "latency": metadata.latency_mean_us, "p99": metadata.latency_p99_us}
+    elif flows:
+        iops = sum(found.iops for found in flows)
+        figures = {"iops": iops, "bandwidth": sum(found.bytes_per_second for found in flows)}
+        if all(found.latency_mean_us is not None for found in flows):
+            figures["latency"] = sum((found.latency_mean_us or 0) * found.iops for found in flows) / iops
+    else:
+        return {}
+    figures.setdefault(measurement.metric, measurement.value)
+    return {metric: value for metric, value in figures.items() if value}
 
 
 def _across_workloads(result: Result, key: str) -> Sweep:
@@ -73,11 +92,12 @@ def _across_workloads(result: Result, key: str) -> Sweep:
             value = str(workload.varied[key])
             own = f"-{value}" if key in ("rw", "bs") else f"-{key}{value}"
             families.setdefault("".join(workload.name.rsplit(own, 1)), []).append((value, workload.name))
+    arms = [arm.name for arm in result.arms]
     rows = [
-        (family, [(value, n, name, arm.name) for value, name in members for n, arm in enumerate(result.arms)])
+        (family, [SweepMember(value, n, name, arm) for value, name in members for n, arm in enumerate(arms)])
         for family, members in families.items()
     ]
-    return Sweep(key, [arm.name for arm in result.arms], rows)
+    return Sweep(key, arms, rows)
 
 
 def _across_arms(result: Result, key: str) -> Sweep:
@@ -98,76 +118,73 @@ def _across_arms(result: Result, key: str) -> Sweep:
         for (others, _), arms in lines.items()
     ]
     rows = [
-        (w.name, [(value, n, w.name, arm) for n, arms in enumerate(lines.values()) for value, arm in arms])
+        (w.name, [SweepMember(value, n, w.name, arm) for n, arms in enumerate(lines.values()) for value, arm in arms])
         for w in result.workloads
     ]
     return Sweep(key, series, rows)
 
 
-def _chart(
-    sweep: Sweep, measured: Mapping[tuple[str, str], Mapping[Metric, float]], metrics: Mapping[str, Metric]
-) -> Chart | None:
-    families = [(label, [m for m in members if m[2:] in measured]) for label, members in sweep.families]
-    families = [(label, members) for label, members in families if len({m[0] for m in members}) >= MIN_VALUES]
+def _chart(sweep: Sweep, measurements: Mapping[CellKey, Measurement]) -> Chart | None:
+    """Returns a sweep's chart, or None if it has too few values or they are not amounts."""
+    families = []
+    for label, members in sweep.families:
+        measured = [member for member in members if (member.workload, member.arm) in measurements]
+        if len({member.value for member in measured}) >= MIN_VALUES:
+            families.append((label, measured))
     shown = families[:_MAX_FAMILIES]
     try:
-        values = sorted({member[0] for _, members in shown for member in members}, key=_amount)
+        values = sorted({member.value for _, members in shown for member in members}, key=_amount)
     except ValueError:
         # Words have no order to draw a line through.
         return None
     if not values:
         return None
-    places = {value: n for n, value in enumerate(values)}
-    panels = []
+    panels, firsts = [], []
     for label, members in shown:
-        for metric in _shown_metrics(metrics[members[0][2]], measured[members[0][2:]]):
-            found = [(places[value], measured[w, a].get(metric), series) for value, series, w, a in members]
-            unit = unit_for(metric, max(y or 0 for _, y, _ in found))
-            points = [ChartPoint(x, y and y / unit.size, series) for x, y, series in found]
-            panels.append(
-                Panel(
-                    label,
-                    f"{METRIC_NAMES[metric]}, {unit.name}" if metric not in ("iops", "ops", "bandwidth") else unit.name,
-                    points,
-                )
-            )
+        first = measurements[members[0].workload, members[0].arm]
+        firsts.append(first)
+        totals = {member: totals_of(measurements[member.workload, member.arm]) for member in members}
+        panels += [_panel(label, metric, totals, values) for metric in _shown_metrics(first)]
     title = _TITLES.get(sweep.key.removeprefix("fio."), clipped(sweep.key, 40))
-    caption = "IOPS, throughput and mean latency, over all counted trials. The steps are evenly spaced."
-    if any(metrics[members[0][2]] not in _METRICS for _, members in shown):
-        caption += " A workload that is judged on another metric has that in place of throughput."
-    if all("ops" in measured[members[0][2:]] for _, members in shown):
-        caption = "Operations a second and their latency, over all counted trials. The steps are evenly spaced."
+    caption = _caption(firsts)
     if len(families) > len(shown):
         caption += f" The first {len(shown)} of {len(families):,} such sweeps are drawn."
     spec = panels_spec(panels, sweep.series, Across(title, [clipped(value, 12) for value in values]), "both", columns=3)
     return Chart(f"across-{sweep.key}", f"Across {title}", caption, spec)
 
 
-def _metadata_totals(result: Result) -> dict[tuple[str, str], dict[Metric, float]]:
-    measured: dict[tuple[str, str], dict[Metric, float]] = {}
-    for m in result.measurements:
-        if found := m.metadata:
-            totals = measured[m.workload, m.arm] = {"ops": found.iops}
-            totals.update({"latency": found.latency_mean_us or 0, "p99": found.latency_p99_us or 0})
-            totals.setdefault(m.metric, m.value or 0)
-    return measured
+def _panel(
+    label: str, metric: Metric, totals: Mapping[SweepMember, Mapping[Metric, float]], values: list[str]
+) -> Panel:
+    """Returns one metric of one family. `values` are those of the x axis, in order."""
+    unit = unit_for(metric, max(figures.get(metric, 0) for figures in totals.values()))
+    points = []
+    for member, figures in totals.items():
+        y = figures[metric] / unit.size if metric in figures else None
+        points.append(ChartPoint(values.index(member.value), y, member.series))
+    if metric in ("iops", "ops", "bandwidth"):
+        return Panel(label, unit.name, points)
+    if base_of(metric) == "iops":
+        return Panel(label, METRIC_NAMES[metric], points)
+    return Panel(label, f"{METRIC_NAMES[metric]}, {unit.name}", points)
 
 
-def _shown_metrics(own: Metric, totals: Mapping[Metric, float]) -> tuple[Metric, ...]:
-    if "ops" in totals:
+def _caption(measurements: list[Measurement]) -> str:
+    """Returns what the panels show, given one measurement from each row of them."""
+    if all(m.metadata for m in measurements):
+        return "Operations a second and their latency, over all counted trials. The steps are evenly spaced."
+    caption = "IOPS, throughput and mean latency, over all counted trials. The steps are evenly spaced."
+    if any(m.metric not in _METRICS for m in measurements):
+        caption += " A workload that is judged on another metric has that in place of throughput."
+    return caption
+
+
+def _shown_metrics(measurement: Measurement) -> tuple[Metric, ...]:
+    """Returns the three metrics of a row of panels. The workload's own is always among them."""
+    own = measurement.metric
+    if measurement.metadata:
         return ("ops", "p99" if own in ("ops", "latency") else own, "latency")
     return _METRICS if own in _METRICS else ("iops", own, "latency")
-
-
-def _totals(measurement: Measurement) -> dict[Metric, float]:
-    flows = [found for found in (measurement.read, measurement.write, measurement.trim) if found and found.iops]
-    if not flows:
-        return {}
-    iops = sum(found.iops for found in flows)
-    totals: dict[Metric, float] = {"iops": iops, "bandwidth": sum(found.bytes_per_second for found in flows)}
-    if all(found.latency_mean_us is not None for found in flows):
-        totals["latency"] = sum((found.latency_mean_us or 0) * found.iops for found in flows) / iops
-    return totals
 
 
 def _amount(value: str) -> float:

@@ -19,6 +19,7 @@ _MAX_COURSE_PANELS = 6
 _MAX_LINES_A_PANEL = 32
 _MAX_POINTS_A_LINE = 120
 _MIN_SECONDS = 4
+_PERCENTILES: tuple[Metric, ...] = ("p50", "p90", "p99", "p99.9")
 
 
 def percentile_chart(result: Result) -> list[Chart]:
@@ -29,8 +30,11 @@ def percentile_chart(result: Result) -> list[Chart]:
         if m.workload in chosen:
             for direction in OPERATIONS:
                 if found := getattr(m, direction):
-                    tail = (found.latency_p50_us, found.latency_p90_us, found.latency_p99_us, found.latency_p99_9_us)
-                    points = [ChartPoint(x, y, arms[m.arm]) for x, y in enumerate(tail) if y]
+                    points = [
+                        ChartPoint(x, y, arms[m.arm], faint=found.has_too_few_ios(metric))
+                        for x, metric in enumerate(_PERCENTILES)
+                        if (y := found.percentile_us(metric))
+                    ]
                     lines.setdefault((m.workload, direction), []).extend(points)
     directions = Counter(workload for workload, _ in lines)
     panels = []
@@ -44,9 +48,11 @@ def percentile_chart(result: Result) -> list[Chart]:
     caption = f"Log scale. Percentiles come from merged histograms. {percentiles_and_syncs(result)}".strip()
     if any((p.y or 0) >= LAST_BIN_US for points in lines.values() for p in points):
         caption += " fio's last bin holds all from 17 s up, so a point there means at least that."
+    if any(point.faint for panel in panels[:_MAX_PANELS] for point in panel.points):
+        caption += " Faint points rest on too few I/Os, so the true ones may be slower."
     if len(panels) > _MAX_PANELS or len(chosen) < len(result.workloads):
         caption += " The table of all figures has those that are not drawn."
-    across = Across(None, ["p50", "p90", "p99", "p99.9"])
+    across = Across(None, _PERCENTILES)
     spec = panels_spec(panels[:_MAX_PANELS], [*arms], across, "both", scale="log")
     return [Chart("percentiles", "Latency percentiles", caption, spec)]
 
