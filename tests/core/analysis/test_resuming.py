@@ -55,8 +55,8 @@ class Played:
         self.plan.resumptions.append(resumption_of(self.plan, self.evidence, "first", True, rounds))
         return self.plan.resumptions[-1]
 
-    def result(self):
-        record = Record(id="first", name="t", series="t", bundle="", created_at=0, status="completed")
+    def result(self, status="completed"):
+        record = Record(id="first", name="t", series="t", bundle="", created_at=0, status=status)
         return build_result(record, self.evidence)
 
     def verdicts(self):
@@ -224,3 +224,20 @@ def test_an_undecided_expectation_gets_the_command_too():
     study = Played({"noisy": 0.2}, arms=["a"], workloads=[TWO[1] | {"expect": {"iops": "> 1000"}}])
     study.run()
     assert "Expectations: 1 undecided. Go on with `flipbench resume first --rounds 32`." in answer(study.result())
+
+
+@pytest.mark.parametrize(("stop", "rounds"), [({}, 6), ({"rounds": 10}, 10)])
+def test_a_study_that_was_cancelled_with_a_verdict_in_sight_is_finished_as_planned(stop, rounds):
+    study = Played({"clear": 0.002}, -0.5, workloads=TWO[:1], stop=stop)
+    study.run(counted_blocks=6)
+    assert study.verdicts() == ["worse"]
+
+    study.resume()
+
+    assert (study.run()[-1].round, study.verdicts()) == (rounds, ["worse"])
+
+
+def test_the_rounds_suggested_for_a_cancelled_study_are_at_least_the_rest_of_its_plan():
+    study = Played({"noisy": 0.02}, workloads=TWO[1:], stop={"max_rounds": 64})
+    study.run(counted_blocks=4)
+    assert study.result("cancelled").rounds_to_resume == 62

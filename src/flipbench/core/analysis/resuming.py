@@ -42,7 +42,7 @@ def resumption_of(
     A caller that has already replayed the blocks passes its `tally`.
     """
     tally = tally or replay(plan, evidence)
-    if not _undecided(plan, tally):
+    if not _unfinished(plan, tally):
         raise BadInput(study, "Nothing in this study is left that more rounds could decide. Run it again instead.")
     if not _resumable(plan, tally):
         message = "This study is from version 0.1, which kept nothing of its 5% for rounds after the last look."
@@ -75,11 +75,15 @@ def advise_resuming(result: Result, plan: Plan, tally: Tally, evidence: Evidence
             comparison.rounds_to_decide = total
             needs.append(total - comparison.rounds)
     for question in resumable.values():
-        if question.kind == "bound" and question.sample.count and not question.failures:
+        measured = question.sample.count and not question.failures
+        if question.kind == "bound" and measured and _is_undecided(plan, tally, question):
             needs.append(_rounds_needed(plan, tally, question))
     if needs:
-        wanted = _new_resumption(plan, tally, evidence, result.id, _HEADROOM * max(needs))
-        allowed = _rounds_within_limits(plan, wanted)
+        rounds = _HEADROOM * max(needs)
+        if result.status != "completed":
+            # Fewer than the rest of the plan would cut short the questions that have hardly begun.
+            rounds = max(rounds, _new_resumption(plan, tally, evidence, result.id, None).more_rounds)
+        allowed = _rounds_within_limits(plan, _new_resumption(plan, tally, evidence, result.id, rounds))
         if allowed >= min(needs):
             result.rounds_to_resume = allowed
 
@@ -126,25 +130,31 @@ def _rounds_within_limits(plan: Plan, resumption: Resumption) -> int:
     return 2 * bisect_left(choices, True, key=lambda rounds: bool(_limit_passed(plan, resumption, rounds)))
 
 
-def _undecided(plan: Plan, tally: Tally) -> dict[int, Question]:
-    """Returns the open questions that have no verdict, by their places in the tally."""
-    found = {}
-    for number, question in enumerate(tally.questions):
-        if not question.open or question.invalid:
-            continue
-        if question.kind == "bound":
-            undecided = tally.expectation(plan, question) == "undecided"
-        else:
-            undecided = question.kind == "level" or tally.verdict(plan, question) == "undecided"
-        if undecided:
-            found[number] = question
-    return found
+def _unfinished(plan: Plan, tally: Tally) -> dict[int, Question]:
+    """Returns the open questions that have no verdict or were cut short, by their places in the tally."""
+    return {
+        number: question
+        for number, question in enumerate(tally.questions)
+        if question.open and not question.invalid
+        if _is_undecided(plan, tally, question) or _was_cut_short(plan, question)
+    }
+
+
+def _is_undecided(plan: Plan, tally: Tally, question: Question) -> bool:
+    if question.kind == "bound":
+        return tally.expectation(plan, question) == "undecided"
+    return question.kind == "level" or tally.verdict(plan, question) == "undecided"
+
+
+def _was_cut_short(plan: Plan, question: Question) -> bool:
+    """Returns whether an open question still had planned rounds. One with a failed trial may have lost its last."""
+    return question.last_round < (question.looks or plan.looks)[-1] and not question.failures
 
 
 def _resumable(plan: Plan, tally: Tally) -> dict[int, Question]:
-    """Returns the undecided questions that have some of their share of the 5% left."""
-    undecided = _undecided(plan, tally)
-    return {number: question for number, question in undecided.items() if _alpha_left(plan, tally, question)}
+    """Returns the unfinished questions that have some of their share of the 5% left."""
+    unfinished = _unfinished(plan, tally)
+    return {number: question for number, question in unfinished.items() if _alpha_left(plan, tally, question)}
 
 
 def _rounds_done(evidence: Evidence) -> dict[int, int]:
@@ -177,6 +187,10 @@ def _new_looks(plan: Plan, tally: Tally, question: Question, start: int, rounds:
     planned = [look for look in _unused_looks(plan, question) if look > start]
     if planned and not rounds:
         return planned
+    fixed_rounds = len(plan.looks) == 1
+    if not rounds and _was_cut_short(plan, question) and (fixed_rounds or not _is_undecided(plan, tally, question)):
+        # Its interval so far used the share of its last look, so the reserve pays for ending as planned.
+        return [max((question.looks or plan.looks)[-1], start + 2)]
     pairs = ((rounds or _default_rounds(plan, tally, question)) + 1) // 2
     count = _look_count(len(planned))
     looks = {start + 2 * max(pairs * number // count, 1) for number in range(1, count + 1)}
