@@ -97,12 +97,15 @@ def announcements(lines: Sequence[MeasuredLine]) -> Announcements:
     regressed_nights = announced = close_repeats = 0
     for metric, values in lines:
         regressed: list[bool] = []
+        sent: list[bool] = []
         last_announced = -math.inf
         for night in range(len(values)):
             recent = values[max(0, night + 1 - POINTS_NEEDED) : night + 1][::-1]
             regressed.insert(0, usual_if_regressed(recent, metric, _MARGIN) is not None)
             regressed_nights += regressed[0]
-            if regressed[0] and not already_reported(recent, regressed, metric, _MARGIN):
+            sent.insert(0, False)
+            if regressed[0] and not already_reported(recent, regressed, sent, metric, _MARGIN):
+                sent[0] = True
                 announced += 1
                 close_repeats += night - last_announced <= 2
                 last_announced = night

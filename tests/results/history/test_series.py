@@ -185,3 +185,31 @@ def test_a_page_of_the_list_and_a_history_cost_the_same_reads_however_many_studi
     few, many = (reads_with(count, tmp_path / f"{count}.sqlite") for count in (100, 400))
     assert {name: cost[:2] for name, cost in few.items()} == {name: cost[:2] for name, cost in many.items()}
     assert all(cost.rows for cost in few.values())
+
+
+def announced_nights(table, levels_by_night):
+    """Judges a study for each list of levels, one level a line. Returns the nights that report a new drop."""
+    series, nights = SeriesStore(table, "nightly"), []
+    for number, levels in enumerate(levels_by_night):
+        result, plan = night(number, *levels)
+        result.regressions, result.suspected = find_drops(series, entry_of(result, plan), 0.05)
+        series.put(entry_of(result, plan))
+        if any(not regression.repeated for regression in result.regressions):
+            nights.append(number)
+    return nights
+
+
+def test_one_drop_is_reported_once_though_its_lines_regress_on_different_nights(table):
+    steady = [(1000 * level, 900 * level) for level in [1, 1.02, 0.98, 1.01] * 5]
+    # On the first night, b is down by a little less than its noise allows.
+    assert announced_nights(table, [*steady, (890, 860), *[(890, 820)] * 5]) == [21]
+
+
+def test_a_later_drop_of_another_line_is_reported_too(table):
+    steady = [(1000 * level, 900 * level) for level in [1, 1.02, 0.98, 1.01] * 5]
+    assert announced_nights(table, [*steady, *[(800, 900)] * 3, *[(800, 600)] * 3]) == [21, 24]
+
+
+def test_a_drop_that_follows_a_chance_bad_night_is_not_reported_again_the_night_after(table):
+    steady = [(1000 * level, 900 * level) for level in [1, 1.02, 0.98, 1.01] * 5]
+    assert announced_nights(table, [*steady, (1000, 800), *[(1000, 500)] * 4]) == [21]

@@ -44,6 +44,8 @@ class Entry(StoredModel):
     levels: list[Level]
     # By workload and arm: what its `work` is a digest of. Each is a JSON object, parsed only if the work changed.
     options: dict[str, dict[str, str]] = {}
+    # Whether the study reported a drop, on any line, that no earlier study had.
+    announced: bool = False
 
 
 def entry_of(result: Result, plan: Plan) -> Entry:
@@ -64,6 +66,7 @@ def entry_of(result: Result, plan: Plan) -> Entry:
         },
         levels=list(_levels(result, plan)) if result.status == "completed" and not repeated else [],
         options=_options(result, plan),
+        announced=any(not regression.repeated for regression in result.regressions),
     )
 
 

@@ -50,19 +50,27 @@ def usual_if_suspected(values: Sequence[float], metric: Metric, margin: float) -
     return None
 
 
-def already_reported(values: Sequence[float], regressed: Sequence[bool], metric: Metric, margin: float) -> bool:
+def already_reported(
+    values: Sequence[float], regressed: Sequence[bool], announced: Sequence[bool], metric: Metric, margin: float
+) -> bool:
     """Returns whether an earlier study reported the drop that the two latest values show.
 
-    `regressed` says, for each value, whether its study did. A drop is new once the line has recovered for two
-    studies running, or has fallen clearly further.
+    For each value, `regressed` says whether this line had regressed, and `announced` whether its study reported a new
+    drop on any line. A drop is new once the line has recovered for two studies running, or has fallen clearly further.
     """
     worse = -1 if higher_is_better(metric) else 1
     logs = [worse * math.log(value) for value in values]
     window, level = logs[2 : 2 + WINDOW], min(logs[:2])
-    tolerance = min(max(_mad_limit(window), math.log1p(margin)), (level - median(window)) / 2)
+    # Two noisy points are compared, so the noise counts twice.
+    clearly_further = max(math.sqrt(2) * _mad_limit(window), math.log1p(margin))
+    tolerance = min(clearly_further, (level - median(window)) / 2)
     down = [each >= level - tolerance for each in logs]
     for age in range(1, len(logs) - 1):
-        if regressed[age] and down[age] and down[age + 1]:
+        # That report gave this line's latest figure, which was already as bad.
+        if regressed[age] and announced[age] and down[age]:
+            return True
+        # One fault lowers many lines, and noise has them regress on different nights.
+        if (regressed[age] or announced[age]) and down[age] and down[age + 1]:
             return True
         if not down[age] and not down[age + 1]:
             break

@@ -11,7 +11,7 @@ from flipbench.results.history.series import SeriesStore
 # How far back to look for a line that some studies of the series lack.
 _MAX_STUDIES = 100
 _REGRESSED = "The study before was worse than usual too. See what changed with `flipbench history`."
-_REPEATED = "An earlier study reported this drop. See what changed with `flipbench history`."
+_REPEATED = "An earlier study reported this drop, here or on another line. See what changed with `flipbench history`."
 _SUSPECTED = "This may be noise, so it does not fail the gate. Watch it with `flipbench history`."
 
 
@@ -25,7 +25,7 @@ def find_drops(series: SeriesStore, entry: Entry, margin: float) -> Drops:
     drops = Drops([], [])
     for key, line in _lines(series, entry).items():
         if usual := usual_if_regressed(line.values, key.metric, margin):
-            repeated = already_reported(line.values, line.regressed, key.metric, margin)
+            repeated = already_reported(line.values, line.regressed, line.announced, key.metric, margin)
             regression = _regression(line.latest, usual, _REPEATED if repeated else _REGRESSED)
             regression.repeated = repeated
             drops.regressed.append(regression)
@@ -36,14 +36,15 @@ def find_drops(series: SeriesStore, entry: Entry, margin: float) -> Drops:
 
 class _RecentLine(NamedTuple):
     latest: Level
-    # Both newest first.
+    # All newest first.
     values: list[float]
     regressed: list[bool]
+    announced: list[bool]
 
 
 def _lines(series: SeriesStore, entry: Entry) -> dict[LineKey, _RecentLine]:
     """Returns each of the entry's lines, with as many earlier points of the same method as the rules use."""
-    lines = {level.key: _RecentLine(level, [level.value], [False]) for level in entry.levels}
+    lines = {level.key: _RecentLine(level, [level.value], [False], [False]) for level in entry.levels}
     short = set(lines)
     if not short:
         return lines
@@ -52,6 +53,7 @@ def _lines(series: SeriesStore, entry: Entry) -> dict[LineKey, _RecentLine]:
             if level.key in short and level.method == lines[level.key].latest.method:
                 lines[level.key].values.append(level.value)
                 lines[level.key].regressed.append(level.regressed)
+                lines[level.key].announced.append(earlier.announced)
         short = {key for key in short if len(lines[key].values) < POINTS_NEEDED}
         if not short:
             break
