@@ -12,4 +12,4 @@ workloads:
   - {name: many-reads, rw: randread, bs: 4k, iodepth: 32, numjobs: 2, size: 4g}
   - {name: commit, rw: write, bs: 8k, sync: dsync, size: 1g, metric: p99}
 
-stop: {max_rounds: 8}
+trial: {runtime: auto}                 # the shortest trials that read as 15 s ones do

@@ -14,4 +14,4 @@ workloads:
   - {name: random, rw: randrw, rwmixread: 70, bs: 16k, iodepth: 32, size: 4g}
   - {name: log, rw: write, bs: 8k, fdatasync: 1, files: fresh, metric: p99}
 
-stop: {max_rounds: 8}
+trial: {runtime: auto}                 # the shortest trials that read as 15 s ones do

@@ -14,3 +14,4 @@ arms:                                        # the others are compared with sys
 workloads:
   - {rw: [randread, randwrite], bs: 8k, numjobs: 4, iodepth: 16, size: 8g}
   - {rw: [read, write], bs: 1m, numjobs: 4, iodepth: 4, size: 8g}
+trial: {runtime: auto}                       # the shortest trials that read as 15 s ones do

@@ -20,6 +20,7 @@ target: {{kind: directory, path: .}}
 # arms:
 #   - name: plain
 #   - {{name: synced, fio: {{fsync: 1}}}}
+# trial: {{runtime: auto}}   # compares sooner, for workloads with no runtime of their own
 
 {workloads}"""
 
