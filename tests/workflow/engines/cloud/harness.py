@@ -150,7 +150,7 @@ class Cloud:
         with self.aws.acting_as(name):
             return json.loads(json.dumps(getattr(import_module(module), handler)(event, context)))
 
-    def request(self, method, path, body=None, headers=None):
+    def request(self, method, path, body=None, headers=None, query=None):
         """Through the API function, as API Gateway would call it. Returns the status and the parsed body."""
         event = {
             "httpMethod": method,
@@ -158,8 +158,8 @@ class Cloud:
             "resource": "/{proxy+}",
             "headers": {"content-type": "application/json"} | (headers or {}),
             "multiValueHeaders": {},
-            "queryStringParameters": None,
-            "multiValueQueryStringParameters": None,
+            "queryStringParameters": query,
+            "multiValueQueryStringParameters": query and {name: [value] for name, value in query.items()},
             "requestContext": {"stage": "v1", "identity": {}},
             "body": body if body is None or isinstance(body, str) else json.dumps(body),
             "isBase64Encoded": False,

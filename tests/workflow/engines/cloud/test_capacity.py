@@ -1,8 +1,12 @@
-"""A search for a capacity through the state machine, with real fio on two clients."""
+"""Capacity through the state machine: a search with real fio on two clients, and a verdict on a made-up queue."""
+
+import time
 
 import pytest
 
-from tests.workflow.engines.cloud.harness import Cloud
+from flipbench.core import units
+from tests.workflow.engines.cloud import simulated_agent
+from tests.workflow.engines.cloud.harness import Clock, Cloud
 from tests.workflow.engines.cloud.studies import on_a_nas
 
 
@@ -19,3 +23,45 @@ def test_two_clients_share_each_rate_of_a_search(aws, tmp_path, monkeypatch):
     paced, unthrottled = result.measurements[0].capacity.curve
     assert (result.measurements[0].value, unthrottled.offered_iops) == (0, None)
     assert paced.iops == pytest.approx(paced.offered_iops, rel=0.3)
+
+
+CLIENTS, JOBS = 3, 4
+
+
+def job_on_a_shared_queue(plain_job, options):
+    """Returns one job's output, on one M/M/1 server for all clients. Its peak is higher under io_uring."""
+    peak_iops = 30_000 if options["ioengine"] == "io_uring" else 20_000
+    iops = peak_iops
+    if "rate" in options:
+        iops = min(units.parse_size(options["rate"].split(",")[0]) / 4096 * CLIENTS * JOBS, peak_iops)
+    latency_ns = round(500_000 / max(1 - iops / peak_iops, 1 / 64))
+    job = plain_job(options, iops / CLIENTS / JOBS)
+    job["read"] |= {"lat_ns": {"mean": latency_ns}, "clat_ns": {"bins": {latency_ns: job["read"]["total_ios"]}}}
+    return job
+
+
+@pytest.mark.slow
+def test_three_clients_get_a_verdict_on_their_capacity_once_the_study_is_resumed(aws, tmp_path, monkeypatch):
+    plain_job, began = simulated_agent._job, time.time()
+    monkeypatch.setattr(simulated_agent, "_job", lambda options, _: job_on_a_shared_queue(plain_job, options))
+    arms = ["plain", {"name": "uring", "fio": {"ioengine": "io_uring"}}]
+    workload = {"rw": "randread", "numjobs": JOBS, "capacity": {"p99": "< 2ms"}, "expect": {"capacity": ">= 18000"}}
+    trial = {"runtime": "15s", "ramp": "0s"}
+    study = on_a_nas(arms=arms, workloads=[workload], clients={"count": CLIENTS}, trial=trial, stop={"rounds": 2})
+    with Cloud(aws, tmp_path, simulated_agent.SimulatedAgent, Clock(lambda: began)).running() as cloud:
+        first = cloud.run(study)
+        status, reply = cloud.request("POST", f"/studies/{first.id}/resume", query={"rounds": "6"})
+        cloud.run_out()
+        result = cloud.result(reply["id"])
+        assert (status, result.status, cloud.leftovers()) == (202, "completed", {})
+
+    assert [each.comparisons[0].verdict for each in (first, result)] == ["undecided", "better"]
+    # Latency is 2 ms at three quarters of the peak.
+    for measurement, true_iops in zip(result.measurements, (15_000, 22_500), strict=True):
+        low, high = measurement.capacity.interval
+        assert low < true_iops < high
+        assert measurement.value == pytest.approx(true_iops, rel=0.03)
+    assert [m.expectations[0].verdict for m in result.measurements] == ["missed", "met"]
+    # The resumed study did not search again.
+    searches = [[sum(not p.counted for p in m.capacity.curve) for m in each.measurements] for each in (first, result)]
+    assert searches[0] == searches[1]

@@ -1,0 +1,41 @@
+"""Examples whose every arm and workload runs through the state machine, with real fio on small files."""
+
+import pytest
+
+from tests.workflow.engines.cloud.direct_agent import DirectAgent
+from tests.workflow.engines.cloud.studies import SHORT, example
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("agent", [DirectAgent])
+def test_file_systems_compares_each_stripe_with_its_own_file_system_on_one_volume(cloud):
+    study = example("file-systems") | SHORT
+    for workload in study["workloads"]:
+        workload["size"] = "2m"
+    disks = set()
+    cloud.agent.on_connect = lambda _, mount: disks.add((mount["filesystem"], len(mount["volume_ids"])))
+    result = cloud.run(study)
+
+    assert (result.status, cloud.leftovers()) == ("completed", {})
+    assert disks == {("ext4", 1), ("xfs", 1), ("ext4", 2), ("xfs", 2)}
+    pairs = {(c.baseline, c.arm) for c in result.comparisons}
+    assert pairs == {("single-ext4", "single-xfs"), ("single-ext4", "raid0-ext4"), ("single-xfs", "raid0-xfs")}
+    assert [m.trials for m in result.measurements] == [1] * 16
+    assert {m.arm: m.monthly_usd for m in result.measurements} == {
+        "single-ext4": 8,
+        "single-xfs": 8,
+        "raid0-ext4": 16,
+        "raid0-xfs": 16,
+    }
+
+
+def test_metadata_does_each_operation_on_ebs_and_on_efs(cloud):
+    study = example("metadata") | SHORT
+    study["workloads"][0]["nrfiles"] = 50
+    result = cloud.run(study)
+
+    assert (result.status, cloud.leftovers()) == ("completed", {})
+    assert [(c.workload, c.metric, c.rounds) for c in result.comparisons] == [
+        (operation, "ops", 1) for operation in ("create", "stat", "delete")
+    ]
