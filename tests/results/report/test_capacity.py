@@ -26,7 +26,7 @@ def test_every_format_gives_the_capacity():
     assert sentence.startswith("Within a p99 of 2 ms, 'xfs' carries 3")
     assert " IOPS, 20% more (1" in sentence
     assert "### Capacity" in render_markdown(result)
-    assert '"capacity_iops"' in summary_csv(result, evidence)
+    assert f'"capacity_iops",{result.measurements[0].trials},' in summary_csv(result, evidence)
     rows = [row for row in tidy_rows(result) if row["metric"] == "capacity"]
     assert [row["value"] for row in rows] == pytest.approx([30_000, 36_000], rel=0.02)
     svg = svg_of(capacity_charts(result)[0].spec)
@@ -44,6 +44,12 @@ def test_every_format_gives_the_capacity():
 )
 def test_the_headline_says_plainly_what_ended_the_search(queues, keys, said):
     assert said in " ".join(headline(simulate(plan_of(len(queues), **keys), 1, queues)[0]))
+
+
+def test_a_wide_interval_does_not_squeeze_the_curve_out_of_its_chart():
+    result, _ = simulate(plan_of(1), 1, [EXT4])
+    result.measurements[0].capacity.interval = (10, 40_000_000)
+    assert "10,000,000" not in svg_of(capacity_charts(result)[0].spec)
 
 
 def test_an_arm_with_no_rate_has_lost_all_of_its_capacity():

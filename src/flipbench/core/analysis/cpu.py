@@ -31,8 +31,10 @@ WITHHELD = "The client's CPU time for the I/O could not be told from that of oth
 def client_load(report: TrialReport, fio_cores: float, seconds: float) -> CpuLoad:
     """Returns one client's load, in a trial that was measured for `seconds`."""
     margin = max(_END_MARGIN_SECONDS, _END_MARGIN_SHARE * seconds)
-    inside = [reading for reading in report.cpu.running if -seconds <= reading[0] <= -margin]
-    if not inside or (window := inside[-1][0] - inside[0][0]) < _SHORTEST_WINDOW_SECONDS:
+    # Each reading is (time, busy seconds), with its time counted from the end of fio.
+    inside = [(at, busy) for at, busy in report.cpu.running if -seconds <= at <= -margin]
+    window = inside[-1][0] - inside[0][0] if inside else 0
+    if window < _SHORTEST_WINDOW_SECONDS:
         return CpuLoad(fio=fio_cores)
     busy, rounding = _cores(inside[0], inside[-1]), _TICK_SECONDS / window
     # With no reading at rest, any of the load that is not fio's own may be a neighbour's.
@@ -46,6 +48,7 @@ def client_load(report: TrialReport, fio_cores: float, seconds: float) -> CpuLoa
     idle = _cores(start, end)
     unsteadiness = abs(_cores(start, middle) - _cores(middle, end)) / 2
     idle_rounding = _TICK_SECONDS / (end[0] - start[0])
+    # After a very short rest, the idle load's rounding would be a larger error than leaving that load in.
     if unrested.bias < idle_rounding and idle_rounding > _MAX_BIAS * busy:
         return unrested
     crowded = busy > _CROWDED_SHARE * len(report.load.cpu_busy_shares)
@@ -80,17 +83,24 @@ def cpu_reading(trial: TrialSummary) -> Reading | None:
 
 def cpu_figures(trials: list[TrialSummary]) -> CpuFigures | None:
     """Returns a measurement's figures. Together its trials may give one that each is too noisy for."""
-    ranked = [sorted(load.cpu_busy_shares, reverse=True) for trial in trials for load in trial.loads]
-    shares = [round(fmean(rank), 3) for rank in zip_longest(*filter(None, ranked), fillvalue=0)]
-    counted = [(trial.cpu, trial.operations_per_second) for trial in trials if trial.cpu]
-    if not counted:
-        return CpuFigures(core_shares=shares) if shares else None
-    figures = CpuFigures(core_shares=shares, fio_us_per_io=_per_io([(load.fio, rate) for load, rate in counted]))
-    nets = [(load.net, rate) for load, rate in counted if load.net is not None]
-    if mean := _mean_load([load for load, _ in counted]):
+    core_shares = _ranked_core_shares(trials)
+    loads_and_rates = [(trial.cpu, trial.operations_per_second) for trial in trials if trial.cpu]
+    if not loads_and_rates:
+        return CpuFigures(core_shares=core_shares) if core_shares else None
+    figures = CpuFigures(core_shares=core_shares)
+    figures.fio_us_per_io = _per_io([(load.fio, rate) for load, rate in loads_and_rates])
+    if mean := _mean_load([load for load, _ in loads_and_rates]):
         figures.idle_cores = round(max(mean.idle, 0), 3)
-        figures.us_per_io = None if _why_unclear(mean) else _per_io(nets)
+        if not _why_unclear(mean):
+            figures.us_per_io = _per_io([(load.net, rate) for load, rate in loads_and_rates if load.net is not None])
     return figures
+
+
+def _ranked_core_shares(trials: list[TrialSummary]) -> list[float]:
+    """Returns the mean busy share of the busiest core, of the second busiest, and so on, over trials and clients."""
+    readings = [load.cpu_busy_shares for trial in trials for load in trial.loads if load.cpu_busy_shares]
+    ranked = [sorted(shares, reverse=True) for shares in readings]
+    return [round(fmean(of_one_rank), 3) for of_one_rank in zip_longest(*ranked, fillvalue=0)]
 
 
 def withheld_finding(trials: list[TrialSummary]) -> Finding | None:
@@ -121,6 +131,7 @@ def _why_unclear(load: CpuLoad) -> tuple[str, str] | None:
 
 
 def _mean_load(loads: list[CpuLoad]) -> CpuLoad | None:
+    """Returns the mean of the loads that had enough readings, with the noise of that mean. None if none had."""
     read = [load for load in loads if load.net is not None]
     if not read:
         return None
@@ -137,9 +148,12 @@ def _mean_load(loads: list[CpuLoad]) -> CpuLoad | None:
 
 
 def _per_io(cores_and_rates: list[tuple[float, float]]) -> float | None:
+    """Returns microseconds of CPU time for each I/O, from each trial's busy cores and I/Os a second."""
     rate = sum(rate for _, rate in cores_and_rates)
     return 1e6 * sum(cores for cores, _ in cores_and_rates) / rate if rate else None
 
 
 def _cores(first: tuple[float, float], last: tuple[float, float]) -> float:
-    return (last[1] - first[1]) / (last[0] - first[0])
+    """Returns how many cores were busy, on average, between two readings of (time, busy seconds)."""
+    (began_at, busy_before), (ended_at, busy_after) = first, last
+    return (busy_after - busy_before) / (ended_at - began_at)

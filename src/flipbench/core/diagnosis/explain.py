@@ -154,7 +154,7 @@ class _Explainer:
             cell_findings.bursting(gauges),
             crowded,
             cell_findings.shallow_depth(cell, setup, trials),
-            slow or slow_job(cell, setup.clients, measurement, self._evidence),
+            slow_job(cell, setup.clients, measurement, self._evidence) or slow,
             *metadata_findings(cell, setup.system, self._evidence, measurement.workload, measurement.arm),
             *Steadiness(trials, measurement.metric, plan.margin, len(plan.workloads) * len(plan.arms)).findings(),
             view.finding,

@@ -22,22 +22,25 @@ def processor_use(trials: list[TrialSummary], jobs: int, ours: bool, networked: 
 
     `ours` says that the client runs nothing else. On a `networked` mount the kernel works outside fio's jobs.
     """
+    # For each trial and client, every core's busy share.
     cores = [load.cpu_busy_shares for trial in trials for load in trial.loads if load.cpu_busy_shares]
-    own = [trial.job_cpu_share for trial in trials if trial.job_cpu_share is not None]
-    job = median(own) if own else 0
-    busiest, idlest = (median(map(pick, cores)) if cores else 0 for pick in (max, min))
-    crowded = idlest >= _SATURATED
-    if ours or (crowded and job * jobs >= _MOSTLY_FIO * len(cores[0])):
-        job, subject = max((job, "the core of fio's busiest job"), (busiest, "the client's busiest core"))
-        return Processor([Gauge("client-cpu", subject, "%", 100 * job, 100)])
-    gauges = [Gauge("client-cpu", "the core of fio's busiest job", "%", 100 * job, 100)]
-    if job >= _SATURATED or not (crowded or (networked and busiest >= _SATURATED)):
+    job_shares = [trial.job_cpu_share for trial in trials if trial.job_cpu_share is not None]
+    busiest_job = median(job_shares) if job_shares else 0
+    busiest_core = median(map(max, cores)) if cores else 0
+    all_saturated = bool(cores) and median(map(min, cores)) >= _SATURATED
+    load_is_ours = ours or (all_saturated and busiest_job * jobs >= _MOSTLY_FIO * len(cores[0]))
+    if load_is_ours and busiest_core > busiest_job:
+        return Processor([Gauge("client-cpu", "the client's busiest core", "%", 100 * busiest_core, 100)])
+    gauges = [Gauge("client-cpu", "the core of fio's busiest job", "%", 100 * busiest_job, 100)]
+    if load_is_ours or busiest_job >= _SATURATED:
         return Processor(gauges)
-    share = f", though fio's busiest job used only {job:.0%} of one" if own else ""
-    if networked:
+    though = f", though fio's busiest job used only {busiest_job:.0%} of one" if job_shares else ""
+    if networked and busiest_core >= _SATURATED:
         cause = "That may be the kernel's work for the mount, such as signing, or another program."
-        message = f"{'Every' if crowded else 'One'} core of the client was busy{share}. {cause}"
+        message = f"{'Every' if all_saturated else 'One'} core of the client was busy{though}. {cause}"
         remedy = "Run it when the machine is otherwise idle. If the core stays busy, use more connections or clients."
         return Processor(gauges, new_finding("client-bound", message, remedy))
-    message = f"Every core of the client was busy{share}. Other programs may have slowed fio."
-    return Processor(gauges, new_finding("client-bound", message, "Run it when the machine is otherwise idle."))
+    if all_saturated:
+        message = f"Every core of the client was busy{though}. Other programs may have slowed fio."
+        return Processor(gauges, new_finding("client-bound", message, "Run it when the machine is otherwise idle."))
+    return Processor(gauges)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TextIO
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.flows import DIRECTIONS
-from flipbench.core.formats.metrics import Metric, base_of, operation_of, percentile_of
+from flipbench.core.formats.metrics import Metric, base_of, operation_of, parse_metric, percentile_of
 from flipbench.core.formats.results import Measurement, Result
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.models import text_of
@@ -26,7 +26,7 @@ _COLUMNS: dict[Metric, str] = {
     "p99": "latency_p99_us",
     "p99.9": "latency_p99_9_us",
 }
-_OTHER_COLUMNS = {"ops": "operations_per_second", "cpu": "cpu_us_per_io"}
+_OTHER_COLUMNS = {"ops": "operations_per_second", "cpu": "cpu_us_per_io", "capacity": "capacity_iops"}
 _TRIAL_HEADINGS = (
     *("workload", "arm", "kind", "round", "block", "started_utc", "seconds", "counted", "failure"),
     *_COLUMNS.values(),
@@ -101,21 +101,23 @@ def _summary_rows(result: Result, evidence: Evidence) -> Iterator[list[Cell]]:
         for figure in _figures_of(m):
             name = _heading(figure)
             values = [value for trial in trials if (value := _value(trial, figure)) is not None]
-            if figure.metric == "capacity" and m.value is not None:
+            count = len(values)
+            if figure.metric == "capacity" and not figure.job and m.value is not None:
                 # It is one figure from all the trials, so it has no spread.
-                values = [m.value]
+                values, count = [m.value], m.trials
             if not values and figure != (None, m.metric):
                 continue
             c = None if figure.job else comparisons.get((m.workload, m.arm, figure.metric))
             verdict: list[Cell] = [c.baseline, c.change, *(c.interval or (None, None)), c.verdict] if c else [None] * 5
-            yield [m.workload, m.arm, name, len(values), *_spread(values), *verdict]
+            yield [m.workload, m.arm, name, count, *_spread(values), *verdict]
 
 
 def _figures_of(measurement: Measurement) -> list[_Figure]:
     """Returns the usual figures and those that are judged: of the workload, and then of each named job."""
-    figures = [_Figure(None, metric) for metric in (*_COLUMNS, measurement.metric)]
+    usual: list[Metric] = [*_COLUMNS, "ops"] if measurement.metadata else [*_COLUMNS]
+    figures = [_Figure(None, metric) for metric in (*usual, measurement.metric)]
     for job in measurement.jobs:
-        figures += [_Figure(job.name, metric) for metric in (*_COLUMNS, job.metric)]
+        figures += [_Figure(job.name, metric) for metric in (*usual, job.metric)]
     figures += [_Figure(each.job, each.metric) for each in measurement.expectations]
     if measurement.cpu and measurement.cpu.us_per_io:
         figures.append(_Figure(None, "cpu"))
@@ -133,13 +135,13 @@ def _heading(figure: _Figure) -> str:
 
 def _column(metric: Metric) -> str:
     """Returns a metric's name with its unit: `sync_latency_p99_9_us`."""
-    if metric == "capacity":
-        return "capacity_iops"
-    base, operation, percentile = base_of(metric), operation_of(metric), percentile_of(metric)
-    name = next((name for plain, name in _COLUMNS.items() if plain == base), base)
-    name = _OTHER_COLUMNS.get(name, name)
-    if percentile:
+    if metric in _OTHER_COLUMNS:
+        return _OTHER_COLUMNS[metric]
+    operation = operation_of(metric)
+    if percentile := percentile_of(metric):
         name = f"latency_p{percentile.replace('.', '_')}_us"
+    else:
+        name = _COLUMNS[parse_metric(base_of(metric))]
     return f"{operation}_{name}" if operation else name
 
 

@@ -67,9 +67,13 @@ def test_a_slow_log_misses_its_own_bound_though_the_workload_meets_the_same_one(
     assert (log["write"]["iops"], data["write"]["iops"]) == pytest.approx((50, 2000), rel=0.05)
 
 
-def test_a_job_that_falls_short_of_its_own_rate_misses_its_bound_on_latency(flipbench, study_file, storage):
+@pytest.mark.parametrize("other_rw", ["randread", "randwrite"])
+def test_a_job_that_falls_short_of_its_own_rate_misses_its_bound_on_latency(flipbench, study_file, storage, other_rw):
     # At 1 ms each it reaches 1,000 of its 1,150 a second, and the other job's 2,000 have no rate to be held to.
-    jobs = [{"name": "paced", "rate_iops": 1150, "expect": {"p50": "< 5ms"}}, {"numjobs": 2}]
+    jobs = [
+        {"name": "paced", "rate_iops": 1150, "expect": {"p50": "< 5ms"}},
+        {"name": "other", "numjobs": 2, "rw": other_rw},
+    ]
     target, workloads = (
         storage.target(storage.folder("a", service_ms=1)),
         [{"rw": "randread", "size": "8m", "jobs": jobs}],

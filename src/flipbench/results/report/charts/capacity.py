@@ -8,9 +8,12 @@ from flipbench.results.report.charts.chart import INK, Chart, Spec, series_encod
 from flipbench.results.report.wording import METRIC_NAMES, NAME_COLUMNS
 
 _MAX_CHARTS = 8
+# How far the x axis may go, as a multiple of the fastest trial.
+_MAX_REACH = 1.25
 
 
 def capacity_charts(result: Result) -> list[Chart]:
+    """Returns a chart for each of the first few `capacity` workloads."""
     arms = [arm.name for arm in result.arms]
     by_workload: dict[str, dict[int, Capacity]] = {}
     for m in result.measurements:
@@ -19,7 +22,8 @@ def capacity_charts(result: Result) -> list[Chart]:
     charts = []
     for number, (workload, capacities) in enumerate([*by_workload.items()][:_MAX_CHARTS], 1):
         bound = bound_text(next(iter(capacities.values())))
-        caption = "Each point is a trial; faint ones only searched. Upright lines mark each capacity and its interval."
+        caption = "Each point is a trial; faint ones only searched."
+        caption += " An upright line marks each capacity, and a band its interval."
         if bound:
             caption += f" The dashed line is the bound, a {bound}."
         title = f"Latency against load: {clipped(workload, NAME_COLUMNS)}"
@@ -28,6 +32,7 @@ def capacity_charts(result: Result) -> list[Chart]:
 
 
 def _spec(capacities: dict[int, Capacity], arms: list[str]) -> Spec:
+    """Returns one workload's chart. `capacities` is by the arm's place in `arms`."""
     first = next(iter(capacities.values()))
     quickest_us = min(point.latency_us for capacity in capacities.values() for point in capacity.curve)
     unit = unit_for(first.metric, first.bound_us or quickest_us)
@@ -37,8 +42,10 @@ def _spec(capacities: dict[int, Capacity], arms: list[str]) -> Spec:
         for point in capacity.curve
     ]
     crossings = [{"x": each.iops, "series": arm} for arm, each in capacities.items() if each.iops]
+    # A wide interval is cut off here, so that it leaves room for the curve.
+    widest_iops = _MAX_REACH * max(point.iops for capacity in capacities.values() for point in capacity.curve)
     intervals = [
-        {"x": each.interval[0], "end": each.interval[1], "series": arm}
+        {"x": each.interval[0], "end": min(each.interval[1], widest_iops), "series": arm}
         for arm, each in capacities.items()
         if each.interval
     ]

@@ -9,6 +9,7 @@ _MAX_PANELS = 6
 
 
 def core_chart(result: Result) -> list[Chart]:
+    """Returns the chart, with a panel for each of the most notable workloads, or none if no core was read."""
     arms = {arm.name: number for number, arm in enumerate(result.arms)}
     chosen = notable_workloads(result, _MAX_PANELS)
     points: dict[str, list[ChartPoint]] = {}
@@ -27,4 +28,6 @@ def core_chart(result: Result) -> list[Chart]:
         caption += f" {len(points)} of {len(result.workloads):,} workloads are drawn."
     panels = [Panel(workload, "% busy", own) for workload, own in points.items()]
     across = Across("core, busiest first", [str(rank + 1) for rank in range(cores)])
-    return [Chart("cores", "The client's cores", caption, panels_spec(panels, [*arms], across, "both"))]
+    return [
+        Chart("cores", "The client's cores", caption, panels_spec(panels, [*arms], across, "both", scale="percent"))
+    ]

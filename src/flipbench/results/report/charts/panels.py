@@ -47,7 +47,7 @@ def panels_spec(
     marks: Literal["points", "lines", "both"],
     *,
     columns: int | None = None,
-    scale: Literal["zero", "log", "free"] = "zero",
+    scale: Literal["zero", "log", "free", "percent"] = "zero",
     spans: Sequence[ShadedSpan] = (),
 ) -> Spec:
     columns = min(columns or (2 if len(panels) == 4 else 3), len(panels))
@@ -119,6 +119,7 @@ def _x(across: Across, values: list[float], columns: int) -> Spec:
 def _y(scale: str) -> Spec:
     axis: Spec = {"title": None, "tickCount": 4, "format": ",~f", "minExtent": 50, "labelFlush": 4}
     scales: Spec = {"zero": {}, "free": {"zero": False, "padding": 10}, "log": {"type": "log"}}
+    scales["percent"] = {"domain": [0, 100]}
     if scale == "log":
         ticks = [step * 10.0**power for power in range(-3, 9) for step in (1, 3)]
         axis |= {"values": ticks, "tickCount": 8}

@@ -14,6 +14,7 @@ _MAX_PANELS = 24
 
 
 def diskmark_charts(result: Result, evidence: Evidence) -> list[Chart]:
+    """Returns a chart of each case's throughput, if there are several arms, and one of its range over mean."""
     rates: dict[tuple[str, str], float] = {}
     spreads: dict[tuple[str, str], float] = {}
     for m in diskmark_measurements(result):
