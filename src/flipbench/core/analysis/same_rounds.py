@@ -8,6 +8,7 @@ import math
 
 from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.analysis.measurements import describe_changes, sample_of
+from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Comparison
 from flipbench.core.formats.trials import TrialSummary
 
@@ -23,14 +24,21 @@ def describe_comparisons(comparisons: list[Comparison], evidence: Evidence) -> N
             continue
         arm, baseline = _compared_trials(comparison, by_round)
         comparison.changes = describe_changes(arm, baseline) | {comparison.metric: comparison.change}
-        for name in dict.fromkeys(name for trial in arm for name in trial.jobs):
-            sides = ([trial.jobs[name] for trial in side if name in trial.jobs] for side in (arm, baseline))
-            comparison.job_changes[name] = describe_changes(*sides)
+        comparison.job_changes = describe_job_changes(arm, baseline)
         comparison.seconds_watched = round(min(_measured_seconds(arm), _measured_seconds(baseline)), 3)
         sample = sample_of(baseline, comparison.metric)
         if sample.count:
             comparison.baseline_value = math.exp(sample.mean)
             comparison.value = comparison.baseline_value * (1 + comparison.change)
+
+
+def describe_job_changes(arm: list[TrialSummary], baseline: list[TrialSummary]) -> dict[str, dict[Metric, float]]:
+    """Returns, for each named job, the change in each metric that it has on both sides."""
+    changes = {}
+    for name in dict.fromkeys(name for trial in arm for name in trial.jobs):
+        own, usual = ([trial.jobs[name] for trial in side if name in trial.jobs] for side in (arm, baseline))
+        changes[name] = describe_changes(own, usual)
+    return changes
 
 
 def _measured_seconds(trials: list[TrialSummary]) -> float:

@@ -14,6 +14,7 @@ from flipbench.core.analysis import intervals
 from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.analysis.intervals import Sample
 from flipbench.core.analysis.measurements import describe_changes, measure, sample_of
+from flipbench.core.analysis.same_rounds import describe_job_changes
 from flipbench.core.analysis.support import check_enough_ios
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import read_share
@@ -209,6 +210,7 @@ def _judge(comparison: Comparison, row: _Row, varied: frozenset[str], margin: fl
     comparison.change, comparison.interval = math.expm1(estimate.mean), estimate.changes
     comparison.verdict = intervals.verdict(estimate.changes, metric, margin)
     comparison.changes = describe_changes(after, before) | {metric: comparison.change}
+    comparison.job_changes = describe_job_changes(after, before)
     comparison.baseline_value, comparison.value = (math.exp(_level(side).mean) for side in samples)
     comparison.findings.append(_timing_finding(estimate, min(map(len, samples))))
     if metric == "capacity":

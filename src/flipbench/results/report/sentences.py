@@ -346,6 +346,9 @@ def _levels(result: Result) -> str:
         parts[-1] += interval + (f", at the {limit} limit" if (limit := _limit_name(m)) else "")
     if rest := len(measured[2:]):
         parts.append(f"{number(rest)} more {'workload was' if rest == 1 else 'workloads were'} measured")
+    if lacking := [m for m in result.measurements if m.trials and m.value is None and not m.capacity]:
+        names = wording.some([quoted(m.workload) for m in lacking], 1)
+        parts.append(f"{names} gave no {METRIC_NAMES[lacking[0].metric]}: see the findings")
     if failed := sum(1 for m in result.measurements if m.failed_trials and not m.trials):
         parts.append(f"every trial of {wording.counted(failed, 'workload')} failed")
     return capital("; ".join(parts)) + "." if parts else ""
