@@ -5,6 +5,7 @@ import json
 import random
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +16,7 @@ from unittest import mock
 from benchmarks.calibration import SMB_EFFECTS
 from benchmarks.replay import Trace, recorded_traces
 from benchmarks.simulation import FIRST_METHOD
+from flipbench.core.formats.trials import BlockSummary
 from flipbench.core.planning.method import CURRENT_METHOD, Method
 from tests.doubles.aws import mocked_aws
 from tests.doubles.fsx import FILE_SYSTEM
@@ -26,12 +28,14 @@ from tests.workflow.engines.cloud.studies import example, on_a_nas
 TASK_SECONDS = 0.5
 WINDOWS_BOOT_SECONDS = 300
 METRICS_LATE_SECONDS = 240
+SEEDS = 8
+_LAST_STEPS = ("remove_files", "server_metrics")
 _CELLS = [(rw, bs) for rw in ("randwrite", "randread") for bs in ("4k", "16k", "64k", "256k", "1m")]
 
 
 @contextlib.contextmanager
-def _simulated() -> Iterator[Any]:
-    began = time.time()
+def _simulated(second_of_minute: float = 0) -> Iterator[Any]:
+    began = time.time() // 60 * 60 + second_of_minute
     with (
         tempfile.TemporaryDirectory() as folder,
         mocked_aws() as aws,
@@ -42,14 +46,17 @@ def _simulated() -> Iterator[Any]:
 
 
 def smb_example(seed: int, trace: Trace, method: Method, runtime: str) -> str:
-    """Returns the minutes to the last verdict and to the report, and how good the verdicts were."""
-    with _simulated() as cloud, mock.patch("flipbench.core.planning.build.CURRENT_METHOD", method):
+    """Returns the minutes to the last verdict and to the report, how many stayed undecided, and where the time went."""
+    chance = random.Random(seed)
+    trace_start, second_of_minute = chance.uniform(0, trace.seconds), chance.uniform(0, 60)
+    with (
+        _simulated(second_of_minute) as cloud,
+        mock.patch("flipbench.core.planning.build.CURRENT_METHOD", method),
+    ):
         began = cloud.clock.now()
-        shift, usual = (
-            random.Random(seed).uniform(0, trace.seconds) - began,
-            trace.ios(0, trace.seconds) / trace.seconds,
-        )
+        shift, usual = trace_start - began, trace.ios(0, trace.seconds) / trace.seconds
         metrics_until = [began - began % 60]
+        steps: list[tuple[str, float]] = []
 
         def iops(options: dict[str, str], place: int) -> float:
             effect = SMB_EFFECTS[_CELLS.index((options["rw"], options["bs"]))]
@@ -57,6 +64,7 @@ def smb_example(seed: int, trace: Trace, method: Method, runtime: str) -> str:
 
         def around(event: Any, run: Callable[[], Any]) -> Any:
             cloud.clock.advance(TASK_SECONDS)
+            steps.append((event["step"], cloud.clock.now()))
             booting = cloud.clock.now() < began + WINDOWS_BOOT_SECONDS
             cloud.ssm.silent = {instance["InstanceId"] for instance in cloud.ec2.instances() if booting}
             while (
@@ -74,7 +82,33 @@ def smb_example(seed: int, trace: Trace, method: Method, runtime: str) -> str:
         last_counted = max(trial.ended_at for block in blocks if block.counts for trial in block.trials)
         verdicts, report = (last_counted + DELAYS["upload"] - began) / 60, (cloud.clock.now() - began) / 60
         undecided = sum(comparison.verdict == "undecided" for comparison in result.comparisons)
-        return f"verdicts in {verdicts:.0f} min, report in {report:.0f} min, {undecided} undecided"
+        parts = _where_the_time_went(began, steps, blocks)
+        return (
+            f"verdicts in {verdicts:.1f} min, report in {report:.1f} min, {undecided} undecided, "
+            f"{max(block.round for block in blocks if block.counts)} rounds, {len(blocks)} commands\n  "
+            + "; ".join(f"{name} {seconds / 60:.1f}" for name, seconds in parts.items())
+        )
+
+
+def _where_the_time_went(began: float, steps: list[tuple[str, float]], blocks: list[BlockSummary]) -> dict[str, float]:
+    """Returns the study's seconds by what they were spent on. `steps` has each step's time; each block is a command."""
+    sent = [at for step, at in steps if step == "measure"]
+    removing_at, fetching_at = (next(at for step, at in steps if step == name) for name in _LAST_STEPS)
+    parts: dict[str, float] = defaultdict(float, boot=sent[0] - began)
+    for block, sent_at, next_at in zip(blocks, sent, [*sent[1:], removing_at], strict=True):
+        if block.kind == "prepare":
+            parts["files"] += next_at - sent_at
+        elif block.kind == "diagnose":
+            parts["diagnosis"] += next_at - sent_at
+        else:
+            ready_at, ended_at = sent_at + DELAYS["delivery"] + DELAYS["connect"], block.trials[-1].ended_at
+            kind = "further pilot" if block.kind == "pilot" and block.round > 1 else block.kind
+            parts[f"{kind} trials"] += ended_at - ready_at
+            parts["delivering, connecting and uploading"] += ready_at - sent_at + DELAYS["upload"]
+            parts["polls, steps and flips"] += next_at - ended_at - DELAYS["upload"]
+    parts["clean-up"] = fetching_at - removing_at
+    parts["CloudWatch"] = steps[-1][1] - fetching_at
+    return parts
 
 
 def _put_minute(cloud: Any, minute: float) -> None:
@@ -124,7 +158,7 @@ def main() -> None:
     traces = recorded_traces()
     trace = traces["quiet-read"].scaled_to(0.01, 15) if "quiet-read" in traces else Trace.white(0.01 * 15**0.5)
     print(f"Noise: {'quiet-read' if 'quiet-read' in traces else 'white'}, scaled to 1% in 15 s")
-    for seed in range(3):
+    for seed in range(SEEDS):
         print(f"SMB example, seed {seed}, first method: {smb_example(seed, trace, FIRST_METHOD, '15s')}")
         print(f"SMB example, seed {seed}, auto: {smb_example(seed, trace, CURRENT_METHOD, 'auto')}", flush=True)
     largest_study()

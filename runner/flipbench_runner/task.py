@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import shutil
 import threading
@@ -15,6 +16,9 @@ from flipbench_runner.clock import Clock
 from flipbench_runner.counters import Counters
 from flipbench_runner.cpu import CpuLog
 from flipbench_runner.mounts import sharing
+
+# A trial that must cover a clock minute is set to begin 6 s before it, and fio needs some of that to start.
+_HARMLESS_DELAY_SECONDS = 3
 
 
 def run_task(task: Json, client: str, work: Path, stop: threading.Event, secrets: dict[str, str]) -> None:
@@ -85,7 +89,7 @@ def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio) -> Json:
     """Waits until a trial is due, runs it, and returns its report."""
     clock, cpu = runner.clock, CpuLog()
     if trial["start_at"]:
-        cpu.rest(max(trial["start_at"] - clock.now(), 0), runner.stop)
+        cpu.rest(seconds_to_start(trial, clock.now()), runner.stop)
     else:
         cpu.rest(max(trial["pause_seconds"], trial.get("least_rest_seconds", 0)), runner.stop)
     counters = Counters()
@@ -102,6 +106,14 @@ def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio) -> Json:
     run.update(cpu=cpu.report(clock.now() - run["ended_at"]), load=counters.load())
     run.update(clock_offset_seconds=clock.offset_seconds, clock_error=clock.error)
     return run
+
+
+def seconds_to_start(trial: Json, now: float) -> float:
+    """Returns the wait for a trial's agreed start. One that has missed its clock minute waits for the next."""
+    seconds: float = trial["start_at"] - now
+    if trial.get("may_start_minutes_later") and seconds < -_HARMLESS_DELAY_SECONDS:
+        seconds += 60 * math.ceil((-seconds - _HARMLESS_DELAY_SECONDS) / 60)
+    return max(seconds, 0)
 
 
 def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) -> None:

@@ -9,7 +9,7 @@ import pytest
 from flipbench.core.fio.jobs import render
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount, DiskMount, NfsMount, Preparation, TrialReport
 from flipbench_runner import RunnerError, files, fio, mounts
-from flipbench_runner.task import run_task
+from flipbench_runner.task import run_task, seconds_to_start
 from tests.runner.orders import task, trial
 
 POOL = Preparation(name="p", job="[global]\n[p]\nfilename=p.0\nrw=write\nsize=64k\n", files={"p.0": 65536})
@@ -46,6 +46,17 @@ def test_a_trial_does_not_start_before_the_agreed_time(run, workspace, data):
     report = run(task(data, trials=[trial(start_at=agreed)]))
     assert trial_report(workspace, 0).started_at >= agreed - 0.01
     assert len(trial_report(workspace, 0).load.cpu_busy_shares) in (0, report.machine["cpus"])
+
+
+def test_a_trial_that_missed_its_minute_takes_a_later_one(run, workspace, data):
+    missed = time.time() - 119.5
+    run(task(data, trials=[trial(start_at=missed, may_start_minutes_later=True)]))
+    assert trial_report(workspace, 0).started_at >= missed + 120 - 0.01
+
+
+@pytest.mark.parametrize(("late", "may_wait", "seconds"), [(2, True, 0), (4, True, 56), (62, True, 0), (4, False, 0)])
+def test_a_trial_starts_at_once_if_it_is_barely_late_or_has_other_clients_to_join(late, may_wait, seconds):
+    assert seconds_to_start({"start_at": 1000, "may_start_minutes_later": may_wait}, 1000 + late) == seconds
 
 
 @pytest.mark.parametrize("logged", ["ramp", "job"])

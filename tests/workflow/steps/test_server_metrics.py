@@ -34,8 +34,19 @@ def test_it_waits_until_a_later_point_shows_that_the_last_minute_is_whole(aws, t
     assert {f.name: f.value for f in figures} == {"cpu_per_operation_us": 250, "cpu_percent": 25, "read_iops": 1000}
 
 
-def test_points_that_never_come_are_given_up_after_ten_minutes(aws, tmp_path):
-    assert waited(finished(tmp_path)) == 600
+def test_the_wait_ends_as_soon_as_the_last_minute_is_old_enough_to_be_whole(aws, tmp_path):
+    staged = finished(tmp_path)
+    (minute,) = covered_minutes(staged.evidence.blocks[-1].trials[0])
+    put(aws, "AWS/FSx", WHOLE, minute, CPUUtilization=25, DataReadOperations=60_000)
+    waited(staged)
+    assert staged.now == minute + 60 + 300
+
+
+def test_points_that_never_come_are_given_up_ten_minutes_after_the_last_minute(aws, tmp_path):
+    staged = finished(tmp_path)
+    (minute,) = covered_minutes(staged.evidence.blocks[-1].trials[0])
+    waited(staged)
+    assert staged.now == minute + 60 + 600
 
 
 def test_nothing_is_waited_for_if_no_minute_was_covered(aws, tmp_path):

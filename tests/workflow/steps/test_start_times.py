@@ -23,8 +23,6 @@ class OneSlowClient(SimulatedAgent):
         try:
             DELAYS["connect"] += 100 if invocation.node == self.slow else 0
             super().start(invocation)
-            report = self._running[-1][2]["report.json"]
-            report["ready_at"] = self.cloud.clock.now() + DELAYS["delivery"] + DELAYS["connect"]
         finally:
             DELAYS["connect"] = usual
 

@@ -53,6 +53,7 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
                 pause_seconds=cell.pause_seconds,
                 timeout_seconds=cell.ramp_seconds + longest + _STALL_SECONDS,
                 start_at=start_at if arm.clients > 1 or block.kind == "diagnose" else None,
+                may_start_minutes_later=block.kind == "diagnose" and arm.clients == 1,
                 log_seconds=PILOT_LOG_SECONDS if block.kind == "pilot" else 1,
                 needs=sorted({job.pool for job in placed} - {FRESH}),
                 writes=sorted({f"{job.pool}.*" for job in placed if read_share(job.options) < 1}),

@@ -9,13 +9,11 @@ from flipbench.core.planning.blocks import cell_of, preparing_blocks
 from flipbench.core.planning.orders import trials_of
 from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.world import ClientsFailed
-from flipbench.workflow.steps import start_times
+from flipbench.workflow.steps import polling, start_times
 from flipbench.workflow.steps.apply import wanted_by
 from flipbench.workflow.steps.client_output import ClientOutput
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 from flipbench.workflow.steps.counters import sampling_seconds, take_sample
-
-_SHORTEST_POLL_SECONDS = 3
 
 
 def collect(context: Context) -> Outcome:
@@ -65,15 +63,12 @@ def keep_abandoned(context: Context, cause: str) -> None:
 
 
 def _poll_seconds(context: Context, command: Command) -> float:
-    run_state, now = context.run_state, context.world.now()
-    if now > command.timeout_at:
+    """Counts a poll that found the command running, and returns the wait for the next. Raises once it is too late."""
+    if context.world.now() > command.timeout_at:
         raise ClientsFailed("The clients did not finish in time. Check that they can reach the target.")
-    run_state.polls += 1
+    context.run_state.polls += 1
     context.save_run_state()
-    overdue = now - command.due_at
-    likely = 0.8 * run_state.overruns.get(run_state.schedule.queue[0].arm, 0) - overdue
-    soonest = max(_SHORTEST_POLL_SECONDS, overdue / 4) if run_state.polls_closely else max(30, 3 * overdue, 2 * likely)
-    return min(max(soonest, likely), command.timeout_at - now + 1)
+    return polling.next_poll_seconds(context, command)
 
 
 def _finished_block(context: Context, command: Command) -> tuple[BlockSummary, ClientOutput]:
@@ -96,7 +91,7 @@ def _keep(context: Context, command: Command, summary: BlockSummary, client_outp
     client_output.require_whole()
     context.bundle.write_block(summary)
     if summary.trials:
-        run_state.overruns[run_state.schedule.queue[0].arm] = summary.trials[-1].ended_at - command.due_at
+        polling.note_overrun(context, command, summary)
         start_times.note_readiness(context, command, summary)
     if run_state.schedule.queue[0] == run_state.failed:
         run_state.failed = None

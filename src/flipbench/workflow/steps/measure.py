@@ -1,4 +1,4 @@
-"""Measure: sends the present blocks to their clients, and says how long they are known to take."""
+"""Measure: sends the present blocks to their clients, and says how long they are likely to take."""
 
 import math
 
@@ -8,7 +8,7 @@ from flipbench.core.formats.tasks import Task
 from flipbench.core.planning import blocks
 from flipbench.core.planning.files import preparation
 from flipbench.core.planning.orders import command_orders
-from flipbench.workflow.steps import start_times
+from flipbench.workflow.steps import polling, start_times
 from flipbench.workflow.steps.context import Context, Outcome
 from flipbench.workflow.steps.counters import sampling_seconds
 
@@ -21,8 +21,9 @@ _LONGEST_TASK_SECONDS = 47 * 3600
 def measure(context: Context) -> Outcome:
     context.require_lease()
     command = context.run_state.command or _send(context)
-    known_seconds = max(command.due_at - context.world.now(), 0)
-    return Outcome(min(known_seconds, sampling_seconds(context) or known_seconds))
+    poll_at = min(polling.first_poll_at(context, command), command.timeout_at)
+    wait_seconds = max(poll_at - context.world.now(), 0)
+    return Outcome(min(wait_seconds, sampling_seconds(context) or wait_seconds))
 
 
 def _send(context: Context) -> Command:
@@ -38,7 +39,7 @@ def _send(context: Context) -> Command:
     if plan.settle and target.can_settle and block.workloads:
         run_state.tier_use = [target.tier_use(context.access(arm.target))]
     now = context.world.now()
-    ready_at = now + start_times.lead_seconds(context, arm.fleet)
+    ready_at = now + start_times.lead_seconds(context, arm)
     trials = command_orders(plan, queued, run_state.block_name, ready_at)
     for trial in trials:
         trial.rewrites = [pool for pool in trial.needs if pool in run_state.rewritten_pools]

@@ -32,7 +32,14 @@ def server_metrics(context: Context) -> Outcome:
     if not any(awaited) or record.cancel_requested or now >= (metrics.asked_at or 0) + _PATIENCE_SECONDS:
         return DONE
     context.say("Waiting for server metrics")
-    return Outcome(_POLL_SECONDS)
+    return Outcome(_poll_seconds(metrics, now))
+
+
+def _poll_seconds(metrics: ServerMetrics, now: float) -> float:
+    """Returns the usual wait, or less if a last minute is taken as whole, or the step gives up, before then."""
+    moments = [minute + 60 + _WHOLE_SECONDS for minute in metrics.last_minutes.values()]
+    moments += [now + _POLL_SECONDS, (metrics.asked_at or 0) + _PATIENCE_SECONDS]
+    return min(moment - now for moment in moments if moment > now)
 
 
 def _last_minutes(context: Context) -> dict[int, int]:

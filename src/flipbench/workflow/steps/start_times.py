@@ -2,6 +2,7 @@
 
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.trials import BlockSummary
+from flipbench.core.planning.plan import Arm
 from flipbench.workflow.steps.context import Context
 
 # The next command may be a little slower than the last.
@@ -10,11 +11,17 @@ _MARGIN = 1.25
 _LONGEST_LEAD_SECONDS = 600
 
 
-def lead_seconds(context: Context, fleet: int) -> float:
-    """Returns the engine's usual time for a task to arrive and connect, or more if the fleet last needed more."""
-    usual = context.world.fleets.lead_seconds(context.rig.fleets[fleet])
-    learned = _MARGIN * context.run_state.ready_seconds.get(fleet, 0)
-    return max(usual, min(learned, _LONGEST_LEAD_SECONDS))
+def lead_seconds(context: Context, arm: Arm) -> float:
+    """Returns the time to allow for a task to arrive and connect, going by what the arm's fleet last needed.
+
+    Several clients never get less than the engine's usual time. One alone has an agreed start only for a diagnosis,
+    and if it is late it takes the next minute.
+    """
+    usual = context.world.fleets.lead_seconds(context.rig.fleets[arm.fleet])
+    if arm.fleet not in context.run_state.ready_seconds:
+        return usual
+    learned = min(_MARGIN * context.run_state.ready_seconds[arm.fleet], _LONGEST_LEAD_SECONDS)
+    return max(learned, 0 if arm.clients == 1 else usual)
 
 
 def note_readiness(context: Context, command: Command, summary: BlockSummary) -> None:

@@ -7,6 +7,7 @@ import json
 import re
 
 from flipbench.core import units
+from flipbench_runner.task import seconds_to_start
 from tests.doubles.memory import MemoryDynamoDb, MemoryS3
 from tests.workflow.engines.cloud.direct_agent import fetch_task, hand_in
 
@@ -32,10 +33,11 @@ class SimulatedAgent:
         self.on_connect(invocation.node, task["mounts"][invocation.node][0])
         at = self.cloud.clock.now() + DELAYS["delivery"] + DELAYS["connect"]
         at += 0 if task["trials"] else task["space_bytes"] / PREPARING_BYTES_PER_SECOND
-        files = {"report.json": {"status": "finished", "before": task["settings"], "after": task["settings"]}}
+        report = {"status": "finished", "ready_at": at, "before": task["settings"], "after": task["settings"]}
+        files = {"report.json": report}
         for trial in task["trials"]:
             options = dict(re.findall(r"(\w+)=(.*)", trial["job"]))
-            began = max(at + trial["pause_seconds"], trial["start_at"] or 0)
+            began = at + (seconds_to_start(trial, at) if trial["start_at"] else trial["pause_seconds"])
             start, runtime = (
                 began + DELAYS["fio start"] + trial["ramp_seconds"],
                 units.parse_seconds(options["runtime"]),
