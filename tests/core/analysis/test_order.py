@@ -79,6 +79,11 @@ def test_all_planned_looks_together_spend_the_promise_less_its_reserve(stop):
         ({"trial": {"runtime": "2m"}}, 8),
         ({"trial": {"runtime": "40m"}}, 32),
         ({"clients": {"count": 100}}, 8),
+        # One step can read the output of only three such trials.
+        ({"clients": {"count": 10}, "workloads": [{"numjobs": 500}]}, 16),
+        # Each client syncs for as long as it needs, so only a new command starts them together again.
+        ({"clients": {"count": 2}, "workloads": [{"rw": "write", "direct": 0}]}, 32),
+        ({"clients": {"count": 2}, "workloads": [{"rw": "write"}]}, 5),
     ],
 )
 def test_on_aws_rounds_share_a_command_up_to_a_look_unless_arms_flip(keys, commands):
@@ -93,3 +98,16 @@ def test_on_aws_rounds_share_a_command_up_to_a_look_unless_arms_flip(keys, comma
         for _ in schedule.command(plan):
             schedule.record(plan, blocks.pop(0))
     assert sent == 1 + commands == extent(plan, TimeCase.WORST).blocks
+
+
+def test_an_arm_that_goes_on_alone_for_its_expectation_stays_within_the_planned_commands():
+    workloads = [{"rw": "randread", "expect": {"iops": ">= 100"}}]
+    plan = planned(target=NAS, clients={"count": 1}, workloads=workloads, stop={"max_rounds": 300})
+    blocks = played(plan, lambda w, arm, round: 1000 if arm == "b" else 100 * 1.1 ** (-1) ** round)[1]
+    assert [block.arm for block in blocks if block.round > 16] == ["a"] * 284
+    schedule, sent = BlockSchedule(tally=Tally.of(plan)), 0
+    while schedule.next_block(plan):
+        sent += 1
+        for _ in schedule.command(plan):
+            schedule.record(plan, blocks.pop(0))
+    assert sent <= extent(plan, TimeCase.WORST).blocks

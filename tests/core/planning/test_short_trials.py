@@ -45,6 +45,7 @@ def test_a_trial_is_never_shorter_than_the_wait_around_it():
         ({"workloads": [{"expect": {"iops": ">= 100"}}]}, "spread over time"),
         ({"trial": {"runtime": "auto", "pause": "30s"}}, "time between trials"),
         ({"arms": ["a", {"name": "b", "fio": {"ramp_time": "1s"}}]}, "different ramps"),
+        (NAS | {"clients": {"count": 2}, "workloads": [{"rw": "write", "direct": 0}]}, "out of step"),
     ],
 )
 def test_a_workload_that_short_trials_do_not_suit_keeps_its_full_length_and_says_why(keys, reason):
@@ -60,6 +61,19 @@ def test_short_rounds_are_cut_to_the_limits_on_blocks_and_fio_runs(keys):
     assert plan.workloads[0].short_trials[0].max_rounds >= 16
     assert most.fio_runs <= MAX_FIO_RUNS
     assert most.blocks <= MAX_REMOTE_BLOCKS or not plan.rig.remote
+
+
+def test_the_longest_estimate_allows_for_the_longest_short_trial_in_every_stated_round():
+    plan = planned(**AUTO, stop={"max_rounds": 100})
+    short_then_full_seconds = 100 * 2 * ((3 + 6) + (5 + 15))
+    assert extent(plan, TimeCase.WORST).seconds >= short_then_full_seconds
+
+
+def test_the_shortest_estimate_allows_for_the_wait_before_several_windows_clients_start():
+    target = {"kind": "smb", "server": "nas.example.com", "share": "bench", "smb_secret": "flipbench/smb-user"}
+    arms = ["a", {"name": "b", "settings": {"smb.signing": True}}]
+    plan = planned(target=target, clients={"os": "windows", "count": 2}, arms=arms, stop={"rounds": 50})
+    assert extent(plan, TimeCase.BEST).seconds >= 100 * (75 + 20)
 
 
 def test_a_pilot_is_measured_from_its_first_moment_and_a_short_trial_has_its_own_ramp():

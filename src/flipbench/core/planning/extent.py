@@ -8,11 +8,15 @@ from flipbench.core.formats.trials import BlockKind
 from flipbench.core.planning import blocks, turns
 from flipbench.core.planning.blocks import Block, TimeCase
 from flipbench.core.planning.capacity import MIN_SEARCH_TRIALS, SEARCH_BUDGET
-from flipbench.core.planning.plan import Plan, Timing
+from flipbench.core.planning.plan import Plan, ShortTrial, Timing
+from flipbench.core.study.clients import Clients
 
 # What AWS adds, least and most. These are estimates; none was measured on an account.
 LAUNCH_SECONDS = {"linux": (90, 180), "windows": (240, 480)}
 BLOCK_OVERHEAD_SECONDS = {"linux": (10, 25), "windows": (20, 45)}
+# How far ahead the agreed start of several clients is set; and from their last trial to the next command.
+_LEAD_SECONDS = {"linux": 15, "windows": 75}
+_HAND_IN_SECONDS = 5
 CLEAN_UP_SECONDS = (60, 420)
 SETTLE_SECONDS = (60, 900)
 # Under `runtime: auto`, the most full-length pilot trials of one workload under one arm: usually, and while they
@@ -117,12 +121,19 @@ def slow_flip_seconds(plan: Plan, case: TimeCase) -> float:
 
 def overhead_seconds(plan: Plan, arm: int, case: TimeCase) -> float:
     """Returns what one command takes besides its trials."""
-    seconds = 0
+    seconds = 0.0
     if fleet := plan.rig.fleets[plan.arms[arm].fleet]:
-        seconds += case.pick(*BLOCK_OVERHEAD_SECONDS[fleet.os])
+        seconds = case.pick(*BLOCK_OVERHEAD_SECONDS[fleet.os])
+        if plan.arms[arm].clients > 1:
+            seconds = max(seconds, usual_lead_seconds(fleet) + _HAND_IN_SECONDS)
     if plan.settle:
         seconds += case.pick(*SETTLE_SECONDS)
     return seconds
+
+
+def usual_lead_seconds(fleet: Clients) -> float:
+    """Returns the time that a task is given to reach a fleet's clients and connect."""
+    return _LEAD_SECONDS[fleet.os] + fleet.size / 10
 
 
 def deadline_seconds(plan: Plan) -> float:
@@ -161,5 +172,18 @@ def _add_measuring(total: Extent, plan: Plan, phase: int, case: TimeCase) -> Non
     if short:
         add("pilot", [*short], [*range(1, MAX_PILOTS_IF_OPPOSED + 1)], {})
         looks = plan.short_looks(max(short.values(), key=lambda trial: trial.max_rounds))
-        add("counted", [*short], looks, {w: trial.timing for w, trial in short.items()})
+        timings = {
+            w: case.pick(trial.timing, _slowest_timing(plan.workloads[w].short_trials)) for w, trial in short.items()
+        }
+        add("counted", [*short], looks, timings)
     add("counted", case.pick([w for w in everything if w not in short], everything), plan.looks, {})
+
+
+def _slowest_timing(trials: list[ShortTrial]) -> Timing:
+    """Returns a timing at which the rounds of the shortest trial last as long as those of any of them.
+
+    Where the rounds are stated, or were cut to a limit, a longer trial has no fewer of them.
+    """
+    ramp_seconds, rounds = trials[0].timing.ramp_seconds, trials[0].max_rounds
+    longest_seconds = max(trial.max_rounds * sum(trial.timing) for trial in trials)
+    return Timing(ramp_seconds, longest_seconds / rounds - ramp_seconds)

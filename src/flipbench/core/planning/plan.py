@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pydantic import Field, JsonValue
 
 from flipbench.core.fio.metadata import metadata_operation
+from flipbench.core.fio.options import read_share
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.models import Options, StoredModel, Value
 from flipbench.core.planning.method import Method, looks_up_to
@@ -184,6 +185,13 @@ class Plan(StoredModel):
     @cached_property
     def workload_numbers(self) -> dict[str, int]:
         return {workload.name: number for number, workload in enumerate(self.workloads)}
+
+    @cached_property
+    def clients_may_drift(self) -> bool:
+        """Whether several clients make buffered writes. Syncing those takes each client its own, unknown time."""
+        several = [number for number, arm in enumerate(self.arms) if arm.clients > 1]
+        jobs = (job for workload in self.workloads for arm in several for job in workload.cells[arm].jobs)
+        return any(not job.get("direct") and read_share(job) < 1 for job in jobs)
 
     @property
     def phases(self) -> int:

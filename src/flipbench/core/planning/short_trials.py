@@ -38,6 +38,8 @@ def full_length_reason(plan: Plan, workload: Workload) -> str | None:
         return "a slow setting keeps some arms from taking turns"
     if plan.settle:
         return "the wait for tiering would outlast a short trial"
+    if plan.clients_may_drift:
+        return "syncing buffered writes puts several clients too far out of step for a short trial"
     if len({cell.ramp_seconds for cell in workload.cells}) > 1:
         return "its arms have different ramps"
     if not _timings(plan, workload):

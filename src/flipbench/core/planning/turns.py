@@ -26,17 +26,20 @@ def arm_groups(plan: Plan, arms: list[int]) -> list[list[int]]:
 def rounds_per_command(plan: Plan, round_blocks: list[Block]) -> int:
     """Returns how many rounds like this one go into one command.
 
-    Arms that flip get one, so that no two rounds share a connection and its luck.
+    Arms that flip get one, so that no two rounds share a connection and its luck. An arm that goes on after its
+    neighbours are done still shares, as the plan's count of blocks assumes.
     """
     arms = sorted({block.arm for block in round_blocks})
-    if not plan.rig.remote or len(arms) < 2 or len(arm_groups(plan, arms)) > 1:
+    if not plan.rig.remote or not _has_neighbour(plan, arms[0]) or len(arm_groups(plan, arms)) > 1:
         return 1
     # Each search trial follows from the one before.
     if round_blocks[0].kind == "search" or len(first_command(plan, round_blocks)) < len(round_blocks):
         return 1
     seconds = sum(blocks.block_seconds(plan, block, TimeCase.WORST) for block in round_blocks)
     fio_runs = sum(len(block.workloads) for block in round_blocks) * plan.arms[arms[0]].clients
-    return max(min(int(_REMOTE_ROUNDS_SECONDS / seconds), _MAX_FIO_RUNS_IN_ROUNDS // fio_runs), 1)
+    room = sum(blocks.room_needed(plan, block, workload) for block in round_blocks for workload in block.workloads)
+    limits = (_REMOTE_ROUNDS_SECONDS / seconds, _MAX_FIO_RUNS_IN_ROUNDS / fio_runs, blocks.LONGEST_BLOCK_SECONDS / room)
+    return max(int(min(limits)), 1)
 
 
 def first_command(plan: Plan, queue: list[Block]) -> list[Block]:
@@ -55,9 +58,16 @@ def first_command(plan: Plan, queue: list[Block]) -> list[Block]:
     return command or [first]
 
 
+def _has_neighbour(plan: Plan, arm: int) -> bool:
+    return any(_are_neighbours(plan, arm, other) for other in range(len(plan.arms)) if other != arm)
+
+
 def _are_neighbours(plan: Plan, first: int, second: int) -> bool:
     one, other = plan.arms[first], plan.arms[second]
     if not plan.method.turns_by_trial or one.settings != other.settings:
+        return False
+    # Only a new command brings clients back into step.
+    if plan.clients_may_drift and one.clients > 1:
         return False
     # A command reaches one mount on one set of clients. On this machine a command costs next to nothing.
     return not plan.rig.remote or (one.file_set, one.clients) == (other.file_set, other.clients)

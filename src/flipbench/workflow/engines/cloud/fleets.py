@@ -10,12 +10,12 @@ from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import ClientMachine, Command, Fleet, TargetFacts
 from flipbench.core.formats.tasks import Task
+from flipbench.core.planning.extent import usual_lead_seconds
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import ClientsFailed, Stack
 from flipbench.workflow.engines.cloud import commands, nodes
 from flipbench.workflow.engines.cloud.s3 import S3Files
 
-_LEAD_SECONDS = {"linux": 15, "windows": 75}
 _PATIENCE_SECONDS = {"linux": 900, "windows": 1500}
 # AWS usually verifies an account for a region within minutes.
 _VERIFICATION_SECONDS = 1200
@@ -100,7 +100,7 @@ class Ec2Fleets:
         return False
 
     def lead_seconds(self, spec: Clients | None) -> float:
-        return _LEAD_SECONDS[spec.os] + spec.size / 10 if spec else 0
+        return usual_lead_seconds(spec) if spec else 0
 
     def send(self, task: Task, spec: Clients | None) -> list[str]:
         assert spec, "local studies are refused before they get here"
