@@ -37,7 +37,7 @@ def server_metrics(context: Context) -> Outcome:
 
 def _poll_seconds(metrics: ServerMetrics, now: float) -> float:
     """Returns the usual wait, or less if a last minute is taken as whole, or the step gives up, before then."""
-    moments = [minute + 60 + _WHOLE_SECONDS for minute in metrics.last_minutes.values()]
+    moments: list[float] = [minute + 60 + _WHOLE_SECONDS for minute in metrics.last_minutes.values()]
     moments += [now + _POLL_SECONDS, (metrics.asked_at or 0) + _PATIENCE_SECONDS]
     return min(moment - now for moment in moments if moment > now)
 
