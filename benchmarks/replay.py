@@ -81,9 +81,43 @@ def steady(change: float) -> Callable[[], Storage]:
     return lambda: lambda arm, start, seconds: Speed(1, 0, 1 + change if arm else 1)
 
 
+def changes_after(seconds_of_load: float, early: float, late: float) -> Callable[[], Storage]:
+    """The second arm runs at `early` times the first's speed, and after some seconds of each trial at `late` times."""
+
+    def storage(arm: int, start: float, seconds: float) -> Speed:
+        return Speed(early, seconds_of_load, late) if arm else Speed(1, 0, 1)
+
+    return lambda: storage
+
+
 def halves_after(burst_seconds: float) -> Callable[[], Storage]:
     """The second arm halves after some seconds of load, in every trial."""
-    return lambda: lambda arm, start, seconds: Speed(1, burst_seconds, 0.5 if arm else 1)
+    return changes_after(burst_seconds, 1, 0.5)
+
+
+@dataclass
+class Stalls:
+    """The second arm nearly stops for some seconds, at regular times."""
+
+    every_seconds: float
+    stall_seconds: float
+    # Its speed in a stall.
+    crawl: float = 0.03
+
+    @property
+    def change(self) -> float:
+        """The change in the I/Os that it does over a long time."""
+        return (self.crawl - 1) * self.stall_seconds / self.every_seconds
+
+    def __call__(self, arm: int, start: float, seconds: float) -> Speed:
+        if not arm:
+            return Speed(1, 0, 1)
+        stalled = self._stalled_until(start + seconds) - self._stalled_until(start)
+        return Speed(1, 0, 1 - (1 - self.crawl) * stalled / seconds)
+
+    def _stalled_until(self, at: float) -> float:
+        periods, within = divmod(at, self.every_seconds)
+        return periods * self.stall_seconds + min(within, self.stall_seconds)
 
 
 @dataclass

@@ -6,7 +6,15 @@ import pytest
 
 from benchmarks.replay import Credits, Speed, Trace, halves_after, replay, steady
 from benchmarks.simulation import FIRST_METHOD, plan_of
-from benchmarks.time_to_answer import MISLEADING, mean_seconds, replay_many, share_missed, share_undecided
+from benchmarks.time_to_answer import (
+    MISLEADING,
+    SUBTLE,
+    mean_seconds,
+    replay_many,
+    share_missed,
+    share_undecided,
+    share_wrong,
+)
 from flipbench.core.analysis import resuming, verdicts
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.intervals import STUDY_ALPHA
@@ -159,8 +167,10 @@ def test_the_interval_holds_the_full_length_figure(case):
 
 def test_where_noise_hides_a_halving_from_the_pilots_the_result_says_so_and_does_not_rule_it_out(shared):
     plan, trace = auto(), Trace.read(shared / "noise" / "busy-fsync.txt")
-    studies = (replay(plan, seed, trace, halves_after(3)()) for seed in range(40))
-    result = result_of(plan, next(study for study in studies if study.tally.lengths[0].short).blocks)
+    studies = [replay(plan, seed, trace, halves_after(3)()) for seed in range(100)]
+    assert share_missed(studies, -0.5) <= 0.05
+    unseen = (study for study in studies if study.tally.lengths[0].short and study.tally.questions[0].open)
+    result = result_of(plan, next(unseen).blocks)
     assert result.comparisons[0].interval[0] < -0.5
     assert "could hide a factor of two" in notes_of(result)[0]
 
@@ -169,6 +179,27 @@ def test_an_arm_that_starts_faster_and_ends_slower_is_seldom_called_better_even_
     plan, trace = auto(), Trace.read(shared / "noise" / "busy-fsync.txt")
     studies = [replay(plan, seed, trace, fast_then_slow) for seed in range(60)]
     assert sum(study.comparisons[0].verdict == "better" for study in studies) <= 3
+
+
+@pytest.mark.parametrize(("trace", "case"), [("quiet-read", "+10%, then -10%"), ("busy-read", "loses 30% after 3 s")])
+def test_a_verdict_waits_for_the_pilots_to_rule_out_the_gap_that_would_make_it_wrong(shared, trace, case):
+    storage, change = SUBTLE[case]
+    studies = replay_many(auto(), 60, Trace.read(shared / "noise" / f"{trace}.txt"), storage)
+    assert share_wrong(studies, change) <= 0.02
+
+
+def test_the_result_says_how_large_a_gap_the_pilots_leave_possible():
+    plan = auto()
+    calm, noisy = (result_of(plan, replay(plan, 1, trace, steady(-0.3)()).blocks) for trace in (CALM, Trace.white(0.1)))
+    assert "could hide" not in notes_of(calm)[0]
+    assert "noise could hide a difference of" in notes_of(noisy)[0]
+
+
+def test_the_levels_of_an_arm_that_stalls_are_those_of_all_its_ios():
+    plan, (storage, change) = auto(stop={"rounds": 100}), MISLEADING["stalls for 1.5 s in 7.3"]
+    result = result_of(plan, replay(plan, 1, CALM, storage()).blocks)
+    assert result.workloads[0].auto_runtime.runtime_seconds == 1
+    assert [m.value for m in result.measurements] == pytest.approx([10_000, 10_000 * (1 + change)], rel=0.04)
 
 
 def test_under_heavy_noise_a_steady_loss_is_still_decided(shared):

@@ -1,4 +1,8 @@
-"""Checks whether short trials agree with full-length pilots, in each arm's level and in the change between arms."""
+"""Checks whether short trials agree with full-length pilots, in each arm's level and in the change between arms.
+
+It is not enough that the pilots show no gap, since noisy pilots show nothing. A verdict also waits until they have
+ruled out the gap that would make it wrong, or until there can be no more of them.
+"""
 
 import math
 from enum import IntEnum
@@ -13,13 +17,20 @@ _REAL = 3.0
 # However noisy the trials, pilots go on until a change that is out by this factor is ruled out, or there are no more.
 _GROSS = math.log(2)
 _RULED_OUT = 2.0
+# A `same` waits until the pilots rule out a gap of so many margins, or until so many of them show none.
+_MARGINS_RULED_OUT = 2.25
+_PILOTS_FOR_SAME = 4
+# How many standard errors rule out that gap, or a change of the same size the other way.
+_UNLIKELY = 1.5
+# How far the last pilots may lean the other way, in standard errors, and a `better` or `worse` still stand.
+_LEANING = 0.5
 
 
 class Agreement(IntEnum):
     """How well short trials agree with full-length ones, from best to worst."""
 
     AGREES = 0
-    # The pilots are too few and noisy to have shown even a gross gap.
+    # The pilots are too few and noisy to have shown a gap that would make the verdict wrong.
     UNPROVEN = 1
     DOUBTFUL = 2
     DIFFERS = 3
@@ -33,38 +44,53 @@ class Gap(NamedTuple):
     arms: tuple[int, ...] = ()
 
 
-def worst_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arms: list[int], tolerance: float) -> Gap:
-    """Returns the gap that speaks most against the short trials. One within `tolerance` does not matter."""
+def tolerance(margin: float) -> float:
+    """Returns the gap between short and full-length trials that is too small to matter."""
+    return math.log1p(margin / 2)
+
+
+def worst_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arms: list[int], margin: float) -> Gap:
+    """Returns the gap that speaks most against the short trials."""
     measured = [arm for arm in arms if _is_measured(shorts, arm)]
     gaps = [Gap(Agreement.AGREES)]
     for arm in measured:
         count = pilots[arm].count
         size, error = shorts[arm].mean - pilots[arm].mean, _standard_error(shorts[arm], pilots[arm])
-        gaps.append(Gap(_judge(size, error, count, tolerance), size, (arm,)))
+        # Later pilots run one after another and share the slow noise in their level, so each adds only half a pilot.
+        error *= math.sqrt(2 * count / (count + 1))
+        gaps.append(Gap(_judge(size, error, count, margin), size, (arm,)))
         if arm != measured[0]:
             size, error = _gap_in_change(shorts, pilots, arm, measured[0])
-            agreement = max(_judge(size, error, count, tolerance), _judge_gross(size, error, count))
-            if _are_opposed(shorts, pilots, arm, measured[0]):
+            agreement = max(_judge(size, error, count, margin), _judge_gross(size, error, count))
+            if not _supports_verdict(shorts[arm].mean - shorts[measured[0]].mean, size, error, count, margin):
                 agreement = max(agreement, Agreement.UNPROVEN)
             gaps.append(Gap(agreement, size, (arm, measured[0])))
     return max(gaps, key=lambda gap: (gap.agreement, -len(gap.arms), abs(gap.size)))
 
 
-def hidden_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arm: int, baseline: int) -> float:
-    """Returns the largest gap in a change that the pilots leave possible, or 0 if they rule out a gross one."""
+def possible_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arm: int, baseline: int) -> float:
+    """Returns the largest gap in a change that the pilots leave possible, or 0 if there are no short trials."""
     if not (_is_measured(shorts, arm) and _is_measured(shorts, baseline)):
         return 0
     size, error = _gap_in_change(shorts, pilots, arm, baseline)
-    reach = abs(size) + _RULED_OUT * error
-    return reach if reach >= _GROSS else 0
+    return abs(size) + _DOUBTFUL * error
 
 
-def _are_opposed(shorts: dict[int, Sample], pilots: dict[int, Sample], arm: int, other: int) -> bool:
-    """Returns whether short trials show a change, and pilots that leave a gross gap possible show its opposite."""
-    change = shorts[arm].mean - shorts[other].mean
-    error = math.sqrt((shorts[arm].variance_of_mean + shorts[other].variance_of_mean) / 2)
-    opposite = change * (pilots[arm].mean - pilots[other].mean) < 0
-    return opposite and abs(change) > _DOUBTFUL * error and hidden_gap(shorts, pilots, arm, other) > 0
+def is_gross(gap: float) -> bool:
+    return gap >= _GROSS
+
+
+def _supports_verdict(change: float, gap: float, error: float, pilots: int, margin: float) -> bool:
+    """Returns whether the pilots are enough for the verdict that the short trials' change would give."""
+    if abs(change) <= math.log1p(margin):
+        if pilots >= _PILOTS_FOR_SAME and abs(gap) <= _UNLIKELY * error:
+            return True
+        return abs(gap) + _UNLIKELY * error <= math.log1p(_MARGINS_RULED_OUT * margin)
+    # The pilots' own change, which is positive if it goes the same way.
+    backing = (change - gap) * math.copysign(1, change)
+    if pilots >= MAX_PILOTS:
+        return backing >= -_LEANING * error
+    return backing + abs(change) >= _UNLIKELY * error
 
 
 def _is_measured(shorts: dict[int, Sample], arm: int) -> bool:
@@ -89,8 +115,8 @@ def _standard_error(short: Sample, pilots: Sample) -> float:
     return math.sqrt(variance)
 
 
-def _judge(size: float, error: float, pilots: int, tolerance: float) -> Agreement:
-    if abs(size) <= max(tolerance, _DOUBTFUL * error):
+def _judge(size: float, error: float, pilots: int, margin: float) -> Agreement:
+    if abs(size) <= max(tolerance(margin), _DOUBTFUL * error):
         return Agreement.AGREES
     if pilots >= MAX_PILOTS or (pilots > 1 and abs(size) > _REAL * error):
         return Agreement.DIFFERS

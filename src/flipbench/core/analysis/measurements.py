@@ -8,6 +8,7 @@ from flipbench.core.analysis import intervals
 from flipbench.core.analysis.cpu import cpu_figures
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.intervals import Estimate, Sample
+from flipbench.core.analysis.pooling import ShortLevel
 from flipbench.core.formats.flows import Operation, percentiles_us
 from flipbench.core.formats.metrics import METRICS, Metric, operation_of
 from flipbench.core.formats.results import Figures, JobMeasurement, Measurement
@@ -16,10 +17,16 @@ from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 
 
 def sample_of(trials: list[TrialSummary], metric: Metric) -> Sample:
+    """Returns the sample of those counted trials that have the metric. Short ones are pooled."""
+    measured = [trial for trial in trials if metric in trial.readings]
+    if measured and measured[0].ramp_seconds is not None:
+        level = ShortLevel()
+        for trial in measured:
+            level.add(trial.readings, metric)
+        return level.sample()
     sample = Sample()
-    for trial in trials:
-        if metric in trial.readings:
-            sample.add(trial.readings[metric])
+    for trial in measured:
+        sample.add(trial.readings[metric])
     return sample
 
 

@@ -8,6 +8,7 @@ from flipbench.core.analysis import intervals
 from flipbench.core.analysis.carry_over import CarryOver
 from flipbench.core.analysis.cpu import WITHHELD
 from flipbench.core.analysis.intervals import Estimate, OrderTerm, Sample
+from flipbench.core.analysis.pooling import Totals, weighted
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import LAST_BIN_US
 from flipbench.core.formats.metrics import Metric, higher_is_better, percentile_of
@@ -67,6 +68,8 @@ class Question:
     # Where `paired`, and the method has them.
     order: OrderTerm | None = None
     carry_overs: list[CarryOver] = field(default_factory=list)
+    # Of its short trials, where those are pooled. `sample` and `order` are then drawn from these.
+    totals: Totals | None = None
     # Its own looks, and each one's chance of a wrong interval, where they are not the plan's and the tally's.
     looks: list[int] | None = None
     alpha: float | None = None
@@ -79,7 +82,7 @@ class Question:
 
     def start_pairing(self, method: Method) -> None:
         """Starts a `paired` question with no rounds, dropping any that it has."""
-        self.sample, self.open = Sample(), not self.invalid
+        self.sample, self.totals, self.open = Sample(), None, not self.invalid
         if method.order_term:
             self.order = OrderTerm()
         if method.carry_over:
@@ -143,9 +146,14 @@ class Question:
     def _add_pair(self, own: Observed, other: Observed) -> None:
         above, below = own.readings[self.metric], other.readings[self.metric]
         ratio = Reading(above.value / below.value, max(above.resolution, below.resolution))
-        self.sample.add(ratio)
-        if self.order:
-            self.order.add(own.place - other.place, ratio, self.sample)
+        lag = own.place - other.place
+        if self.totals:
+            self.totals.add(weighted(own.readings, self.metric), weighted(other.readings, self.metric), lag)
+            self.sample, self.order = self.totals.sample(), self.totals.order()
+        else:
+            self.sample.add(ratio)
+            if self.order:
+                self.order.add(lag, ratio, self.sample)
         for carry_over in self.carry_overs:
             carry_over.add(ratio, own.arm_before, other.arm_before)
 

@@ -12,10 +12,11 @@ from typing import Literal, Self
 from pydantic import Field
 
 from flipbench.core.analysis import intervals
-from flipbench.core.analysis.agreement import hidden_gap
+from flipbench.core.analysis.agreement import possible_gap
 from flipbench.core.analysis.capacities import Capacities
 from flipbench.core.analysis.intervals import Estimate, Sample
 from flipbench.core.analysis.pilot import Pilot
+from flipbench.core.analysis.pooling import Totals, is_pooled
 from flipbench.core.analysis.question import Observed, Question
 from flipbench.core.analysis.trial_length import TrialLength
 from flipbench.core.formats.findings import Finding, new_finding
@@ -108,7 +109,7 @@ class Tally(StoredModel):
         for trial in observed.values():
             length, metric = self.lengths.get(trial.workload), plan.workloads[trial.workload].metric
             if length and length.short and not trial.failure and metric in trial.readings:
-                length.add_short(trial.arm, trial.readings[metric])
+                length.add_short(trial.arm, trial.readings, metric)
         due: dict[int, list[Question]] = {}
         for question in self.questions:
             looks = question.looks or plan.looks
@@ -194,12 +195,12 @@ class Tally(StoredModel):
         length = self.lengths.get(question.workload)
         return not (question.open and length) or length.trusted(plan, [*question.arms])
 
-    def hidden_gap(self, question: Question) -> float:
-        """Returns how far full-length trials might lie from a comparison's short ones, if that is grossly far."""
+    def possible_gap(self, question: Question) -> float:
+        """Returns how far full-length trials might lie from a comparison's short ones, as a logarithm."""
         length = self.lengths.get(question.workload)
         if length is None or question.baseline is None:
             return 0
-        return hidden_gap(length.shorts, length.pilots, question.arm, question.baseline)
+        return possible_gap(length.short_samples(), length.pilots, question.arm, question.baseline)
 
     def verdict(self, plan: Plan, question: Question) -> Verdict:
         """Returns a question's verdict so far.
@@ -273,6 +274,8 @@ class Tally(StoredModel):
         elif length.short:
             looks = plan.short_looks(length.short)
             for question in questions:
+                if is_pooled(question.metric):
+                    question.totals = Totals()
                 # A resumption that was given a number of rounds keeps to it.
                 if question.looks in (None, plan.looks):
                     question.looks = looks
@@ -331,7 +334,8 @@ class Tally(StoredModel):
         verdict = intervals.verdict(found.changes, question.metric, plan.margin)
         if verdict == "same":
             return half_width <= (plan.precision or plan.margin)
-        precision = plan.precision or max(plan.margin, abs(found.ratio - 1) / 3)
+        # Short trials gain nothing from an interval that is far narrower than what their pilots can vouch for.
+        precision = plan.precision or max(plan.margin, abs(found.ratio - 1) / 3, self.possible_gap(question) / 4)
         return verdict != "undecided" and half_width <= precision
 
 

@@ -9,11 +9,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from flipbench.core.analysis.agreement import Agreement, worst_gap
+from flipbench.core.analysis.agreement import Agreement, tolerance, worst_gap
 from flipbench.core.analysis.intervals import Sample
 from flipbench.core.analysis.pilot import Pilot
+from flipbench.core.analysis.pooling import ShortLevel
+from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.trials import Reading
-from flipbench.core.planning.extent import MAX_PILOTS, MAX_PILOTS_IF_OPPOSED
+from flipbench.core.planning.extent import MAX_PILOTS
 from flipbench.core.planning.plan import Plan, ShortTrial
 
 # Fewer short rounds can all fall in one good or bad spell, so a doubt, and any verdict, waits for this many.
@@ -37,10 +39,13 @@ class TrialLength:
     objections: list[dict[int, list[str]]] = field(default_factory=list)
     # By arm.
     pilots: dict[int, Sample] = field(default_factory=dict)
-    shorts: dict[int, Sample] = field(default_factory=dict)
+    shorts: dict[int, ShortLevel] = field(default_factory=dict)
 
-    def add_short(self, arm: int, reading: Reading) -> None:
-        self.shorts.setdefault(arm, Sample()).add(reading)
+    def add_short(self, arm: int, readings: dict[Metric, Reading], metric: Metric) -> None:
+        self.shorts.setdefault(arm, ShortLevel()).add(readings, metric)
+
+    def short_samples(self) -> dict[int, Sample]:
+        return {arm: level.sample() for arm, level in self.shorts.items()}
 
     def add_pilot(self, plan: Plan, arm: int, pilot: Pilot | None, arms: list[int]) -> bool:
         """Takes in one arm's pilot, or None for one that was not proved. Returns whether all `arms` have had theirs."""
@@ -55,7 +60,7 @@ class TrialLength:
         self.pilots.setdefault(arm, Sample()).add(pilot.reading)
         if self.short is None:
             for place, objection in _reasons_against(
-                pilot, plan.workloads[self.workload].short_trials, _tolerance(plan)
+                pilot, plan.workloads[self.workload].short_trials, tolerance(plan.margin)
             ):
                 self.objections[-1].setdefault(place, []).append(f"under '{name}', {objection}")
         if not self.awaited:
@@ -74,8 +79,9 @@ class TrialLength:
 
         `ending` says that a verdict is about to rest on them.
         """
-        gap = worst_gap(self.shorts, self.pilots, arms, _tolerance(plan))
-        rounds = max(sample.count for sample in self.shorts.values())
+        shorts = self.short_samples()
+        gap = worst_gap(shorts, self.pilots, arms, plan.margin)
+        rounds = max(sample.count for sample in shorts.values())
         if (
             self.short
             and gap.agreement >= Agreement.DOUBTFUL
@@ -88,12 +94,10 @@ class TrialLength:
         elif len(self.objections) < MAX_PILOTS:
             enough_doubt = Agreement.UNPROVEN if ending else Agreement.DOUBTFUL
             self.needs_pilot = gap.agreement >= enough_doubt or self._is_stale(plan, arms[0])
-        elif len(self.objections) < MAX_PILOTS_IF_OPPOSED:
-            self.needs_pilot = ending and gap.agreement is Agreement.UNPROVEN
 
     def trusted(self, plan: Plan, arms: list[int]) -> bool:
         """Returns whether a verdict may rest on the trials so far."""
-        return worst_gap(self.shorts, self.pilots, arms, _tolerance(plan)).agreement is Agreement.AGREES
+        return worst_gap(self.short_samples(), self.pilots, arms, plan.margin).agreement is Agreement.AGREES
 
     def _choose(self, plan: Plan) -> None:
         """Takes the shortest trial with no objection. One to the very shortest is noise unless it is repeated."""
@@ -116,21 +120,17 @@ class TrialLength:
             return False
         cell = plan.workloads[self.workload].cells[arm]
         pilot_seconds = self.pilots[arm].count * (cell.ramp_seconds + (cell.runtime_seconds or 0))
-        return self.shorts[arm].count * sum(self.short.timing) > _SHORT_SECONDS_PER_PILOT_SECOND * pilot_seconds
+        short_seconds = self.shorts[arm].sample().count * sum(self.short.timing)
+        return short_seconds > _SHORT_SECONDS_PER_PILOT_SECOND * pilot_seconds
 
 
-def _tolerance(plan: Plan) -> float:
-    """Returns the gap between short and full-length trials that is too small to matter."""
-    return math.log1p(plan.margin / 2)
-
-
-def _reasons_against(pilot: Pilot, trials: list[ShortTrial], tolerance: float) -> Iterator[tuple[int, str]]:
+def _reasons_against(pilot: Pilot, trials: list[ShortTrial], harmless: float) -> Iterator[tuple[int, str]]:
     """Yields the place of each short trial that the pilot speaks against, and why."""
     starts_apart = False
     for place, trial in enumerate(trials):
         offset = pilot.start_offset(trial.timing)
         # Once the start is known to differ, a longer trial must be seen to agree: noise does not excuse it.
-        allowed = tolerance if starts_apart else max(tolerance, pilot.noise_allowance(trial.timing))
+        allowed = harmless if starts_apart else max(harmless, pilot.noise_allowance(trial.timing))
         if not pilot.has_enough_ios(trial.timing):
             yield place, f"a shorter trial has too few I/Os for {pilot.metric}"
         elif pilot.stalls(trial.timing):

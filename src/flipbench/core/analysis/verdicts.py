@@ -4,6 +4,7 @@ import math
 
 from flipbench.core import units
 from flipbench.core.analysis import intervals
+from flipbench.core.analysis.agreement import is_gross
 from flipbench.core.analysis.gate import gate_failures
 from flipbench.core.analysis.question import Carried, Question
 from flipbench.core.analysis.tally import Tally
@@ -45,9 +46,11 @@ def auto_runtime(plan: Plan, tally: Tally, number: int) -> AutoRuntime | None:
     elif length.short is None:
         return None
     elif all(tally.trusts_length(plan, question) for question in tally.questions if question.workload == number):
-        timing, reason = length.short.timing, "they read as full-length pilot trials did, within the noise"
-        if any(tally.hidden_gap(question) for question in tally.questions if question.workload == number):
-            reason += ", but that noise could hide a factor of two, so state a runtime if a cache or credits may matter"
+        gap = max(tally.possible_gap(question) for question in tally.questions if question.workload == number)
+        timing, reason = length.short.timing, "they read as full-length pilot trials did"
+        if gap > math.log1p(plan.margin):
+            hidden = "a factor of two" if is_gross(gap) else f"a difference of {math.expm1(gap):.0%}"
+            reason += f", but noise could hide {hidden}, so state a runtime if a cache or credits may matter"
         if length.reason:
             reason += f"; {length.reason}"
     else:
@@ -76,7 +79,7 @@ def _comparison(plan: Plan, tally: Tally, question: Question, baseline: int) -> 
         more = intervals.rounds_to_decide(found, rounds, tally.alpha_of(question), plan.margin)
     if found and found.half_width is not None and verdict == "undecided":
         # Its interval would otherwise seem to rule out what only full-length trials could.
-        found = found._replace(half_width=max(found.half_width, tally.hidden_gap(question)))
+        found = found._replace(half_width=max(found.half_width, tally.possible_gap(question)))
     return Comparison(
         workload=plan.workloads[question.workload].name,
         baseline=plan.arms[baseline].name,

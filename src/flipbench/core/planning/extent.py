@@ -19,10 +19,8 @@ _LEAD_SECONDS = {"linux": 15, "windows": 75}
 _HAND_IN_SECONDS = 5
 CLEAN_UP_SECONDS = (60, 420)
 SETTLE_SECONDS = (60, 900)
-# Under `runtime: auto`, the most full-length pilot trials of one workload under one arm: usually, and while they
-# point the other way from the short trials.
-MAX_PILOTS = 4
-MAX_PILOTS_IF_OPPOSED = 8
+# Under `runtime: auto`, the most full-length pilot trials of one workload under one arm.
+MAX_PILOTS = 8
 
 
 @dataclass
@@ -164,13 +162,13 @@ def _add_measuring(total: Extent, plan: Plan, phase: int, case: TimeCase) -> Non
         still_short = [w for w in going_on if w in short and w not in full_length]
         add("counted", going_on, looks, {w: plan.workloads[w].short_trials[-1].timing for w in still_short})
         # Short trials may yet need pilots, and give way to full-length ones.
-        add("pilot", case.pick([], still_short), [*range(1, MAX_PILOTS_IF_OPPOSED + 1)], {})
+        add("pilot", case.pick([], still_short), [*range(1, MAX_PILOTS + 1)], {})
         add("counted", case.pick([], still_short), plan.looks, {})
         return
     seeking = [w for w, workload in enumerate(plan.workloads) if workload.metric == "capacity"]
     add("search", seeking, [*range(MIN_SEARCH_TRIALS, SEARCH_BUDGET + 1)], {})
     if short:
-        add("pilot", [*short], [*range(1, MAX_PILOTS_IF_OPPOSED + 1)], {})
+        add("pilot", [*short], [*range(1, MAX_PILOTS + 1)], {})
         looks = plan.short_looks(max(short.values(), key=lambda trial: trial.max_rounds))
         timings = {
             w: case.pick(trial.timing, _slowest_timing(plan.workloads[w].short_trials)) for w, trial in short.items()
