@@ -191,3 +191,8 @@ def test_the_api_function_loads_no_chart_library_and_no_command_line():
     code = "import functions.api, json, sys; print(json.dumps(list(sys.modules)))"
     modules = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     assert not {"vl_convert", "jinja2", "click", "rich", "flipbench.cli"} & set(modules)
+
+
+def test_rounds_in_the_body_of_a_resume_are_refused_and_not_ignored(served, finished):
+    response = served.request("POST", f"/studies/{finished.id}/resume", {"rounds": 6})
+    assert (response.status, "?rounds=N" in response.json()["detail"]) == (400, True)

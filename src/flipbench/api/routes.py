@@ -32,6 +32,7 @@ from flipbench.api.queries import (
 )
 from flipbench.api.resuming import resume_once
 from flipbench.api.views import Views, checked_id, gone
+from flipbench.core.errors import BadInput
 from flipbench.core.formats.housekeeping import Deletion, ReindexPage
 from flipbench.core.formats.results import Result
 from flipbench.core.formats.schedules import Schedule, SchedulePage
@@ -118,6 +119,8 @@ def cancel_study(request: Request[NoQuery]) -> StudySummary:
 
 def resume_study(request: Request[ResumeQuery]) -> StudySummary:
     """Start a study that adds rounds to what this one left undecided. A repeat returns that study while it runs."""
+    if request.body.strip() not in (b"", b"{}"):
+        raise BadInput("", "This request takes no body. Give the rounds in its address, as ?rounds=N.")
     request.backend.notice_killed()
     earlier = request.views.record(request.subject)
     study_id = resume_once(request.backend, earlier, request.query.rounds, request.caller)
