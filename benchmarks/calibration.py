@@ -121,10 +121,11 @@ def real_changes(count: int) -> None:
 
 def weak_spots(count: int) -> None:
     print("\nCarry-over: false claims and said; by the first method")
-    for workloads, arms in ((1, 2), (1, 4), (10, 2)):
-        runs = [studies(count, arms, carry_over, [0] * workloads, method) for method in (CURRENT_METHOD, FIRST_METHOD)]
+    for workloads, arms, flip in ((1, 2, False), (1, 4, False), (10, 2, False), (3, 2, True), (10, 2, True)):
+        methods = (CURRENT_METHOD, FIRST_METHOD)
+        runs = [studies(count, arms, carry_over, [0] * workloads, method, flip) for method in methods]
         columns = [_percents(false_claims(results), share_with_finding(results, "carry-over")) for results in runs]
-        print(f"  {workloads:3} workloads, {arms} arms", " | ".join(columns))
+        print(f"  {workloads:3} workloads, {arms} arms, {'a' if flip else 'no':>2} flip", " | ".join(columns))
     same, met, warned = stalls_warned_of(count)
     print(f"Rare stalls: {same:.1%} same; {met:.1%} of those met a stall; {warned:.1%} that met one were warned")
 

@@ -1,3 +1,4 @@
+import random
 import re
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from benchmarks import calibration
 from benchmarks.replay import Speed, Trace, replay
 from benchmarks.simulation import FIRST_METHOD, NOISES, plan_of, simulate, studies
-from tests.planned import planned
+from tests.planned import planned, played
 
 
 @pytest.mark.parametrize(("workloads", "count"), [(1, 100), (4, 25)])
@@ -60,3 +61,30 @@ def test_an_arm_is_not_said_to_miss_a_bound_that_only_the_other_s_carry_over_kee
     (bound,) = (question for question in tally.questions if question.kind == "bound" and question.arm == 0)
     assert bound.estimate(tally.alpha_of(bound)).ratios[1] < 9900
     assert tally.expectation(plan, bound) == "undecided"
+
+
+@pytest.mark.parametrize(("workloads", "count"), [(3, 20), (10, 5)])
+def test_with_a_flip_it_withholds_the_verdicts_of_workloads_that_seldom_came_first(workloads, count):
+    results = studies(count, 2, calibration.carry_over, [0] * workloads, flip=True)
+    messages = [finding.message for study in results for comparison in study for finding in comparison.findings]
+    assert calibration.false_claims(results) == 0
+    assert any(re.match(r"In a trial of 'workload\d' that followed one under 'arm1'", message) for message in messages)
+
+
+def test_a_workload_that_is_seen_not_to_suffer_from_it_keeps_its_verdict():
+    plan = plan_of(2, 2, flip=True, stop={"rounds": 16})
+
+    def reading(workload, arm, round_number):
+        slowed = workload == "workload0" and arms[-1] == "arm1"
+        arms.append(arm)
+        return chance.gauss(1000, 5) * (0.8 if slowed else 1)
+
+    plan.seed, arms, chance = 1, [None], random.Random(1)
+    assert [comparison.verdict for comparison in played(plan, reading)[0]] == ["undecided", "same"]
+
+
+def test_one_that_noise_hides_seldom_makes_a_false_claim():
+    def noisy(moment):
+        return moment.chance.gauss(1, 0.06) * (0.8 if moment.arm_before == 1 else 1)
+
+    assert calibration.false_claims(studies(200, 2, noisy, [0])) <= 0.02

@@ -39,6 +39,8 @@ class Carried(NamedTuple):
 
     arm: int
     effect: float
+    workload: int
+    metric: Metric
 
 
 @dataclass
@@ -68,6 +70,8 @@ class Question:
     # Where `paired`, and the method has them.
     order: OrderTerm | None = None
     carry_overs: list[CarryOver] = field(default_factory=list)
+    # A carry-over that its arms showed on another workload, at the latest look, and that its own rounds may hide.
+    carried_elsewhere: Carried | None = None
     # Of its short trials, where those are pooled. `sample` and `order` are then drawn from these.
     totals: Totals | None = None
     # Its own looks, and each one's chance of a wrong interval, where they are not the plan's and the tally's.
@@ -86,7 +90,7 @@ class Question:
         if method.order_term:
             self.order = OrderTerm()
         if method.carry_over:
-            self.carry_overs = [CarryOver(arm) for arm in self.arms]
+            self.carry_overs, self.carried_elsewhere = [CarryOver(arm) for arm in self.arms], None
 
     def add_round(self, trials: list[Observed], expected: int, round_number: int) -> None:
         """Counts a round's trials, the arm's first, if all that were expected are there and usable."""
@@ -114,7 +118,15 @@ class Question:
             found = intervals.estimate_with_order(self.sample, self.order, alpha)
         else:
             found = intervals.estimate(self.sample, alpha)
-        return self.with_carry_over(found)
+        return self.with_carry_over(found) if self._carried() else self._with_suspected_bias(found)
+
+    def _with_suspected_bias(self, found: Estimate) -> Estimate:
+        """Returns an estimate that shows a change, widened by what a suspected carry-over has added to that change."""
+        if found.half_width is None or abs(found.mean) <= found.half_width:
+            return found
+        biases = [each.suspected_bias() for each in self.carry_overs]
+        added = max((abs(bias) for bias in biases if bias * found.mean > 0), default=0)
+        return Estimate(found.mean, found.half_width + added)
 
     def with_carry_over(self, found: Estimate) -> Estimate:
         """Returns an estimate with any carry-over added to its width."""
@@ -133,13 +145,23 @@ class Question:
         if all(known.code != finding.code for known in self.findings):
             self.findings.append(finding)
 
+    def rules_out(self, carried: Carried) -> bool:
+        """Returns whether its own rounds show that another workload's carry-over is not theirs too."""
+        same_direction = higher_is_better(carried.metric) == higher_is_better(self.metric)
+        effect = carried.effect if same_direction else -carried.effect
+        return any(each.rules_out(effect) for each in self.carry_overs if each.suspect == carried.arm)
+
     def _carried(self) -> Carried | None:
-        """Returns the largest carry-over from one trial into the next, or None.
+        return self.own_carry_over() or self.carried_elsewhere
+
+    def own_carry_over(self) -> Carried | None:
+        """Returns the largest carry-over from one trial into the next that its own rounds show, or None.
 
         With two arms, one that slows the next trial looks just like the other speeding it up. The one that slows is
         named.
         """
-        found = [Carried(each.suspect, effect) for each in self.carry_overs if (effect := each.effect())]
+        effects = {each.suspect: each.effect() for each in self.carry_overs}
+        found = [Carried(arm, effect, self.workload, self.metric) for arm, effect in effects.items() if effect]
         slowing = [each for each in found if (each.effect < 0) == higher_is_better(self.metric)]
         return max(slowing or found, key=lambda each: abs(each.effect), default=None)
 

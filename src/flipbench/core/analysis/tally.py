@@ -18,6 +18,7 @@ from flipbench.core.analysis.intervals import Estimate, Sample
 from flipbench.core.analysis.pilot import Pilot
 from flipbench.core.analysis.pooling import Totals, is_pooled
 from flipbench.core.analysis.question import Observed, Question
+from flipbench.core.analysis.shared_carry_over import share_carry_over
 from flipbench.core.analysis.trial_length import TrialLength
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.results import Verdict
@@ -125,6 +126,8 @@ class Tally(StoredModel):
                     question.open = False
                 elif self.round in looks:
                     due.setdefault(question.workload, []).append(question)
+        if due:
+            share_carry_over(plan, self.questions)
         for workload, questions in due.items():
             self._look(plan, workload, questions)
 

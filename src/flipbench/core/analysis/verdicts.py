@@ -99,11 +99,12 @@ def _carry_over(plan: Plan, question: Question, carried: Carried) -> Finding:
     cell = plan.workloads[question.workload].cells[carried.arm]
     load_seconds = cell.ramp_seconds + (cell.runtime_seconds or _ASSUMED_TRIAL_SECONDS)
     pause = units.fio_duration(math.ceil(2 * cell.pause_seconds + load_seconds))
-    effect = (
-        f"{question.metric} was {abs(math.expm1(carried.effect)):.0%} {'higher' if carried.effect > 0 else 'lower'}"
-    )
+    effect = f"{carried.metric} was {abs(math.expm1(carried.effect)):.0%} {'higher' if carried.effect > 0 else 'lower'}"
+    trial = "a trial"
+    if carried.workload != question.workload:
+        trial = f"a trial of '{plan.workloads[carried.workload].name}'"
     return new_finding(
         "carry-over",
-        f"In a trial that followed one under '{plan.arms[carried.arm].name}', {effect}, so no verdict is given.",
+        f"In {trial} that followed one under '{plan.arms[carried.arm].name}', {effect}, so no verdict is given.",
         f"Try trial.pause: {pause}, so that the effect of a trial is over before the next.",
     )
