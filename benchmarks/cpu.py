@@ -3,14 +3,14 @@
 It reads the whole machine's load, so run it on one that is otherwise idle.
 """
 
-import json
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
+from benchmarks.planted_study import run_planted_study
+from flipbench.core.formats.results import Result
 from tests.doubles.storage import KnownStorage
 
 PLANTED_US = {"a": 500, "b": 750}
@@ -27,7 +27,8 @@ while True:
 """
 
 
-def run_study(folder: Path) -> Any:
+def run_study(folder: Path) -> Result:
+    """Runs the study of the two planted costs, and returns its result."""
     storage: Any = KnownStorage(folder / "storage")
     folders = {name: storage.folder(name, service_ms=2, cpu_us=us) for name, us in PLANTED_US.items()}
     study = {
@@ -38,15 +39,7 @@ def run_study(folder: Path) -> Any:
         "trial": {"runtime": "3s", "ramp": "0s"},
         "stop": {"rounds": 4},
     }
-    (folder / "study.json").write_text(json.dumps(study))
-    done = subprocess.run(
-        [sys.executable, "-m", "flipbench", "run", "study.json", "--json"],
-        cwd=folder,
-        env=os.environ | storage.env | {"FLIPBENCH_HOME": str(folder / "home")},
-        capture_output=True,
-        check=False,
-    )
-    return json.loads(done.stdout)
+    return run_planted_study(study, storage, folder)
 
 
 def main() -> None:
@@ -60,12 +53,12 @@ def main() -> None:
                 result = run_study(Path(scratch))
             finally:
                 neighbour.kill()
-        (comparison,) = result["comparisons"]
-        print(f"Neighbour {name}: {comparison['verdict']}, change {comparison['change']}, {comparison['interval']}")
-        for measurement in result["measurements"]:
-            print(f"  {measurement['arm']}: {measurement['cpu']}")
-        for finding in comparison["findings"]:
-            print(f"  {finding['code']}: {finding['message']}", flush=True)
+        (comparison,) = result.comparisons
+        print(f"Neighbour {name}: {comparison.verdict}, change {comparison.change}, {comparison.interval}")
+        for measurement in result.measurements:
+            print(f"  {measurement.arm}: {measurement.cpu}")
+        for finding in comparison.findings:
+            print(f"  {finding.code}: {finding.message}", flush=True)
 
 
 if __name__ == "__main__":

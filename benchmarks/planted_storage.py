@@ -1,15 +1,12 @@
 """Real fio on storage that is built to mislead short trials: `runtime: auto` beside fixed one-second trials."""
 
-import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from benchmarks.planted_study import run_planted_study
 from tests.doubles.storage import KnownStorage
 
 # The second arm's storage, against a steady 2 ms, and the change that full-length trials would show.
@@ -36,21 +33,14 @@ def run_case(case: str, trial: str) -> str:
             "workloads": [{"rw": "randread", "size": "4m"}],
             "trial": TRIALS[trial],
         }
-        (folder / "study.json").write_text(json.dumps(study))
         began = time.monotonic()
-        done = subprocess.run(
-            [sys.executable, "-m", "flipbench", "run", "study.json", "--json"],
-            cwd=folder,
-            env=os.environ | storage.env | {"FLIPBENCH_HOME": str(folder / "home")},
-            capture_output=True,
-            check=True,
-        )
-    result = json.loads(done.stdout)
-    (comparison,), (workload,) = result["comparisons"], result["workloads"]
-    low, high = comparison["interval"]
-    codes = [finding["code"] for finding in comparison["findings"]]
-    found = f"{comparison['verdict']} ({low:+.1%} to {high:+.1%}) {codes}"
-    return f"{case} ({change:+.0%}), {trial}: {found} in {time.monotonic() - began:.0f} s; {workload['auto_runtime']}"
+        result = run_planted_study(study, storage, folder)
+    (comparison,), (workload,) = result.comparisons, result.workloads
+    assert comparison.interval
+    low, high = comparison.interval
+    codes = [finding.code for finding in comparison.findings]
+    found = f"{comparison.verdict} ({low:+.1%} to {high:+.1%}) {codes}"
+    return f"{case} ({change:+.0%}), {trial}: {found} in {time.monotonic() - began:.0f} s; {workload.auto_runtime}"
 
 
 def main() -> None:

@@ -4,12 +4,9 @@
 are `calm`: with no noise in the storage, and no queue between threads, whose order a busy machine would change.
 """
 
-import json
 import math
-import os
 import random
 import re
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -19,6 +16,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from benchmarks.planted_study import run_planted_study
 from benchmarks.truth_model import Range, Truth
 from flipbench.core.formats.results import Comparison, Measurement, Result
 from flipbench.results.report.sentences import answer
@@ -186,16 +184,7 @@ def run(study: DrawnStudy, folder: Path, shim: Path) -> Result:
         "trial": {"runtime": f"{study.trial_seconds * 1000:.0f}ms", "ramp": study.ramp},
         "stop": {"rounds": 4} if study.calm else {"max_rounds": 8},
     }
-    (folder / "study.json").write_text(json.dumps(keys))
-    done = subprocess.run(
-        [sys.executable, "-m", "flipbench", "run", "study.json", "--json"],
-        cwd=folder,
-        env=os.environ | storage.env | {"FLIPBENCH_HOME": str(folder / "home")},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, f"{keys}: {done.stderr}"
-    return Result.model_validate_json(done.stdout)
+    return run_planted_study(keys, storage, folder)
 
 
 def judge(study: DrawnStudy, result: Result) -> Outcome:
