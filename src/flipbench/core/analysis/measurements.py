@@ -10,7 +10,7 @@ from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.intervals import Estimate, Sample
 from flipbench.core.analysis.pooling import ShortLevel
 from flipbench.core.formats.flows import Operation, percentiles_us
-from flipbench.core.formats.metrics import METRICS, Metric, operation_of
+from flipbench.core.formats.metrics import METRICS, Metric, higher_is_better, operation_of
 from flipbench.core.formats.results import Figures, JobMeasurement, Measurement
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.study.model import FULL_RUNTIME_SECONDS
@@ -74,10 +74,18 @@ def _level(sample: Sample, trials: list[TrialSummary]) -> Estimate:
 
 
 def _measure_job(evidence: Evidence, workload: str, arm: str, workload_metric: Metric, name: str) -> JobMeasurement:
-    """Returns a job's own figures. It is followed on its first bound's metric, or else on one that it has."""
+    """Returns a job's own figures. It is followed on its first bound's metric, or else on one that it has.
+
+    The throughput of a job with a rate would hardly move, so its latency is followed instead.
+    """
     own = evidence.of_job(name)
-    bounds = evidence.plan.workloads[evidence.plan.workload_numbers[workload]].bounds if evidence.plan else []
-    candidates: list[Metric] = [*(bound.metric for bound in bounds if bound.job == name), workload_metric, "latency"]
+    candidates: list[Metric] = [workload_metric, "latency"]
+    if plan := evidence.plan:
+        options = plan.cell(workload, arm).of_job(name).jobs[0]
+        if higher_is_better(workload_metric) and ("rate" in options or "rate_iops" in options):
+            candidates = ["latency"]
+        bounds = plan.workloads[plan.workload_numbers[workload]].bounds
+        candidates = [*(bound.metric for bound in bounds if bound.job == name), *candidates]
     trials = own.good[workload, arm]
     metric = next((each for each in candidates if sample_of(trials, each).count), workload_metric)
     found = measure(own, workload, arm, metric)
@@ -118,4 +126,5 @@ def _figures(evidence: Evidence, workload: str, arm: str, operation: Operation) 
         latency_p99_99_us=percentiles.get("99.99"),
         includes_submission=any(flow.includes_submission for flow in flows),
         includes_sync=operation == "write" and any(trial.sync for trial in good),
+        ios=sum(flow.ios for flow in flows),
     )
