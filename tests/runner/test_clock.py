@@ -1,10 +1,8 @@
 """Clients whose clocks disagree with AWS's. A loopback server tells the time, as S3 does in a refusal."""
 
-import email.utils
 import json
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -13,25 +11,14 @@ from flipbench.core.formats.tasks import TrialReport
 from flipbench.workflow.engines.cloud.fleets import clock_url
 from flipbench_runner.clock import Clock
 from flipbench_runner.task import run_task
+from tests.doubles.time_server import time_server
 from tests.runner.orders import task, trial
-
-
-class Refusing(BaseHTTPRequestHandler):
-    """The path is how many seconds it is ahead of this machine."""
-
-    def do_HEAD(self):
-        self.send_response_only(403)
-        if self.path != "/none":
-            self.send_header("Date", email.utils.formatdate(time.time() + float(self.path[1:]), usegmt=True))
-        self.end_headers()
 
 
 @pytest.fixture
 def server():
-    with HTTPServer(("127.0.0.1", 0), Refusing) as running:
-        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{running.server_port}"
-        running.shutdown()
+    with time_server() as url:
+        yield url
 
 
 def run(folder, url, start_at=None):
