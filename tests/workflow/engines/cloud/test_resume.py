@@ -3,7 +3,7 @@
 import pytest
 
 from tests.workflow.engines.cloud.direct_agent import DirectAgent
-from tests.workflow.engines.cloud.studies import SHORT, SMALL_READS
+from tests.workflow.engines.cloud.studies import SHORT, SMALL_READS, encryption
 
 pytestmark = pytest.mark.slow
 
@@ -23,3 +23,30 @@ def test_a_repeated_request_resumes_a_study_once(cloud):
     assert (result.status, result.resumes) == ("completed", first)
     assert result.comparisons[0].rounds > cloud.result(first).comparisons[0].rounds == 1
     assert cloud.request("POST", path)[0] == 409
+
+
+@pytest.mark.parametrize("agent", [DirectAgent])
+def test_a_cancelled_study_is_finished_with_its_setting_put_back_and_its_own_bundle_whole(cloud):
+    def cancel_in_the_second_round(event, run):
+        if cloud.steps.count("measure") == 4:
+            assert cloud.request("POST", f"/studies/{first}/resume")[0] == 409
+            cloud.request("POST", f"/studies/{first}/cancel")
+            cloud.around = lambda event, run: run()
+        return run()
+
+    def files_of(study_id):
+        files = cloud.bundle(study_id).files
+        return {name: files.read(name) for name in files.names()}
+
+    original, cloud.around = cloud.ontap.configuration(), cancel_in_the_second_round
+    first = cloud.submit(encryption(stop={"rounds": 4}))
+    cloud.run_out()
+    before = files_of(first)
+
+    second = cloud.request("POST", f"/studies/{first}/resume")[1]["id"]
+    cloud.run_out()
+
+    earlier, later = cloud.result(first), cloud.result(second)
+    assert (earlier.status, later.status, later.findings) == ("cancelled", "completed", [])
+    assert later.comparisons[0].rounds == earlier.comparisons[0].rounds + 2 > 2
+    assert (files_of(first), cloud.ontap.configuration(), cloud.leftovers()) == (before, original, {})
