@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from benchmarks.replay import Credits, Speed, Trace, halves_after, replay, steady
+from benchmarks.replay import Credits, Speed, Trace, changes_after, halves_after, replay, steady
 from benchmarks.simulation import FIRST_METHOD, plan_of
 from benchmarks.time_to_answer import (
     MISLEADING,
@@ -16,8 +16,9 @@ from benchmarks.time_to_answer import (
     share_wrong,
 )
 from flipbench.core.analysis import resuming, verdicts
+from flipbench.core.analysis.agreement import Agreement, Compared, worst_gap
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.intervals import STUDY_ALPHA
+from flipbench.core.analysis.intervals import STUDY_ALPHA, Sample
 from flipbench.core.analysis.measurements import measure
 from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.analysis.tally import Tally
@@ -29,6 +30,7 @@ from flipbench.results.bundle.result import build_result
 from flipbench.results.history.entries import entry_of
 from flipbench.results.report.notes import notes_of
 from flipbench.results.report.sentences import headline
+from tests.planned import planned
 
 CALM = Trace.white(0.01)
 
@@ -186,6 +188,33 @@ def test_a_verdict_waits_for_the_pilots_to_rule_out_the_gap_that_would_make_it_w
     storage, change = SUBTLE[case]
     studies = replay_many(auto(), 60, Trace.read(shared / "noise" / f"{trace}.txt"), storage)
     assert share_wrong(studies, change) <= 0.02
+
+
+def test_the_pilots_are_held_against_a_comparisons_own_baseline(shared):
+    def storage(arm, start, seconds):
+        return [Speed(1, 0, 0.5), Speed(1, 0, 1), Speed(1.1, 3, 0.9)][arm]
+
+    arms = ["a", "b", {"name": "c", "baseline": "b"}]
+    plan = planned(arms=arms, workloads=[{"name": "w", "rw": "randread"}], trial={"runtime": "auto"})
+    trace = Trace.read(shared / "noise" / "quiet-read.txt")
+    assert sum(replay(plan, seed, trace, storage).comparisons[1].verdict == "better" for seed in range(100)) <= 2
+
+
+def test_a_gain_within_the_margin_needs_pilots_that_rule_out_the_same_loss():
+    def sample(mean, count):
+        return Sample(count, mean, squares=0.02**2 * (count - 1))
+
+    shorts, pilots = {0: sample(0, 24), 1: sample(0.04, 24)}, {0: sample(0, 1), 1: sample(-0.01, 1)}
+    agreements = [
+        worst_gap(shorts, pilots, [Compared(1, 0, verdict)], 0.05).agreement for verdict in ("same", "better")
+    ]
+    assert agreements == [Agreement.AGREES, Agreement.UNPROVEN]
+
+
+def test_a_verdict_that_the_last_pilot_leaves_unproven_is_sought_at_full_length(shared):
+    plan, trace = auto(), Trace.read(shared / "noise" / "quiet-read.txt")
+    lengths = [replay(plan, seed, trace, changes_after(3, 1.04, 0.96)()).tally.lengths[0] for seed in range(30)]
+    assert any("pilots did not bear out" in length.reason and length.full_length for length in lengths)
 
 
 def test_the_result_says_how_large_a_gap_the_pilots_leave_possible():

@@ -6,6 +6,8 @@ import pytest
 from benchmarks import calibration
 from benchmarks.replay import Speed, Trace, replay
 from benchmarks.simulation import FIRST_METHOD, NOISES, plan_of, simulate, studies
+from flipbench.core.analysis import verdicts
+from flipbench.core.analysis.tally import Tally
 from tests.planned import planned, played
 
 
@@ -88,3 +90,25 @@ def test_one_that_noise_hides_seldom_makes_a_false_claim():
         return moment.chance.gauss(1, 0.06) * (0.8 if moment.arm_before == 1 else 1)
 
     assert calibration.false_claims(studies(200, 2, noisy, [0])) <= 0.02
+
+
+def test_a_verdict_from_short_trials_is_dropped_when_another_workload_shows_it_later(shared):
+    def slows_the_next_two_seconds(arm, start, seconds):
+        arms.append(arm)
+        return Speed(0.8 if arms[-2] else 1, 2, 1)
+
+    arms, plan = [0], plan_of(10, 2, flip=True, trial={"runtime": "auto"})
+    study = replay(plan, 6, Trace.read(shared / "noise" / "quiet-read.txt"), slows_the_next_two_seconds)
+    assert {comparison.verdict for comparison in study.comparisons} <= {"same", "undecided"}
+
+
+def test_a_study_that_is_cancelled_between_looks_shares_what_it_has_seen():
+    plan, claims = plan_of(10, 2, flip=True), 0
+    for seed in range(20):
+        tally = Tally.of(plan)
+        for block in simulate(plan, seed, calibration.carry_over, [0] * 10)[1]:
+            if block.round <= 7:
+                tally.add(plan, block)
+        tally.close_round(plan)
+        claims += any(each.verdict in ("better", "worse") for each in verdicts.comparisons(plan, tally))
+    assert claims <= 2

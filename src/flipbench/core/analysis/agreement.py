@@ -1,7 +1,7 @@
 """Checks whether short trials agree with full-length pilots, in each arm's level and in the change between arms.
 
 It is not enough that the pilots show no gap, since noisy pilots show nothing. A verdict also waits until they have
-ruled out the gap that would make it wrong, or until there can be no more of them.
+ruled out the gap that would make it wrong, and is sought at full length if they never do.
 """
 
 import math
@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from flipbench.core.analysis.intervals import Sample
+from flipbench.core.formats.results import Verdict
 from flipbench.core.planning.extent import MAX_PILOTS
 
 # Gaps in standard errors: one that brings another pilot, and one that is real once two pilots show it.
@@ -16,12 +17,14 @@ _DOUBTFUL = 2.5
 _REAL = 3.0
 # However noisy the trials, pilots go on until a change that is out by this factor is ruled out, or there are no more.
 _GROSS = math.log(2)
-_RULED_OUT = 2.0
+# How many standard errors rule out that factor, and the gap that stands for it once the pilots are used up.
+_GROSS_ERRORS = 2.0
+_NEARLY_GROSS = 0.7 * _GROSS
 # A `same` waits until the pilots rule out a gap of so many margins, or until so many of them show none.
-_MARGINS_RULED_OUT = 2.25
+_MAX_MARGINS_FOR_SAME = 2.25
 _PILOTS_FOR_SAME = 4
 # How many standard errors rule out that gap, or a change of the same size the other way.
-_UNLIKELY = 1.5
+_VERDICT_ERRORS = 1.5
 # How far the last pilots may lean the other way, in standard errors, and a `better` or `worse` still stand.
 _LEANING = 0.5
 
@@ -44,27 +47,45 @@ class Gap(NamedTuple):
     arms: tuple[int, ...] = ()
 
 
+class Compared(NamedTuple):
+    """Two arms, and the verdict that the interval of their short trials would give."""
+
+    arm: int
+    baseline: int
+    verdict: Verdict
+
+
 def tolerance(margin: float) -> float:
     """Returns the gap between short and full-length trials that is too small to matter."""
     return math.log1p(margin / 2)
 
 
-def worst_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arms: list[int], margin: float) -> Gap:
+def arms_of(comparisons: list[Compared]) -> list[int]:
+    return sorted({arm for each in comparisons for arm in (each.arm, each.baseline)})
+
+
+def worst_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], comparisons: list[Compared], margin: float) -> Gap:
     """Returns the gap that speaks most against the short trials."""
-    measured = [arm for arm in arms if _is_measured(shorts, arm)]
     gaps = [Gap(Agreement.AGREES)]
-    for arm in measured:
-        count = pilots[arm].count
-        size, error = shorts[arm].mean - pilots[arm].mean, _standard_error(shorts[arm], pilots[arm])
-        # Later pilots run one after another and share the slow noise in their level, so each adds only half a pilot.
-        error *= math.sqrt(2 * count / (count + 1))
-        gaps.append(Gap(_judge(size, error, count, margin), size, (arm,)))
-        if arm != measured[0]:
-            size, error = _gap_in_change(shorts, pilots, arm, measured[0])
+    for arm in arms_of(comparisons):
+        if _is_measured(shorts, arm):
+            count = pilots[arm].count
+            size, error = shorts[arm].mean - pilots[arm].mean, _standard_error(shorts[arm], pilots[arm])
+            # Later pilots run one after another and share the slow noise in their level, so each adds half a pilot.
+            error *= math.sqrt(2 * count / (count + 1))
+            gaps.append(Gap(_judge(size, error, count, margin), size, (arm,)))
+    for arm, baseline, verdict in comparisons:
+        if _is_measured(shorts, arm) and _is_measured(shorts, baseline):
+            count, change = pilots[arm].count, shorts[arm].mean - shorts[baseline].mean
+            size, error = _gap_in_change(shorts, pilots, arm, baseline)
+            if verdict in ("better", "worse") or abs(change) > math.log1p(margin):
+                supported = _supports_change(change, size, error, count)
+            else:
+                supported = _supports_same(size, error, count, margin)
             agreement = max(_judge(size, error, count, margin), _judge_gross(size, error, count))
-            if not _supports_verdict(shorts[arm].mean - shorts[measured[0]].mean, size, error, count, margin):
+            if not supported:
                 agreement = max(agreement, Agreement.UNPROVEN)
-            gaps.append(Gap(agreement, size, (arm, measured[0])))
+            gaps.append(Gap(agreement, size, (arm, baseline)))
     return max(gaps, key=lambda gap: (gap.agreement, -len(gap.arms), abs(gap.size)))
 
 
@@ -80,17 +101,20 @@ def is_gross(gap: float) -> bool:
     return gap >= _GROSS
 
 
-def _supports_verdict(change: float, gap: float, error: float, pilots: int, margin: float) -> bool:
-    """Returns whether the pilots are enough for the verdict that the short trials' change would give."""
-    if abs(change) <= math.log1p(margin):
-        if pilots >= _PILOTS_FOR_SAME and abs(gap) <= _UNLIKELY * error:
-            return True
-        return abs(gap) + _UNLIKELY * error <= math.log1p(_MARGINS_RULED_OUT * margin)
+def _supports_same(gap: float, error: float, pilots: int, margin: float) -> bool:
+    """Returns whether the pilots are enough for a `same`."""
+    if pilots >= _PILOTS_FOR_SAME and abs(gap) <= _VERDICT_ERRORS * error:
+        return True
+    return abs(gap) + _VERDICT_ERRORS * error <= math.log1p(_MAX_MARGINS_FOR_SAME * margin)
+
+
+def _supports_change(change: float, gap: float, error: float, pilots: int) -> bool:
+    """Returns whether the pilots are enough for a `better` or `worse` with the short trials' change."""
     # The pilots' own change, which is positive if it goes the same way.
     backing = (change - gap) * math.copysign(1, change)
     if pilots >= MAX_PILOTS:
         return backing >= -_LEANING * error
-    return backing + abs(change) >= _UNLIKELY * error
+    return backing + abs(change) >= _VERDICT_ERRORS * error
 
 
 def _is_measured(shorts: dict[int, Sample], arm: int) -> bool:
@@ -124,8 +148,8 @@ def _judge(size: float, error: float, pilots: int, margin: float) -> Agreement:
 
 
 def _judge_gross(size: float, error: float, pilots: int) -> Agreement:
-    if abs(size) + _RULED_OUT * error < _GROSS:
+    if abs(size) + _GROSS_ERRORS * error < _GROSS:
         return Agreement.AGREES
     if pilots < MAX_PILOTS:
         return Agreement.UNPROVEN
-    return Agreement.DIFFERS if abs(size) > 0.7 * _GROSS else Agreement.AGREES
+    return Agreement.DIFFERS if abs(size) > _NEARLY_GROSS else Agreement.AGREES

@@ -14,7 +14,7 @@ from flipbench.core.formats.metrics import METRICS, Metric, base_of, higher_is_b
 from flipbench.core.formats.trials import Reading
 
 # A round is kept as five numbers: the arm's amount and weight, the baseline's, and the lag between their trials.
-# These are the powers of the first four totals in the ratio.
+# The pooled ratio is (amount / weight) / (baseline's amount / baseline's weight). These are the totals' powers in it.
 _POWERS = (1, -1, -1, 1)
 _LAG = 4
 
@@ -69,7 +69,7 @@ class Totals:
 
     def sample(self) -> Sample:
         """Returns a sample whose mean is the logarithm of the pooled figure, and whose spread is that of a round."""
-        mean = sum(power * math.log(total) for power, total in zip(_POWERS, self.sums, strict=False))
+        mean = sum(power * math.log(total) for power, total in zip(_POWERS, self.sums[:_LAG], strict=True))
         squares = sum(slope * self._product_with(place) for place, slope in enumerate(self._slopes()))
         return Sample(self.count, mean, max(squares, 0), self.resolution / self.count)
 
@@ -80,11 +80,12 @@ class Totals:
 
     def _slopes(self) -> list[float]:
         """Returns what one unit of each number adds to a round's deviation. The deviations sum to zero."""
-        return [power * self.count / total for power, total in zip(_POWERS, self.sums, strict=False)]
+        return [power * self.count / total for power, total in zip(_POWERS, self.sums[:_LAG], strict=True)]
 
     def _product_with(self, place: int) -> float:
         """Returns the sum, over the rounds, of each one's deviation times one of its numbers."""
-        return sum(slope * product for slope, product in zip(self._slopes(), self.products[place], strict=False))
+        products = self.products[place][:_LAG]
+        return sum(slope * product for slope, product in zip(self._slopes(), products, strict=True))
 
 
 @dataclass

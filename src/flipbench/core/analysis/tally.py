@@ -12,7 +12,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from flipbench.core.analysis import intervals
-from flipbench.core.analysis.agreement import possible_gap
+from flipbench.core.analysis.agreement import Compared, possible_gap
 from flipbench.core.analysis.capacities import Capacities
 from flipbench.core.analysis.intervals import Estimate, Sample
 from flipbench.core.analysis.pilot import Pilot
@@ -126,8 +126,13 @@ class Tally(StoredModel):
                     question.open = False
                 elif self.round in looks:
                     due.setdefault(question.workload, []).append(question)
+        share_carry_over(plan, self.questions)
         if due:
-            share_carry_over(plan, self.questions)
+            # A comparison that has stopped on short trials can be spoilt by what another workload shows later.
+            for question in self.questions:
+                length = self.lengths.get(question.workload)
+                if length and length.short and not question.open and question.spoiling_carry_over(plan.margin):
+                    due.setdefault(question.workload, []).append(question)
         for workload, questions in due.items():
             self._look(plan, workload, questions)
 
@@ -196,7 +201,7 @@ class Tally(StoredModel):
     def trusts_length(self, plan: Plan, question: Question) -> bool:
         """Returns False for a study that ended while its short trials were in doubt."""
         length = self.lengths.get(question.workload)
-        return not (question.open and length) or length.trusted(plan, [*question.arms])
+        return not (question.open and length) or length.trusted(plan, self._compared(plan, [question]))
 
     def possible_gap(self, question: Question) -> float:
         """Returns how far full-length trials might lie from a comparison's short ones, as a logarithm."""
@@ -295,14 +300,24 @@ class Tally(StoredModel):
                 length.use_full_length("an arm slowed the short trial after it")
             elif length.short:
                 last_look = any(self.round == (question.looks or plan.looks)[-1] for question in questions)
-                length.check(plan, _arms_of(questions), ending=bool(answered) or last_look)
+                length.check(plan, self._compared(plan, questions), ending=bool(answered) or last_look)
             if length.full_length:
                 self._start_again(plan, workload)
                 return
-            if length.needs_pilot or not length.trusted(plan, _arms_of(questions)):
+            if length.needs_pilot or not length.trusted(plan, self._compared(plan, questions)):
                 return
         for question in answered:
             question.open = False
+
+    def _compared(self, plan: Plan, questions: list[Question]) -> list[Compared]:
+        """Returns the comparisons among these questions, each with the verdict of its interval alone."""
+        comparisons = []
+        for question in questions:
+            if question.baseline is not None:
+                found = self.estimate(question)
+                verdict = intervals.verdict(found and found.changes, question.metric, plan.margin)
+                comparisons.append(Compared(question.arm, question.baseline, verdict))
+        return comparisons
 
     def _start_again(self, plan: Plan, workload: int) -> None:
         """Drops a workload's short trials, and with them every verdict that they gave.

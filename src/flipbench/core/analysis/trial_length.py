@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from flipbench.core.analysis.agreement import Agreement, tolerance, worst_gap
+from flipbench.core.analysis.agreement import Agreement, Compared, tolerance, worst_gap
 from flipbench.core.analysis.intervals import Sample
 from flipbench.core.analysis.pilot import Pilot
 from flipbench.core.analysis.pooling import ShortLevel
@@ -72,7 +72,7 @@ class TrialLength:
     def use_full_length(self, reason: str) -> None:
         self.short, self.reason, self.full_length, self.needs_pilot, self.awaited = None, reason, True, False, []
 
-    def check(self, plan: Plan, arms: list[int], ending: bool) -> None:
+    def check(self, plan: Plan, comparisons: list[Compared], ending: bool) -> None:
         """Checks that the short trials agree with the pilots.
 
         If not, it asks for another pilot or returns to full length.
@@ -80,7 +80,7 @@ class TrialLength:
         `ending` says that a verdict is about to rest on them.
         """
         shorts = self.short_samples()
-        gap = worst_gap(shorts, self.pilots, arms, plan.margin)
+        gap = worst_gap(shorts, self.pilots, comparisons, plan.margin)
         rounds = max(sample.count for sample in shorts.values())
         if (
             self.short
@@ -93,11 +93,15 @@ class TrialLength:
             self.use_full_length(f"{names} read {math.expm1(gap.size):+.0%} in short trials, against full-length ones")
         elif len(self.objections) < MAX_PILOTS:
             enough_doubt = Agreement.UNPROVEN if ending else Agreement.DOUBTFUL
-            self.needs_pilot = gap.agreement >= enough_doubt or self._is_stale(plan, arms[0])
+            self.needs_pilot = gap.agreement >= enough_doubt or self._is_stale(plan, comparisons[0].baseline)
+        elif ending and gap.agreement is Agreement.UNPROVEN:
+            decided = [each for each in comparisons if each.verdict != "undecided"]
+            if not self.trusted(plan, decided):
+                self.use_full_length(f"{MAX_PILOTS} full-length pilots did not bear out the verdict of short trials")
 
-    def trusted(self, plan: Plan, arms: list[int]) -> bool:
+    def trusted(self, plan: Plan, comparisons: list[Compared]) -> bool:
         """Returns whether a verdict may rest on the trials so far."""
-        return worst_gap(self.short_samples(), self.pilots, arms, plan.margin).agreement is Agreement.AGREES
+        return worst_gap(self.short_samples(), self.pilots, comparisons, plan.margin).agreement is Agreement.AGREES
 
     def _choose(self, plan: Plan) -> None:
         """Takes the shortest trial with no objection. One to the very shortest is noise unless it is repeated."""
