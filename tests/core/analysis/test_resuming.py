@@ -10,6 +10,7 @@ from flipbench.core.analysis.intervals import STUDY_ALPHA
 from flipbench.core.analysis.resuming import replay, resumption_of
 from flipbench.core.analysis.schedule import BlockSchedule
 from flipbench.core.errors import BadInput
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
 from flipbench.core.planning.method import Method
 from flipbench.core.state.records import Record
@@ -235,6 +236,18 @@ def test_a_study_that_was_cancelled_with_a_verdict_in_sight_is_finished_as_plann
     study.resume()
 
     assert (study.run()[-1].round, study.verdicts()) == (rounds, ["worse"])
+
+
+def test_a_failed_trial_does_not_keep_a_cancelled_study_from_being_finished():
+    study = Played({"clear": 0.002}, -0.5, workloads=TWO[:1], stop={"rounds": 10})
+    study.run(counted_blocks=8)
+    block = next(block for block in study.evidence.blocks if block.counts and block.arm == "b")
+    block.trials[0].failure = new_finding("no-io", "It failed.")
+    assert study.verdicts() == ["worse"]
+
+    study.resume()
+
+    assert study.run()[-1].round == 10
 
 
 def test_the_rounds_suggested_for_a_cancelled_study_are_at_least_the_rest_of_its_plan():

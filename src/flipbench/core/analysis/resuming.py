@@ -136,7 +136,7 @@ def _unfinished(plan: Plan, tally: Tally) -> dict[int, Question]:
         number: question
         for number, question in enumerate(tally.questions)
         if question.open and not question.invalid
-        if _is_undecided(plan, tally, question) or _was_cut_short(plan, question)
+        if _is_undecided(plan, tally, question) or _was_cut_short(plan, tally, question)
     }
 
 
@@ -146,9 +146,13 @@ def _is_undecided(plan: Plan, tally: Tally, question: Question) -> bool:
     return question.kind == "level" or tally.verdict(plan, question) == "undecided"
 
 
-def _was_cut_short(plan: Plan, question: Question) -> bool:
-    """Returns whether an open question still had planned rounds. One with a failed trial may have lost its last."""
-    return question.last_round < (question.looks or plan.looks)[-1] and not question.failures
+def _was_cut_short(plan: Plan, tally: Tally, question: Question) -> bool:
+    """Returns whether an open question still had planned rounds."""
+    last_look = (question.looks or plan.looks)[-1]
+    if question.failures:
+        # A failed trial may have cost it its last round, so the rounds that were run count.
+        return (tally.phase, tally.round) < (_last_phase(plan, question), last_look)
+    return question.last_round < last_look
 
 
 def _resumable(plan: Plan, tally: Tally) -> dict[int, Question]:
@@ -188,7 +192,8 @@ def _new_looks(plan: Plan, tally: Tally, question: Question, start: int, rounds:
     if planned and not rounds:
         return planned
     fixed_rounds = len(plan.looks) == 1
-    if not rounds and _was_cut_short(plan, question) and (fixed_rounds or not _is_undecided(plan, tally, question)):
+    cut_short = _was_cut_short(plan, tally, question)
+    if not rounds and cut_short and (fixed_rounds or not _is_undecided(plan, tally, question)):
         # Its interval so far used the share of its last look, so the reserve pays for ending as planned.
         return [max((question.looks or plan.looks)[-1], start + 2)]
     pairs = ((rounds or _default_rounds(plan, tally, question)) + 1) // 2
