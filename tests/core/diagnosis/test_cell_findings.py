@@ -5,10 +5,15 @@ from typing import get_args
 
 import pytest
 
+from flipbench.core.diagnosis.cell_findings import slow_rate
 from flipbench.core.diagnosis.limits import LIMITS
 from flipbench.core.formats.findings import CODES, FindingCode
+from flipbench.core.formats.flows import Flow
+from flipbench.core.formats.trials import TrialSummary
+from flipbench.core.plugins.load import Load
 from flipbench.core.plugins.target_registry import TARGETS
 from tests.core.diagnosis.cases import FSX, Ran, codes, diagnosed, fsx_facts, only
+from tests.planned import planned
 from tests.targets.samples import model_of
 
 
@@ -89,6 +94,22 @@ def test_arms_at_the_rate_that_the_study_offered_are_capped_unless_latency_is_ju
         return codes(diagnosed(lambda *_: 1000, workloads=[{"rate_iops": 1000} | workload]).comparisons[0])
 
     assert (found(), found(metric="latency")) == ({"capped"}, set())
+
+
+@pytest.mark.parametrize(
+    ("reads", "said"), [(165, None), (90, "50% of the rate that was offered for reads: 60.0 IOPS")]
+)
+def test_the_chance_in_a_paced_jobs_rate_is_judged_on_its_own_ios(reads, said):
+    jobs = [{"name": "wal", "rw": "write"}, {"name": "query", "rw": "randread", "rate_iops": 120}]
+    cell = planned(workloads=[{"name": "db", "bs": "4k", "jobs": jobs}]).workloads[0].cells[0]
+    counts = {"read": reads, "write": 15_000}
+    flows = {side: Flow(ios=ios, bytes=4096 * ios, seconds=1.5) for side, ios in counts.items()}
+    trial = TrialSummary(name="t", workload="db", arm="a", started_at=0, ended_at=1.5, flows=flows)
+    load = Load(reads / 1.5, 10_000, 4096 * reads / 1.5, 4096 * 10_000)
+
+    finding = slow_rate(cell, 1, [trial], load)
+
+    assert said in finding.message if said else finding is None
 
 
 def test_real_fio_is_diagnosed_from_its_own_output(flipbench, study_file):

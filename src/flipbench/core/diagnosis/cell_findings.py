@@ -8,6 +8,7 @@ from flipbench.core.diagnosis.arm_setup import ArmSetup
 from flipbench.core.diagnosis.load import is_direct, is_paced, offered_bytes_per_second, working_set_bytes
 from flipbench.core.fio.options import SYNC_ENGINES, is_random, read_share
 from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.flows import Direction
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning.plan import Cell
 from flipbench.core.plugins.gauge import Gauge
@@ -126,24 +127,38 @@ def shallow_depth(cell: Cell, setup: ArmSetup, trials: list[TrialSummary]) -> Fi
 
 
 def offered_share(cell: Cell, clients: int, load: Load) -> float | None:
-    """Returns the share of the offered rate that was reached, in the direction that fell furthest short.
+    """Returns the share of the offered rate that was reached, or None if none was offered."""
+    judged = _judged_direction(cell, clients, load)
+    return judged[0] if judged else None
+
+
+def slow_rate(cell: Cell, clients: int, trials: list[TrialSummary], load: Load) -> Finding | None:
+    """Returns a finding if the trials fell short of the offered rate by more than chance explains.
+
+    A few I/Os, or ones that arrive at random, often fall a little short. Only those of the direction that fell short
+    count, since the other's say nothing of its chance.
+    """
+    judged = _judged_direction(cell, clients, load)
+    if judged is None:
+        return None
+    share, direction = judged
+    ios = sum(trial.flows[direction].ios for trial in trials if direction in trial.flows)
+    if ios and share >= min(_RATE_REACHED, 1 - 3 / math.sqrt(ios), 1 - len(trials) / ios):
+        return None
+    iops, rate = (load.read_iops, load.read_bytes) if direction == "read" else (load.write_iops, load.write_bytes)
+    reached = f"{units.format_number(iops)} IOPS, {units.format_bytes(round(rate))}/s"
+    percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
+    offered = f"the rate that was offered for {direction}s" if iops < load.iops else "the rate that was offered"
+    return new_finding("rate-not-reached", f"It reached {percent} of {offered}: {reached}.")
+
+
+def _judged_direction(cell: Cell, clients: int, load: Load) -> tuple[float, Direction] | None:
+    """Returns the share of its offered rate that was reached, for the direction that fell furthest short.
 
     Where a job mixes them, it is the one that came nearest, since one direction's cap holds the other back.
     """
     got = {"read": load.read_bytes, "write": load.write_bytes}
-    shares = (got[side] / (rate * clients) for side, rate in offered_bytes_per_second(cell).items())
-    pick = max if any(0 < read_share(job) < 1 for job in cell.jobs) else min
-    return pick(shares, default=None) if load.bytes else None
-
-
-def slow_rate(share: float, trials: list[TrialSummary], load: Load) -> Finding | None:
-    """Returns a finding if the trials fell short of the offered rate by more than chance explains.
-
-    A few I/Os, or ones that arrive at random, often fall a little short.
-    """
-    ios = sum(flow.ios for trial in trials for flow in trial.flows.values())
-    if share >= min(_RATE_REACHED, 1 - 3 / math.sqrt(ios), 1 - len(trials) / ios):
+    shares = [(got[side] / (rate * clients), side) for side, rate in offered_bytes_per_second(cell).items()]
+    if not (shares and load.bytes):
         return None
-    reached = f"{units.format_number(load.iops)} IOPS, {units.format_bytes(round(load.bytes))}/s"
-    percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
-    return new_finding("rate-not-reached", f"It reached {percent} of the rate that was offered: {reached}.")
+    return max(shares) if any(0 < read_share(job) < 1 for job in cell.jobs) else min(shares)

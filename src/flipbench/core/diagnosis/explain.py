@@ -120,7 +120,7 @@ class _Explainer:
         processor = processor_use(trials, cell.job_count, bool(fleet and not fleet.nodes), self._networked)
         gauges = [*target, *processor.gauges, *client_gauges(setup, stored, view, counters, self._connections)]
         share = cell_findings.offered_share(cell, setup.clients, load)
-        slow = None if share is None else cell_findings.slow_rate(share, trials, load)
+        slow = cell_findings.slow_rate(cell, setup.clients, trials, load)
         complete = setup.storage is not None and setup.storage.knows_every_limit(target, view)
         # No storage publishes its limits on metadata.
         complete = complete and not cell.metadata_operation
