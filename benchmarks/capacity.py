@@ -58,7 +58,7 @@ def main() -> None:
         for seed in range(count):
             result, evidence = simulate(plan, seed, [queue])
             found = result.measurements[0]
-            trials.append(len(evidence.blocks))
+            trials.append(sum(block.kind in ("search", "counted") for block in evidence.blocks))
             if found.value and found.interval:
                 low, high = found.interval
                 wrong += not low <= truth <= high

@@ -100,6 +100,25 @@ def test_the_peak_is_found_above_what_an_overload_leaves_of_it():
     assert measurement.capacity.knee.iops == pytest.approx(20_000, rel=0.3)
 
 
+def test_a_lucky_trial_does_not_put_the_knee_above_the_peak():
+    plan, queue = plan_of(1, capacity="peak"), Queue(lambda _: 900, speed_noise=0.1)
+    for seed in range(10):
+        capacity = simulate(plan, seed, [queue])[0].measurements[0].capacity
+        assert capacity.knee.iops <= capacity.peak.iops
+
+
+def test_an_expectation_below_every_rate_that_was_tried_says_why_it_is_undecided():
+    (expectation,) = studied(TOO_SLOW, expect={"capacity": ">= 100"}).measurements[0].expectations
+    assert (expectation.verdict, "say nothing below 1,2" in expectation.reason) == ("undecided", True)
+
+
+def test_rounds_start_near_a_crossing_that_lies_above_what_an_overload_leaves():
+    queue = Queue(many_servers(1000), speed_noise=0.002, overloaded=0.85)
+    _, evidence = simulate(plan_of(1), 1, [queue])
+    first = next(block for block in evidence.blocks if block.counts).trials[0]
+    assert first.offered_iops == pytest.approx(queue.capacity(), rel=0.1)
+
+
 def test_a_stored_tally_keeps_its_searches_and_an_undecided_study_can_be_resumed():
     plan = plan_of(2, {"stop": {"max_rounds": 4}})
     _, evidence = simulate(plan, 1, [Queue(one_server(500))] * 2)

@@ -5,6 +5,7 @@ workload's own depth held down is only a lower limit.
 """
 
 import math
+from dataclasses import replace
 from statistics import fmean, median
 
 from flipbench.core import units
@@ -64,7 +65,7 @@ def _capacity(measurement: Measurement, search: CapacitySearch, workload: Worklo
     if probes and not search.is_searching:
         capacity.ceiling = _ceiling(search)
         capacity.peak = _peak(search)
-        capacity.knee = _point(search, max(probes, key=lambda probe: probe.iops / probe.mean_latency_us))
+        capacity.knee = _knee(search, capacity.peak)
     return capacity
 
 
@@ -79,13 +80,30 @@ def _point(search: CapacitySearch, probe: Probe) -> CurvePoint:
 
 
 def _peak(search: CapacitySearch) -> CurvePoint:
-    """Returns the point with the most IOPS. The trials with no rate count as one, so that the luckiest is not it."""
-    probes = [*search.searched, *search.counted]
-    unthrottled = [probe for probe in probes if probe.offered_iops is None]
-    iops, latency_us = fmean(p.iops for p in unthrottled), fmean(p.latency_us for p in unthrottled)
-    paced = [_point(search, probe) for probe in probes if probe.offered_iops and search.stage != "unthrottled"]
-    mean = _point(search, unthrottled[-1]).model_copy(update={"iops": iops, "latency_us": latency_us})
-    return max([mean, *paced], key=lambda point: point.iops)
+    """Returns the point with the most IOPS."""
+    paced = [] if search.stage == "unthrottled" else _paced(search)
+    return _point(search, max([_unthrottled(search), *paced], key=lambda probe: probe.iops))
+
+
+def _knee(search: CapacitySearch, peak: CurvePoint) -> CurvePoint:
+    """Returns the point, up to the peak, with the most IOPS for its mean latency."""
+    probes = [probe for probe in (_unthrottled(search), *_paced(search)) if probe.iops <= peak.iops]
+    return _point(search, max(probes, key=lambda probe: probe.iops / probe.mean_latency_us))
+
+
+def _paced(search: CapacitySearch) -> list[Probe]:
+    return [probe for probe in (*search.searched, *search.counted) if probe.offered_iops]
+
+
+def _unthrottled(search: CapacitySearch) -> Probe:
+    """Returns the mean of the trials with no rate. They count as one point, so that the luckiest is never chosen."""
+    probes = [probe for probe in (*search.searched, *search.counted) if probe.offered_iops is None]
+    return replace(
+        probes[-1],
+        iops=fmean(probe.iops for probe in probes),
+        latency_us=fmean(probe.latency_us for probe in probes),
+        mean_latency_us=fmean(probe.mean_latency_us for probe in probes),
+    )
 
 
 def _ceiling(search: CapacitySearch) -> Ceiling:
@@ -170,6 +188,9 @@ def _check_expectations(
             if bound.limit > upper_limit:
                 expectation.verdict = "missed" if bound.at_least else "met"
                 expectation.reason = "No rate was within the bound."
+            else:
+                lowest = units.format_number(upper_limit)
+                expectation.reason = f"No rate was within the bound, but the trials say nothing below {lowest} IOPS."
         elif doubt := _finding(measurement, "too-few-ios"):
             expectation.verdict, expectation.interval, expectation.reason = "undecided", None, doubt.message
         elif capacity.ceiling == "depth" and expectation.verdict == ("missed" if bound.at_least else "met"):

@@ -183,8 +183,13 @@ class CapacitySearch:
         low = max(passed, key=lambda probe: probe.rate)
         high = min((p for p in self.searched if p.rate > low.rate), key=lambda probe: probe.rate, default=low)
         flat_iops = max(low.rate * _FLAT_PART, self.min_iops)
-        if high.rate > _BRACKET * low.rate and len(self.searched) < MAX_SEARCH_TRIALS - 1:
+        has_trials_left = len(self.searched) < MAX_SEARCH_TRIALS - 1
+        paced_trial_failed = any(probe.offered_iops and probe.rate > low.rate for probe in self.searched)
+        if has_trials_left and high.rate > _BRACKET * low.rate:
             self.next_iops = math.sqrt(low.rate * high.rate)
+        elif has_trials_left and not paced_trial_failed:
+            # Overloaded storage can do less than its best, so the crossing may lie above the trial with no rate.
+            self.next_iops = max(top * _ABOVE, low.rate * _CLIMB)
         elif min(probe.rate for probe in self.searched) > flat_iops:
             self.next_iops = flat_iops
         else:
