@@ -33,6 +33,16 @@ def test_operations_that_may_not_be_what_they_seem_get_a_warning(tmp_path, optio
     assert [said in finding.message for finding in found.findings] == [True]
 
 
+def test_metadata_jobs_that_end_apart_are_not_described_as_reads(tmp_path, storage, monkeypatch):
+    for name, value in storage.env.items():
+        monkeypatch.setenv(name, value)
+    shared = ["--ioengine=filecreate", "--filesize=4k", "--openfiles=1", "--thread", "--output-format=json"]
+    jobs = ["--name=few", "--nrfiles=10", "--name=many", "--nrfiles=100"]
+    (group,) = run(fio(storage.folder("slow", create_ms=2), *shared, *jobs)).groups
+    (note,) = (note for note in group.notes if "ended apart" in note)
+    assert "create ran at" in note
+
+
 def test_creates_are_compared_in_operations_a_second(tmp_path, storage, monkeypatch):
     for name, value in storage.env.items():
         monkeypatch.setenv(name, value)

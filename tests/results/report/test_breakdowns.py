@@ -96,7 +96,11 @@ def with_jobs(latency_us_by_arm, wal_options):
     return evidence_of(ran, workloads=[{"name": "db", "jobs": [{}, {"name": "wal", "rw": "write"} | wal_options]}])
 
 
-@pytest.mark.parametrize("wal_options", [{"rate_iops": 7}, {"expect": {"latency": "< 1s"}}], ids=str)
+@pytest.mark.parametrize(
+    "wal_options",
+    [{"rate_iops": 7}, {"expect": {"latency": "< 1s"}}, {"rate_iops": 7, "expect": {"iops": "> 5"}}],
+    ids=str,
+)
 def test_the_headline_names_a_job_whose_loss_the_workloads_total_hides(wal_options):
     slower = result_of(with_jobs({"a": 1000, "b": 4000}, wal_options))
     assert slower.comparisons[0].verdict == "same"

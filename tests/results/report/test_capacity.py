@@ -1,5 +1,7 @@
 """Capacities in the headline, the exports, the price and the history."""
 
+import csv
+import io
 import random
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from flipbench.results.report.charts.capacity import capacity_charts
 from flipbench.results.report.charts.drawing import svg_of
 from flipbench.results.report.markdown import render_markdown
 from flipbench.results.report.sentences import headline
-from flipbench.results.report.spreadsheet import summary_csv
+from flipbench.results.report.spreadsheet import summary_csv, trials_csv
 from flipbench.results.report.tidy import tidy_rows
 from tests.core.diagnosis.cases import HUGE, Ran, diagnosed
 
@@ -44,6 +46,17 @@ def test_every_format_gives_the_capacity():
 )
 def test_the_headline_says_plainly_what_ended_the_search(queues, keys, said):
     assert said in " ".join(headline(simulate(plan_of(len(queues), **keys), 1, queues)[0]))
+
+
+def test_the_csv_of_trials_has_the_curve():
+    result, evidence = simulate(plan_of(1), 1, [EXT4])
+    capacity = result.measurements[0].capacity
+    rows = list(csv.DictReader(io.StringIO(trials_csv(result, evidence))))
+    offered = sorted(float(row["offered_iops"] or 0) for row in rows)
+    assert offered == pytest.approx(sorted(point.offered_iops or 0 for point in capacity.curve))
+
+    capacity.metric = "p90"
+    assert "latency_p90_us" in trials_csv(result, evidence).splitlines()[0].split(",")
 
 
 def test_a_wide_interval_does_not_squeeze_the_curve_out_of_its_chart():

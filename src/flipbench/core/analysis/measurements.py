@@ -74,18 +74,18 @@ def _level(sample: Sample, trials: list[TrialSummary]) -> Estimate:
 
 
 def _measure_job(evidence: Evidence, workload: str, arm: str, workload_metric: Metric, name: str) -> JobMeasurement:
-    """Returns a job's own figures. It is followed on its first bound's metric, or else on one that it has.
+    """Returns a job's own figures. It is followed on a metric that it has a bound on, or else on one that it has.
 
     The throughput of a job with a rate would hardly move, so its latency is followed instead.
     """
     own = evidence.of_job(name)
     candidates: list[Metric] = [workload_metric, "latency"]
     if plan := evidence.plan:
-        options = plan.cell(workload, arm).of_job(name).jobs[0]
-        if higher_is_better(workload_metric) and ("rate" in options or "rate_iops" in options):
-            candidates = ["latency"]
         bounds = plan.workloads[plan.workload_numbers[workload]].bounds
         candidates = [*(bound.metric for bound in bounds if bound.job == name), *candidates]
+        options = plan.cell(workload, arm).of_job(name).jobs[0]
+        if "rate" in options or "rate_iops" in options:
+            candidates = [metric for metric in candidates if not higher_is_better(metric)]
     trials = own.good[workload, arm]
     metric = next((each for each in candidates if sample_of(trials, each).count), workload_metric)
     found = measure(own, workload, arm, metric)

@@ -84,7 +84,8 @@ def read_history(
     if store.problems and not known:
         raise DamagedRow(store.problems[0])
     if not known:
-        fix = "A study joins the series of its `series`, or else its name, when it completes. See `flipbench list`."
+        fix = "A study joins the series of its `series`, or else its name, when it completes with a valid figure. "
+        fix += "See `flipbench list`."
         raise NotFound(f"The series {units.shown(series)} has no history. {fix}")
     lines = [Line(**key._asdict(), points=_points(each[::-1]), changed=changed[key]) for key, each in seen.items()]
     more = len(numbers) > page.stop

@@ -138,8 +138,10 @@ def _group(number: int, jobs: list[ReportedJob], opening: Opening, command: FioC
             group.flows[way] = concurrent(flows) if len(flows) > 1 else flows[0]
             group.rates[way] = (sum(f.iops for f in flows), sum(f.bytes_per_second for f in flows))
             if (whole := group.flows[way].bytes_per_second) < _GOOD_OVERLAP * group.rates[way][1]:
-                rate = f"{units.format_bytes(whole)}/s"
-                group.notes.append(f"The jobs of '{group.name}' ended apart. Over the whole time, {way} was {rate}.")
+                overall = f"{way} was {units.format_bytes(whole)}/s"
+                if group.operation:
+                    overall = f"{group.operation} ran at {whole / group.rates[way][1]:.0%} of the rate shown"
+                group.notes.append(f"The jobs of '{group.name}' ended apart. Over the whole time, {overall}.")
     group.sync = _syncs(jobs)
     group.filenames = _filenames(jobs, command)
     group.first_writes = _first_writes(group, bool(laid_out), bool(headings and opening.started_jobs))

@@ -48,7 +48,9 @@ def trials_csv(result: Result, evidence: Evidence) -> str:
     """Returns a row for each trial. A metric that the study judges, and that has no column as a rule, gets one."""
     figures = dict.fromkeys(figure for m in result.measurements for figure in _figures_of(m))
     further = [figure for figure in figures if _heading(figure) not in _TRIAL_HEADINGS]
-    return _with_study_columns(result, [*_TRIAL_HEADINGS, *map(_heading, further)], _trial_rows(evidence, further))
+    # One trial has no capacity, but it has the rate that it was offered.
+    headings = ["offered_iops" if figure.metric == "capacity" else _heading(figure) for figure in further]
+    return _with_study_columns(result, [*_TRIAL_HEADINGS, *headings], _trial_rows(evidence, further))
 
 
 def summary_csv(result: Result, evidence: Evidence) -> str:
@@ -102,9 +104,9 @@ def _summary_rows(result: Result, evidence: Evidence) -> Iterator[list[Cell]]:
             name = _heading(figure)
             values = [value for trial in trials if (value := _value(trial, figure)) is not None]
             count = len(values)
-            if figure.metric == "capacity" and not figure.job and m.value is not None:
+            if figure.metric == "capacity":
                 # It is one figure from all the trials, so it has no spread.
-                values, count = [m.value], m.trials
+                values, count = ([], 0) if figure.job or m.value is None else ([m.value], m.trials)
             if not values and figure != (None, m.metric):
                 continue
             c = None if figure.job else comparisons.get((m.workload, m.arm, figure.metric))
@@ -119,12 +121,16 @@ def _figures_of(measurement: Measurement) -> list[_Figure]:
     for job in measurement.jobs:
         figures += [_Figure(job.name, metric) for metric in (*usual, job.metric)]
     figures += [_Figure(each.job, each.metric) for each in measurement.expectations]
+    if measurement.capacity:
+        figures.append(_Figure(None, measurement.capacity.metric))
     if measurement.cpu and measurement.cpu.us_per_io:
         figures.append(_Figure(None, "cpu"))
     return sorted(dict.fromkeys(figures), key=lambda figure: figure.job or "")
 
 
 def _value(trial: TrialSummary, figure: _Figure) -> float | None:
+    if figure.metric == "capacity":
+        return trial.offered_iops
     part = trial.jobs.get(figure.job) if figure.job else trial
     return part.readings[figure.metric].value if part and figure.metric in part.readings else None
 
