@@ -126,7 +126,8 @@ def test_a_row_has_its_date_and_answer_and_each_filter_finds_it(site, visit):
     tab, summary = visit(site.page), site.client.status(site.first.id)
     row = tab.locator(f"#study-{site.first.id}")
     expect(row.locator(".row-name")).to_have_text(ODD_NAME)
-    expect(row.locator(".row-answer")).to_have_text(summary.answer)
+    # A command in the answer is shown as code, without its backticks.
+    expect(row.locator(".row-answer")).to_have_text(summary.answer.replace("`", ""))
     assert row.locator("time").get_attribute("datetime") == summary.created_at
 
     tab.keyboard.press("/")

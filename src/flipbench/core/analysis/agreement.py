@@ -12,21 +12,23 @@ from flipbench.core.analysis.intervals import Sample
 from flipbench.core.formats.results import Verdict
 from flipbench.core.planning.extent import MAX_PILOTS
 
+# From this many pilots on, a doubt that stays is taken as real, and a change need only go the pilots' way.
+_MANY_PILOTS = 8
 # Gaps in standard errors: one that brings another pilot, and one that is real once two pilots show it.
 _DOUBTFUL = 2.5
 _REAL = 3.0
-# However noisy the trials, pilots go on until a change that is out by this factor is ruled out, or there are no more.
+# However noisy the trials, pilots go on until a change that is out by this factor is ruled out, or they are many.
 _GROSS = math.log(2)
-# How many standard errors rule out that factor, and the gap that stands for it once the pilots are used up.
+# How many standard errors rule out that factor, and the gap that stands for it once the pilots are many.
 _GROSS_ERRORS = 2.0
 _NEARLY_GROSS = 0.7 * _GROSS
-# A `same` waits until the pilots rule out a gap of so many margins, or until so many of them show none.
+# A `same` waits until the pilots rule out a gap of so many margins, by so many standard errors.
 _MAX_MARGINS_FOR_SAME = 2.25
-_PILOTS_FOR_SAME = 4
-# How many standard errors rule out that gap, or a change of the same size the other way.
-_VERDICT_ERRORS = 1.5
-# How far the last pilots may lean the other way, in standard errors, and a `better` or `worse` still stand.
-_LEANING = 0.5
+_SAME_ERRORS = 1.5
+# Pilots that are too noisy for that must all be run, and show a gap of no more than so many standard errors.
+_LAST_GAP_ERRORS = 0.5
+# A `better` or `worse` waits until a change of the same size the other way is so many standard errors off.
+_REVERSAL_ERRORS = 2.0
 
 
 class Agreement(IntEnum):
@@ -94,7 +96,7 @@ def possible_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], arm: int,
     if not (_is_measured(shorts, arm) and _is_measured(shorts, baseline)):
         return 0
     size, error = _gap_in_change(shorts, pilots, arm, baseline)
-    return abs(size) + _DOUBTFUL * error
+    return abs(size) + _REAL * error
 
 
 def is_gross(gap: float) -> bool:
@@ -103,18 +105,18 @@ def is_gross(gap: float) -> bool:
 
 def _supports_same(gap: float, error: float, pilots: int, margin: float) -> bool:
     """Returns whether the pilots are enough for a `same`."""
-    if pilots >= _PILOTS_FOR_SAME and abs(gap) <= _VERDICT_ERRORS * error:
+    if pilots >= MAX_PILOTS and abs(gap) <= _LAST_GAP_ERRORS * error:
         return True
-    return abs(gap) + _VERDICT_ERRORS * error <= math.log1p(_MAX_MARGINS_FOR_SAME * margin)
+    return abs(gap) + _SAME_ERRORS * error <= math.log1p(_MAX_MARGINS_FOR_SAME * margin)
 
 
 def _supports_change(change: float, gap: float, error: float, pilots: int) -> bool:
     """Returns whether the pilots are enough for a `better` or `worse` with the short trials' change."""
     # The pilots' own change, which is positive if it goes the same way.
     backing = (change - gap) * math.copysign(1, change)
-    if pilots >= MAX_PILOTS:
-        return backing >= -_LEANING * error
-    return backing + abs(change) >= _VERDICT_ERRORS * error
+    if pilots >= _MANY_PILOTS:
+        return backing >= 0
+    return backing + abs(change) >= _REVERSAL_ERRORS * error
 
 
 def _is_measured(shorts: dict[int, Sample], arm: int) -> bool:
@@ -142,7 +144,7 @@ def _standard_error(short: Sample, pilots: Sample) -> float:
 def _judge(size: float, error: float, pilots: int, margin: float) -> Agreement:
     if abs(size) <= max(tolerance(margin), _DOUBTFUL * error):
         return Agreement.AGREES
-    if pilots >= MAX_PILOTS or (pilots > 1 and abs(size) > _REAL * error):
+    if pilots >= _MANY_PILOTS or (pilots > 1 and abs(size) > _REAL * error):
         return Agreement.DIFFERS
     return Agreement.DOUBTFUL
 
@@ -150,6 +152,6 @@ def _judge(size: float, error: float, pilots: int, margin: float) -> Agreement:
 def _judge_gross(size: float, error: float, pilots: int) -> Agreement:
     if abs(size) + _GROSS_ERRORS * error < _GROSS:
         return Agreement.AGREES
-    if pilots < MAX_PILOTS:
+    if pilots < _MANY_PILOTS:
         return Agreement.UNPROVEN
     return Agreement.DIFFERS if abs(size) > _NEARLY_GROSS else Agreement.AGREES

@@ -45,17 +45,25 @@ def auto_runtime(plan: Plan, tally: Tally, number: int) -> AutoRuntime | None:
         reason = length.reason
     elif length.short is None:
         return None
-    elif all(tally.trusts_length(plan, question) for question in tally.questions if question.workload == number):
-        gap = max(tally.possible_gap(question) for question in tally.questions if question.workload == number)
-        timing, reason = length.short.timing, "they read as full-length pilot trials did"
-        if gap > math.log1p(plan.margin):
-            hidden = "a factor of two" if is_gross(gap) else f"a difference of {math.expm1(gap):.0%}"
-            reason += f", but noise could hide {hidden}, so state a runtime if a cache or credits may matter"
-        if length.reason:
-            reason += f"; {length.reason}"
     else:
-        timing, reason = length.short.timing, "the study ended before a doubt about them was settled"
+        timing, reason = length.short.timing, _reason_for_short_trials(plan, tally, number)
     return AutoRuntime(runtime_seconds=timing.runtime_seconds, ramp_seconds=timing.ramp_seconds, reason=reason)
+
+
+def _reason_for_short_trials(plan: Plan, tally: Tally, workload: int) -> str:
+    """Returns how a workload's short trials compared with its pilots, and how large a gap noise could hide."""
+    questions = [question for question in tally.questions if question.workload == workload]
+    if all(tally.trusts_length(plan, question) for question in questions):
+        reason, joint = "they read as full-length pilot trials did", "but"
+    else:
+        reason, joint = "the study ended before a doubt about them was settled", "and"
+    gap = max(tally.possible_gap(question) for question in questions)
+    if gap > math.log1p(plan.margin):
+        hidden = "a factor of two" if is_gross(gap) else f"a difference of {math.expm1(gap):.0%}"
+        reason += f", {joint} noise could hide {hidden}, so state a runtime if a cache or credits may matter"
+    if not_shortest := tally.lengths[workload].reason:
+        reason += f"; {not_shortest}"
+    return reason
 
 
 def fails_gate(result: Result) -> bool:

@@ -20,7 +20,7 @@ _HAND_IN_SECONDS = 5
 CLEAN_UP_SECONDS = (60, 420)
 SETTLE_SECONDS = (60, 900)
 # Under `runtime: auto`, the most full-length pilot trials of one workload under one arm.
-MAX_PILOTS = 8
+MAX_PILOTS = 12
 
 
 @dataclass
