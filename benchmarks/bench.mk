@@ -1,4 +1,4 @@
-# `make bench` runs them all, in about 40 minutes; `make bench ONLY=overhead` runs one.
+# `make bench` runs them all, in about four hours; `make bench ONLY=overhead` runs one.
 ONLY ?= calibration time_to_answer planted_storage capacity capacity_fio cpu resuming truth regressions overhead real_noise across_time report reading index planning collecting workflow aws_faults
 
 .PHONY: bench

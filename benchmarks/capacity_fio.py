@@ -1,114 +1,178 @@
 """Capacity with real fio on the test storage, beside a fixed ladder of rates and fio's own `latency_target`.
 
-python -m benchmarks.capacity_fio [STUDIES]
+The true capacity comes from a model of the planted queue. Several studies run at once, each on storage of its own.
 """
 
+import argparse
 import heapq
 import json
 import os
 import random
 import subprocess
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean, median
 from typing import Any
 
+from benchmarks.planted_study import run_planted_study
+from flipbench.core.formats.capacity import Capacity
 from tests.doubles.storage import KnownStorage
 
-# A busy machine blurs shorter service times, and a p99 would need trials of a minute at this rate.
-SERVERS, SERVICE_MS, JOBS, BOUND_MS = 16, 32, 48, 48
-RUNTIME_SECONDS, RAMP_SECONDS = 5, 1
-LONG_RUN_SECONDS = 1000
-PEAK_IOPS = SERVERS * 1000 / SERVICE_MS
+# The standard deviation of the logarithm of each trial's speed.
+TRIAL_NOISE = 0.03
+RAMP_SECONDS = 0.5
+MODELLED_IOS = 500_000
 
 
-def modelled_p90_ms(iops: float, seconds: float, chance: random.Random) -> float:
-    """Returns the p90 of jobs that each have random gaps and one I/O at a time, on the planted queue."""
-    per_ms, end_ms = iops / JOBS / 1000, (RAMP_SECONDS + seconds) * 1000
+@dataclass(frozen=True)
+class Case:
+    """A planted queue, and the workload that looks for its capacity."""
+
+    servers: int
+    service_ms: float
+    exponential: bool
+    jobs: int
+    percentile: int
+    bound_ms: float
+    runtime_seconds: int
+    # How many studies two cores can run at once. On full cores, the test storage is slower than planted.
+    at_once: int
+
+    @property
+    def peak_iops(self) -> float:
+        return self.servers * 1000 / self.service_ms
+
+
+CASES = {
+    "4 servers of 2 ms, p90 < 4 ms": Case(4, 2, False, 16, 90, 4, runtime_seconds=2, at_once=3),
+    "2 servers of 2 ms on average, p90 < 10 ms": Case(2, 2, True, 16, 90, 10, runtime_seconds=4, at_once=4),
+    "8 servers of 2 ms, p99 < 4 ms": Case(8, 2, False, 24, 99, 4, runtime_seconds=6, at_once=1),
+}
+
+
+def modelled_latency_ms(case: Case, iops: float, chance: random.Random) -> float:
+    """Returns the percentile's latency, for jobs that each have random gaps and one I/O at a time."""
+    per_ms = iops / case.jobs / 1000
     # Each job's next I/O: when it is sent, and when it was due.
-    jobs = sorted((due, due) for due in (chance.expovariate(per_ms) for _ in range(JOBS)))
-    free_at, latencies = [0.0] * SERVERS, []
-    while jobs[0][0] < end_ms:
+    jobs = sorted((due, due) for due in (chance.expovariate(per_ms) for _ in range(case.jobs)))
+    free_at, latencies = [0.0] * case.servers, []
+    for _ in range(MODELLED_IOS):
         sent, due = jobs[0]
-        done = max(sent, free_at[0]) + SERVICE_MS
+        service_ms = chance.expovariate(1 / case.service_ms) if case.exponential else case.service_ms
+        done = max(sent, free_at[0]) + service_ms
         heapq.heapreplace(free_at, done)
         due += chance.expovariate(per_ms)
         heapq.heapreplace(jobs, (max(due, done), due))
-        if sent > RAMP_SECONDS * 1000:
-            latencies.append(done - sent)
-    return sorted(latencies)[int(0.9 * len(latencies))]
+        latencies.append(done - sent)
+    return sorted(latencies)[len(latencies) * case.percentile // 100]
 
 
-def true_capacity() -> float:
-    """Returns the rate at which the modelled queue's p90 is at the bound, in the long run."""
-    low, high, chance = 0.75 * PEAK_IOPS, PEAK_IOPS, random.Random(1)
+def true_capacity(case: Case) -> float:
+    """Returns the rate at which the modelled queue is at the bound, in the long run and with no noise."""
+    low, high, chance = 0.5 * case.peak_iops, case.peak_iops, random.Random(1)
     for _ in range(8):
         middle = (low + high) / 2
-        if modelled_p90_ms(middle, LONG_RUN_SECONDS, chance) < BOUND_MS:
+        if modelled_latency_ms(case, middle, chance) < case.bound_ms:
             low = middle
         else:
             high = middle
     return (low + high) / 2
 
 
-def planted(root: Path) -> tuple[Path, dict[str, str]]:
-    """Returns a folder with the queue, and the environment that fio needs for it."""
+def planted(case: Case, root: Path) -> tuple[Path, KnownStorage]:
+    """Returns a folder with the queue, and the storage that it is on."""
     storage = KnownStorage(root / "storage")
-    folder = storage.folder("queue", service_ms=SERVICE_MS, servers=SERVERS)
-    return folder, os.environ | storage.env | {"FLIPBENCH_HOME": str(root / "home")}
+    folder = storage.folder(
+        "queue", service_ms=case.service_ms, servers=case.servers, exponential=case.exponential, trial_noise=TRIAL_NOISE
+    )
+    return folder, storage
 
 
-def study(root: Path) -> dict[str, Any]:
+def study(case: Case, root: Path) -> Capacity:
     """Runs a study, and returns its capacity."""
-    folder, env = planted(root)
+    folder, storage = planted(case, root)
+    bound = {f"p{case.percentile}": f"< {case.bound_ms}ms"}
     keys = {
         "name": "capacity",
         "target": {"kind": "directory", "path": str(folder)},
-        "workloads": [{"rw": "randread", "size": "256k", "numjobs": JOBS, "capacity": {"p90": f"< {BOUND_MS}ms"}}],
-        "trial": {"runtime": RUNTIME_SECONDS, "ramp": RAMP_SECONDS},
+        "workloads": [{"rw": "randread", "size": "256k", "numjobs": case.jobs, "capacity": bound}],
+        "trial": {"runtime": case.runtime_seconds, "ramp": RAMP_SECONDS},
     }
-    (root / "study.yaml").write_text(json.dumps(keys))
-    command = [sys.executable, "-m", "flipbench", "run", str(root / "study.yaml"), "--json"]
-    done = subprocess.run(command, env=env, capture_output=True, check=True)
-    return dict(json.loads(done.stdout)["measurements"][0]["capacity"])
+    capacity = run_planted_study(keys, storage, root).measurements[0].capacity
+    assert capacity is not None
+    return capacity
 
 
-def fio(folder: Path, env: dict[str, str], *options: str) -> dict[str, Any]:
+def fio(folder: Path, storage: KnownStorage, *options: str) -> dict[str, Any]:
+    """Runs plain fio on the folder, and returns its figures."""
     command = ["fio", "--name=job", f"--filename={folder}/file", "--size=4m", "--rw=randread", "--direct=1", "--thread"]
     command += ["--time_based", "--group_reporting", "--clocksource=clock_gettime", "--output-format=json", *options]
-    output = subprocess.run(command, env=env, capture_output=True, check=True, text=True).stdout
+    output = subprocess.run(command, env=os.environ | storage.env, capture_output=True, check=True, text=True).stdout
     return dict(json.loads(output[output.index("{") :])["jobs"][0])
 
 
-def others(root: Path) -> str:
-    """Returns what a ladder of ten rates and `latency_target` each find."""
-    folder, env = planted(root)
-    timing = (f"--numjobs={JOBS}", f"--runtime={RUNTIME_SECONDS}", f"--ramp_time={RAMP_SECONDS * 1000:.0f}ms")
-    ladder = 0.0
+def ladder(case: Case, root: Path) -> float:
+    """Returns what was reached at the highest of ten evenly spaced rates that was within the bound."""
+    folder, storage = planted(case, root)
+    timing = (f"--numjobs={case.jobs}", f"--runtime={case.runtime_seconds}", f"--ramp_time={RAMP_SECONDS * 1000:.0f}ms")
+    found = 0.0
     for tenths in range(1, 11):
-        pacing = (f"--rate_iops={round(PEAK_IOPS * tenths / 10 / JOBS)}", "--rate_process=poisson", "--randrepeat=0")
-        read = fio(folder, env, *timing, *pacing)["read"]
-        if read["clat_ns"]["percentile"]["90.000000"] < BOUND_MS * 1e6:
-            ladder = read["iops"]
-    target = (f"--latency_target={BOUND_MS}ms", "--latency_percentile=90", "--latency_window=3s", "--runtime=60")
-    job = fio(folder, env, "--ioengine=libaio", f"--iodepth={JOBS}", *target)
-    return f"ladder {ladder:,.0f}; latency_target {job['read']['iops']:,.0f}, at depth {job['latency_depth']}"
+        job_iops = round(case.peak_iops * tenths / 10 / case.jobs)
+        read = fio(folder, storage, *timing, f"--rate_iops={job_iops}", "--rate_process=poisson", "--randrepeat=0")[
+            "read"
+        ]
+        if read["clat_ns"]["percentile"][f"{case.percentile:.6f}"] < case.bound_ms * 1e6:
+            found = read["iops"]
+    return found
+
+
+def latency_target(case: Case, root: Path) -> float:
+    """Returns the IOPS at the depth that fio's own search settles on."""
+    folder, storage = planted(case, root)
+    target = (f"--latency_target={case.bound_ms}ms", f"--latency_percentile={case.percentile}", "--latency_window=2s")
+    job = fio(folder, storage, "--ioengine=libaio", f"--iodepth={case.jobs}", "--runtime=40", *target)
+    return float(job["read"]["iops"])
+
+
+def summary(capacities: list[Capacity], truth: float) -> str:
+    """Returns how often the intervals held the truth, how narrow they were, and how far off the estimates."""
+    widths, errors, held, narrow = [], [], 0, 0
+    for capacity in capacities:
+        if capacity.interval and capacity.iops:
+            low, high = capacity.interval
+            widths.append((high - low) / 2 / capacity.iops)
+            errors.append(capacity.iops / truth - 1)
+            held += low <= truth <= high
+            narrow += widths[-1] <= 0.05 and len(capacity.curve) <= 30
+    if not widths:
+        return f"none of {len(capacities)} studies gave an interval"
+    trials = fmean(len(capacity.curve) for capacity in capacities)
+    return (
+        f"of {len(capacities)} studies, {len(widths)} gave an interval, {held} held the truth, and {narrow} were "
+        f"within ±5% in 30 trials; half-width {median(widths):.1%}; {trials:.0f} trials; "
+        f"error {fmean(errors):+.1%} ({min(errors):+.1%} to {max(errors):+.1%})"
+    )
+
+
+def measure(case: Case, count: int) -> None:
+    truth = true_capacity(case)
+    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(case.at_once) as pool:
+        studies = [pool.submit(study, case, Path(temporary, f"study{number}")) for number in range(count)]
+        others = [pool.submit(method, case, Path(temporary, method.__name__)) for method in (ladder, latency_target)]
+        print(f"  true capacity {truth:,.0f} IOPS; {summary([each.result() for each in studies], truth)}")
+        by_ladder, by_target = (each.result() / truth - 1 for each in others)
+        print(f"  error of the ladder {by_ladder:+.1%}; of latency_target {by_target:+.1%}", flush=True)
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 8
-    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(9) as pool:
-        compared = pool.submit(others, Path(temporary, "others"))
-        studies = [pool.submit(study, Path(temporary, f"study{number}")) for number in range(count)]
-        truth = true_capacity()
-        print(f"True capacity: {truth:,.0f} IOPS", flush=True)
-        print(compared.result(), flush=True)
-        for capacity in (each.result() for each in studies):
-            low, high = capacity["interval"] or (0, 0)
-            verdict = "holds" if low <= truth <= high else "MISSES" if high else "no interval"
-            trials = len(capacity["curve"])
-            print(f"{capacity['iops']:,.0f} ({low:,.0f} to {high:,.0f}), {trials} trials: {verdict}", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--batches", type=int, default=2, help="how many times each case fills the machine")
+    batches = parser.parse_args().batches
+    for name, case in CASES.items():
+        print(name, flush=True)
+        measure(case, batches * case.at_once)
 
 
 if __name__ == "__main__":

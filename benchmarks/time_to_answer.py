@@ -67,7 +67,7 @@ def mean_seconds(studies: list[Replayed]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=300)
+    parser.add_argument("--studies", type=int, default=200)
     count = parser.parse_args().studies
     traces = recorded_traces()
     if not traces:
