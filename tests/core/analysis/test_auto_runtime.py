@@ -16,7 +16,7 @@ from benchmarks.time_to_answer import (
     share_wrong,
 )
 from flipbench.core.analysis import resuming, verdicts
-from flipbench.core.analysis.agreement import Agreement, Compared, worst_gap
+from flipbench.core.analysis.agreement import Agreement, ShortVerdict, worst_gap
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.intervals import STUDY_ALPHA, Sample
 from flipbench.core.analysis.measurements import measure
@@ -206,7 +206,7 @@ def test_a_gain_within_the_margin_needs_pilots_that_rule_out_the_same_loss():
 
     shorts, pilots = {0: sample(0, 24), 1: sample(0.04, 24)}, {0: sample(0, 1), 1: sample(-0.01, 1)}
     agreements = [
-        worst_gap(shorts, pilots, [Compared(1, 0, verdict)], 0.05).agreement for verdict in ("same", "better")
+        worst_gap(shorts, pilots, [ShortVerdict(1, 0, verdict)], 0.05).agreement for verdict in ("same", "better")
     ]
     assert agreements == [Agreement.AGREES, Agreement.UNPROVEN]
 

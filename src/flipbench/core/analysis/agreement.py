@@ -49,7 +49,7 @@ class Gap(NamedTuple):
     arms: tuple[int, ...] = ()
 
 
-class Compared(NamedTuple):
+class ShortVerdict(NamedTuple):
     """Two arms, and the verdict that the interval of their short trials would give."""
 
     arm: int
@@ -62,11 +62,13 @@ def tolerance(margin: float) -> float:
     return math.log1p(margin / 2)
 
 
-def arms_of(comparisons: list[Compared]) -> list[int]:
+def arms_of(comparisons: list[ShortVerdict]) -> list[int]:
     return sorted({arm for each in comparisons for arm in (each.arm, each.baseline)})
 
 
-def worst_gap(shorts: dict[int, Sample], pilots: dict[int, Sample], comparisons: list[Compared], margin: float) -> Gap:
+def worst_gap(
+    shorts: dict[int, Sample], pilots: dict[int, Sample], comparisons: list[ShortVerdict], margin: float
+) -> Gap:
     """Returns the gap that speaks most against the short trials."""
     gaps = [Gap(Agreement.AGREES)]
     for arm in arms_of(comparisons):

@@ -12,7 +12,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from flipbench.core.analysis import intervals
-from flipbench.core.analysis.agreement import Compared, possible_gap
+from flipbench.core.analysis.agreement import ShortVerdict, possible_gap
 from flipbench.core.analysis.capacities import Capacities
 from flipbench.core.analysis.intervals import Estimate, Sample
 from flipbench.core.analysis.pilot import Pilot
@@ -309,14 +309,14 @@ class Tally(StoredModel):
         for question in answered:
             question.open = False
 
-    def _compared(self, plan: Plan, questions: list[Question]) -> list[Compared]:
+    def _compared(self, plan: Plan, questions: list[Question]) -> list[ShortVerdict]:
         """Returns the comparisons among these questions, each with the verdict of its interval alone."""
         comparisons = []
         for question in questions:
             if question.baseline is not None:
                 found = self.estimate(question)
                 verdict = intervals.verdict(found and found.changes, question.metric, plan.margin)
-                comparisons.append(Compared(question.arm, question.baseline, verdict))
+                comparisons.append(ShortVerdict(question.arm, question.baseline, verdict))
         return comparisons
 
     def _start_again(self, plan: Plan, workload: int) -> None:

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from flipbench.core.analysis.agreement import Agreement, Compared, tolerance, worst_gap
+from flipbench.core.analysis.agreement import Agreement, ShortVerdict, tolerance, worst_gap
 from flipbench.core.analysis.intervals import Sample
 from flipbench.core.analysis.pilot import Pilot
 from flipbench.core.analysis.pooling import ShortLevel
@@ -72,7 +72,7 @@ class TrialLength:
     def use_full_length(self, reason: str) -> None:
         self.short, self.reason, self.full_length, self.needs_pilot, self.awaited = None, reason, True, False, []
 
-    def check(self, plan: Plan, comparisons: list[Compared], ending: bool) -> None:
+    def check(self, plan: Plan, comparisons: list[ShortVerdict], ending: bool) -> None:
         """Checks that the short trials agree with the pilots.
 
         If not, it asks for another pilot or returns to full length.
@@ -99,7 +99,7 @@ class TrialLength:
             if not self.trusted(plan, decided):
                 self.use_full_length(f"{MAX_PILOTS} full-length pilots did not bear out the verdict of short trials")
 
-    def trusted(self, plan: Plan, comparisons: list[Compared]) -> bool:
+    def trusted(self, plan: Plan, comparisons: list[ShortVerdict]) -> bool:
         """Returns whether a verdict may rest on the trials so far."""
         return worst_gap(self.short_samples(), self.pilots, comparisons, plan.margin).agreement is Agreement.AGREES
 
