@@ -69,16 +69,17 @@ def test_a_slow_log_misses_its_own_bound_though_the_workload_meets_the_same_one(
 
 @pytest.mark.parametrize("other_rw", ["randread", "randwrite"])
 def test_a_job_that_falls_short_of_its_own_rate_misses_its_bound_on_latency(flipbench, study_file, storage, other_rw):
-    # At 1 ms each it reaches 1,000 of its 1,150 a second, and the other job's 2,000 have no rate to be held to.
+    # At 1 ms each it reaches 1,000 of its 1,145 a second, and the other job's 2,000 have no rate to be held to.
     jobs = [
-        {"name": "paced", "rate_iops": 1150, "expect": {"p50": "< 5ms"}},
+        {"name": "paced", "rate_iops": 1145, "expect": {"p50": "< 5ms"}},
         {"name": "other", "numjobs": 2, "rw": other_rw},
     ]
     target, workloads = (
         storage.target(storage.folder("a", service_ms=1)),
         [{"rw": "randread", "size": "8m", "jobs": jobs}],
     )
-    result = run(flipbench, study_file(target=target, arms=["a"], workloads=workloads, trial=SHORT), storage)
+    trial = SHORT | {"runtime": "1500ms"}
+    result = run(flipbench, study_file(target=target, arms=["a"], workloads=workloads, trial=trial), storage)
 
     (expectation,) = result["measurements"][0]["expectations"]
     assert (expectation["verdict"], "Job 'paced': It reached 87%" in expectation["reason"]) == ("missed", True)
