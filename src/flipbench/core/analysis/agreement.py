@@ -62,16 +62,13 @@ def tolerance(margin: float) -> float:
     return math.log1p(margin / 2)
 
 
-def arms_of(comparisons: list[ShortVerdict]) -> list[int]:
-    return sorted({arm for each in comparisons for arm in (each.arm, each.baseline)})
-
-
 def worst_gap(
     shorts: dict[int, Sample], pilots: dict[int, Sample], comparisons: list[ShortVerdict], margin: float
 ) -> Gap:
     """Returns the gap that speaks most against the short trials."""
     gaps = [Gap(Agreement.AGREES)]
-    for arm in arms_of(comparisons):
+    arms = {arm for each in comparisons for arm in (each.arm, each.baseline)}
+    for arm in sorted(arms):
         if _is_measured(shorts, arm):
             count = pilots[arm].count
             size, error = shorts[arm].mean - pilots[arm].mean, _standard_error(shorts[arm], pilots[arm])

@@ -201,7 +201,7 @@ class Tally(StoredModel):
     def trusts_length(self, plan: Plan, question: Question) -> bool:
         """Returns False for a study that ended while its short trials were in doubt."""
         length = self.lengths.get(question.workload)
-        return not (question.open and length) or length.trusted(plan, self._compared(plan, [question]))
+        return not (question.open and length) or length.trusted(plan, self._short_verdicts(plan, [question]))
 
     def possible_gap(self, question: Question) -> float:
         """Returns how far full-length trials might lie from a comparison's short ones, as a logarithm."""
@@ -219,8 +219,7 @@ class Tally(StoredModel):
             return "invalid"
         if question.spoiling_carry_over(plan.margin) or not self.trusts_length(plan, question):
             return "undecided"
-        found = self.estimate(question)
-        verdict = intervals.verdict(found and found.changes, question.metric, plan.margin)
+        verdict = self._interval_verdict(plan, question)
         if question.arm in question.failures and verdict in ("same", "better"):
             return "undecided"
         if question.baseline in question.failures and verdict in ("same", "worse"):
@@ -300,24 +299,27 @@ class Tally(StoredModel):
                 length.use_full_length("an arm slowed the short trial after it")
             elif length.short:
                 last_look = any(self.round == (question.looks or plan.looks)[-1] for question in questions)
-                length.check(plan, self._compared(plan, questions), ending=bool(answered) or last_look)
+                length.check(plan, self._short_verdicts(plan, questions), ending=bool(answered) or last_look)
             if length.full_length:
                 self._start_again(plan, workload)
                 return
-            if length.needs_pilot or not length.trusted(plan, self._compared(plan, questions)):
+            if length.needs_pilot or not length.trusted(plan, self._short_verdicts(plan, questions)):
                 return
         for question in answered:
             question.open = False
 
-    def _compared(self, plan: Plan, questions: list[Question]) -> list[ShortVerdict]:
-        """Returns the comparisons among these questions, each with the verdict of its interval alone."""
-        comparisons = []
-        for question in questions:
-            if question.baseline is not None:
-                found = self.estimate(question)
-                verdict = intervals.verdict(found and found.changes, question.metric, plan.margin)
-                comparisons.append(ShortVerdict(question.arm, question.baseline, verdict))
-        return comparisons
+    def _interval_verdict(self, plan: Plan, question: Question) -> Verdict:
+        """Returns the verdict of a question's interval alone."""
+        found = self.estimate(question)
+        return intervals.verdict(found and found.changes, question.metric, plan.margin)
+
+    def _short_verdicts(self, plan: Plan, questions: list[Question]) -> list[ShortVerdict]:
+        """Returns the comparisons among these questions, as the pilots are held against them."""
+        return [
+            ShortVerdict(question.arm, question.baseline, self._interval_verdict(plan, question))
+            for question in questions
+            if question.baseline is not None
+        ]
 
     def _start_again(self, plan: Plan, workload: int) -> None:
         """Drops a workload's short trials, and with them every verdict that they gave.
