@@ -5,7 +5,7 @@ export CDK_DISABLE_CLI_TELEMETRY := true
 # Without bytecode, every command that a test starts takes a second longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-platforms quick lint lock set-up test-tools
+.PHONY: demo test test-platforms quick golden lint lock set-up test-tools
 
 demo: set-up
 	@$(BIN)/flipbench demo
@@ -23,6 +23,9 @@ test-platforms: test-tools
 
 quick: set-up
 	$(BIN)/pytest -n auto -m "not slow and not system and not alone"
+
+golden: set-up
+	$(BIN)/python -m tests.golden.outputs
 
 lint: set-up
 	$(BIN)/ruff check .
