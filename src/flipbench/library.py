@@ -21,5 +21,5 @@ def run_study(study: str | os.PathLike[str], *, out: str | os.PathLike[str] | No
 
 
 def read_result(bundle: str | os.PathLike[str]) -> Result:
-    """Returns the result of the bundle in a folder."""
-    return open_bundle(Path(bundle)).result()
+    """Returns the result of the bundle in a folder. A word that only a later release knows is kept as text."""
+    return open_bundle(Path(bundle)).result(keep_unknown_words=True)

@@ -1,6 +1,6 @@
 """What the API answers. Every field here is public, and stays in later releases."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field, JsonValue
 
@@ -40,7 +40,10 @@ class StudySummary(StoredModel):
 
     @property
     def finished(self) -> bool:
-        return self.status not in ("queued", "running")
+        """Whether it has ended. With a status that only a later release knows, its `finished_at` tells."""
+        if self.status in get_args(Status):
+            return self.status not in ("queued", "running")
+        return self.finished_at is not None
 
 
 class StudyStatus(StudySummary):

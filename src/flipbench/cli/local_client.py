@@ -87,4 +87,4 @@ class LocalClient:
 
 
 def client_for(api: str | None) -> Client | LocalClient:
-    return Client(api) if api else LocalClient()
+    return Client(api, known_words_only=True) if api else LocalClient()

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 from urllib.parse import quote
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import BaseModel, JsonValue
 
 from flipbench.api import models
 from flipbench.api.models import StudyRounds, StudyStatus, StudySummary, TrialRow
@@ -24,6 +24,7 @@ from flipbench.client.labels import LabelFilter, split_labels
 from flipbench.client.transport import AT_ONCE, Transport, Unavailable
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound
 from flipbench.core.formats.housekeeping import Deletion, ReindexedBundle, ReindexPage
+from flipbench.core.formats.reading import BrokenJson, NeedsUpgrade, read_stored
 from flipbench.core.formats.results import Result, Status
 from flipbench.core.formats.schedules import Schedule, SchedulePage
 from flipbench.loading.study_file import load_study
@@ -56,10 +57,14 @@ _MAX_OUTAGE_SECONDS = 300
 
 
 class Client:
-    """Requests are signed with `profile`, or else the usual AWS credentials. On loopback they are not signed."""
+    """Requests are signed with `profile`, or else the usual AWS credentials. On loopback they are not signed.
 
-    def __init__(self, url: str, *, profile: str | None = None) -> None:
-        self._transport = Transport(url, profile)
+    A word that only a later release knows, such as a new verdict, is kept as text. With `known_words_only` it is None
+    where that is allowed, and an error elsewhere.
+    """
+
+    def __init__(self, url: str, *, profile: str | None = None, known_words_only: bool = False) -> None:
+        self._transport, self._keep_unknown_words = Transport(url, profile), not known_words_only
 
     def plan(self, study: StudySource) -> Outlook:
         with _keys_of(study) as keys:
@@ -229,10 +234,14 @@ class Client:
         except (TypeError, ValueError) as error:
             raise BadInput("", f"{error}. Use only JSON's types in a study.") from None
         try:
-            return model.model_validate_json(self._transport.call(method, path, query, sent, headers))
-        except ValidationError:
-            fix = "Check that it is a flipbench API, and upgrade flipbench if that is newer."
-            raise FlipbenchError(f"The answer from {self._transport.url} could not be read. {fix}") from None
+            return read_stored(
+                self._transport.call(method, path, query, sent, headers), model, self._keep_unknown_words
+            )
+        except BrokenJson as error:
+            problem = f"({error}). Check that it is a flipbench API."
+        except NeedsUpgrade as error:
+            problem = f"({error}). Upgrade flipbench, or check that it is a flipbench API."
+        raise FlipbenchError(f"The answer from {self._transport.url} could not be read {problem}")
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from flipbench.api.models import Link, ProblemDetails
 from flipbench.aws import sdk
 from flipbench.core import units
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound, Problem
+from flipbench.core.formats.reading import read_stored
 from flipbench.core.study.document import MAX_BYTES
 
 AT_ONCE = 8
@@ -73,7 +74,7 @@ class Transport:
         sent = {**(headers or {}), **({"Content-Type": "application/json"} if body else {})}
         response = self._send(method, url, body, sent, signed=not self._loopback)
         if response.status == 303:
-            return self.download(Link.model_validate_json(response.data))
+            return self.download(read_stored(response.data, Link))
         if response.status >= 300:
             raise self._error(
                 response, "deleter" if method == "DELETE" and path.startswith("/studies/") else "submitter"

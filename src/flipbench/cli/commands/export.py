@@ -57,7 +57,7 @@ def _named(bundles: tuple[str, ...], api: str | None) -> Iterator["Result"]:
 
     for name in bundles:
         if api and is_study_id(name):
-            yield Client(api).result(name)
+            yield Client(api, known_words_only=True).result(name)
         else:
             yield open_named_bundle(name, api).result()
 

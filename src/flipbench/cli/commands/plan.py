@@ -20,7 +20,7 @@ def command(study: Path, api: str | None, as_json: bool) -> None:
     if api:
         from flipbench.client import Client
 
-        outlook = Client(api).plan(study)
+        outlook = Client(api, known_words_only=True).plan(study)
     else:
         outlook = _plan_here(study)
     if as_json:

@@ -67,7 +67,7 @@ def _client(api: str | None) -> "Client":
     if not api:
         fix = "Give its address or, on this machine, have cron call `flipbench run --gate STUDY`."
         raise BadInput("--api", f"Schedules need the deployed service. {fix}")
-    return Client(api)
+    return Client(api, known_words_only=True)
 
 
 def _show(schedule: "Schedule", as_json: bool) -> None:

@@ -40,7 +40,7 @@ def command(api: str | None, port: int, root: Path, no_browser: bool, as_json: b
         return
     if click.get_current_context().get_parameter_source("root") is not ParameterSource.DEFAULT:
         raise BadInput("--root", "This is for studies on this machine. Remove it, or pass --api '' to see those.")
-    connection, tokens = PageConnection(Client(api), api=api), LaunchTokens()
+    connection, tokens = PageConnection(Client(api, known_words_only=True), api=api), LaunchTokens()
     with LoopbackServer(port) as server:
         server.page = create_app(connection, server.url, tokens)
         with running(server) as wait_for_signal:

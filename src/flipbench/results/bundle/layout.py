@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.inventory import Inventory
+from flipbench.core.formats.reading import FORMAT, BrokenJson, NeedsUpgrade, read_stored
 from flipbench.core.formats.results import Result
 from flipbench.core.formats.server_metrics import ServerMetrics
 from flipbench.core.formats.trials import BlockSummary
@@ -18,7 +19,6 @@ from flipbench.core.state.records import Record
 from flipbench.core.version import VERSION
 from flipbench.results.bundle.result import build_result
 
-FORMAT = 1
 MARKER = "bundle.json"
 STUDY = "study.json"
 PLAN = "plan.json"
@@ -52,9 +52,9 @@ class Bundle:
         if version > FORMAT:
             raise BadInput(self.location, f"This bundle has format {version}. Upgrade flipbench to open it.")
 
-    def read(self, name: str, model: type[M]) -> M | None:
+    def read(self, name: str, model: type[M], keep_unknown_words: bool = False) -> M | None:
         content = self.files.read(name)
-        return None if content is None else self._parse(name, content, model)
+        return None if content is None else self._parse(name, content, model, keep_unknown_words)
 
     def write(self, name: str, document: BaseModel, indent: int | None = None) -> None:
         self.files.write({name: document.model_dump_json(indent=indent).encode()})
@@ -87,9 +87,9 @@ class Bundle:
             evidence.add(block)
         return evidence
 
-    def result(self, evidence: Evidence | None = None) -> Result:
+    def result(self, evidence: Evidence | None = None, keep_unknown_words: bool = False) -> Result:
         """Returns the stored result or, for a study that has none yet, one built from its finished blocks."""
-        result = self.read(RESULT, Result)
+        result = self.read(RESULT, Result, keep_unknown_words)
         if result is None:
             if (record := self.read(RECORD, Record)) is None:
                 raise BadInput(self.location, f"This bundle has no {RESULT} or {RECORD}. Copy it again, whole.")
@@ -97,9 +97,11 @@ class Bundle:
         result.bundle = self.location
         return result
 
-    def _parse(self, name: str, content: bytes, model: type[M]) -> M:
+    def _parse(self, name: str, content: bytes, model: type[M], keep_unknown_words: bool = False) -> M:
         try:
-            return model.model_validate_json(content)
-        except ValidationError as error:
-            reason = error.errors()[0]["msg"]
-            raise BadInput(f"{self.location}/{name}", f"This is damaged ({reason}). Copy it again.") from None
+            return read_stored(content, model, keep_unknown_words)
+        except BrokenJson as error:
+            message = f"This is damaged ({error}). Copy it again."
+        except NeedsUpgrade as error:
+            message = f"flipbench {VERSION} cannot read this ({error}). Upgrade flipbench to open it."
+        raise BadInput(f"{self.location}/{name}", message)
