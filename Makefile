@@ -1,22 +1,26 @@
-# `make demo` and `make test` set up all that they need.
+# Each target sets up all that it needs.
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/node_modules/.bin:$(CURDIR)/.tools/powershell/bin:$(PATH)
 export CDK_DISABLE_CLI_TELEMETRY := true
 # Without bytecode, every command that a test starts takes a second longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-platforms quick golden lint lock set-up test-tools
+.PHONY: demo test test-system test-platforms quick golden lint lock set-up test-tools system-test-tools
 
 demo: set-up
 	@$(BIN)/flipbench demo
 
-# Tests that measure real I/O run last, with the machine to themselves.
+# Each test is in one of these two. Those that measure real I/O run last, with the machine to themselves.
 test: test-tools
-	$(BIN)/pytest -n auto --dist worksteal -m "not alone"
-	$(BIN)/pytest -m alone
+	$(BIN)/pytest -n auto --dist worksteal -m "not system and not alone"
+	$(BIN)/pytest -m "not system and alone"
+
+test-system: system-test-tools
+	$(BIN)/pytest -n auto --dist worksteal -m "system and not alone"
+	$(BIN)/pytest -m "system and alone"
 
 # Windows under Wine, Arm under qemu, and the guest on Linux 6.18. Not part of CI: the tools take 2.5 GB.
-test-platforms: test-tools
+test-platforms: system-test-tools
 	@scripts/install-platform-tools
 	$(BIN)/pytest tests/platforms
 	GUEST_KERNEL=.tools/guest-6.18 $(BIN)/pytest tests/runner/guest
@@ -41,6 +45,9 @@ set-up: .venv/installed
 
 test-tools: set-up
 	@scripts/install-test-tools
+
+system-test-tools: test-tools
+	@scripts/install-system-test-tools
 
 .venv/installed: requirements.lock pyproject.toml
 	@scripts/install-python

@@ -155,7 +155,10 @@ def flipbench(tmp_path):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Planted service times hold only while the machine has a core to spare, so their tests run alone."""
+    """Marks tests by their fixtures."""
     for item in items:
+        if {"browser", "powershell_host"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.system)
+        # Planted service times hold only while the machine has a core to spare.
         if "storage_shim" in item.fixturenames:
             item.add_marker(pytest.mark.alone)

@@ -1,9 +1,30 @@
 """One fault at one step, for the matrices of both engines."""
 
+import itertools
+
+import pytest
+
 from flipbench.workflow.steps.registry import CLEAN_UP
 
 FAULTS = ("fails before", "fails after", "runs twice", "stopped")
 _IN_A_BLOCK = ("next_block", "apply", "measure", "collect")
+# The cases of each matrix that `make test` runs. `make test-system` runs the others.
+_SAMPLE = {
+    ("launch", "runs twice"),
+    ("apply", "fails after"),
+    ("collect", "stopped"),
+    ("restore", "fails before"),
+    ("report", "stopped"),
+}
+
+
+def every_fault_at(steps):
+    """Returns the mark that gives a test each `step` with each `kind` of fault."""
+    cases = [
+        pytest.param(*case, marks=() if case in _SAMPLE else pytest.mark.system)
+        for case in itertools.product(steps, FAULTS)
+    ]
+    return pytest.mark.parametrize(("step", "kind"), cases)
 
 
 class Fault:

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import truth
 
-pytestmark = pytest.mark.alone
+pytestmark = [pytest.mark.system, pytest.mark.alone]
 # Between them, these draw syncs, queues, block sizes, and rates that are and are not reached.
 SEEDS = (0, 1, 2, 5, 7, 8, 10, 12)
 

@@ -74,7 +74,7 @@ class Behaviour:
 def missing_requirement():
     """Returns why the storage cannot run here, or None."""
     if sys.platform != "linux" or not shutil.which("cc"):
-        return "The test storage needs Linux and a C compiler: run scripts/system-tools/test-storage"
+        return "The test storage needs Linux and a C compiler: run scripts/install-test-tools"
     return None
 
 

@@ -20,6 +20,7 @@ def cloud(tmp_path_factory):
         yield running
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_study_gets_over_one_fault_at_each_of_its_calls(cloud, kind):
     trouble = EachOnce(kind)

@@ -16,7 +16,7 @@ from flipbench.workflow.steps.registry import FORWARD
 from tests.doubles.aws import mocked_aws
 from tests.doubles.fsx import FILE_SYSTEM
 from tests.doubles.openzfs import OPENZFS
-from tests.faults import FAULTS, Fault
+from tests.faults import Fault, every_fault_at
 from tests.workflow.engines.cloud.harness import Cloud
 from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
 from tests.workflow.engines.cloud.studies import SHORT, example
@@ -83,20 +83,17 @@ def cloud(tmp_path_factory):
         yield running
 
 
-@pytest.mark.parametrize("kind", FAULTS)
-@pytest.mark.parametrize("step", [step_of(task) for task in TASKS.values()])
+@every_fault_at([step_of(task) for task in TASKS.values()])
 def test_nothing_is_left_behind(cloud, step, kind):
     strike(cloud, STUDY, step, kind)
 
 
-@pytest.mark.parametrize("kind", FAULTS)
-@pytest.mark.parametrize("step", DEVICE_STEPS)
+@every_fault_at(DEVICE_STEPS)
 def test_no_lun_or_namespace_is_left_behind(cloud, step, kind):
     strike(cloud, DEVICE_STUDY, step, kind)
 
 
-@pytest.mark.parametrize("kind", FAULTS)
-@pytest.mark.parametrize("step", MODE_STEPS)
+@every_fault_at(MODE_STEPS)
 def test_no_qos_policy_or_openzfs_setting_is_left_behind(cloud, step, kind):
     before = dict(cloud.openzfs.configuration)
     strike(cloud, MODE_STUDY, step, kind)
@@ -104,8 +101,7 @@ def test_no_qos_policy_or_openzfs_setting_is_left_behind(cloud, step, kind):
     assert {action["Status"] for action in cloud.openzfs.actions} <= {"COMPLETED"}
 
 
-@pytest.mark.parametrize("kind", FAULTS)
-@pytest.mark.parametrize("step", KERBEROS_STEPS)
+@every_fault_at(KERBEROS_STEPS)
 def test_no_client_with_a_ticket_and_no_open_volume_is_left_behind(cloud, step, kind):
     before = copy.deepcopy(cloud.ontap.kerberos)
     strike(cloud, KERBEROS_STUDY, step, kind, preparations=1)

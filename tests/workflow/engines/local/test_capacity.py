@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.system
 @pytest.mark.slow
 def test_storage_that_never_queues_is_held_by_the_depth_and_slow_storage_meets_no_rate(flipbench, study_file, storage):
     arms = [

@@ -1,6 +1,5 @@
 """Every step of the local loop fails before its effect, fails after it, runs twice, and is the last before a kill."""
 
-import itertools
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from flipbench.workflow.engines.local import loop
 from flipbench.workflow.engines.local.engine import Engine
 from flipbench.workflow.steps.registry import CLEAN_UP, FORWARD, run_step
 from tests.doubles.ontap import OntapDouble
-from tests.faults import FAULTS, Fault
+from tests.faults import Fault, every_fault_at
 from tests.ontap_bench import BY_ADDRESS
 
 pytestmark = pytest.mark.slow
@@ -38,7 +37,7 @@ def tiered(home, data):
         }
 
 
-@pytest.mark.parametrize(("step", "kind"), [*itertools.product(sorted({*FORWARD, *CLEAN_UP}), FAULTS)])
+@every_fault_at(sorted({*FORWARD, *CLEAN_UP}))
 def test_nothing_is_left_behind(step, kind, study_file, switch, data, monkeypatch, request):
     def stop():
         raise Killed

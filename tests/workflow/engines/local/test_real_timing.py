@@ -6,6 +6,8 @@ import pytest
 
 import flipbench as library
 
+pytestmark = pytest.mark.system
+
 
 def two_folders(storage, **behaviour):
     folders = {"a": storage.folder("a"), "b": storage.folder("b", **behaviour)}
