@@ -8,18 +8,19 @@ from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_ssm as ssm
 from constructs import Construct
 
+from flipbench.workflow.engines.cloud import lent_secrets
 from infra.downloads import PLACEHOLDERS
 from infra.nag import waive_wildcards
 from infra.names import Names, arn
 
 _SCRIPTS = Path(__file__).parents[1] / "runner" / "documents"
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
-_SECRET = r"flipbench/[A-Za-z0-9/_+=.@-]{1,500}"
+_SECRET = rf"{lent_secrets.PREFIX}/[A-Za-z0-9/_+=.@-]{{1,490}}"
 # SSM pastes parameters into the script, so no pattern lets through what a shell would read as syntax.
 _PARAMETERS = {
     "Study": (_NAME, "The study's id."),
     "Task": (_NAME, "The task's name."),
-    "Secrets": (f"(none|{_SECRET}(,{_SECRET})*)", "The names of the secrets that the task needs, or none."),
+    "Secrets": (f"(none|{_SECRET}(,{_SECRET})*)", "The study's copies of the secrets that the task needs, or none."),
     "Install": ("(true|false)", "Whether to install what is missing."),
     "Timeout": ("[1-9][0-9]{0,5}", "Seconds after which SSM ends the script."),
 }
@@ -56,10 +57,10 @@ class Clients(Construct):
                 actions=["s3:PutObject", "s3:AbortMultipartUpload"],
                 resources=[bucket.arn_for_objects("incoming/*")],
             ),
-            # An allow-list by name, so that an admin secret is out of reach whatever else it is called.
+            # Only a study's own commands carry the names of its copies, and no client may list them.
             iam.PolicyStatement(
                 actions=["secretsmanager:GetSecretValue"],
-                resources=[arn("secretsmanager", f"secret:flipbench/{kind}*") for kind in ("smb", "kerberos")],
+                resources=[arn("secretsmanager", f"secret:{lent_secrets.PREFIX}/{names.stack}/*")],
             ),
         ]
         description = "For the role of an existing node that flipbench may use as a client"

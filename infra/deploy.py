@@ -16,6 +16,7 @@ from flipbench.core.errors import BadInput, FlipbenchError, NotFound, describe
 from flipbench.core.state.index import Index
 from flipbench.workflow.engines.cloud import deployment
 from flipbench.workflow.engines.cloud.dynamodb import DynamoTable
+from flipbench.workflow.engines.cloud.refused_schedules import refused_schedules
 from infra import account
 from infra.lab_smb import add_smb_server
 from infra.options import LEAST_LAMBDA_MEMORY_MB, Options
@@ -37,7 +38,10 @@ def deploy(given: Options) -> None:
     if not _outputs("CDKToolkit"):
         _cdk(options, "bootstrap", f"aws://{account_id}/{_region()}")
     _deploy_within_memory_cap(options)
-    print(f"\nexport FLIPBENCH_API={_outputs(options.name)['ApiUrl']}")
+    service = _outputs(options.name)
+    for refusal in refused_schedules(deployment.world_of(service)):
+        print(f"\n{refusal}")
+    print(f"\nexport FLIPBENCH_API={service['ApiUrl']}")
     if options.name != Options.name:
         print(f"export FLIPBENCH_STACK={options.name}")
 
@@ -169,6 +173,9 @@ def main(command: str) -> None:
         "tags": "TAGS",
         "old_bucket": "OLD_BUCKET",
         "lambda_memory": "LAMBDA_MEMORY",
+        "max_cost_usd": "MAX_COST_USD",
+        "max_running": "MAX_RUNNING",
+        "node_servers": "NODE_SERVERS",
     }
     try:
         commands[command](Options.read(lambda key: os.environ.get(variables.get(key, ""))))

@@ -11,7 +11,7 @@ from flipbench.core.study.tags import parse_tags, tags_from_text
 LEAST_LAMBDA_MEMORY_MB = 512
 _NONE = "none"
 # They are passed in each function's environment, which holds 4 KB in all.
-_MAX_TAGS_BYTES = 1500
+_MAX_TAGS_BYTES, _MAX_SERVERS_BYTES = 1500, 800
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,11 @@ class Options:
     lambda_memory: str = ""
     # The two zones of the stack's own VPC, with a comma between them. `make deploy` chooses them.
     zones: str = ""
+    # The most that a study may set as its cost limit, and the most studies that run at once.
+    max_cost_usd: str = ""
+    max_running: str = ""
+    # The servers that existing Windows nodes may log in to as themselves, with commas between them, or "none".
+    node_servers: str = ""
 
     @classmethod
     def read(cls, context: Callable[[str], object]) -> Self:
@@ -54,6 +59,11 @@ class Options:
     @property
     def readable_bucket(self) -> str | None:
         return None if self.old_bucket in ("", _NONE) else self.old_bucket
+
+    @property
+    def allowed_servers(self) -> list[str]:
+        names = self.node_servers.lower().replace(",", " ").split()
+        return [name.removesuffix(".") for name in names if name != _NONE]
 
     def __post_init__(self) -> None:
         # SSM keeps document names that start with these words for itself.
@@ -81,6 +91,19 @@ class Options:
             fix = f"Give a number of megabytes, from {LEAST_LAMBDA_MEMORY_MB} up."
             raise BadInput("LAMBDA_MEMORY", f"'{memory}' will not do for the functions. {fix}")
         self._check_tags()
+        self._check_limits()
+
+    def _check_limits(self) -> None:
+        cost = self.max_cost_usd
+        if cost and not (re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,2})?", cost) and float(cost)):
+            raise BadInput("MAX_COST_USD", f"'{cost}' is not an amount above zero. Give one such as 250.")
+        if self.max_running and not re.fullmatch("[1-9][0-9]{0,3}", self.max_running):
+            raise BadInput("MAX_RUNNING", f"'{self.max_running}' is not a number of studies. Give one such as 10.")
+        for server in self.allowed_servers:
+            if not re.fullmatch(r"[a-z0-9][a-z0-9._-]*", server):
+                raise BadInput("NODE_SERVERS", f"'{server}' is not a host name. Give names with commas between them.")
+        if len(self.node_servers) > _MAX_SERVERS_BYTES:
+            raise BadInput("NODE_SERVERS", f"These are too long together. Keep to {_MAX_SERVERS_BYTES:,} bytes.")
 
     def _check_tags(self) -> None:
         if self.tags in ("", _NONE):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from aws_cdk import aws_iam as iam
 
 from flipbench.core.world import Stack
+from flipbench.workflow.engines.cloud import lent_secrets
 from infra.names import Names, arn
 
 Statements = list[iam.PolicyStatement]
@@ -33,6 +34,7 @@ class Permissions:
             _allow("s3:PutObjectTagging", f"{self._bucket}/bundles/*"),
             *self._instances(),
             *self._commands(),
+            self._lending(),
             *self._volumes(),
             *self._default_ebs_key(),
             *self._efs(),
@@ -123,13 +125,16 @@ class Permissions:
         """Allows the read-only calls that a plan's cost and limits come from."""
         return _allow(
             "ec2:DescribeInstanceTypes ec2:DescribeSubnets fsx:DescribeFileSystems fsx:DescribeStorageVirtualMachines "
-            "fsx:DescribeVolumes elasticfilesystem:DescribeFileSystems pricing:GetProducts cloudwatch:GetMetricData",
+            "fsx:DescribeVolumes elasticfilesystem:DescribeFileSystems elasticfilesystem:DescribeMountTargets "
+            "ec2:DescribeNetworkInterfaces pricing:GetProducts cloudwatch:GetMetricData",
             "*",
         )
 
     def _instances(self) -> Statements:
         instances = arn("ec2", "instance/*")
         parts = [arn("ec2", "volume/*"), arn("ec2", "network-interface/*")]
+        own_network = [f"subnet/{subnet}" for subnet in self._stack.subnets.split(",")]
+        own_network.append(f"security-group/{self._stack.client_security_group}")
         return [
             _allow("ec2:RunInstances", instances, when=self._tagging | {"ec2:MetadataHttpTokens": "required"}),
             _allow("ec2:RunInstances", *parts, when=self._tagging),
@@ -137,14 +142,17 @@ class Permissions:
             _allow(
                 "ec2:RunInstances", arn("ec2", "image/*", account=""), when={"aws:ResourceTag/flipbench": "allowed"}
             ),
-            # A study may name its own subnet and groups, and a shared VPC's belong to another account.
+            # A shared VPC's subnets belong to another account.
+            _allow("ec2:RunInstances", *(arn("ec2", name, account="*") for name in own_network)),
             _allow(
-                "ec2:RunInstances", *(arn("ec2", f"{kind}/*", account="*") for kind in ("subnet", "security-group"))
+                "ec2:RunInstances",
+                *(arn("ec2", f"{kind}/*", account="*") for kind in ("subnet", "security-group")),
+                when={"aws:ResourceTag/flipbench": "allowed"},
             ),
             _allow("ec2:CreateTags", instances, *parts, when={"ec2:CreateAction": ["RunInstances", "CreateVolume"]}),
             _allow("ec2:TerminateInstances", instances, when=self._ours),
             _allow("iam:PassRole", self._client_role_arn, when={"iam:PassedToService": "ec2.amazonaws.com"}),
-            _allow("ec2:DescribeInstances ec2:DescribeImages", "*"),
+            _allow("ec2:DescribeInstances ec2:DescribeImages ec2:DescribeTags", "*"),
             _allow(
                 "ssm:GetParameter",
                 arn("ssm", "parameter/aws/service/*", account=""),
@@ -163,6 +171,13 @@ class Permissions:
             _allow("ssm:ListTagsForResource", managed),
             _allow("ssm:DescribeInstanceInformation ssm:ListCommandInvocations ssm:GetCommandInvocation", "*"),
         ]
+
+    def _lending(self) -> iam.PolicyStatement:
+        """Allows making and deleting the copies of secrets that a study's clients read."""
+        actions = [
+            f"secretsmanager:{verb}" for verb in ("CreateSecret", "TagResource", "PutSecretValue", "DeleteSecret")
+        ]
+        return _allow(" ".join(actions), arn("secretsmanager", f"secret:{lent_secrets.PREFIX}/{self._stack.name}/*"))
 
     def _volumes(self) -> Statements:
         volumes, instances = arn("ec2", "volume/*"), arn("ec2", "instance/*")
@@ -208,11 +223,9 @@ class Permissions:
                 file_systems,
                 when=self._ours,
             ),
-            _allow("elasticfilesystem:DescribeMountTargets", file_systems),
             # EFS makes and removes a mount target's interface with the caller's rights, and does not tag it.
             _allow(
-                "ec2:CreateNetworkInterface ec2:DeleteNetworkInterface ec2:DescribeNetworkInterfaces "
-                "ec2:DescribeNetworkInterfaceAttribute",
+                "ec2:CreateNetworkInterface ec2:DeleteNetworkInterface ec2:DescribeNetworkInterfaceAttribute",
                 "*",
             ),
             # An account's first file system creates this role.

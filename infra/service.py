@@ -56,6 +56,9 @@ class Service(cdk.Stack):
             schedule_role=schedules.role.role_arn,
             scheduled_function=names.function_arn("scheduled"),
             tags=",".join(f"{key}={value}" for key, value in options.stack_tags.items()),
+            max_cost_usd=options.max_cost_usd or Stack.max_cost_usd,
+            max_running=options.max_running or Stack.max_running,
+            node_servers=",".join(options.allowed_servers),
         )
         permissions = Permissions(stack, clients.role.role_arn, options.readable_bucket)
         functions = Functions(self, stack, code, network, permissions)

@@ -139,7 +139,7 @@ class Bench:
         self.fsx, self.relay = aws.add(FsxDouble(self.ontap, "subnet-0123456789abcdef0")), aws.add(RelayDouble())
         self.fsx.store_secrets()
         self.clients = FolderClients(self)
-        names = dict.fromkeys((field.name for field in dataclasses.fields(Stack)), "flipbench")
+        names = dict.fromkeys((field.name for field in dataclasses.fields(Stack)), "flipbench") | {"max_running": "10"}
         self.world = cloud_world(
             table=SqliteTable(self.folder / "state.sqlite"),
             fleets=self.clients,

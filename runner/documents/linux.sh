@@ -47,6 +47,7 @@ install_packages() {
 }
 
 # Secrets stay in this shell's memory and in pipes: printf is built in, and a here-document may be a file.
+# Each is the study's own copy, and the runner knows it by the original's name.
 fetch_secrets() {
     secrets=''
     [ "$secret_names" != none ] || return 0
@@ -54,7 +55,7 @@ fetch_secrets() {
         # One that cannot be read is left out. The runner says so where it is needed, and can still clean up.
         if quoted=$(aws secretsmanager get-secret-value --secret-id "$name" --query SecretString --output json \
             --region "$region" </dev/null); then
-            secrets="$secrets${secrets:+,}\"$name\":$quoted"
+            secrets="$secrets${secrets:+,}\"${name#flipbench-lent/*/*/*/}\":$quoted"
         fi
     done
 }

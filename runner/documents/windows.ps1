@@ -227,6 +227,7 @@ function Assert-Fio($taskFile) {
 }
 
 # In ASCII, since 5.1 writes to a program in the local code page.
+# Each is the study's own copy, and the runner knows it by the original's name.
 function Get-SecretsAsJson {
     $escape = [Text.RegularExpressions.MatchEvaluator] { param($match) '\u{0:x4}' -f [int]$match.Value[0] }
     $pairs = foreach ($name in $secretNames.Split(',')) {
@@ -236,7 +237,7 @@ function Get-SecretsAsJson {
             $answer = Invoke-Aws secretsmanager POST / $headers ($utf8.GetBytes('{"SecretId":"' + $name + '"}'))
             $secret = Get-JsonString ($utf8.GetString($answer)) SecretString
             if (-not $secret) { throw 'It is not text' }
-            '"{0}":{1}' -f $name, [regex]::Replace($secret, '[^ -~]', $escape)
+            '"{0}":{1}' -f ($name -replace '^flipbench-lent(/[^/]+){3}/'), [regex]::Replace($secret, '[^ -~]', $escape)
         } catch {
             # The runner says so where it is needed, and can still clean up.
             [Console]::Error.WriteLine("The secret $name could not be read ($_).")

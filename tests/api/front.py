@@ -43,6 +43,8 @@ class Front:
         aws.client("s3").create_bucket(Bucket="bucket")
         values = {field.name: field.name for field in dataclasses.fields(Stack)} | {
             "name": "Flipbench",
+            "max_cost_usd": "250",
+            "max_running": "10",
             "event_bus": "default",
             "topic": aws.client("sns").create_topic(Name="alerts")["TopicArn"],
             "state_machine": "arn:aws:states:us-east-1:123456789012:stateMachine:study",

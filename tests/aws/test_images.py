@@ -22,6 +22,7 @@ class Images:
             "State": "available",
             "Architecture": "x86_64",
             "ImageOwnerAlias": "amazon",
+            "UsageOperation": "RunInstances",
             "BlockDeviceMappings": [*volumes, {"DeviceName": "/dev/sdb", "VirtualName": "ephemeral0"}],
         } | fields
 
@@ -47,6 +48,8 @@ def test_a_parameter_is_read_once_and_every_volume_of_its_image_is_listed(aws):
         (AMI, {"State": "pending"}, "not available in this region"),
         ("/flipbench/missing", {}, "no SSM parameter"),
         (AMI, {"ImageOwnerAlias": "aws-marketplace"}, "aws ec2 create-tags"),
+        (AMI, {"UsageOperation": "RunInstances:0006", "PlatformDetails": "SQL Server"}, r"licence \(SQL Server\)"),
+        (AMI, {"ProductCodes": [{"ProductCodeType": "marketplace"}]}, r"licence \(AWS Marketplace\)"),
         (AMI, {"Platform": "windows"}, "runs windows, but clients.os is linux"),
         (AMI, {"Architecture": "arm64"}, "is for arm64, which c7i.large does not run"),
     ],

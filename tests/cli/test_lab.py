@@ -5,7 +5,7 @@ import pytest
 from flipbench.cli.lab import fill_lab_ids
 from flipbench.core.errors import BadInput, NotFound
 from flipbench.loading.study_file import load_study
-from flipbench.workflow.engines.cloud.executions import plan_for_aws
+from flipbench.workflow.engines.cloud.admission import plan_for_aws
 from tests.doubles.deployment import LAB, CloudFormation
 
 EXAMPLES = [path for path in sorted(Path(__file__).parents[2].glob("examples/*.yaml")) if "fsvol-" in path.read_text()]

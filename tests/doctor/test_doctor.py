@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from flipbench.cli.main import cli
 from flipbench.core.study.model import Study
 from flipbench.doctor.checkup import check_study
-from flipbench.workflow.engines.cloud.executions import plan_for_aws
+from flipbench.workflow.engines.cloud.admission import plan_for_aws
 from tests.doubles import ontap_kerberos, ontap_san
 from tests.doubles.aws import Refusal
 from tests.doubles.deployment import CloudFormation, service_outputs

@@ -54,5 +54,6 @@ def service_outputs(aws, table="flipbench", **given):
         BillingMode="PAY_PER_REQUEST",
     )
     usual = {output_key(field.name): "flipbench" for field in dataclasses.fields(Stack)}
+    usual |= {"MaxCostUsd": "250", "MaxRunning": "10"}
     options = json.dumps({"name": "flipbench"})
     return usual | {"Table": table, "ApiUrl": "https://api.invalid/api/", "Options": options} | given

@@ -84,7 +84,8 @@ class MemoryS3:
     def GetObject(self, request):
         if (request["Bucket"], request["Key"]) not in self._objects:
             raise Refusal("NoSuchKey")
-        return {"Body": io.BytesIO(self._objects[request["Bucket"], request["Key"]])}
+        content = self._objects[request["Bucket"], request["Key"]]
+        return {"Body": io.BytesIO(content), "ContentLength": len(content)}
 
     def DeleteObject(self, request):
         self._objects.pop((request["Bucket"], request["Key"]), None)

@@ -65,12 +65,16 @@ class OpenZfsDouble:
         return self._configuration
 
     def DescribeFileSystems(self, request):
+        if "FileSystemIds" not in request:
+            others = self.other.DescribeFileSystems(request)["FileSystems"] if self.other else []
+            return {"FileSystems": [*others, self.file_system]}
         if request.get("FileSystemIds") != [ZFS_FILE_SYSTEM]:
             return self._pass_on("DescribeFileSystems", request, "FileSystemNotFound")
         return self._checked("DescribeFileSystems", {"FileSystems": [self.file_system]})
 
     def DescribeVolumes(self, request):
-        if request.get("VolumeIds") != [ZFS_VOLUME]:
+        of_file_system = [{"Name": "file-system-id", "Values": [ZFS_FILE_SYSTEM]}]
+        if request.get("VolumeIds") != [ZFS_VOLUME] and request.get("Filters") != of_file_system:
             return self._pass_on("DescribeVolumes", request, "VolumeNotFound")
         return self._checked("DescribeVolumes", {"Volumes": [self._volume()]})
 

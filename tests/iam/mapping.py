@@ -8,7 +8,8 @@ from tests.cloud_template import ACCOUNT, REGION
 _PREFIXES = {"stepfunctions": "states", "efs": "elasticfilesystem"}
 _WITHOUT_RESOURCE = {
     "cloudwatch": "GetMetricData ListMetrics",
-    "ec2": "DescribeImages DescribeInstances DescribeInstanceTypes DescribeSubnets DescribeVolumes",
+    "ec2": "DescribeImages DescribeInstances DescribeInstanceTypes DescribeNetworkInterfaces DescribeSubnets "
+    "DescribeTags DescribeVolumes",
     "fsx": "DescribeFileSystems DescribeStorageVirtualMachines DescribeVolumes",
     "pricing": "GetProducts",
     "ssm": "DescribeInstanceInformation GetCommandInvocation ListCommandInvocations",
@@ -99,9 +100,12 @@ class Mapping:
         return [request(action, arn("events", f"event-bus/{bus}")) for bus in buses]
 
     def _secretsmanager(self, operation, action, given):
-        name = given.get("SecretId", "")
+        if operation == "ListSecrets":
+            return [request(action)]
+        name = given.get("SecretId") or given.get("Name", "")
         # Secrets Manager ends each ARN with six random characters.
-        return name and [request(action, name if ":" in name else arn("secretsmanager", f"secret:{name}-a1B2c3"))]
+        secret = name if ":" in name else arn("secretsmanager", f"secret:{name}-a1B2c3")
+        return name and [request(action, secret)] + [request("secretsmanager:TagResource", secret)] * ("Tags" in given)
 
     def _scheduler(self, operation, action, given):
         if not operation.endswith("Schedule"):

@@ -23,6 +23,8 @@ TAGS = {
     "ami-allowed": {"flipbench": "allowed"},
     "ami-private": {"team": "another"},
     "fs-allowed": {"flipbench": "allowed"},
+    "subnet-allowed": {"flipbench": "allowed"},
+    "sg-allowed": {"flipbench": "allowed"},
 }
 STATE = {"step", "report", "janitor", "api", "scheduled"}
 
@@ -90,15 +92,19 @@ def test_a_launch_needs_the_tags_imdsv2_and_the_clients_role(who_may, stack):
     kinds = ("instance", "volume", "network-interface")
     launch = {
         "ImageId": "ami-0123",
-        "SubnetId": "subnet-0123",
-        "SecurityGroupIds": ["sg-0123"],
+        "SubnetId": stack["subnets"].split(",")[1],
+        "SecurityGroupIds": [stack["client_security_group"]],
         "IamInstanceProfile": {"Name": stack["instance_profile"]},
         "MetadataOptions": {"HttpTokens": "required"},
         "TagSpecifications": tagging(*kinds),
     }
     assert who_may("ec2", "RunInstances", **launch) == {"step"}
     assert who_may("ec2", "RunInstances", **launch | {"ImageId": "ami-allowed"}) == {"step"}
+    tagged = {"SubnetId": "subnet-allowed", "SecurityGroupIds": ["sg-allowed"]}
+    assert who_may("ec2", "RunInstances", **launch | tagged) == {"step"}
     for change in (
+        {"SubnetId": "subnet-0123"},
+        {"SecurityGroupIds": ["sg-allowed", "sg-0123"]},
         {"ImageId": "ami-private"},
         {"TagSpecifications": tagging("instance")},
         {"TagSpecifications": tagging(*kinds, name="another")},
@@ -142,15 +148,22 @@ def test_only_an_allowed_file_system_may_be_resized(who_may):
 @pytest.mark.parametrize(
     ("secret", "readers"),
     [
-        ("flipbench/smb-user", {"step", "client", "node"}),
-        ("flipbench/kerberos-user", {"step", "client", "node"}),
+        ("flipbench/smb-user", {"step"}),
+        ("flipbench/kerberos-user", {"step"}),
+        ("flipbench-lent/flipbench/study/random/flipbench/smb-user", {"client", "node"}),
+        ("flipbench-lent/another/study/random/flipbench/smb-user", set()),
         ("flipbench/ontap", {"step"}),
         ("flipbench/any-other-name", {"step"}),
         ("production/flipbench/smb", set()),
     ],
 )
-def test_clients_read_smb_and_kerberos_secrets_and_never_an_admin_secret(who_may, secret, readers):
+def test_clients_read_only_the_copies_that_their_stack_lends(who_may, secret, readers):
     assert who_may("secretsmanager", "GetSecretValue", SecretId=secret) == readers
+
+
+def test_no_role_can_list_the_copies_or_delete_an_original(who_may):
+    assert not who_may("secretsmanager", "ListSecrets")
+    assert not who_may("secretsmanager", "DeleteSecret", SecretId="flipbench/smb-user")
 
 
 def test_public_parameters_may_be_read_and_of_the_accounts_own_only_those_under_flipbench(who_may):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from flipbench.aws import sdk
 from flipbench.core.study.model import Study
-from flipbench.workflow.engines.cloud.executions import plan_for_aws
+from flipbench.workflow.engines.cloud.admission import plan_for_aws
 from infra.live_test import STUDY, faults
 
 

@@ -205,7 +205,7 @@ def test_a_document_is_filled_in_and_its_parameters_cannot_hold_syntax(template,
     good = {
         "Study": "20261225-ab12",
         "Task": "block-1",
-        "Secrets": "flipbench/smb,flipbench/smb2",
+        "Secrets": "flipbench-lent/a/b/c/flipbench/smb,flipbench-lent/a/b/c/flipbench/smb2",
         "Install": "true",
         "Timeout": "60",
     }

@@ -16,6 +16,7 @@ from tests.doubles import folder_mounts
 from tests.runner.orders import PASSWORD, secret, task, trial
 
 SCRIPT = Path(__file__).parents[2] / "runner/documents/linux.sh"
+LENT = "flipbench-lent/stack/s1/0123abcd/flipbench/smb-b"
 SHARE = SmbMount(server="files.test", share="bench", secret="flipbench/smb-b", server_names=["files.test"])
 AWS = """
 import shutil
@@ -93,9 +94,9 @@ def test_a_task_is_run_and_handed_in_and_its_password_is_nowhere(node, programs,
 
 
 def test_a_secret_reaches_the_runner_unchanged(node, programs, data, tmp_path):
-    node.put("flipbench/smb-b", secret().encode())
+    node.put(LENT, secret().encode())
     programs.add("python3", f"len(sys.argv) == 6 and open({str(tmp_path / 'stdin')!r}, 'w').write(sys.stdin.read())")
-    node.run(task(data), "flipbench/smb-b")
+    node.run(task(data), LENT)
     assert json.loads((tmp_path / "stdin").read_text()) == {"flipbench/smb-b": secret()}
 
 

@@ -1,9 +1,11 @@
 """Targets by address or path: nfs, smb, and directory on remote clients."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from flipbench.core.errors import BadInput
-from flipbench.core.formats.inventory import ClientMachine
+from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import NfsMount, SmbMount
 from flipbench.core.plugins.target_registry import parse_target
 from tests.planned import planned
@@ -15,12 +17,12 @@ WINDOWS = {"os": "windows"}
 
 
 def test_a_server_is_one_lease_whatever_its_protocol_or_spelling():
-    leases = [parse_target(keys).discover(None, "s1").leases for keys in (NFS, SMB)]
+    leases = [parse_target(keys).discover(SimpleNamespace(stack=None), "s1").leases for keys in (NFS, SMB)]
     assert leases == [["server:files.test"]] * 2
 
 
 def test_a_share_takes_only_a_secret_that_names_its_server():
-    mounts = [parse_target(keys).mount(None, ClientMachine(id="i-1")) for keys in (NFS, SMB)]
+    mounts = [parse_target(keys).mount(TargetFacts(), ClientMachine(id="i-1")) for keys in (NFS, SMB)]
     assert mounts == [
         NfsMount(server="files.test", export="/a b"),
         SmbMount(server="files.test", share="bench$", secret="flipbench/smb-user", server_names=["files.test"]),

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts import block, directory, disk, kerberos, nfs, points, smb, tuning
+from flipbench_runner.mounts import block, directory, disk, kerberos, nfs, points, refused, smb, tuning
 from flipbench_runner.mounts.connection import Connection, Workspace
 
 __all__ = ["Connection", "Workspace", "connect", "disconnect_all", "filesystem_of"]
@@ -23,6 +23,7 @@ _KINDS = {
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     """Opens a new connection, since most settings reach only new ones. It stays open after the task."""
+    refused.check_address(mount)
     if sys.platform == "win32":
         from flipbench_runner import windows
 

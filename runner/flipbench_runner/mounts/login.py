@@ -57,7 +57,7 @@ def secret_text(name: str, workspace: Workspace) -> str:
     """Returns the content of a secret that was fetched for this task."""
     if name not in workspace.secrets:
         raise RunnerError(
-            f"The secret {name} could not be read. Check that it exists in this region, that the client's role "
+            f"The secret {name} could not be read. Check that it exists in this region, that the stack's `step` role "
             "may read it, and that the client's subnet reaches Secrets Manager."
         )
     return workspace.secrets[name]

@@ -7,6 +7,7 @@ from flipbench.core.study.model import Study
 from flipbench.core.world import World
 from flipbench.results.outlook import Outlook, build_outlook
 from flipbench.workflow.engines.cloud import executions, housekeeping
+from flipbench.workflow.engines.cloud.admission import admit
 from flipbench.workflow.engines.cloud.repeats import ensure_started
 from flipbench.workflow.engines.cloud.s3 import S3Files
 from flipbench.workflow.engines.cloud.schedules import Schedules
@@ -17,7 +18,8 @@ class AwsBackend:
         self.world = world
 
     def plan(self, study: Study) -> Outlook:
-        return build_outlook(executions.plan_for_aws(study), self.world.aws)
+        _, plan = admit(executions.stack_of(self.world), study)
+        return build_outlook(plan, self.world.aws)
 
     def submit(self, study: Study, also: Also | None, caller: str | None) -> str:
         return executions.submit(self.world, study, also, caller)

@@ -13,6 +13,8 @@ _LATEST = {
 }
 _ROOT_DEVICES = {"linux": "/dev/xvda", "windows": "/dev/sda1"}
 _ALLOWED = {"Key": "flipbench", "Value": "allowed"}
+# How plain Linux and plain Windows are billed.
+_PLAIN_USAGE = ("RunInstances", "RunInstances:0002")
 
 
 class MachineImage(NamedTuple):
@@ -25,11 +27,21 @@ def image_for(spec: Clients, architectures: list[str], chosen: str | None = None
     """Returns the image for these clients. `chosen` is an earlier answer, which a replacement client must keep."""
     if spec.image is None:
         return MachineImage(chosen or _latest(spec, architectures), [_ROOT_DEVICES[spec.os]])
-    image_id = chosen or (spec.image if spec.image.startswith("ami-") else _from_parameter(spec.image))
+    image_id = chosen or _id_of(spec.image)
     described = _describe(image_id)
+    _refuse_disallowed(described)
     _refuse_unfit(described, spec, architectures)
     devices = [mapping["DeviceName"] for mapping in described["BlockDeviceMappings"] if "Ebs" in mapping]
     return MachineImage(image_id, devices)
+
+
+def require_allowed(image: str) -> None:
+    """Refuses a `clients.image` that nobody has allowed, or whose licence would be billed on top."""
+    _refuse_disallowed(_describe(_id_of(image)))
+
+
+def _id_of(image: str) -> str:
+    return image if image.startswith("ami-") else _from_parameter(image)
 
 
 def _latest(spec: Clients, architectures: list[str]) -> str:
@@ -63,13 +75,24 @@ def _describe(image_id: str) -> Any:
     return found[0]
 
 
-def _refuse_unfit(image: Any, spec: Clients, architectures: list[str]) -> None:
-    image_id, system = image["ImageId"], image.get("Platform", "linux").lower()
+def _refuse_disallowed(image: Any) -> None:
+    image_id = image["ImageId"]
     if image.get("ImageOwnerAlias") != "amazon" and _ALLOWED not in image.get("Tags", []):
         raise FlipbenchError(
             f"{image_id} is neither Amazon's nor tagged flipbench=allowed, and it would run with the clients' role. "
             f"If you trust it, run: aws ec2 create-tags --resources {image_id} --tags Key=flipbench,Value=allowed"
         )
+    sold = any(code.get("ProductCodeType") == "marketplace" for code in image.get("ProductCodes", []))
+    if sold or image.get("UsageOperation", "RunInstances") not in _PLAIN_USAGE:
+        licence = "AWS Marketplace" if sold else image.get("PlatformDetails", image["UsageOperation"])
+        raise FlipbenchError(
+            f"{image_id} may be billed for a licence ({licence}), which stop.max_cost_usd would not count. "
+            "Choose a plain Linux or Windows image, or launch it yourself and list it in clients.nodes."
+        )
+
+
+def _refuse_unfit(image: Any, spec: Clients, architectures: list[str]) -> None:
+    image_id, system = image["ImageId"], image.get("Platform", "linux").lower()
     if system != spec.os:
         raise FlipbenchError(f"{image_id} runs {system}, but clients.os is {spec.os}. Correct one of them.")
     if image["Architecture"] not in architectures:

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flipbench.aws import images, sdk
@@ -54,6 +54,8 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
     ec2, count = sdk.client("ec2"), fleet.clients.count(None)
     ends = time.gmtime(until + _GRACE_SECONDS)
     try:
+        subnet = spec.subnet or choose_subnet(stack.subnets.split(","), near)
+        require_allowed_network(stack, subnet, spec.security_groups)
         described = describe_type(spec.instance_type)
         fleet.capacities = capacities(described)
         image = images.image_for(spec, described["ProcessorInfo"]["SupportedArchitectures"], fleet.image)
@@ -64,7 +66,7 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
             InstanceType=spec.instance_type,
             MinCount=count,
             MaxCount=count,
-            SubnetId=spec.subnet or choose_subnet(stack.subnets.split(","), near),
+            SubnetId=subnet,
             SecurityGroupIds=sorted({*(spec.security_groups or [stack.client_security_group]), *near.security_groups}),
             IamInstanceProfile={"Name": stack.instance_profile},
             InstanceInitiatedShutdownBehavior="terminate",
@@ -94,6 +96,30 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
     new = (client_of(instance, now) for instance in sorted(launched, key=lambda instance: instance["InstanceId"]))
     fleet.clients = [client or next(new) for client in fleet.clients]
     fleet.launches += 1
+
+
+def require_allowed(stack: Stack, spec: Clients) -> None:
+    """Refuses new clients whose subnet, groups or image may not be used, before anything is made for them."""
+    require_allowed_network(stack, spec.subnet, spec.security_groups)
+    if spec.image:
+        images.require_allowed(spec.image)
+
+
+def require_allowed_network(stack: Stack, subnet: str | None, groups: Sequence[str]) -> None:
+    """Refuses a subnet or security group that is neither the stack's own nor tagged: they decide what clients reach."""
+    own = {*stack.subnets.split(","), stack.client_security_group}
+    others = [name for name in (subnet, *groups) if name and name not in own]
+    if not others:
+        return
+    wanted = {"resource-id": others, "key": ["flipbench"], "value": ["allowed"]}
+    filters = [{"Name": name, "Values": values} for name, values in wanted.items()]
+    tagged = {*sdk.client("ec2").get_paginator("describe_tags").paginate(Filters=filters).search("Tags[].ResourceId")}
+    if refused := [name for name in others if name not in tagged]:
+        raise FlipbenchError(
+            f"Clients may not use {', '.join(refused)}: only the stack's own subnets and groups, and those tagged "
+            "flipbench=allowed. If any study may reach what these reach, run: "
+            f"aws ec2 create-tags --resources {' '.join(refused)} --tags Key=flipbench,Value=allowed"
+        )
 
 
 def client_of(instance: Any, launched_at: float | None) -> ClientMachine:

@@ -26,7 +26,7 @@ class Fleets(Protocol):
     """The machines that run fio."""
 
     def leases(self, spec: Clients | None) -> list[str]:
-        """Returns the keys to lease for these clients. Refuses nodes that may not be used."""
+        """Returns the keys to lease for these clients. Refuses nodes, networks and images that may not be used."""
 
     def launch(self, study: str, spec: Clients | None, fleet: Fleet, near: TargetFacts, until: float) -> bool:
         """Fills the fleet's empty places, and says whether all its clients are ready."""
@@ -50,7 +50,7 @@ class Fleets(Protocol):
         """Returns the clients that can take no more tasks, and terminates any of them that the study launched."""
 
     def terminate(self, study: str, known: list[ClientMachine]) -> bool:
-        """Ends all that was launched for the study, known or not, and says whether it is gone."""
+        """Ends all that was launched or lent for the study, known or not, and says whether it is gone."""
 
 
 class Services(Protocol):
@@ -62,6 +62,8 @@ class Services(Protocol):
     report_attempts: int
     # For locks that tell the next process what this one left running. None where steps start no processes.
     lock_folder: str | None
+    # The most studies that may run at once, if there is a limit.
+    max_running: int | None
 
     def in_a_hurry(self) -> bool:
         """Returns whether someone is waiting for the study to end, so that a reading that hangs is given up on."""
@@ -105,6 +107,11 @@ class Stack:
     scheduled_function: str
     # For all that a study creates: comma-separated KEY=VALUE.
     tags: str = ""
+    # The most that a study's `stop.max_cost_usd` may be, and the most studies that run at once.
+    max_cost_usd: str = "250"
+    max_running: str = "10"
+    # The servers that existing Windows nodes may log in to as themselves, comma-separated.
+    node_servers: str = ""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from flipbench.aws import network
+from flipbench.aws import instances, network
 from flipbench.aws.zones import locate
 from flipbench.core.formats.inventory import TargetFacts
 from flipbench.core.planning.plan import Plan
@@ -12,7 +12,7 @@ from flipbench.core.study.clients import Clients
 from flipbench.doctor import clients
 from flipbench.doctor.checks import Checkup
 from flipbench.doctor.ebs_key import check_default_ebs_key
-from flipbench.workflow.engines.cloud import deployment
+from flipbench.workflow.engines.cloud import admission, deployment
 
 _STUDY = "doctor"
 
@@ -69,7 +69,9 @@ class _StudyChecker:
         found = [number for number in used if number in self._facts]
 
         def check_nodes() -> str:
+            assert self._world.stack
             places.extend(clients.places_of_nodes(spec))
+            admission.check_node_logins(self._world.stack, self._plan)
             return clients.check_nodes(spec)
 
         def check_launch() -> str:
@@ -79,6 +81,7 @@ class _StudyChecker:
             place = clients.place_of_new(self._world.stack, spec, [self._facts[number] for number in used])
             said = clients.check_launch(spec, place)
             places.append(place)
+            instances.require_allowed_network(self._world.stack, place.subnet, spec.security_groups)
             return said
 
         run("Clients", check_nodes if spec.nodes else check_launch)

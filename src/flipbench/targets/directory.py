@@ -1,6 +1,7 @@
 """A folder that is already there: on this machine, or on every client."""
 
 import os
+import re
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Literal
 
@@ -28,6 +29,14 @@ class Directory(UnmodelledTarget):
     @property
     def local_path(self) -> str:
         return self.path
+
+    @property
+    def node_login_server(self) -> str | None:
+        # Any drive that is not a letter may lead to a server, as `\\?\UNC\server\share` does.
+        drive = PureWindowsPath(self.path).drive.removeprefix("\\\\?\\")
+        if not drive or re.fullmatch("[A-Za-z]:", drive):
+            return None
+        return drive.removeprefix("UNC\\").lstrip("\\").partition("\\")[0].lower()
 
     def describe(self) -> str:
         return self.path

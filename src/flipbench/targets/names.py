@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from flipbench.core import units
 
-# Clients may read every secret whose name starts with one of these.
+# A study may have its clients read any secret whose name starts with one of these.
 _SMB_PREFIX, _KERBEROS_PREFIX = "flipbench/smb", "flipbench/kerberos"
 PROTOCOL_TITLES = {"nfs": "NFS", "smb": "SMB", "iscsi": "iSCSI", "nvme": "NVMe/TCP"}
 

@@ -1,5 +1,6 @@
 """An export of any NFS server."""
 
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
@@ -36,6 +37,10 @@ class Nfs(AddressedServer):
     def client_secrets(self) -> list[str]:
         return [self.kerberos_secret] if self.kerberos_secret else []
 
+    @property
+    def nfs_export(self) -> str:
+        return posixpath.normpath(f"/{self.export.lstrip('/')}")
+
     def describe(self) -> str:
         return f"{self.server}:{self.export}"
 
@@ -57,4 +62,9 @@ class Nfs(AddressedServer):
         return ports.nfs_ports(settings)
 
     def mount(self, facts: TargetFacts, client: ClientMachine) -> NfsMount:
-        return NfsMount(server=self.server, export=self.export, kerberos_secret=self.kerberos_secret)
+        return NfsMount(
+            server=self.server,
+            export=self.export,
+            kerberos_secret=self.kerberos_secret,
+            refused_addresses=facts.refused_addresses,
+        )

@@ -33,6 +33,10 @@ class Smb(AddressedServer):
     def client_secrets(self) -> list[str]:
         return [name for name in (self.smb_secret, self.kerberos_secret) if name]
 
+    @property
+    def node_login_server(self) -> str | None:
+        return None if self.client_secrets else self.server
+
     def describe(self) -> str:
         return f"//{self.server}/{self.share}"
 
@@ -66,4 +70,5 @@ class Smb(AddressedServer):
             secret=self.smb_secret,
             server_names=[self.server],
             kerberos_secret=self.kerberos_secret,
+            refused_addresses=facts.refused_addresses,
         )

@@ -83,8 +83,8 @@ def test_a_new_client_installs_its_tools_once_and_never_passes_on_a_request_to_r
 
 def test_secrets_arrive_whole_and_show_nowhere_and_one_that_is_missing_is_left_out(command):
     secret = json.dumps({"password": "a\"b 'c', $(ni ran) `n \\ {0} 鍵🔑 hunter2"}, ensure_ascii=False)
-    command.put("secrets/flipbench/smb-user", json.dumps(secret))
-    done = command.run(secrets="flipbench/smb-gone,flipbench/smb-user")
+    command.put("secrets/flipbench-lent/stack/s1/0123abcd/flipbench/smb-user", json.dumps(secret))
+    done = command.run(secrets="flipbench/smb-gone,flipbench-lent/stack/s1/0123abcd/flipbench/smb-user")
     assert command.handed_in()["secrets"] == {"flipbench/smb-user": secret}
     assert "flipbench/smb-gone could not be read" in done.stderr
     on_disk = [path.read_text(errors="replace") for path in command.drive.rglob("*") if path.is_file()]

@@ -22,7 +22,7 @@ class Staged:
         if local:
             self.world = World(table, None, Folder, None, None, None, lambda: self.now, LocalServices())
         else:
-            stack = Stack(**{field.name: "flipbench" for field in dataclasses.fields(Stack)})
+            stack = Stack(**{field.name: "flipbench" for field in dataclasses.fields(Stack)} | {"max_running": "10"})
             self.world = cloud_world(table, None, Folder, None, stack, lambda: self.now)
         times = {"created_at": START, "started_at": START, "deadline_at": START + 1e6}
         context, plan = self.context(), evidence.plan

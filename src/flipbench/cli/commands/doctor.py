@@ -25,7 +25,7 @@ def command(study: Path, as_json: bool) -> None:
         plan = make_plan(loaded, THIS_PLATFORM)
         if plan.rig.remote:
             from flipbench.doctor.checkup import check_study
-            from flipbench.workflow.engines.cloud.executions import plan_for_aws
+            from flipbench.workflow.engines.cloud.admission import plan_for_aws
 
             checkup = check_study(plan_for_aws(loaded))
         else:

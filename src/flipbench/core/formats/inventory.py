@@ -61,6 +61,8 @@ class TargetFacts(StoredModel):
     subnet: str | None = None
     security_groups: list[str] = []
     address: str | None = None
+    # Addresses that `address` must not resolve to, each with the file system that is there.
+    refused_addresses: dict[str, str] = {}
     path: str | None = None
     ontap: OntapFacts | None = None
     # AWS ids and properties, such as `file_system`, `volume` and `deployment_type`.

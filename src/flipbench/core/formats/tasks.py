@@ -28,6 +28,8 @@ class NfsMount(StoredModel):
     # The secret to get a ticket with; and the host in the server's SPN, where that is not `server`.
     kerberos_secret: str | None = None
     kerberos_name: str | None = None
+    # Addresses that `server` must not resolve to, each with the file system that is there.
+    refused_addresses: dict[str, str] = {}
 
 
 class SmbMount(StoredModel):
@@ -41,6 +43,8 @@ class SmbMount(StoredModel):
     # The secret to get a ticket with; and the host in the server's SPN, where that is not `server`.
     kerberos_secret: str | None = None
     kerberos_name: str | None = None
+    # Addresses that `server` must not resolve to, each with the file system that is there.
+    refused_addresses: dict[str, str] = {}
 
 
 class LocalDisks(StoredModel):

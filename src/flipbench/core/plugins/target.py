@@ -58,13 +58,18 @@ class Target(InputModel):
 
     @property
     def existing_storage(self) -> str | None:
-        """The id of the AWS resource that `look_up` describes, if the study names one."""
+        """The id or address of what `look_up` describes, if the study names one."""
         return None
 
     @property
     def client_secrets(self) -> list[str]:
         """The names of the secrets that its clients read."""
         return []
+
+    @property
+    def node_login_server(self) -> str | None:
+        """The server that an existing Windows node would log in to as itself, if the study may choose any."""
+        return None
 
     @property
     def runs_locally(self) -> bool:

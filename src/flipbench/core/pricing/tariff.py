@@ -51,14 +51,16 @@ _FAMILIES = {
     "r7i": (0.1323, 0.1596),
 }
 _OTHER_FAMILIES = (0.12, 0.15)
+# By a family's first letters. Accelerators and extra memory cost far more for each vCPU, and a guess that is too low
+# would let a study pass its cost limit.
+_DEAR_FAMILIES = {"p": (1.2, 1.5), **dict.fromkeys(("g", "f", "dl", "inf", "trn", "vt", "x", "u"), (0.6, 0.75))}
 _WINDOWS_PER_VCPU = 0.046
 
 
 def _client_item(instance_type: str, system: str) -> PriceItem:
     count, windows_usd = vcpus(instance_type), _WINDOWS_PER_VCPU if system == "windows" else 0
-    first, second = (
-        count * (usd / 2 + windows_usd) for usd in _FAMILIES.get(instance_type.partition(".")[0], _OTHER_FAMILIES)
-    )
+    guess = next((usd for start, usd in _DEAR_FAMILIES.items() if instance_type.startswith(start)), _OTHER_FAMILIES)
+    first, second = (count * (usd / 2 + windows_usd) for usd in _FAMILIES.get(instance_type.partition(".")[0], guess))
     attributes = {
         "tenancy": "Shared",
         "preInstalledSw": "NA",

@@ -27,6 +27,13 @@ class _Ledger(StoredModel):
     # Study id to what it holds, and to what it waits for, in order of arrival.
     held: dict[str, list[str]] = {}
     queue: dict[str, list[str]] = {}
+    # The most studies that may hold leases at once, as the latest to ask was told.
+    max_held: int | None = None
+
+    def unblocked(self) -> list[str]:
+        """Returns the queued studies that could take their leases now, in order of arrival."""
+        ready = [study for study in self.queue if self.blocker(study) is None]
+        return ready if self.max_held is None else ready[: max(self.max_held - len(self.held), 0)]
 
     def blocker(self, study: str) -> str | None:
         """Returns the first study that holds, or came earlier for, something that this one waits for."""
@@ -64,8 +71,11 @@ class Leases:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def take(self, study: str, keys: list[str]) -> str | None:
-        """Takes them all, or joins the queue and returns the study that is in the way."""
+    def take(self, study: str, keys: list[str], max_held: int | None = None) -> str | None:
+        """Takes them all, or joins the queue and returns the study that is in the way.
+
+        With `max_held`, a study also waits while that many others hold leases.
+        """
 
         def change(ledger: _Ledger) -> str | None:
             if study in ledger.held:
@@ -73,9 +83,11 @@ class Leases:
             if study not in ledger.queue:
                 ledger.queue[study] = sorted(set(keys))
                 _refuse_if_full(ledger)
-            if (blocker := ledger.blocker(study)) is None:
-                ledger.held[study] = ledger.queue.pop(study)
-            return blocker
+            ledger.max_held = max_held
+            if study not in ledger.unblocked():
+                return ledger.blocker(study) or next(iter(ledger.held or ledger.queue))
+            ledger.held[study] = ledger.queue.pop(study)
+            return None
 
         return self._change(change)
 
@@ -105,8 +117,7 @@ class Leases:
 
     def unblocked(self) -> list[str]:
         """Returns the queued studies that could take their leases now."""
-        ledger = self._read()[0]
-        return [study for study in ledger.queue if ledger.blocker(study) is None]
+        return self._read()[0].unblocked()
 
     def _read(self) -> tuple[_Ledger, str | None]:
         stored = self._table.get(*_ROW)

@@ -53,6 +53,10 @@ class Ontap(OntapVolume, UnmodelledTarget):
     def network_protocol(self) -> str | None:
         return None if self.path else self.protocol
 
+    @property
+    def node_login_server(self) -> str | None:
+        return self.server or self.address if self.protocol == "smb" and not self.client_secrets else None
+
     def describe(self) -> str:
         where = f"at {self.path}" if self.path else f"over {self.protocol_title}"
         return f"{self.scratch_words}{self.svm}:{self.volume} on {self.address} {where}"

@@ -12,7 +12,7 @@ def lease(context: Context) -> Outcome:
         *_setting_leases(context),
         *(key for spec in rig.fleets for key in context.world.fleets.leases(spec)),
     ]
-    if blocker := context.leases.take(context.id, keys):
+    if blocker := context.leases.take(context.id, keys, context.world.services.max_running):
         stuck = context.index.get(blocker).stuck
         context.say(f"Queued behind {blocker}{', which could not be restored' if stuck else ''}")
         return Outcome(branch="stuck" if stuck else "queued")

@@ -240,7 +240,9 @@ class Cloud:
             "data files": [path for path in self.agent.data_files() if "disk" not in path.parts[-3:]],
             "open studies": self.index.open_ids(),
             "leases": {
-                key: held for key, held in json.loads(self.world.table.get("leases", "all") or "{}").items() if held
+                key: held
+                for key, held in json.loads(self.world.table.get("leases", "all") or "{}").items()
+                if held and key != "max_held"
             },
         }
         return {kind: things for kind, things in found.items() if things}

@@ -14,10 +14,13 @@ _SCRIPT_SECONDS = 600
 _LIVE = ("Pending", "InProgress", "Delayed", "Cancelling")
 
 
-def send(document: str, task: Task, install: bool) -> list[str]:
-    ssm, clients = sdk.client("ssm"), list(task.mounts)
+def secrets_needed(task: Task) -> list[str]:
     mounts = (mount for own in task.mounts.values() for mount in own)
-    secrets = sorted({name for mount in mounts for name in _secrets_of(mount) if name})
+    return sorted({name for mount in mounts for name in _secrets_of(mount) if name})
+
+
+def send(document: str, task: Task, secrets: list[str], install: bool) -> list[str]:
+    ssm, clients = sdk.client("ssm"), list(task.mounts)
     parameters = {
         "Study": task.study,
         "Task": task.name,

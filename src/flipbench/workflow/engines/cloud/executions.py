@@ -4,25 +4,14 @@ import json
 from collections.abc import Callable
 
 from flipbench.aws import sdk
-from flipbench.core.errors import BadInput
-from flipbench.core.planning.build import make_plan
-from flipbench.core.planning.plan import Plan
 from flipbench.core.state.index import Index
 from flipbench.core.state.records import Record
 from flipbench.core.state.table import Write
 from flipbench.core.study.model import Study
 from flipbench.core.world import Stack, World
+from flipbench.workflow.engines.cloud.admission import admit
 from flipbench.workflow.steps.accept import new_record
 from flipbench.workflow.steps.ending import CANCELLED, request_cancel
-
-
-def plan_for_aws(study: Study) -> Plan:
-    if study.hooks:
-        raise BadInput("hooks", "Hooks run only in local studies, with `flipbench run`. Remove them.")
-    plan = make_plan(study)
-    if not plan.rig.remote:
-        raise BadInput("clients", "Without this, the study runs on your own machine. Add it, or use `flipbench run`.")
-    return plan
 
 
 def stack_of(world: World) -> Stack:
@@ -34,7 +23,7 @@ def enter(
     world: World, study_id: str, study: Study, execution: str, *also: Write, submitted_by: str | None = None
 ) -> None:
     """Puts a study in the index, for one execution to run."""
-    plan_for_aws(study)
+    study, _ = admit(stack_of(world), study)
     bundle = f"s3://{stack_of(world).bucket}/bundles/{study_id}"
     record = new_record(study_id, study, bundle, world.now(), submitted_by)
     record.owner, record.owner_since = execution, record.created_at

@@ -13,8 +13,8 @@ from flipbench.core.formats.tasks import Task
 from flipbench.core.planning.extent import usual_lead_seconds
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import ClientsFailed, Stack
-from flipbench.workflow.engines.cloud import commands, nodes
-from flipbench.workflow.engines.cloud.s3 import S3Files
+from flipbench.workflow.engines.cloud import commands, lent_secrets, nodes
+from flipbench.workflow.engines.cloud.s3 import S3Files, TooLarge
 
 _PATIENCE_SECONDS = {"linux": 900, "windows": 1500}
 # AWS usually verifies an account for a region within minutes.
@@ -25,6 +25,11 @@ _OVERDUE_SECONDS = 60
 _UNSEEN_SECONDS = 300
 # zipfile takes a damaged header for encryption, or for a method that it lacks: both are a RuntimeError.
 _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+# A function holds a command's archives and one of their files at a time, and copies all the files to the bundle.
+_MAX_ARCHIVE_BYTES = 128 * units.MIB
+_MAX_FILE_BYTES = 64 * units.MIB
+_MAX_UNPACKED_BYTES = 2 * units.GIB
+_MAX_FILES = 50_000
 
 
 class _ZippedResults(Mapping[str, bytes]):
@@ -33,12 +38,21 @@ class _ZippedResults(Mapping[str, bytes]):
     def __init__(self, archive: bytes) -> None:
         self._zip = zipfile.ZipFile(io.BytesIO(archive))
         self._names = dict.fromkeys(self._zip.namelist())
+        files = self._zip.infolist()
+        # zipfile unpacks the other methods whole, however little is asked for.
+        if any(file.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for file in files):
+            raise ValueError("it is not compressed as the runner does it")
+        sizes = [file.file_size for file in files]
+        if len(sizes) > _MAX_FILES or sum(sizes) > _MAX_UNPACKED_BYTES or max(sizes, default=0) > _MAX_FILE_BYTES:
+            raise TooLarge
 
     def __getitem__(self, name: str) -> bytes:
         if name not in self._names:
             raise KeyError(name)
         try:
-            return self._zip.read(name)
+            # A header may understate the size, and a read without a limit would unpack all that there is.
+            with self._zip.open(name) as file:
+                return file.read(self._zip.getinfo(name).file_size + 1)
         except _DAMAGED_ZIP as error:
             raise ValueError(str(error)) from None
 
@@ -52,6 +66,13 @@ class _ZippedResults(Mapping[str, bytes]):
         return len(self._names)
 
 
+def _open_archive(client: str, archive: bytes) -> _ZippedResults:
+    try:
+        return _ZippedResults(archive)
+    except _DAMAGED_ZIP as error:
+        raise ClientsFailed(f"Client {client} handed in a damaged archive ({error}).") from None
+
+
 def clock_url(bucket: str) -> str:
     """Returns the bucket's own address, which every client can reach and whose replies carry AWS's time."""
     link: str = sdk.client("s3").generate_presigned_url("head_bucket", {"Bucket": bucket})
@@ -63,6 +84,8 @@ class Ec2Fleets:
         self._stack, self._now = stack, now
 
     def leases(self, spec: Clients | None) -> list[str]:
+        if spec and not spec.nodes:
+            instances.require_allowed(self._stack, spec)
         chosen = spec.nodes[: spec.size] if spec else []
         nodes.require_allowed(chosen)
         return [f"node:{node}" for node in chosen]
@@ -108,7 +131,8 @@ class Ec2Fleets:
         tasks = S3Files(f"s3://{self._stack.bucket}/tasks/{task.study}")
         tasks.write({f"{task.name}.json": task.model_dump_json().encode()})
         document = self._stack.windows_document if spec.os == "windows" else self._stack.linux_document
-        return commands.send(document, task, install=not spec.nodes)
+        secrets = lent_secrets.lend(self._stack, task.study, commands.secrets_needed(task))
+        return commands.send(document, task, secrets, install=not spec.nodes)
 
     def finished(self, study: str, command: Command) -> bool:
         live, failures = commands.states(command)
@@ -122,13 +146,16 @@ class Ec2Fleets:
         return not live
 
     def results(self, study: str, task: str, client: str) -> Mapping[str, bytes]:
-        archive = S3Files(f"s3://{self._stack.bucket}/incoming/{study}/{task}").read(f"{client}.zip")
-        if archive is None:
-            return {}
+        incoming = S3Files(f"s3://{self._stack.bucket}/incoming/{study}/{task}")
         try:
-            return _ZippedResults(archive)
-        except _DAMAGED_ZIP as error:
-            raise ClientsFailed(f"Client {client} handed in a damaged archive ({error}).") from None
+            archive = incoming.read(f"{client}.zip", _MAX_ARCHIVE_BYTES)
+            return {} if archive is None else _open_archive(client, archive)
+        except TooLarge:
+            raise ClientsFailed(
+                f"Client {client} handed in more than is allowed: {units.format_bytes(_MAX_ARCHIVE_BYTES)} packed, "
+                f"{units.format_bytes(_MAX_UNPACKED_BYTES)} unpacked, {units.format_bytes(_MAX_FILE_BYTES)} a file and "
+                f"{_MAX_FILES:,} files. Use fewer jobs or workloads."
+            ) from None
 
     def lost(self, clients: list[ClientMachine]) -> list[ClientMachine]:
         ids = [client.id for client in clients]
@@ -141,5 +168,6 @@ class Ec2Fleets:
     def terminate(self, study: str, known: list[ClientMachine]) -> bool:
         states = instances.states_of_study(self._stack.name, study)
         instances.terminate([i for i, state in states.items() if state not in ("shutting-down", "terminated")])
+        lent_secrets.take_back(self._stack, study)
         recent = [c.id for c in known if c.launched_at and self._now() - c.launched_at < _UNSEEN_SECONDS]
         return all(state == "terminated" for state in states.values()) and states.keys() >= set(recent)

@@ -1,5 +1,6 @@
 """Files under a prefix in S3."""
 
+import math
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
@@ -13,6 +14,10 @@ _AT_ONCE = 16
 _CONTENT_TYPES = {".html": "text/html; charset=utf-8", ".json": "application/json"}
 
 
+class TooLarge(Exception):
+    """A file is larger than its reader allows."""
+
+
 class S3Files:
     def __init__(self, location: str) -> None:
         """Opens the files under a `location` such as `s3://bucket/bundles/ID`."""
@@ -20,9 +25,9 @@ class S3Files:
         self._prefix = f"{prefix}/"
         self._s3 = sdk.client("s3")
 
-    def read(self, name: str) -> bytes | None:
+    def read(self, name: str, max_bytes: float = math.inf) -> bytes | None:
         try:
-            return self._read(name)
+            return self._read(name, max_bytes)
         except self._s3.exceptions.NoSuchKey:
             return None
 
@@ -48,8 +53,12 @@ class S3Files:
         file = {"Bucket": self._bucket, "Key": self._prefix + name}
         return str(self._s3.generate_presigned_url("get_object", Params=file, ExpiresIn=LINK_SECONDS))
 
-    def _read(self, name: str) -> bytes:
-        return bytes(self._s3.get_object(Bucket=self._bucket, Key=self._prefix + name)["Body"].read())
+    def _read(self, name: str, max_bytes: float = math.inf) -> bytes:
+        reply = self._s3.get_object(Bucket=self._bucket, Key=self._prefix + name)
+        if reply["ContentLength"] > max_bytes:
+            reply["Body"].close()
+            raise TooLarge
+        return bytes(reply["Body"].read())
 
     def _write(self, name: str, content: bytes) -> None:
         kind = _CONTENT_TYPES.get(PurePosixPath(name).suffix, "text/plain; charset=utf-8")

@@ -20,6 +20,7 @@ from flipbench.core.study.model import Study
 from flipbench.core.world import World
 from flipbench.results.bundle.result import timestamp
 from flipbench.workflow.engines.cloud import executions
+from flipbench.workflow.engines.cloud.admission import admit
 from flipbench.workflow.engines.cloud.expressions import EXAMPLES
 from flipbench.workflow.engines.cloud.repeats import ensure_started
 
@@ -53,12 +54,16 @@ class Schedules:
             raise NotFound(f"There is no schedule named '{name}'. See `flipbench schedule list`.")
         return _parse_whole(name, stored)
 
+    def documents(self) -> dict[str, str]:
+        """Returns each schedule's study, as it was stored."""
+        return dict(self._table.query(_STUDIES))
+
     def put(self, name: str, expression: str, time_zone: str, study: Study) -> Schedule:
         """Creates or replaces a schedule.
 
         The rows are written first, since a `rate(...)` fires at once. They are taken back if Scheduler refuses.
         """
-        executions.plan_for_aws(study)
+        admit(self._stack, study)
         wanted = Schedule(
             name=name,
             expression=expression,

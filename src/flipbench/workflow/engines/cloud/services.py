@@ -23,6 +23,9 @@ class CloudServices:
     report_attempts = 3
     lock_folder: str | None = None
 
+    def __init__(self, max_running: int) -> None:
+        self.max_running: int | None = max_running
+
     def in_a_hurry(self) -> bool:
         """Returns False, since no step waits on AWS and so there is nothing to cut short."""
         return False
@@ -63,4 +66,4 @@ def cloud_world(
     now: Callable[[], float],
 ) -> World:
     """Returns a World whose services are AWS's."""
-    return World(table, fleets, open_bundle, sdk.client, wake, stack, now, CloudServices())
+    return World(table, fleets, open_bundle, sdk.client, wake, stack, now, CloudServices(int(stack.max_running)))

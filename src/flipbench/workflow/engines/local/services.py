@@ -15,6 +15,7 @@ from flipbench.core.world import World
 
 class LocalServices:
     retry_seconds = 0.2
+    max_running: int | None = None
     report_attempts = 0
 
     def __init__(self, lock_folder: str | None = None, in_a_hurry: Callable[[], bool] = lambda: False) -> None:
