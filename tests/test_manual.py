@@ -22,7 +22,10 @@ from flipbench.core.study.presets import PRESETS
 from flipbench.core.study.workloads import OWN_KEYS
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {
+    path: path.read_text()
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+}
 
 
 def fenced(language):
@@ -84,11 +87,12 @@ def test_the_reference_names_every_key_option_and_preset():
 
 
 def test_every_setting_and_every_targets_key_is_described():
+    manual = [text for path, text in PAGES.items() if path.name != "CHANGELOG.md"]
     names = [
         *(setting.name for setting in all_settings()),
         *(key for kind in TARGETS for key in target_class(kind).model_fields),
     ]
-    assert [name for name in names if not any(f"`{name}`" in text for text in PAGES.values())] == []
+    assert [name for name in names if not any(f"`{name}`" in text for text in manual)] == []
 
 
 def test_every_link_leads_somewhere_and_the_readme_links_every_page():
@@ -101,4 +105,5 @@ def test_every_link_leads_somewhere_and_the_readme_links_every_page():
                 path.name,
                 anchor,
             )
-    assert [path.name for path in PAGES if f"docs/{path.name})" not in PAGES[ROOT / "README.md"]] == ["README.md"]
+    readme = PAGES[ROOT / "README.md"]
+    assert [path.name for path in PAGES if f"({path.relative_to(ROOT).as_posix()})" not in readme] == ["README.md"]
