@@ -8,8 +8,8 @@ from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_ssm as ssm
 from constructs import Construct
 
+from flipbench.deployment.downloads import PLACEHOLDERS
 from flipbench.workflow.engines.cloud import lent_secrets
-from infra.downloads import PLACEHOLDERS
 from infra.nag import waive_wildcards
 from infra.names import Names, arn
 

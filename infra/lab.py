@@ -1,6 +1,6 @@
 """Something to measure in a fresh account: the smallest FSx for ONTAP, in the service's first subnet.
 
-CloudFormation cannot make a workgroup SMB server. `infra.lab_smb` adds it afterwards, through ONTAP REST.
+CloudFormation cannot make a workgroup SMB server. `flipbench.targets.ontap.lab` adds it afterwards, through ONTAP REST.
 """
 
 import aws_cdk as cdk
@@ -11,6 +11,7 @@ from constructs import Construct
 
 from infra.nag import waive
 from infra.names import Names
+from infra.parameters import name_parameter
 
 # NFSv3 needs the port mapper, mount, lock and status services as well.
 _NFS_PORTS = [(111, 111), (635, 635), (2049, 2049), (4045, 4046)]
@@ -18,10 +19,10 @@ _VOLUME_MB = 512 * 1024
 
 
 class Lab(cdk.Stack):
-    def __init__(self, scope: Construct, service: str) -> None:
-        self._names = Names(service)
+    def __init__(self, scope: Construct) -> None:
         description = "flipbench lab: FSx for ONTAP, about 0.30 USD an hour in us-east-1 until it is destroyed"
-        super().__init__(scope, self._names.of("lab"), description=description)
+        super().__init__(scope, "flipbench-lab", description=description)
+        self._names = Names(name_parameter(self))
 
         # The file system needs its password before it has an id, and the admin secret must name that id.
         password = self._secret("AdminPassword", generate_secret_string=_generated())
@@ -40,7 +41,7 @@ class Lab(cdk.Stack):
                 automatic_backup_retention_days=0,
                 fsx_admin_password=password_text,
             ),
-            tags=[cdk.CfnTag(key="flipbench", value="allowed"), cdk.CfnTag(key="Name", value=self.stack_name)],
+            tags=[cdk.CfnTag(key="flipbench", value="allowed"), cdk.CfnTag(key="Name", value=cdk.Aws.STACK_NAME)],
         )
         svm = fsx.CfnStorageVirtualMachine(
             self, "Svm", file_system_id=file_system.ref, name="lab", root_volume_security_style="UNIX"

@@ -58,6 +58,6 @@ def run(client: Client) -> None:
 
 if __name__ == "__main__":
     try:
-        run(Client(deployment.outputs(deployment.stack_name(), "make deploy")["ApiUrl"]))
+        run(Client(deployment.outputs(deployment.stack_name(), "flipbench deploy")["ApiUrl"]))
     except Exception as error:
         sys.exit(f"Error: {describe(error)}")

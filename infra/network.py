@@ -1,21 +1,22 @@
 """Where clients and the relay run. Nothing here is billed by the hour: no NAT gateway, no interface endpoint."""
 
+from aws_cdk import Fn, Tags
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
 from infra.nag import waive
-from infra.options import Options
+from infra.parameters import Parameters, choose, only_if
 
 _NFS_PORT = 2049
 
 
 class Network(Construct):
-    def __init__(self, scope: Construct, options: Options) -> None:
+    def __init__(self, scope: Construct, parameters: Parameters) -> None:
         super().__init__(scope, "Network")
-        if options.vpc:
-            self.vpc, self.subnets = options.vpc, list(options.subnets)
-        else:
-            self.vpc, self.subnets = self._new_vpc(options.zones.split(",") if options.zones else None)
+        new_vpc, new_subnets = self._new_vpc(parameters)
+        self.vpc = choose(parameters.new_vpc, new_vpc, parameters.vpc)
+        # With commas between them.
+        self.subnets = choose(parameters.new_vpc, ",".join(new_subnets), parameters.subnets)
 
         self.client_group = self._group("Clients", "flipbench clients, and the EFS mount targets of its studies")
         ec2.CfnSecurityGroupIngress(
@@ -34,17 +35,16 @@ class Network(Construct):
         """Creates a security group with EC2's defaults (nothing in, everything out), and returns its id."""
         return ec2.CfnSecurityGroup(self, name, vpc_id=self.vpc, group_description=description).attr_group_id
 
-    def _new_vpc(self, zones: list[str] | None) -> tuple[str, list[str]]:
-        """Makes a VPC, and returns its id and its subnets'.
+    def _new_vpc(self, parameters: Parameters) -> tuple[str, list[str]]:
+        """Makes a VPC unless one is given, and returns its id and its subnets'.
 
-        Without `zones`, CloudFormation picks among those that have a default subnet, and fails if there is only one.
+        Without zones, CloudFormation picks among those that have a default subnet, and fails if there is only one.
         """
         vpc = ec2.Vpc(
             self,
             "Vpc",
             ip_addresses=ec2.IpAddresses.cidr("10.213.0.0/20"),
-            availability_zones=zones,
-            max_azs=None if zones else 2,
+            max_azs=2,
             nat_gateways=0,
             subnet_configuration=[
                 ec2.SubnetConfiguration(
@@ -53,5 +53,12 @@ class Network(Construct):
             ],
         )
         vpc.add_gateway_endpoint("S3", service=ec2.GatewayVpcEndpointAwsService.S3)
+        for number, subnet in enumerate(vpc.public_subnets):
+            resource = subnet.node.default_child
+            assert isinstance(resource, ec2.CfnSubnet)
+            any_zone = Fn.select(number, Fn.get_azs())
+            resource.availability_zone = choose(parameters.has_zones, parameters.zones[number], any_zone)
+        Tags.of(vpc).add("Name", parameters.name, priority=200)
+        only_if(parameters.new_vpc, vpc)
         waive(vpc, "VPC7", "The VPC admits nothing from outside, and carries only the load that studies make.")
         return vpc.vpc_id, [subnet.subnet_id for subnet in vpc.public_subnets]

@@ -7,10 +7,11 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from infra.names import Names
+from infra.parameters import Parameters, only_if
 
 
 class Notices(Construct):
-    def __init__(self, scope: Construct, names: Names, email: str) -> None:
+    def __init__(self, scope: Construct, names: Names, parameters: Parameters) -> None:
         super().__init__(scope, "Notices")
         self.bus = events.EventBus(self, "Bus", event_bus_name=names.stack)
         # Alarms cannot publish to a topic under the AWS-managed key, and a key of our own is billed while idle.
@@ -24,5 +25,7 @@ class Notices(Construct):
                 conditions={"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}},
             )
         )
-        if email:
-            sns.Subscription(self, "Email", topic=self.topic, protocol=sns.SubscriptionProtocol.EMAIL, endpoint=email)
+        email = sns.Subscription(
+            self, "Email", topic=self.topic, protocol=sns.SubscriptionProtocol.EMAIL, endpoint=parameters.alerts
+        )
+        only_if(parameters.has_alerts, email)

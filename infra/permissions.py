@@ -4,6 +4,7 @@ or what its owner tagged flipbench=allowed.
 
 from collections.abc import Sequence
 
+from aws_cdk import Fn
 from aws_cdk import aws_iam as iam
 
 from flipbench.core.world import Stack
@@ -19,9 +20,14 @@ def _allow(actions: str, *resources: str, when: dict[str, str | list[str]] | Non
     return iam.PolicyStatement(actions=actions.split(), resources=list(resources), conditions=conditions)
 
 
+def reading_old_bundles(old_bucket: str) -> Statements:
+    """Allows reading the bundles in an earlier stack's bucket, which `flipbench reindex` adopts where they are."""
+    bucket = arn("s3", old_bucket, region="", account="")
+    return [_allow("s3:ListBucket", bucket), _allow("s3:GetObject", f"{bucket}/bundles/*")]
+
+
 class Permissions:
-    def __init__(self, stack: Stack, client_role_arn: str, old_bucket: str | None = None) -> None:
-        self._old_bucket = old_bucket
+    def __init__(self, stack: Stack, client_role_arn: str) -> None:
         self._stack, self._names, self._client_role_arn = stack, Names(stack.name), client_role_arn
         self._bucket = arn("s3", stack.bucket, region="", account="")
         self._tagging: dict[str, str | list[str]] = {f"aws:RequestTag/{_STACK_TAG}": stack.name}
@@ -66,7 +72,6 @@ class Permissions:
             self._table(),
             *self._objects(read=["bundles"]),
             _allow("s3:DeleteObject", f"{self._bucket}/bundles/*"),
-            *self._old_bundles(),
             self._starting(),
             _allow("states:StopExecution", self._names.executions_arn),
             _allow("scheduler:CreateSchedule scheduler:UpdateSchedule scheduler:DeleteSchedule", schedules),
@@ -101,13 +106,6 @@ class Permissions:
         ]
         return reading + [_allow("s3:PutObject", f"{self._bucket}/{prefix}/*") for prefix in write]
 
-    def _old_bundles(self) -> Statements:
-        """Allows reading the bundles in an earlier stack's bucket, which `flipbench reindex` adopts where they are."""
-        if self._old_bucket is None:
-            return []
-        bucket = arn("s3", self._old_bucket, region="", account="")
-        return [_allow("s3:ListBucket", bucket), _allow("s3:GetObject", f"{bucket}/bundles/*")]
-
     def _starting(self) -> iam.PolicyStatement:
         return _allow("states:StartExecution", self._stack.state_machine)
 
@@ -133,8 +131,10 @@ class Permissions:
     def _instances(self) -> Statements:
         instances = arn("ec2", "instance/*")
         parts = [arn("ec2", "volume/*"), arn("ec2", "network-interface/*")]
-        own_network = [f"subnet/{subnet}" for subnet in self._stack.subnets.split(",")]
-        own_network.append(f"security-group/{self._stack.client_security_group}")
+        # CloudFormation has no loops, so a list is made by joining and splitting, and it joins only with plain text.
+        subnet = "arn:*:ec2:*:*:subnet/"
+        own_subnets = Fn.split(",", subnet + Fn.join(f",{subnet}", Fn.split(",", self._stack.subnets)))
+        own_group = arn("ec2", f"security-group/{self._stack.client_security_group}", account="*")
         return [
             _allow("ec2:RunInstances", instances, when=self._tagging | {"ec2:MetadataHttpTokens": "required"}),
             _allow("ec2:RunInstances", *parts, when=self._tagging),
@@ -143,7 +143,8 @@ class Permissions:
                 "ec2:RunInstances", arn("ec2", "image/*", account=""), when={"aws:ResourceTag/flipbench": "allowed"}
             ),
             # A shared VPC's subnets belong to another account.
-            _allow("ec2:RunInstances", *(arn("ec2", name, account="*") for name in own_network)),
+            _allow("ec2:RunInstances", *own_subnets),
+            _allow("ec2:RunInstances", own_group),
             _allow(
                 "ec2:RunInstances",
                 *(arn("ec2", f"{kind}/*", account="*") for kind in ("subnet", "security-group")),

@@ -1,10 +1,9 @@
 """The service's stack: one construct per concern, joined here."""
 
-import json
 from dataclasses import asdict
-from pathlib import Path
 
 import aws_cdk as cdk
+from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
@@ -14,33 +13,29 @@ from infra.alarms import Alarms
 from infra.api import Api
 from infra.clients import Clients
 from infra.functions import Functions
+from infra.nag import waive_conditions, waive_wildcards
 from infra.names import Names
 from infra.network import Network
 from infra.notices import Notices
-from infra.options import Options
-from infra.permissions import Permissions
+from infra.parameters import Parameters, choose, only_if
+from infra.permissions import Permissions, reading_old_bundles
 from infra.schedules import Schedules
 from infra.storage import Storage
 from infra.workflow import Workflow
 
 
 class Service(cdk.Stack):
-    def __init__(self, scope: Construct, options: Options, *, code: Path, assets: Path) -> None:
-        """Builds the stack.
-
-        `code` is the folder of the functions' package; the folder `assets` is copied to the bucket.
-        """
-        super().__init__(scope, options.name, description="flipbench: what a storage change costs, and why")
-        for key, value in options.stack_tags.items():
-            cdk.Tags.of(self).add(key, value)
-        names = Names(options.name)
-        network = Network(self, options)
-        storage = Storage(self, assets, options.raw_output_days)
+    def __init__(self, scope: Construct) -> None:
+        super().__init__(scope, "flipbench", description="flipbench: what a storage change costs, and why")
+        parameters = Parameters(self)
+        names = Names(parameters.name)
+        network = Network(self, parameters)
+        storage = Storage(self, parameters)
         clients = Clients(self, names, storage.bucket)
-        notices = Notices(self, names, options.email)
+        notices = Notices(self, names, parameters)
         schedules = Schedules(self, names)
         stack = Stack(
-            name=options.name,
+            name=parameters.name,
             table=storage.table.table_name,
             bucket=storage.bucket.bucket_name,
             state_machine=names.state_machine_arn,
@@ -49,26 +44,24 @@ class Service(cdk.Stack):
             windows_document=clients.windows_document,
             instance_profile=clients.instance_profile,
             client_security_group=network.client_group,
-            subnets=",".join(network.subnets),
+            subnets=network.subnets,
             event_bus=notices.bus.event_bus_name,
             topic=notices.topic.topic_arn,
             schedule_group=schedules.group,
             schedule_role=schedules.role.role_arn,
             scheduled_function=names.function_arn("scheduled"),
-            tags=",".join(f"{key}={value}" for key, value in options.stack_tags.items()),
-            max_cost_usd=options.max_cost_usd or Stack.max_cost_usd,
-            max_running=options.max_running or Stack.max_running,
-            node_servers=",".join(options.allowed_servers),
+            tags=parameters.tags,
+            max_cost_usd=parameters.max_cost_usd,
+            max_running=parameters.max_running,
+            node_servers=parameters.node_servers,
         )
-        permissions = Permissions(stack, clients.role.role_arn, options.readable_bucket)
-        functions = Functions(self, stack, code, network, permissions)
+        functions = Functions(self, stack, parameters, network, Permissions(stack, clients.role.role_arn))
         workflow = Workflow(self, names, functions)
         api = Api(self, names, functions.api)
-        alarms = Alarms(self, names, notices.topic, workflow.state_machine, functions)
-        # A first deployment that fails can roll back only while the bucket is empty, so the upload comes last.
-        storage.upload.node.add_dependency(network, functions, workflow, api, alarms)
-        if options.lambda_memory:
-            self._cap_memory(int(options.lambda_memory))
+        Alarms(self, names, notices.topic, workflow.state_machine, functions)
+        self._allow_old_bucket(parameters, functions.api)
+        self._apply_boundary(parameters)
+        waive_conditions(self)
 
         exported = {
             "ApiUrl": api.url,
@@ -82,14 +75,22 @@ class Service(cdk.Stack):
             "RelaySecurityGroup": network.relay_group,
         }
         # For `flipbench doctor`, and for the next deployment.
-        others = {output_key(field): value for field, value in asdict(stack).items() if value}
-        others["Options"] = json.dumps(options.context)
+        others = {output_key(field): value for field, value in asdict(stack).items()}
+        others["Options"] = parameters.options
+        may_be_empty = {"Tags": parameters.has_tags, "NodeServers": parameters.has_node_servers}
         for key, value in (others | exported).items():
             export_name = names.of(key) if key in exported else None
-            cdk.CfnOutput(self, f"{key}Output", key=key, value=value, export_name=export_name)
+            condition = may_be_empty.get(key)
+            cdk.CfnOutput(self, f"{key}Output", key=key, value=value, export_name=export_name, condition=condition)
 
-    def _cap_memory(self, most_mb: int) -> None:
-        """Lowers the memory of every function, the CDK's own included, to what the account allows."""
+    def _allow_old_bucket(self, parameters: Parameters, api: lambda_.Function) -> None:
+        assert api.role
+        statements = reading_old_bundles(parameters.old_bucket)
+        policy = iam.Policy(self, "OldBundles", roles=[api.role], statements=statements)
+        waive_wildcards(policy, statements, "Bundles are allowed by prefix.")
+        only_if(parameters.has_old_bucket, policy)
+
+    def _apply_boundary(self, parameters: Parameters) -> None:
         for construct in self.node.find_all():
-            if isinstance(construct, lambda_.CfnFunction) and construct.memory_size:
-                construct.memory_size = min(construct.memory_size, most_mb)
+            if isinstance(construct, iam.CfnRole):
+                construct.permissions_boundary = choose(parameters.has_boundary, parameters.boundary, cdk.Aws.NO_VALUE)

@@ -1,17 +1,14 @@
 """The bucket and the table. Both outlive the stack, so their logical ids must never change."""
 
-from pathlib import Path
-
-from aws_cdk import Duration, RemovalPolicy, Size, Stack
+from aws_cdk import Aws, Duration, Fn, RemovalPolicy
 from aws_cdk import aws_dynamodb as dynamodb
-from aws_cdk import aws_iam as iam
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_s3 as s3
-from aws_cdk import aws_s3_deployment as deployment
 from constructs import Construct
 
 from flipbench.workflow.engines.cloud.s3 import RAW_OUTPUT_TAG
-from infra.nag import waive, waive_wildcards
+from infra.nag import waive
+from infra.parameters import Parameters
 
 # Kept, unless the stack's very first deployment fails and they are still empty.
 _KEPT = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
@@ -23,9 +20,18 @@ def log_group(scope: Construct, name: str) -> logs.LogGroup:
 
 
 class Storage(Construct):
-    def __init__(self, scope: Construct, assets: Path, raw_output_days: int | None) -> None:
+    def __init__(self, scope: Construct, parameters: Parameters) -> None:
         super().__init__(scope, "Storage")
         scratch = Duration.days(_SCRATCH_DAYS)
+        rules = [
+            s3.LifecycleRule(prefix="tasks/", expiration=scratch),
+            s3.LifecycleRule(prefix="incoming/", expiration=scratch),
+            s3.LifecycleRule(
+                noncurrent_version_expiration=scratch,
+                abort_incomplete_multipart_upload_after=Duration.days(1),
+                expired_object_delete_marker=True,
+            ),
+        ]
         self.bucket = s3.Bucket(
             self,
             "Bucket",
@@ -34,21 +40,9 @@ class Storage(Construct):
             enforce_ssl=True,
             versioned=True,
             removal_policy=_KEPT,
-            lifecycle_rules=[
-                s3.LifecycleRule(prefix="tasks/", expiration=scratch),
-                s3.LifecycleRule(prefix="incoming/", expiration=scratch),
-                s3.LifecycleRule(
-                    noncurrent_version_expiration=scratch,
-                    abort_incomplete_multipart_upload_after=Duration.days(1),
-                    expired_object_delete_marker=True,
-                ),
-            ],
+            lifecycle_rules=rules,
         )
-        if raw_output_days:
-            # A rule's prefix has no wildcards, so the files under each bundle's blocks/ are picked out by a tag.
-            self.bucket.add_lifecycle_rule(
-                prefix="bundles/", tag_filters=dict([RAW_OUTPUT_TAG]), expiration=Duration.days(raw_output_days)
-            )
+        self._expire_raw_output(parameters, position=len(rules))
         waive(self.bucket, "S1", "It holds measurements and no secret. Access logs would outgrow the results.")
 
         self.table = dynamodb.Table(
@@ -62,27 +56,18 @@ class Storage(Construct):
             ),
             removal_policy=_KEPT,
         )
-        self.upload = self._upload(assets)
 
-    def _upload(self, assets: Path) -> Construct:
-        upload = deployment.BucketDeployment(
-            self,
-            "Assets",
-            sources=[deployment.Source.asset(str(assets))],
-            destination_bucket=self.bucket,
-            destination_key_prefix="assets/",
-            memory_limit=1024,
-            ephemeral_storage_size=Size.gibibytes(1),
-            log_group=log_group(self, "AssetsLog"),
-        )
-        copier = upload.handler_role.node.scope or Stack.of(self)
-        reason = "The CDK's own function, which copies the assets while the stack is deployed."
-        logging = "arn:<AWS::Partition>:iam::aws:policy/service-role/AWSLambdaBasicExecutionRole"
-        verbs = ("Abort", "DeleteObject", "GetBucket", "GetObject", "List")
-        for rule in ("L1", f"IAM4[Policy::{logging}]", *(f"IAM5[Action::s3:{verb}*]" for verb in verbs)):
-            waive(copier, rule, reason)
-        synthesizer = Stack.of(self).synthesizer
-        staging = f"cdk-{synthesizer.bootstrap_qualifier}-assets-<AWS::AccountId>-<AWS::Region>"
-        copied = [self.bucket.arn_for_objects("*"), f"arn:<AWS::Partition>:s3:::{staging}/*"]
-        waive_wildcards(copier, [iam.PolicyStatement(resources=copied)], reason)
-        return upload
+    def _expire_raw_output(self, parameters: Parameters, position: int) -> None:
+        """Adds the rule that expires fio's raw output, unless the stack is to keep it."""
+        key, value = RAW_OUTPUT_TAG
+        # A rule's prefix has no wildcards, so the files under each bundle's blocks/ are picked out by a tag.
+        rule = {
+            "ExpirationInDays": parameters.keep_days,
+            "Prefix": "bundles/",
+            "Status": "Enabled",
+            "TagFilters": [{"Key": key, "Value": value}],
+        }
+        bucket = self.bucket.node.default_child
+        assert isinstance(bucket, s3.CfnBucket)
+        unless_kept = Fn.condition_if(parameters.keeps_raw_output.logical_id, Aws.NO_VALUE, rule)
+        bucket.add_property_override(f"LifecycleConfiguration.Rules.{position}", unless_kept)

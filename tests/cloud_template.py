@@ -3,7 +3,6 @@
 Synthesis takes many seconds, so it runs once, in its own process, and is kept until one of its inputs changes.
 """
 
-import dataclasses
 import fcntl
 import functools
 import hashlib
@@ -15,10 +14,27 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from flipbench.deployment.options import Options
+
 ROOT = Path(__file__).parents[1]
 ACCOUNT, REGION = "123456789012", "us-east-1"
 _INPUTS = ["infra/*.py", "statemachines/*", "runner/documents/*", "src/flipbench/core/world.py", "requirements.lock"]
-_NOT_INPUTS = {"account.py", "app.py", "deploy.py", "lab_smb.py", "live_test.py"}
+_INPUTS += [f"src/flipbench/deployment/{name}.py" for name in ("options", "downloads", "packaging")]
+_CHOICES = {
+    "flipbench": Options(),
+    "existing": Options(
+        "existing",
+        "vpc-0123456789abcdef0",
+        ("subnet-0123456789abcdef0",),
+        "storage@example.com",
+        keep_days="90",
+        tags="team=storage,cost centre=7",
+        old_bucket="old-one",
+        boundary=f"arn:aws:iam::{ACCOUNT}:policy/boundary",
+    ),
+    "new-account": Options("new-account", lambda_memory="512", zones="us-east-1b,us-east-1d"),
+}
+_NO_VALUE = {"Ref": "AWS::NoValue"}
 
 # Per type: the property that names it, and its ARN's service and resource.
 _NAMED = {
@@ -68,10 +84,29 @@ class Role(NamedTuple):
 
 
 class Template:
+    """`raw` is the template with its parameters' conditions decided: what is not made is left out."""
+
     def __init__(self, path, values=None):
         self.path = path
-        self.raw = json.loads(path.read_text())
-        self._values = _PSEUDO | (values or {})
+        whole = json.loads(path.read_text())
+        declared = whole.get("Parameters", {})
+        self._values = _PSEUDO | {name: each.get("Default") for name, each in declared.items()} | (values or {})
+        self._numbers = {name for name, each in declared.items() if each["Type"] == "Number"}
+        self._conditions = {name: self.resolve(each) for name, each in whole.get("Conditions", {}).items()}
+        for section in ("Resources", "Outputs"):
+            made = whole[section].items()
+            whole[section] = {key: each for key, each in made if self._conditions.get(each.get("Condition"), True)}
+        self.raw = self._decided(whole)
+
+    def _decided(self, value):
+        match value:
+            case {"Fn::If": [condition, if_true, if_false]}:
+                return self._decided(if_true if self._conditions[condition] else if_false)
+            case dict():
+                return {key: each for key, inner in value.items() if (each := self._decided(inner)) != _NO_VALUE}
+            case list():
+                return [each for inner in value if (each := self._decided(inner)) != _NO_VALUE]
+        return value
 
     def with_values(self, *, subnets=(), security_group=None, vpc=None):
         """The same template, with ids that exist in moto. A single subnet stands for both."""
@@ -110,6 +145,12 @@ class Template:
                 return f"{name}.{attribute}"
             case {"Fn::Join": [separator, parts]}:
                 return separator.join(self.resolve(parts))
+            case {"Fn::Split": [separator, text]} if "Fn::ImportValue" not in text:
+                return self.resolve(text).split(separator)
+            case {"Fn::Equals": [one, other]}:
+                return str(self.resolve(one)) == str(self.resolve(other))
+            case {"Fn::Not": [condition]}:
+                return not self.resolve(condition)
             case {"Fn::Sub": str(text)}:
                 return re.sub(r"\$\{([\w:]+)\}", lambda found: self._ref(found[1]), text)
             case dict():
@@ -127,7 +168,7 @@ class Template:
 
     def _ref(self, name):
         if name in self._values:
-            return self._values[name]
+            return int(self._values[name]) if name in self._numbers else self._values[name]
         return self._arn(name) if self.raw["Resources"][name]["Type"] in _REF_IS_ARN else self._name(name)
 
     def _arn(self, logical_id):
@@ -223,7 +264,15 @@ def synthesized(stack="flipbench"):
 
     `new-account` has chosen zones, and the least memory.
     """
-    inputs = sorted(path for pattern in _INPUTS for path in ROOT.glob(pattern) if path.name not in _NOT_INPUTS)
+    if stack == "flipbench-lab":
+        return Template(synthesis() / "lab.json", {"AWS::StackName": stack})
+    return Template(synthesis() / "service.json", _CHOICES[stack].parameters | {"CodeBucket": "code", "CodeKey": "key"})
+
+
+@functools.cache
+def synthesis():
+    """The folder of what the CDK app makes of its present source: the templates, and cdk-nag's reports."""
+    inputs = sorted(path for pattern in _INPUTS for path in ROOT.glob(pattern))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in [*inputs, Path(__file__)])).hexdigest()
     folder = ROOT / "build" / "templates" / digest[:16]
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -233,32 +282,19 @@ def synthesized(stack="flipbench"):
             command = [sys.executable, "-m", "tests.cloud_template", str(folder)]
             done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr
-    return Template(folder / f"{stack}.template.json")
+    return folder
 
 
 def _synthesize(folder):
     import shutil
 
-    from infra.lab import Lab
-    from infra.nag import checked_app
-    from infra.options import Options
-    from infra.service import Service
+    from infra.app import synthesize
 
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        empty, out, kept = (Path(scratch, name) for name in ("empty", "out", "kept"))
-        empty.mkdir()
+        out, kept = Path(scratch, "out"), Path(scratch, "kept")
         kept.mkdir()
-        app = checked_app(str(out))
-        existing = Options("existing", "vpc-0123456789abcdef0", ("subnet-0123456789abcdef0",), "storage@example.com")
-        existing = dataclasses.replace(
-            existing, keep_days="90", tags="team=storage,cost centre=7", old_bucket="old-one"
-        )
-        new_account = Options("new-account", lambda_memory="512", zones="us-east-1b,us-east-1d")
-        for options in (Options(), existing, new_account):
-            Service(app, options, code=empty, assets=empty)
-        Lab(app, Options.name)
-        app.synth()
-        for path in [*out.glob("*.template.json"), *out.glob("*validation-report.json")]:
+        synthesize(out, kept)
+        for path in out.glob("*validation-report.json"):
             shutil.copy(path, kept)
         (kept / "canary.txt").write_text(_refusal_of_a_careless_stack(Path(scratch, "canary")))
         kept.rename(folder)

@@ -14,6 +14,7 @@ import subprocess
 import tempfile
 import threading
 import time
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from unittest import mock
@@ -22,13 +23,13 @@ from botocore.awsrequest import AWSRequest
 from botocore.exceptions import ClientError
 from moto.core.models import botocore_stubber
 
-from infra import packaging
-from tests.cloud_template import REGION
+from flipbench.deployment import packaging
+from tests.cloud_template import REGION, ROOT
 from tests.doubles.scheduler import Scheduler
 from tests.workflow.engines.cloud.harness import Cloud
 from tests.workflow.engines.cloud.studies import on_a_nas
 
-TOOLS = packaging.ROOT / ".tools"
+TOOLS = ROOT / ".tools"
 _NOBODY = 65534
 _CRASH_POLL_SECONDS = 0.5
 
@@ -178,14 +179,18 @@ class PackagedCloud(Cloud):
 
 @contextlib.contextmanager
 def built_package(machine):
-    """Yields the functions' package, built by `make deploy`'s own code under a strict umask."""
+    """Yields the functions' package, built and zipped by `flipbench deploy`'s own code under a strict umask."""
     folder = Path(tempfile.mkdtemp())
     variables = {"UV_OFFLINE": "1", "PATH": f"{TOOLS / 'lambda/bin'}:{os.environ['PATH']}"}
     usual = os.umask(0o027)
     try:
         with mock.patch.dict(os.environ, variables):
-            packaging.build_functions(folder / "task", machine)
-        os.umask(usual)
+            packaging.build_functions(folder / "built", machine)
+        packaging.zip_functions(folder / "built", folder / "functions.zip")
+        os.umask(0o022)
+        with zipfile.ZipFile(folder / "functions.zip") as archive:
+            for entry in archive.infolist():
+                os.chmod(archive.extract(entry, folder / "task"), entry.external_attr >> 16 & 0o777)
         (folder / "no-fonts.conf").write_text("<fontconfig></fontconfig>")
         for path in (folder, folder / "no-fonts.conf"):
             path.chmod(0o755)

@@ -25,7 +25,7 @@ def test_the_demo_works_installed_outside_the_checkout(source, tmp_path):
     copy, packages = tmp_path / "copy", tmp_path / "packages"
     for name in ("src", "runner", "examples", "functions"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", "requirements.lock"):
         shutil.copy(ROOT / name, copy)
     if source == "wheel":
         run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=copy)

@@ -130,7 +130,8 @@ function Get-StackFile($key, $name) {
     try {
         [IO.File]::WriteAllBytes($path, (Invoke-Aws s3 GET "/$key"))
     } catch {
-        throw "Could not fetch $key ($_). Check that the node's role may read the bucket, and that its subnet reaches S3."
+        throw ("Could not fetch $key ($_). Check that the node's role may read the bucket, that its subnet reaches S3, " +
+            'and that flipbench deploy did not warn of this file.')
     }
     $path
 }

@@ -108,7 +108,7 @@ def test_an_old_bucket_is_adopted_where_it_is_and_never_deleted_from(front):
     assert S3Files(f"s3://old/bundles/{IDS[0]}").read("bundle.json")
     front.refuse_once("ListObjectsV2", "AccessDenied")
     status, problem = front.request("POST", "/reindex", query={"bundle": "s3://old"})
-    assert (status, "OLD_BUCKET=old" in problem["detail"]) == (400, True)
+    assert (status, "--old-bucket old" in problem["detail"]) == (400, True)
 
 
 @pytest.mark.parametrize(

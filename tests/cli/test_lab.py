@@ -43,5 +43,5 @@ def test_an_example_without_fsx_is_refused():
 
 def test_a_missing_lab_says_how_to_make_one(stacks, monkeypatch):
     monkeypatch.setenv("FLIPBENCH_STACK", "other")
-    with pytest.raises(NotFound, match=r"no stack named other-lab in us-east-1\. Run `make deploy-lab`"):
+    with pytest.raises(NotFound, match=r"no stack named other-lab in us-east-1\. Run `flipbench deploy --lab`"):
         fill_lab_ids("volume: fsvol-1")

@@ -24,16 +24,6 @@ class CloudFormation:
     def __init__(self, **stacks):
         # Each stack's outputs, by its name.
         self.stacks = stacks
-        # Each event's status and reason, oldest first.
-        self.events = []
-
-    def DescribeStackEvents(self, request):
-        known = {"StackId": "id", "StackName": request["StackName"], "Timestamp": datetime.datetime(2026, 1, 1)}
-        events = [
-            known | {"EventId": str(number), "ResourceStatus": status, "ResourceStatusReason": reason}
-            for number, (status, reason) in enumerate(self.events)
-        ]
-        return {"StackEvents": events[::-1]}
 
     def DescribeStacks(self, request):
         name = request["StackName"]

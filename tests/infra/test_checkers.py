@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
-from tests.cloud_template import ROOT, synthesized
+from tests.cloud_template import ROOT, synthesis, synthesized
 
 pytestmark = pytest.mark.slow
 
 
 def test_cfn_lint_finds_nothing():
-    paths = [synthesized(stack).path for stack in ("flipbench", "flipbench-lab", "existing")]
+    paths = [synthesis() / f"{name}.json" for name in ("service", "lab", "code")]
     # W3005: the CDK repeats in DependsOn what a reference already implies.
     command = ["-c", "from cfnlint.runner import main; main()", "--ignore-checks", "W3005", "--template", *paths]
     done = subprocess.run([sys.executable, *command], capture_output=True, text=True)

@@ -7,9 +7,9 @@ import pytest
 
 from flipbench.api.models import ProblemDetails
 from flipbench.core.world import Stack
+from flipbench.deployment.options import Options
 from flipbench.workflow.engines.cloud import deployment
 from flipbench.workflow.engines.cloud.s3 import RAW_OUTPUT_TAG
-from infra.options import Options
 from tests.cloud_template import synthesized
 from tests.doubles.deployment import LAB
 
@@ -75,10 +75,8 @@ def test_keep_days_expires_only_raw_output():
     assert (rule["ExpirationInDays"], [tuple(tag.values()) for tag in rule["TagFilters"]]) == (90, [RAW_OUTPUT_TAG])
 
 
-def test_the_stacks_tags_are_on_its_resources_and_known_to_its_functions():
+def test_the_stacks_tags_are_known_to_its_functions():
     template = synthesized("existing")
-    for kind in ("S3::Bucket", "DynamoDB::Table", "Lambda::Function", "Logs::LogGroup", "StepFunctions::StateMachine"):
-        assert {{"Key": "team", "Value": "storage"} in each["Tags"] for each in template.all(f"AWS::{kind}")} == {True}
     assert template.functions["step"].environment["FLIPBENCH_TAGS"] == "team=storage,cost centre=7"
 
 
@@ -221,8 +219,10 @@ def test_the_lab_is_small_tagged_and_built_on_what_the_service_exports(template)
     assert (file_system["StorageCapacity"], file_system["OntapConfiguration"]["ThroughputCapacity"]) == (1024, 128)
     assert {"Key": "flipbench", "Value": "allowed"} in file_system["Tags"]
     assert file_system["OntapConfiguration"]["FsxAdminPassword"].startswith("{{resolve:secretsmanager:")
-    imported = set(re.findall(r'"Fn::ImportValue": "(.*?)"', json.dumps(lab.raw)))
-    exported = {output["Export"]["Name"] for output in template.raw["Outputs"].values() if "Export" in output}
+    imported = set(re.findall(r'"Fn::ImportValue": "(.*?)"', json.dumps(lab.resolve(lab.raw["Resources"]))))
+    exported = {
+        template.resolve(each["Export"]["Name"]) for each in template.raw["Outputs"].values() if "Export" in each
+    }
     assert imported and imported <= exported
 
 
@@ -243,17 +243,16 @@ def test_the_outputs_are_those_that_the_commands_read(template):
     assert Options.read(json.loads(synthesized("existing").outputs["Options"]).get).vpc == "vpc-0123456789abcdef0"
 
 
-def test_the_bucket_is_filled_last_so_that_a_failed_first_deployment_can_delete_it(template):
-    (upload,) = template.ids("Custom::CDKBucketDeployment")
-    kinds = ["StepFunctions::StateMachine", "ApiGateway::Stage", "CloudWatch::Alarm", "Events::Rule", "EC2::Route"]
-    earlier = {key for kind in kinds for key in template.ids(f"AWS::{kind}")}
-    assert earlier <= {*template.raw["Resources"][upload]["DependsOn"]}
+def test_a_boundary_is_on_every_role_or_on_none(template):
+    bounded = {role.get("PermissionsBoundary") for role in synthesized("existing").all("AWS::IAM::Role")}
+    assert bounded == {"arn:aws:iam::123456789012:policy/boundary"}
+    assert not any("PermissionsBoundary" in role for role in template.all("AWS::IAM::Role"))
 
 
 def test_under_a_memory_cap_no_function_asks_for_more_and_none_is_replaced(template):
     capped = synthesized("new-account")
     assert {function["MemorySize"] for function in capped.all("AWS::Lambda::Function")} == {512}
-    assert len(capped.ids("AWS::Lambda::Function")) == 7
+    assert len(capped.ids("AWS::Lambda::Function")) == 6
     assert capped.ids("AWS::Lambda::Function") == template.ids("AWS::Lambda::Function")
 
 

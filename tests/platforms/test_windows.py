@@ -14,7 +14,8 @@ from flipbench.core.formats.tasks import ClientReport, DirectoryMount, TrialRepo
 from flipbench.core.planning.blocks import Block
 from flipbench.core.planning.files import preparation
 from flipbench.core.planning.orders import command_orders
-from infra.packaging import ROOT, build_runner
+from flipbench.deployment.packaging import build_runner
+from tests.cloud_template import ROOT
 from tests.planned import planned
 from tests.runner.orders import task, trial
 

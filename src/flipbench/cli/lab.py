@@ -7,7 +7,7 @@ from flipbench.workflow.engines.cloud import deployment
 
 
 def lab_outputs() -> dict[str, str]:
-    return deployment.outputs(f"{deployment.stack_name()}-lab", "make deploy-lab")
+    return deployment.outputs(f"{deployment.stack_name()}-lab", "flipbench deploy --lab")
 
 
 def fill_lab_ids(text: str) -> str:

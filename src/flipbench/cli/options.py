@@ -20,3 +20,11 @@ root = click.option(
 api = click.option(
     "--api", envvar="FLIPBENCH_API", metavar="URL", help="Use the service at this address. By default, $FLIPBENCH_API."
 )
+yes = click.option("--yes", is_flag=True, help="Agree beforehand to what it would ask.")
+stack = click.option(
+    "--stack",
+    envvar="FLIPBENCH_STACK",
+    default="flipbench",
+    metavar="NAME",
+    help="The service's stack. By default, $FLIPBENCH_STACK, or else flipbench.",
+)

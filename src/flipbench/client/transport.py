@@ -52,7 +52,7 @@ class Transport:
         self._loopback = _is_loopback(self._host)
         schemes = ("http", "https") if self._loopback else ("https",)
         if not self._host or parts.scheme not in schemes or parts.query or parts.fragment:
-            fix = "Give the https address that `make deploy` printed, or the one from `flipbench serve`."
+            fix = "Give the https address that `flipbench deploy` printed, or the one from `flipbench serve`."
             raise BadInput("--api", f"{units.shown(url)} is not the address of the API. {fix}")
         proxy = None if self._loopback or proxy_bypass(self._host) else getproxies().get("https")
         self._pool = _pool(proxy)

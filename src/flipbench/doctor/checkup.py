@@ -18,7 +18,7 @@ _STUDY = "doctor"
 
 
 def check_study(plan: Plan) -> Checkup:
-    return _StudyChecker(plan, deployment.outputs(deployment.stack_name(), "make deploy")).make()
+    return _StudyChecker(plan, deployment.outputs(deployment.stack_name(), "flipbench deploy")).make()
 
 
 class _StudyChecker:

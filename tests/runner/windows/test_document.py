@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from infra.downloads import PLACEHOLDERS, WINDOWS_TOOLS
+from flipbench.deployment.downloads import PLACEHOLDERS, WINDOWS_TOOLS
 from tests.doubles.windows import pwsh
 
 pytestmark = pytest.mark.system

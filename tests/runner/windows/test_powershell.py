@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from flipbench.deployment.packaging import build_runner
 from flipbench_runner.windows import powershell
-from infra.packaging import build_runner
 from tests.doubles.windows import pwsh
 
 RUNNER = Path(__file__).parents[3] / "runner"

@@ -19,9 +19,9 @@ from jsonpath_ng.ext import parse as parse_json_path
 from moto.stepfunctions.parser.models import stepfunctions_parser_backends
 
 from flipbench.core.state.index import Index
+from flipbench.deployment.packaging import build_runner
 from flipbench.workflow.engines.cloud.world import stack_world
 from flipbench.workflow.steps.context import Context
-from infra.packaging import build_runner
 from tests.cloud_template import ACCOUNT, REGION, synthesized
 from tests.doubles.ebs import Ebs
 from tests.doubles.ec2 import Ec2

@@ -149,7 +149,7 @@ def test_a_study_waits_while_as_many_run_as_the_stack_allows(cloud, monkeypatch)
 )
 def test_a_windows_node_logs_in_as_itself_only_where_the_owner_allows(cloud, target):
     study = Study.parse(on_a_nas(target=target, clients=WINDOWS_NODE))
-    with pytest.raises(BadInput, match=r"make deploy NODE_SERVERS=files\.example\.com`"):
+    with pytest.raises(BadInput, match=r"flipbench deploy --node-servers files\.example\.com`"):
         admit(cloud.world.stack, study)
     admit(dataclasses.replace(cloud.world.stack, node_servers="other,files.example.com"), study)
 
@@ -200,6 +200,6 @@ def test_the_stored_schedules_that_would_now_be_refused_are_listed(cloud):
     }
     cloud.world.table.write(*(Write("scheduled-studies", name, json.dumps(study)) for name, study in stored.items()))
     dear, group, untagged = refused_schedules(cloud.world)
-    assert "'dear' would be refused" in dear and "MAX_COST_USD=300.00" in dear
+    assert "'dear' would be refused" in dear and "--max-cost-usd 300.00" in dear
     assert "'group' would be refused" in group and "aws ec2 create-tags" in group
     assert "'untagged' would be refused" in untagged and "aws efs tag-resource" in untagged

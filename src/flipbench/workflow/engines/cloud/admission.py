@@ -32,7 +32,7 @@ def check_cost_ceiling(stack: Stack, plan: Plan) -> None:
         raise BadInput(
             "stop.max_cost_usd",
             f"This stack allows a study {ceiling_usd:,.2f} USD. Lower this, or have the stack's owner run "
-            f"`make deploy MAX_COST_USD={plan.max_cost_usd:.2f}`.",
+            f"`flipbench deploy --max-cost-usd {plan.max_cost_usd:.2f}`.",
         )
 
 
@@ -45,7 +45,7 @@ def check_node_logins(stack: Stack, plan: Plan) -> None:
     for target, fleet in plan.rig.sites:
         spec, server = plan.rig.fleets[fleet], plan.rig.targets[target].node_login_server
         if spec and spec.nodes and spec.os == "windows" and server is not None and server not in allowed:
-            command = f"make deploy NODE_SERVERS={','.join([*allowed, server])}"
+            command = f"flipbench deploy --node-servers {','.join([*allowed, server])}"
             raise BadInput(
                 "clients.nodes",
                 f"These would log in to {server} as themselves, which the stack does not allow. Use a share with "

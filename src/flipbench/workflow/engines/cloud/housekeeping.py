@@ -48,7 +48,7 @@ def reindex_bucket(world: World, source: str | None, after: str | None) -> Reind
     except Exception as error:
         if sdk.error_code(error) not in ("AccessDenied", "NoSuchBucket"):
             raise
-        fix = f"Check the name, and let the service read it with `make deploy OLD_BUCKET={bucket}`."
+        fix = f"Check the name, and let the service read it with `flipbench deploy --old-bucket {bucket}`."
         raise BadInput("bundle", f"The service cannot read the bucket {bucket}. {fix}") from None
     return ReindexPage(bundles=bundles, next=ids[-1] if more else None)
 

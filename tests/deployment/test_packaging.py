@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from infra import packaging
+from flipbench.deployment import packaging
+from tests.cloud_template import ROOT
 
 _ARM_64 = 183  # e_machine, in an ELF header
 
@@ -27,28 +28,32 @@ def test_the_runner_starts_by_itself_and_is_the_same_each_time(tmp_path):
 @pytest.mark.slow
 @pytest.mark.system
 def test_the_functions_package_is_locked_for_arm_and_small_enough(tmp_path, monkeypatch):
-    if not (packaging.ROOT / ".tools/lambda-packages.lock").exists():
+    if not (ROOT / ".tools/lambda-packages.lock").exists():
         pytest.skip("uv's cache lacks the Arm wheels: run scripts/system-tools/lambda-packages")
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setattr(packaging, "compile_bytecode", lambda folder: None)
     (tmp_path / "stale.py").touch()
-    usual = os.umask(0o077)
-    try:
-        packaging.build_functions(tmp_path)
-    finally:
-        os.umask(usual)
+    packaging.build_functions(tmp_path)
 
-    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o644, 0o755}
     assert not (tmp_path / "stale.py").exists()
     for name in ("functions/step.py", "flipbench/results/report/templates", "flipbench_runner/task.py", "vl_convert"):
         assert (tmp_path / name).exists()
-    lock = (packaging.ROOT / "requirements.lock").read_text().splitlines()
+    lock = (ROOT / "requirements.lock").read_text().splitlines()
     installed = {path.stem.replace("-", "==").replace("_", "-") for path in tmp_path.glob("*.dist-info")}
     assert installed <= {line.split()[0] for line in lock}
-    unwanted = ("aws-cdk", "awscrt", "flask", "werkzeug", "moto", "scipy")
+    unwanted = ("aws-cdk", "awscrt", "flask", "werkzeug", "moto", "scipy", "uv")
     assert not [name for name in installed if name.startswith(unwanted)]
     assert {path.read_bytes()[18] for path in tmp_path.rglob("*.so")} == {_ARM_64}
     assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 0.8 * packaging.MAX_UNZIPPED_BYTES
+
+
+def test_the_zip_is_readable_by_lambdas_user_and_the_same_each_time(tmp_path, data):
+    (data / "module.py").touch(0o600)
+    packaging.zip_functions(data, tmp_path / "first.zip")
+    os.utime(data / "module.py", (1e9, 1e9))
+    packaging.zip_functions(data, tmp_path / "again.zip")
+    assert (tmp_path / "first.zip").read_bytes() == (tmp_path / "again.zip").read_bytes()
+    assert [entry.external_attr >> 16 for entry in zipfile.ZipFile(tmp_path / "first.zip").infolist()] == [0o100644]
 
 
 def test_bytecode_stays_good_when_the_files_lose_their_times(tmp_path, monkeypatch):

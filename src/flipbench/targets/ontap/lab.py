@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from pydantic import JsonValue
 
@@ -15,16 +15,16 @@ from flipbench.targets.ontap.rest import Api
 _PATIENCE_SECONDS = 600
 
 
-def add_smb_server(world: World, lab: Mapping[str, str]) -> None:
+def add_smb_server(world: World, lab: Mapping[str, str], say: Callable[[str], object]) -> None:
     """Gives the lab's SVM an SMB server, waiting until ONTAP can be asked. `lab` is the lab stack's outputs."""
     until = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < until:
         try:
             return _add(world, lab)
         except Postponed as postponed:
-            print(postponed)
+            say(str(postponed))
             time.sleep(postponed.seconds)
-    raise FlipbenchError("The lab's SMB server is not ready yet. Run `make deploy-lab` again.")
+    raise FlipbenchError("The lab's SMB server is not ready yet. Run `flipbench deploy --lab` again.")
 
 
 def _add(world: World, lab: Mapping[str, str]) -> None:

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from flipbench.core.errors import FlipbenchError
+from flipbench.targets.ontap import lab as lab_smb
 from flipbench.workflow.engines.cloud.deployment import world_of
-from infra import lab_smb
 from tests.doubles.deployment import LAB, service_outputs
 from tests.doubles.fsx import FILE_SYSTEM, VOLUME, FsxDouble
 from tests.doubles.ontap import OntapDouble, RelayDouble
@@ -63,7 +63,7 @@ def test_a_slow_server_is_waited_for_and_a_second_run_adds_nothing(aws, ontap, m
     ontap.job_looks = 12
     world, svm = world_of(service_outputs(aws)), {"svm": {"uuid": ontap.svms["svm1"]["uuid"]}}
     for _ in range(2):
-        lab_smb.add_smb_server(world, LAB | {"SmbVolume": VOLUME})
+        lab_smb.add_smb_server(world, LAB | {"SmbVolume": VOLUME}, print)
         assert ontap.made == {
             "services": [svm | {"name": "LAB", "workgroup": "WORKGROUP"}],
             "local-users": [svm | {"name": "LAB\\bench", "password": "Generated1"}],
@@ -74,5 +74,5 @@ def test_a_slow_server_is_waited_for_and_a_second_run_adds_nothing(aws, ontap, m
 
     ontap.reset_password("another")
     with pytest.raises(FlipbenchError, match="401"):
-        lab_smb.add_smb_server(world, LAB | {"SmbVolume": VOLUME})
+        lab_smb.add_smb_server(world, LAB | {"SmbVolume": VOLUME}, print)
     assert ontap.failed_logins == 1

@@ -5,6 +5,7 @@ import re
 from botocore.exceptions import BotoCoreError, ClientError
 
 from flipbench.aws import sdk
+from flipbench.core.errors import FlipbenchError
 from flipbench.core.study.clients import Clients
 
 # Lambda's quota for an account that is no longer new.
@@ -40,21 +41,32 @@ def concurrency_note() -> str | None:
         return None
     return (
         f"Lambda runs only {most} functions at once here, as in a new account. Such an account may also cap their "
-        "memory: then the deployment fails once, and is repeated under the cap. LAMBDA_MEMORY=512 spares that."
+        "memory: then the deployment fails once, and is repeated under the cap. --lambda-memory 512 spares that."
     )
 
 
-def refused_memory_cap_mb(stack: str) -> int | None:
-    """Returns the cap that Lambda named, if the stack's latest deployment failed for asking for too much memory."""
-    pages = sdk.client("cloudformation").get_paginator("describe_stack_events").paginate(StackName=stack)
+def refused_memory_cap_mb(reason: str) -> int | None:
+    """Returns the cap that Lambda named, if a resource failed for asking for too much memory."""
+    refusal = re.search(r"(?i)MemorySize.*less than or equal to (\d+)", reason)
+    return int(refusal[1]) if refusal else None
+
+
+def describe_account() -> str:
+    """Returns the account and region that the user's credentials lead to, in words."""
     try:
-        # Newest first, back to the start of that deployment.
-        for event in pages.search("StackEvents[]"):
-            reason = event.get("ResourceStatusReason", "")
-            if refusal := re.search(r"(?i)MemorySize.*less than or equal to (\d+)", reason):
-                return int(refusal[1])
-            if reason == "User Initiated":
-                break
-    except (BotoCoreError, ClientError):
-        return None
-    return None
+        region = sdk.client("cloudformation").meta.region_name
+        return f"account {sdk.client('sts').get_caller_identity()['Account']} in {region}"
+    except (BotoCoreError, ClientError) as error:
+        fix = "Log in with `aws login`, or set AWS_PROFILE and AWS_REGION."
+        raise FlipbenchError(f"Could not find your AWS account: {str(error).rstrip('.')}. {fix}") from None
+
+
+def check_subnets(vpc: str, subnets: tuple[str, ...]) -> None:
+    """Refuses subnets that are not in the VPC. CloudFormation would find one only minutes in, and roll back."""
+    ec2 = sdk.client("ec2")
+    pages = ec2.get_paginator("describe_subnets").paginate(Filters=[{"Name": "vpc-id", "Values": [vpc]}])
+    if strangers := sorted({*subnets} - {*pages.search("Subnets[].SubnetId")}):
+        raise FlipbenchError(
+            f"{vpc} has no subnet {', '.join(strangers)} in {ec2.meta.region_name}. "
+            "Check --vpc, --subnets and the region."
+        )

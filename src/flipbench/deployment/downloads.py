@@ -2,12 +2,15 @@
 
 import hashlib
 import http.client
+import io
 import re
 import ssl
 import urllib.request
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
+from flipbench.aws import sdk
 from flipbench.core.errors import FlipbenchError
 
 
@@ -32,7 +35,8 @@ PYTHON = Download(
 WINDOWS_TOOLS = (FIO, PYTHON)
 # For runner/documents/windows.ps1, which checks each file again before it runs it.
 PLACEHOLDERS = {"@FIO_SHA256@": FIO.sha256, "@PYTHON_SHA256@": PYTHON.sha256}
-CA_BUNDLE = "fsx-ca.pem"
+# Its place in the functions' package.
+CA_BUNDLE = "functions/fsx-ca.pem"
 
 # By the start of the region's name.
 _CA_SITES = {
@@ -42,12 +46,20 @@ _CA_SITES = {
 }
 
 
-def fetch_downloads(folder: Path, region: str) -> None:
-    """Fills `folder/windows/` and `folder/fsx-ca.pem`. A file that is there is whole and has been checked."""
-    bundle_url = ca_bundle_url(region)
-    for tool in WINDOWS_TOOLS:
-        _fetch_tool(tool, folder / "windows" / tool.name)
-    _fetch_ca_bundle(bundle_url, folder / CA_BUNDLE)
+def fetch_windows_tool(tool: Download, cache: Path) -> Path:
+    """Returns the tool's file in the cache, downloaded unless it is there already. Either way it has been checked."""
+    path = cache / tool.name
+    if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == tool.sha256:
+        return path
+    path.unlink(missing_ok=True)
+    content = _get(tool.url, f"Check the connection and HTTPS_PROXY, or fetch it yourself and save it as {path}.")
+    if (found := hashlib.sha256(content).hexdigest()) != tool.sha256:
+        raise FlipbenchError(
+            f"{tool.url} has the SHA-256 {found}, not the published {tool.sha256}, so it was not kept. "
+            f"Fetch it over another network, and save it as {path}."
+        )
+    _save(path, content)
+    return path
 
 
 def ca_bundle_url(region: str) -> str:
@@ -57,40 +69,35 @@ def ca_bundle_url(region: str) -> str:
     return f"{site}/bundle-{region}.pem"
 
 
-def _fetch_tool(tool: Download, path: Path) -> None:
-    if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == tool.sha256:
-        return
-    path.unlink(missing_ok=True)
-    content = _get(tool.url, f"Check the connection and HTTPS_PROXY, or fetch it yourself and save it as {path}.")
-    if (found := hashlib.sha256(content).hexdigest()) != tool.sha256:
-        raise FlipbenchError(
-            f"{tool.url} has the SHA-256 {found}, not the published {tool.sha256}, so it was not kept. "
-            f"Fetch it over another network, and save it as {path}."
-        )
-    _save(path, content)
-
-
-def _fetch_ca_bundle(url: str, path: Path) -> None:
+def fetch_ca_bundle(region: str) -> bytes:
     """Downloads the certificate authorities of FSx for ONTAP.
 
-    AWS adds to it over time, so it has no hash to pin, and TLS alone vouches for it.
+    AWS adds to them over time, so there is no hash to pin, and TLS alone vouches for them.
     """
-    # The last one may be another region's.
-    path.unlink(missing_ok=True)
+    url = ca_bundle_url(region)
     content = _get(url, "Check the connection and HTTPS_PROXY, and that the region has FSx for ONTAP.")
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=content.decode("ascii"))
     except (ValueError, ssl.SSLError):
         raise FlipbenchError(f"{url} did not return certificates. Check for a proxy that replaces pages.") from None
-    _save(path, content)
+    return content
 
 
-def _get(url: str, fix: str) -> bytes:
+def deployed_ca_bundle(relay_function: str) -> bytes | None:
+    """Returns the certificate authorities in a deployed function's package, or None if it has none."""
+    link = sdk.client("lambda").get_function(FunctionName=relay_function)["Code"]["Location"]
+    content = _get(link, "Check the connection, and deploy again.", shown=f"The package of {relay_function}")
+    with zipfile.ZipFile(io.BytesIO(content)) as package:
+        return package.read(CA_BUNDLE) if CA_BUNDLE in package.namelist() else None
+
+
+def _get(url: str, fix: str, shown: str = "") -> bytes:
+    """Returns what is at `url`. An error calls it `shown`, for an address that holds a signature."""
     try:
         with urllib.request.urlopen(url, timeout=60) as reply:
             content: bytes = reply.read()
     except (OSError, http.client.HTTPException) as error:
-        raise FlipbenchError(f"{url} could not be fetched ({error}). {fix}") from None
+        raise FlipbenchError(f"{shown or url} could not be fetched ({error}). {fix}") from None
     return content
 
 

@@ -1,35 +1,36 @@
 """Builds what the stack uploads: the functions' package and the runner. Neither needs Docker."""
 
+import importlib.metadata
+import re
 import shutil
-import stat
 import subprocess
 import sys
-import tomllib
 import zipfile
+from importlib import resources
 from pathlib import Path
 
 from flipbench.core.errors import FlipbenchError
 
-ROOT = Path(__file__).parents[1]
+TEMPLATES = Path(__file__).with_name("templates")
 LAMBDA_PYTHON = "3.14"
 # Lambda's Amazon Linux 2023 has glibc 2.34.
 _LAMBDA_LIBRARIES = "manylinux_2_34"
 _LAMBDA_MACHINE = "aarch64"
 MAX_UNZIPPED_BYTES = 250 * 2**20
-_PACKAGES = {
-    "src/flipbench": "flipbench",
-    "examples": "flipbench/examples",
-    "runner/flipbench_runner": "flipbench_runner",
-    "functions": "functions",
-}
-# Dependencies of the web page, which runs only on the user's machine.
-_PAGE_PACKAGES = ("flask", "werkzeug")
+_PACKAGE = Path(__file__).parents[1]
+# Dependencies of the web page and of deployment, which run only on the user's machine.
+_NOT_FOR_FUNCTIONS = ("flask", "uv", "werkzeug")
 _RUNNER_MAIN = 'import runpy\n\nrunpy.run_module("flipbench_runner", run_name="__main__", alter_sys=True)\n'
+
+
+def template_text(name: str) -> str:
+    """Returns the template of `service`, `lab` or `code`."""
+    return (TEMPLATES / f"{name}.json").read_text(encoding="utf-8")
 
 
 def build_runner(path: Path) -> None:
     """Writes runner.pyz. The same sources give the same bytes, so an unchanged runner is not uploaded again."""
-    package = ROOT / "runner" / "flipbench_runner"
+    package = _runner_package()
     sources = sorted(file for file in package.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
     files = {file.relative_to(package.parent).as_posix(): file.read_bytes() for file in sources}
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,20 +43,38 @@ def build_functions(folder: Path, machine: str = _LAMBDA_MACHINE) -> None:
     """Replaces the folder with our code and its dependencies at their locked versions, for Lambda's platform."""
     shutil.rmtree(folder, ignore_errors=True)
     install_dependencies(folder, machine)
-    for source, name in _PACKAGES.items():
-        shutil.copytree(ROOT / source, folder / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+    sources = {
+        "flipbench": _PACKAGE,
+        "flipbench/examples": _shipped("examples"),
+        "flipbench_runner": _runner_package(),
+        "functions": _shipped("functions"),
+    }
+    for name, source in sources.items():
+        shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     _remove_crt(folder)
     compile_bytecode(folder)
-    make_readable(folder)
     size_bytes = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     if size_bytes > MAX_UNZIPPED_BYTES:
         raise FlipbenchError(f"The functions take {size_bytes >> 20} MiB, and Lambda allows 250. Drop a dependency.")
 
 
-def make_readable(folder: Path) -> None:
-    """Lets anyone read all in the folder, whatever the umask: the CDK's zip keeps modes, and Lambda is another user."""
-    for path in [folder, *folder.rglob("*")]:
-        path.chmod(0o755 if path.is_dir() or path.stat().st_mode & stat.S_IXUSR else 0o644)
+def zip_functions(folder: Path, path: Path) -> None:
+    """Zips the package. The same files give the same bytes, and Lambda's user may read them whatever the umask."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for file in sorted(file for file in folder.rglob("*") if file.is_file()):
+            entry = zipfile.ZipInfo(file.relative_to(folder).as_posix())
+            # Unix, also when this runs on Windows; and a regular file with the mode 644.
+            entry.create_system, entry.external_attr = 3, 0o100644 << 16
+            archive.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED)
+
+
+def _shipped(name: str) -> Path:
+    """Returns a file or folder that is inside the package once installed, and at the top of a checkout."""
+    return _PACKAGE / name if (_PACKAGE / name).exists() else _PACKAGE.parents[1] / name
+
+
+def _runner_package() -> Path:
+    return Path(str(resources.files("flipbench_runner")))
 
 
 def _remove_crt(folder: Path) -> None:
@@ -68,9 +87,9 @@ def _remove_crt(folder: Path) -> None:
 
 
 def function_requirements() -> list[str]:
-    """Returns the project's dependencies, less those of the web page."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    return [requirement for requirement in project["dependencies"] if not requirement.startswith(_PAGE_PACKAGES)]
+    """Returns the project's dependencies, less those that only the user's machine needs."""
+    requirements = importlib.metadata.requires("flipbench") or []
+    return [each for each in requirements if re.split(r"[^\w-]", each)[0] not in _NOT_FOR_FUNCTIONS]
 
 
 def install_dependencies(folder: Path, machine: str) -> None:
@@ -78,10 +97,11 @@ def install_dependencies(folder: Path, machine: str) -> None:
         *("pip", "install", "--target", str(folder), "--link-mode", "copy", "--only-binary", ":all:"),
         *("--python", sys.executable, "--python-version", LAMBDA_PYTHON),
         *("--python-platform", f"{machine}-{_LAMBDA_LIBRARIES}"),
-        *("--constraints", "requirements.lock", *function_requirements()),
+        *("--constraints", str(_shipped("requirements.lock")), *function_requirements()),
     )
     if install.returncode:
-        raise FlipbenchError(f"{install.stderr}The functions' packages did not install. Fix the above, and try again.")
+        fix = "Fix the above, and try again. UV_DEFAULT_INDEX names a mirror of PyPI."
+        raise FlipbenchError(f"{install.stderr}The functions' packages did not install. {fix}")
     shutil.rmtree(folder / "bin", ignore_errors=True)
 
 
@@ -92,7 +112,7 @@ def compile_bytecode(folder: Path) -> None:
     """
     done = _uv(
         *("run", "--no-project", "--python", LAMBDA_PYTHON, "python", "-m", "compileall", "-q", "-j0"),
-        # The CDK resets the times of the files that it zips, which would make dated bytecode stale.
+        # The zip has no times, which would make dated bytecode stale.
         *("--invalidation-mode", "unchecked-hash", "-s", str(folder), "-p", "/var/task", str(folder)),
     )
     if done.returncode:
@@ -105,4 +125,4 @@ def compile_bytecode(folder: Path) -> None:
 
 def _uv(*arguments: str) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "uv", "--quiet", *arguments]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    return subprocess.run(command, capture_output=True, text=True, check=False)
