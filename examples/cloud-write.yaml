@@ -8,6 +8,7 @@ target:
   scratch: true                       # tiering moves data for good, so use a volume made for the study
   accept_slow_changes: true           # a failover per level, and up to 6 hours before the restore
 clients: {instance_type: c7i.4xlarge} # a smaller one's network would cap 512 MBps
+settings: {ontap.nfs_transfer_size: 1m}   # FSx splits NFS writes at 64 KiB unless told otherwise
 arms:                                 # cloud write needs tiering policy `all`, which every arm gets
   - {name: off, settings: {ontap.cloud_write: false, fsx.throughput_capacity: [128, 512]}}
   - {name: on, baseline: off, settings: {ontap.cloud_write: true, fsx.throughput_capacity: [128, 512]}}

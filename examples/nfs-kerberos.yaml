@@ -13,5 +13,5 @@ arms:                                        # the others are compared with sys
   - {settings: {nfs.sec: [sys, krb5, krb5i, krb5p]}}
 workloads:
   - {rw: [randread, randwrite], bs: 8k, numjobs: 4, iodepth: 16, size: 8g}
-  - {rw: [read, write], bs: 1m, numjobs: 4, iodepth: 4, size: 8g}
+  - {rw: [read, write], bs: 64k, numjobs: 4, iodepth: 1, size: 8g}   # FSx's NFS transfer size; larger ones are split
 trial: {runtime: auto}                       # the shortest trials that read as 15 s ones do

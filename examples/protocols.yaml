@@ -7,7 +7,9 @@ target:
   scratch: true
 clients: {instance_type: c7i.8xlarge} # its network has no burst that could run out
 arms:                                 # each with two connections that carry data
-  - {name: nfs, target: {protocol: nfs}, settings: {nfs.nconnect: 2}}
+  - name: nfs                         # FSx splits NFS requests at 64 KiB unless told otherwise
+    target: {protocol: nfs}
+    settings: {nfs.nconnect: 2, ontap.nfs_transfer_size: 1m}
   - name: smb
     target: {protocol: smb, smb_secret: flipbench/smb-user}
     settings: {smb.multichannel: true, smb.connections: 2, ontap.smb_multichannel: true}
@@ -15,5 +17,5 @@ arms:                                 # each with two connections that carry dat
   - {name: nvme, target: {protocol: nvme}, settings: {nvme.queues: 2}}   # not on the first generation
 workloads:
   - {rw: [randread, randwrite], bs: 8k, numjobs: 4, iodepth: 16, size: 4g}
-  - {rw: [read, write], bs: 1m, numjobs: 4, iodepth: 4, size: 4g}
+  - {rw: [read, write], bs: 1m, numjobs: 4, iodepth: 1, size: 4g}
 trial: {runtime: auto}                # the shortest trials that read as 15 s ones do

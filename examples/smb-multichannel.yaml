@@ -7,7 +7,7 @@ target:
   share: bench
   smb_secret: flipbench/smb-user      # a Secrets Manager name; it holds username, password and server
 # For machines of your own, in Azure or anywhere else that SSM manages: clients: {os: windows, nodes: [mi-…]}
-clients: {os: windows, instance_type: c7i.2xlarge}
+clients: {os: windows, instance_type: c7i.8xlarge}   # a smaller one's network would hide what more connections gain
 settings: {smb.signing: false, smb.encryption: false}
 
 # The clients connect afresh for every block, and each setting is proved from that connection.
@@ -21,6 +21,6 @@ arms:
 fio: {numjobs: 16, iodepth: 16}
 workloads:
   - {rw: [randread, randwrite], bs: 4k, working_set: 40g}
-  - {rw: [read, write], bs: 64k, working_set: 40g}
+  - {rw: [read, write], bs: 64k, iodepth: 2, working_set: 40g}
   - {preset: mix-sweep, working_set: 40g}           # reads from 0 to 100%, in steps of 10
 stop: {max_rounds: 8, max_cost_usd: 100}

@@ -58,4 +58,4 @@ def test_the_demo_works_installed_outside_the_checkout(source, tmp_path):
     assert "<svg" in Path(result["bundle"], "report.html").read_text()
     for part in ("templates/studies.html", "static/page.js"):
         assert (packages / "flipbench/ui" / part).exists()
-    assert "smb_encryption" in run(*installed, "init", "smb-encryption", "--output", "-", cwd=tmp_path)
+    assert "share_encryption" in run(*installed, "init", "smb-encryption", "--output", "-", cwd=tmp_path)

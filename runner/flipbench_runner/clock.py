@@ -12,27 +12,26 @@ _MAX_FAILURES = 3
 # The offset is narrowed down to the first of these. If it stays wider than the second, the check has failed.
 _GOOD_SECONDS = 0.15
 _USABLE_SECONDS = 1.5
+# The date of S3's refusals can be a second old, so a smaller offset is more likely S3's than the client's.
+_TRUSTED_SECONDS = 2
 
 
 class Clock:
     """The time at AWS. It runs on the monotonic clock, so a system clock that is set meanwhile does not move it."""
 
-    def __init__(self, url: str | None, precise: bool) -> None:
-        """Sets the clock by the server at `url`, or trusts this machine's without one.
-
-        A `precise` check takes up to 1 s.
-        """
+    def __init__(self, url: str | None) -> None:
+        """Sets the clock by the server at `url` if it is over 2 s off. Otherwise it trusts this machine's."""
         self._base = time.time() - time.monotonic()
         # How far the system clock was ahead, and why that could not be found out.
         self.offset_seconds = 0.0
         self.error: str | None = None
         if url:
-            self._check(url, precise)
+            self._check(url)
 
     def now(self) -> float:
         return self._base + time.monotonic()
 
-    def _check(self, url: str, precise: bool) -> None:
+    def _check(self, url: str) -> None:
         """Narrows down the offset. An HTTP date has whole seconds, so it asks until it has seen the second change."""
         low, high, failures = -math.inf, math.inf, 0
         reason = "its replies were too slow"
@@ -46,12 +45,14 @@ class Clock:
                     break
                 continue
             low, high = max(low, asked_at - date - 1), min(high, self.now() - date)
-            if high - low <= _GOOD_SECONDS or (not precise and low <= 0 <= high):
+            if max(abs(low), abs(high)) <= _TRUSTED_SECONDS:
+                return
+            if high - low <= _GOOD_SECONDS:
                 break
             time.sleep(_REST_SECONDS)
         if abs(high - low) > _USABLE_SECONDS:
             self.error = f"{url} did not tell the time ({reason})"
-        elif not low <= 0 <= high:
+        elif abs(low + high) / 2 > _TRUSTED_SECONDS:
             self.offset_seconds = (low + high) / 2
             self._base -= self.offset_seconds
 

@@ -33,7 +33,7 @@ def executable() -> str:
 class Fio:
     def __init__(self, work: Path, results: Path, stop: threading.Event) -> None:
         self.work, self.results, self.stop = work, results, stop
-        self.clock = Clock(None, precise=False)
+        self.clock = Clock(None)
 
     def run(
         self,

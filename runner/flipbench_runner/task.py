@@ -50,10 +50,13 @@ def run_task(task: Json, client: str, work: Path, stop: threading.Event, secrets
 def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, report: Json) -> None:
     report["machine"] = machine.describe()
     place = list(task["mounts"]).index(client)
-    clock = runner.clock = Clock(task.get("clock_url"), precise=len(task["mounts"]) > 1)
+    clock = runner.clock = Clock(task.get("clock_url"))
     report["connected_at"] = clock.now()
     mount = task["mounts"][client][0]
+    if not _used(mount, workspace).exists():
+        sharing.make_private_folder(mount, task["settings"], workspace, mounts.connect)
     connection = mounts.connect(mount, task["settings"], workspace)
+    sharing.require_access(connection.root, mount, task["settings"], workspace)
     folder = files.study_folder(connection.root, task["study"]) / f"client-{place}"
     # A folder that this client made, and that has gone, is not made again for trials: `require` refuses that.
     if not (task["trials"] and _used(mount, workspace).exists()):

@@ -140,14 +140,14 @@ def test_a_working_account_passes_every_check_and_is_not_changed(account):
     assert [(check.status, re.sub(r" fsvol.*", "", check.subject)) for check in checks] == [
         ("ok", subject)
         for subject in (
-            *("Target", "SMB secret", "Admin secret", "Relay to ONTAP", "ONTAP"),
+            *("Target", "Settings", "SMB secret", "Admin secret", "Relay to ONTAP", "ONTAP"),
             *("Clients", "Clients to AWS", "Clients to", "vCPU quota", "Default EBS key"),
         )
     ]
-    assert "ONTAP 9.17.1" in checks[4].message
+    assert "ONTAP 9.17.1" in checks[5].message
     assert not account.ontap.changes
     changing = {call.operation for call in account.aws.calls if not call.operation.startswith(("Describe", "Get"))}
-    assert changing == {"Invoke", "PutItem"}
+    assert changing == {"Invoke", "PutItem", "Query"}
 
 
 def test_a_closed_port_gives_the_command_that_opens_it(account):
@@ -375,7 +375,10 @@ def test_kerberos_is_checked_from_the_secret_to_the_export_policy(account):
 
     [rule] = account.ontap.kerberos[ontap_kerberos.POLICIES][0]["rules"]
     rule["rw_rule"] = ["sys", "krb5"]
-    assert "No rule of the export policy default lets krb5p write" in failure("Export policy")
+    advice = failure("Export policy")
+    assert "No rule of the export policy default lets krb5p write" in advice
+    assert ("rule modify" in advice, "rule create" in advice, "-clientmatch" in advice) == (False, True, True)
+    assert account.troubles(target | {"scratch": True}, settings=settings) == {}
     rule["rw_rule"] = ["any"]
 
     account.set_secret("flipbench/kerberos-user", ontap_kerberos.secret(kdc=kdc, realm="OTHER.INVALID"))
@@ -386,3 +389,20 @@ def test_kerberos_is_checked_from_the_secret_to_the_export_policy(account):
     account.set_secret("flipbench/kerberos-user", ontap_kerberos.secret(kdc=kdc))
     account.ontap.kerberos[ontap_kerberos.INTERFACES][0]["enabled"] = False
     assert "Kerberos is not enabled for NFS" in failure("ONTAP")
+
+
+def test_a_wrong_generation_a_missing_smb_server_and_an_ntfs_volume_are_found(account):
+    account.admit(account.storage, 2049, account.clients)
+    slow = ONTAP | {"scratch": True, "accept_slow_changes": True}
+    assert "Use one of: 128" in account.failure("Settings", slow, settings={"fsx.throughput_capacity": 384})
+    account.ontap.volumes["vol1"]["nas"]["security_style"] = "ntfs"
+    assert "NTFS" in account.failure("ONTAP", ONTAP)
+    assert "NTFS" in account.troubles(ONTAP | {"admin_secret": None})["unknown: Security style"]
+    del account.ontap.cifs["svm1"]
+    assert "no SMB server" in account.failure("ONTAP", SMB | {"scratch": True, "share": None})
+    assert account.ontap.changes == []
+
+
+def test_a_study_that_would_turn_required_encryption_off_is_found(account):
+    account.ontap.cifs["svm1"]["security"]["smb_encryption"] = True
+    assert "accept_weaker_security" in account.failure("ONTAP", settings={"ontap.smb_encryption": False})

@@ -6,7 +6,7 @@ import pytest
 
 from tests.aws.test_images import AMI, Images
 from tests.doctor.test_doctor import account
-from tests.doubles.openzfs import OPENZFS, OpenZfsDouble
+from tests.doubles.openzfs import OPENZFS, add_openzfs
 
 __all__ = ["account"]
 STORE = {"kind": "instance-store"}
@@ -14,7 +14,7 @@ STORE = {"kind": "instance-store"}
 
 @pytest.fixture
 def zfs(account):
-    double = account.aws.add(OpenZfsDouble(time.time, account.subnet, account.fsx))
+    double = add_openzfs(account.aws, time.time, account.subnet, account.fsx)
     double.file_system["NetworkInterfaceIds"] = [account.fsx.interface]
     account.admit(account.storage, 2049, account.clients)
     return double

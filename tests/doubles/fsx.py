@@ -23,6 +23,16 @@ _ARN = "arn:aws:fsx:us-east-1:123456789012"
 _LEVELS = {"1": (128, 256, 512, 1024, 2048, 4096), "2": (384, 768, 1536, 3072, 6144)}
 
 
+def windows_at(backup, maintenance):
+    """A file system's daily backup and weekly maintenance, beginning in the minutes of these two moments."""
+    daily, weekly = (datetime.datetime.fromtimestamp(moment, datetime.UTC) for moment in (backup, maintenance))
+    return {
+        "AutomaticBackupRetentionDays": 30,
+        "DailyAutomaticBackupStartTime": f"{daily:%H:%M}",
+        "WeeklyMaintenanceStartTime": f"{weekly:%u:%H:%M}",
+    }
+
+
 class FsxDouble:
     service = "fsx"
     # `localhost` is too short for the model's DNSName, so replies are checked here, before it is put in.
@@ -40,6 +50,8 @@ class FsxDouble:
         # The reason for which the next update fails.
         self.update_failure = None
         self.actions = []
+        # Both are days or hours away, unless a test moves them.
+        self.windows = windows_at(ontap.now() - 3 * 3600, ontap.now() - 3 * 3600)
         # By id, those made through this API and not yet gone.
         self.created = {}
         self._ids = {"svm1": SVM, "vol1": VOLUME}
@@ -75,7 +87,7 @@ class FsxDouble:
                 "Endpoints": {
                     "Management": {"DNSName": f"management.{_DOMAIN}"},
                     "Nfs": {"DNSName": f"{self.id_of(name)}.fsx.invalid", "IpAddresses": ["127.0.0.1"]},
-                    "Smb": {"DNSName": f"{name.upper()}.CORP.EXAMPLE.INVALID", "IpAddresses": ["127.0.0.1"]},
+                    **({"Smb": _smb_endpoint(name)} if name in self.ontap.cifs else {}),
                     **({"Iscsi": {"IpAddresses": [*ontap_san.PORTALS]}} if self.ha_pairs <= 6 else {}),
                 },
             }
@@ -113,6 +125,7 @@ class FsxDouble:
             [svm] = [svm for svm in self.ontap.svms if self.id_of(svm) == wanted["StorageVirtualMachineId"]]
             volume = self.ontap.add_volume(name, svm, wanted["TieringPolicy"]["Name"].lower())
             volume["nas"]["path"] = wanted["JunctionPath"]
+            volume["nas"]["security_style"] = wanted.get("SecurityStyle", "UNIX").lower()
             self.created[self.id_of(name)] = {"request": request, "lifecycle": "CREATING", "since": self.ontap.now()}
         return self._checked("CreateVolume", {"Volume": self._volume(name)})
 
@@ -136,12 +149,13 @@ class FsxDouble:
         wanted, now = request["OntapConfiguration"], self.ontap.now()
         level, iops = wanted.get("ThroughputCapacityPerHAPair"), wanted.get("DiskIopsConfiguration", {})
         done = [action["RequestTime"].timestamp() for action in self.actions if action["Status"] != "FAILED"]
+        most_iops = min(self.max_iops, 50 * self.ssd_gib)
         faults = {
             "Give one throughput capacity.": level and "ThroughputCapacity" in wanted,
             "No such throughput capacity.": level and level not in _LEVELS[self.deployment_type[-1]],
             "Nothing would change.": level == self.throughput_mbps,
             "Too few IOPS.": iops.get("Mode") == "USER_PROVISIONED" and iops["Iops"] < 3 * self.ssd_gib,
-            f"Invalid SSD IOPS provided: {iops.get('Iops')}.": iops.get("Iops", 0) > self.max_iops,
+            f"Invalid SSD IOPS provided: {iops.get('Iops')}.": iops.get("Iops", 0) > most_iops,
             "Automatic IOPS take no number.": iops.get("Mode") == "AUTOMATIC" and "Iops" in iops,
             "An update is in progress.": any(action["Status"] == "IN_PROGRESS" for action in self.actions),
             "The last update was too recent.": done and now < max(done) + self.cooldown_seconds,
@@ -197,6 +211,7 @@ class FsxDouble:
                 "ThroughputCapacity": self.throughput_mbps * self.ha_pairs,
                 "ThroughputCapacityPerHAPair": self.throughput_mbps,
                 "DiskIopsConfiguration": dict(self.iops),
+                **self.windows,
             },
         }
 
@@ -216,6 +231,7 @@ class FsxDouble:
                 **({"JunctionPath": volume["nas"]["path"]} if volume["nas"]["path"] else {}),
                 "StorageVirtualMachineId": self.id_of(volume["svm"]["name"]),
                 **self.layout,
+                "SizeInBytes": volume["space"]["size"],
                 "StorageVirtualMachineRoot": volume["is_svm_root"],
                 "SnapshotPolicy": volume["snapshot_policy"]["name"],
                 "OntapVolumeType": volume["type"].upper(),
@@ -228,6 +244,10 @@ class FsxDouble:
     def _checked(self, operation, reply):
         validate_parameters(reply, self.aws.client("fsx").meta.service_model.operation_model(operation).output_shape)
         return _on_loopback(reply)
+
+
+def _smb_endpoint(svm):
+    return {"DNSName": f"{svm.upper()}.CORP.EXAMPLE.INVALID", "IpAddresses": ["127.0.0.1"]}
 
 
 def _on_loopback(value):

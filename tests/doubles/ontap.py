@@ -17,7 +17,7 @@ import time
 import uuid
 from typing import NamedTuple
 
-from tests.doubles import ontap_kerberos, ontap_san, ontap_statistics
+from tests.doubles import ontap_access, ontap_kerberos, ontap_san, ontap_statistics
 from tests.doubles.aws import Refusal
 from tests.doubles.https import HttpsServer
 from tests.doubles.ontap_routes import Error, Routes
@@ -37,6 +37,7 @@ class OntapDouble:
     def __init__(self, now=time.time, host="localhost"):
         self.now, self.password = now, PASSWORD
         self.version = (9, 17, 1)
+        self.identity = {"name": "cluster1", "uuid": str(uuid.uuid4())}
         self.exchanges = []
         # In all, and since the last good one. Five in a row lock the account.
         self.failed_logins = self._failures_in_a_row = 0
@@ -47,6 +48,8 @@ class OntapDouble:
         self.page_size = 2
         # How often a job is looked at before it ends; and whether a bad change fails there or with a 400.
         self.job_looks, self.fail_in_job = 1, True
+        # Whether the account sees jobs. fsxadmin does not see those that the cluster owns.
+        self.shows_jobs = True
         # Each is called with the path after a change.
         self.watchers = []
         self.aggregate = {
@@ -63,6 +66,8 @@ class OntapDouble:
         # Deleted volumes that still hold their space; and whether this account may purge them.
         self.recovery_queue, self.may_purge = [], True
         self.qos_policies = []
+        self.snapshot_policies, self.name_mappings = [], []
+        self.add_snapshot_policy("default", hourly=6, daily=2, weekly=2)
         # Gives a volume's running totals, by its name. See ontap_statistics.py.
         self.statistics = ontap_statistics.idle
         self.lock = threading.RLock()
@@ -96,6 +101,7 @@ class OntapDouble:
         self.cifs[name] = {
             "svm": svm,
             "name": name.upper(),
+            "enabled": True,
             "ad_domain": {"fqdn": ontap_kerberos.REALM.lower()},
             "security": {"smb_encryption": False, "smb_signing": False},
             "options": {"multichannel": False, "large_mtu": True, "smb_credits": 128},
@@ -134,9 +140,21 @@ class OntapDouble:
                 "dedupe": "both",
                 "cross_volume_dedupe": "inline",
             },
-            "space": {"performance_tier_footprint": 0, "capacity_tier_footprint": 0},
+            "space": {
+                "performance_tier_footprint": 0,
+                "capacity_tier_footprint": 0,
+                "size": 100 * 2**40,
+                "used": 0,
+                "available": 2**40,
+                "snapshot": {"reserve_percent": 5},
+            },
+            "autosize": {"mode": "off", "maximum": 120 * 2**40},
         }
         return self.volumes[name]
+
+    def add_snapshot_policy(self, name, **counts):
+        copies = [{"count": count, "schedule": {"name": schedule}} for schedule, count in counts.items()]
+        self.snapshot_policies.append({"name": name, "copies": copies})
 
     def remove_volume(self, name, force=False):
         volume = self.volumes.pop(name)
@@ -159,13 +177,15 @@ class OntapDouble:
     def add_share(self, name, volume, folder=""):
         path, named = volume["nas"]["path"] + folder, {key: volume[key] for key in ("name", "uuid")}
         self.shares.append({"svm": volume["svm"], "name": name, "path": path, "volume": named, "encryption": False})
+        self.shares[-1]["acls"] = [{"user_or_group": "Everyone", "type": "windows", "permission": "full_control"}]
         return self.shares[-1]
 
     def configuration(self):
         with self.lock:
             volumes = {name: {k: v for k, v in volume.items() if k != "space"} for name, volume in self.volumes.items()}
             found = {"cifs": self.cifs, "nfs": self.nfs, "volumes": volumes, "shares": self.shares, "nodes": self.nodes}
-            return copy.deepcopy(found | {"qos": self.qos_policies} | self.san.configuration())
+            found |= {"qos": self.qos_policies, "exports": self.kerberos[ontap_kerberos.POLICIES]}
+            return copy.deepcopy(found | self.san.configuration())
 
     @property
     def changes(self):
@@ -181,6 +201,8 @@ class OntapDouble:
             times = {"began": self.now(), "used": None if idle_seconds is None else self.now() - idle_seconds}
             if protocol == "nfs":
                 [volume] = [volume for volume in self.volumes.values() if volume["nas"]["path"] == share]
+                if not ontap_access.admits(self, volume, client_ip):
+                    raise PermissionError(13, "access denied by server", share)
                 named = {key: volume[key] for key in ("name", "uuid")}
                 record = {"client_ip": client_ip, "svm": volume["svm"], "volume": named, "protocol": "nfs4.1"}
                 self._nfs_clients = [pair for pair in self._nfs_clients if pair[0] != record] + [(record, times)]

@@ -5,7 +5,7 @@ import json
 INTERFACES, POLICIES = "/protocols/nfs/kerberos/interfaces", "/protocols/nfs/export-policies"
 FIELDS = {
     INTERFACES: ["svm.uuid", "svm.name", "enabled", "spn", "interface.ip.address"],
-    POLICIES: ["svm.uuid", "svm.name", "name", "rules"],
+    POLICIES: ["svm.uuid", "svm.name", "id", "name", "rules"],
 }
 REALM, NFS_NAME = "CORP.EXAMPLE.INVALID", "nfs.corp.example.invalid"
 
@@ -13,9 +13,10 @@ REALM, NFS_NAME = "CORP.EXAMPLE.INVALID", "nfs.corp.example.invalid"
 def set_up(svm):
     """Returns the records of an SVM that was set up as the manual says."""
     rule = {key: ["sys", "krb5", "krb5i", "krb5p"] for key in ("ro_rule", "rw_rule")}
+    rule |= {"clients": [{"match": "0.0.0.0/0"}], "protocols": ["any"]}
     return {
         INTERFACES: [interface(svm, "127.0.0.1", NFS_NAME)],
-        POLICIES: [{"svm": svm, "name": "default", "rules": [rule]}],
+        POLICIES: [{"id": 8589934593, "svm": svm, "name": "default", "rules": [rule]}],
     }
 
 

@@ -6,7 +6,7 @@ import re
 import uuid
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from tests.doubles import ontap_kerberos, ontap_qos, ontap_san, ontap_statistics
+from tests.doubles import ontap_access, ontap_kerberos, ontap_qos, ontap_san, ontap_statistics
 from tests.doubles import ontap_rules as rules
 from tests.doubles.ontap_rules import Error, flat, nest
 
@@ -22,20 +22,22 @@ _SESSION = (
     "identifier client_ip svm.uuid svm.name volumes protocol authentication smb_encryption smb_signing large_mtu "
     "connection_count connected_duration idle_duration"
 )
+_SHARE = "svm.uuid svm.name name path volume.name volume.uuid encryption acls"
 _NFS_CLIENT = "client_ip svm.uuid svm.name volume.name volume.uuid protocol idle_duration"
 _VOLUME = (
     "uuid name svm.uuid svm.name type state is_svm_root aggregates nas.path nas.security_style nas.unix_permissions "
     "nas.export_policy.name efficiency.state space.performance_tier_footprint space.capacity_tier_footprint "
-    "snapshot_policy.name"
+    "snapshot_policy.name space.size space.used space.available space.snapshot.reserve_percent autosize.mode "
+    "autosize.maximum qos.policy.max_throughput_iops qos.policy.max_throughput_mbps"
 )
 _RECOVERY_QUEUE = "/private/cli/volume/recovery-queue"
 FIELDS = {
-    "/cluster": ["version.generation", "version.major", "version.minor", "version.full"],
+    "/cluster": ["name", "uuid", "version.generation", "version.major", "version.minor", "version.full"],
     "/cluster/jobs": ["uuid", "state", "message", "code", "description"],
-    "/protocols/cifs/services": ["svm.uuid", "svm.name", "name", "ad_domain.fqdn", *rules.CIFS],
+    "/protocols/cifs/services": ["svm.uuid", "svm.name", "name", "enabled", "ad_domain.fqdn", *rules.CIFS],
     "/protocols/cifs/sessions": _SESSION.split(),
-    "/protocols/cifs/shares": ["svm.uuid", "svm.name", "name", "path", "volume.name", "volume.uuid", "encryption"],
-    "/protocols/nfs/services": ["svm.uuid", "svm.name", *rules.NFS],
+    "/protocols/cifs/shares": _SHARE.split(),
+    "/protocols/nfs/services": ["svm.uuid", "svm.name", "windows.default_user", *rules.NFS],
     "/protocols/nfs/connected-clients": _NFS_CLIENT.split(),
     "/storage/aggregates": [
         "uuid",
@@ -44,8 +46,10 @@ FIELDS = {
         "space.block_storage.size",
         "space.cloud_storage.used",
     ],
+    "/storage/snapshot-policies": ["name", "copies"],
     _RECOVERY_QUEUE: ["vserver", "volume"],
     "/storage/volumes": [*_VOLUME.split(), *rules.VOLUME, *ontap_statistics.FIELDS],
+    **ontap_access.FIELDS,
     **ontap_qos.FIELDS,
     **ontap_san.FIELDS,
     **ontap_kerberos.FIELDS,
@@ -91,7 +95,7 @@ class Routes:
             return self._change(method, keys, flat(body or {}))
         if self.resource == "/cluster":
             version = dict(zip(("generation", "major", "minor"), self.ontap.version, strict=True))
-            return 200, self._chosen({"version": version}, "*")
+            return 200, self._chosen({"version": version} | self.ontap.identity, "*")
         if self.resource == "/cluster/jobs":
             self._advance_jobs()
         if self.resource == "/storage/volumes" and "statistics" in self.query.get("fields", ""):
@@ -107,7 +111,8 @@ class Routes:
         if self.resource in ontap_kerberos.FIELDS:
             return ontap.kerberos[self.resource]
         return {
-            "/cluster/jobs": lambda: [job["record"] for job in ontap.jobs.values()],
+            "/cluster/jobs": lambda: [job["record"] for job in ontap.jobs.values() if ontap.shows_jobs],
+            ontap_access.MAPPINGS: lambda: ontap.name_mappings,
             "/protocols/cifs/services": ontap.cifs.values,
             "/protocols/cifs/sessions": ontap.sessions,
             "/protocols/cifs/shares": lambda: ontap.shares,
@@ -115,6 +120,7 @@ class Routes:
             "/protocols/nfs/connected-clients": ontap.nfs_clients,
             _RECOVERY_QUEUE: lambda: ontap.recovery_queue,
             "/storage/aggregates": lambda: [ontap.aggregate],
+            "/storage/snapshot-policies": lambda: ontap.snapshot_policies,
             "/storage/volumes": ontap.volumes.values,
             ontap_qos.POLICIES: lambda: ontap.qos_policies,
             "/private/cli/system/node/external-cache": lambda: ontap.nodes,
@@ -190,6 +196,11 @@ class Routes:
         if self.resource in ontap_san.FIELDS:
             ontap.san.change(method, self.resource, keys, fields, self.query)
             return (201 if method == "POST" else 200), self._done(None)[1]
+        if self.resource == ontap_kerberos.POLICIES:
+            return self._done(ontap_access.change_policy(ontap, method, keys, fields))
+        if (method, self.resource, keys[2:3]) == ("DELETE", "/protocols/cifs/shares", ["acls"]):
+            return self._done(ontap_access.delete_permission(self._one(keys[:2]), *keys[3:]))
+        ontap_access.require_policy(ontap, fields)
         if action == ("PATCH", "/private/cli/system/node/external-cache", False):
             if "node" not in self.query:
                 raise Error(400, 262177, "A query is required for this operation.")
@@ -230,7 +241,11 @@ class Routes:
                 raise Error(403, 6, "not authorized for that command")
             if fields not in ontap.recovery_queue:
                 raise Error(404, 4, "entry doesn't exist")
-            return self._job(method, lambda: ontap.recovery_queue.remove(fields))
+            description = f"Delete {fields['volume']}"
+            jobs = [job["record"] for job in ontap.jobs.values()]
+            if any(job["description"] == description and job["state"] != "success" for job in jobs):
+                raise Error(409, 917897, "The volume is being purged.")
+            return self._job(method, lambda: ontap.recovery_queue.remove(fields), description)
         raise Error(405, 3, "Method not allowed.")
 
     def _done(self, reply, path=None):
@@ -238,10 +253,17 @@ class Routes:
             watcher(path or self.path)
         return 200, reply or {}
 
-    def _job(self, method, effect):
+    def _job(self, method, effect, description=None):
         job = str(uuid.uuid4())
-        record = {"uuid": job, "state": "queued", "description": f"{method} {self.path}"}
+        record = {"uuid": job, "state": "queued", "description": description or f"{method} {self.path}"}
         self.ontap.jobs[job] = {"record": record, "effect": effect, "looks": 0, "path": self.path}
+        # A job that the account cannot see tells of its failure only to a request that waits for it.
+        if not self.ontap.shows_jobs and "return_timeout" in self.query:
+            self._advance_jobs()
+            if record["state"] == "failure":
+                raise Error(400, record["code"], record["message"])
+            if record["state"] == "success":
+                return 200, {"job": {"uuid": job}}
         return 202, {"job": {"uuid": job, "_links": {"self": {"href": f"/api/cluster/jobs/{job}"}}}}
 
     def _advance_jobs(self):

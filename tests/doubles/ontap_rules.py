@@ -16,6 +16,7 @@ NFS = {
 VOLUME = {
     "nas.path": str,
     "nas.unix_permissions": int,
+    "nas.export_policy.name": str,
     "access_time_enabled": bool,
     "qos.policy.name": str,
     "cloud_write_enabled": bool,
@@ -115,7 +116,8 @@ def create_volume(ontap, fields):
     if fields.get("nas.security_style") == "ntfs" and "nas.unix_permissions" in fields:
         raise Error(400, 262197, "UNIX permissions cannot be set on a volume whose security style is NTFS.")
     [svm] = [name for name, svm in ontap.svms.items() if svm["uuid"] == fields["svm.uuid"]]
-    ontap.add_volume(fields["name"], svm, fields.get("tiering.policy", "none"))["nas"]["path"] = fields.get("nas.path")
+    volume = ontap.add_volume(fields["name"], svm, fields.get("tiering.policy", "none"))
+    nest({field: value for field, value in fields.items() if field.startswith("nas.")}, volume)
 
 
 def delete_volume(ontap, volume, force):
@@ -127,11 +129,14 @@ def delete_volume(ontap, volume, force):
 
 
 def create_share(ontap, fields):
-    check(fields, dict.fromkeys(("name", "svm.uuid", "path"), str))
+    check(fields, dict.fromkeys(("name", "svm.uuid", "path"), str) | {"acls": list})
+    if not any(service["svm"]["uuid"] == fields["svm.uuid"] for service in ontap.cifs.values()):
+        raise Error(400, 655399, "A CIFS server must exist for the SVM to create a CIFS share.")
     if any(share["name"] == fields["name"] for share in ontap.shares):
         raise Error(409, 655399, "The share already exists.")
     for volume in ontap.volumes.values():
         if (volume["svm"]["uuid"], volume["nas"]["path"]) == (fields["svm.uuid"], fields["path"]):
-            ontap.add_share(fields["name"], volume)
+            # NetApp's reference does not say that naming others takes the place of Everyone.
+            ontap.add_share(fields["name"], volume)["acls"] += fields.get("acls", [])
             return
     raise Error(400, 655551, "The path does not exist in the SVM's namespace.")

@@ -79,8 +79,9 @@ class San:
             portals, facts = mount["portals"] * count, {"iscsi.sessions": count}
             self.records[SESSIONS] += [host | {"target_portal_group": f"iscsi_{portal}"} for portal in portals]
         else:
-            [group] = [g for g in self.records[SUBSYSTEMS] if {"nqn": mount["initiator"]} in g["hosts"]]
-            count = min(settings.get("nvme.queues", 2), self.most_queues)
+            [group] = [g for g in self.records[SUBSYSTEMS] if mount["initiator"] == g["hosts"][0]["nqn"]]
+            offered = self.most_queues if group["hosts"][0].get("priority") == "high" else 2
+            count = min(settings.get("nvme.queues", 2), offered)
             assert (group["target_nqn"], f"uuid.{self._device_of(SUBSYSTEM_MAPS, group)['uuid']}") == _identity(mount)
             host = {"svm": svm, "host": {"nqn": mount["initiator"]}, "subsystem": {"name": group["name"]}}
             portals, facts = mount["portals"], {"nvme.queues": count}
@@ -104,6 +105,8 @@ class San:
     def _new_device_or_group(self, resource, fields):
         own = {IGROUPS: {"protocol": ("iscsi", "fcp", "mixed"), "initiators": list}, SUBSYSTEMS: {"hosts": list}}
         check(fields, _NEW | own.get(resource, {"space.size": int}))
+        if self.ontap.version < (9, 14, 1) and any("priority" in host for host in fields.get("hosts", [])):
+            raise Error(400, 262179, 'Unexpected argument "hosts.priority".')
         if lacking := {"svm.uuid", "name", "os_type", *(() if resource in own else ["space.size"])} - fields.keys():
             raise Error(400, 262177, f"Missing value for field {lacking}.")
         if any(record["name"] == fields["name"] for record in self.records[resource]):
@@ -142,7 +145,7 @@ class San:
         if found[0].get("hosts") and query.get("allow_delete_with_hosts") != "true":
             raise Error(409, 72090024, "The subsystem has hosts.")
         for host in (*found[0].get("hosts", []), *found[0].get("initiators", [])):
-            self.log_out(*host.values())
+            self.log_out(_name_of(host))
         self.records[resource].remove(found[0])
 
     def _device_of(self, maps, group):
@@ -167,9 +170,13 @@ def _group(resource, fields):
         key, longest, pattern = "hosts", 64, r"nqn\.2014-08\.org\.nvmexpress:uuid:[0-9a-f-]{36}"
         extra = {"target_nqn": f"nqn.1992-08.com.netapp:sn.0123abcd:subsystem.{fields['name']}"}
     hosts = fields.get(key, [])
-    if len(fields["name"]) > longest or not all(re.fullmatch(pattern, *host.values()) for host in hosts):
+    if len(fields["name"]) > longest or not all(re.fullmatch(pattern, _name_of(host)) for host in hosts):
         raise Error(400, 5373992, "A name is not valid.")
     return {key: hosts} | extra
+
+
+def _name_of(host):
+    return host.get("nqn") or host["name"]
 
 
 def _identity(mount):

@@ -9,11 +9,20 @@ import datetime
 from botocore.validate import validate_parameters
 
 from tests.doubles.aws import Refusal
+from tests.doubles.fsx import windows_at
+from tests.doubles.fsx_gauges import FsxGauges
 
 ZFS_FILE_SYSTEM, ZFS_VOLUME = "fs-0f5000000000000aa", "fsvol-0f5000000000000aa"
 OPENZFS = {"kind": "fsx-openzfs", "volume": ZFS_VOLUME}
 _ARN = "arn:aws:fsx:us-east-1:123456789012"
 _VOLUME_ARN = f"{_ARN}:volume/{ZFS_FILE_SYSTEM}/{ZFS_VOLUME}"
+
+
+def add_openzfs(aws, now, subnet, other=None):
+    """Adds the double, and CloudWatch's figures of a file system that nobody is connected to. Returns the double."""
+    double = aws.add(OpenZfsDouble(now, subnet, other))
+    aws.add(double.gauges)
+    return double
 
 
 class OpenZfsDouble:
@@ -30,6 +39,7 @@ class OpenZfsDouble:
             "ResourceARN": f"{_ARN}:file-system/{ZFS_FILE_SYSTEM}",
             "DNSName": f"{ZFS_FILE_SYSTEM}.fsx.us-east-1.example",
             "Lifecycle": "AVAILABLE",
+            "CreationTime": datetime.datetime(2024, 10, 1, tzinfo=datetime.UTC),
             "StorageType": "SSD",
             "StorageCapacity": 1024,
             "SubnetIds": [subnet],
@@ -38,6 +48,7 @@ class OpenZfsDouble:
                 "DeploymentType": "SINGLE_AZ_1",
                 "ThroughputCapacity": 256,
                 "DiskIopsConfiguration": {"Mode": "USER_PROVISIONED", "Iops": 4072},
+                **windows_at(now() - 3 * 3600, now() - 3 * 3600),
             },
         }
         self._configuration = {
@@ -50,6 +61,15 @@ class OpenZfsDouble:
         self.actions, self.update_seconds = [], 25
         # The reason for which the next update fails.
         self.update_failure = None
+        self.gauges = FsxGauges()
+        self.show_connections(0)
+
+    def show_connections(self, count):
+        self.gauges.set("ClientConnections", count, FileSystemId=ZFS_FILE_SYSTEM)
+
+    def show_space(self, size_bytes, used_bytes, **volume):
+        self.gauges.set("StorageCapacity", size_bytes, FileSystemId=ZFS_FILE_SYSTEM, **volume)
+        self.gauges.set("UsedStorageCapacity", used_bytes, FileSystemId=ZFS_FILE_SYSTEM, **volume)
 
     @property
     def configuration(self):

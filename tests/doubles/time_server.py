@@ -8,7 +8,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 
 class Refusing(BaseHTTPRequestHandler):
-    """The path is how many seconds it is ahead of this machine. For `/none`, it gives no date."""
+    """The path is how many seconds it is ahead of this machine. For `/none`, it gives no date.
+
+    S3's dates can be a second in the past, which `/-1` stands for.
+    """
 
     def do_HEAD(self):
         self.send_response_only(403)

@@ -32,13 +32,14 @@ def run(folder, url, start_at=None):
     return report, (results / "trial-000.json").read_text()
 
 
-@pytest.mark.parametrize("ahead", [60, -3600])
+@pytest.mark.parametrize("ahead", [60, -3600, 4])
 def test_the_offset_is_found(server, ahead):
-    assert Clock(f"{server}/{ahead}", precise=True).offset_seconds == pytest.approx(-ahead, abs=0.75)
+    assert Clock(f"{server}/{ahead}").offset_seconds == pytest.approx(-ahead, abs=0.75)
 
 
-def test_a_right_clock_is_left_alone(server):
-    clock = Clock(f"{server}/0", precise=True)
+@pytest.mark.parametrize("stale", [0, 0.6, 1])
+def test_a_right_clock_is_left_alone_even_if_the_servers_dates_are_late(server, stale):
+    clock = Clock(f"{server}/{-stale}")
     assert (clock.offset_seconds, clock.error) == (0, None)
 
 

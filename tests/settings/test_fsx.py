@@ -104,6 +104,7 @@ def test_a_value_that_this_file_system_cannot_have_and_a_failover_under_others_a
 @pytest.mark.parametrize(("generation", "most"), [(1, 160_000), (2, 200_000), (3, 720_000)])
 def test_each_generation_has_its_own_range_of_iops(bench, generation, most):
     access, bench.fsx.deployment_type = bench.opened(ACCEPTING), f"SINGLE_AZ_{generation}"
+    bench.fsx.ssd_gib = 16_384
     IOPS.guard(access, IOPS.parse(most))
     with pytest.raises(FlipbenchError, match=f"at most {most:,} IOPS"):
         IOPS.guard(access, most + 1)
@@ -150,7 +151,7 @@ def test_during_a_cooldown_only_a_refusal_that_may_pass_is_waited_out(bench, sai
 
 def test_a_value_that_fsx_never_takes_ends_the_study_before_any_client_or_change(bench):
     context = bench.run(study_of(ACCEPTING, {IOPS.name: 6000}, {IOPS.name: 180_000}, stop={"max_cost_usd": 1000}))
-    assert "at most 160,000 IOPS" in context.record.cause
+    assert "at most 51,200 IOPS" in context.record.cause
     assert (bench.clients.launched, bench.fsx.actions) == (False, [])
 
 

@@ -13,7 +13,7 @@ from typing import Protocol
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import disk, iscsi, nvme, points, programs, volumes
 from flipbench_runner.mounts.connection import Connection, Workspace
-from flipbench_runner.mounts.paths import DiskPath, describe_use, require_id
+from flipbench_runner.mounts.paths import DiskPath, describe_use, require_direct, require_id
 
 _FILESYSTEM = "ext4"
 _BLANK_BYTES = 2**20
@@ -57,6 +57,7 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
                 f"Only {len(live)} of {len(at_mount)} paths to {mount['target']} are still up, so fio measured a "
                 "failover. Check the server, and run the study again."
             )
+        require_direct(live, at_mount)
         return {**transport.facts(mount, live), **describe_use(live, at_mount)}
 
     return points.connection(workspace, (_FILESYSTEM,), facts)

@@ -14,6 +14,8 @@ _PORT = 3260
 _SESSIONS = Path("/sys/class/iscsi_session")
 # How long I/O waits for a lost session before multipath takes another path.
 _REPLACEMENT_SECONDS = 5
+# open-iscsi lets a session have 32 requests under way, and the rest wait in the client. The server has its own limit.
+_QUEUE = {"node.session.cmds_max": 512, "node.session.queue_depth": 256}
 # The kernel calls every new path optimized until the server has answered its question.
 _PATH_STATE_SECONDS = 2
 
@@ -102,15 +104,20 @@ def paths(mount: Json) -> list[DiskPath]:
 
 
 def facts(mount: Json, live: list[DiskPath]) -> Json:
-    """Returns the sessions to each address in use. If the addresses differ in that, it is the fewest."""
+    """Returns the sessions to each address in use, and the queue of each session. Where they differ, the least."""
+    multipath.require_no_failed_path(_interface(mount))
     addresses = [path.address for path in live]
-    return {"iscsi.sessions": min(map(addresses.count, addresses), default=0)}
+    depths = [int(attribute(path.disk / "device/queue_depth") or 0) for path in live]
+    return {
+        "iscsi.sessions": min(map(addresses.count, addresses), default=0),
+        "iscsi_queue_depth": min(depths, default=0),
+    }
 
 
 def _log_in(mount: Json, portals: list[str], sessions: int) -> None:
     """Records are made by hand: discovery would add some for every portal, which iscsid may then join unasked."""
     interface = ["iscsiadm", "-m", "iface", "-I", _interface(mount)]
-    values = {"node.startup": "manual", "node.session.nr_sessions": sessions}
+    values = {"node.startup": "manual", "node.session.nr_sessions": sessions, **_QUEUE}
     if len(portals) > 1:
         values["node.session.timeo.replacement_timeout"] = _REPLACEMENT_SECONDS
     try:

@@ -5,6 +5,7 @@ It is the table that multipathd makes for ONTAP. Starting that daemon would also
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from flipbench_runner import RunnerError
@@ -32,6 +33,16 @@ def join(name: str, paths: list[DiskPath]) -> Path:
             "Look in the client's kernel log for why."
         ) from None
     return device
+
+
+def require_no_failed_path(name: str) -> None:
+    """Raises RunnerError if the device has given up a path. It is never taken back, even once its session is."""
+    exists = any(attribute(device / "dm/name") == name for device in DISKS.glob("dm-*"))
+    if exists and re.search(r"\b\d+:\d+ F\b", programs.run("dmsetup", "status", name)):
+        raise RunnerError(
+            "An iSCSI path failed during the block, so fio measured fewer sessions, or the way through the partner "
+            "node. Check the server and the network, and run the study again."
+        )
 
 
 def remove(name: str, disks: list[Path]) -> None:

@@ -21,7 +21,7 @@ _OPTIONS = {
     "nfs.sec": "sec",
 }
 # With a Kerberos login and no `nfs.sec`, the server picks one of these.
-_ANY_KERBEROS = "krb5:krb5i:krb5p"
+ANY_KERBEROS = "krb5:krb5i:krb5p"
 # The four times that `actimeo` sets. The kernel lists only those that differ from these defaults.
 _ATTRIBUTE_SECONDS = {"acregmin": 3, "acregmax": 60, "acdirmin": 30, "acdirmax": 60}
 _MOUNT_STATISTICS = Path("/proc/self/mountstats")
@@ -33,7 +33,7 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     options.update({option: settings[name] for name, option in _OPTIONS.items() if name in settings})
     if "nfs.cto" in settings:
         options["cto" if settings["nfs.cto"] else "nocto"] = True
-    if mount.get("kerberos_secret") and options.setdefault("sec", _ANY_KERBEROS) != "sys":
+    if mount.get("kerberos_secret") and options.setdefault("sec", ANY_KERBEROS) != "sys":
         kerberos.log_in(mount, workspace)
         kerberos.serve_nfs(workspace)
     source = f"{mount['efs'] or kerberos.server_name(mount, workspace)}:{mount['export']}"

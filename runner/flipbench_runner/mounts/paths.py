@@ -16,6 +16,8 @@ _WAIT_SECONDS = 180
 _POLL_SECONDS = 0.1
 # A path carried I/O if it had this much of an even share. One on standby still gets a few reads, from udev.
 _CARRYING_SHARE = 0.1
+# Paths to the partner node may have this many requests, or this share of them all.
+_STRAY_REQUESTS, _STRAY_SHARE = 100, 0.01
 
 
 @dataclass
@@ -32,6 +34,17 @@ class DiskPath:
         """Returns how many reads and writes it has carried."""
         counts = (self.disk / "stat").read_text().split()
         return int(counts[0]) + int(counts[4])
+
+
+def require_direct(paths: list[DiskPath], requests_before: dict[Path, int]) -> None:
+    """Raises RunnerError if I/O has gone through the partner node since an earlier count."""
+    counts = [(path, path.requests() - requests_before.get(path.disk, 0)) for path in paths]
+    indirect = sum(count for path, count in counts if not path.optimized)
+    if indirect > max(_STRAY_REQUESTS, _STRAY_SHARE * sum(count for _, count in counts)):
+        raise RunnerError(
+            f"{indirect:,} requests went through the partner node, which is slower than the one that owns the volume. "
+            "Check that the owner's address is open to the client, and run the study again."
+        )
 
 
 def describe_use(paths: list[DiskPath], requests_before: dict[Path, int]) -> Json:

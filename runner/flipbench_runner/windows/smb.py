@@ -13,8 +13,9 @@ from flipbench_runner.mounts.login import Login, login_for, refuse, refuse_kerbe
 from flipbench_runner.windows import journal, kerberos, powershell, smb_proof
 from flipbench_runner.windows.powershell import ScriptFailed
 
+_SIGNING = "RequireSecuritySignature"
 _CONFIGURATION = {
-    "smb.signing": "RequireSecuritySignature",
+    "smb.signing": _SIGNING,
     "smb.multichannel": "EnableMultiChannel",
     "smb.connections": "ConnectionCountPerRssNetworkInterface",
 }
@@ -45,6 +46,11 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     changes = {name: settings[setting] for setting, name in _CONFIGURATION.items() if setting in settings}
     try:
         record = _record(workspace, path, changes, login)
+        if mount.get("keep_signing") and settings.get("smb.signing") is False and record["originals"][_SIGNING]:
+            raise RunnerError(
+                "This node requires SMB signing, and smb.signing: false would turn that off for all its connections. "
+                "Use launched clients, or set target.accept_weaker_security: true."
+            )
         request = {
             "server": server,
             "path": path,

@@ -53,15 +53,27 @@ class _StudyChecker:
         access = TargetContext(self._world, _STUDY, number, target, self._facts[number], [], [], lambda: None)
         access.client_specs, access.all_targets = self._rig.client_specs(number), self._rig.targets
 
+        arms = [arm.settings for arm in self._plan.arms if arm.target == number]
+        settings = self._rig.settings_on(number)
+        chosen = [(setting, arm) for setting in settings for arm in arms if setting.name in arm]
+
+        def check_values() -> str:
+            for setting, arm in chosen:
+                setting.check_arm(access, arm)
+            return "Each value is one that this kind of storage can have."
+
         def check_settings() -> None:
-            for setting in self._rig.settings_on(number):
+            for setting in settings:
                 setting.check_server(access)
+            for setting, arm in chosen:
+                setting.guard_original(access, arm[setting.name])
 
         def must_reach(name: str, address: str, ports: list[int]) -> None:
             self._other_servers.setdefault(number, []).append((name, address, ports))
 
         subnets, group = self._service["Subnets"].split(","), self._service["RelaySecurityGroup"]
-        arms = [arm.settings for arm in self._plan.arms if arm.target == number]
+        if chosen:
+            self._checkup.run("Settings", check_values)
         target.checks(access, TargetCheckup(self._checkup.run, check_settings, subnets, group, arms, must_reach))
 
     def _check_fleet(self, spec: Clients, used: list[int]) -> None:

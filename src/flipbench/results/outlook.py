@@ -1,6 +1,7 @@
 """The answer of `plan`: low and high estimates of what a study will take, and warnings about its design."""
 
 import os
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ from flipbench.core import units
 from flipbench.core.diagnosis import forecast
 from flipbench.core.diagnosis.arm_setup import stored_bytes
 from flipbench.core.diagnosis.space import check_space
+from flipbench.core.diagnosis.windows import foresee_windows
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.results import ArmFacts, WorkloadFacts
@@ -76,6 +78,9 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
             "between zones. If it is in this account, give its IPv4 address; otherwise allow for that in the limit."
         )
     least, most = extent(plan, TimeCase.BEST), extent(plan, TimeCase.WORST)
+    window_warnings, window_notices = foresee_windows(inventory, time.time(), most.seconds + most.preparing_seconds)
+    space_warnings += window_warnings
+    notices += window_notices
     return Outlook(
         name=plan.name,
         arms=[

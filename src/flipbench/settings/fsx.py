@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 
 from pydantic import JsonValue
 
@@ -25,6 +26,7 @@ _UNLISTED_SECONDS = 120
 _SKEW_SECONDS = 5
 # Twelve HA pairs of the third generation.
 _MAX_IOPS = 12 * 720_000
+_MAX_IOPS_PER_GIB = 50
 # FSx answers BadRequest both during a cooldown and to a value that it will never take, such as with
 # "Invalid SSD IOPS provided". Only the words tell them apart, and a refusal that is unclear is waited out.
 _OF_A_VALUE = re.compile(r"invalid|not (a )?valid|unsupported|not supported|must be|exceed|maximum|minimum", re.I)
@@ -47,6 +49,17 @@ class _Capacity(Setting):
 
     def configuration(self, value: Value) -> dict[str, JsonValue]:
         raise NotImplementedError
+
+    def refuse_impossible(self, system: fsx.FileSystem, value: Value) -> None:
+        raise NotImplementedError
+
+    def check_arm(self, access: TargetContext, settings: Mapping[str, Value]) -> None:
+        system = _system(access)
+        if settings[self.name] != self.value_in(system):
+            self.refuse_impossible(system, settings[self.name])
+
+    def guard(self, access: TargetContext, value: Value) -> None:
+        self.refuse_impossible(_system(access), value)
 
     def applies_to(self, target: Target) -> bool:
         return isinstance(target, FsxOntap)
@@ -144,7 +157,11 @@ class ThroughputCapacity(_Capacity):
             )
 
     def guard(self, access: TargetContext, value: Value) -> None:
-        system = _system(access)
+        super().guard(access, value)
+        _refuse_if_clients_are_hidden(access, _system(access))
+        refuse_if_others(access, self.name, "server")
+
+    def refuse_impossible(self, system: fsx.FileSystem, value: Value) -> None:
         generation = _generation(system)
         offered = generation.servers if generation else {}
         levels = [level for level in offered if system.ha_pairs == 1 or level >= 1536]
@@ -156,8 +173,6 @@ class ThroughputCapacity(_Capacity):
                 f"{self.name}: {value} needs {_TOP_GIB:,} GiB of SSD and {_TOP_IOPS:,} IOPS, and {system.id} has "
                 f"{system.ssd_gib:,} and {system.ssd_iops:,}. Raise them before the study, or use a lower level."
             )
-        _refuse_if_clients_are_hidden(access, system)
-        refuse_if_others(access, self.name, "server")
 
 
 class SsdIops(_Capacity):
@@ -183,14 +198,14 @@ class SsdIops(_Capacity):
             return {"DiskIopsConfiguration": {"Mode": "AUTOMATIC"}}
         return {"DiskIopsConfiguration": {"Mode": "USER_PROVISIONED", "Iops": value}}
 
-    def guard(self, access: TargetContext, value: Value) -> None:
-        system = _system(access)
+    def refuse_impossible(self, system: fsx.FileSystem, value: Value) -> None:
         if isinstance(value, int) and value < 3 * system.ssd_gib:
             message = f"{system.id} has {system.ssd_gib:,} GiB of SSD, and FSx provisions at least 3 IOPS for each."
             raise FlipbenchError(f"{message} Set {self.name} to {3 * system.ssd_gib} or more.")
         iops = value if isinstance(value, int) else 3 * system.ssd_gib
         generation = _generation(system)
         most = generation.max_ssd_iops * system.ha_pairs if generation else _MAX_IOPS
+        most = min(most, _MAX_IOPS_PER_GIB * system.ssd_gib)
         if isinstance(value, int) and value > most:
             raise FlipbenchError(f"{system.id} can have at most {most:,} IOPS. Lower {self.name}.")
         if system.throughput_mbps == _TOP_MBPS and iops < _TOP_IOPS:

@@ -12,7 +12,7 @@ _MAX_QUEUES = 64
 class Queues(BlockSetting):
     name = "nvme.queues"
     description = "How many I/O queues each controller has, from 1 to 64. Each is a TCP connection."
-    remedy = "there is at most one for each of the client's CPUs, and ONTAP has a limit of its own, so ask for fewer"
+    remedy = "there is at most one for each of the client's CPUs, and ONTAP gives a host about four, so ask for fewer"
     collection = "/protocols/nvme/subsystem-controllers"
     initiator_field = "host.nqn"
     proof_field = "io_queue.count"

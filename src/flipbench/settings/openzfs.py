@@ -10,7 +10,7 @@ from flipbench.core.models import Value, text_of
 from flipbench.core.plugins.setting import BlockEvidence, Setting
 from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
-from flipbench.targets.openzfs import api
+from flipbench.targets.openzfs import api, connections
 from flipbench.targets.openzfs.target import FsxOpenZfs
 
 _POLL_SECONDS = 10
@@ -58,12 +58,16 @@ class _VolumeProperty(Setting):
 
     def guard(self, access: TargetContext, value: Value) -> None:
         self.check_server(access)
+        if not _may_disturb(access):
+            connections.refuse_if_others(access, self.name)
 
     def read(self, access: TargetContext) -> Value:
         return self.from_fsx(_volume(access).configuration[self.field])
 
     def busy(self, access: TargetContext) -> float:
         volume, asked_at = _volume(access), _asked_at(access)
+        if not access.all_clients and not _may_disturb(access) and (late := connections.seconds_until_counted(access)):
+            return late
         unlisted = False
         if asked_at is not None and not _updates_since(volume, asked_at):
             unlisted = access.world.now() < asked_at + _UNLISTED_SECONDS
@@ -93,6 +97,7 @@ class _VolumeProperty(Setting):
         return _POLL_SECONDS
 
     def prove(self, access: TargetContext, value: Value, block: BlockEvidence) -> Proof:
+        connections.note_own(access, block)
         proof = super().prove(access, value, block)
         if any(update.under_way or update.requested_at > block.sent_at for update in _volume(access).updates):
             proof.proved = False
@@ -137,6 +142,11 @@ class ZfsCompression(_VolumeProperty):
 
     def to_fsx(self, value: Value) -> str:
         return str(value).upper()
+
+
+def _may_disturb(access: TargetContext) -> bool:
+    assert isinstance(access.target, FsxOpenZfs)
+    return access.target.disturb_others
 
 
 def _volume(access: TargetContext) -> api.ZfsVolume:

@@ -5,7 +5,7 @@ and checked for room as if the study had named it by its own kind.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -16,14 +16,14 @@ from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
-from flipbench.core.models import Value
-from flipbench.core.plugins.space import Space
+from flipbench.core.plugins.space import Space, StudyFiles
 from flipbench.core.plugins.storage import StorageModel, StorageUse
-from flipbench.core.plugins.target import Target
+from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.plugins.target_registry import parse_target
 from flipbench.targets.efs import storage as efs_storage
 from flipbench.targets.ontap import fsx_prices
 from flipbench.targets.openzfs import storage as openzfs_storage
+from flipbench.targets.room import AcceptFullSsd
 
 if TYPE_CHECKING:
     from flipbench.core.world import World
@@ -43,6 +43,7 @@ def _parse_host(value: object) -> str:
 
 class AddressedServer(Target):
     server: Annotated[str, BeforeValidator(_parse_host)] = Field(description="A host name or an IPv4 address.")
+    accept_full_ssd: AcceptFullSsd = False
 
     lacks = frozenset({"prices", "limits", "metrics"})
 
@@ -63,9 +64,16 @@ class AddressedServer(Target):
         own = _by_own_kind(facts.resources)
         return own.storage_model(facts, use) if own else None
 
-    def spaces(self, facts: TargetFacts, settings: Sequence[Mapping[str, Value]]) -> list[Space]:
+    def spaces(self, facts: TargetFacts, files: StudyFiles) -> list[Space]:
         own = _by_own_kind(facts.resources)
-        return own.spaces(facts, settings) if own else []
+        return [space._replace(accepted=self.accept_full_ssd) for space in own.spaces(facts, files)] if own else []
+
+    def measure_space(self, access: TargetContext) -> float:
+        own = _by_own_kind(access.facts.resources)
+        return own.measure_space(access) if own else 0
+
+    def open(self, access: TargetContext) -> float:
+        return self.measure_space(access)
 
     def metric_sources(self, facts: TargetFacts) -> list[MetricSource]:
         return []

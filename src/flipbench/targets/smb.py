@@ -10,7 +10,7 @@ from pydantic import Field
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import SmbMount
-from flipbench.core.models import Value
+from flipbench.core.models import Switch, Value
 from flipbench.core.plugins.checks import TargetCheckup
 from flipbench.core.plugins.target import TargetContext
 from flipbench.core.study.clients import Clients
@@ -28,6 +28,7 @@ class Smb(AddressedServer):
         None, description="The Secrets Manager name of the login. Without it, domain-joined nodes use Kerberos."
     )
     kerberos_secret: KerberosSecret = None
+    accept_weaker_security: Switch = Field(False, description="Turn off signing on a Windows node that requires it.")
 
     @property
     def client_secrets(self) -> list[str]:
@@ -69,6 +70,7 @@ class Smb(AddressedServer):
             share=self.share,
             secret=self.smb_secret,
             server_names=[self.server],
+            keep_signing=client.launched_at is None and not self.accept_weaker_security,
             kerberos_secret=self.kerberos_secret,
             refused_addresses=facts.refused_addresses,
         )

@@ -18,7 +18,7 @@ from kerberos_servers import MIT_PORT, NFS_NAME, SMB_NAME
 from servers import ADDRESS, FILES, PASSWORD, sh
 
 from flipbench_runner import RunnerError, mounts
-from flipbench_runner.mounts import mount_table, multipath, points
+from flipbench_runner.mounts import iscsi, mount_table, multipath, points
 from flipbench_runner.mounts.paths import wait_until
 from flipbench_runner.task import run_task
 
@@ -125,6 +125,27 @@ def iscsi_owner_listed_last():
 
 
 @case
+def iscsi_through_the_partner():
+    """Once the owner's path has failed and stays out of use, and once the partner's is the only one."""
+    mount, _ = block_servers.new_lun()
+    seen = {}
+    with study() as workspace:
+        for fault, portals in (("failed_path", mount["portals"]), ("only_path", mount["portals"][1:])):
+            connection = mounts.connect(mount | {"portals": portals}, {}, workspace)
+            if fault == "failed_path":
+                [owner] = [path for path in iscsi.paths(mount) if path.optimized]
+                device = (owner.disk / "dev").read_text().strip()
+                sh("dmsetup", "message", iscsi._interface(mount), "0", "fail_path", device)
+            else:
+                sh("dd", "if=/dev/zero", f"of={connection.root}/file", "bs=4k", "count=150", "oflag=direct")
+            try:
+                connection.describe()
+            except RunnerError as error:
+                seen[fault] = str(error)
+    return seen | {"left": left_on_client()}
+
+
+@case
 def iscsi_without_multipath():
     mount, _ = block_servers.new_lun()
     with mock.patch.object(multipath, "available", lambda: False), study() as workspace:
@@ -220,10 +241,13 @@ def nfs_files_shared_between_flavours():
             run_task(order, "c", workspace.work, threading.Event(), workspace.secrets)
         results = [json.loads(path.read_text()) for path in sorted(workspace.work.glob("*/report.json"))]
         fio = json.loads((workspace.work / "krb5i/trial-000.run.json").read_text())
+        [status] = [path.stat() for path in (FILES / "nfs").glob("flipbench-*")]
+        folder = {"mode": f"{status.st_mode & 0o777:o}", "roots": status.st_uid == 0}
         removed = task(workspace, mount, "remove")
         holders = [str(path) for path in workspace.work.rglob("*") if path.is_file() and b"$HOME" in path.read_bytes()]
         left = [*kerberos_left(), *map(str, (FILES / "nfs").glob("flipbench-*"))]
-        return {"reports": results, "fio": fio, "removed": removed, "left": left, "password_in": holders}
+        seen = {"reports": results, "fio": fio, "removed": removed, "left": left}
+        return seen | {"password_in": holders, "folder": folder}
 
 
 @case

@@ -60,6 +60,17 @@ def test_a_path_that_is_lost_fails_the_block_and_is_still_cleaned_up(guest):
     assert seen["left"] == []
 
 
+def test_a_block_whose_io_went_through_the_partner_node_fails(guest):
+    seen = guest("iscsi_through_the_partner")
+    assert "failed during" in seen["failed_path"]
+    assert "partner node" in seen["only_path"]
+    assert seen["left"] == []
+
+
+def test_the_clients_iscsi_queue_is_deeper_than_32_and_is_reported(guest):
+    assert [flip["live"]["iscsi_queue_depth"] for flip in guest("iscsi_sessions")["flips"]] == [256, 256]
+
+
 def test_without_multipath_one_path_is_used_and_several_sessions_are_refused(guest):
     iscsi, nvme = guest("iscsi_without_multipath"), guest("nvme_without_multipath")
     assert iscsi["live"]["paths_used"] == nvme["live"]["paths_used"] == "1 of 1, to 10.0.0.1"
@@ -121,6 +132,7 @@ def test_the_kerberos_user_can_overwrite_and_remove_what_root_prepared(guest):
     assert [report["status"] for report in seen["reports"]] == ["finished", "finished"]
     assert (seen["fio"]["exit_code"], seen["removed"]["left"]) == (0, [])
     assert seen["left"] == seen["password_in"] == []
+    assert seen["folder"] == {"mode": "700", "roots": False}
 
 
 def test_a_password_that_the_kdc_refused_is_not_sent_again(guest):

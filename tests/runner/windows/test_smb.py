@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import SmbMount
+from flipbench.core.plugins.target_registry import parse_target
 from flipbench_runner import RunnerError, windows
 from tests.doubles.windows.node import ORIGINALS
 
@@ -75,6 +77,24 @@ def test_the_node_gets_back_the_settings_that_it_had_before_the_first_block(node
     assert node.configuration == own
     assert [mapping["path"] for mapping in node.state["mappings"]] == [r"\\other\data"]
     assert windows.disconnect_all(workspace) == []
+
+
+def test_an_existing_node_keeps_requiring_signing_unless_the_study_accepts_less(node, workspace):
+    node.state["configuration"]["RequireSecuritySignature"] = True
+    server = node.state["server"]["name"]
+    workspace.secrets["flipbench/smb"] = json.dumps({"username": "me", "password": "right", "server": server})
+    target = parse_target({"kind": "smb", "server": server, "share": "bench", "smb_secret": "flipbench/smb"})
+    existing, launched = ClientMachine(id="mi-1"), ClientMachine(id="i-1", launched_at=1)
+
+    def turn_off(target, client):
+        windows.connect(target.mount(TargetFacts(), client).model_dump(), {"smb.signing": False}, workspace)
+
+    with pytest.raises(RunnerError, match="accept_weaker_security"):
+        turn_off(target, existing)
+    assert node.configuration["RequireSecuritySignature"] is True
+    turn_off(target, launched)
+    turn_off(target.model_copy(update={"accept_weaker_security": True}), existing)
+    assert node.configuration["RequireSecuritySignature"] is False
 
 
 def test_settings_are_put_back_after_a_mapping_that_failed(node, workspace, connect):

@@ -118,7 +118,7 @@ def test_a_client_that_never_got_a_device_has_a_mount_that_leads_nowhere(attache
 
 
 def test_target_server_chooses_one_interface(attached):
-    assert mount_of(attached("iscsi", BY_ADDRESS, server="10.0.7.1"))["portals"] == ["10.0.7.1"]
+    assert mount_of(attached("iscsi", BY_ADDRESS, server="10.0.7.2"))["portals"] == ["10.0.7.2"]
     with pytest.raises(FlipbenchError, match=r"at 10\.0\.7\.1, 10\.0\.7\.2, and not at 10\.0\.7\.9"):
         attached("iscsi", BY_ADDRESS, server="10.0.7.9")
 

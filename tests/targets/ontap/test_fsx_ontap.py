@@ -1,4 +1,5 @@
 import contextlib
+import re
 from pathlib import Path
 from unittest import mock
 
@@ -119,7 +120,10 @@ def test_a_scratch_volume_and_its_share_go_even_if_the_step_died_as_it_made_them
 
     def dying(call):
         def once_made(request):
-            reply, made = call(request), [change.path.rpartition("/")[2] for change in bench.ontap.changes]
+            reply, made = (
+                call(request),
+                [re.split("[/?]", change.path)[-2] for change in bench.ontap.changes],
+            )
             if last in made or (last == "CreateVolume" and bench.fsx.created):
                 raise SystemExit
             return reply

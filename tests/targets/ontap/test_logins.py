@@ -19,7 +19,7 @@ from flipbench.targets.ontap.transport import OntapRequest
 from tests.doubles.fsx import SVM
 from tests.doubles.https import certificates
 from tests.doubles.ontap import PASSWORD, OntapDouble
-from tests.ontap_bench import NFS, Bench, named
+from tests.ontap_bench import NFS, Bench, named, study_of
 
 pytest_plugins = ["tests.ontap_bench"]
 
@@ -62,10 +62,20 @@ def test_a_password_that_goes_stale_during_a_study_fails_once(bench):
     assert bench.ontap.failed_logins == 1
 
 
-@pytest.mark.parametrize("worked_before", [False, True])
-def test_a_lost_refusal_of_a_studys_first_login_causes_no_second(bench, worked_before):
-    if worked_before:
-        bench.opened(NFS)
+def lose_logins(bench, count):
+    """Loses the replies to the next requests that carry the password. Others are answered."""
+    invoke, left = bench.relay.Invoke, [count]
+
+    def lose(request):
+        if b"Basic" in request["Payload"] and left[0]:
+            left[0] -= 1
+            bench.ontap.replies_to_lose = 1
+        return invoke(request)
+
+    bench.relay.Invoke = lose
+
+
+def test_a_lost_refusal_of_a_password_that_never_worked_causes_no_second(bench):
     bench.ontap.reset_password("rotated")
     bench.ontap.replies_to_lose = 1
     for _ in range(3):
@@ -73,6 +83,55 @@ def test_a_lost_refusal_of_a_studys_first_login_causes_no_second(bench, worked_b
             bench.opened(NFS)
         bench.wait(3600)
     assert bench.ontap.failed_logins == 1
+
+
+def test_a_blip_at_a_studys_first_login_ends_neither_that_study_nor_the_next(bench):
+    bench.opened(NFS)
+    lose_logins(bench, 1)
+    assert [read(bench.opened(NFS)) for _ in range(2)] == ["none", "none"]
+
+
+@pytest.mark.parametrize(("saved_again", "losses"), [(False, 3), (True, 1), (True, 3)])
+def test_a_restore_outlasts_lost_replies(bench, saved_again, losses):
+    before, send = bench.ontap.configuration(), bench.clients.send
+
+    def lose_after_the_last_task(task, spec):
+        if task.action == "remove":
+            if saved_again:
+                bench.put_secret()
+            lose_logins(bench, losses)
+        return send(task, spec)
+
+    bench.clients.send = lose_after_the_last_task
+    record = bench.run(study_of(NFS, {"ontap.read_ahead": "file_prefetch"})).record
+    assert (record.status, bench.ontap.configuration()) == ("completed", before)
+
+
+def test_a_request_that_is_always_too_slow_never_blocks_the_password(bench):
+    access, invoke = bench.opened(NFS), bench.relay.Invoke
+
+    def lose_one_kind(request):
+        bench.ontap.replies_to_lose = int(b"aggressive" in request["Payload"])
+        return invoke(request)
+
+    bench.relay.Invoke = lose_one_kind
+    for _ in range(6):
+        with pytest.raises(Transient, match="did not answer"):
+            read(access)
+    assert named("ontap.atime").read(access) is True
+
+
+def test_saving_a_wrong_password_again_does_not_start_the_count_anew(bench):
+    access = bench.opened(NFS)
+    bench.ontap.reset_password("rotated")
+    lose_logins(bench, 100)
+    for attempt in range(10):
+        if attempt == 2:
+            bench.put_secret(password="wrong too")
+        with pytest.raises((FlipbenchError, Transient)):
+            read(access)
+        bench.wait(3600)
+    assert bench.ontap.failed_logins == 4
 
 
 def test_a_step_that_dies_during_its_login_causes_no_second(bench, monkeypatch):
@@ -119,7 +178,8 @@ def test_refusals_that_are_lost_during_a_study_still_never_lock_the_account(benc
     for _ in range(12):
         with pytest.raises((FlipbenchError, Transient)):
             read(access)
-    assert bench.ontap.failed_logins == 3
+        bench.wait(3600)
+    assert bench.ontap.failed_logins == 4
 
 
 def test_a_server_that_is_down_costs_no_attempt(bench):
@@ -259,7 +319,7 @@ def test_an_outcome_that_died_unwritten_with_its_process_does_not_shut_out_the_n
     assert read(bench.opened(NFS)) == "none"
 
 
-@pytest.mark.parametrize(("process_dies", "failures"), [(False, 1), (True, 3)])
+@pytest.mark.parametrize(("process_dies", "failures"), [(False, 1), (True, 4)])
 def test_refusals_that_cannot_be_written_down_still_never_lock_the_account(bench, troubled, process_dies, failures):
     access = bench.opened(NFS)
     bench.ontap.reset_password("rotated")
@@ -274,7 +334,7 @@ def test_refusals_that_cannot_be_written_down_still_never_lock_the_account(bench
 
 
 @pytest.mark.parametrize(
-    ("stored", "said"), [('{"proved":true,"refused":true}', "401"), ('{"proved":true,"unanswered":1}', "got no reply")]
+    ("stored", "said"), [('{"proved":true,"refused":true}', "401"), ('{"unanswered":1}', "got no reply")]
 )
 def test_a_record_of_logins_without_attempt_ids_is_honoured(bench, stored, said):
     bench.opened(NFS)

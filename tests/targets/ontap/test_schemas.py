@@ -40,14 +40,17 @@ RESOURCES = {
     "/protocols/nvme/subsystems": "nvme_subsystem",
     "/protocols/nfs/export-policies": "export_policy",
     "/protocols/nfs/kerberos/interfaces": "kerberos_interface",
+    "/name-services/name-mappings": "name_mapping",
     "/network/ip/interfaces": "ip_interface",
     "/storage/luns": "lun",
     "/storage/namespaces": "nvme_namespace",
     "/storage/aggregates": "aggregate",
     "/storage/qos/policies": "qos_policy",
+    "/storage/snapshot-policies": "snapshot_policy",
     "/storage/volumes": "volume",
     "files": "file_info",
 }
+CONTROLS = ("force", "return_timeout")
 TYPES = {"Boolean": bool, "Size": int, "Integer": int, "String": str, "ImpreciseDateTime": str}
 
 
@@ -100,7 +103,7 @@ def check_exchange(exchange, resource):
         assert "`allow_delete_with_hosts` query parameter" in inspect.getmodule(kind).__doc__
     if exchange.method == "DELETE" and resource.endswith("-maps"):
         assert list(ontap_san.map_keys(resource)) == kind._keys
-    for name in {*query.get("fields", "").split(","), *query} - {"", "fields", "max_records", "start.index", "force"}:
+    for name in {*query.get("fields", "").split(","), *query} - {"", "fields", "max_records", "start.index", *CONTROLS}:
         walk(schema, name)
     if exchange.body:
         check(schema, exchange.body)
@@ -116,6 +119,7 @@ def test_every_request_and_reply_of_a_tour_of_all_features_fits_the_schemas(benc
     bench.put_secret()
     bench.ontap.connect(CLIENT.address)
     bench.ontap.connect(CLIENT.address, "/vol1", "nfs")
+    bench.ontap.volumes["vol1"]["snapshot_policy"]["name"] = "default"
     access = bench.opened(SMB)
     touched = [*CHANGED, *(reset for name in CHANGED for reset in named(name).resets)]
     originals = {name: named(name).read(access) for name in touched}
@@ -127,8 +131,9 @@ def test_every_request_and_reply_of_a_tour_of_all_features_fits_the_schemas(benc
         bench.ontap.connect_block_host(protocol, "10.0.9.9", "databases")
     others(access, "volume")
     bench.flip(access, originals)
-    for keys in (BY_ADDRESS | {"protocol": "smb"}, NFS):
+    for keys in (BY_ADDRESS | {"protocol": "smb", "smb_secret": SMB["smb_secret"]}, NFS):
         scratch = bench.opened(keys | {"scratch": True})
+        scratch.target.attach(scratch)
         bench.until_done(lambda scratch=scratch: scratch.target.destroy(scratch))
     for protocol, setting in (("iscsi", "iscsi.sessions"), ("nvme", "nvme.queues")):
         block = bench.opened(BY_ADDRESS | {"protocol": protocol, "scratch": True})
@@ -138,6 +143,10 @@ def test_every_request_and_reply_of_a_tour_of_all_features_fits_the_schemas(benc
         bench.until_done(lambda block=block: block.target.destroy(block))
     for keys in (SMB | {"smb_secret": None}, NFS | {"scratch": True}):
         kerberos.check_export(bench.opened(keys | {"kerberos_secret": "flipbench/kerberos"}), "default", ["krb5"])
+    bench.ontap.volumes["vol1"]["nas"]["security_style"] = "ntfs"
+    bench.ontap.nfs["svm1"]["windows"] = {"default_user": "CORP\\nfs"}
+    generic = bench.opened(BY_ADDRESS)
+    generic.target.identify(generic)
 
     visited = set()
     for exchange in bench.ontap.exchanges:

@@ -34,15 +34,16 @@ def test_a_server_that_does_not_answer_the_purge_holds_up_the_end_only_for_minut
     access = bench.opened(NFS | {"scratch": True})
     bench.ontap.go_down()
     bench.until_done(lambda: access.target.destroy(access))
-    assert (len(access.facts.findings), list(bench.ontap.volumes)) == (1, ["vol1"])
+    assert (len(access.facts.findings), list(bench.ontap.volumes)) == (2, ["vol1"])
+    assert "export-policy delete" in access.facts.findings[1].remedy
     assert bench.skipped_seconds < 600
 
 
 @pytest.mark.parametrize(("style", "permissions"), [("ntfs", None), ("unix", 755)])
 def test_a_scratch_volume_gets_unix_permissions_unless_it_is_ntfs(bench, style, permissions):
     bench.ontap.volumes["vol1"]["nas"]["security_style"] = style
-    make_and_destroy(bench, BY_ADDRESS)
-    assert bench.ontap.changes[0].body["nas"].get("unix_permissions") == permissions
+    make_and_destroy(bench, BY_ADDRESS | {"protocol": "smb"})
+    assert bench.ontap.changes[1].body["nas"].get("unix_permissions") == permissions
 
 
 def test_a_study_without_an_admin_secret_says_once_that_its_volume_stays_in_the_queue(bench):

@@ -48,7 +48,7 @@ def test_no_block_begins_while_the_last_ones_writes_drain_even_if_ontap_goes_qui
 
     def write(mount):
         backlog_at_start.append(backlog[0])
-        backlog[0] = 6 * bool(ontap.exchanges[-1].path.startswith("/api/storage/aggregates"))
+        backlog[0] = 6 * ("cloud_storage" in ontap.exchanges[-1].path)
         ontap.volumes[mount.export[1:]]["space"]["performance_tier_footprint"] = backlog[0] * GIB
         return connect(mount)
 

@@ -11,7 +11,7 @@ from flipbench.core.pricing.tariff import Tariff
 from flipbench.targets.openzfs.storage import PRICE_ITEMS
 from tests.core.diagnosis.cases import HUGE, Ran, codes, fsx_facts, only
 from tests.doubles.fsx import VOLUME
-from tests.doubles.openzfs import OPENZFS, ZFS_FILE_SYSTEM, OpenZfsDouble
+from tests.doubles.openzfs import OPENZFS, ZFS_FILE_SYSTEM, add_openzfs
 from tests.ontap_bench import CLIENT, named, study_of
 
 pytest_plugins = ["tests.ontap_bench"]
@@ -23,7 +23,7 @@ CALM = dict.fromkeys(
 
 @pytest.fixture
 def zfs(bench):
-    return bench.aws.add(OpenZfsDouble(bench.now, "subnet-0123456789abcdef0", bench.fsx))
+    return add_openzfs(bench.aws, bench.now, "subnet-0123456789abcdef0", bench.fsx)
 
 
 def test_all_is_found_from_the_volume_id_and_priced(bench, zfs):
@@ -147,12 +147,59 @@ def test_plan_refuses_what_cannot_work(target, settings, keys, message):
         ("SINGLE_AZ_1", CALM, "latency-bound", False),
         ("SINGLE_AZ_1", CALM | {"ssd_iops_percent": 99}, "ssd-iops", False),
         ("SINGLE_AZ_1", CALM | {"disk_throughput_percent": 398}, "server-disk-throughput", True),
-        ("SINGLE_AZ_2", CALM | {"disk_throughput_percent": 100}, "server-disk-throughput", False),
-        ("SINGLE_AZ_2", CALM | {"disk_throughput_percent": 398}, "unknown", False),
+        ("SINGLE_AZ_2", CALM | {"disk_throughput_percent": 975}, "server-disk-throughput", True),
+        ("SINGLE_AZ_9", CALM | {"disk_throughput_percent": 100}, "server-disk-throughput", False),
+        ("SINGLE_AZ_9", CALM | {"disk_throughput_percent": 398}, "unknown", False),
         ("SINGLE_AZ_1", {"cpu_percent": 20}, "unknown", False),
     ],
 )
 def test_its_limit_is_named_from_what_cloudwatch_reports(deployment_type, server, limit, bursts):
-    keys = {"target": OPENZFS, "facts": fsx_facts(256, deployment_type=deployment_type), "client": HUGE}
+    facts = fsx_facts(256 if deployment_type.endswith("1") else 320, deployment_type=deployment_type)
+    keys = {"target": OPENZFS, "facts": facts, "client": HUGE}
     found = only(Ran(3000, server=server | {"read_iops": 3000}), {"rw": "randread", "iodepth": 8}, **keys)
     assert (found.limit.name, "bursting" in codes(found)) == (limit, bursts)
+
+
+@pytest.mark.parametrize(("connections", "said"), [(3, "3 connections"), (None, "does not show")])
+def test_a_setting_is_not_changed_while_others_may_be_connected(bench, zfs, connections, said):
+    zfs.show_connections(connections)
+    bench.clients.connect = lambda mount: bench.folder_of("zfs")
+    cause = bench.run(study_of(OPENZFS, {COMPRESSION.name: "lz4"})).record.cause
+    assert (said in cause, "disturb_others" in cause, zfs.actions, bench.clients.launched) == (True, True, [], False)
+    assert bench.run(study_of(OPENZFS | {"disturb_others": True}, {COMPRESSION.name: "lz4"})).record.cause is None
+
+
+def test_the_studys_own_connections_are_no_strangers_but_one_more_is(bench, zfs):
+    access = bench.opened(OPENZFS)
+    COMPRESSION.prove(access, "none", bench.evidence(**{"nfs.nconnect": 8}))
+    zfs.show_connections(8)
+    COMPRESSION.guard(access, "lz4")
+    zfs.show_connections(9)
+    with pytest.raises(FlipbenchError, match="9 connections"):
+        COMPRESSION.guard(access, "lz4")
+
+
+def test_a_study_waits_until_cloudwatch_has_forgotten_the_clients_of_the_one_before(bench, zfs):
+    bench.clients.connect = lambda mount: bench.folder_of("zfs")
+    bench.run(study_of(OPENZFS, {}))
+    zfs.show_connections(1)
+    bench.on_wait = lambda: zfs.show_connections(0)
+    assert bench.run(study_of(OPENZFS, {COMPRESSION.name: "lz4"})).record.cause is None
+
+
+@pytest.mark.parametrize(
+    ("deployment_type", "region", "mbps", "cache_gb"),
+    [
+        ("SINGLE_AZ_2", "us-east-1", 160, 48),
+        ("SINGLE_AZ_HA_2", "us-east-1", 10_240, 3072),
+        ("SINGLE_AZ_1", "us-east-1", 64, 2),
+        ("SINGLE_AZ_1", "af-south-1", 64, 8),
+        ("MULTI_AZ_1", "ap-northeast-1", 320, 16),
+        ("MULTI_AZ_1", "sa-east-1", 320, 8),
+    ],
+)
+def test_the_cache_is_the_one_that_aws_publishes(bench, zfs, deployment_type, region, mbps, cache_gb):
+    zfs.file_system["OpenZFSConfiguration"] |= {"DeploymentType": deployment_type, "ThroughputCapacity": mbps}
+    access = bench.discovered(OPENZFS)
+    access.facts.resources["region"] = region
+    assert access.target.storage_model(access.facts, StorageUse()).cache == (cache_gb * 1e9, True)

@@ -1,63 +1,92 @@
-"""Before any file is written: whether the study's files fit on its targets."""
+"""Whether the study's files fit on its targets, and leave room for the other users."""
 
-from collections import Counter
+from collections import defaultdict
 
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.inventory import Inventory, TargetFacts
+from flipbench.core.planning.extent import deadline_seconds
 from flipbench.core.planning.plan import Plan
-from flipbench.core.plugins.space import Space
+from flipbench.core.plugins.space import Space, StudyFiles
 from flipbench.core.units import format_bytes
 
-_SpaceKey = tuple[str, int | None]
+# AWS advises staying under the first. From the second, FSx for ONTAP stops caching, and at 98% it takes no writes.
+_ADVISED_SHARE, _HIGHEST_SHARE = 0.8, 0.9
 
 
 def check_space(plan: Plan, inventory: Inventory) -> list[Finding]:
-    """Returns warnings about storage that the study would fill. Raises BadInput if its files cannot fit."""
-    spaces: dict[_SpaceKey, Space] = {}
-    written: Counter[_SpaceKey] = Counter()
-    staying: Counter[_SpaceKey] = Counter()
+    """Returns warnings about storage that the study would fill. Raises BadInput if it would fill it too far."""
+    uses: dict[tuple[str, int | None], list[Space]] = defaultdict(list)
     warnings: list[Finding] = []
+    seconds = deadline_seconds(plan)
     for number, target in enumerate(plan.rig.targets):
         facts = inventory.targets[number] if inventory.targets else TargetFacts()
-        size_bytes = _peak_bytes(plan, number)
-        for space in target.spaces(facts, [arm.settings for arm in plan.arms if arm.target == number]):
-            key = (space.name, None if space.shared else number)
-            spaces[key] = space
-            written[key] += size_bytes
-            if not space.drains:
-                staying[key] += size_bytes
+        for space in target.spaces(facts, _files_on(plan, number, seconds)):
+            uses[space.name, None if space.shared else number].append(space)
         warnings += [warning for warning in target.space_warnings(facts) if warning not in warnings]
-    for key, space in spaces.items():
-        _refuse_overflow(space, staying[key])
-        if warning := _filling(space, written[key], staying[key]):
+    for space in map(_together, uses.values()):
+        if not space.shared:
+            _refuse_overflow(space)
+        elif warning := _check_share(space):
             warnings.append(warning)
     return warnings
 
 
-def _peak_bytes(plan: Plan, target: int) -> int:
-    """Returns the most that all clients' files take on a target. Fresh files are removed before the next trial."""
+def _files_on(plan: Plan, target: int, seconds: float) -> StudyFiles:
     sets = [files for files in plan.file_sets if files.target == target]
-    prepared_bytes = sum(files.prepared_bytes * files.clients for files in sets)
-    return prepared_bytes + max((files.fresh_bytes * files.clients for files in sets), default=0)
-
-
-def _refuse_overflow(space: Space, size_bytes: int) -> None:
-    free_bytes = max(space.size_bytes - (space.used_bytes or 0), 0)
-    if size_bytes > free_bytes:
-        room = f"has {format_bytes(free_bytes)} free" if space.used_bytes else f"holds {format_bytes(free_bytes)}"
-        message = f"Too little space: the study's files need {format_bytes(size_bytes)}, and {space.name} {room}."
-        raise BadInput("workloads", f"{message} {space.remedy}")
-
-
-def _filling(space: Space, written_bytes: int, staying_bytes: int) -> Finding | None:
-    share = ((space.used_bytes or 0) + written_bytes) / space.size_bytes
-    if share <= space.advised_share:
-        return None
-    level = f"{min(share, 1):.0%}" if space.used_bytes is not None else f"at least {min(share, 1):.0%}"
-    condition = " if tiering falls behind" if written_bytes > staying_bytes else ""
-    message = (
-        f"The study's files, {format_bytes(written_bytes)}, would leave {space.name} {level} full{condition}. "
-        f"Past {space.advised_share:.0%} it may slow down, for its other users too."
+    fleets = [fleet for number, fleet in plan.rig.sites if number == target]
+    # Fresh files are removed before the next trial.
+    fresh_bytes = max((files.fresh_bytes * files.clients for files in sets), default=0)
+    pools = [(pool.name, sum(pool.job_bytes) * files.clients) for files in sets for pool in files.pools]
+    return StudyFiles(
+        total_bytes=fresh_bytes + sum(size for _, size in pools),
+        overwritten_bytes=fresh_bytes + sum(size for name, size in pools if "-read" not in name),
+        clients=sum(spec.size for spec in plan.rig.client_specs(target)) or 1,
+        client_bytes=max(plan.space_bytes(target, fleet) for fleet in fleets),
+        seconds=seconds,
+        settings=[arm.settings for arm in plan.arms if arm.target == target],
     )
-    return new_finding("storage-filling", message, space.remedy)
+
+
+def _together(uses: list[Space]) -> Space:
+    """Returns one space with what all its targets need. The figures of the one that found it fullest count."""
+    return max(uses, key=lambda use: use.used_bytes or 0)._replace(
+        file_bytes=sum(use.file_bytes for use in uses),
+        snapshot_bytes=sum(use.snapshot_bytes for use in uses),
+        written_bytes=sum({use.volume: use.written_bytes for use in uses}.values()),
+        accepted=all(use.accepted for use in uses),
+    )
+
+
+def _still_to_write(space: Space) -> int:
+    return max(space.file_bytes + space.snapshot_bytes - space.written_bytes, 0)
+
+
+def _refuse_overflow(space: Space) -> None:
+    free_bytes = max(space.size_bytes - (space.used_bytes or 0), 0)
+    if _still_to_write(space) > free_bytes:
+        room = f"has {format_bytes(free_bytes)} free" if space.used_bytes else f"holds {format_bytes(free_bytes)}"
+        raise BadInput("workloads", f"Too little space: {_need(space)}, and {space.name} {room}. {space.remedy}")
+
+
+def _check_share(space: Space) -> Finding | None:
+    share = ((space.used_bytes or 0) + _still_to_write(space)) / space.size_bytes
+    if share <= _ADVISED_SHARE:
+        return None
+    level = f"{share:.0%}" if space.used_bytes is not None else f"at least {share:.0%}"
+    outcome = f"{_need(space)}, which would leave {space.name} {level} full."
+    if share > _HIGHEST_SHARE and not space.provisional:
+        limit = f"No study may take it past {_HIGHEST_SHARE:.0%}, since its other users' writes would soon fail."
+        raise BadInput("workloads", f"Too little space: {outcome} {limit} {space.remedy}")
+    risk = f"Past {_ADVISED_SHARE:.0%} it may slow down, for its other users too."
+    if not space.accepted and not space.provisional:
+        way_on = f"To go up to {_HIGHEST_SHARE:.0%}, set target.accept_full_ssd: true."
+        raise BadInput("workloads", f"Too little space: {outcome} {risk} {space.remedy} {way_on}")
+    return new_finding("storage-filling", f"Space is short: {outcome} {risk}", space.remedy)
+
+
+def _need(space: Space) -> str:
+    need = f"the study's files need {format_bytes(space.file_bytes + space.snapshot_bytes)}"
+    if space.snapshot_bytes:
+        need += f" with what snapshots could keep of their overwrites ({format_bytes(space.snapshot_bytes)})"
+    return need

@@ -45,6 +45,8 @@ FindingCode = Literal[
     "files-left",
     "not-restored",
     "storage-filling",
+    "service-window",
+    "weak-session",
 ]
 
 CODES: dict[FindingCode, tuple[Severity, str]] = {
@@ -88,6 +90,8 @@ CODES: dict[FindingCode, tuple[Severity, str]] = {
     "not-read": ("warning", "Give fio's whole output, or take the file out of the folder."),
     "files-left": ("warning", "Delete that folder from any machine that can reach it."),
     "storage-filling": ("warning", "Write less data, or add capacity first."),
+    "service-window": ("warning", "Run it outside that half hour, or move the window."),
+    "weak-session": ("warning", "Close those sessions, so that their clients connect again."),
     "not-restored": ("error", "Put it back by hand, or fix the cause and run `flipbench cleanup`."),
 }
 

@@ -1,5 +1,7 @@
 """What a study has found and made outside itself: all that clean-up needs to know."""
 
+import math
+
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.prices import Prices
 from flipbench.core.formats.tasks import BlockMount
@@ -51,6 +53,43 @@ class SpaceFacts(StoredModel):
     volume_bytes: int = 0
     tiering_policy: str = ""
     snapshot_policy: str = ""
+    # Each schedule of that policy: the seconds between its snapshots, and how many it keeps.
+    snapshot_schedules: list[tuple[int, int]] = []
+    # The most that an existing volume may hold, and what the measured volume holds.
+    existing_volume_bytes: int = 0
+    volume_used_bytes: int | None = None
+    # What ONTAP says can still be written to it. None if ONTAP was not asked.
+    volume_available_bytes: int | None = None
+    # When it was first looked at, and its use then.
+    first_seen_at: float = 0
+    first_ssd_used_bytes: int | None = None
+    first_volume_used_bytes: int | None = None
+
+    def note_first_look(self, now: float) -> None:
+        """Keeps the first figures, by which later ones show how much the study has written."""
+        self.first_seen_at = self.first_seen_at or now
+        if self.first_ssd_used_bytes is None:
+            self.first_ssd_used_bytes = self.ssd_used_bytes
+        if self.first_volume_used_bytes is None:
+            self.first_volume_used_bytes = self.volume_used_bytes
+
+
+class ServiceWindow(StoredModel):
+    """A recurring time in which the service may disturb the storage."""
+
+    # `daily backup` or `weekly maintenance`, and its start in words.
+    name: str
+    start: str
+    # One of its starts, in seconds since 1970.
+    starts_at: int
+    period_seconds: int
+    seconds: int
+    takes_snapshot: bool = False
+
+    def overlaps(self, start: float, end: float) -> int:
+        """Returns how many times it is open between two moments."""
+        first = math.ceil((start - self.seconds - self.starts_at) / self.period_seconds)
+        return math.floor((end - self.starts_at) / self.period_seconds) - first + 1
 
 
 class TargetFacts(StoredModel):
@@ -74,6 +113,7 @@ class TargetFacts(StoredModel):
     # For the report and for marks on the history, such as `ONTAP version`.
     environment: dict[str, str] = {}
     space: SpaceFacts | None = None
+    windows: list[ServiceWindow] = []
     # By hook: how long its original took to read.
     read_seconds: dict[str, float] = {}
     # What the target itself has to add to the result.

@@ -40,6 +40,8 @@ class SmbMount(StoredModel):
     secret: str | None = None
     # The values that the secret's `server` may have.
     server_names: list[str] = []
+    # Whether a Windows node that requires signing must go on requiring it.
+    keep_signing: bool = False
     # The secret to get a ticket with; and the host in the server's SPN, where that is not `server`.
     kerberos_secret: str | None = None
     kerberos_name: str | None = None

@@ -1,7 +1,9 @@
 """What every setting can do: read, apply and prove itself."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.inventory import ClientMachine
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.formats.trials import Proof
@@ -70,6 +72,16 @@ class Setting:
 
     def check_server(self, access: TargetContext) -> None:
         """Raises FlipbenchError if the server lacks this setting. `doctor` calls it once the target has logged in."""
+
+    def check_arm(self, access: TargetContext, settings: Mapping[str, Value]) -> None:
+        """Raises FlipbenchError if the target cannot have its value in these settings. The target is not open yet."""
+
+    def guard_original(self, access: TargetContext, value: Value) -> None:
+        """Raises FlipbenchError if `value` is less secure than the present one. Called before the first change."""
+
+    def after_restoring(self, access: TargetContext, original: Value, since: float) -> list[Finding]:
+        """Returns what putting the original back has not undone, for a study that began at `since`."""
+        return []
 
     def guard(self, access: TargetContext, value: Value) -> None:
         """Raises FlipbenchError if changing it to `value` now would harm others. Restoring skips this."""

@@ -17,7 +17,7 @@ from flipbench.core.formats.tasks import Mount
 from flipbench.core.formats.trials import TierUse
 from flipbench.core.models import InputModel, Value
 from flipbench.core.plugins.checks import NetworkLocation, TargetCheckup
-from flipbench.core.plugins.space import Space
+from flipbench.core.plugins.space import Space, StudyFiles
 from flipbench.core.plugins.storage import StorageModel, StorageUse, Throttle
 from flipbench.core.study.clients import Clients
 
@@ -133,9 +133,13 @@ class Target(InputModel):
         """Describes `existing_storage` for `plan`, without applying any guard."""
         return TargetFacts()
 
-    def spaces(self, facts: TargetFacts, settings: Sequence[Mapping[str, Value]]) -> list[Space]:
-        """Returns what the study's files could fill up, under the settings of its arms. `facts` may be empty."""
+    def spaces(self, facts: TargetFacts, files: StudyFiles) -> list[Space]:
+        """Returns what the study's files could fill up. `facts` may be empty."""
         return []
+
+    def measure_space(self, access: TargetContext) -> float:
+        """Notes in `facts.space` how full it is now, before each block. Returns the seconds to wait, or 0."""
+        return 0
 
     def space_warnings(self, facts: TargetFacts) -> list[Finding]:
         """Returns warnings about room that the files will go on taking after the study."""
@@ -166,6 +170,13 @@ class Target(InputModel):
     @abstractmethod
     def discover(self, world: World, study: str) -> TargetFacts:
         """Looks it up and applies its guards. Changes nothing, and logs in nowhere."""
+
+    def identify(self, access: TargetContext) -> float:
+        """Adds to `facts.leases` what only the server can say, before they are taken. It changes nothing there.
+
+        Returns the seconds until it should be called again, or 0 when done.
+        """
+        return 0
 
     def open(self, access: TargetContext) -> float:
         """Logs in, and creates whatever needs no client. It runs under the lease, before any client is launched.

@@ -21,6 +21,7 @@ _NAMES = {
     "mount_options": "mount options",
     "device": "device",
     "disk.scheduler": "scheduler",
+    "iscsi_queue_depth": "iSCSI queue depth",
     "rss": "RSS",
 }
 # These differ between any two clients that a study launches.

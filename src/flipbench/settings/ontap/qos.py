@@ -1,5 +1,7 @@
 """QoS ceilings. Both are fields of one policy, which the study makes for the volume and deletes again."""
 
+from collections.abc import Mapping
+
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import OntapFacts
@@ -13,6 +15,15 @@ from flipbench.targets.ontap.rest import POLL_SECONDS, connect, facts_of
 
 _NO_LIMIT = "none"
 _MAX_FIGURES = {qos.MAX_IOPS: 2**31 - 1, qos.MAX_MBPS: 2**22 - 1}
+# ONTAP takes two ceilings only in a ratio of 1 to 4,096, and its reference does not give the unit. These are the sizes
+# of one operation that pass under both readings (KiB an operation, or operations a MiB), and under at least one.
+_SURE_BYTES, _POSSIBLE_BYTES = (units.KIB, units.MIB), (256, 4 * units.MIB)
+
+
+def _in_ratio(iops: Value | None, mbps: Value | None, sizes: tuple[int, int]) -> bool:
+    if not (isinstance(iops, int) and isinstance(mbps, int) and iops and mbps):
+        return True
+    return sizes[0] <= mbps * units.MIB / iops <= sizes[1]
 
 
 class QosCeiling(FieldSetting):
@@ -37,6 +48,14 @@ class QosCeiling(FieldSetting):
     def outlives(self, target: Target) -> bool:
         """Returns True, since the policy belongs to the SVM and is not deleted with a scratch volume."""
         return True
+
+    def check_arm(self, access: TargetContext, settings: Mapping[str, Value]) -> None:
+        iops, mbps = (settings.get(name) for name in qos.SETTING_NAMES.values())
+        if not _in_ratio(iops, mbps, _POSSIBLE_BYTES):
+            raise FlipbenchError(
+                f"ONTAP refuses ceilings of {iops} IOPS and {mbps} MBps together, for their ratio. "
+                "Set only one, or two that make an operation between 1 KiB and 1 MiB."
+            )
 
     def read(self, access: TargetContext) -> Value:
         return self._value_in(access, qos.state_of(access))
@@ -78,6 +97,9 @@ class QosCeiling(FieldSetting):
             api.succeeded(earlier)
         state = qos.state_of(access)
         limits = state.own_limits | {self.field: value if isinstance(value, int) else 0}
+        if self.field == qos.MAX_IOPS and not _in_ratio(limits[qos.MAX_IOPS], limits[qos.MAX_MBPS], _SURE_BYTES):
+            # The MBps are still the last arm's, and this arm's are set next.
+            limits[qos.MAX_MBPS] = 0
         if state.assigned not in (None, qos.own_name(access)):
             # Someone else's policy stays, and the study's own has no use any more.
             limits = dict.fromkeys(limits, 0)

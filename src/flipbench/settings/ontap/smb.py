@@ -5,12 +5,22 @@ that the arm itself asks for it in another way.
 """
 
 from flipbench.core import units
+from flipbench.core.errors import FlipbenchError, describe
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.models import Value, text_of
 from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.settings.ontap.field import FieldSetting, reported_addresses
-from flipbench.targets.ontap.connections import SLACK_SECONDS, OntapSession, Reach, plain_address, smb_sessions
+from flipbench.targets.ontap.connections import (
+    SLACK_SECONDS,
+    OntapSession,
+    Reach,
+    others_sessions,
+    plain_address,
+    smb_sessions,
+)
+from flipbench.targets.ontap.keys import OntapKeys
 from flipbench.targets.ontap.rest import connect, facts_of, part
 
 _ENCRYPTING = ("ontap.smb_encryption", "ontap.share_encryption", "smb.encryption")
@@ -56,11 +66,49 @@ class SessionSetting(FieldSetting):
         return (True, f"a new session from {_in_words(seen[0])}{more}") if seen else (False, "there is no client")
 
 
-class SvmEncryption(SessionSetting):
+class Requirement(SessionSetting):
+    """A protection that the server can require. A session that begins while it is off stays without it."""
+
+    protection: str
+
+    def protects(self, session: OntapSession) -> bool:
+        return _is_encrypted(session)
+
+    def guard_original(self, access: TargetContext, value: Value) -> None:
+        if not value and not _may_weaken(access) and self.outlives(access.target) and self.read(access):
+            raise FlipbenchError(
+                f"The server requires {self.protection}, and {self.name}: false would turn that off. Whoever connects "
+                "meanwhile keeps a session without it. Use an SVM or share that does not require it, or set "
+                "target.accept_weaker_security: true."
+            )
+
+    def after_restoring(self, access: TargetContext, original: Value, since: float) -> list[Finding]:
+        if not original or not _may_weaken(access):
+            return []
+        svm, longest_seconds = facts_of(access).svm_name, access.world.now() - since + SLACK_SECONDS
+        try:
+            sessions = others_sessions(access, self.reach)
+        except Exception as error:
+            message = f"Sessions that began during the study may lack {self.protection}. {describe(error)}"
+            return [new_finding("weak-session", message, f"On ONTAP, run: vserver cifs session show -vserver {svm}")]
+        weak = [s for s in sessions if not self.protects(s) and (s.age_seconds or 0) <= longest_seconds]
+        if not weak:
+            return []
+        listed = ", ".join(f"{session.address} (session {session.identifier})" for session in weak)
+        message = f"These clients connected during the study, and are still without {self.protection}: {listed}."
+        remedy = f"On ONTAP, run for each: vserver cifs session close -node * -vserver {svm} -session-id ID"
+        return [new_finding("weak-session", message, remedy)]
+
+
+class SvmEncryption(Requirement):
+    protection = "SMB encryption"
     name = "ontap.smb_encryption"
     description = "Require SMB encryption on the whole SVM."
     field = "security.smb_encryption"
     by_hand = ("vserver cifs security modify", "-is-smb-encryption-required")
+
+    def protects(self, session: OntapSession) -> bool:
+        return session.encryption == "encrypted"
 
     def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
         if value:
@@ -68,7 +116,8 @@ class SvmEncryption(SessionSetting):
         return session.encryption == "unencrypted" or _any_on(asked, *_ENCRYPTING)
 
 
-class ShareEncryption(SessionSetting):
+class ShareEncryption(Requirement):
+    protection = "SMB encryption on the share"
     name = "ontap.share_encryption"
     description = "Require SMB encryption on the share."
     field = "encryption"
@@ -87,11 +136,15 @@ class ShareEncryption(SessionSetting):
         return session.encryption == "unencrypted" or _any_on(asked, *_ENCRYPTING)
 
 
-class Signing(SessionSetting):
+class Signing(Requirement):
+    protection = "SMB signing"
     name = "ontap.smb_signing"
     description = "Require SMB signing on the whole SVM."
     field = "security.smb_signing"
     by_hand = ("vserver cifs security modify", "-is-signing-required")
+
+    def protects(self, session: OntapSession) -> bool:
+        return session.signed or session.encryption == "encrypted"
 
     def shows(self, session: OntapSession, value: Value, asked: Asked) -> bool:
         # Encryption takes the place of signing, and ONTAP then reports the session as unsigned.
@@ -152,6 +205,11 @@ def _under_load(session: OntapSession, block: BlockEvidence, client: str) -> Ont
     if isinstance(counted, int) and counted > session.connections:
         return session._replace(connections=counted)
     return session
+
+
+def _may_weaken(access: TargetContext) -> bool:
+    assert isinstance(access.target, OntapKeys)
+    return access.target.accept_weaker_security
 
 
 def _any_on(asked: Asked, *names: str) -> bool:

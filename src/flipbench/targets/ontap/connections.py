@@ -35,11 +35,12 @@ class OntapSession(NamedTuple):
     connections: int
     dialect: str
     authentication: str
+    identifier: str
 
 
 def smb_sessions(api: Api, svm_uuid: str | None) -> list[OntapSession]:
     fields = ("client_ip", "volumes", "connected_duration", "idle_duration", "smb_encryption", "smb_signing")
-    fields_too = ("large_mtu", "connection_count", "protocol", "authentication")
+    fields_too = ("large_mtu", "connection_count", "protocol", "authentication", "identifier")
     return [
         OntapSession(
             address=plain_address(record.text("client_ip")),
@@ -52,6 +53,7 @@ def smb_sessions(api: Api, svm_uuid: str | None) -> list[OntapSession]:
             connections=record.number("connection_count") or 1,
             dialect=record.text("protocol"),
             authentication=record.text("authentication"),
+            identifier=record.text("identifier"),
         )
         for record in api.find("/protocols/cifs/sessions", *fields, *fields_too, where=_of_svm(svm_uuid))
     ]
@@ -60,6 +62,16 @@ def smb_sessions(api: Api, svm_uuid: str | None) -> list[OntapSession]:
 def others(access: TargetContext, reach: Reach) -> list[str]:
     """Returns the clients that a change would reach, and that are not flipbench's: by address, IQN or NQN."""
     return [*_other_nas_clients(access, reach), *_other_block_hosts(access, reach)]
+
+
+def others_sessions(access: TargetContext, reach: Reach) -> list[OntapSession]:
+    """Returns the SMB sessions that a change to the SVM or the volume reaches, and that are not the study's."""
+    facts, own = facts_of(access), _own_addresses(access)
+    return [
+        session
+        for session in smb_sessions(connect(access), facts.svm_uuid)
+        if session.address not in own and (reach != "volume" or facts.volume_name in session.volumes)
+    ]
 
 
 def _other_block_hosts(access: TargetContext, reach: Reach) -> list[str]:

@@ -13,13 +13,12 @@ from flipbench.core import units
 from flipbench.core.errors import FlipbenchError, Transient
 from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.formats.tasks import BlockMount
-from flipbench.core.plugins.space import Space
 from flipbench.core.plugins.target import TargetContext
 from flipbench.targets.ontap import portals
 from flipbench.targets.ontap.logins import Postponed
 from flipbench.targets.ontap.portals import BlockProtocol
 from flipbench.targets.ontap.records import OntapRecord
-from flipbench.targets.ontap.rest import POLL_SECONDS, Api, Query, connect, facts_of, part
+from flipbench.targets.ontap.rest import POLL_SECONDS, Api, OntapRefused, Query, connect, facts_of, part
 from flipbench.targets.ontap.scratch import name_of
 
 # ext4 keeps back some of a device, and fragments as it nears full.
@@ -64,13 +63,6 @@ class _Made(NamedTuple):
 def size_bytes(file_bytes: int) -> int:
     """Returns the size of a device for these files. No larger, since ONTAP never learns that a file was deleted."""
     return math.ceil((file_bytes * _ROOM_FOR_FILES + _SPARE_BYTES) / units.GIB) * units.GIB
-
-
-def room_for_files(space: Space) -> Space:
-    """Returns the part of the scratch volume that files can take, since the devices around them are larger."""
-    if space.shared:
-        return space
-    return space._replace(name=f"the devices in {space.name}", size_bytes=round(space.size_bytes / _ROOM_FOR_FILES))
 
 
 def provide(access: TargetContext, protocol: BlockProtocol) -> float:
@@ -178,17 +170,26 @@ def _create(api: Api, access: TargetContext, protocol: BlockProtocol, made: _Mad
         if api.is_changing(kind.devices) or api.change("POST", kind.devices, device):
             return False
     if name not in made.groups:
-        api.change("POST", kind.groups, own | {"name": name} | _hosts(protocol, name))
+        _create_group(api, protocol, name, own | {"name": name})
     api.change("POST", kind.maps, svm | {f"{kind.device}.name": path, f"{kind.group}.name": name})
     return True
 
 
-def _hosts(protocol: BlockProtocol, name: str) -> dict[str, JsonValue]:
+def _create_group(api: Api, protocol: BlockProtocol, name: str, fields: dict[str, JsonValue]) -> None:
+    """Makes the igroup or subsystem of one client."""
+    path, initiator = _COLLECTIONS[protocol].groups, _initiator(protocol, name)
     match protocol:
         case "iscsi":
-            return {"protocol": "iscsi", "initiators": [{"name": _initiator(protocol, name)}]}
+            api.change("POST", path, {**fields, "protocol": "iscsi", "initiators": [{"name": initiator}]})
         case "nvme":
-            return {"hosts": [{"nqn": _initiator(protocol, name)}]}
+            try:
+                # A host gets about two I/O queues otherwise, and four with this.
+                api.change("POST", path, {**fields, "hosts": [{"nqn": initiator, "priority": "high"}]})
+            except OntapRefused as refusal:
+                # That is how a version answers that has no priorities.
+                if refusal.status != 400:
+                    raise
+                api.change("POST", path, {**fields, "hosts": [{"nqn": initiator}]})
         case _:
             assert_never(protocol)
 
@@ -210,7 +211,13 @@ def _mount(protocol: BlockProtocol, made: _Made, name: str, found: portals.Porta
             "tell it from other disks. Use an account that may read them, such as fsxadmin."
         )
     reporting = [node.text("name") for node in mapped.records("reporting_nodes")]
-    addresses = found.addresses_for(device.text("location.node.name"), reporting)
+    owner = device.text("location.node.name")
+    addresses = found.addresses_for(owner, reporting)
+    if owner and found.nodes[addresses[0]] not in (owner, ""):
+        raise FlipbenchError(
+            f"{device.text('name')} is on {owner}, and the clients could reach it only through its partner, at "
+            f"{', '.join(addresses)}. Correct or remove target.server, or bring up an interface on {owner}."
+        )
     initiator = _initiator(protocol, name)
     return BlockMount(kind=protocol, portals=addresses, target=target, initiator=initiator, device_id=device_id)
 

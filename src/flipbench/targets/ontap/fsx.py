@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import ServiceWindow
+from flipbench.targets.fsx_windows import windows_of
 
 # `World.aws`.
 Aws = Callable[..., Any]
@@ -58,6 +60,7 @@ class FileSystem(NamedTuple):
     ssd_iops: int
     automatic_iops: bool
     updates: list[Update]
+    windows: list[ServiceWindow]
 
     def is_failing_over(self, now: float) -> bool:
         """Returns whether its servers are being swapped, or are about to be. An update can be pending for hours."""
@@ -103,6 +106,7 @@ class Volume(NamedTuple):
     # Of a FlexGroup; 0 for a FlexVol.
     constituents: int
     snapshot_policy: str
+    size_bytes: int
 
 
 def file_system(aws: Aws, file_system_id: str) -> FileSystem:
@@ -125,6 +129,7 @@ def file_system(aws: Aws, file_system_id: str) -> FileSystem:
         ssd_iops=iops.get("Iops", 3 * found["StorageCapacity"]),
         automatic_iops=iops.get("Mode") != "USER_PROVISIONED",
         updates=[_update(action) for action in actions if action["AdministrativeActionType"] == "FILE_SYSTEM_UPDATE"],
+        windows=windows_of(ontap),
     )
 
 
@@ -192,6 +197,7 @@ def _volume(found: Any) -> Volume:
         aggregates=layout.get("Aggregates", []),
         constituents=layout.get("TotalConstituents", 0) if ontap.get("VolumeStyle") == "FLEXGROUP" else 0,
         snapshot_policy=ontap.get("SnapshotPolicy", ""),
+        size_bytes=ontap.get("SizeInBytes", 0),
     )
 
 

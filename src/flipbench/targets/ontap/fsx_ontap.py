@@ -7,16 +7,16 @@ from typing import Literal, assert_never
 from pydantic import Field
 
 from flipbench.core.errors import FlipbenchError, Transient
-from flipbench.core.formats.inventory import OntapFacts, TargetFacts
+from flipbench.core.formats.inventory import OntapFacts, SpaceFacts, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.models import Switch
-from flipbench.core.plugins.checks import NetworkLocation
+from flipbench.core.plugins.checks import CannotCheck, NetworkLocation, TargetCheckup
 from flipbench.core.plugins.storage import StorageUse
 from flipbench.core.plugins.target import TargetContext
 from flipbench.core.world import World
 from flipbench.targets import fsx_network
-from flipbench.targets.ontap import fsx, fsx_metrics, fsx_prices, fsx_scratch, fsx_storage, scratch, space
+from flipbench.targets.ontap import fsx, fsx_metrics, fsx_prices, fsx_scratch, fsx_storage, readiness, scratch, space
 from flipbench.targets.ontap.fsx_facts import FsxFacts
 from flipbench.targets.ontap.nvme_cache import note_nvme_cache
 from flipbench.targets.ontap.rest import connect, facts_of
@@ -66,8 +66,9 @@ class FsxOntap(OntapVolume):
             resources={"tiering_policy": volume.tiering_policy}, capacities={"volume_pairs": len(volume.aggregates)}
         )
         _note_file_system(facts, system)
-        facts.space = space.from_fsx(system, volume)
-        space.read_from_cloudwatch(aws, system, facts.space, time.time())
+        facts.space = SpaceFacts(first_seen_at=time.time())
+        space.read_from_fsx(system, volume, facts.space)
+        space.read_from_cloudwatch(aws, system, volume.id, facts.space, time.time())
         return facts
 
     def discover(self, world: World, study: str) -> TargetFacts:
@@ -159,15 +160,27 @@ class FsxOntap(OntapVolume):
             raise FlipbenchError(f"{svm.id} is in no domain, so Kerberos cannot work. Add target.smb_secret.")
         return [*svm.smb.addresses, svm.smb.host][0] if self.kerberos_secret else svm.smb.host
 
-    def _open(self, access: TargetContext) -> float:
+    def checks(self, access: TargetContext, checkup: TargetCheckup) -> None:
+        super().checks(access, checkup)
+        if not self.admin_secret and self._writes_as_root and self._look_at_volume(access) == "ntfs":
+            checkup.run("Security style", _advise_on_ntfs)
+
+    def _look_at_volume(self, access: TargetContext) -> str:
+        return (fsx.volume(access.world.aws, self.volume).security_style or "").lower()
+
+    def _inspect(self, access: TargetContext) -> None:
         # The study may have queued for hours, behind one that had changed the capacities.
         system = fsx.allowed_file_system(access.world.aws, FsxFacts.of(access.facts).file_system)
         _note_file_system(access.facts, system)
+        super()._inspect(access)
+
+    def _open(self, access: TargetContext) -> float:
         api = connect(access) if self.admin_secret else None
-        if api and "ONTAP version" not in access.facts.environment:
-            access.facts.environment["ONTAP version"] = api.log_in()
         if self.scratch:
+            system = fsx.file_system(access.world.aws, FsxFacts.of(access.facts).file_system)
             model = self._in_its_style(fsx.volume(access.world.aws, self.volume), system)
+            if model.security_style:
+                model = model._replace(security_style=self.scratch_security_style(model.security_style.lower()).upper())
             if (made := fsx_scratch.make_volume(access, model)) is None:
                 return fsx_scratch.POLL_SECONDS
             _note_volume(access.facts, made)
@@ -177,14 +190,14 @@ class FsxOntap(OntapVolume):
             self._open_share(api, access)
         return 0
 
-    def _measure_space(self, access: TargetContext) -> None:
+    def _read_space(self, access: TargetContext, known: SpaceFacts) -> None:
         """Asks ONTAP, and CloudWatch only where the study has no account that sees aggregates."""
         aws = access.world.aws
         system = fsx.file_system(aws, FsxFacts.of(access.facts).file_system)
-        known = access.facts.space = space.from_fsx(system, self._in_its_style(fsx.volume(aws, self.volume), system))
-        super()._measure_space(access)
-        if known.ssd_used_bytes is None:
-            space.read_from_cloudwatch(aws, system, known, access.world.now())
+        if not known.first_seen_at:
+            space.read_from_fsx(system, self._in_its_style(fsx.volume(aws, self.volume), system), known)
+        if not (self.admin_secret and space.read_from_ontap(access, known)):
+            space.read_from_cloudwatch(aws, system, access.facts.resources["volume"], known, access.world.now())
 
     def _delete_scratch(self, access: TargetContext) -> float:
         try:
@@ -195,6 +208,10 @@ class FsxOntap(OntapVolume):
             # The volume needs no ONTAP login to go.
             wait_seconds = fsx_scratch.delete_volume(access)
         return wait_seconds
+
+
+def _advise_on_ntfs() -> str:
+    raise CannotCheck(f"Without target.admin_secret, ONTAP's name mappings cannot be seen. {readiness.NTFS_ADVICE}")
 
 
 def _note_file_system(facts: TargetFacts, system: fsx.FileSystem) -> None:
@@ -210,6 +227,7 @@ def _note_file_system(facts: TargetFacts, system: fsx.FileSystem) -> None:
         "ssd_iops": system.ssd_iops,
         "ssd_gib": system.ssd_gib,
     }
+    facts.windows = system.windows
     pairs = f" × {system.ha_pairs} HA pairs" if system.ha_pairs > 1 else ""
     facts.environment |= {
         "Deployment type": system.deployment_type,

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, JsonValue
 
 from flipbench.aws.sdk import error_code
 from flipbench.core import units
@@ -18,7 +18,8 @@ from flipbench.core.plugins.target import TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import World
 from flipbench.targets.names import AdminSecretName
-from flipbench.targets.ontap import contents, credentials, fsx, scratch
+from flipbench.targets.ontap import contents, credentials, exports, fsx, scratch
+from flipbench.targets.ontap.logins import Postponed
 from flipbench.targets.ontap.records import OntapRecord
 from flipbench.targets.ontap.rest import POLL_SECONDS, Api, connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
@@ -28,6 +29,7 @@ Host = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9._-]{0,251}[a-z0-9])?$"),
 OntapName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,202}$")]
 _IPV4 = re.compile(r"[\d.]+")
 _FSX_HOST = re.compile(r"\b(fs-[0-9a-f]{8,})\.fsx\.")
+_FSX_CLUSTER = re.compile(r"FsxId([0-9a-f]{8,})")
 
 
 class Ontap(OntapVolume, UnmodelledTarget):
@@ -101,14 +103,32 @@ class Ontap(OntapVolume, UnmodelledTarget):
         leases += [f"directory:{os.path.realpath(self.path)}"] if self.path else []
         return TargetFacts(leases=leases, address=server, ontap=ontap)
 
+    def identify(self, access: TargetContext) -> float:
+        """Leases the cluster by what it calls itself, since it has many addresses and each has many spellings."""
+        try:
+            name, uuid = connect(access).identity()
+        except Postponed as postponed:
+            return postponed.seconds
+        keys = [f"ontap:{uuid}"] if uuid else []
+        if on_fsx := _FSX_CLUSTER.fullmatch(name):
+            keys.insert(0, f"fsx:fs-{on_fsx[1]}")
+            if access.world.stack:
+                _require_tag(access.world, f"fs-{on_fsx[1]}")
+        access.facts.leases = [*dict.fromkeys([*keys, *access.facts.leases])]
+        access.save()
+        return 0
+
+    def _look_at_volume(self, access: TargetContext) -> str:
+        volume = self._look_up(connect(access))
+        facts_of(access).svm_uuid = volume.text("svm.uuid")
+        return volume.text("nas.security_style")
+
     def _open(self, access: TargetContext) -> float:
         api, facts = connect(access), facts_of(access)
-        if "ONTAP version" not in access.facts.environment:
-            access.facts.environment["ONTAP version"] = api.log_in()
         volume = self._look_up(api)
-        facts.svm_uuid = volume.text("svm.uuid")
         if self.scratch:
-            if (made := scratch.make_volume(api, access, volume.text("uuid"), self.style == "flexgroup")) is None:
+            exports.make_policy(access)
+            if (made := scratch.make_volume(api, access, volume.text("uuid"), self._scratch_fields(access))) is None:
                 return POLL_SECONDS
             volume = made
         facts.volume_name, facts.volume_uuid = volume.text("name"), volume.text("uuid")
@@ -119,8 +139,17 @@ class Ontap(OntapVolume, UnmodelledTarget):
             self._open_share(api, access)
         return 0
 
+    def _scratch_fields(self, access: TargetContext) -> dict[str, JsonValue]:
+        """Returns the fields in which the scratch volume differs from its model."""
+        fields: dict[str, JsonValue] = {"style": "flexgroup"} if self.style == "flexgroup" else {}
+        if exports.is_private(access):
+            fields["nas.export_policy.name"] = scratch.name_of(access)
+        if self.scratch_security_style(self._look_at_volume(access)) == "unix":
+            fields["nas.security_style"] = "unix"
+        return fields
+
     def _look_up(self, api: Api) -> OntapRecord:
-        fields = ("uuid", "name", "svm.uuid", "nas.path", "type", "state", "is_svm_root")
+        fields = ("uuid", "name", "svm.uuid", "nas.path", "type", "state", "is_svm_root", "nas.security_style")
         found = api.find("/storage/volumes", *fields, where={"svm.name": self.svm, "name": self.volume})
         if not found:
             message = f"{self.address} has no volume {self.volume} in an SVM {self.svm}."

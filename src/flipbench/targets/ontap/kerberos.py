@@ -82,10 +82,12 @@ def check_export(access: TargetContext, policy: str | None, flavours: Collection
         assert isinstance(reading, list) and isinstance(writing, list), "ONTAP requires both of every rule"
         allowed |= {f for f in flavours if all(f in listed or "any" in listed for listed in (reading, writing))}
     if lacking := sorted(set(flavours) - allowed):
+        wanted = ",".join(sorted(flavours))
         raise FlipbenchError(
-            f"No rule of the export policy {policy} lets {', '.join(lacking)} write. On ONTAP, run: vserver "
-            f"export-policy rule modify -vserver {svm} -policyname {policy} -ruleindex 1 "
-            "-rorule sys,krb5,krb5i,krb5p -rwrule sys,krb5,krb5i,krb5p"
+            f"No rule of the export policy {policy} lets {', '.join(lacking)} write. Use a scratch volume, which gets "
+            "a policy of its own; or add a rule for the clients alone, with their addresses for CLIENTS: vserver "
+            f"export-policy rule create -vserver {svm} -policyname {policy} -ruleindex 1 -clientmatch CLIENTS "
+            f"-protocol nfs -rorule {wanted} -rwrule {wanted} -superuser {wanted}"
         )
     return f"The export policy {policy} lets {', '.join(sorted(flavours))} write."
 

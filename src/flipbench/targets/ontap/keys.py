@@ -11,6 +11,7 @@ from flipbench.core.study.clients import Clients
 from flipbench.targets.kerberos_secret import KerberosSecret, check_kerberos_clients
 from flipbench.targets.names import PROTOCOL_TITLES, AdminSecretName, ShareName, SmbSecretName
 from flipbench.targets.ontap import portals
+from flipbench.targets.room import AcceptFullSsd
 
 OntapProtocol = Literal["nfs", "smb", "iscsi", "nvme"]
 
@@ -28,6 +29,10 @@ class OntapKeys(Target):
         None, description="The style of the scratch volume."
     )
     disturb_others: Switch = Field(False, description="Change settings even while other clients are connected.")
+    accept_full_ssd: AcceptFullSsd = False
+    accept_weaker_security: Switch = Field(
+        False, description="Turn off encryption or signing that is required, or leave a scratch volume open to others."
+    )
 
     @property
     def network_protocol(self) -> str | None:
@@ -59,6 +64,10 @@ class OntapKeys(Target):
             return ""
         noun = {None: "volume", "flexvol": "FlexVol", "flexgroup": "FlexGroup"}[self.style]
         return f"a scratch {noun} beside "
+
+    def scratch_security_style(self, model_style: str) -> str:
+        """Returns the security style of a scratch volume. On NTFS data, root could do nothing over NFS."""
+        return "unix" if self.protocol == "nfs" and model_style == "ntfs" else model_style
 
     @property
     def can_settle(self) -> bool:
@@ -94,6 +103,12 @@ class OntapKeys(Target):
             raise BadInput("target.protocol", "Windows clients do not mount NFS. Use smb, or Linux clients.")
         if self.kerberos_secret and not self.admin_secret:
             raise BadInput("target.admin_secret", "The server's Kerberos name is read from ONTAP. Add this key.")
+        if self.scratch and not self.admin_secret and not self.accept_weaker_security:
+            raise BadInput(
+                "target.admin_secret",
+                "A scratch volume is closed to other machines through ONTAP. Add this key. Or, to give it the SVM's "
+                "default export policy, which admits everyone, set target.accept_weaker_security: true.",
+            )
 
     def _check_smb(self, clients: Clients) -> None:
         if self.scratch and self.share:
@@ -107,6 +122,12 @@ class OntapKeys(Target):
                 "target.smb_secret",
                 "New clients are in no domain, so they need a login. "
                 "Add this key or kerberos_secret, or use clients.nodes.",
+            )
+        if self.scratch and not self.client_secrets and not self.accept_weaker_security:
+            raise BadInput(
+                "target.smb_secret",
+                "A scratch volume is shared with one user, and the nodes' own accounts are not known. Add this key. "
+                "Or, to share it with everyone, set target.accept_weaker_security: true.",
             )
 
     def _check_block(self, clients: Clients | None) -> None:

@@ -2,8 +2,8 @@
 
 Five failed logins lock `fsxadmin` until its password is reset, and every REST request is a login. So each is
 written down before it is sent, and struck off when ONTAP answers with anything but 401. After a 401 the version
-is never sent again. Nor is it after a lost reply to a study's first login, which may have been a 401. Later in a
-study the password is known to be good and settings may need restoring, so a few replies in a row may be lost.
+is never sent again. A lost reply may have been a 401, so it ends the use of a secret that has never worked. One that
+has worked is tried again, after ever longer waits, until one more failure could lock the account.
 
 Trouble with the table is not trouble with the password. Each attempt has an id, so that writing it twice counts
 once. An outcome that cannot be written is kept in memory, and written before this process sends anything more.
@@ -14,6 +14,7 @@ import logging
 import secrets
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from flipbench.core.errors import FlipbenchError, Transient
@@ -23,7 +24,9 @@ from flipbench.core.world import World
 from flipbench.targets.ontap.credentials import Credentials
 from flipbench.targets.ontap.transport import Reply
 
-_MAX_UNANSWERED = 3
+_MAX_FAILURES = 4
+# The wait after the first, second and third reply in a row that is lost.
+_BACK_OFF_SECONDS = {1: 0, 2: 20, 3: 300}
 # No reply takes longer.
 _IN_FLIGHT_SECONDS = 75
 # Between tries at writing an outcome.
@@ -31,6 +34,7 @@ _PAUSES_SECONDS = (0.1, 0.3, 1, 2)
 _NOT_SENT = Reply(failure="unreachable")
 # By row, then by attempt.
 _unsaved_outcomes: defaultdict[tuple[str, str], dict[str, Reply]] = defaultdict(dict)
+Sender = Callable[[], Reply]
 
 
 class Postponed(Transient):
@@ -42,6 +46,7 @@ class Postponed(Transient):
 
 
 class _LoginState(StoredModel):
+    # Whether this version of the secret, or an earlier one, has worked.
     proved: bool = False
     refused: bool = False
     unanswered: int = 0
@@ -49,6 +54,9 @@ class _LoginState(StoredModel):
     unrecorded: list[str] = []
     in_flight_until: float = 0
     quiet_until: float = 0
+    # The logins with earlier versions that may have failed since the last good one. ONTAP counts those too.
+    earlier_failures: int = 0
+    last_tried_at: float = 0
 
 
 class Logins:
@@ -56,16 +64,26 @@ class Logins:
         self._world, self._credentials = world, credentials
         self._row = ("logins", f"{credentials.name} {credentials.version}")
 
-    def attempt(self, send: Callable[[], Reply], knock: Callable[[], Reply], first: bool) -> Reply:
+    def attempt(self, send: Sender, knock: Sender, log_in: Sender, first: bool) -> Reply:
         """Sends one request if the password may be tried, and records the outcome.
 
-        `knock` sends a request without credentials, which counts against no account.
+        After a lost reply, the server must first answer `knock`, a request without credentials that counts against no
+        account; and then `log_in`, the lightest with them, so that a request that is merely slow uses up no attempts.
         """
         self._save_earlier_outcomes()
-        login_state, attempt_id = self._read()[0], secrets.token_hex(8)
+        login_state = self._read()[0]
         self._permit(login_state, first)
-        if login_state.unanswered and (knocked := knock()).failure:
-            return knocked
+        for _ in range(login_state.unanswered):
+            if (knocked := knock()).failure:
+                return replace(knocked, failure="unreachable") if knocked.failure == "lost" else knocked
+        if len(login_state.unrecorded) < login_state.unanswered and not first:
+            logged_in = self._send_counted(log_in, login_state, first)
+            if logged_in.status != 200:
+                return logged_in
+        return self._send_counted(send, login_state, first)
+
+    def _send_counted(self, send: Sender, login_state: _LoginState, first: bool) -> Reply:
+        attempt_id = secrets.token_hex(8)
 
         def begin(login_state: _LoginState) -> None:
             # It is there already if the write arrived, and only the table's reply was lost.
@@ -74,6 +92,7 @@ class Logins:
                 login_state.unanswered += 1
                 login_state.unrecorded.append(attempt_id)
                 login_state.in_flight_until = self._world.now() + _IN_FLIGHT_SECONDS
+                login_state.last_tried_at = self._world.now()
 
         try:
             login_state = self._change(begin)
@@ -90,7 +109,12 @@ class Logins:
 
     def _save_outcome(self, login_state: _LoginState, attempt_id: str, reply: Reply) -> _LoginState:
         """Returns the login state after a reply, even if the table will not take it."""
-        record = partial(_record_outcome, attempt_id=attempt_id, reply=reply)
+
+        def record(login_state: _LoginState) -> None:
+            _record_outcome(login_state, attempt_id, reply)
+            if reply.failure == "lost":
+                login_state.quiet_until = self._world.now() + _BACK_OFF_SECONDS.get(login_state.unanswered, 0)
+
         for pause_seconds in _PAUSES_SECONDS:
             with contextlib.suppress(Exception):
                 return self._change(record)
@@ -117,21 +141,32 @@ class Logins:
                 "It is not tried again, since five failures lock the account. Reset the password if need be, "
                 "and save the secret again."
             )
-        at_limit = login_state.unanswered >= (_MAX_UNANSWERED if login_state.proved else 1)
+        allowed = max(_MAX_FAILURES - login_state.earlier_failures, 1) if login_state.proved else 1
+        at_limit = login_state.unanswered >= allowed
         if (at_limit or (first and login_state.unanswered)) and now < login_state.in_flight_until:
             raise Postponed("Another login to ONTAP is under way. Try again shortly.", 5)
-        lost_replies = login_state.unanswered - len(login_state.unrecorded)
-        if at_limit or (first and lost_replies):
+        if at_limit:
             raise FlipbenchError(
                 f"A login with {place} got no reply, so it may have failed. It is not tried again, since five "
                 "failures lock the account. Check the password, and save the secret again."
             )
         if (seconds := login_state.quiet_until - now) > 0:
-            raise Postponed(f"ONTAP is busy. Try again in {seconds:.0f} s.", seconds)
+            raise Postponed(f"ONTAP is busy, or did not answer. Try again in {seconds:.0f} s.", seconds)
 
     def _read(self) -> tuple[_LoginState, str | None]:
         stored = self._world.table.get(*self._row)
-        return _LoginState.model_validate_json(stored or "{}"), stored
+        return (_LoginState.model_validate_json(stored) if stored else self._from_earlier_versions()), stored
+
+    def _from_earlier_versions(self) -> _LoginState:
+        """Returns the state that a new version of the secret begins with."""
+        earlier = [
+            _LoginState.model_validate_json(stored)
+            for key, stored in self._world.table.query("logins")
+            if key.startswith(f"{self._credentials.name} ") and key != self._row[1]
+        ]
+        last = max(earlier, key=lambda state: state.last_tried_at, default=_LoginState())
+        failures = last.earlier_failures + max(last.unanswered, last.refused)
+        return _LoginState(proved=any(state.proved for state in earlier), earlier_failures=failures)
 
     def _change(self, change: Callable[[_LoginState], None]) -> _LoginState:
         def attempt() -> _LoginState:
@@ -156,6 +191,8 @@ def _record_outcome(login_state: _LoginState, attempt_id: str, reply: Reply, lat
     login_state.in_flight_until = 0
     # A busy server may answer before it looks at the password, which says nothing of earlier logins.
     if latest and reply.status and reply.status < 500 and reply.status != 429:
-        login_state.unanswered, login_state.unrecorded = 0, []
+        # A refusal adds to the failures in a row, which a new version of the secret inherits.
+        failures = login_state.earlier_failures + login_state.unanswered - 1 if reply.status == 401 else 0
+        login_state.unanswered, login_state.unrecorded, login_state.earlier_failures = 0, [], failures
     elif reply.failure != "lost":
         login_state.unanswered = max(login_state.unanswered - 1, 0)

@@ -70,17 +70,17 @@ def changes(access: TargetContext, state: QosState, limits: dict[str, int]) -> I
 
 
 def note_existing_policy(access: TargetContext) -> None:
-    """Notes the limits that the volume has before the study, so that a load held by them is seen to be."""
-    api, facts = connect(access), facts_of(access)
-    fields = [f"fixed.{limit}" for limit in SETTING_NAMES]
+    """Notes the limits that the volume has before the study, so that a load held by them is seen to be.
+
+    They are read from the volume, since its policy may be the cluster's, which the account cannot list.
+    """
     try:
-        name = api.get(f"/storage/volumes/{facts.volume_uuid}", _ASSIGNED).text(_ASSIGNED)
-        policies = api.find(POLICIES, *fields, where={"svm.uuid": facts.svm_uuid, "name": name}) if name else []
+        volume = connect(access).get(f"/storage/volumes/{facts_of(access).volume_uuid}", "qos.policy")
     except OntapRefused:
         return
-    access.facts.environment["QoS policy before the study"] = name or "none"
+    access.facts.environment["QoS policy before the study"] = volume.text(_ASSIGNED) or "none"
     for limit in SETTING_NAMES:
-        if policies and (figure := policies[0].number(f"fixed.{limit}")):
+        if figure := volume.number(f"qos.policy.{limit}") or volume.number(f"qos.policy.fixed.{limit}"):
             access.facts.capacities[f"qos_{limit}"] = figure
 
 

@@ -10,7 +10,7 @@ from flipbench.targets.ontap.rest import POLL_SECONDS, connect, facts_of
 _QUEUE = "/private/cli/volume/recovery-queue"
 # Keys of `OntapFacts.updates`: when the volume's deletion was asked for, and when its purge was first tried.
 _DELETED, _PURGING = "scratch deleted", "scratch purging"
-_PATIENCE_SECONDS = 300
+_PATIENCE_SECONDS = 360
 
 
 def expect_queued(access: TargetContext) -> None:
@@ -48,7 +48,8 @@ def purge(access: TargetContext, volume_name: str) -> float:
 def _purge_entries(access: TargetContext, volume_name: str) -> bool:
     """Asks for the volume's entries to be purged, and returns whether that is still going on."""
     api, svm = connect(access), facts_of(access).svm_name
-    if api.is_changing(_QUEUE):
+    # A running purge is listed as the deletion of the queued volume.
+    if api.is_changing(_QUEUE) or api.has_job(f"*Delete {volume_name}_*"):
         return True
     unfinished = False
     for entry in api.find(_QUEUE, "vserver", "volume"):

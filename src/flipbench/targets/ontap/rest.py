@@ -1,10 +1,11 @@
-"""ONTAP's REST API: pages, jobs and busy replies. No wait here is longer than a few seconds."""
+"""ONTAP's REST API: pages, jobs and busy replies. Long waits are left to the caller."""
 
 import json
 import logging
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from urllib.parse import quote, urlencode
 
 from pydantic import JsonValue
@@ -25,6 +26,11 @@ _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_QUIET_SECONDS = 900
 _FAILOVER_POLL_SECONDS = 60
 _MAX_PAGES = 200
+# How long ONTAP may hold its reply until a change is done. `fsxadmin` cannot look up the jobs that the cluster owns,
+# and so learns of their failure in no other way.
+_RETURN_TIMEOUT = {"return_timeout": "15"}
+# A key of `OntapFacts.updates`: when such a job outlasted that wait. And how long it is then taken to run.
+_UNSEEN_JOB, _UNSEEN_JOB_SECONDS = "unseen job", 300
 _UNFINISHED = ("queued", "running", "paused")
 Query = Mapping[str, str]
 
@@ -85,6 +91,7 @@ class Api:
                 f"Use this target's secret, or set `server` to {' or '.join(facts.hosts)}."
             )
         self._world, self._place, self._logins = world, secret.place, Logins(world, secret)
+        self._updates = facts.updates
         # FSx's ids and host names of SVMs both begin so.
         self.sees_one_svm = secret.server.startswith("svm-")
         self._blank = OntapRequest(facts.hosts[secret.server], secret.port, secret.ca, secret.authorization, "GET", "")
@@ -93,6 +100,11 @@ class Api:
         """Makes a study's first request, and returns ONTAP's version."""
         cluster = self._call("GET", _address("/cluster", {"fields": "version"}), first=True)
         return ".".join(cluster.text(f"version.{key}") for key in ("generation", "major", "minor"))
+
+    def identity(self) -> tuple[str, str]:
+        """Returns the cluster's name and UUID, as a first request. Either is empty if the account may not see it."""
+        cluster = self._call("GET", _address("/cluster", {}), first=True)
+        return cluster.text("name"), cluster.text("uuid")
 
     def get(self, path: str, *fields: str) -> OntapRecord:
         return self._call("GET", _address(path, {"fields": ",".join(fields)}))
@@ -114,46 +126,61 @@ class Api:
     def change(
         self, method: str, path: str, fields: Mapping[str, JsonValue] | None = None, where: Query | None = None
     ) -> str | None:
-        """Returns None when it is done, or else the job that is still doing it."""
+        """Returns None when it is done, or else the job that may still be doing it. Read the value back then."""
         body = json.dumps(nested(fields)) if fields else None
-        job = self._call(method, _address(path, where or {}), body).text("job.uuid")
+        reply = self._exchange(method, _address(path, {**(where or {}), **_RETURN_TIMEOUT}), body)
+        job = self._read(reply, f"{method} /api{path}").text("job.uuid")
         pause, waited = _FIRST_PAUSE_SECONDS, 0.0
-        while job and not self.finished(job):
-            if waited + pause > _PATIENCE_SECONDS:
+        while job and reply.status == 202 and (state := self._state_of(job)) != "success":
+            if state is None:
+                self._updates[_UNSEEN_JOB] = self._world.now()
+            if state is None or waited + pause > _PATIENCE_SECONDS:
                 return job
             time.sleep(pause)
             pause, waited = 2 * pause, waited + pause
         return None
 
-    def finished(self, job: str) -> bool:
-        """Raises Refused if it failed."""
-        found = self.get(f"/cluster/jobs/{part(job)}", "state", "message", "code", "description")
-        if found.text("state") not in ("success", *_UNFINISHED):
-            raise OntapRefused(found.text("description"), 0, found)
-        return found.text("state") == "success"
-
-    def succeeded(self, job: str) -> bool:
-        """Whether a job of an earlier step has finished. Gives False if ONTAP has forgotten the job."""
+    def _state_of(self, job: str) -> str | None:
+        """Returns None if ONTAP has forgotten the job, or hides it. Raises OntapRefused if the job failed."""
         try:
-            return self.finished(job)
+            found = self.get(f"/cluster/jobs/{part(job)}", "state", "message", "code", "description")
         except OntapRefused as refusal:
             if refusal.status != 404:
                 raise
-            return False
+            return None
+        if found.text("state") not in ("success", *_UNFINISHED):
+            raise OntapRefused(found.text("description"), 0, found)
+        return found.text("state")
+
+    def succeeded(self, job: str) -> bool:
+        """Whether a job of an earlier step is known to have finished. Raises OntapRefused if it failed."""
+        return self._state_of(job) == "success"
 
     def is_changing(self, path: str) -> bool:
         """Whether a job is at work there, such as one whose reply was lost."""
-        where = {"state": "|".join(_UNFINISHED), "description": f"*/api{path}*"}
-        return bool(self.find("/cluster/jobs", "state", where=where))
+        return self.has_job(f"*/api{path}*")
 
-    def _call(self, method: str, address: str, body: str | None = None, first: bool = False) -> OntapRecord:
+    def has_job(self, description: str) -> bool:
+        """Whether an unfinished job's description matches this pattern, or that of one which cannot be seen might."""
+        where = {"state": "|".join(_UNFINISHED), "description": description}
+        may_be_unseen = self._world.now() < self._updates.get(_UNSEEN_JOB, 0) + _UNSEEN_JOB_SECONDS
+        return bool(self.find("/cluster/jobs", "state", where=where)) or may_be_unseen
+
+    def _call(self, method: str, address: str, first: bool = False) -> OntapRecord:
+        return self._read(self._exchange(method, address, first=first), f"{method} {address.partition('?')[0]}")
+
+    def _exchange(self, method: str, address: str, body: str | None = None, first: bool = False) -> Reply:
         request = replace(self._blank, method=method, path=address, body=body)
         knock = replace(self._blank, authorization=None, path="/api/cluster")
+        log_in = replace(self._blank, path=_address("/cluster", {"fields": "version"}))
+        send_request, send_knock, send_login = (partial(self._send, each) for each in (request, knock, log_in))
         pause, waited = 10 * _FIRST_PAUSE_SECONDS, 0.0
         while True:
-            reply = self._logins.attempt(lambda: self._send(request), lambda: self._send(knock), first)
+            reply = self._logins.attempt(send_request, send_knock, send_login, first)
+            if first and reply.failure == "lost":
+                raise Postponed("ONTAP did not answer the login. Try again shortly.", 1)
             if reply.status not in (429, 503) and reply.failure != "asleep":
-                return self._read(reply, f"{method} {address.partition('?')[0]}")
+                return reply
             retry_after = reply.retry_after or ""
             asked = min(int(retry_after), _LONGEST_QUIET_SECONDS) if retry_after.isdecimal() else 0
             if waited + (pause := max(pause, asked)) > _PATIENCE_SECONDS:

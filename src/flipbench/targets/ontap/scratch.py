@@ -26,13 +26,14 @@ def name_prefix(study: str) -> str:
     return f"flipbench_{study.replace('-', '_')}_"
 
 
-def make_volume(api: Api, access: TargetContext, model_uuid: str, flexgroup: bool = False) -> OntapRecord | None:
-    """Makes one like the model, and beside it. None means that it is not ready yet."""
+def make_volume(api: Api, access: TargetContext, model_uuid: str, own: dict[str, JsonValue]) -> OntapRecord | None:
+    """Makes one beside the model, and like it but for its `own` fields. None means that it is not ready yet."""
     name, jobs = name_of(access), facts_of(access).jobs
+    flexgroup = own.get("style") == "flexgroup"
     if name in jobs:
         # If it failed, its reason is raised here, and the volume is not asked for again and again.
         api.succeeded(jobs[name])
-    if not _named(api, access, _VOLUMES) and not api.is_changing(_VOLUMES):
+    if not api.is_changing(_VOLUMES) and not _named(api, access, _VOLUMES):
         model = api.get(f"{_VOLUMES}/{model_uuid}", "aggregates", *_COPIED)
         aggregates = model.records("aggregates") if flexgroup else model.records("aggregates")[:1]
         fields: dict[str, JsonValue] = {
@@ -46,9 +47,9 @@ def make_volume(api: Api, access: TargetContext, model_uuid: str, flexgroup: boo
             "comment": f"Made by flipbench for study {access.study}, which deletes it.",
         }
         if flexgroup:
-            fields |= {"style": "flexgroup", "constituents_per_aggregate": CONSTITUENTS_PER_AGGREGATE}
+            fields |= {"constituents_per_aggregate": CONSTITUENTS_PER_AGGREGATE}
         _begin(access)
-        fields |= {key: model.get(key) for key in _COPIED if model.get(key) is not None}
+        fields |= {key: model.get(key) for key in _COPIED if model.get(key) is not None} | own
         if model.text("nas.security_style") == "ntfs":
             fields.pop("nas.unix_permissions", None)
         if job := api.change("POST", _VOLUMES, fields):
@@ -60,8 +61,10 @@ def make_volume(api: Api, access: TargetContext, model_uuid: str, flexgroup: boo
 
 def delete_volume(api: Api, access: TargetContext) -> float:
     """Unmounts the volume, and deletes it for good. Returns the seconds until the next look, or 0 when done."""
+    # Asked first, since a job that ends between the two looks would leave a volume that neither saw.
+    may_appear = api.is_changing(_VOLUMES)
     if not (found := _named(api, access, _VOLUMES, "uuid", "nas.path")):
-        return POLL_SECONDS if api.is_changing(_VOLUMES) else recovery_queue.purge(access, name_of(access))
+        return POLL_SECONDS if may_appear else recovery_queue.purge(access, name_of(access))
     path = f"{_VOLUMES}/{found.text('uuid')}"
     if api.is_changing(path):
         return POLL_SECONDS
@@ -78,8 +81,11 @@ def delete_volume(api: Api, access: TargetContext) -> float:
     return POLL_SECONDS if job else recovery_queue.purge(access, name_of(access))
 
 
-def open_to_all_users(api: Api, access: TargetContext) -> bool:
-    """Lets an SMB or Kerberos user, who is not root, write in the scratch volume. Returns whether that is done."""
+def open_to_its_user(api: Api, access: TargetContext) -> bool:
+    """Lets an SMB or Kerberos user, who is not root, write in the scratch volume. Returns whether that is done.
+
+    The user's UNIX id is not known, so it is the export policy and the share that keep others out.
+    """
     path = f"{_VOLUMES}/{facts_of(access).volume_uuid}"
     volume = api.get(path, "nas.security_style", "nas.unix_permissions")
     if volume.text("nas.security_style") == "ntfs" or volume.number("nas.unix_permissions") == 777:
@@ -87,11 +93,18 @@ def open_to_all_users(api: Api, access: TargetContext) -> bool:
     return not api.is_changing(path) and api.change("PATCH", path, {"nas.unix_permissions": 777}) is None
 
 
-def make_share(api: Api, access: TargetContext) -> None:
+def make_share(api: Api, access: TargetContext, user: str | None) -> None:
+    """Shares the scratch volume with one user, or without one with everyone."""
     name, facts = name_of(access), facts_of(access)
     if not _named(api, access, _SHARES):
         _begin(access)
-        api.change("POST", _SHARES, {"name": name, "svm.uuid": facts.svm_uuid, "path": f"/{name}"})
+        fields: dict[str, JsonValue] = {"name": name, "svm.uuid": facts.svm_uuid, "path": f"/{name}"}
+        if user:
+            fields["acls"] = [{"user_or_group": user, "type": "windows", "permission": "full_control"}]
+        api.change("POST", _SHARES, fields)
+    path = f"{_SHARES}/{facts.svm_uuid}/{name}"
+    if user and any(entry.text("user_or_group") == "Everyone" for entry in api.get(path, "acls").records("acls")):
+        api.change("DELETE", f"{path}/acls/Everyone/windows")
     facts.share = name
 
 

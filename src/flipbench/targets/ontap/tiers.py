@@ -14,7 +14,7 @@ from flipbench.targets.ontap.rest import connect, facts_of
 _SSD, _POOL = "space.performance_tier_footprint", "space.capacity_tier_footprint"
 _AGGREGATE_SSD, _OBJECT_STORE = "space.block_storage.used", "space.cloud_storage.used"
 # Metadata stays on SSD under every policy.
-_METADATA_SHARE = 0.1
+METADATA_SHARE = 0.1
 _METADATA_BYTES = 64 * units.MIB
 _STILL_BYTES_PER_SECOND = 256 * units.KIB
 # How long the object store must have been still: once it has grown by what was written, and otherwise. It
@@ -51,7 +51,7 @@ def drained(samples: list[TierUse], written_bytes: int) -> bool:
     if now.policy != "all":
         return True
     ssd_bytes = now.ssd_bytes or 0
-    if ssd_bytes > _METADATA_BYTES + _METADATA_SHARE * (ssd_bytes + (now.capacity_pool_bytes or 0)):
+    if ssd_bytes > _METADATA_BYTES + METADATA_SHARE * (ssd_bytes + (now.capacity_pool_bytes or 0)):
         return False
     arrived = _stored(now) - _stored(before) >= _ARRIVED_SHARE * written_bytes
     since = now.at - (_STILL_SECONDS if arrived else _DOUBTFUL_STILL_SECONDS)

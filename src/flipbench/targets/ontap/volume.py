@@ -7,17 +7,29 @@ from typing import assert_never
 from flipbench.core.errors import FlipbenchError, suggest
 from flipbench.core.formats.counters import CounterSample
 from flipbench.core.formats.findings import Finding
-from flipbench.core.formats.inventory import ClientMachine, TargetFacts
+from flipbench.core.formats.inventory import ClientMachine, SpaceFacts, TargetFacts
 from flipbench.core.formats.tasks import Mount, NfsMount, SmbMount
 from flipbench.core.formats.trials import TierUse
 from flipbench.core.models import Value
 from flipbench.core.plugins.checks import TargetCheckup
-from flipbench.core.plugins.space import Space
+from flipbench.core.plugins.space import Space, StudyFiles
 from flipbench.core.plugins.storage import StorageUse, Throttle
 from flipbench.core.plugins.target import TargetContext
 from flipbench.targets import ports
 from flipbench.targets.kerberos_secret import check_kerberos_secret
-from flipbench.targets.ontap import connections, devices, kerberos, portals, qos, scratch, space, statistics, tiers
+from flipbench.targets.ontap import (
+    connections,
+    devices,
+    exports,
+    kerberos,
+    portals,
+    qos,
+    readiness,
+    scratch,
+    space,
+    statistics,
+    tiers,
+)
 from flipbench.targets.ontap.checks import check_admin_login
 from flipbench.targets.ontap.keys import OntapKeys
 from flipbench.targets.ontap.logins import Postponed
@@ -32,19 +44,19 @@ class OntapVolume(OntapKeys):
         if self.smb_secret:
             checkup.run("SMB secret", partial(check_smb_secret, self.smb_secret, facts_of(access).smb_names))
         realm = check_kerberos_secret(access, checkup, self.kerberos_secret) if self.kerberos_secret else None
-        if not self.admin_secret or not check_admin_login(access, checkup, self.admin_secret):
+        if not self.admin_secret or not check_admin_login(access, checkup, self.admin_secret, self._inspect):
             return
         if protocol := self.block_protocol:
             checkup.run(self.protocol_title, lambda: portals.check_service(connect(access), access, protocol))
         if realm:
             checkup.run("Kerberos on the server", partial(self._check_kerberos, access, realm))
-        if flavours := kerberos.flavours_of(checkup.arm_settings):
+        if (flavours := kerberos.flavours_of(checkup.arm_settings)) and not exports.is_private(access):
             policy = self._scratch_export_policy if self.scratch else None
             checkup.run("Export policy", partial(kerberos.check_export, access, policy, flavours))
 
     @property
     def _scratch_export_policy(self) -> str | None:
-        """The export policy that a scratch volume gets, or None for that of the volume that it is modelled on."""
+        """The export policy of a scratch volume that gets none of its own, or None for that of its model."""
         return None
 
     def _check_kerberos(self, access: TargetContext, user_realm: str) -> str:
@@ -79,14 +91,35 @@ class OntapVolume(OntapKeys):
 
     def open(self, access: TargetContext) -> float:
         try:
-            wait_seconds = self._open(access) or self._open_protocol(access)
-            if not wait_seconds:
-                self._measure_space(access)
+            self._inspect(access)
+            wait_seconds = self._open(access) or self._open_protocol(access) or self.measure_space(access)
             if not wait_seconds and self.admin_secret:
                 qos.note_existing_policy(access)
         except Postponed as postponed:
             return postponed.seconds
         return wait_seconds
+
+    def _inspect(self, access: TargetContext) -> None:
+        """Logs in, and refuses an SVM on which NFS or SMB cannot work. It makes nothing."""
+        if not self.admin_secret:
+            return
+        api = connect(access)
+        if "ONTAP version" not in access.facts.environment:
+            access.facts.environment["ONTAP version"] = api.log_in()
+        security_style = self._look_at_volume(access)
+        if self.network_protocol == "smb":
+            readiness.require_smb_server(api, access)
+        if security_style == "ntfs" and self._writes_as_root:
+            readiness.require_root_mapping(api, access)
+
+    @property
+    def _writes_as_root(self) -> bool:
+        """Whether clients work in the named volume itself over NFS, as root."""
+        return self.network_protocol == "nfs" and not self.scratch and not self.kerberos_secret
+
+    def _look_at_volume(self, access: TargetContext) -> str:
+        """Returns the security style of the volume that the study names, and notes its SVM."""
+        raise NotImplementedError
 
     def _open_protocol(self, access: TargetContext) -> float:
         """Refuses a server that is not set up for the protocol, before a client costs anything."""
@@ -94,23 +127,32 @@ class OntapVolume(OntapKeys):
             portals.check_service(connect(access), access, protocol)
         if self.kerberos_secret and self.admin_secret:
             self._find_principal(connect(access), access)
+        if not exports.assign_policy(access):
+            return POLL_SECONDS
         logs_in_as_user = self.kerberos_secret or self.protocol == "smb"
-        if self.scratch and logs_in_as_user and not scratch.open_to_all_users(connect(access), access):
+        if self.scratch and logs_in_as_user and not scratch.open_to_its_user(connect(access), access):
             return POLL_SECONDS
         return 0
 
     def attach(self, access: TargetContext) -> float:
-        if not self.block_protocol:
-            return 0
         try:
-            return devices.provide(access, self.block_protocol)
+            exports.admit_clients(access)
+            return devices.provide(access, self.block_protocol) if self.block_protocol else 0
         except Postponed as postponed:
             return postponed.seconds
 
-    def _measure_space(self, access: TargetContext) -> None:
-        """Notes how full the volume's server is."""
-        if self.admin_secret:
-            space.read_from_ontap(access)
+    def measure_space(self, access: TargetContext) -> float:
+        known = access.facts.space or SpaceFacts(first_volume_used_bytes=0 if self.scratch else None)
+        try:
+            self._read_space(access, known)
+        except Postponed as postponed:
+            return postponed.seconds
+        known.note_first_look(access.world.now())
+        access.facts.space = known
+        return 0
+
+    def _read_space(self, access: TargetContext, known: SpaceFacts) -> None:
+        space.read_from_ontap(access, known)
 
     def throttle(self, facts: TargetFacts, use: StorageUse) -> Throttle | None:
         return qos.throttle_of(facts, use.settings)
@@ -122,9 +164,8 @@ class OntapVolume(OntapKeys):
     def read_counters(self, access: TargetContext) -> CounterSample | None:
         return statistics.read_counters(access)
 
-    def spaces(self, facts: TargetFacts, settings: Sequence[Mapping[str, Value]]) -> list[Space]:
-        found = space.spaces(facts, settings, self.scratch)
-        return [devices.room_for_files(each) for each in found] if self.block_protocol else found
+    def spaces(self, facts: TargetFacts, files: StudyFiles) -> list[Space]:
+        return space.spaces(self, facts, files)
 
     def space_warnings(self, facts: TargetFacts) -> list[Finding]:
         return [] if self.scratch else space.snapshot_warnings(facts, self.describe())
@@ -139,7 +180,8 @@ class OntapVolume(OntapKeys):
         """
         facts = facts_of(access)
         if self.scratch:
-            return scratch.make_share(api, access)
+            secret = self.smb_secret or self.kerberos_secret
+            return scratch.make_share(api, access, readiness.smb_user(access, secret) if secret else None)
         found = api.find("/protocols/cifs/shares", "name", "path", "volume", where={"svm.uuid": facts.svm_uuid})
         shares = {share.text("name").lower(): share for share in found}
         if (share := shares.get((self.share or "").lower())) is None:
@@ -175,6 +217,7 @@ class OntapVolume(OntapKeys):
                     share=ontap.share or "",
                     secret=self.smb_secret,
                     server_names=ontap.smb_names,
+                    keep_signing=client.launched_at is None and not self.accept_weaker_security,
                     kerberos_secret=self.kerberos_secret,
                     kerberos_name=ontap.kerberos_name,
                 )
@@ -192,13 +235,13 @@ class OntapVolume(OntapKeys):
         return wait_seconds
 
     def _delete_devices_and_scratch(self, access: TargetContext) -> float:
-        """Deletes the study's devices and then its scratch volume. Returns the seconds to wait, or 0 when done.
+        """Deletes the study's devices, scratch volume and export policy. Returns the seconds to wait, or 0.
 
         A volume that holds a mapped device cannot be deleted, so the devices go first.
         """
         if self.block_protocol and (wait_seconds := devices.delete_all(access, self.block_protocol)):
             return wait_seconds
-        return self._delete_scratch(access)
+        return self._delete_scratch(access) or exports.delete_policy(access)
 
     def _delete_scratch(self, access: TargetContext) -> float:
         raise NotImplementedError

@@ -1,10 +1,13 @@
 """The FSx API's view of an OpenZFS volume and its file system."""
 
 from collections.abc import Callable
+from datetime import UTC
 from typing import Any, NamedTuple
 
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.inventory import ServiceWindow
+from flipbench.targets.fsx_windows import windows_of
 
 # `World.aws`.
 Aws = Callable[..., Any]
@@ -42,6 +45,8 @@ class ZfsFileSystem(NamedTuple):
     throughput_mbps: int
     ssd_gib: int
     ssd_iops: int
+    created_at: str
+    windows: list[ServiceWindow]
 
 
 def volume(aws: Aws, volume_id: str) -> ZfsVolume:
@@ -81,6 +86,8 @@ def file_system(aws: Aws, file_system_id: str) -> ZfsFileSystem:
         throughput_mbps=zfs["ThroughputCapacity"],
         ssd_gib=found.get("StorageCapacity", 0),
         ssd_iops=zfs.get("DiskIopsConfiguration", {}).get("Iops", 0),
+        created_at=found["CreationTime"].astimezone(UTC).isoformat(timespec="seconds"),
+        windows=windows_of(zfs),
     )
 
 

@@ -10,15 +10,10 @@ from flipbench.core.plugins.server_view import ServerView
 from flipbench.core.plugins.storage import ServerCache, StorageModel
 from flipbench.core.units import MIB
 from flipbench.targets import fsx_server
+from flipbench.targets.openzfs.limits import ZfsServer
 
-# The deployment types whose file servers go from 64 to 4,096 MBps. Their rates grow with the throughput capacity,
-# and the smaller ones burst to those of 1,024 MBps.
-_FIRST_GENERATION = ("SINGLE_AZ_1", "SINGLE_AZ_HA_1")
-_BURST_MBPS = 1024
-_NETWORK_PER_MBPS = 3200 / 1024
-_DISK_IOPS_PER_MBPS = 40_000 / 1024
-# The smallest in-memory cache that AWS has published. Later file servers have more, and some an NVMe cache too.
-_CACHE_BYTES_PER_MBPS = 22.4e9 / 1024
+# That of the smallest file server, for one that could not be looked up.
+_SMALLEST_CACHE_BYTES = 2e9
 _SINGLE_AZ = {"gib": (0.09, 0.108), "iops": (0.006, 0.0072), "mbps": (0.26, 0.327)}
 _SINGLE_AZ_HA = {"gib": (0.09, 0.108), "iops": (0.012, 0.0144), "mbps": (0.52, 0.654)}
 # Each deployment type, with its name in the Price List API where that is known, and its built-in prices.
@@ -50,6 +45,7 @@ class ZfsStorage(StorageModel):
     """Figures are of the whole file system, and zero where it could not be looked up."""
 
     deployment_type: str
+    server: ZfsServer | None
     throughput_mbps: float
     ssd_gib: float
     ssd_iops: float
@@ -64,7 +60,9 @@ class ZfsStorage(StorageModel):
 
     @property
     def cache(self) -> ServerCache:
-        return ServerCache(max(self.throughput_mbps, 64) * _CACHE_BYTES_PER_MBPS, exact=False)
+        if self.server is None:
+            return ServerCache(_SMALLEST_CACHE_BYTES, exact=False)
+        return ServerCache((self.server.memory_gb + self.server.nvme_gb) * 1e9, exact=True)
 
     @property
     def bills_zone_traffic(self) -> bool:
@@ -78,13 +76,13 @@ class ZfsStorage(StorageModel):
 
     @property
     def _rates(self) -> fsx_server.ServerRates | None:
-        if self.deployment_type not in _FIRST_GENERATION:
+        if self.server is None:
             return None
-        baseline, burst = self.throughput_mbps, max(self.throughput_mbps, _BURST_MBPS)
+        baseline_mbps, burst_mbps = self.server.network_mbps
         return fsx_server.ServerRates(
-            network_bytes_per_second=(baseline * _NETWORK_PER_MBPS * 1e6, burst * _NETWORK_PER_MBPS * 1e6),
-            disk_bytes_per_second=(baseline * 1e6, burst * 1e6),
-            disk_iops=(baseline * _DISK_IOPS_PER_MBPS, burst * _DISK_IOPS_PER_MBPS),
+            network_bytes_per_second=(baseline_mbps * 1e6, burst_mbps * 1e6),
+            disk_bytes_per_second=(self.throughput_mbps * 1e6, self.server.disk_burst_mbps * 1e6),
+            disk_iops=self.server.disk_iops,
         )
 
     def knows_every_limit(self, gauges: list[Gauge], view: ServerView) -> bool:

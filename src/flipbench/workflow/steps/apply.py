@@ -1,7 +1,8 @@
-"""Apply: gives the target the settings of the present block's arm."""
+"""Apply: gives the target the settings of the present block's arm, and checks that it still has room."""
 
 from functools import partial
 
+from flipbench.core.diagnosis.space import check_space
 from flipbench.core.models import Value
 from flipbench.core.plugins.flip import Wanted, flip, in_order
 from flipbench.core.plugins.setting import Setting
@@ -17,6 +18,18 @@ def apply(context: Context) -> Outcome:
         if wait_seconds := flip(access, setting, value, partial(_permit, context, access, setting, value)):
             context.say(f"Changing {setting.name}")
             return Outcome(wait_seconds)
+    return _check_space(context)
+
+
+def _check_space(context: Context) -> Outcome:
+    """Ends a study whose files no longer fit, since others may have written meanwhile."""
+    measured = [number for number, facts in enumerate(context.inventory.targets) if facts.space]
+    for number in measured:
+        if wait_seconds := context.rig.targets[number].measure_space(context.access(number)):
+            return Outcome(wait_seconds)
+    if measured:
+        context.save_inventory()
+        check_space(context.plan, context.inventory)
     return DONE
 
 

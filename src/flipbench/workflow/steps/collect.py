@@ -1,6 +1,7 @@
 """Collect: takes in a block's results, and proves its settings while the connections are still open."""
 
 from flipbench.core.analysis import placement
+from flipbench.core.diagnosis.windows import mark_windows
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import ClientReport
@@ -147,6 +148,7 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, Client
             trial.ramp_seconds = cell.ramp_seconds
         trial.offered_iops = turn.rates.get(number)
         summary.trials.append(trial)
+    mark_windows(summary.trials, context.inventory.targets[arm.target])
     return summary, client_output
 
 

@@ -7,6 +7,10 @@ from flipbench.workflow.steps.leftovers import may_still_run_fio, settings_not_r
 
 def lease(context: Context) -> Outcome:
     rig = context.rig
+    if not context.leases.involves(context.id):
+        waits = [target.identify(context.access(number)) for number, target in enumerate(rig.targets)]
+        if any(waits):
+            return Outcome(max(waits))
     keys = [
         *(key for facts in context.inventory.targets for key in facts.leases),
         *_setting_leases(context),

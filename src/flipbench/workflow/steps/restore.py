@@ -92,4 +92,6 @@ def _read_back(context: Context, target: int, wanted: Wanted, errors: list[Excep
             inventory.not_restored.pop(key, None)
     if not wrong:
         inventory.restored += [setting_key(target, setting) for setting, _ in wanted]
+        for setting, value in wanted:
+            inventory.findings += setting.after_restoring(access, value, context.record.started_at or 0)
     return not wrong

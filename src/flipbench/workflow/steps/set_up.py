@@ -13,6 +13,9 @@ _LAUNCH_POLL_SECONDS = 15
 def open_targets(context: Context) -> Outcome:
     context.require_lease()
     context.say("Opening the targets")
+    for arm in context.plan.arms:
+        for name in arm.settings:
+            context.rig.setting(name).check_arm(context.access(arm.target), arm.settings)
     waits = [target.open(context.access(number)) for number, target in enumerate(context.rig.targets)]
     _note_filesystems(context)
     context.save_inventory()
@@ -51,7 +54,9 @@ def record_originals(context: Context) -> Outcome:
     for arm in context.plan.arms:
         for name, original in values[arm.target].items():
             if (wanted := arm.settings.get(name, original)) != original:
-                context.rig.setting(name).guard(context.access(arm.target), wanted)
+                setting, access = context.rig.setting(name), context.access(arm.target)
+                setting.guard_original(access, wanted)
+                setting.guard(access, wanted)
     originals = Originals(values)
     context.bundle.write(layout.ORIGINALS, originals)
     with contextlib.suppress(Conflict):

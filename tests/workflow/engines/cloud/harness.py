@@ -28,7 +28,7 @@ from tests.doubles.ec2 import Ec2
 from tests.doubles.efs import Efs
 from tests.doubles.fsx import FILE_SYSTEM, FsxDouble
 from tests.doubles.ontap import OntapDouble
-from tests.doubles.openzfs import OpenZfsDouble
+from tests.doubles.openzfs import add_openzfs
 from tests.doubles.ssm import Ssm
 from tests.iam.check import check_calls
 from tests.workflow.engines.cloud.shell_agent import ShellAgent
@@ -124,7 +124,7 @@ class Cloud:
             )["stateMachineArn"]
             self.fsx = self.aws.add(FsxDouble(self.ontap, self.subnets[0]))
             self.fsx.store_secrets()
-            self.openzfs = self.aws.add(OpenZfsDouble(self.clock.now, self.subnets[0], self.fsx))
+            self.openzfs = add_openzfs(self.aws, self.clock.now, self.subnets[0], self.fsx)
             self.agent.on_connect = self._connect
             self.aws.watchers.append(self._disconnect)
             self.world = stack_world()

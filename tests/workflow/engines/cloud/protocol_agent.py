@@ -12,6 +12,9 @@ class ProtocolAgent(DirectAgent):
         for mount in task["mounts"][invocation.node]:
             if mount["kind"] in ("iscsi", "nvme") and task["action"] == "run":
                 live |= self.cloud.ontap.san.log_in(mount, task["settings"])
+            if mount["kind"] == "nfs":
+                offered = self.cloud.ontap.nfs["svm1"]["transport"]["tcp_max_transfer_size"]
+                live = {"nfs.rsize": offered, "nfs.wsize": offered} | live
         for when in report.keys() & {"before", "after"}:
             report[when] |= live
         hand_in(self.cloud, invocation, files | {"report.json": json.dumps(report)})

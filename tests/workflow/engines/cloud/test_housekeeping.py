@@ -18,11 +18,11 @@ def tag_lists(call):
 @pytest.mark.parametrize("agent", [DirectAgent])
 def test_tags_reach_all_that_a_study_creates_and_it_can_be_reindexed_and_deleted(cloud, monkeypatch):
     study = example("smb-encryption") | SHORT | SMALL_READS | {"clients": {"tags": {"team": "storage", "pr": 12}}}
-    volume = study.pop("target")["volume"]
+    ontap = study.pop("target") | {"protocol": "nfs", "smb_secret": None}
     study["arms"] = [
         {"name": "ebs", "target": {"kind": "ebs"}},
         {"name": "efs", "target": {"kind": "efs"}},
-        {"name": "fsx", "target": {"kind": "fsx-ontap", "volume": volume, "protocol": "nfs", "scratch": True}},
+        {"name": "fsx", "target": ontap},
     ]
     with monkeypatch.context() as patch:
         patch.setenv("FLIPBENCH_TAGS", "team=everyone,cost centre=7")

@@ -13,6 +13,7 @@ from tests.doubles.fsx import FILE_SYSTEM
 from tests.doubles.ontap import PASSWORD
 from tests.doubles.windows.agent import WindowsAgent
 from tests.workflow.engines.cloud.direct_agent import DirectAgent
+from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
 from tests.workflow.engines.cloud.shell_agent import ShellAgent
 from tests.workflow.engines.cloud.studies import SHORT, SMALL_READS, encryption, example, on_a_nas
 
@@ -49,7 +50,7 @@ def test_the_smb_example_goes_from_a_post_to_verdicts_and_leaves_no_trace(cloud,
     assert proofs == {("off", False, True), ("on", True, True)}
     assert [list(series.points.values()) for series in evidence.server.series if series.name == "cpu_percent"] == [[37]]
     assert (cloud.ontap.configuration(), cloud.leftovers()) == (before, {})
-    assert [instance["InstanceType"] for instance in cloud.ec2.instances("terminated")] == ["c7i.large"]
+    assert [instance["InstanceType"] for instance in cloud.ec2.instances("terminated")] == ["c7i.4xlarge"]
 
     seen = [
         *(bundle.files.read(name).decode() for name in bundle.files.names()),
@@ -77,7 +78,7 @@ def shortened(name, **workload):
     [
         ("ebs-vs-efs", ShellAgent),
         ("smb-multichannel", ShellAgent),
-        ("cloud-write", DirectAgent),
+        ("cloud-write", ProtocolAgent),
         ("cheapest-storage", DirectAgent),
         ("disk", DirectAgent),
     ],

@@ -82,7 +82,7 @@ class Loop:
             self._until_done("launch")
 
     def _lease(self) -> None:
-        while (branch := self._step("lease").branch) != "next":
+        while (branch := self._until_done("lease").branch) != "next":
             if branch == "stuck":
                 activity = Context(self._world, self._id).record.progress.activity
                 raise FlipbenchError(f"{activity}. Run `flipbench cleanup` to see how to put it back.")
