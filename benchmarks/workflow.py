@@ -60,7 +60,7 @@ def smb_example(seed: int, trace: Trace, method: Method, runtime: str) -> str:
 
         def iops(options: dict[str, str], place: int) -> float:
             effect = SMB_EFFECTS[_CELLS.index((options["rw"], options["bs"]))]
-            return float(1000 * (1 + effect * cloud.ontap.cifs["svm1"]["security"]["smb_encryption"]))
+            return float(1000 * (1 + effect * cloud.ontap.shares[-1]["encryption"]))
 
         def around(event: Any, run: Callable[[], Any]) -> Any:
             cloud.clock.advance(TASK_SECONDS)

@@ -25,7 +25,13 @@ def test_a_share_takes_only_a_secret_that_names_its_server():
     mounts = [parse_target(keys).mount(TargetFacts(), ClientMachine(id="i-1")) for keys in (NFS, SMB)]
     assert mounts == [
         NfsMount(server="files.test", export="/a b"),
-        SmbMount(server="files.test", share="bench$", secret="flipbench/smb-user", server_names=["files.test"]),
+        SmbMount(
+            server="files.test",
+            share="bench$",
+            secret="flipbench/smb-user",
+            server_names=["files.test"],
+            keep_signing=True,
+        ),
     ]
 
 
