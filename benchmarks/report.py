@@ -1,4 +1,4 @@
-"""How long `flipbench report` takes, in a new process, and how large it grows."""
+"""How long `flipbench report` takes, in a new process, and how large it grows. It needs Linux."""
 
 import os
 import subprocess
@@ -12,12 +12,18 @@ from benchmarks.synthetic_bundle import write_bundle
 # Workloads, rounds and the target in seconds. There are two arms.
 _CASES = ((1, 20, None), (10, 10, 3), (55, 6, None), (275, 12, 15))
 _REPEATS = 3
-# The parent's memory would count as the child's if it forked the command itself.
-_MEASURED = """
-import resource, subprocess, sys
-subprocess.run([sys.executable, "-m", "flipbench", "report", sys.argv[1], "--output", sys.argv[2]], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+# The command's peak and that of its chart process, which can only overstate their sum.
+_COMMAND = """
+import resource, sys
+from flipbench.cli.main import cli
+from flipbench.results.report.charts import drawing
+cli(["report", sys.argv[1], "--output", sys.argv[2]], standalone_mode=False)
+status = open(f"/proc/{drawing._painter._process.pid}/status").read()
+drawing._painter.stop()
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss + int(status.partition("VmHWM:")[2].split()[0]))
 """
+# The parent's memory would count as the child's if it forked the command itself.
+_MEASURED = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {_COMMAND!r}, *sys.argv[1:]], check=True)"
 
 
 def main() -> None:
@@ -42,7 +48,7 @@ def _report(folder: str) -> tuple[float, float, int]:
     began, before = time.perf_counter(), os.times()
     peak = subprocess.check_output([sys.executable, "-c", _MEASURED, folder, f"{folder}/report.html"])
     cpu_seconds = sum(os.times()[2:4]) - sum(before[2:4])
-    return time.perf_counter() - began, cpu_seconds, int(peak) * (1 if sys.platform == "darwin" else 1024)
+    return time.perf_counter() - began, cpu_seconds, int(peak) * 1024
 
 
 if __name__ == "__main__":

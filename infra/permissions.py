@@ -71,7 +71,7 @@ class Permissions:
         return [
             self._table(),
             *self._objects(read=["bundles"]),
-            _allow("s3:DeleteObject", f"{self._bucket}/bundles/*"),
+            _allow("s3:DeleteObject", *(f"{self._bucket}/{prefix}/*" for prefix in ("bundles", "incoming", "tasks"))),
             self._starting(),
             _allow("states:StopExecution", self._names.executions_arn),
             _allow("scheduler:CreateSchedule scheduler:UpdateSchedule scheduler:DeleteSchedule", schedules),

@@ -24,8 +24,8 @@ class Storage(Construct):
         super().__init__(scope, "Storage")
         scratch = Duration.days(_SCRATCH_DAYS)
         rules = [
-            s3.LifecycleRule(prefix="tasks/", expiration=scratch),
-            s3.LifecycleRule(prefix="incoming/", expiration=scratch),
+            s3.LifecycleRule(prefix="tasks/", expiration=scratch, noncurrent_version_expiration=Duration.days(1)),
+            s3.LifecycleRule(prefix="incoming/", expiration=scratch, noncurrent_version_expiration=Duration.days(1)),
             s3.LifecycleRule(
                 noncurrent_version_expiration=scratch,
                 abort_incomplete_multipart_upload_after=Duration.days(1),

@@ -160,3 +160,34 @@ def test_a_damaged_schedule_spoils_no_other_and_can_be_set_again(front):
     ]
     assert "'a' is damaged (Invalid JSON" in front.request("GET", "/schedules/a")[1]["detail"]
     assert front.request("PUT", "/schedules/a", body)[0] == front.request("GET", "/schedules/a")[0] == 200
+
+
+class ShortPages:
+    """S3 after a run of delete markers: a page may have fewer keys than were asked for, or none, and be truncated."""
+
+    service, passes_on = "s3", True
+
+    def ListObjectsV2(self, request):
+        if "ContinuationToken" not in request:
+            return {"IsTruncated": True, "KeyCount": 0, "NextContinuationToken": "start"}
+        rest = {key: value for key, value in request.items() if (key, value) != ("ContinuationToken", "start")}
+        return self.aws.moto("s3", "ListObjectsV2", rest | {"MaxKeys": 2})
+
+
+def test_a_short_page_from_s3_is_not_taken_for_the_last(front):
+    for study_id in IDS:
+        upload("bucket", study_id)
+    front.aws.add(ShortPages())
+    assert [outcome["study"] for outcome in reindex(front)] == IDS
+    page = front.request("GET", f"/studies/{IDS[0]}/bundle")[1]
+    assert [link["name"] for link in page["files"]] == S3Files(f"s3://bucket/bundles/{IDS[0]}").names()
+
+
+def test_deleting_takes_the_clients_own_copy_of_the_output_too(front):
+    upload("bucket", IDS[0])
+    reindex(front)
+    for prefix in ("incoming", "tasks"):
+        S3Files(f"s3://bucket/{prefix}").write({f"{study_id}/00001/client.zip": b"" for study_id in IDS[:2]})
+    assert front.request("DELETE", f"/studies/{IDS[0]}")[0] == 200
+    for prefix in ("incoming", "tasks"):
+        assert S3Files(f"s3://bucket/{prefix}").names() == [f"{IDS[1]}/00001/client.zip"]

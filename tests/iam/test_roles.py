@@ -185,7 +185,7 @@ def test_each_prefix_has_its_readers_and_writers(who_may, stack, key, readers, w
     place = {"Bucket": stack["bucket"], "Key": key}
     assert who_may("s3", "GetObject", **place) == readers
     assert who_may("s3", "PutObject", **place) == writers
-    assert who_may("s3", "DeleteObject", **place) == ({"api"} if key.startswith("bundles/") else set())
+    assert who_may("s3", "DeleteObject", **place) == (set() if key.startswith("assets/") else {"api"})
 
 
 def test_each_role_is_refused_its_neighbours_work(who_may, stack):

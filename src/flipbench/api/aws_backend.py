@@ -1,5 +1,7 @@
 """The API over the deployed stack."""
 
+from itertools import islice
+
 from flipbench.api.backend import Also
 from flipbench.core.formats.housekeeping import ReindexPage
 from flipbench.core.state.records import Record
@@ -30,8 +32,8 @@ class AwsBackend:
     def cancel(self, study_id: str) -> Record:
         return executions.cancel(self.world, study_id)
 
-    def delete(self, study_id: str) -> str | None:
-        return housekeeping.delete_cloud_study(self.world, study_id)
+    def delete(self, study_id: str, force: bool) -> str | None:
+        return housekeeping.delete_cloud_study(self.world, study_id, force)
 
     def reindex(self, source: str | None, after: str | None) -> ReindexPage:
         return housekeeping.reindex_bucket(self.world, source, after)
@@ -40,13 +42,13 @@ class AwsBackend:
         """Does nothing: on AWS the janitor notices killed studies."""
 
     def file_names(self, record: Record, after: str, limit: int) -> list[str]:
-        """Returns a page of a bundle's file names, with one S3 call however many objects the bundle has."""
+        """Returns a page of a bundle's file names, without listing the rest. S3 may send fewer than it is asked for."""
         bucket, _, folder = record.bundle.removeprefix("s3://").partition("/")
         prefix = f"{folder.rstrip('/')}/"
-        reply = self.world.aws("s3").list_objects_v2(
-            Bucket=bucket, Prefix=prefix, StartAfter=prefix + after, MaxKeys=limit
-        )
-        return [entry["Key"].removeprefix(prefix) for entry in reply.get("Contents", [])]
+        listing = self.world.aws("s3").get_paginator("list_objects_v2")
+        pages = listing.paginate(Bucket=bucket, Prefix=prefix, StartAfter=prefix + after, MaxKeys=limit)
+        keys = (entry["Key"] for page in pages for entry in page.get("Contents", []))
+        return [key.removeprefix(prefix) for key in islice(keys, limit)]
 
     def links(self, record: Record, names: list[str]) -> list[str]:
         files = S3Files(record.bundle)

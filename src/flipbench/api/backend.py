@@ -28,7 +28,7 @@ class Backend(Protocol):
 
     def cancel(self, study_id: str) -> Record: ...
 
-    def delete(self, study_id: str) -> str | None:
+    def delete(self, study_id: str, force: bool) -> str | None:
         """Deletes a study that has finished. Returns where its bundle is, if that was left."""
 
     def reindex(self, source: str | None, after: str | None) -> ReindexPage:

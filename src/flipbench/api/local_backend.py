@@ -19,6 +19,8 @@ from flipbench.core.planning.build import THIS_PLATFORM, make_plan
 from flipbench.core.plugins.target_registry import LOCAL_API_KINDS
 from flipbench.core.state.records import ID_PATTERN, Record
 from flipbench.core.study.model import Study
+from flipbench.results.bundle import layout
+from flipbench.results.bundle.owner import bundle_of
 from flipbench.results.outlook import Outlook, build_outlook
 from flipbench.workflow.engines.cloud.schedules import Schedules
 from flipbench.workflow.engines.local.engine import Engine
@@ -76,9 +78,9 @@ class LocalBackend:
     def cancel(self, study_id: str) -> Record:
         return self._engine.cancel(study_id)
 
-    def delete(self, study_id: str) -> str | None:
+    def delete(self, study_id: str, force: bool) -> str | None:
         self.notice_killed()
-        return delete_local_study(self._engine, study_id)
+        return delete_local_study(self._engine, study_id, force)
 
     def reindex(self, source: str | None, after: str | None) -> ReindexPage:
         if source is not None and (not re.fullmatch(ID_PATTERN, source) or os.path.exists(source)):
@@ -100,7 +102,8 @@ class LocalBackend:
         self._recovery.join(_RECOVERY_WAIT_SECONDS)
 
     def file_names(self, record: Record, after: str, limit: int) -> list[str]:
-        return [name for name in self.world.open_bundle(record.bundle).names() if name > after][:limit]
+        names = bundle_of(self.world, record).files.names()
+        return [name for name in names if name > after and layout.is_study_file(name)][:limit]
 
     def links(self, record: Record, names: list[str]) -> list[str]:
         return [f"{self._address}{FILES_PATH}/{record.id}/{quote(name)}" for name in names]

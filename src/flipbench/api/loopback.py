@@ -1,4 +1,4 @@
-"""An HTTP server on loopback that refuses other sites. It carries the web page and, for `serve`, the API.
+"""An HTTP server on loopback that refuses other users and sites. It carries the web page and, for `serve`, the API.
 
 A web page can make a browser call loopback, directly or by pointing its own name there. The first shows in Origin
 and the second in Host, so both are checked before anything else.
@@ -15,7 +15,7 @@ from wsgiref.handlers import SimpleHandler
 from wsgiref.simple_server import WSGIRequestHandler
 from wsgiref.types import WSGIApplication
 
-from flipbench.api import problems
+from flipbench.api import peers, problems
 from flipbench.api.problems import Refused
 from flipbench.core import units
 from flipbench.core.errors import BadInput
@@ -68,6 +68,8 @@ class _Handler(WSGIRequestHandler):
     protocol_version = "HTTP/1.1"
     timeout = 60
     disable_nagle_algorithm = True
+    # Looked up once for each connection.
+    _is_owners = False
     # Only the environment is wanted of the WSGI handler, whose own loop takes one request a connection.
     handle = BaseHTTPRequestHandler.handle
 
@@ -87,6 +89,7 @@ class _Handler(WSGIRequestHandler):
     def _handle(self) -> None:
         try:
             body = self._body()
+            self._check_user()
             self._check_site()
             reply = self.server.answer(self.command, self.path, self.headers, body)
         except (ConnectionError, TimeoutError):
@@ -112,6 +115,12 @@ class _Handler(WSGIRequestHandler):
             self.close_connection = True
             fix = f"Send a study of at most {MAX_BYTES // 1024} KiB."
             raise BadInput("Content-Length", f"The request is too large, or this is not its length. {fix}") from None
+
+    def _check_user(self) -> None:
+        self._is_owners = self._is_owners or peers.is_own(self.client_address, self.connection.getsockname())
+        if not self._is_owners:
+            self.close_connection = True
+            raise Refused(HTTPStatus.FORBIDDEN, "This server answers only the user who started it. Start your own.")
 
     def _check_site(self) -> None:
         hosts = self.server.hosts

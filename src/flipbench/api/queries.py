@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.results import Status
-from flipbench.core.models import InputModel, int_between, parse_name
+from flipbench.core.models import InputModel, Switch, int_between, parse_name
 from flipbench.core.state.listings import StudyFilter
 from flipbench.core.state.records import ID_PATTERN, first_id_at
 
@@ -86,6 +86,10 @@ class StudiesQuery(InputModel):
 
 class SeriesQuery(InputModel):
     after: str | None = Field(None, min_length=1, max_length=200, description=_AFTER)
+
+
+class DeleteQuery(InputModel):
+    force: Switch = Field(False, description="Also if it left files, or its bundle shows a setting as not restored.")
 
 
 class ReindexQuery(InputModel):

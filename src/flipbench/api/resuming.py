@@ -6,6 +6,7 @@ from flipbench.api.backend import Backend
 from flipbench.api.problems import Refused
 from flipbench.core.state.records import Record
 from flipbench.core.state.table import Conflict
+from flipbench.results.bundle.owner import bundle_of
 from flipbench.workflow.steps.takeover import AlreadyResumed, ResumeOrder, StillRunning, request_resume, require_ended
 
 
@@ -20,6 +21,7 @@ def resume_once(backend: Backend, earlier: Record, rounds: int | None, caller: s
     if stack and not earlier.bundle.startswith(f"s3://{stack.bucket}/"):
         message = "This study's bundle is in an earlier stack's bucket, which running studies may not read."
         raise Refused(HTTPStatus.CONFLICT, f"{message} Run the study again instead.")
+    bundle_of(backend.world, earlier).check()
     order = ResumeOrder(bundle=earlier.bundle, rounds=rounds)
     try:
         try:

@@ -21,6 +21,7 @@ from flipbench.api.models import (
     TrialPage,
 )
 from flipbench.api.queries import (
+    DeleteQuery,
     HistoryQuery,
     NoQuery,
     PageQuery,
@@ -101,10 +102,10 @@ def get_document(request: Request[NoQuery]) -> StudyDocument:
     return request.views.document(request.subject)
 
 
-def delete_study(request: Request[NoQuery]) -> Deletion:
+def delete_study(request: Request[DeleteQuery]) -> Deletion:
     """Delete a study that has finished, with its bundle and its points in history."""
     study_id = checked_id(request.subject)
-    return Deletion(id=study_id, bundle_left=request.backend.delete(study_id))
+    return Deletion(id=study_id, bundle_left=request.backend.delete(study_id, request.query.force))
 
 
 def reindex_bundles(request: Request[ReindexQuery]) -> ReindexPage:
@@ -225,6 +226,6 @@ ROUTES = (
     Route("GET", "/history/{name}", get_history, History, HistoryQuery),
     Route("GET", "/history", get_series, SeriesPage, SeriesQuery),
     Route("POST", "/reindex", reindex_bundles, ReindexPage, ReindexQuery),
-    Route("DELETE", "/studies/{id}", delete_study, Deletion),
+    Route("DELETE", "/studies/{id}", delete_study, Deletion, DeleteQuery),
     Route("POST", "/studies/{id}/resume", resume_study, StudySummary, ResumeQuery, status=HTTPStatus.ACCEPTED),
 )

@@ -13,6 +13,8 @@ from flipbench.api.views import Views
 from flipbench.core import units
 from flipbench.core.errors import NotFound
 from flipbench.results.bundle import layout
+from flipbench.results.bundle.layout import Bundle
+from flipbench.results.bundle.owner import bundle_of
 from flipbench.workflow.engines.local.engine import Engine
 
 _HTML = "text/html; charset=utf-8"
@@ -30,7 +32,7 @@ class Server(LoopbackServer):
             return None
         if method == "GET" and path.startswith(f"{FILES_PATH}/"):
             study_id, _, name = unquote(path.removeprefix(f"{FILES_PATH}/")).partition("/")
-            return _file(Path(Views(self.backend.world).record(study_id).bundle), name)
+            return _file(bundle_of(self.backend.world, Views(self.backend.world).record(study_id)), name)
         reply = self.resolver.resolve(
             {
                 "httpMethod": method,
@@ -54,12 +56,12 @@ def _is_for_the_page(method: str, path: str, headers: Message) -> bool:
     return method == "GET" and (path == "/" or (is_report and "text/html" in headers.get("Accept", "")))
 
 
-def _file(bundle: Path, name: str) -> HttpReply:
+def _file(bundle: Bundle, name: str) -> HttpReply:
     with contextlib.suppress(OSError, ValueError):
-        path = (bundle / name).resolve()
-        if path.is_relative_to(bundle.resolve()):
+        folder = Path(bundle.location).resolve()
+        # Once links and `..` are followed, it must still be a file that the study wrote.
+        real_name = (folder / name).resolve().relative_to(folder).as_posix()
+        if layout.is_study_file(real_name) and (content := bundle.files.read(real_name)) is not None:
             kind = _HTML if name == layout.REPORT else "text/plain; charset=utf-8"
-            return HttpReply(
-                200, {"Content-Type": "application/json" if path.suffix == ".json" else kind}, path.read_bytes()
-            )
+            return HttpReply(200, {"Content-Type": "application/json" if name.endswith(".json") else kind}, content)
     raise NotFound(f"The bundle has no file {units.shown(name)}. The study's /bundle lists those that it has.")

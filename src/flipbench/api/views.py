@@ -30,6 +30,7 @@ from flipbench.core.state.records import ID_PATTERN, Record
 from flipbench.core.world import World
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.layout import Bundle
+from flipbench.results.bundle.owner import BundleReplaced, bundle_of
 from flipbench.results.bundle.result import timestamp
 from flipbench.results.outlook import Span
 from flipbench.workflow.steps.budget import spend_so_far
@@ -85,7 +86,10 @@ class Views:
 
     def status(self, study_id: str) -> StudyStatus:
         record = self.record(study_id)
-        found = self._comparisons(record)
+        try:
+            found = self._comparisons(record)
+        except BundleReplaced:
+            found = []
         spend = spend_so_far(Context(self._world, record.id)) if record.status == "running" else None
         return StudyStatus(
             **dict(self.summary(record)),
@@ -140,7 +144,7 @@ class Views:
 
         try:
             result = self._bundle(record).read(layout.RESULT, Result)
-        except (BadInput, OSError):
+        except (BadInput, BundleReplaced, OSError):
             result = None
         if result is None:
             return record.cause
@@ -164,7 +168,7 @@ class Views:
         return verdicts.comparisons(plan, run_state.schedule.tally)
 
     def _bundle(self, record: Record) -> Bundle:
-        return Bundle(self._world.open_bundle(record.bundle), record.bundle)
+        return bundle_of(self._world, record)
 
 
 def checked_id(study_id: str) -> str:

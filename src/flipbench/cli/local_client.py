@@ -14,6 +14,7 @@ from flipbench.core.formats.housekeeping import Deletion, ReindexedBundle
 from flipbench.core.formats.results import Result
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.copies import save_bundle
+from flipbench.results.bundle.owner import bundle_of
 from flipbench.results.history.lines import History, read_history
 from flipbench.workflow.engines.local.housekeeping import delete_local_study, find_bundles
 from flipbench.workflow.reindexing import reindex
@@ -40,8 +41,8 @@ class LocalClient:
     def result(self, study_id: str) -> Result:
         return self._views.result(study_id)
 
-    def delete(self, study_id: str) -> Deletion:
-        return Deletion(id=study_id, bundle_left=delete_local_study(self._engine, checked_id(study_id)))
+    def delete(self, study_id: str, *, force: bool = False) -> Deletion:
+        return Deletion(id=study_id, bundle_left=delete_local_study(self._engine, checked_id(study_id), force))
 
     def reindex(self, bundles: Sequence[str]) -> list[ReindexedBundle]:
         outcomes = reindex(self._world, find_bundles(self._engine, bundles))
@@ -65,7 +66,7 @@ class LocalClient:
 
     def fetch(self, study_id: str, out: Path | None) -> Path:
         record = self._views.record(study_id)
-        files = self._world.open_bundle(record.bundle)
+        files = bundle_of(self._world, record).files
         if not (names := files.names()) and record.reported:
             raise gone(record)
         return save_bundle(study_id, zip(names, files.read_all(names), strict=True), out)
@@ -73,7 +74,7 @@ class LocalClient:
     def bundle_folder(self, study_id: str) -> Path:
         """Returns where the study's bundle is, without copying it."""
         record = self._views.record(study_id)
-        if not Path(record.bundle, layout.MARKER).exists():
+        if bundle_of(self._world, record).files.read(layout.MARKER) is None:
             raise gone(record)
         return Path(record.bundle)
 

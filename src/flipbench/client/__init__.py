@@ -115,9 +115,9 @@ class Client:
         """Returns the study's keys as they were submitted. Pass them to `submit` to run it again."""
         return self._call(models.StudyDocument, "GET", _path("studies", study_id) + "/study").study
 
-    def delete(self, study_id: str) -> Deletion:
+    def delete(self, study_id: str, *, force: bool = False) -> Deletion:
         """Deletes a study that has finished, with its bundle and its points in history."""
-        return self._call(Deletion, "DELETE", _path("studies", study_id))
+        return self._call(Deletion, "DELETE", _path("studies", study_id), {"force": "true" if force else None})
 
     def reindex(self, bundle: str | None = None) -> list[ReindexedBundle]:
         """Rebuilds the list and the history from all the service's bundles, or from an id or an `s3://` address."""

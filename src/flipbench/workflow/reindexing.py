@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from flipbench.core.errors import BadInput, FlipbenchError, NotFound
+from flipbench.aws.sdk import error_code
+from flipbench.core.errors import BadInput, FlipbenchError, NotFound, describe
 from flipbench.core.formats.housekeeping import ReindexedBundle
 from flipbench.core.formats.results import Result
 from flipbench.core.planning.plan import Plan
@@ -13,12 +14,15 @@ from flipbench.core.state.table import DamagedRow
 from flipbench.core.world import World
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.layout import Bundle
+from flipbench.results.bundle.owner import has_bundle
 from flipbench.results.history.entries import entry_of
 from flipbench.results.history.series import SeriesStore
 from flipbench.results.report.sentences import lead_sentence
+from flipbench.workflow import unrestored
 from flipbench.workflow.steps.takeover import note_successor
 
 _NO_RESULT = "Its bundle has no result. `flipbench report` shows the trials that it finished."
+_LONGEST_CAUSE = 4000
 
 
 def reindex(world: World, locations: Iterable[str]) -> list[ReindexedBundle]:
@@ -32,6 +36,11 @@ def reindex(world: World, locations: Iterable[str]) -> list[ReindexedBundle]:
             outcomes.append(ReindexedBundle(bundle=location, problem=str(error).removeprefix(f"{location}: ")))
         except PermissionError as error:
             outcomes.append(ReindexedBundle(bundle=location, problem=f"{error.strerror}. Make it readable."))
+        except Exception as error:
+            # AWS's errors are not this bundle's fault, and would be the same for the rest.
+            if error_code(error):
+                raise
+            outcomes.append(ReindexedBundle(bundle=location, problem=f"{describe(error)} Copy the bundle again."))
     return outcomes
 
 
@@ -50,12 +59,13 @@ def _enter(world: World, bundle: Bundle) -> str:
     if index.is_open(stored.id):
         record = _to_clean_up(stored, bundle.location)
     else:
-        record = known or _as_ended(stored, result)
-        # A copy does not take the place of a bundle that is still where the index says.
-        if not (known and _is_there(world, known, bundle)):
-            record.bundle = bundle.location
-        if result:
-            record.answer = lead_sentence(result)
+        record = _ended_record(world, known, stored, result, bundle)
+        # An index that ran the study knows better than its bundle what is still changed.
+        if record.bundle == bundle.location and index.document(record.id, "rig") is None:
+            findings = unrestored.left_changed(bundle, plan)
+            unrestored.note(world.table, record.id, findings)
+            if findings and not result:
+                record.cause = " ".join([_NO_RESULT, *(finding.message for finding in findings)])[:_LONGEST_CAUSE]
     if result and plan:
         SeriesStore(world.table, record.series).put(entry_of(result, plan))
     if plan:
@@ -64,6 +74,18 @@ def _enter(world: World, bundle: Bundle) -> str:
         index.keep(record.id, "study", document.decode(errors="replace"))
     index.put(record)
     return record.id
+
+
+def _ended_record(world: World, known: Record | None, stored: Record, result: Result | None, bundle: Bundle) -> Record:
+    """Returns the record of a study that is not open here. A result in its bundle is newer than what the index knew."""
+    # A copy does not take the place of a bundle that is still where the index says, unless only it has a result.
+    if known and known.bundle != bundle.location and _is_there(world, known, bundle) and (known.reported or not result):
+        return known
+    record = known if known and not result else _as_ended(stored, result)
+    record.bundle = bundle.location
+    if result:
+        record.answer = lead_sentence(result)
+    return record
 
 
 def _known_record(index: Index, study_id: str) -> Record | None:
@@ -79,7 +101,7 @@ def _is_there(world: World, known: Record, found: Bundle) -> bool:
         own = f"s3://{world.stack.bucket}/"
         if found.location.startswith(own) or not known.bundle.startswith(own):
             return False
-    return world.open_bundle(known.bundle).read(layout.MARKER) is not None
+    return has_bundle(world, known)
 
 
 def _lacks_document(index: Index, study_id: str) -> bool:

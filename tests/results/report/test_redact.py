@@ -4,6 +4,7 @@ from benchmarks.synthetic_bundle import write_bundle
 from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.inventory import ClientMachine, Fleet, Inventory, OntapFacts, TargetFacts
 from flipbench.results.bundle import layout
+from flipbench.results.bundle.bundles import open_bundle
 from flipbench.results.report.formats import render
 from flipbench.results.report.redact import redacted
 from flipbench.results.report.sources import read_sources
@@ -97,3 +98,14 @@ def test_a_share_named_like_a_verdict_changes_no_verdict(tmp_path):
     bundle = write_bundle(tmp_path, {})
     bundle.write(layout.INVENTORY, Inventory(targets=[TargetFacts(resources={"share": "worse"})]))
     assert hide(bundle)[0].comparisons[0].verdict == "worse"
+
+
+def test_a_hook_that_could_not_be_restored_shows_neither_its_command_nor_its_output(tmp_path, study_file, flipbench):
+    (tmp_path / "value").write_text("first\nhunter1")
+    command = """T='hunter2'; case $FLIPBENCH_VALUE in first*) echo "bad token ($T)." >&2; exit 1;; esac
+        printf "$FLIPBENCH_VALUE" > value"""
+    study = study_file(hooks={"knob": {"get": "cat value", "set": command}}, settings={"hook.knob": "changed"})
+    assert "hunter2" in flipbench("run", study, "--out", "out").stdout
+    for form in ("html", "md", "json"):
+        text = render(form, *hide(open_bundle(tmp_path / "out")))
+        assert ("hook.knob" in text, "hunter" in text) == (True, False), form

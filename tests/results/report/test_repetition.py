@@ -23,7 +23,7 @@ def bundle(tmp_path, monkeypatch):
         result.status, result.cause, result.notices = "failed", CAUSE, [NOTICE, NOTICE]
         result.findings = [new_finding(code, f"{CAUSE} It was {code}.", REMEDY) for code in ("io-error", "drift")]
 
-    monkeypatch.setattr(html_report, "_svg", lambda chart: "")
+    monkeypatch.setattr(html_report, "svg_of", lambda spec: "")
     return studies.amend(studies.japanese(tmp_path), repeat)
 
 

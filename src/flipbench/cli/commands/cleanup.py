@@ -6,19 +6,28 @@ from flipbench.cli import exits, options
 
 
 @click.command("cleanup")
+@click.argument("study_ids", nargs=-1, metavar="[ID]...")
 @options.as_json
-def command(as_json: bool) -> int:
-    """Put back what killed studies left on this machine. Exits with 1 if a setting is still not restored."""
+def command(study_ids: tuple[str, ...], as_json: bool) -> int:
+    """Put back what killed studies left on this machine. Exits with 1 if a setting is still not restored.
+
+    A study that `reindex` entered is put back only if its ID is given, since that runs the hooks in its bundle.
+    """
     from flipbench.core.text import printable
+    from flipbench.workflow import unrestored
     from flipbench.workflow.engines.local.engine import Engine
+    from flipbench.workflow.engines.local.reopening import reopen
     from flipbench.workflow.steps.context import Context
     from flipbench.workflow.steps.leftovers import files_left, not_cleaned_up
 
     engine = Engine()
+    for study_id in study_ids:
+        reopen(engine, study_id)
     studies, lines, all_restored = [], [], True
-    for record in [*engine.recover(patient=True), *engine.remove_files_left()]:
+    tried, reindexed = [*engine.recover(patient=True), *engine.remove_files_left()], unrestored.noted(engine.table)
+    for record in [*tried, *map(engine.index.get_or_stand_in, reindexed)]:
         context = Context(engine.world(), record.id)
-        standing = list(not_cleaned_up(context).values())
+        standing = reindexed.get(record.id) or list(not_cleaned_up(context).values())
         findings = [*standing, *files_left(context)]
         all_restored &= not standing
         studies.append(
@@ -32,7 +41,12 @@ def command(as_json: bool) -> int:
         state = "is still not restored" if standing else "still has files" if findings else "is cleaned up"
         lines.append(f"Study {record.id} ({record.name}) {state}.")
         lines += (f"  {text}" for finding in findings for text in (finding.message, finding.remedy))
-    if not all_restored:
+        if record.id in reindexed:
+            lines.append(
+                f"  This is known only from its bundle. If it ran here, `flipbench cleanup {record.id}` puts it back "
+                f"with the commands in {record.bundle}. Otherwise: flipbench delete {record.id} --force"
+            )
+    if any(not study["restored"] and study["id"] not in reindexed for study in studies):
         lines.append("Its target stays held until then. Run `flipbench cleanup` again afterwards.")
     said = "\n".join(map(printable, lines)) or "Nothing was left behind."
     click.echo(json.dumps({"studies": studies}, indent=1) if as_json else said)

@@ -8,9 +8,10 @@ from flipbench.core.errors import FlipbenchError, NotFound
 
 @click.command("delete")
 @click.argument("study_ids", nargs=-1, required=True, metavar="ID...")
+@click.option("--force", is_flag=True, help="Also if it left files, or its bundle shows a setting as not restored.")
 @options.api
 @options.as_json
-def command(study_ids: tuple[str, ...], api: str | None, as_json: bool) -> int:
+def command(study_ids: tuple[str, ...], force: bool, api: str | None, as_json: bool) -> int:
     """Delete finished studies, with their bundles and their points in history.
 
     A bundle that was placed with --out is left where it is.
@@ -21,9 +22,10 @@ def command(study_ids: tuple[str, ...], api: str | None, as_json: bool) -> int:
 
     client = client_for(api)
     deleted, refused, code = [], [], 0
-    for study_id in dict.fromkeys(study_ids):
+    # Newest first, since a study that was resumed can go only after its successor.
+    for study_id in sorted({*study_ids}, reverse=True):
         try:
-            deletion = client.delete(study_id)
+            deletion = client.delete(study_id, force=force)
         except FlipbenchError as error:
             click.echo(printable(f"Error: {error}"), err=True)
             refused.append({"id": study_id, "error": str(error)})

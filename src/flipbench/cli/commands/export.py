@@ -9,10 +9,10 @@ import click
 
 from flipbench.cli import exits, options
 from flipbench.cli.filters import client_filters, filter_options
-from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.errors import BadInput, FlipbenchError, describe
 
 if TYPE_CHECKING:
-    from flipbench.core.formats.results import Result
+    from flipbench.results.report.study_columns import Columns
 
 
 @click.command("export")
@@ -32,15 +32,14 @@ def command(bundles: tuple[str, ...], form: str | None, output: Path | None, api
     It takes the finished studies that match the filters, newest first, or else each BUNDLE, a folder or an id.
     """
     from flipbench.core.text import printable
-    from flipbench.results.report.tidy import tidy_rows, write_jsonl, write_tidy_csv
+    from flipbench.results.report.tidy import write_jsonl, write_tidy_csv
 
     if bundles and any(filters.values()):
         raise click.UsageError("Give either bundles or filters, not both.")
     if form is None and output and output.suffix.lower() in (".jsonl", ".ndjson"):
         form = "jsonl"
     problems: list[str] = []
-    results = _named(bundles, api) if bundles else _matching(client_filters(filters), api, problems)
-    rows = (row for result in results for row in tidy_rows(result))
+    rows = _named(bundles, api, problems) if bundles else _matching(client_filters(filters), api, problems)
     with _opened(output) as file:
         if form == "jsonl":
             write_jsonl(rows, file)
@@ -51,31 +50,45 @@ def command(bundles: tuple[str, ...], form: str | None, output: Path | None, api
     return exits.FAILED if problems else 0
 
 
-def _named(bundles: tuple[str, ...], api: str | None) -> Iterator["Result"]:
+def _named(bundles: tuple[str, ...], api: str | None, problems: list[str]) -> Iterator["Columns"]:
+    """Yields the rows of each bundle. One that cannot be read goes to `problems`, unless it is the only one."""
     from flipbench.cli.bundle_names import is_study_id, open_named_bundle
     from flipbench.client import Client
+    from flipbench.results.report.tidy import tidy_rows
 
     for name in bundles:
-        if api and is_study_id(name):
-            yield Client(api, known_words_only=True).result(name)
+        try:
+            result = Client(api).result(name) if api and is_study_id(name) else open_named_bundle(name, api).result()
+            rows = list(tidy_rows(result))
+        except Exception as error:
+            if len(bundles) == 1:
+                raise
+            problems.append(_problem(name, error))
         else:
-            yield open_named_bundle(name, api).result()
+            yield from rows
 
 
-def _matching(filters: dict[str, Any], api: str | None, problems: list[str]) -> Iterator["Result"]:
-    """Yields the results of finished studies. One that cannot be read goes to `problems`, and holds up no other."""
+def _matching(filters: dict[str, Any], api: str | None, problems: list[str]) -> Iterator["Columns"]:
+    """Yields the rows of finished studies. One that cannot be read goes to `problems`, and holds up no other."""
     from flipbench.cli.local_client import client_for
+    from flipbench.results.report.tidy import tidy_rows
 
     client = client_for(api)
     for study in client.studies(**filters):
         if not study.finished:
             continue
         try:
-            yield client.result(study.id)
-        except FlipbenchError as error:
+            rows = list(tidy_rows(client.result(study.id)))
+        except Exception as error:
             # A study that failed before it could write a result has no figures to miss.
             if study.status == "completed" or not study.bundle:
-                problems.append(str(error))
+                problems.append(_problem(study.id, error))
+        else:
+            yield from rows
+
+
+def _problem(name: str, error: Exception) -> str:
+    return str(error) if isinstance(error, FlipbenchError) else f"{name} cannot be read ({describe(error)})."
 
 
 @contextlib.contextmanager

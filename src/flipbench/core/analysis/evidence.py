@@ -1,8 +1,9 @@
 """All that a result or a report is built from: a bundle's contents, in memory."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 
+from flipbench.core.formats.compact import PackedHistogram
 from flipbench.core.formats.flows import Operation
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.server_metrics import ServerMetrics
@@ -25,7 +26,7 @@ class Evidence:
     # The trials whose figures are used: counted, proved and not failed.
     good: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
     failed: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
-    histograms: dict[tuple[str, str, Operation], Counter[int]] = field(default_factory=dict)
+    histograms: dict[tuple[str, str, Operation], PackedHistogram] = field(default_factory=dict)
     # By name, each job's part of those trials and histograms.
     jobs: dict[str, "Evidence"] = field(default_factory=dict)
 
@@ -61,5 +62,5 @@ class Evidence:
         for operation, flow in trial.operations.items():
             if good and flow.histogram:
                 key = (trial.workload, trial.arm, operation)
-                self.histograms.setdefault(key, Counter()).update(flow.histogram)
+                self.histograms.setdefault(key, PackedHistogram()).update(flow.histogram)
             flow.histogram = {}

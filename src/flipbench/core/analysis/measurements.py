@@ -1,7 +1,6 @@
 """The figures of one workload under one arm."""
 
 import math
-from collections import Counter
 from statistics import fmean
 
 from flipbench.core.analysis import intervals
@@ -110,7 +109,7 @@ def _figures(evidence: Evidence, workload: str, arm: str, operation: Operation) 
     flows = [flow for trial in good if (flow := trial.operations.get(operation))]
     if not flows:
         return None
-    histogram = evidence.histograms.get((workload, arm, operation), Counter())
+    histogram = dict(evidence.histograms.get((workload, arm, operation)) or {})
     # Percentiles cannot be averaged, so without a histogram only a single run has them.
     percentiles = percentiles_us(histogram) or (flows[0].percentiles_us if len(flows) == 1 else {})
     timed = [flow for flow in flows if flow.latency_mean_us is not None]

@@ -8,7 +8,7 @@ from pathlib import Path
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.results.bundle import layout
-from flipbench.results.bundle.bundles import choose_folder
+from flipbench.results.bundle.bundles import claimed_folder
 from flipbench.results.bundle.folder import Folder
 
 
@@ -19,21 +19,23 @@ def save_bundle(study_id: str, files: Iterator[tuple[str, bytes]], out: Path | N
     """
     if (first := next(files, None)) is None:
         raise FlipbenchError(f"Study {study_id} has no files. See `flipbench status {study_id}`.")
-    folder, marker = choose_folder(out, Path(), study_id), {}
-    for name, content in itertools.chain([first], files):
-        if not (folder / name).resolve().is_relative_to(folder.resolve()):
-            raise FlipbenchError(f"The bundle names a file outside itself, {units.shown(name)}. Do not use it.")
-        if name == layout.MARKER:
-            marker[name] = content
-        else:
-            Folder(folder).write({name: content})
-    Folder(folder).write(marker)
+    marker = {}
+    with claimed_folder(out, Path(), study_id) as folder:
+        for name, content in itertools.chain([first], files):
+            if not (folder / name).resolve().is_relative_to(folder.resolve()):
+                raise FlipbenchError(f"The bundle names a file outside itself, {units.shown(name)}. Do not use it.")
+            if name == layout.MARKER:
+                marker[name] = content
+            else:
+                Folder(folder).write({name: content})
+        Folder(folder).write(marker)
     return folder
 
 
 def check_folder(out: Path) -> None:
     """Raises BadInput now if a bundle could not be saved there later, and leaves no folder of its own."""
     existed = out.exists()
-    folder = choose_folder(out, Path(), f".check-{os.getpid()}")
+    with claimed_folder(out, Path(), f".check-{os.getpid()}") as folder:
+        pass
     if not (existed and folder.samefile(out)):
         folder.rmdir()

@@ -1,4 +1,4 @@
-"""A bundle's files, kept in a folder on this machine."""
+"""A bundle's files, kept in a folder on this machine. Only their owner can read them: a study may hold a token."""
 
 import contextlib
 import errno
@@ -63,7 +63,7 @@ def _make_folder(folder: str) -> list[str]:
         return [folder]
     above = _make_folder(parent) if (parent := os.path.dirname(folder)) != folder else []
     with contextlib.suppress(FileExistsError):
-        os.mkdir(folder)
+        os.mkdir(folder, 0o700)
     return [*above, folder]
 
 
@@ -71,7 +71,7 @@ def _replace(path: str, content: bytes, durable: bool) -> None:
     folder, name = os.path.split(path)
     partial = os.path.join(folder, f".{name}.partial")
     try:
-        with open(partial, "wb") as file:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(content)
             if durable:
                 file.flush()

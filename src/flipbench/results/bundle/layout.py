@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.errors import BadInput
+from flipbench.core.formats.compact import Deduplicator
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.reading import FORMAT, BrokenJson, NeedsUpgrade, read_stored
 from flipbench.core.formats.results import Result
@@ -30,7 +31,13 @@ SERVER_METRICS = "server-metrics.json"
 RESULT = "result.json"
 REPORT = "report.html"
 _SUMMARIES = "summaries/"
+_DOCUMENTS = (MARKER, STUDY, PLAN, RECORD, PROGRESS, ORIGINALS, INVENTORY, SERVER_METRICS, RESULT, REPORT)
 M = TypeVar("M", bound=BaseModel)
+
+
+def is_study_file(name: str) -> bool:
+    """Whether a study writes a file of this name. Its folder may hold the user's own too."""
+    return name in _DOCUMENTS or name.startswith((_SUMMARIES, "blocks/"))
 
 
 class Bundle:
@@ -83,8 +90,12 @@ class Bundle:
             inventory=self.read(INVENTORY, Inventory) or Inventory(),
             server=self.read(SERVER_METRICS, ServerMetrics) or ServerMetrics(),
         )
+        deduplicator = Deduplicator()
         for block in self.blocks():
+            known = len(evidence.blocks)
             evidence.add(block)
+            for turn in evidence.blocks[known:]:
+                deduplicator.compact(turn)
         return evidence
 
     def result(self, evidence: Evidence | None = None, keep_unknown_words: bool = False) -> Result:

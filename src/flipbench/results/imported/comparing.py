@@ -13,7 +13,7 @@ from flipbench.core.formats.results import Result
 from flipbench.core.models import parse_name
 from flipbench.core.state.records import new_id
 from flipbench.results.bundle import layout
-from flipbench.results.bundle.bundles import choose_folder, open_bundle
+from flipbench.results.bundle.bundles import claimed_folder, open_bundle
 from flipbench.results.bundle.folder import Folder
 from flipbench.results.imported.fio_files import read_paths, require
 from flipbench.results.imported.judging import Compared, Criteria
@@ -113,7 +113,8 @@ def _compare_output(
 def _finish(compared: Compared, originals: dict[str, bytes], out: Path | None) -> Result:
     compared.result.id = new_id(time.time())
     if out:
-        _write_bundle(compared, originals, choose_folder(out, out, compared.result.id))
+        with claimed_folder(out, out, compared.result.id) as folder:
+            _write_bundle(compared, originals, folder)
     return compared.result
 
 

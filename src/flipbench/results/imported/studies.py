@@ -6,7 +6,6 @@ be as uncertain as one of its trials, however many it has.
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +17,7 @@ from flipbench.core.analysis.same_rounds import describe_job_changes
 from flipbench.core.analysis.support import check_enough_ios
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import read_share
+from flipbench.core.formats.compact import PackedHistogram
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import ArmFacts, Comparison, Measurement, Result, WorkloadFacts
@@ -183,8 +183,8 @@ def _copy_histograms(cells: list[_StudyCell], evidence: Evidence, name: str, sid
         operations = {operation for trial in cell.trials for operation in trial.operations}
         for job in (None, *{job for trial in cell.trials for job in trial.jobs}):
             for operation in operations:
-                histogram = cell.evidence.of_job(job).histograms.get((*cell.key, operation), Counter[int]())
-                evidence.of_job(job).histograms.setdefault((name, side, operation), Counter()).update(histogram)
+                histogram = cell.evidence.of_job(job).histograms.get((*cell.key, operation), PackedHistogram())
+                evidence.of_job(job).histograms.setdefault((name, side, operation), PackedHistogram()).update(histogram)
 
 
 def _judge(comparison: Comparison, row: _Row, varied: frozenset[str], margin: float, alpha: float) -> None:

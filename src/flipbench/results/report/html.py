@@ -7,13 +7,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.errors import describe
 from flipbench.core.formats.results import Result
 from flipbench.core.text import printable
 from flipbench.core.version import VERSION
 from flipbench.results.bundle.layout import Bundle
 from flipbench.results.report import breakdowns, html_tables, limits, provenance, tables
 from flipbench.results.report.charts.chart import Chart
-from flipbench.results.report.charts.gallery import gallery_of
+from flipbench.results.report.charts.drawing import PainterEnded, svg_of
+from flipbench.results.report.charts.gallery import Gallery, gallery_of
 from flipbench.results.report.charts.strips import change_strips
 from flipbench.results.report.finding_groups import group_findings
 from flipbench.results.report.gate import gate_sentence
@@ -36,7 +38,7 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"svg": _svg, "lines": _lines, "prose": partial(_prose, _code_pattern(result))}
+    templates.filters |= {"svg": _ChartMarkup(), "lines": _lines, "prose": partial(_prose, _code_pattern(result))}
     templates.globals |= {
         "html_columns": html_tables.html_columns,
         "needed_width": html_tables.needed_width,
@@ -45,6 +47,7 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
     }
     proof_tables = (provenance.proofs(evidence), provenance.abandoned(evidence))
     figures = (tables.other_changes(result), tables.figures(result), tables.prices(result))
+    charts, chart_notices = _gallery(result, evidence)
     plan_notices = evidence.plan.notices if evidence.plan else []
     return templates.get_template("report.html").render(
         version=VERSION,
@@ -56,7 +59,7 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         strips=change_strips(result),
         pairing=tables.pairing(result),
         findings=group_findings(result),
-        charts=gallery_of(result, evidence),
+        charts=charts,
         tiering=tables.tiering(result),
         levels=tables.levels([] if result.comparisons else result.measurements),
         decisions=[*tables.decisions(result), *breakdowns.breakdowns(result)],
@@ -64,7 +67,7 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         figures=_filled(*figures, *breakdowns.further_figures(result, evidence)),
         limits=_filled(limits.limits(result), limits.server_figures(result)),
         evidence=_filled(provenance.arms(result), *proof_tables, provenance.environment(result), tables.cost(result)),
-        notices=list(dict.fromkeys([*plan_notices, *notes_of(result)])),
+        notices=list(dict.fromkeys([*plan_notices, *notes_of(result), *chart_notices])),
         planned=evidence.plan is not None,
         sources=sources,
     )
@@ -74,11 +77,28 @@ def _filled(*found: tables.TextTable) -> list[tables.TextTable]:
     return [table for table in found if table.rows]
 
 
-def _svg(chart: Chart) -> Markup:
-    """Draws a chart as markup; the library escapes its text. The import is late, since many studies have no chart."""
-    from flipbench.results.report.charts.drawing import svg_of
+def _gallery(result: Result, evidence: Evidence) -> tuple[Gallery, list[str]]:
+    """Returns the charts, or none and a notice. A fault in a chart must not cost a study its report."""
+    try:
+        return gallery_of(result, evidence), []
+    except Exception as error:
+        return Gallery(*([] for _ in Gallery._fields)), [f"The charts could not be drawn ({describe(error)})."]
 
-    return Markup(svg_of(chart.spec))
+
+class _ChartMarkup:
+    """Draws one page's charts, each as markup or as a note of why it is missing. The library escapes its text."""
+
+    def __init__(self) -> None:
+        self._painter_ended = False
+
+    def __call__(self, chart: Chart) -> Markup:
+        reason = ""
+        if not self._painter_ended:
+            try:
+                return Markup(svg_of(chart.spec))
+            except Exception as error:
+                self._painter_ended, reason = isinstance(error, PainterEnded), describe(error)
+        return Markup('<p class="note">This chart could not be drawn. {}</p>').format(reason)
 
 
 def _code_pattern(result: Result) -> re.Pattern[str]:

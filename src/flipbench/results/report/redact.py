@@ -55,6 +55,12 @@ _SHAPES = {
 }
 # Fields that hold our own words. A share named `same` must not change a verdict.
 _OURS = frozenset({"code", "severity", "verdict", "metric", "status", "gate", "kind", "unit", "label", "rw", "preset"})
+# A hook's commands and what they print can hold anything, such as a token. Each of these runs to the end of its text.
+_HOOK_TEXT = (
+    (re.compile(r"(hook\.\S+ on .+? (?:is not|may not be) back at ).*", re.DOTALL), r"\1its original value."),
+    (re.compile(r"(To put it back by hand: )(?:cd .*?)?FLIPBENCH_VALUE=.*", re.DOTALL), r"\1see the full report."),
+    (re.compile(r"(command of hook\.\S+ exited with code -?\d+) \(.*", re.DOTALL), r"\1."),
+)
 _JOB_NAME = re.compile(r"^description=.*\n", re.MULTILINE)
 _ONLY_FIGURES = frozenset({"flows", "readings", "loads", "bytes_per_second", "depth_shares", "changes", "tier_use"})
 
@@ -137,7 +143,8 @@ class _Redactor:
 
     def _text(self, text: str) -> str:
         if text not in self._done:
-            self._done[text] = reduce(lambda rest, pattern: pattern.sub(self._stand_in, rest), self._patterns, text)
+            cut = reduce(lambda rest, rule: rule[0].sub(rule[1], rest), _HOOK_TEXT, text)
+            self._done[text] = reduce(lambda rest, pattern: pattern.sub(self._stand_in, rest), self._patterns, cut)
         return self._done[text]
 
     def _stand_in(self, match: re.Match[str]) -> str:

@@ -22,6 +22,7 @@ from flipbench.core.state.records import Record
 from flipbench.core.world import World
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.layout import Bundle
+from flipbench.results.bundle.owner import bundle_of
 
 
 class Outcome(NamedTuple):
@@ -103,7 +104,7 @@ class Context:
 
     @cached_property
     def bundle(self) -> Bundle:
-        return Bundle(self.world.open_bundle(self.record.bundle), self.record.bundle)
+        return bundle_of(self.world, self.record)
 
     @property
     def accepted(self) -> bool:

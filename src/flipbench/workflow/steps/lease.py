@@ -6,17 +6,11 @@ from flipbench.workflow.steps.leftovers import may_still_run_fio, settings_not_r
 
 
 def lease(context: Context) -> Outcome:
-    rig = context.rig
     if not context.leases.involves(context.id):
-        waits = [target.identify(context.access(number)) for number, target in enumerate(rig.targets)]
+        waits = [target.identify(context.access(number)) for number, target in enumerate(context.rig.targets)]
         if any(waits):
             return Outcome(max(waits))
-    keys = [
-        *(key for facts in context.inventory.targets for key in facts.leases),
-        *_setting_leases(context),
-        *(key for spec in rig.fleets for key in context.world.fleets.leases(spec)),
-    ]
-    if blocker := context.leases.take(context.id, keys, context.world.services.max_running):
+    if blocker := context.leases.take(context.id, lease_keys(context), context.world.services.max_running):
         stuck = context.index.get(blocker).stuck
         context.say(f"Queued behind {blocker}{', which could not be restored' if stuck else ''}")
         return Outcome(branch="stuck" if stuck else "queued")
@@ -39,6 +33,14 @@ def release(context: Context) -> Outcome:
         # One hook that cannot be put back must not shut out every other.
         context.leases.narrow(context.id, keys)
     return DONE
+
+
+def lease_keys(context: Context) -> list[str]:
+    return [
+        *(key for facts in context.inventory.targets for key in facts.leases),
+        *_setting_leases(context),
+        *(key for spec in context.rig.fleets for key in context.world.fleets.leases(spec)),
+    ]
 
 
 def _setting_leases(context: Context) -> list[str]:

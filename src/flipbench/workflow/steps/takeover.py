@@ -98,6 +98,8 @@ def inherit(context: Context) -> tuple[Plan, RunState] | None:
     order = ResumeOrder.model_validate_json(stored)
     earlier = _open_earlier(context.world, order)
     plan, record = earlier.plan, earlier.record
+    if context.world.table.get(_RESUMED, record.id) != context.id:
+        raise FlipbenchError(f"{order.bundle} now holds another study than the one to resume. Resume a copy of that.")
     evidence = Evidence(plan=plan)
     for block in earlier.bundle.blocks():
         # Server figures are fetched for a study's own minutes, so the diagnosis is run again.
@@ -121,6 +123,13 @@ def note_successor(table: Table, plan: Plan, study_id: str) -> None:
     """Records that a study resumed another, in an index that is being rebuilt."""
     if plan.resumptions and table.get(_RESUMED, plan.resumptions[-1].study) is None:
         table.write(Write(_RESUMED, plan.resumptions[-1].study, study_id))
+
+
+def successor_of(table: Table, study_id: str) -> Record | None:
+    """Returns the study that has taken over this one's trials, or is about to, unless it has been deleted."""
+    index, successor_id = Index(table), table.get(_RESUMED, study_id)
+    successor = _find(index, successor_id) if successor_id else None
+    return successor if successor and not _was_refused(index, successor) else None
 
 
 def forget_if_refused(table: Table, record: Record) -> None:

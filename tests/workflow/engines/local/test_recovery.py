@@ -234,7 +234,9 @@ def test_every_block_costs_the_same_few_reads_and_writes(run, monkeypatch):
     calls = []
     write, read = SqliteTable.write, Folder.read
     monkeypatch.setattr(SqliteTable, "write", lambda *own: calls.append("w") or write(*own))
-    monkeypatch.setattr(Folder, "read", lambda *own: calls.append("r") or read(*own))
+    monkeypatch.setattr(
+        Folder, "read", lambda *own: calls.append("o" if own[1] == "record.json" else "r") or read(*own)
+    )
     # With a fleet that has finished when first asked, no poll is counted.
     send = fleets.ThisMachine.send
     monkeypatch.setattr(fleets.ThisMachine, "send", lambda m, *rest: (send(m, *rest), m._running.join())[0])
@@ -242,4 +244,5 @@ def test_every_block_costs_the_same_few_reads_and_writes(run, monkeypatch):
     run(lambda: calls.append("|"), before="next_block", stop={"rounds": 3})
 
     blocks = "".join(calls).split("|")[2:-1]
-    assert {(block.count("w"), block.count("r")) for block in blocks} == {(1, 8)}
+    # Each of the bundle's eight reads and six writes also checks who owns it.
+    assert {(block.count("w"), block.count("r"), block.count("o")) for block in blocks} == {(1, 8, 14)}

@@ -18,6 +18,8 @@ _MAX_PANELS = 12
 _MAX_COURSE_PANELS = 6
 _MAX_LINES_A_PANEL = 32
 _MAX_POINTS_A_LINE = 120
+# The chart library takes about 6 KB of memory for each point.
+_MAX_DOTS = 4000
 _MIN_SECONDS = 4
 _PERCENTILES: tuple[Metric, ...] = ("p50", "p90", "p99", "p99.9")
 
@@ -90,6 +92,9 @@ def order_chart(result: Result, evidence: Evidence) -> list[Chart]:
         caption += " Faint trials do not count: warm-up, soak, diagnosis, failed or unproved."
     if missing := len(trials) - len(drawn):
         caption += f" {missing:,} failed with no figure to draw."
+    if len(drawn) > _MAX_DOTS:
+        panels = [panel._replace(points=_thinned(panel.points, _MAX_DOTS // len(panels))) for panel in panels]
+        caption += " Trials that would cover each other share one point."
     across = Across(f"{clock.name} since the first trial" if timed else "Run")
     spec = panels_spec(panels, [*arms], across, "points", scale="free")
     return [Chart("trials", "Every trial, in time order", caption, spec)]
@@ -115,6 +120,20 @@ def throughput_over_time_chart(result: Result, evidence: Evidence) -> list[Chart
         caption += f" Drawn: up to {each} trials an arm, of the {len(panels)} most notable workloads."
     spec = panels_spec(panels, arms, Across("Seconds into the trial"), "lines")
     return [Chart("within-trials", "Throughput within a trial", caption, spec)]
+
+
+def _thinned(points: list[ChartPoint], most: int) -> list[ChartPoint]:
+    """Keeps one point of each arm in each cell of a grid, which is made coarser until few enough are left.
+
+    A stray point has a cell to itself, and so stays.
+    """
+    xs, ys = [point.x for point in points], [point.y or 0 for point in points]
+    width, height = max(xs) - min(xs) or 1, max(ys) - min(ys) or 1
+    kept, cells = points, 256.0
+    while len(kept) > most and cells >= 4:
+        by_cell = {(p.x * cells // width, (p.y or 0) * cells // height, p.series, p.faint): p for p in points}
+        kept, cells = list(by_cell.values()), cells * 0.8
+    return kept
 
 
 def _in_units(workload: str, metric: Metric, points: list[ChartPoint]) -> Panel:

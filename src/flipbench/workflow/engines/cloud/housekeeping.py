@@ -1,6 +1,7 @@
 """Deleting and reindexing the studies of the deployed stack."""
 
 import re
+from itertools import islice
 
 from flipbench.aws import sdk
 from flipbench.core import units
@@ -19,21 +20,24 @@ _ADDRESS = re.compile(rf"s3://(?P<bucket>[a-z0-9.-]{{3,63}})(/bundles(/(?P<id>{I
 _BUNDLES_PER_REQUEST = 20
 
 
-def delete_cloud_study(world: World, study_id: str) -> str | None:
+def delete_cloud_study(world: World, study_id: str, force: bool = False) -> str | None:
     """Deletes a study. Returns where its bundle is, if that is in an earlier stack's bucket and was left."""
     s3, bucket, prefix = world.aws("s3"), stack_of(world).bucket, f"{_PREFIX}{study_id}/"
 
     def remove_bundle() -> None:
         # The marker goes first, so that what is left of it is never read as a study with fewer trials.
         s3.delete_object(Bucket=bucket, Key=prefix + layout.MARKER)
-        for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
+        # What the clients handed in is a second copy of fio's output, and their tasks hold the job files.
+        folders = (prefix, f"incoming/{study_id}/", f"tasks/{study_id}/")
+        listing = s3.get_paginator("list_objects_v2")
+        for page in (page for folder in folders for page in listing.paginate(Bucket=bucket, Prefix=folder)):
             if keys := [{"Key": item["Key"]} for item in page.get("Contents", [])]:
                 reply = s3.delete_objects(Bucket=bucket, Delete={"Objects": keys, "Quiet": True})
                 # An object that was refused still comes back as HTTP 200.
                 if errors := reply.get("Errors"):
                     raise FlipbenchError(f"S3 would not delete {errors[0]['Key']} ({errors[0]['Code']}). Try again.")
 
-    return delete_study(world, study_id, f"s3://{bucket}/{_PREFIX}{study_id}", remove_bundle)
+    return delete_study(world, study_id, f"s3://{bucket}/{_PREFIX}{study_id}", remove_bundle, force)
 
 
 def reindex_bucket(world: World, source: str | None, after: str | None) -> ReindexPage:
@@ -67,8 +71,9 @@ def _bundle_ids(world: World, bucket: str, after: str | None) -> tuple[list[str]
     """Returns the names of the next folders under `bundles/`, and whether there are more."""
     # `0` is the character after `/`, so this starts beyond every file of that folder.
     start = f"{_PREFIX}{after}0" if after else _PREFIX
-    reply = world.aws("s3").list_objects_v2(
-        Bucket=bucket, Prefix=_PREFIX, Delimiter="/", StartAfter=start, MaxKeys=_BUNDLES_PER_REQUEST
-    )
-    names = [each["Prefix"].removeprefix(_PREFIX).rstrip("/") for each in reply.get("CommonPrefixes", [])]
-    return names, bool(names) and reply["IsTruncated"]
+    listing, wanted = world.aws("s3").get_paginator("list_objects_v2"), _BUNDLES_PER_REQUEST + 1
+    # S3 may send a short or empty page that is not the last.
+    pages = listing.paginate(Bucket=bucket, Prefix=_PREFIX, Delimiter="/", StartAfter=start, MaxKeys=wanted)
+    folders = islice((each["Prefix"] for page in pages for each in page.get("CommonPrefixes", [])), wanted)
+    names = [folder.removeprefix(_PREFIX).rstrip("/") for folder in folders]
+    return names[:_BUNDLES_PER_REQUEST], len(names) == wanted

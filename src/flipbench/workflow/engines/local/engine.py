@@ -25,10 +25,12 @@ from flipbench.core.state.table import DamagedRow, Write
 from flipbench.core.study.model import Study
 from flipbench.core.world import World
 from flipbench.results.bundle import layout
-from flipbench.results.bundle.bundles import choose_folder, open_bundle
+from flipbench.results.bundle.bundles import claimed_folder
 from flipbench.results.bundle.folder import Folder
+from flipbench.results.bundle.layout import Bundle
+from flipbench.results.bundle.owner import bundle_of
 from flipbench.workflow.engines.local.fleets import ThisMachine
-from flipbench.workflow.engines.local.home import home_folder
+from flipbench.workflow.engines.local.home import home_folder, make_home
 from flipbench.workflow.engines.local.loop import Loop
 from flipbench.workflow.engines.local.preflight import preflight
 from flipbench.workflow.engines.local.services import LocalServices
@@ -49,7 +51,7 @@ class Engine:
     def __init__(self, home: Path | None = None) -> None:
         self.home = home or home_folder()
         try:
-            (self.home / "locks").mkdir(parents=True, exist_ok=True)
+            make_home(self.home)
         except OSError as error:
             raise self._unwritable(error) from None
         self.table = SqliteTable(self.home / "state.sqlite")
@@ -65,15 +67,20 @@ class Engine:
         self.table.keep_room()
         now = time.time()
         study_id = self.index.next_id(now)
-        folder = choose_folder(out, self.home / "bundles", study_id)
-        self._lock(study_id)
-        try:
-            record = new_record(study_id, study, str(folder), now, _user_name())
-            extra_rows = also(study_id) if also else []
-            self.index.add(record, study, *extra_rows)
-        except BaseException:
-            self._unlock(study_id)
-            raise
+        with claimed_folder(out, self.home / "bundles", study_id) as folder:
+            self._lock(study_id)
+            try:
+                record = new_record(study_id, study, str(folder), now, _user_name())
+                # The record says whose the folder is, while the study may yet wait for its turn.
+                Bundle(_folder(record.bundle), record.bundle).begin({layout.RECORD: record.model_dump_json()})
+                extra_rows = also(study_id) if also else []
+                self.index.add(record, study, *extra_rows)
+            except BaseException:
+                for name in (layout.MARKER, layout.RECORD):
+                    with contextlib.suppress(OSError):
+                        (folder / name).unlink()
+                self._unlock(study_id)
+                raise
         return study_id
 
     def run(self, study_id: str, watch: Watcher | None = None) -> Result:
@@ -86,7 +93,7 @@ class Engine:
             if record.cause and not record.measured:
                 causes.insert(0, record.cause)
             raise FlipbenchError("\n".join(dict.fromkeys(causes)))
-        return open_bundle(Path(record.bundle)).result()
+        return bundle_of(self.world(), record).result()
 
     def cancel(self, study_id: str) -> Record:
         """Asks the process that runs it to stop; if there is none, cleans up in its place."""

@@ -14,7 +14,7 @@ from flipbench.core.study.clients import Clients
 from flipbench.core.world import ClientsFailed
 from flipbench_runner.task import run_task
 
-_CLIENT = "local"
+CLIENT = "local"
 # fio stuck in the kernel cannot be killed. How long the steps wait for it, and how long a removal does.
 _STOP_SECONDS = 2
 _REMOVE_ANYWAY_SECONDS = 30
@@ -59,7 +59,7 @@ class _Running(threading.Thread):
         try:
             if self.after:
                 self.after.join(_REMOVE_ANYWAY_SECONDS)
-            run_task(self.task.model_dump(mode="json"), _CLIENT, self.work, self.stop, {})
+            run_task(self.task.model_dump(mode="json"), CLIENT, self.work, self.stop, {})
         except OSError as error:
             self.error = error
         finally:
@@ -79,7 +79,7 @@ class ThisMachine:
         return []
 
     def launch(self, study: str, spec: Clients | None, fleet: Fleet, near: TargetFacts, until: float) -> bool:
-        fleet.clients = [ClientMachine(id=_CLIENT)]
+        fleet.clients = [ClientMachine(id=CLIENT)]
         return True
 
     def lead_seconds(self, spec: Clients | None) -> float:

@@ -1,6 +1,5 @@
 """Deleting and reindexing the studies of this machine."""
 
-import contextlib
 import os
 import re
 import shutil
@@ -11,11 +10,12 @@ from flipbench.core.errors import BadInput, FlipbenchError, NotFound
 from flipbench.core.state.records import ID_PATTERN
 from flipbench.core.state.table import DamagedRow
 from flipbench.results.bundle import layout
+from flipbench.results.bundle.owner import bundle_of
 from flipbench.workflow.deletion import delete_study
 from flipbench.workflow.engines.local.engine import Engine
 
 
-def delete_local_study(engine: Engine, study_id: str) -> str | None:
+def delete_local_study(engine: Engine, study_id: str, force: bool = False) -> str | None:
     """Deletes a study. Returns where its bundle is, if the user had placed it and it was left."""
     folder = Path(os.path.abspath(engine.home / "bundles" / study_id))
 
@@ -30,7 +30,7 @@ def delete_local_study(engine: Engine, study_id: str) -> str | None:
         except OSError as error:
             raise FlipbenchError(f"Could not remove {folder}: {error.strerror}. Fix that, and try again.") from None
 
-    bundle_left = delete_study(engine.world(), study_id, str(folder), remove_bundle)
+    bundle_left = delete_study(engine.world(), study_id, str(folder), remove_bundle, force)
     shutil.rmtree(engine.home / "work" / study_id, ignore_errors=True)
     return bundle_left
 
@@ -54,9 +54,13 @@ def find_bundles(engine: Engine, names: Sequence[str]) -> list[str]:
 
 
 def _folder_of(engine: Engine, study_id: str) -> Path:
-    with contextlib.suppress(NotFound, DamagedRow):
-        return Path(engine.index.get(study_id).bundle)
-    return engine.home / "bundles" / study_id
+    try:
+        record = engine.index.get(study_id)
+    except (NotFound, DamagedRow):
+        return engine.home / "bundles" / study_id
+    # Reading it refuses a folder that has become another study's.
+    bundle_of(engine.world(), record).files.read(layout.MARKER)
+    return Path(record.bundle)
 
 
 def _bundles_below(top: Path) -> list[str]:

@@ -88,7 +88,7 @@ class SqliteTable:
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
                 return (
                     "The file is damaged; results are in their bundles, which are not. Move it aside, and run "
-                    "`flipbench reindex` on them. If a study was running, put back the values in its originals.json."
+                    "`flipbench reindex` on them. Then `flipbench cleanup` names any setting left changed."
                 )
             case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
                 return "Another program has kept it locked for a minute. End that, then run `flipbench cleanup`."

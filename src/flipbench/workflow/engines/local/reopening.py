@@ -1,0 +1,55 @@
+"""Gives a rebuilt index what clean-up needs for one study, from that study's bundle."""
+
+from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.formats.inventory import ClientMachine, Fleet, Inventory
+from flipbench.core.planning.plan import Plan
+from flipbench.core.state.records import Record
+from flipbench.results.bundle import layout
+from flipbench.workflow import unrestored
+from flipbench.workflow.engines.local.engine import Engine
+from flipbench.workflow.engines.local.fleets import CLIENT
+from flipbench.workflow.steps.context import Context, Originals
+from flipbench.workflow.steps.lease import lease_keys
+
+
+def reopen(engine: Engine, study_id: str) -> None:
+    """Opens a study that may have left a setting changed, so that the next `recover` puts that back."""
+    context = Context(engine.world(), study_id)
+    record = context.record
+    if study_id not in unrestored.noted(engine.table):
+        return
+    bundle = context.bundle
+    plan, originals = bundle.read(layout.PLAN, Plan), bundle.read(layout.ORIGINALS, Originals)
+    stored = bundle.read(layout.RECORD, Record)
+    by_hand = f"Put its settings back by hand, and run `flipbench delete {study_id} --force`."
+    if not (plan and originals and stored):
+        raise BadInput(record.bundle, f"This no longer has the study's plan and originals. {by_hand}")
+    if plan.rig.remote:
+        raise BadInput(study_id, f"This study ran on AWS, so this machine cannot clean it up. {by_hand}")
+    context.rig = plan.rig
+    context.inventory = bundle.read(layout.INVENTORY, Inventory) or _found_again(context, plan)
+    if blocker := context.leases.take(study_id, lease_keys(context)):
+        context.leases.release(study_id)
+        raise FlipbenchError(f"Study {blocker} is using the same target or hooks. Try again when it has ended.")
+    context.save_inventory()
+    engine.index.keep(study_id, "rig", plan.rig.model_dump_json())
+    engine.index.keep(study_id, "originals", originals.model_dump_json())
+    started_at = stored.started_at or stored.created_at
+    engine.index.put(stored.model_copy(update={"bundle": record.bundle, "closed": False, "started_at": started_at}))
+    unrestored.note(engine.table, study_id, [])
+
+
+def _found_again(context: Context, plan: Plan) -> Inventory:
+    """Returns the inventory of a study that was killed: any of its targets may have been changed, and have files."""
+    targets = plan.rig.targets
+    context.inventory = Inventory(
+        targets=[target.discover(context.world, context.id) for target in targets],
+        fleets=[Fleet(clients=[ClientMachine(id=CLIENT)])],
+        used_fleets=[0],
+        changed_targets=[*range(len(targets))],
+    )
+    # A local target creates nothing here. It logs in, and looks up what its lease and its settings need.
+    for number, target in enumerate(targets):
+        target.identify(context.access(number))
+        target.open(context.access(number))
+    return context.inventory

@@ -1,0 +1,52 @@
+"""Nothing about a chart stops a result or a clean-up."""
+
+import json
+import resource
+import sys
+
+import pytest
+
+from benchmarks.synthetic_bundle import write_bundle
+from flipbench.results.report import html
+from flipbench.results.report.charts import trials
+from flipbench.results.report.charts.panels import ChartPoint
+from flipbench.workflow.engines.local.engine import Engine
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the limit")
+def test_a_study_ends_with_its_result_where_the_chart_library_cannot_start(tmp_path, study_file, flipbench):
+    def limit_address_space():
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+
+    done = flipbench("run", study_file(stop={"rounds": 4}), "--out", "out", "--json", preexec_fn=limit_address_space)
+    assert (done.returncode, Engine().index.open_ids()) == (0, []), done.stderr
+    assert json.loads(done.stdout)["status"] == "completed"
+    assert "could not be drawn" in (tmp_path / "out" / "report.html").read_text()
+    assert "<svg" in flipbench("report", "out").stdout
+
+
+def test_a_chart_that_cannot_be_drawn_leaves_the_others(tmp_path, monkeypatch):
+    bundle, gallery_of = write_bundle(tmp_path, {"stop": {"rounds": 4}}), html.gallery_of
+
+    def with_a_bad_chart(*arguments):
+        gallery = gallery_of(*arguments)
+        gallery.changes[0] = gallery.changes[0]._replace(spec={"mark": "nonsense"})
+        return gallery
+
+    monkeypatch.setattr(html, "gallery_of", with_a_bad_chart)
+    page = html.render_html(bundle.result(), bundle.evidence(), bundle)
+    assert (page.count("could not be drawn"), "<svg" in page) == (1, True)
+
+
+def test_a_fault_in_choosing_the_charts_leaves_the_tables(tmp_path, monkeypatch):
+    bundle = write_bundle(tmp_path, {"stop": {"rounds": 4}})
+    monkeypatch.setattr(html, "gallery_of", lambda *_: 1 / 0)
+    page = html.render_html(bundle.result(), bundle.evidence(), bundle)
+    assert ("could not be drawn" in page, "<table" in page) == (True, True)
+
+
+def test_thinning_a_crowded_chart_keeps_a_stray_point():
+    points = [ChartPoint(x, 100 + x % 7, x % 2) for x in range(20_000)]
+    points[12_345] = stall = ChartPoint(12_345, 3, 1)
+    kept = trials._thinned(points, 500)
+    assert (len(kept) <= 500, stall in kept, {point.series for point in kept}) == (True, True, {0, 1})
