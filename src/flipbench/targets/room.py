@@ -26,7 +26,8 @@ def snapshot_bytes(facts: TargetFacts, files: StudyFiles, schedules: Sequence[tu
 def ssd_space(facts: TargetFacts, volume: str, file_bytes: int, kept_bytes: int, accepted: bool) -> Space:
     """Returns the SSD tier that holds a volume."""
     known = facts.space or SpaceFacts()
-    server = facts.resources.get("file_system") or facts.address
+    # A cluster has many addresses, and its first lease names it whichever is used.
+    server = facts.resources.get("file_system") or facts.leases[0].partition(":")[2]
     part = f" ({', '.join(known.aggregates)})" if known.aggregates else ""
     written_bytes = _growth(known.first_volume_used_bytes, known.volume_used_bytes)
     if known.volume_used_bytes is None:

@@ -19,7 +19,7 @@ from flipbench.targets.ontap.transport import OntapRequest
 from tests.doubles.fsx import SVM
 from tests.doubles.https import certificates
 from tests.doubles.ontap import PASSWORD, OntapDouble
-from tests.ontap_bench import NFS, Bench, named, study_of
+from tests.ontap_bench import BY_ADDRESS, NFS, Bench, named, study_of
 
 pytest_plugins = ["tests.ontap_bench"]
 
@@ -89,6 +89,13 @@ def test_a_blip_at_a_studys_first_login_ends_neither_that_study_nor_the_next(ben
     bench.opened(NFS)
     lose_logins(bench, 1)
     assert [read(bench.opened(NFS)) for _ in range(2)] == ["none", "none"]
+
+
+def test_a_blip_while_the_cluster_is_asked_for_its_identity_is_waited_out(bench):
+    bench.put_secret()
+    bench.opened(BY_ADDRESS)
+    lose_logins(bench, 2)
+    assert bench.run(study_of(BY_ADDRESS, {})).record.status == "completed"
 
 
 @pytest.mark.parametrize(("saved_again", "losses"), [(False, 3), (True, 1), (True, 3)])

@@ -212,3 +212,11 @@ def test_an_fsx_volume_that_is_named_by_its_address_is_held_to_the_same_rule(ben
     with pytest.raises(BadInput, match="accept_full_ssd"):
         check(by_address)
     assert [finding.code for finding in check(by_address | ACCEPTED)] == ["storage-filling"]
+
+
+def test_two_protocols_on_one_cluster_share_its_ssd_whatever_their_addresses(bench):
+    bench.put_secret()
+    bench.clients.connect = lambda mount: pytest.fail("It would have written the files.")
+    arms = [{"name": name, "target": {"protocol": name}} for name in ("nfs", "iscsi")]
+    record = bench.run(sized(BY_ADDRESS | {"scratch": True}, "450g", arms=arms)).record
+    assert ("Too little space" in record.cause and "SSD tier" in record.cause, bench.clients.launched) == (True, False)
