@@ -12,8 +12,11 @@ def example(name):
 
 
 def encryption(**keys):
-    """The SMB example on a Linux client, with one small workload."""
-    return example("smb-encryption") | {"clients": {}} | SHORT | SMALL_READS | keys
+    """The SMB example on a Linux client, with one small workload. It flips the whole SVM, so it has to restore that."""
+    study = example("smb-encryption")
+    study["target"] |= {"scratch": False, "share": "bench"}
+    study["arms"] = [{"name": name, "settings": {"ontap.smb_encryption": name == "on"}} for name in ("off", "on")]
+    return study | {"clients": {}} | SHORT | SMALL_READS | keys
 
 
 def on_a_nas(**keys):
