@@ -103,8 +103,8 @@ def run_troubled(cloud, trouble):
 
     def troubled_call(client, operation, parameters):
         site = (trouble.step, client.meta.service_model.service_name, operation)
-        # Calls without a role are the doubles' own.
-        if cloud.aws.role is None or trouble.step is None:
+        # Calls without a role are the doubles' own. The API may still be answering when the first task begins.
+        if cloud.aws.role in (None, "api") or trouble.step is None:
             return call(client, operation, parameters)
         trouble.seen.add(site)
         kind = trouble.kind_for(site)

@@ -9,9 +9,13 @@ import pytest
 
 from flipbench.core.errors import BadInput
 from flipbench.loading.study_file import load_study
+from flipbench.workflow.engines.local import loop
 from flipbench.workflow.engines.local.engine import Engine
+from flipbench.workflow.steps.registry import run_step
 from flipbench.workflow.steps.takeover import ResumeOrder, request_resume
 from tests.cli.test_housekeeping import IDS, bundle, listed, run
+from tests.doubles.ontap import OntapDouble
+from tests.ontap_bench import BY_ADDRESS, study_of
 
 
 def submit(engine, path, out=None):
@@ -93,6 +97,33 @@ def test_a_setting_left_changed_outlasts_the_loss_of_the_index(lost, tmp_path):
     assert (run("cleanup", lost).return_value, (tmp_path / "value").read_text()) == (0, "original")
     run("reindex")
     assert (run("cleanup").return_value, run("delete", lost).return_value) == (0, 0)
+
+
+class Killed(BaseException):
+    pass
+
+
+def test_an_ontap_setting_is_put_back_from_the_bundle_alone(home, data, monkeypatch):
+    def kill_before_measuring(name, *rest):
+        if name == "measure" and ontap.changes:
+            raise Killed
+        return run_step(name, *rest)
+
+    (home / "secrets").mkdir(parents=True)
+    (home / "secrets" / "ontap.json").touch(0o600)
+    with OntapDouble() as ontap:
+        ontap.folders["vol1"], before = data, ontap.configuration()
+        (home / "secrets" / "ontap.json").write_text(ontap.secret())
+        monkeypatch.setattr(loop, "run_step", kill_before_measuring)
+        engine = Engine()
+        study_id = engine.submit(study_of(BY_ADDRESS | {"path": str(data)}, {"ontap.read_ahead": "file_prefetch"}))
+        with pytest.raises(Killed):
+            engine.run(study_id)
+        for path in home.glob("state.sqlite*"):
+            path.unlink()
+        run("reindex")
+        assert ("ontap.read_ahead" in run("cleanup").stdout, ontap.configuration() == before) == (True, False)
+        assert (run("cleanup", study_id).return_value, ontap.configuration(), list(data.iterdir())) == (0, before, [])
 
 
 def test_reindex_sees_that_a_bundle_has_since_completed(tmp_path):
