@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from flipbench.core.analysis import intervals
 from flipbench.core.formats.trials import Reading
+from flipbench.core.stats import intervals
 from flipbench.results.imported.studies import estimate_across_time
 
 TRACES = Path(__file__).parents[2] / "shared" / "noise"

@@ -4,13 +4,12 @@ import argparse
 from collections.abc import Callable
 from statistics import fmean
 
-from benchmarks.simulation import FIRST_METHOD, NOISES, Moment, Noise, in_sequence, normal, plan_of, simulate, studies
-from flipbench.core.analysis import intervals
+from benchmarks.simulation import NOISES, Moment, Noise, in_sequence, normal, plan_of, simulate, studies
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.results import Comparison
 from flipbench.core.formats.trials import Reading
-from flipbench.core.planning.method import CURRENT_METHOD
 from flipbench.core.state.records import Record
+from flipbench.core.stats import intervals
 from flipbench.results.bundle.result import build_result
 
 # Encryption on over off in the published SMB comparison, with its two invalid cells as -5% and -10%.
@@ -90,7 +89,7 @@ def _percents(*shares: float) -> str:
 
 
 def identical_arms(count: int) -> None:
-    print("Identical arms: false claims and undecided, with no flip | with a flip | by the first method;")
+    print("Identical arms: false claims and undecided, with no flip | with a flip;")
     print("then false claims from one run a side and from five in sequence | false alarms of carry-over")
     for name, (_, noise) in NOISES.items():
         for workloads, arms in ((1, 2), (1, 4), (10, 2), (10, 4)):
@@ -98,7 +97,6 @@ def identical_arms(count: int) -> None:
             runs = [
                 studies(count, arms, noise, effects),
                 studies(count, arms, noise, effects, flip=True),
-                studies(count, arms, noise, effects, FIRST_METHOD),
             ]
             columns = [_percents(false_claims(results), share_called(results, "undecided")) for results in runs]
             columns.append(_percents(*(usual_false_claims(count, workloads, arms, each, noise) for each in (1, 5))))
@@ -120,12 +118,11 @@ def real_changes(count: int) -> None:
 
 
 def weak_spots(count: int) -> None:
-    print("\nCarry-over: false claims and said; by the first method")
+    print("\nCarry-over: false claims, and said")
     for workloads, arms, flip in ((1, 2, False), (1, 4, False), (10, 2, False), (3, 2, True), (10, 2, True)):
-        methods = (CURRENT_METHOD, FIRST_METHOD)
-        runs = [studies(count, arms, carry_over, [0] * workloads, method, flip) for method in methods]
-        columns = [_percents(false_claims(results), share_with_finding(results, "carry-over")) for results in runs]
-        print(f"  {workloads:3} workloads, {arms} arms, {'a' if flip else 'no':>2} flip", " | ".join(columns))
+        results = studies(count, arms, carry_over, [0] * workloads, flip)
+        shares = _percents(false_claims(results), share_with_finding(results, "carry-over"))
+        print(f"  {workloads:3} workloads, {arms} arms, {'a' if flip else 'no':>2} flip", shares)
     same, met, warned = stalls_warned_of(count)
     print(f"Rare stalls: {same:.1%} same; {met:.1%} of those met a stall; {warned:.1%} that met one were warned")
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.schedule import BlockSchedule
-from flipbench.core.analysis.tally import Tally
+from flipbench.core.decision.schedule import BlockSchedule
+from flipbench.core.decision.tally import Tally
 from flipbench.core.formats.flows import Flow
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Result
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
+from flipbench.core.planning.blocks import label_trial
 from flipbench.core.planning.build import make_plan
 from flipbench.core.planning.plan import Plan
 from flipbench.core.state.records import Record
@@ -39,10 +40,14 @@ class Queue:
     stalls: float = 0
     # Its speed at each trial of the study, as a multiple.
     speed_at: Callable[[int], float] = lambda _: 1
+    # Its speed in the second half of a long trial, as a multiple.
+    lasting_speed: float = 1
 
-    def trial(self, offered_iops: float | None, number: int, chance: random.Random) -> tuple[float, float]:
+    def trial(
+        self, offered_iops: float | None, number: int, chance: random.Random, long: bool = False
+    ) -> tuple[float, float]:
         """Returns the IOPS and the p99 of one trial. Arrivals are random, so their count varies too."""
-        speed = self.speed_at(number) * chance.lognormvariate(0, self.speed_noise)
+        speed = self.speed_at(number) * (self.lasting_speed if long else 1) * chance.lognormvariate(0, self.speed_noise)
         arrived = chance.gauss(offered_iops, math.sqrt(offered_iops / SECONDS)) if offered_iops else math.inf
         used = arrived / (self.peak_iops * speed)
         iops = arrived if used < 1 else self.peak_iops * speed * self.overloaded
@@ -97,7 +102,7 @@ def simulate(plan: Plan, seed: int, queues: list[Queue]) -> tuple[Result, Eviden
         summary = BlockSummary(name=f"{len(evidence.blocks):05}", kind=block.kind, round=block.round, arm=arm)
         for workload in block.workloads:
             offered_iops = block.rates.get(workload)
-            iops, p99_us = queues[block.arm].trial(offered_iops, number, chance)
+            iops, p99_us = queues[block.arm].trial(offered_iops, number, chance, block.long)
             ios, mean_us = round(iops * SECONDS), p99_us / math.log(100)
             values: dict[Metric, float] = {"iops": iops, "bandwidth": iops * 4096, "p99": p99_us, "latency": mean_us}
             trial = TrialSummary(
@@ -108,8 +113,8 @@ def simulate(plan: Plan, seed: int, queues: list[Queue]) -> tuple[Result, Eviden
                 ended_at=(number + 1) * SECONDS,
                 flows={"read": Flow(ios=ios, bytes=ios * 4096, seconds=SECONDS, latency_total_us=ios * mean_us)},
                 readings={metric: Reading(value, 0) for metric, value in values.items()},
-                offered_iops=offered_iops,
             )
+            label_trial(trial, block, workload)
             summary.trials.append(trial)
         schedule.record(plan, summary)
         evidence.add(summary)

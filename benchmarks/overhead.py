@@ -15,9 +15,9 @@ from pathlib import Path
 from statistics import median
 
 import flipbench
-from flipbench.core.analysis import intervals
 from flipbench.core.fio.outcome import read_outcome
 from flipbench.core.formats.trials import Reading, readings_of
+from flipbench.core.stats import intervals
 from flipbench_runner.fio import Fio
 
 TRIALS = 40

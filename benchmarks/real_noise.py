@@ -40,7 +40,7 @@ def run_studies(folder: Path, count: int, trial: dict[str, str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--auto", type=int, default=10, help="studies under runtime: auto; each takes over a minute")
-    parser.add_argument("--fixed", type=int, default=40, help="studies of at most 16 rounds of 250 ms")
+    parser.add_argument("--fixed", type=int, default=40, help="studies of at most 64 rounds of 250 ms")
     counts = parser.parse_args()
     Path("build").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir="build") as scratch:

@@ -1,21 +1,21 @@
 """Studies on a simulated clock: recorded noise, times a model of the storage, through the product's own schedule."""
 
+import math
 import os
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from benchmarks.simulation import empty_summary, made_up_trial
-from flipbench.core.analysis import verdicts
-from flipbench.core.analysis.schedule import BlockSchedule
-from flipbench.core.analysis.tally import Tally
-from flipbench.core.formats.flows import Flow
+from benchmarks.simulation import comparisons_of, empty_summary, made_up_trial
+from flipbench.core.decision.allowance import Allowance
+from flipbench.core.decision.schedule import BlockSchedule
+from flipbench.core.decision.tally import Tally
 from flipbench.core.formats.results import Comparison
-from flipbench.core.formats.trials import PILOT_LOG_SECONDS, BlockSummary, TrialSummary
+from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.planning.blocks import Block, cell_of
 from flipbench.core.planning.plan import Plan
 
@@ -41,6 +41,14 @@ class Trace:
         """Returns ten minutes at 10,000 IOPS, in which each second varies by `spread`, independently."""
         chance = random.Random(0)
         return cls([1000 * chance.gauss(1, spread * 10**0.5) for _ in range(6000)])
+
+    @classmethod
+    def wandering(cls, spread: float, memory_seconds: float) -> "Trace":
+        """Returns an hour at about 10,000 IOPS, whose logarithm varies by `spread` and forgets in that time."""
+        chance, kept = random.Random(0), math.exp(-TRACE_STEP_SECONDS / memory_seconds)
+        steps = (chance.gauss(0, spread * math.sqrt(1 - kept**2)) for _ in range(36_000))
+        levels = accumulate(steps, lambda level, step: kept * level + step)
+        return cls([1000 * math.exp(level) * chance.gauss(1, 0.05) for level in levels])
 
     def scaled_to(self, spread: float, seconds: float) -> "Trace":
         """Returns the same noise, made larger or smaller so that trials of that length vary by `spread`."""
@@ -138,48 +146,68 @@ class Credits:
         return Speed(1, available, 0.5)
 
 
+@dataclass
+class Tires:
+    """The second arm slows after some seconds of unbroken load, and recovers whenever it rests for a while."""
+
+    after_seconds: float
+    early: float
+    late: float
+    recover_seconds: float = 10
+    loaded_seconds: float = 0
+    rested_from: float = -math.inf
+
+    def __call__(self, arm: int, start: float, seconds: float) -> Speed:
+        if not arm:
+            return Speed(1, 0, 1)
+        loaded = self.loaded_seconds if start - self.rested_from < self.recover_seconds else 0
+        self.loaded_seconds, self.rested_from = loaded + seconds, start + seconds
+        return Speed(self.early, max(self.after_seconds - loaded, 0), self.late)
+
+
 class Replayed(NamedTuple):
     comparisons: list[Comparison]
     seconds: float
     tally: Tally
     blocks: list[BlockSummary]
+    # When the first long trial began, and with it the showing of provisional verdicts.
+    shown_seconds: float
 
 
-def replay(plan: Plan, seed: int, trace: Trace, storage: Storage, tally: Tally | None = None) -> Replayed:
+def replay(
+    plan: Plan, seed: int, trace: Trace, storage: Storage, tally: Tally | None = None, separate: bool = False
+) -> Replayed:
     """Runs a study from a random point of the trace. Ramps and fio's start use up the trace too.
 
-    A resumed study gives the `tally` that it took over.
+    A resumed study gives the `tally` that it took over. If the arms are `separate`, each has a point of its own.
     """
-    plan.seed = seed
-    began = now = random.Random(seed).uniform(0, trace.seconds)
+    plan.seed, chance = seed, random.Random(seed)
+    began = now = chance.uniform(0, trace.seconds)
+    offsets = [chance.uniform(0, trace.seconds) if separate else 0 for _ in plan.arms]
     schedule = BlockSchedule(tally=tally or Tally.of(plan))
     blocks: list[BlockSummary] = []
-    while block := schedule.next_block(plan):
+    shown_at = math.inf
+    while block := schedule.next_block(plan, Allowance(began + (plan.time_seconds or math.inf) - now)):
         summary = empty_summary(plan, block, f"{plan.inherited_blocks + len(blocks) + 1:05}")
+        shown_at = min(shown_at, now) if block.long else shown_at
         for workload in block.workloads:
-            summary.trials.append(_trial(plan, block, workload, now, trace, storage))
+            summary.trials.append(_trial(plan, block, workload, now, trace, storage, offsets[block.arm]))
             now = summary.trials[-1].ended_at
         schedule.record(plan, summary)
         blocks.append(summary)
-    return Replayed(verdicts.comparisons(plan, schedule.tally), now - began, schedule.tally, blocks)
+    return Replayed(
+        comparisons_of(plan, schedule.tally), now - began, schedule.tally, blocks, min(shown_at, now) - began
+    )
 
 
-def _trial(plan: Plan, block: Block, workload: int, now: float, trace: Trace, storage: Storage) -> TrialSummary:
+def _trial(
+    plan: Plan, block: Block, workload: int, now: float, trace: Trace, storage: Storage, offset_seconds: float
+) -> TrialSummary:
     cell = cell_of(plan, block, workload)
     runtime, start = cell.runtime_seconds or 0, now + cell.pause_seconds + FIO_START_SECONDS
     speed = storage(block.arm, start, cell.ramp_seconds + runtime)
-
-    def iops(first: float, last: float) -> float:
-        change = min(max(start + speed.early_seconds, first), last)
-        return (speed.early * trace.ios(first, change) + speed.late * trace.ios(change, last)) / (last - first)
-
-    measured_from = start + cell.ramp_seconds
-    mean = iops(measured_from, measured_from + runtime)
-    trial = made_up_trial(plan, block, workload, measured_from, runtime, mean)
-    if block.kind == "pilot" or workload in block.timings:
-        trial.ramp_seconds = cell.ramp_seconds
-    if block.kind == "pilot":
-        steps = [start + step * PILOT_LOG_SECONDS for step in range(round(runtime / PILOT_LOG_SECONDS) + 1)]
-        trial.bytes_per_second = [4096 * iops(first, last) for first, last in pairwise(steps)]
-        trial.flows = {"read": Flow(ios=round(mean * runtime), bytes=round(4096 * mean * runtime), seconds=runtime)}
-    return trial
+    first = start + cell.ramp_seconds
+    change = min(max(start + speed.early_seconds, first), first + runtime)
+    begins, changes, ends = (at + offset_seconds for at in (first, change, first + runtime))
+    ios = speed.early * trace.ios(begins, changes) + speed.late * trace.ios(changes, ends)
+    return made_up_trial(plan, block, workload, first, runtime, ios / runtime)

@@ -6,20 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from flipbench.core.analysis import verdicts
-from flipbench.core.analysis.schedule import BlockSchedule
-from flipbench.core.analysis.tally import Tally
+from flipbench.core.decision.outstanding import Outstanding
+from flipbench.core.decision.schedule import BlockSchedule
+from flipbench.core.decision.tally import Tally
+from flipbench.core.formats.flows import Flow
 from flipbench.core.formats.results import Comparison
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
-from flipbench.core.planning.blocks import Block
+from flipbench.core.planning.blocks import Block, label_trial
 from flipbench.core.planning.build import make_plan
-from flipbench.core.planning.method import CURRENT_METHOD, Method
 from flipbench.core.planning.plan import Plan
 from flipbench.core.study.model import Study
 
 IOPS = 10_000
 RUNTIME_SECONDS = 15
-# That of a plan stored without one: arms take turns block by block, and no order is fitted.
-FIRST_METHOD = Method()
 # Copying these takes a fraction of the time of making new ones. The copies share their empty lists.
 _BLOCK = BlockSummary(name="", kind="counted", arm="")
 _TRIAL = TrialSummary(name="trial", workload="", arm="", started_at=0, ended_at=0)
@@ -65,7 +64,7 @@ NOISES: dict[str, tuple[str, Noise]] = {
 }
 
 
-def plan_of(workloads: int, arms: int, method: Method = CURRENT_METHOD, flip: bool = False, **keys: object) -> Plan:
+def plan_of(workloads: int, arms: int, /, flip: bool = False, **keys: object) -> Plan:
     """Returns a local plan. With `flip`, each arm has a setting of its own, so arms take turns block by block."""
     named: list[dict[str, object]] = [{"name": f"arm{number}"} for number in range(arms)]
     if flip:
@@ -77,9 +76,14 @@ def plan_of(workloads: int, arms: int, method: Method = CURRENT_METHOD, flip: bo
         "arms": named,
         "workloads": [{"name": f"workload{number}", "rw": "randread"} for number in range(workloads)],
     }
-    plan = make_plan(Study.parse(study | keys))
-    plan.method = method
-    return plan
+    # Noise is drawn for each trial whatever its length, so these studies have no long trials unless they ask.
+    return make_plan(Study.parse(study | {"trial": {"sustain": "0s"}} | keys))
+
+
+def comparisons_of(plan: Plan, tally: Tally) -> list[Comparison]:
+    """Returns the verdicts as the live status and the result have them."""
+    tally.close_round(plan)
+    return verdicts.comparisons(plan, Outstanding(plan, tally))
 
 
 def empty_summary(plan: Plan, block: Block, name: str) -> BlockSummary:
@@ -95,7 +99,10 @@ def made_up_trial(plan: Plan, block: Block, workload: int, began: float, seconds
         "ended_at": began + seconds,
         "readings": {"iops": Reading(iops, max(1 / (iops * seconds), 0.001 / seconds))},
     }
-    return _TRIAL.model_copy(update=facts)
+    trial = _TRIAL.model_copy(update=facts)
+    trial.flows = {"read": Flow(ios=round(iops * seconds), bytes=round(4096 * iops * seconds), seconds=seconds)}
+    label_trial(trial, block, workload)
+    return trial
 
 
 def simulate(plan: Plan, seed: int, noise: Noise, effects: list[float]) -> tuple[Tally, list[BlockSummary]]:
@@ -117,11 +124,9 @@ def simulate(plan: Plan, seed: int, noise: Noise, effects: list[float]) -> tuple
     return schedule.tally, blocks
 
 
-def studies(
-    count: int, arms: int, noise: Noise, effects: list[float], method: Method = CURRENT_METHOD, flip: bool = False
-) -> list[list[Comparison]]:
-    plan = plan_of(len(effects), arms, method, flip)
-    return [verdicts.comparisons(plan, simulate(plan, seed, noise, effects)[0]) for seed in range(count)]
+def studies(count: int, arms: int, noise: Noise, effects: list[float], flip: bool = False) -> list[list[Comparison]]:
+    plan = plan_of(len(effects), arms, flip)
+    return [comparisons_of(plan, simulate(plan, seed, noise, effects)[0]) for seed in range(count)]
 
 
 def in_sequence(seed: int, workloads: int, arms: int, runs: int, noise: Noise) -> list[list[list[float]]]:

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from flipbench.core import units
-from flipbench.core.analysis.schedule import BlockSchedule
-from flipbench.core.analysis.tally import Tally
+from flipbench.core.decision.schedule import BlockSchedule
+from flipbench.core.decision.tally import Tally
 from flipbench.core.fio.jobs import render
 from flipbench.core.formats.flows import Direction, Flow
 from flipbench.core.formats.results import Status
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.formats.trials import BlockSummary, Proof, TrialSummary, readings_of
-from flipbench.core.planning.blocks import Block
+from flipbench.core.planning.blocks import Block, cell_of, label_trial
 from flipbench.core.planning.build import make_plan
 from flipbench.core.planning.plan import Plan
 from flipbench.core.state.records import Record
@@ -67,6 +67,7 @@ def write_bundle(
             factor = speed(workload, block.arm) * math.exp(chance.gauss(0, noise))
             trial = _trial(plan, block, workload, factor, now, bins, chance)
             trial.name, now = f"trial-{len(summary.trials):03}", trial.ended_at + 5
+            label_trial(trial, block, workload)
             summary.trials.append(trial)
             if block.kind == "counted" and (workload, block.arm) not in jobs_written:
                 jobs_written.add((workload, block.arm))
@@ -110,8 +111,8 @@ def _empty_summary(plan: Plan, block: Block, number: int) -> BlockSummary:
 def _trial(
     plan: Plan, block: Block, workload: int, factor: float, now: float, bins: int, chance: random.Random
 ) -> TrialSummary:
-    cell = plan.workloads[workload].cells[block.arm]
-    job, seconds = cell.jobs[0], block.runtime_seconds or cell.runtime_seconds or 30
+    cell = cell_of(plan, block, workload)
+    job, seconds = cell.jobs[0], cell.runtime_seconds or 30
     block_bytes, depth = units.parse_size(job.get("bs", "4k")), int(job.get("iodepth", 1)) * cell.job_count
     latency_us = (300 + 4 * depth + block_bytes / 200) / factor
     ios = max(round(seconds * depth * 1e6 / latency_us), 1)

@@ -11,13 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
 from typing import Any
-from unittest import mock
 
 from benchmarks.calibration import SMB_EFFECTS
 from benchmarks.replay import Trace, recorded_traces
-from benchmarks.simulation import FIRST_METHOD
 from flipbench.core.formats.trials import BlockSummary
-from flipbench.core.planning.method import CURRENT_METHOD, Method
 from tests.doubles.aws import mocked_aws
 from tests.doubles.fsx import FILE_SYSTEM
 from tests.doubles.windows.agent import WindowsImage
@@ -45,14 +42,11 @@ def _simulated(second_of_minute: float = 0) -> Iterator[Any]:
         yield cloud
 
 
-def smb_example(seed: int, trace: Trace, method: Method, runtime: str) -> str:
+def smb_example(seed: int, trace: Trace, runtime: str) -> str:
     """Returns the minutes to the last verdict and to the report, how many stayed undecided, and where the time went."""
     chance = random.Random(seed)
     trace_start, second_of_minute = chance.uniform(0, trace.seconds), chance.uniform(0, 60)
-    with (
-        _simulated(second_of_minute) as cloud,
-        mock.patch("flipbench.core.planning.build.CURRENT_METHOD", method),
-    ):
+    with _simulated(second_of_minute) as cloud:
         began = cloud.clock.now()
         shift, usual = trace_start - began, trace.ios(0, trace.seconds) / trace.seconds
         metrics_until = [began - began % 60]
@@ -159,8 +153,8 @@ def main() -> None:
     trace = traces["quiet-read"].scaled_to(0.01, 15) if "quiet-read" in traces else Trace.white(0.01 * 15**0.5)
     print(f"Noise: {'quiet-read' if 'quiet-read' in traces else 'white'}, scaled to 1% in 15 s")
     for seed in range(SEEDS):
-        print(f"SMB example, seed {seed}, first method: {smb_example(seed, trace, FIRST_METHOD, '15s')}")
-        print(f"SMB example, seed {seed}, auto: {smb_example(seed, trace, CURRENT_METHOD, 'auto')}", flush=True)
+        print(f"SMB example, seed {seed}, 15 s trials: {smb_example(seed, trace, '15s')}")
+        print(f"SMB example, seed {seed}, auto: {smb_example(seed, trace, 'auto')}", flush=True)
     largest_study()
 
 

@@ -11,5 +11,3 @@ workloads:
   - {name: one-read, rw: randread, bs: 4k, size: 4g, metric: latency}
   - {name: many-reads, rw: randread, bs: 4k, iodepth: 32, numjobs: 2, size: 4g}
   - {name: commit, rw: write, bs: 8k, sync: dsync, size: 1g, metric: p99}
-
-trial: {runtime: auto}                 # the shortest trials that read as 15 s ones do

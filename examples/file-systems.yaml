@@ -13,5 +13,3 @@ workloads:
   - {name: stream, rw: [read, write], bs: 1m, iodepth: 8, size: 4g}
   - {name: random, rw: randrw, rwmixread: 70, bs: 16k, iodepth: 32, size: 4g}
   - {name: log, rw: write, bs: 8k, fdatasync: 1, files: fresh, metric: p99}
-
-trial: {runtime: auto}                 # the shortest trials that read as 15 s ones do

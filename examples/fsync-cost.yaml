@@ -13,5 +13,5 @@ arms:
 workloads:
   - {rw: randwrite, bs: [4k, 64k], size: 64m}
 
-trial: {runtime: auto}                 # the shortest trials that read as 15 s ones do
+trial: {runtime: auto}                 # short trials: the arms leave no state in the storage
 stop: {margin: 5%}                     # changes within the margin count as the same

@@ -14,4 +14,4 @@ arms:                                        # the others are compared with sys
 workloads:
   - {rw: [randread, randwrite], bs: 8k, numjobs: 4, iodepth: 16, size: 8g}
   - {rw: [read, write], bs: 64k, numjobs: 4, iodepth: 1, size: 8g}   # FSx's NFS transfer size; larger ones are split
-trial: {runtime: auto}                       # the shortest trials that read as 15 s ones do
+trial: {runtime: auto}                       # short trials: the arms leave no state in the storage

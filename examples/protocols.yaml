@@ -18,4 +18,3 @@ arms:                                 # each with two connections that carry dat
 workloads:
   - {rw: [randread, randwrite], bs: 8k, numjobs: 4, iodepth: 16, size: 4g}
   - {rw: [read, write], bs: 1m, numjobs: 4, iodepth: 1, size: 4g}
-trial: {runtime: auto}                # the shortest trials that read as 15 s ones do

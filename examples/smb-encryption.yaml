@@ -13,5 +13,5 @@ arms:                                 # on an SVM that requires encryption, `off
   - {name: on, settings: {ontap.share_encryption: true}}
 workloads:
   - {rw: [randread, randwrite], bs: [4k, 16k, 64k, 256k, 1m], numjobs: 2, size: 1g}
-trial: {runtime: auto}                # the shortest trials that read as 15 s ones do
+trial: {runtime: auto}                # short trials: the arms leave no state in the storage
 stop: {margin: 5%, max_cost_usd: 25}  # the defaults

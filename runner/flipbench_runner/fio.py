@@ -17,6 +17,7 @@ from flipbench_runner import Json, RunnerError, Stopped
 from flipbench_runner.clock import Clock
 
 _WATCH_SECONDS = 0.2
+_LOG_MS = 1000
 _PID_FILE = "fio.pid"
 _MAX_OPEN_ON_MACOS = 10_240
 
@@ -43,7 +44,6 @@ class Fio:
         folder: Path,
         timeout_seconds: float,
         after_ramp: tuple[float, Callable[[], None]] | None = None,
-        log_seconds: float = 1,
         each_step: Callable[[], None] | None = None,
     ) -> Json:
         """Runs a job inside `folder`, and leaves `NAME.fio` and `NAME.json` among the results."""
@@ -53,8 +53,7 @@ class Fio:
         logs.mkdir(exist_ok=True)
         # fio reads the clock through the kernel anyway; this spares it calibrating its own at each start.
         clock = [] if sys.platform == "win32" else ["--clocksource=clock_gettime"]
-        step_ms = round(log_seconds * 1000)
-        command = [executable(), "--output-format=json+", "--eta=never", *clock, f"--log_avg_msec={step_ms}"]
+        command = [executable(), "--output-format=json+", "--eta=never", *clock, f"--log_avg_msec={_LOG_MS}"]
         ended, timed_out = threading.Event(), threading.Event()
         with open(self.results / f"{name}.json", "wb") as output:
             started_at = self.clock.now()
@@ -75,7 +74,7 @@ class Fio:
         ended_at = self.clock.now()
         ended.set()
         (self.work / _PID_FILE).unlink(missing_ok=True)
-        per_second = _bytes_per_second(logs, step_ms, ramps=job.count("\n[ramp"))
+        per_second = _bytes_per_second(logs, ramps=job.count("\n[ramp"))
         shutil.rmtree(logs, ignore_errors=True)
         if self.stop.is_set() and process.returncode:
             raise Stopped
@@ -153,27 +152,27 @@ def _command_line(pid: int) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout
 
 
-def _bytes_per_second(logs: Path, step_ms: int, ramps: int) -> list[float]:
+def _bytes_per_second(logs: Path, ramps: int) -> list[float]:
     """Returns the measured jobs' throughput in each step of their logs, summed."""
     totals: dict[int, float] = {}
     # fio numbers the logs from 1, and any ramp jobs come first.
     for log in set(logs.glob("*.log")) - {logs / f"job_bw.{number + 1}.log" for number in range(ramps)}:
-        for (step, _), kib in _read_log(log, step_ms).items():
+        for (step, _), kib in _read_log(log).items():
             totals[step] = totals.get(step, 0) + kib * 1024
     return [totals.get(step, 0) for step in range(1, max(totals, default=0) + 1)]
 
 
-def _read_log(log: Path, step_ms: int) -> dict[tuple[int, int], int]:
+def _read_log(log: Path) -> dict[tuple[int, int], int]:
     """Returns KiB/s by (step, direction). Lines read `milliseconds, KiB/s, direction, ...`; a stall has none."""
     rates: dict[tuple[int, int], int] = {}
     last_ms: dict[int, int] = {}
     for line in log.read_text(encoding="ascii", errors="replace").splitlines():
         with contextlib.suppress(ValueError):
             milliseconds, kib, direction = map(int, line.split(",")[:3])
-            step = max(round(milliseconds / step_ms), 1)
+            step = max(round(milliseconds / _LOG_MS), 1)
             rates[step, direction] = kib
             # A line that came a little late can skip a step, which is no stall.
-            if step > 1 and milliseconds - last_ms.get(direction, 0) < 1.75 * step_ms:
+            if step > 1 and milliseconds - last_ms.get(direction, 0) < 1.75 * _LOG_MS:
                 rates.setdefault((step - 1, direction), kib)
             last_ms[direction] = milliseconds
     return rates

@@ -103,7 +103,6 @@ def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio) -> Json:
         folder,
         timeout_seconds=trial["timeout_seconds"],
         after_ramp=(trial["ramp_seconds"], counters.restart),
-        log_seconds=trial.get("log_seconds", 1),
         each_step=cpu.step,
     )
     run.update(cpu=cpu.report(clock.now() - run["ended_at"]), load=counters.load())

@@ -59,7 +59,7 @@ def test_a_study_whose_folder_was_taken_over_runs_nothing_and_writes_nothing_the
 def test_a_study_that_was_resumed_is_deleted_only_with_its_successor(study_file):
     engine = Engine()
     earlier = engine.run(submit(engine, study_file(stop={"rounds": 1})))
-    study, rows = request_resume(engine.world(), ResumeOrder(bundle=earlier.bundle, rounds=2))
+    study, rows, _ = request_resume(engine.world(), ResumeOrder(bundle=earlier.bundle, rounds=2))
     successor = engine.submit(study, also=rows)
     assert successor in run("delete", earlier.id).stderr
     assert engine.run(successor).status == "completed"

@@ -111,14 +111,14 @@ def test_neither_a_rebuilt_index_nor_deleting_its_successor_lets_a_study_be_resu
 
     run("delete", second.id)
 
-    with pytest.raises(AlreadyResumed, match="spent its share of the 5% and was then deleted"):
+    with pytest.raises(AlreadyResumed, match="which was then deleted"):
         resumed(tmp_path / "first")
 
 
 def test_a_successor_that_never_began_spends_nothing_even_once_it_is_deleted(tmp_path, data):
     first = undecided_bundle(tmp_path / "first", data)
     engine = Engine()
-    study, rows = request_resume(engine.world(), ResumeOrder(bundle=first.bundle))
+    study, rows, _ = request_resume(engine.world(), ResumeOrder(bundle=first.bundle))
     queued = engine.submit(study, also=rows)
     with pytest.raises(BadInput, match="still running"):
         resumed(queued)
@@ -143,3 +143,21 @@ def test_each_earlier_block_is_read_once_for_the_check_and_once_for_the_takeover
     resumed(tmp_path / "first")
 
     assert reads[str(tmp_path / "first"), "summaries/00002.json"] == 2
+
+
+def test_a_time_ends_a_study_as_completed_and_a_resumed_one_says_how_long_it_will_take(flipbench, study_file):
+    study = study_file(arms=CAPPED, stop={"rounds": 5000, "max_time": "1h"})
+
+    first = json.loads(flipbench("run", study, "--time", "3s", "--json").stdout)
+    done = flipbench("resume", first["id"], "--time", "3s", "--json")
+
+    second = json.loads(done.stdout)
+    assert (first["status"], second["status"]) == ("completed", "completed")
+    assert 0 < first["comparisons"][0]["rounds"] < second["comparisons"][0]["rounds"] < 40
+    assert re.search(r"Its trials will take (about|between \d s and) 3 s", done.stderr)
+
+
+@pytest.mark.parametrize(("time", "said"), [("soon", "soon"), ("0s", "No study fits in no time"), ("1ms", "one round")])
+def test_a_time_that_will_not_do_is_refused(flipbench, study_file, time, said):
+    done = flipbench("run", study_file(), "--time", time)
+    assert (done.returncode, said in done.stderr) == (2, True)

@@ -10,6 +10,10 @@ from click.testing import CliRunner
 
 from flipbench import read_result
 from flipbench.cli.main import cli
+from flipbench.core.errors import FlipbenchError
+from flipbench.workflow.engines.local.engine import Engine
+from flipbench.workflow.steps.context import Context
+from flipbench.workflow.steps.registry import run_step
 from functions import scheduled
 from tests.api.front import Front
 from tests.compatibility.snapshots import HERE
@@ -140,6 +144,40 @@ def test_a_later_night_goes_on_with_the_same_lines_and_raises_no_regression(old_
 
     lines = json.loads(output_of("history", "nightly", "--json"))["lines"]
     assert ([len(line["points"]) for line in lines], result.regressions, result.suspected) == ([11] * 9, [], [])
+
+
+def test_figures_that_are_now_those_of_short_trials_are_marked_corrected_and_raise_no_regression(old_home):
+    def slower_in_short_trials(trial):
+        return steady(0, iops=6000 if trial.options["runtime"] in ("1s", "10s") else 10_000)(trial)
+
+    with sqlite3.connect(old_home / "state.sqlite") as database:
+        (study,) = database.execute("SELECT value FROM rows WHERE key = 'study' ORDER BY partition").fetchone()
+
+    for night in (200, 201, 202):
+        bundle = run_made_up(json.loads(study), slower_in_short_trials, old_home, began_at=BEGAN_AT + night * 86400)
+        assert (read_result(bundle).regressions, read_result(bundle).suspected) == ([], [])
+
+    lines = json.loads(output_of("history", "nightly", "--json"))["lines"]
+    points = next(line["points"] for line in lines if line["workload"] == "short" and not line["baseline"])
+    assert points[10]["value"] == pytest.approx(6000, rel=0.03)
+    marked = [[mark for mark in point["marks"] if mark.startswith("corrected")] for point in points]
+    assert marked == [[]] * 10 + [["corrected: the figure is that of short trials"]] + [[]] * 2
+
+
+def test_a_study_that_the_old_release_left_running_goes_no_further_and_can_be_resumed(old_home, flipbench):
+    with pytest.raises(FlipbenchError, match="upgraded while this study ran"):
+        run_step("next_block", Context(Engine().world(), KILLED))
+
+    done = flipbench("resume", KILLED, "--rounds", 2, "--json")
+
+    result = json.loads(done.stdout)
+    assert (result["status"], sum(m["trials"] for m in result["measurements"])) == ("completed", 5 + 4)
+
+
+@pytest.mark.parametrize("bundle", ["completed"], indirect=True)
+def test_an_old_undecided_verdict_is_shown_as_it_was_decided_with_a_reason(bundle):
+    clear, unclear = read_result(bundle).comparisons
+    assert (clear.verdict, clear.reason, unclear.verdict, unclear.reason) == ("worse", None, "undecided", "too-few-ios")
 
 
 def test_a_schedule_opens_whole_and_starts_its_study(aws, monkeypatch):

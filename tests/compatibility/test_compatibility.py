@@ -36,6 +36,10 @@ def test_a_bundle_of_format_1_opens_whole(bundle):
     assert holds(library.read_result(bundle).model_dump(mode="json"), stored)
 
 
+def judged(result):
+    return [*result["comparisons"], *(each for m in result["measurements"] for each in m["expectations"])]
+
+
 def test_its_verdicts_can_be_rebuilt_from_its_blocks(bundle):
     stored = json.loads((bundle / "result.json").read_text())
     (bundle / "result.json").unlink()
@@ -43,6 +47,9 @@ def test_its_verdicts_can_be_rebuilt_from_its_blocks(bundle):
     rebuilt = library.read_result(bundle).model_dump(mode="json")
 
     assert stored["comparisons"][0]["verdict"] == "worse"
+    # Today's stopping rule gives the interval its level.
+    for now, then in zip(judged(rebuilt), judged(stored), strict=True):
+        assert now["interval"] == pytest.approx(then.pop("interval"), rel=0.02)
     for kind in ("comparisons", "measurements"):
         figures = [{k: v for k, v in each.items() if k not in ("findings", "limit")} for each in stored[kind]]
         assert holds(rebuilt[kind], figures)

@@ -93,7 +93,7 @@ class _Client:
         began = max(self.now + order.pause_seconds, order.start_at or 0)
         self.now = began + _FIO_START_SECONDS + order.ramp_seconds + seconds
         self._options, self.trials_run = options, self.trials_run + 1
-        steps = round(seconds / order.log_seconds)
+        steps = round(seconds)
         run = {
             "exit_code": 1 if figures.errno else 0,
             "started_at": began,

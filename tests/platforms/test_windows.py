@@ -8,9 +8,9 @@ import zipfile
 
 import pytest
 
-from flipbench.core.analysis.trial import summarize_trial
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount, TrialReport
+from flipbench.core.measure.trial import summarize_trial
 from flipbench.core.planning.blocks import Block
 from flipbench.core.planning.files import preparation
 from flipbench.core.planning.orders import command_orders

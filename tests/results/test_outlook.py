@@ -137,4 +137,4 @@ def test_a_local_plan_says_that_the_ontap_secret_is_missing(offline, home):
     secret.parent.mkdir(parents=True)
     secret.touch(0o600)
     secret.write_text(json.dumps({"username": "u", "password": "p", "server": "filer.test"}))
-    assert offline(target=target).notices == []
+    assert offline(target=target, trial={"sustain": "0s"}).notices == []

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from flipbench.core.analysis.trial import summarize_trial
 from flipbench.core.formats.tasks import TrialReport
+from flipbench.core.measure.trial import summarize_trial
 from flipbench.workflow.engines.cloud.fleets import clock_url
 from flipbench_runner.clock import Clock
 from flipbench_runner.task import run_task

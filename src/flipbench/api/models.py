@@ -18,6 +18,7 @@ class StudyProgress(StoredModel):
     trials_done: int
     trials_left: Span
     seconds_left: Span
+    provisional: list[str] = Field([], description="While long trials check them: the verdicts so far, a line each.")
 
 
 class StudySummary(StoredModel):

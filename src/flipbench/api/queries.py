@@ -13,6 +13,7 @@ from flipbench.core.formats.results import Status
 from flipbench.core.models import InputModel, Switch, int_between, parse_name
 from flipbench.core.state.listings import StudyFilter
 from flipbench.core.state.records import ID_PATTERN, first_id_at
+from flipbench.core.study.model import Duration
 
 
 def _label(text: str) -> str:
@@ -121,3 +122,4 @@ class ResumeQuery(InputModel):
     rounds: Annotated[int, int_between(1, 10_000)] | None = Field(
         None, description="The most rounds to add. By default, the rest of the plan, or what is likely to decide."
     )
+    time: Duration | None = Field(None, description="Give the best answer within this time, such as `10m`.")

@@ -1,17 +1,25 @@
 """Resumes a study for the API. A study is resumed only once, so a repeated request starts nothing more."""
 
 from http import HTTPStatus
+from typing import NamedTuple
 
 from flipbench.api.backend import Backend
 from flipbench.api.problems import Refused
+from flipbench.api.queries import ResumeQuery
 from flipbench.core.state.records import Record
 from flipbench.core.state.table import Conflict
 from flipbench.results.bundle.owner import bundle_of
 from flipbench.workflow.steps.takeover import AlreadyResumed, ResumeOrder, StillRunning, request_resume, require_ended
 
 
-def resume_once(backend: Backend, earlier: Record, rounds: int | None, caller: str | None) -> str:
-    """Returns the id of the study that resumes `earlier`, starting it unless it is already under way."""
+class Resumed(NamedTuple):
+    id: str
+    # The least and the most time that it will take, if it has only just been submitted.
+    seconds: tuple[float, float] | None = None
+
+
+def resume_once(backend: Backend, earlier: Record, query: ResumeQuery, caller: str | None) -> Resumed:
+    """Returns the study that resumes `earlier`, starting it unless it is already under way."""
     try:
         # A queued study has no bundle yet, so this comes before reading it.
         require_ended(earlier)
@@ -22,7 +30,7 @@ def resume_once(backend: Backend, earlier: Record, rounds: int | None, caller: s
         message = "This study's bundle is in an earlier stack's bucket, which running studies may not read."
         raise Refused(HTTPStatus.CONFLICT, f"{message} Run the study again instead.")
     bundle_of(backend.world, earlier).check()
-    order = ResumeOrder(bundle=earlier.bundle, rounds=rounds)
+    order = ResumeOrder(bundle=earlier.bundle, rounds=query.rounds, time_seconds=query.time)
     try:
         try:
             return _start(backend, order, caller)
@@ -33,9 +41,9 @@ def resume_once(backend: Backend, earlier: Record, rounds: int | None, caller: s
         if resumed.successor is None or resumed.successor.finished:
             raise Refused(HTTPStatus.CONFLICT, str(resumed)) from None
         backend.ensure_started(resumed.successor.id)
-        return resumed.successor.id
+        return Resumed(resumed.successor.id)
 
 
-def _start(backend: Backend, order: ResumeOrder, caller: str | None) -> str:
-    study, rows = request_resume(backend.world, order)
-    return backend.submit(study, rows, caller)
+def _start(backend: Backend, order: ResumeOrder, caller: str | None) -> Resumed:
+    request = request_resume(backend.world, order)
+    return Resumed(backend.submit(request.study, request.rows, caller), request.seconds)

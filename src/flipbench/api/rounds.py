@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from flipbench.api.models import ComparisonRounds, RoundEstimate, StudyRounds
-from flipbench.core.analysis.question import Question
-from flipbench.core.analysis.tally import Tally
+from flipbench.core.decision.tally import Judged, Tally
 from flipbench.core.formats.trials import BlockSummary
 from flipbench.core.planning.plan import Plan
 from flipbench.results.bundle import layout
@@ -21,13 +20,13 @@ def read_rounds(bundle: Bundle) -> StudyRounds:
     if plan is None:
         return StudyRounds(margin=None, comparisons=[])
     tally = Tally.of(plan)
-    questions = [question for question in tally.questions if question.baseline is not None][:_MAX_COMPARISONS]
+    questions = [question for question in tally.questions if question.compares][:_MAX_COMPARISONS]
     found = [ComparisonRounds(workload=plan.workloads[q.workload].name, arm=plan.arms[q.arm].name) for q in questions]
     for turn in _turns(bundle):
         if turn.counts and (turn.phase, turn.round) != (tally.phase, tally.round):
             tally.close_round(plan)
-            for question, comparison in zip(questions, found, strict=True):
-                _note_estimate(tally, question, comparison.estimates)
+            for judged, comparison in zip(tally.judge(plan, questions), found, strict=True):
+                _note_estimate(judged, comparison.estimates)
         tally.add(plan, turn)
     return StudyRounds(margin=plan.margin, comparisons=found)
 
@@ -39,10 +38,10 @@ def _turns(bundle: Bundle) -> Iterator[BlockSummary]:
             yield from block.turns()
 
 
-def _note_estimate(tally: Tally, question: Question, estimates: list[RoundEstimate]) -> None:
-    rounds = min(sample.count for sample in (question.sample, question.baseline_sample) if sample)
+def _note_estimate(judged: Judged, estimates: list[RoundEstimate]) -> None:
+    rounds = judged.question.rounds
     # The count falls when short trials are dropped, and what they showed goes with them.
     while estimates and estimates[-1].rounds >= rounds:
         estimates.pop()
-    if len(estimates) < _MAX_ROUNDS and (estimate := tally.estimate(question)):
+    if len(estimates) < _MAX_ROUNDS and (estimate := judged.judgement.estimate):
         estimates.append(RoundEstimate(rounds=rounds, change=estimate.ratio - 1, interval=estimate.changes))

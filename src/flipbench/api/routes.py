@@ -42,7 +42,7 @@ from flipbench.core.state.records import Record
 from flipbench.results.bundle import layout
 from flipbench.results.history.catalog import SeriesPage, list_series
 from flipbench.results.history.lines import History, read_history
-from flipbench.results.outlook import Outlook
+from flipbench.results.outlook import Outlook, Span
 from flipbench.workflow.engines.cloud.expressions import parse_schedule_name
 
 Q = TypeVar("Q", bound=InputModel)
@@ -124,8 +124,11 @@ def resume_study(request: Request[ResumeQuery]) -> StudySummary:
         raise BadInput("", "This request takes no body. Give the rounds in its address, as ?rounds=N.")
     request.backend.notice_killed()
     earlier = request.views.record(request.subject)
-    study_id = resume_once(request.backend, earlier, request.query.rounds, request.caller)
-    return request.views.summary(request.views.record(study_id))
+    resumed = resume_once(request.backend, earlier, request.query, request.caller)
+    summary = request.views.summary(request.views.record(resumed.id))
+    if resumed.seconds and not summary.finished:
+        summary.progress.seconds_left = Span(min=round(resumed.seconds[0], 1), max=round(resumed.seconds[1], 1))
+    return summary
 
 
 def get_result(request: Request[NoQuery]) -> Result | SeeOther:

@@ -21,6 +21,7 @@ from flipbench.api.queries import StudiesQuery
 from flipbench.api.rounds import read_rounds
 from flipbench.core import units
 from flipbench.core.analysis import verdicts
+from flipbench.core.decision.outstanding import Outstanding
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound
 from flipbench.core.formats.results import Comparison, Result
 from flipbench.core.formats.trials import BlockSummary, TrialSummary
@@ -73,6 +74,7 @@ class Views:
                     trials_done=progress.trials_done,
                     trials_left=Span(min=progress.trials_left[0], max=progress.trials_left[1]),
                     seconds_left=Span(min=least, max=most),
+                    provisional=[] if record.finished else progress.provisional,
                 ),
                 "created_at": timestamp(record.created_at),
                 "started_at": timestamp(record.started_at),
@@ -139,7 +141,7 @@ class Views:
         return record.answer or record.cause
 
     def _word_answer(self, record: Record) -> str | None:
-        """Words the answer of a study that version 0.1 ran, and keeps it, so that its result is read only once."""
+        """Words the answer of a study whose record has none, and keeps it, so that its result is read only once."""
         from flipbench.results.report.sentences import lead_sentence
 
         try:
@@ -165,7 +167,7 @@ class Views:
         if plan is None or run_state is None:
             return []
         run_state.schedule.tally.close_round(plan)
-        return verdicts.comparisons(plan, run_state.schedule.tally)
+        return verdicts.comparisons(plan, Outstanding(plan, run_state.schedule.tally))
 
     def _bundle(self, record: Record) -> Bundle:
         return bundle_of(self._world, record)

@@ -21,6 +21,7 @@ def progress_of(study: StudySummary) -> Progress:
         trials_done=progress.trials_done,
         trials_left=(int(progress.trials_left.min), int(progress.trials_left.max)),
         seconds_left=(progress.seconds_left.min, progress.seconds_left.max),
+        provisional=progress.provisional,
         updated_at=time.time(),
     )
 

@@ -4,6 +4,22 @@ from pathlib import Path
 
 import click
 
+
+def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    from flipbench.core import units
+
+    try:
+        seconds = None if text is None else units.parse_seconds(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    if seconds == 0:
+        raise click.BadParameter("No study fits in no time. Write a duration like 20m.")
+    return seconds
+
+
+time = click.option(
+    "--time", "seconds", callback=_seconds, metavar="DURATION", help="Give the best answer within this time, like 10m."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 out = click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Put the bundle in this folder.")
 study = click.argument("study", type=click.Path(path_type=Path, allow_dash=True))

@@ -37,7 +37,10 @@ def live_progress() -> Iterator[Callable[[Progress], None]]:
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
         task = bar.add_task("Starting", total=1, left="")
 
+        announce = _Provisional(lambda text: bar.console.print(text, markup=False, highlight=False))
+
         def show(progress: Progress) -> None:
+            announce(progress)
             bar.update(
                 task,
                 description=printable(progress.activity),
@@ -50,11 +53,32 @@ def live_progress() -> Iterator[Callable[[Progress], None]]:
         yield show
 
 
+class _Provisional:
+    """Prints the provisional verdicts once, as the long trials start."""
+
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self._write, self._shown = write, False
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.provisional and not self._shown:
+            self._shown = True
+            lines = (f"  {printable(line)}" for line in progress.provisional)
+            self._write("\n".join(["Provisional, until long trials have checked that it lasts:", *lines]))
+
+
+def _print_line(text: str) -> None:
+    # The terminal may have gone; the study must still be cleaned up.
+    with contextlib.suppress(OSError):
+        print(text, file=sys.stderr, flush=True)
+
+
 class _Lines:
     def __init__(self) -> None:
         self._activity, self._printed_at = "", -float("inf")
+        self._announce = _Provisional(_print_line)
 
     def __call__(self, progress: Progress) -> None:
+        self._announce(progress)
         if progress.activity != self._activity and time.monotonic() - self._printed_at >= _LINE_EVERY_SECONDS:
             self._activity, self._printed_at = progress.activity, time.monotonic()
             parts = (
@@ -62,6 +86,4 @@ class _Lines:
                 f"{progress.trials_done} trials done",
                 time_left(progress, time.time()),
             )
-            # The terminal may have gone; the study must still be cleaned up.
-            with contextlib.suppress(OSError):
-                print(", ".join(part for part in parts if part), file=sys.stderr, flush=True)
+            _print_line(", ".join(part for part in parts if part))

@@ -64,7 +64,7 @@ def _comparison_row(c: Comparison) -> tuple[str, ...]:
     return (
         c.workload,
         f"{c.arm} against {c.baseline}",
-        c.verdict,
+        c.verdict + (" (provisional)" if c.provisional else ""),
         "" if c.change is None else f"{c.change:+.1%} {c.metric}",
         "({:+.1%} to {:+.1%})".format(*c.interval) if c.interval else "",
         "1 round" if c.rounds == 1 else f"{c.rounds} rounds",

@@ -145,9 +145,14 @@ class Client:
             time.sleep(pause)
             pause = min(pause * 1.1, _LAST_POLL_SECONDS)
 
-    def resume(self, study_id: str, *, rounds: int | None = None) -> StudySummary:
-        """Starts a new study that adds at most `rounds` rounds to what this one left undecided, and returns it."""
-        return self._call(StudySummary, "POST", _path("studies", study_id) + "/resume", {"rounds": rounds})
+    def resume(self, study_id: str, *, rounds: int | None = None, time: str | float | None = None) -> StudySummary:
+        """Starts a new study that adds rounds to what this one left undecided, and returns it.
+
+        It adds at most `rounds`, and ends within `time`, which is in seconds or like `10m`.
+        """
+        return self._call(
+            StudySummary, "POST", _path("studies", study_id) + "/resume", {"rounds": rounds, "time": time}
+        )
 
     def cancel(self, study_id: str) -> StudySummary:
         """Returns at once. The study's status becomes final when it has cleaned up."""

@@ -15,9 +15,9 @@ from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.results import ArmFacts, WorkloadFacts
 from flipbench.core.models import StoredModel
 from flipbench.core.planning.blocks import TimeCase
-from flipbench.core.planning.extent import extent, rounds
+from flipbench.core.planning.extent import extent
+from flipbench.core.planning.long_trials import has_long_trial
 from flipbench.core.planning.plan import Plan
-from flipbench.core.planning.short_trials import full_length_reason
 from flipbench.core.plugins.prices import CostCase
 from flipbench.core.pricing.estimate import check_cost_limit, estimate
 from flipbench.core.pricing.rates import Rates
@@ -69,7 +69,7 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
     space_warnings = check_space(plan, inventory)
     rates = Rates(plan, inventory)
     cheapest, dearest = estimate(rates, CostCase.BEST), estimate(rates, CostCase.WORST)
-    check_cost_limit(plan, cheapest)
+    check_cost_limit(plan, estimate(rates, CostCase.BEST, checks=False))
     if sum(dearest.values()) > plan.max_cost_usd:
         notices.append(f"The study is stopped if it has spent stop.max_cost_usd, {plan.max_cost_usd:,.2f} USD.")
     if any(rates.hides_zones(arm) for arm in plan.arms):
@@ -87,7 +87,7 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
             ArmFacts(**arm.model_dump(exclude={"target"}), target=plan.target_of(arm).describe()) for arm in plan.arms
         ],
         workloads=[WorkloadFacts(**workload.model_dump(exclude={"cells"})) for workload in plan.workloads],
-        rounds=Span(min=rounds(plan, TimeCase.BEST), max=rounds(plan, TimeCase.WORST)),
+        rounds=Span(min=least.rounds, max=most.rounds),
         trials=Span(min=least.trials, max=most.trials),
         seconds=_span(least.seconds, most.seconds, 1),
         preparing_seconds=_span(least.preparing_seconds, most.preparing_seconds, 1),
@@ -98,7 +98,7 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         ],
         prices=rates.tariff.source() if plan.rig.remote else None,
         findings=[*space_warnings, *forecast.warnings(plan, rates.setups, 0 if plan.rig.remote else _memory_bytes())],
-        notices=[*plan.notices, *_auto_notices(plan), *notices],
+        notices=[*plan.notices, *_length_notices(plan), *notices],
         jobs=_named_jobs(plan),
     )
 
@@ -108,20 +108,26 @@ def _named_jobs(plan: Plan) -> dict[str, list[str]]:
     return {workload: own for workload, own in names.items() if own}
 
 
-def _auto_notices(plan: Plan) -> list[str]:
-    """Returns the range of trials that `runtime: auto` may choose from, or why it has no choice."""
-    notices = []
+def _length_notices(plan: Plan) -> list[str]:
+    """Returns the lengths that flipbench chose for trials, and what the long trials add."""
+    alike: dict[str, list[str]] = {}
     for workload in plan.workloads:
-        full = units.fio_duration(workload.cells[0].runtime_seconds or 0)
-        if workload.short_trials:
-            shortest = units.fio_duration(workload.short_trials[0].timing.runtime_seconds)
-            notices.append(
-                f"runtime: auto chooses trials of {shortest} to {full}, from a full-length pilot under each arm. "
-                "The longest time is for short trials that run to their end and are then found to mislead."
-            )
-        elif workload.auto and (reason := full_length_reason(plan, workload)):
-            notices.append(f"runtime: auto keeps trials of {full} where {reason}.")
-    return list(dict.fromkeys(notices))
+        if workload.length_reason:
+            timing = workload.first_timing
+            seconds = timing.runtime_seconds if timing else workload.cells[0].runtime_seconds or 0
+            length = f"{units.fio_duration(seconds)}, because {workload.length_reason}"
+            alike.setdefault(length, []).append(workload.name)
+    notices = []
+    for length, names in alike.items():
+        which = "" if len(names) == len(plan.workloads) else f" of {names[0]}{' and others' if names[1:] else ''}"
+        notices.append(f"Trials{which} last {length}.")
+    checked = [w for number, w in enumerate(plan.workloads) if has_long_trial(plan, number, w.first_timing)]
+    if checked:
+        notices.append(
+            f"One trial of {units.format_duration(checked[0].sustain_seconds)} under each arm checks that the answer "
+            "lasts (trial.sustain). The longest time allows for repeating those."
+        )
+    return notices
 
 
 def _span(least: float, most: float, digits: int) -> Span:

@@ -41,6 +41,12 @@ class Directory(UnmodelledTarget):
     def describe(self) -> str:
         return self.path
 
+    def local_device(self) -> int | None:
+        try:
+            return os.stat(self.path).st_dev
+        except (OSError, ValueError):
+            return None
+
     def check(self, clients: Clients | None) -> None:
         if clients is None:
             return

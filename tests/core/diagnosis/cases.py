@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from flipbench.core.analysis.cpu import cpu_reading
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.schedule import BlockSchedule
-from flipbench.core.analysis.tally import Tally
+from flipbench.core.decision.schedule import BlockSchedule
+from flipbench.core.decision.tally import Tally
 from flipbench.core.diagnosis.load import in_flight
 from flipbench.core.diagnosis.minutes import covered_minutes
 from flipbench.core.fio.options import block_sizes, read_share
@@ -14,6 +13,8 @@ from flipbench.core.formats.inventory import ClientMachine, Fleet, Inventory, Ta
 from flipbench.core.formats.server_metrics import SERIES, Series
 from flipbench.core.formats.tasks import ClientLoad, ClientReport
 from flipbench.core.formats.trials import BlockSummary, TrialSummary, metadata_readings, readings_of
+from flipbench.core.measure.cpu import cpu_reading
+from flipbench.core.planning.blocks import cell_of, label_trial
 from flipbench.core.state.records import Record
 from flipbench.core.units import GIB
 from flipbench.results.bundle.result import build_result
@@ -54,7 +55,7 @@ class Ran:
 
 def evidence_of(ran, facts=None, client=None, connection=None, zone="a", **keys):
     """`ran(workload, arm, block)` gives a trial's IOPS or its Ran."""
-    plan = planned(**{"stop": {"rounds": 4}} | keys)
+    plan = planned(**{"stop": {"rounds": 4}} | keys | {"trial": {"sustain": "0s"} | keys.get("trial", {})})
     clients = [
         [ClientMachine(id="i-1", zone=zone, launched_at=START)] * (spec.size if spec else 1) for spec in plan.rig.fleets
     ]
@@ -72,11 +73,13 @@ def evidence_of(ran, facts=None, client=None, connection=None, zone="a", **keys)
         summary = BlockSummary(name=name, kind=block.kind, phase=block.phase, round=block.round, arm=arm.name)
         summary.clients = {"i-1": report}
         for workload in (plan.workloads[number] for number in block.workloads):
-            cell, did = workload.cells[block.arm], ran(workload.name, arm.name, block)
+            number = plan.workload_numbers[workload.name]
+            cell, did = cell_of(plan, block, number), ran(workload.name, arm.name, block)
             did = did if isinstance(did, Ran) else Ran(did)
-            seconds = block.runtime_seconds or cell.runtime_seconds or 30
-            now += cell.ramp_seconds + (-(now + cell.ramp_seconds + 6) % 60 if block.kind == "diagnose" else 0)
+            seconds = cell.runtime_seconds or 30
+            now += cell.ramp_seconds + (-(now + cell.ramp_seconds + 6) % 60 if block.on_the_minute else 0)
             summary.trials.append(trial := _trial(workload.name, arm, cell, did, now, seconds))
+            label_trial(trial, block, number)
             for series, value in did.server.items():
                 points.setdefault((arm.target, series), {}).update(dict.fromkeys(covered_minutes(trial), value))
             now += seconds

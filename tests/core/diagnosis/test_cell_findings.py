@@ -5,12 +5,11 @@ from typing import get_args
 
 import pytest
 
-from flipbench.core.diagnosis.cell_findings import slow_rate
 from flipbench.core.diagnosis.limits import LIMITS
 from flipbench.core.formats.findings import CODES, FindingCode
 from flipbench.core.formats.flows import Flow
 from flipbench.core.formats.trials import TrialSummary
-from flipbench.core.plugins.load import Load
+from flipbench.core.measure.totals import CellTotals
 from flipbench.core.plugins.target_registry import TARGETS
 from tests.core.diagnosis.cases import FSX, Ran, codes, diagnosed, fsx_facts, only
 from tests.planned import planned
@@ -105,9 +104,8 @@ def test_the_chance_in_a_paced_jobs_rate_is_judged_on_its_own_ios(reads, said):
     counts = {"read": reads, "write": 15_000}
     flows = {side: Flow(ios=ios, bytes=4096 * ios, seconds=1.5) for side, ios in counts.items()}
     trial = TrialSummary(name="t", workload="db", arm="a", started_at=0, ended_at=1.5, flows=flows)
-    load = Load(reads / 1.5, 10_000, 4096 * reads / 1.5, 4096 * 10_000)
 
-    finding = slow_rate(cell, 1, [trial], load)
+    finding = CellTotals.of([trial]).own_shortfall(cell, 1)
 
     assert said in finding.message if said else finding is None
 

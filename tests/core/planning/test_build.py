@@ -2,7 +2,6 @@ import pytest
 
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.blocks import Block
-from flipbench.core.planning.method import looks_up_to
 from flipbench.core.planning.orders import command_orders
 from tests.planned import planned
 
@@ -101,14 +100,10 @@ def test_workloads_share_files_but_pure_reads_never_use_one_that_is_written():
     assert len({order.seed for order in orders}) == 4
 
 
-def test_looks_grow_to_the_most_rounds():
-    assert [looks_up_to(most) for most in (3, 16, 40)] == [[3], [4, 6, 8, 12, 16], [4, 6, 8, 12, 16, 24, 32, 40]]
-
-
 def test_only_the_default_most_rounds_is_lowered_to_fit_a_limit():
     big = {**REMOTE, "clients": {"count": 100}, "workloads": [{"preset": "block-size-sweep"}]}
     plan = planned(**big)
-    assert (plan.looks[-1], "20,000" in plan.notices[0]) == (10, True)
+    assert (plan.max_rounds, "20,000" in plan.notices[0]) == (10, True)
     with pytest.raises(BadInput, match=r"stop\.max_rounds: .*limit of 20,000"):
         planned(**big, stop={"max_rounds": 16})
 

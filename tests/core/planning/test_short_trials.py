@@ -1,12 +1,13 @@
 import pytest
 
 from flipbench.core.analysis import verdicts
-from flipbench.core.analysis.tally import Tally
+from flipbench.core.decision.tally import Tally
 from flipbench.core.errors import BadInput
-from flipbench.core.planning.blocks import Block, TimeCase
-from flipbench.core.planning.build import MAX_FIO_RUNS, MAX_REMOTE_BLOCKS
+from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.orders import command_orders
+from flipbench.core.planning.size_limits import MAX_FIO_RUNS, MAX_REMOTE_BLOCKS
+from flipbench.core.planning.stages import Stage
 from flipbench.core.study.model import Study
 from tests.planned import LOCAL, planned
 
@@ -27,8 +28,8 @@ def test_auto_is_read_in_any_case_and_wherever_a_runtime_goes_and_is_stored_as_t
         planned(trial={"runtime": "atuo"})
 
 
-def test_short_rounds_fill_the_time_of_the_full_length_ones_unless_rounds_are_stated():
-    assert shortest().max_rounds == 170
+def test_short_rounds_fill_half_the_time_of_the_full_length_ones_unless_rounds_are_stated():
+    assert shortest().max_rounds == 418
     assert (shortest(stop={"max_rounds": 10}).max_rounds, shortest(stop={"rounds": 3}).max_rounds) == (10, 3)
 
 
@@ -63,7 +64,7 @@ def test_short_rounds_are_cut_to_the_limits_on_blocks_and_fio_runs(keys):
     assert most.blocks <= MAX_REMOTE_BLOCKS or not plan.rig.remote
 
 
-def test_the_longest_estimate_allows_for_the_longest_short_trial_in_every_stated_round():
+def test_the_longest_estimate_allows_for_short_trials_that_give_way_to_full_length_ones():
     plan = planned(**AUTO, stop={"max_rounds": 100})
     short_then_full_seconds = 100 * 2 * ((3 + 6) + (5 + 15))
     assert extent(plan, TimeCase.WORST).seconds >= short_then_full_seconds
@@ -76,10 +77,46 @@ def test_the_shortest_estimate_allows_for_the_wait_before_several_windows_client
     assert extent(plan, TimeCase.BEST).seconds >= 100 * (75 + 20)
 
 
-def test_a_pilot_is_measured_from_its_first_moment_and_a_short_trial_has_its_own_ramp():
+def test_a_short_trial_has_its_own_ramp_and_a_long_one_is_measured_in_its_second_half():
     plan = planned(**AUTO, workloads=[{"rw": "randread"}])
-    timings = {0: plan.workloads[0].short_trials[0].timing}
-    command = [Block(kind=kind, phase=0, arm=0, workloads=[0], timings=timings) for kind in ("pilot", "counted")]
-    pilot, short = command_orders(plan, command, "00002", 0)
-    assert ({"runtime=20s", "ramp_time=0s"} <= set(pilot.job.split()), pilot.log_seconds) == (True, 0.25)
-    assert ({"runtime=1s", "ramp_time=250ms"} <= set(short.job.split()), short.log_seconds) == (True, 1)
+    short = Stage("counted", 0, {0: {0}}, timings={0: plan.workloads[0].first_timing}).one_round(plan)
+    long = Stage("diagnose", 0, {0: {0}}, long=True).one_round(plan)
+    short_order, long_order = command_orders(plan, short + long, "00002", 0)
+    assert {"runtime=1s", "ramp_time=250ms"} <= set(short_order.job.split())
+    assert {"runtime=10s", "ramp_time=10s"} <= set(long_order.job.split())
+
+
+def test_the_ramp_of_a_paced_long_trial_is_a_job_of_its_own():
+    plan = planned(workloads=[{"rw": "randread", "rate_iops": 100}])
+    (order,) = command_orders(plan, Stage("diagnose", 0, {0: {0}}, long=True).one_round(plan), "00002", 0)
+    assert ("[ramp" in order.job, "ramp_time" in order.job) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("keys", "seconds"),
+    [
+        ({}, 120),
+        (AUTO, 20),
+        ({"trial": {"runtime": "15s"}}, 0),
+        ({"workloads": [{"runtime": "15s"}]}, 0),
+        ({"fio": {"runtime": "15s"}}, 0),
+        ({"workloads": [{"preset": "crystaldiskmark"}]}, 0),
+        ({"trial": {"runtime": "15s", "sustain": "1m"}}, 60),
+        ({"trial": {"sustain": "0s"}}, 0),
+        ({"trial": {"runtime": "none", "sustain": "1m"}}, 0),
+        ({"stop": {"time": "4m"}}, 30),
+    ],
+)
+def test_the_long_trial_follows_from_how_the_runtime_was_given(keys, seconds):
+    assert planned(**keys).workloads[0].sustain_seconds == seconds
+
+
+def test_two_folders_are_separate_storage_unless_they_are_on_one_device(tmp_path):
+    def timing(*paths):
+        arms = [{"name": f"arm{n}", "target": {"path": str(path)}} for n, path in enumerate(paths)]
+        return planned(**AUTO, arms=arms).workloads[0].first_timing
+
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    assert timing(tmp_path / "a", tmp_path / "b").runtime_seconds == 1
+    assert timing(tmp_path / "a", "/dev") is None

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.index import CountedTable
 from flipbench.api.queries import StudiesQuery
 from flipbench.core.errors import BadInput
-from flipbench.core.state import backfill, search
+from flipbench.core.state import migrations, search
 from flipbench.core.state.index import Index
 from flipbench.core.state.listings import ALL, listing
 from flipbench.core.state.records import ID_PATTERN, Record, new_id
@@ -61,7 +61,7 @@ def test_one_id_from_a_wrong_clock_does_not_date_all_that_follow(sqlite):
 
 @pytest.mark.parametrize("old_rows", [0, 6, 10])
 def test_every_filter_finds_new_rows_and_those_of_version_0_1(table, old_rows, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(backfill, "_STUDIES_PER_REQUEST", 2)
+    monkeypatch.setattr(migrations, "_STUDIES_PER_REQUEST", 2)
     index = Index(table)
     for day in range(10):
         record = finished(day, f"Straße {day} Ｘ", "even" if day % 2 == 0 else "odd", "pass" if day % 3 else "fail")
@@ -79,7 +79,7 @@ def test_every_filter_finds_new_rows_and_those_of_version_0_1(table, old_rows, m
 
 
 def test_the_series_that_version_0_1_stored_are_listed(sqlite, monkeypatch):
-    monkeypatch.setattr(backfill, "_STUDIES_PER_REQUEST", 2)
+    monkeypatch.setattr(migrations, "_STUDIES_PER_REQUEST", 2)
     level = Level(LineKey("w", "a", None, "iops", ""), 1, None, False)
     for day, name in enumerate(["b", "a", "without history", "b", "c"]):
         add_as_version_0_1_did(sqlite, record := finished(day, series=name))

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import flipbench as library
-from flipbench.core.analysis.intervals import Sample
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.trials import Reading
+from flipbench.core.stats.intervals import Sample
 from flipbench.results.bundle.bundles import open_bundle
 from flipbench.results.imported.comparing import compare_bundles, compare_paths
 from flipbench.results.imported.studies import estimate_across_time

@@ -52,7 +52,7 @@ def test_the_csv_of_trials_has_the_curve():
     result, evidence = simulate(plan_of(1), 1, [EXT4])
     capacity = result.measurements[0].capacity
     rows = list(csv.DictReader(io.StringIO(trials_csv(result, evidence))))
-    offered = sorted(float(row["offered_iops"] or 0) for row in rows)
+    offered = sorted(float(row["offered_iops"] or 0) for row in rows if row["kind"] != "diagnose")
     assert offered == pytest.approx(sorted(point.offered_iops or 0 for point in capacity.curve))
 
     capacity.metric = "p90"

@@ -49,7 +49,8 @@ def test_two_entries_that_sweep_one_key_are_two_lines(tmp_path):
 
 def test_trials_that_do_not_count_are_drawn_faint(tmp_path):
     bundle = write_bundle(tmp_path, {"trial": {"warmup_rounds": 1}, "stop": {"rounds": 2}})
-    assert [row["faint"] for row in charts_of(bundle)["trials"].spec["data"]["values"]] == [True] * 2 + [False] * 4
+    faint = [row["faint"] for row in charts_of(bundle)["trials"].spec["data"]["values"]]
+    assert faint == [True] * 2 + [False] * 4 + [True] * 2
 
 
 def test_a_missing_server_point_breaks_the_line(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from flipbench.core.analysis.verdicts import fails_gate
+from flipbench.core.decision.gate import fails_gate
 from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.results import ArmFacts, Comparison, Expectation, Measurement, Regression, Result
 from flipbench.results.report.gate import gate_sentence

@@ -15,7 +15,7 @@ def test_hostile_names_stay_text_in_their_own_cells(tmp_path):
     blocks, inline = inline_tokens(markdown)
     assert {token.type for token in inline} == {"text", "strong_open", "strong_close"}
     assert "html_block" not in {block.type for block in blocks}
-    assert sum(block.type == "heading_open" for block in blocks) == 3
+    assert sum(block.type == "heading_open" for block in blocks) == 4
     assert {*map(printable, studies.HOSTILE)} <= {token.content.replace("\u2060", "") for token in inline}
     assert "@someone" not in markdown
 

@@ -38,11 +38,16 @@ def result_of(*comparisons, **keys):
         (compared("same", 0.01, (-0.01, 0.03), "db"), "'db' is within 5% of 'a' (-1.0% to +3.0%)."),
         (
             compared("undecided", -0.04, (-0.1, 0.02), "db", rounds_to_decide=24),
-            "'db' is undecided (throughput -4.0%, from -10.0% to +2.0%): about 24 rounds in all would decide it.",
+            "'db' is undecided (throughput -4.0%: no worse than -10.0%, no better than +2.0%): about 24 rounds in all "
+            "would decide it.",
         ),
         (
-            compared("undecided", -0.4, None, "db", rounds=1),
-            "'db' is undecided (throughput -40.0%): one run a side cannot show its own noise.",
+            compared("undecided", 0.04, (-0.02, 0.1), "db", "p99", reason="noise"),
+            "'db' is undecided (p99 latency +4.0%: no worse than +10.0%, no better than -2.0%).",
+        ),
+        (
+            compared("undecided", -0.4, None, "db", rounds=1, reason="too-few-rounds", explanation="Run more."),
+            "'db' is undecided (throughput -40.0%). Run more.",
         ),
         (
             compared("invalid", None, None, "db", findings=[new_finding("setting-not-proved", "It was off.")]),
@@ -69,7 +74,7 @@ def test_the_largest_change_is_named_and_the_rest_are_counted(tmp_path):
 def test_of_many_undecided_changes_the_largest_is_named():
     result = result_of(compared("undecided", 0.01, None, "db", rounds=1), compared("undecided", -0.215, None, rounds=1))
     largest = "64 KiB random reads with 'b', throughput -21.5%"
-    assert headline(result)[0].startswith(f"Both workloads are undecided (the largest: {largest}): ")
+    assert headline(result)[0] == f"Both workloads are undecided (the largest: {largest})."
 
 
 def test_a_tiering_study_leads_with_tiering(tmp_path):

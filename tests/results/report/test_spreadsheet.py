@@ -23,10 +23,11 @@ def test_every_trial_has_a_row_and_the_summary_is_of_those_that_count(tmp_path):
     bundle = write_bundle(tmp_path, {"trial": {"warmup_rounds": 1}, "stop": {"rounds": 4}}, edit=fail_one)
     trials = rows_of(trials_csv(bundle.result(), bundle.evidence()))
     own = [row for row in trials if row["arm"] == "b"]
-    assert len(trials) == 10
+    assert len(trials) == 12
     assert [(row["kind"], row["failure"]) for row in own if row["counted"] == "no"] == [
         ("warmup", ""),
         ("counted", "io-error"),
+        ("diagnose", ""),
     ]
     values = [float(row["iops"]) for row in own if row["counted"] == "yes"]
     summary = rows_of(summary_csv(bundle.result(), bundle.evidence()))

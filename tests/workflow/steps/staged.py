@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from flipbench.core.analysis.schedule import BlockSchedule
-from flipbench.core.analysis.tally import Tally
+from flipbench.core.decision.schedule import BlockSchedule
+from flipbench.core.decision.tally import Tally
 from flipbench.core.state.records import Record
 from flipbench.core.world import Stack, World
 from flipbench.results.bundle import layout

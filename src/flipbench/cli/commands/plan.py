@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,25 +12,28 @@ if TYPE_CHECKING:
 
 @click.command("plan")
 @options.study
+@options.time
 @options.api
 @options.as_json
-def command(study: Path, api: str | None, as_json: bool) -> None:
+def command(study: Path, seconds: float | None, api: str | None, as_json: bool) -> None:
     """Check a study, and show its trials, time, space and cost."""
+    from flipbench.loading.study_file import load_study
     from flipbench.results.report.outlook import print_outlook
 
     if api:
         from flipbench.client import Client
 
-        outlook = Client(api, known_words_only=True).plan(study)
+        with load_study(study) as loaded:
+            outlook = Client(api, known_words_only=True).plan(json.loads(loaded.within(seconds).as_json()))
     else:
-        outlook = _plan_here(study)
+        outlook = _plan_here(study, seconds)
     if as_json:
         click.echo(outlook.model_dump_json(indent=1))
     else:
         print_outlook(outlook)
 
 
-def _plan_here(study: Path) -> "Outlook":
+def _plan_here(study: Path, seconds: float | None) -> "Outlook":
     from flipbench.aws import sdk
     from flipbench.core.planning.build import THIS_PLATFORM, make_plan
     from flipbench.loading.study_file import load_study
@@ -37,7 +41,7 @@ def _plan_here(study: Path) -> "Outlook":
     from flipbench.workflow.engines.local.preflight import preflight
 
     with load_study(study) as loaded:
-        plan = make_plan(loaded, THIS_PLATFORM)
+        plan = make_plan(loaded.within(seconds), THIS_PLATFORM)
         if not plan.rig.remote:
             preflight(loaded, plan)
         return build_outlook(plan, sdk.client)

@@ -13,13 +13,21 @@ from flipbench.cli import options
     metavar="N",
     help="Run at most N more rounds. By default, the rest of the plan, or what is likely to decide.",
 )
+@options.time
 @options.out
 @options.gate
 @options.strict
 @options.api
 @options.as_json
 def command(
-    study: str, rounds: int | None, out: Path | None, gate: bool, strict: bool, api: str | None, as_json: bool
+    study: str,
+    rounds: int | None,
+    seconds: float | None,
+    out: Path | None,
+    gate: bool,
+    strict: bool,
+    api: str | None,
+    as_json: bool,
 ) -> int:
     """Run more rounds for what a study left undecided."""
     from flipbench.cli.bundle_names import is_study_id, open_named_bundle
@@ -34,9 +42,10 @@ def command(
         if out:
             check_folder(out)
         earlier = study if is_study_id(study) else open_named_bundle(study, None).result().id
-        study_id = Client(api).resume(earlier, rounds=rounds).id
-        click.echo(f"Started study {study_id}. It goes on if you leave.", err=True)
-        return follow(api, study_id, out, as_json, gate, strict)
+        resumed = Client(api).resume(earlier, rounds=rounds, time=seconds)
+        _say_time(resumed.progress.seconds_left.min, resumed.progress.seconds_left.max)
+        click.echo(f"Started study {resumed.id}. It goes on if you leave.", err=True)
+        return follow(api, resumed.id, out, as_json, gate, strict)
     engine = local_engine()
     if is_study_id(study):
         try:
@@ -45,7 +54,16 @@ def command(
         except NotFound:
             advice = "If it ran on the service, add --api URL. If on another machine, give its bundle's folder."
             raise NotFound(f"This machine has no study with the id '{study}'. {advice}") from None
-    order = ResumeOrder(bundle=open_named_bundle(study, None).location, rounds=rounds)
-    document, rows = request_resume(engine.world(), order)
-    study_id = engine.submit(document, out, also=rows)
+    order = ResumeOrder(bundle=open_named_bundle(study, None).location, rounds=rounds, time_seconds=seconds)
+    request = request_resume(engine.world(), order)
+    study_id = engine.submit(request.study, out, also=request.rows)
+    _say_time(*request.seconds)
     return conclude(run_watched(engine, study_id), as_json, gate, strict=strict)
+
+
+def _say_time(least_seconds: float, most_seconds: float) -> None:
+    from flipbench.core import units
+
+    low, high = units.format_duration(least_seconds), units.format_duration(most_seconds)
+    span = f"about {high}" if low == high else f"between {low} and {high}"
+    click.echo(f"Its trials will take {span}. To choose the time, use --time.", err=True)

@@ -1,1 +1,1 @@
-"""From trials to verdicts and findings. No AWS, clock or files."""
+"""The figures of a result, from a study's blocks and the judgements of its tally."""

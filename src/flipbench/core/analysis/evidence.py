@@ -3,11 +3,15 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from flipbench.core.decision.outstanding import Outstanding
+from flipbench.core.decision.tally import Tally
 from flipbench.core.formats.compact import PackedHistogram
 from flipbench.core.formats.flows import Operation
 from flipbench.core.formats.inventory import Inventory
+from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.server_metrics import ServerMetrics
-from flipbench.core.formats.trials import BlockSummary, TrialSummary
+from flipbench.core.formats.trials import BlockSummary, Timing, TrialSummary
+from flipbench.core.measure.tails import Tail, operations_of
 from flipbench.core.planning.plan import Plan
 
 # (workload, arm)
@@ -29,32 +33,64 @@ class Evidence:
     histograms: dict[tuple[str, str, Operation], PackedHistogram] = field(default_factory=dict)
     # By name, each job's part of those trials and histograms.
     jobs: dict[str, "Evidence"] = field(default_factory=dict)
+    # By workload, the timing of its good trials, if they are short.
+    timings: dict[str, Timing | None] = field(default_factory=dict)
+    # Of these blocks. It is empty where there is no plan.
+    tally: Tally = field(default_factory=Tally)
+
+    def __post_init__(self) -> None:
+        if self.plan and not self.tally.workloads:
+            self.tally = Tally.of(self.plan)
 
     def add(self, block: BlockSummary) -> None:
-        """Takes in a block. Histograms are merged now, which keeps memory level however many trials there are."""
+        """Takes in a block, and gives it to the tally."""
+        if self.plan:
+            for turn in block.turns():
+                self.tally.add(self.plan, turn)
+        self.keep(block)
+
+    def keep(self, block: BlockSummary) -> None:
+        """Keeps a block's trials. Histograms are merged now, so memory stays level however many trials there are."""
         self.blocks += block.turns()
         for trial in block.trials:
             good = block.counts and block.proved and not trial.failure
-            if self.plan and block.counts and trial.ramp_seconds is None:
-                # Within one study, a full-length trial follows short ones only if those misled.
-                self.drop_short_trials((trial.workload, trial.arm))
+            if self.plan and block.counts:
+                # Within one study, trials of another length start their workload again.
+                if self.timings.get(trial.workload, trial.short_timing) != trial.short_timing:
+                    self._drop_trials(trial.workload)
+                self.timings[trial.workload] = trial.short_timing
             self._add_trial(trial, block.counts, good)
             for name, part in trial.jobs.items():
-                part.workload, part.arm, part.ramp_seconds = trial.workload, trial.arm, trial.ramp_seconds
+                part.workload, part.arm, part.length = trial.workload, trial.arm, trial.length
                 self.jobs.setdefault(name, Evidence())._add_trial(part, block.counts, good)
+
+    def outstanding(self) -> Outstanding:
+        """Returns the judgements of a study that has no more blocks, and what it left to do."""
+        assert self.plan
+        self.tally.close_round(self.plan)
+        return Outstanding(self.plan, self.tally)
+
+    def tail(self, workload: str, arm: str, metric: Metric) -> Tail:
+        """Returns the I/Os behind one metric of a cell."""
+        tail = Tail(metric)
+        for trial in self.good.get((workload, arm), []):
+            tail.add(trial)
+        tail.merge(
+            *(dict(self.histograms.get((workload, arm, operation)) or {}) for operation in operations_of(metric))
+        )
+        return tail
 
     def of_job(self, name: str | None) -> "Evidence":
         """Returns the trials and histograms of one named job, or for None those of whole workloads."""
         return self if name is None else self.jobs.get(name, Evidence())
 
-    def drop_short_trials(self, key: CellKey) -> None:
-        """Discards a cell's short trials and their histograms, once those were found to mislead."""
+    def _drop_trials(self, workload: str) -> None:
         for job in self.jobs.values():
-            job.drop_short_trials(key)
-        trials = self.good.get(key)
-        if trials and trials[-1].ramp_seconds is not None:
-            trials.clear()
-            self.histograms = {known: merged for known, merged in self.histograms.items() if known[:2] != key}
+            job._drop_trials(workload)
+        for key, trials in self.good.items():
+            if key[0] == workload:
+                trials.clear()
+        self.histograms = {key: merged for key, merged in self.histograms.items() if key[0] != workload}
 
     def _add_trial(self, trial: TrialSummary, counts: bool, good: bool) -> None:
         if counts:

@@ -3,22 +3,22 @@
 import math
 from statistics import fmean
 
-from flipbench.core.analysis import intervals
-from flipbench.core.analysis.cpu import cpu_figures
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.intervals import Estimate, Sample
-from flipbench.core.analysis.pooling import ShortLevel
 from flipbench.core.formats.flows import Operation, percentiles_us
 from flipbench.core.formats.metrics import METRICS, Metric, higher_is_better, operation_of
 from flipbench.core.formats.results import Figures, JobMeasurement, Measurement
 from flipbench.core.formats.trials import TrialSummary
+from flipbench.core.measure.cpu import cpu_figures
+from flipbench.core.stats import intervals
+from flipbench.core.stats.intervals import Estimate, Sample
+from flipbench.core.stats.pooling import ShortLevel
 from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 
 
 def sample_of(trials: list[TrialSummary], metric: Metric) -> Sample:
     """Returns the sample of those counted trials that have the metric. Short ones are pooled."""
     measured = [trial for trial in trials if metric in trial.readings]
-    if measured and measured[0].ramp_seconds is not None:
+    if measured and measured[0].length == "short":
         level = ShortLevel()
         for trial in measured:
             level.add(trial.readings, metric)
@@ -65,7 +65,7 @@ def _level(sample: Sample, trials: list[TrialSummary]) -> Estimate:
     full-length trial.
     """
     found = intervals.estimate(sample, intervals.STUDY_ALPHA)
-    if found.half_width is None or trials[0].ramp_seconds is None:
+    if found.half_width is None or trials[0].length != "short":
         return found
     seconds = sum(trial.ended_at - trial.started_at for trial in trials)
     independent = min(max(seconds / FULL_RUNTIME_SECONDS, 1), sample.count)

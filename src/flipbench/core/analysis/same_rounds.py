@@ -63,5 +63,6 @@ def _compared_trials(
     if not shared:
         # A slow setting put the arms in different phases.
         return list(arm.values()), list(baseline.values())
-    compared = shared[: comparison.rounds]
+    # A capacity that was sought again has dropped its earlier rounds.
+    compared = shared[-comparison.rounds :]
     return [arm[key] for key in compared], [baseline[key] for key in compared]

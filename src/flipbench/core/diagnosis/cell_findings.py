@@ -5,21 +5,19 @@ from collections.abc import Iterable
 
 from flipbench.core import units
 from flipbench.core.diagnosis.arm_setup import ArmSetup
-from flipbench.core.diagnosis.load import is_direct, is_paced, offered_bytes_per_second, working_set_bytes
+from flipbench.core.diagnosis.load import is_direct, working_set_bytes
 from flipbench.core.fio.options import SYNC_ENGINES, is_random, read_share
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.flows import Direction
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning.plan import Cell
+from flipbench.core.planning.rates import is_paced
 from flipbench.core.plugins.gauge import Gauge
-from flipbench.core.plugins.load import Load
 from flipbench.core.plugins.server_view import ServerView
 
 _MEMORY_FILESYSTEMS = ("tmpfs", "ramfs")
 _SYNCING = ("fsync", "fdatasync", "sync")
 _MOSTLY_HITS_PERCENT = 90
 _MOSTLY_MISSES_PERCENT = 50
-_RATE_REACHED = 0.95
 # The server also counts protocol overhead, and a minute is not the whole trial.
 _OTHER_TRAFFIC = (1.25, units.MIB)
 
@@ -124,41 +122,3 @@ def shallow_depth(cell: Cell, setup: ArmSetup, trials: list[TrialSummary]) -> Fi
     return new_finding(
         "depth-not-reached", f"iodepth is {depth}, but only {share:.0%} of I/Os were issued near that depth."
     )
-
-
-def offered_share(cell: Cell, clients: int, load: Load) -> float | None:
-    """Returns the share of the offered rate that was reached, or None if none was offered."""
-    judged = _judged_direction(cell, clients, load)
-    return judged[0] if judged else None
-
-
-def slow_rate(cell: Cell, clients: int, trials: list[TrialSummary], load: Load) -> Finding | None:
-    """Returns a finding if the trials fell short of the offered rate by more than chance explains.
-
-    A few I/Os, or ones that arrive at random, often fall a little short. Only those of the direction that fell short
-    count, since the other's say nothing of its chance.
-    """
-    judged = _judged_direction(cell, clients, load)
-    if judged is None:
-        return None
-    share, direction = judged
-    ios = sum(trial.flows[direction].ios for trial in trials if direction in trial.flows)
-    if ios and share >= min(_RATE_REACHED, 1 - 3 / math.sqrt(ios), 1 - len(trials) / ios):
-        return None
-    iops, rate = (load.read_iops, load.read_bytes) if direction == "read" else (load.write_iops, load.write_bytes)
-    reached = f"{units.format_number(iops)} IOPS, {units.format_bytes(round(rate))}/s"
-    percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
-    offered = f"the rate that was offered for {direction}s" if iops < load.iops else "the rate that was offered"
-    return new_finding("rate-not-reached", f"It reached {percent} of {offered}: {reached}.")
-
-
-def _judged_direction(cell: Cell, clients: int, load: Load) -> tuple[float, Direction] | None:
-    """Returns the share of its offered rate that was reached, for the direction that fell furthest short.
-
-    Where a job mixes them, it is the one that came nearest, since one direction's cap holds the other back.
-    """
-    got = {"read": load.read_bytes, "write": load.write_bytes}
-    shares = [(got[side] / (rate * clients), side) for side, rate in offered_bytes_per_second(cell).items()]
-    if not (shares and load.bytes):
-        return None
-    return max(shares) if any(0 < read_share(job) < 1 for job in cell.jobs) else min(shares)

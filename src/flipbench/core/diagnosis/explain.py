@@ -7,7 +7,6 @@ from flipbench.core.diagnosis import cell_findings
 from flipbench.core.diagnosis.arm_setup import ArmSetup, setup_of
 from flipbench.core.diagnosis.client_gauges import client_gauges
 from flipbench.core.diagnosis.counters import counter_views
-from flipbench.core.diagnosis.jobs import slow_job
 from flipbench.core.diagnosis.limits import CLIENT_LIMITS, LIMITS, Observation, name_limit, remedy_for
 from flipbench.core.diagnosis.load import all_have_rates, in_flight, is_direct, measured_load
 from flipbench.core.diagnosis.metadata import metadata_findings
@@ -20,6 +19,7 @@ from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import higher_is_better
 from flipbench.core.formats.results import Comparison, Limit, Measurement, Result
 from flipbench.core.formats.tasks import ClientReport
+from flipbench.core.measure.totals import CellTotals
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.plugins.load import Load
 from flipbench.core.plugins.server_view import ServerView
@@ -119,8 +119,8 @@ class _Explainer:
         fleet = plan.rig.fleets[plan.arms[plan.arm_numbers[measurement.arm]].fleet]
         processor = processor_use(trials, cell.job_count, bool(fleet and not fleet.nodes), self._networked)
         gauges = [*target, *processor.gauges, *client_gauges(setup, stored, view, counters, self._connections)]
-        share = cell_findings.offered_share(cell, setup.clients, load)
-        slow = cell_findings.slow_rate(cell, setup.clients, trials, load)
+        totals = CellTotals.of(trials)
+        share, slow = totals.offered_share(cell, setup.clients), totals.own_shortfall(cell, setup.clients)
         complete = setup.storage is not None and setup.storage.knows_every_limit(target, view)
         # No storage publishes its limits on metadata.
         complete = complete and not cell.metadata_operation
@@ -154,7 +154,7 @@ class _Explainer:
             cell_findings.bursting(gauges),
             crowded,
             cell_findings.shallow_depth(cell, setup, trials),
-            slow_job(cell, setup.clients, measurement, self._evidence) or slow,
+            totals.shortfall(cell, setup.clients),
             *metadata_findings(cell, setup.system, self._evidence, measurement.workload, measurement.arm),
             *Steadiness(trials, measurement.metric, plan.margin, len(plan.workloads) * len(plan.arms)).findings(),
             view.finding,

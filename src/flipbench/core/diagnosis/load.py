@@ -2,14 +2,12 @@
 
 from flipbench.core import units
 from flipbench.core.fio.options import SYNC_ENGINES, block_sizes, read_share
-from flipbench.core.formats.flows import Direction
 from flipbench.core.formats.results import JobMeasurement, Measurement
 from flipbench.core.models import Options
 from flipbench.core.planning.metadata import file_counts
 from flipbench.core.planning.plan import Cell
+from flipbench.core.planning.rates import offered_by
 from flipbench.core.plugins.load import Load
-
-_PACING = ("rate", "rate_iops", "thinktime", "latency_target")
 
 
 def measured_load(measurement: Measurement | JobMeasurement, cell: Cell) -> Load:
@@ -35,7 +33,7 @@ def load_at_latency(cell: Cell, clients: int, latency_seconds: float, bytes_per_
         block_bytes = sum(sizes) / len(sizes)
         iops = _depth(job) / (latency_seconds + block_bytes / bytes_per_second_each)
         for side, share in enumerate((read_share(job), 1 - read_share(job))):
-            offered = _offered_by(job, side) or float("inf")
+            offered = offered_by(job, side) or float("inf")
             own = min(iops * share, offered / block_bytes) * int(job["numjobs"]) * clients
             figures[side] += own
             figures[side + 2] += own * block_bytes
@@ -57,10 +55,6 @@ def in_flight(cell: Cell) -> int:
     return sum(int(job["numjobs"]) * _depth(job) for job in cell.jobs)
 
 
-def is_paced(cell: Cell) -> bool:
-    return any(job.get(option) not in (None, 0, "0", "0s") for job in cell.jobs for option in _PACING)
-
-
 def all_have_rates(cell: Cell) -> bool:
     """Returns False if some job runs as fast as it can, so that the offered rates do not explain the throughput."""
     return all("rate" in job or "rate_iops" in job for job in cell.jobs)
@@ -68,18 +62,6 @@ def all_have_rates(cell: Cell) -> bool:
 
 def is_direct(cell: Cell) -> bool:
     return all(job["direct"] for job in cell.jobs)
-
-
-def offered_bytes_per_second(cell: Cell) -> dict[Direction, float]:
-    """Returns one client's offered bytes per second, for each direction in which every job has a rate."""
-    offered: dict[Direction, float] = {}
-    sides: tuple[Direction, ...] = ("read", "write")
-    for side, direction in enumerate(sides if is_paced(cell) else ()):
-        jobs = [job for job in cell.jobs if read_share(job) != side]
-        rates = [_offered_by(job, side) * int(job["numjobs"]) for job in jobs]
-        if rates and all(rates):
-            offered[direction] = sum(rates)
-    return offered
 
 
 def working_set_bytes(cell: Cell) -> int:
@@ -92,17 +74,3 @@ def working_set_bytes(cell: Cell) -> int:
 
 def _depth(job: Options) -> int:
     return 1 if job["ioengine"] in SYNC_ENGINES else int(job["iodepth"])
-
-
-def _offered_by(job: Options, side: int) -> float:
-    """Returns one job's offered bytes per second in one direction, or 0 if it has no rate.
-
-    Like fio, it converts a rate in IOPS at the smallest block size.
-    """
-    for option in ("rate", "rate_iops"):
-        if word := str(job.get(option, "")).split(",")[: side + 1][-1]:
-            sizes = block_sizes(job)
-            block_bytes = sizes[side] if "," in str(job.get("bs", "")) else min(sizes)
-            if rate := units.parse_size(word) * (1 if option == "rate" else block_bytes):
-                return rate
-    return 0

@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from flipbench.core.diagnosis.load import in_flight, is_paced
+from flipbench.core.diagnosis.load import in_flight
 from flipbench.core.fio.options import block_sizes
 from flipbench.core.planning.plan import Cell, Plan
+from flipbench.core.planning.rates import is_paced
 from flipbench.core.plugins.load import Load
 
 _LEVEL = 1.09

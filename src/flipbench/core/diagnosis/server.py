@@ -7,8 +7,6 @@ from statistics import fmean
 
 from flipbench.core import units
 from flipbench.core.analysis.evidence import CellKey, Evidence
-from flipbench.core.analysis.intervals import STUDY_ALPHA
-from flipbench.core.analysis.student import t_quantile
 from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.diagnosis.minutes import attributable, covered_minutes
 from flipbench.core.formats.findings import new_finding
@@ -18,6 +16,8 @@ from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning import blocks
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.plugins.server_view import ServerView
+from flipbench.core.stats.intervals import STUDY_ALPHA
+from flipbench.core.stats.student import t_quantile
 
 CPU_PER_OPERATION = "cpu_per_operation_us"
 _LABELS = {CPU_PER_OPERATION: ("Server CPU per operation", "µs")} | SERIES

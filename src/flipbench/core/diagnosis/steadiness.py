@@ -3,10 +3,10 @@
 import math
 from statistics import median
 
-from flipbench.core.analysis.student import t_quantile
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import Metric, format_metric
 from flipbench.core.formats.trials import TrialSummary
+from flipbench.core.stats.student import t_quantile
 
 # Each test's chance of a false alarm. It is shared among a study's cells, but for gross effects.
 _ALPHA = 0.01

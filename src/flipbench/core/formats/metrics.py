@@ -1,9 +1,10 @@
 """The metrics that a workload can be judged on."""
 
-from typing import Literal, get_args
+from functools import cache
+from typing import Literal, NamedTuple, assert_never, get_args
 
 from flipbench.core import units
-from flipbench.core.formats.flows import Operation
+from flipbench.core.formats.flows import PERCENTILES, Operation
 
 # Without a prefix, a metric covers reads and writes together. `sync.` is fsync and fdatasync alone.
 Metric = Literal[
@@ -23,6 +24,55 @@ METRICS: tuple[Metric, ...] = get_args(Metric)
 _OPERATIONS: tuple[Operation, ...] = ("read", "write", "sync")
 # With fewer I/Os than this beyond a percentile, a trial gives it too low by more than a few percent.
 _MIN_TAIL_IOS = 5
+
+# What a bare value is in. Exports name it in these words.
+MetricUnit = Literal["iops", "operations_per_second", "bytes_per_second", "microseconds"]
+
+
+class MetricFacts(NamedTuple):
+    """All that sets one metric apart from the others."""
+
+    # In a sentence, and as a spreadsheet's column.
+    name: str
+    column: str
+    unit: MetricUnit
+    higher_is_better: bool
+    # How short trials are pooled: by totals over time, by totals over I/Os, or for None by their logarithms.
+    pooled_over: Literal["time", "ios"] | None
+
+
+# By metric, without its prefix.
+_FACTS = {
+    "iops": MetricFacts("IOPS", "iops", "iops", True, "time"),
+    "bandwidth": MetricFacts("throughput", "bytes_per_second", "bytes_per_second", True, "time"),
+    "ops": MetricFacts("operation rate", "operations_per_second", "operations_per_second", True, "time"),
+    "capacity": MetricFacts("capacity", "capacity_iops", "iops", True, None),
+    "latency": MetricFacts("mean latency", "latency_mean_us", "microseconds", False, "ios"),
+    "cpu": MetricFacts("CPU per I/O", "cpu_us_per_io", "microseconds", False, None),
+} | {
+    f"p{each}": MetricFacts(f"p{each} latency", f"latency_p{each.replace('.', '_')}_us", "microseconds", False, None)
+    for each in PERCENTILES
+}
+_SYMBOLS: dict[MetricUnit, str] = {
+    "iops": "IOPS",
+    "operations_per_second": "ops/s",
+    "bytes_per_second": "B/s",
+    "microseconds": "µs",
+}
+
+
+@cache
+def facts_of(metric: Metric) -> MetricFacts:
+    """Returns a metric's row of the table. Its name and column have its prefix."""
+    facts, operation = _FACTS[base_of(metric)], operation_of(metric)
+    if operation is None:
+        return facts
+    return facts._replace(name=f"{operation} {facts.name}", column=f"{operation}_{facts.column}")
+
+
+def symbol_of(metric: Metric) -> str:
+    """Returns the unit of a bare value, as it stands after a number."""
+    return _SYMBOLS[facts_of(metric).unit]
 
 
 def operation_of(metric: Metric) -> Operation | None:
@@ -53,7 +103,7 @@ def is_latency(metric: Metric) -> bool:
 
 
 def higher_is_better(metric: Metric) -> bool:
-    return base_of(metric) in ("iops", "ops", "bandwidth", "capacity")
+    return facts_of(metric).higher_is_better
 
 
 def default_metric(block_bytes: float) -> Metric:
@@ -74,10 +124,12 @@ def parse_metric(value: object) -> Metric:
 
 def format_metric(metric: Metric, value: float) -> str:
     """Returns a value with its unit. Values are I/Os a second, bytes a second, or microseconds."""
-    if base_of(metric) in ("iops", "capacity"):
-        return f"{units.format_number(value)} IOPS"
-    if metric == "ops":
-        return f"{units.format_number(value)} ops/s"
-    if base_of(metric) == "bandwidth":
-        return f"{units.format_bytes(value)}/s"
-    return units.format_latency(value)
+    match unit := facts_of(metric).unit:
+        case "iops" | "operations_per_second":
+            return f"{units.format_number(value)} {symbol_of(metric)}"
+        case "bytes_per_second":
+            return f"{units.format_bytes(value)}/s"
+        case "microseconds":
+            return units.format_latency(value)
+        case _:
+            assert_never(unit)

@@ -10,7 +10,44 @@ from flipbench.core.models import Options, StoredModel, Value
 
 Status = Literal["queued", "running", "completed", "failed", "cancelled"]
 Verdict = Literal["same", "better", "worse", "undecided", "invalid"]
+ExpectationVerdict = Literal["met", "missed", "undecided"]
 Interval = tuple[float, float]
+# Why there is no verdict, or why it is not the one that the interval alone would give.
+Reason = Literal[
+    "noise",
+    "too-few-rounds",
+    "too-few-ios",
+    "rounds-too-close",
+    "failed-trial",
+    "setting-not-proved",
+    "lower-bound-only",
+    "rate-not-reached",
+    "carry-over",
+    "layout-differs",
+    "not-sustained",
+    "no-crossing",
+    "bound-not-met",
+    "depth-ceiling",
+    "options-differ",
+    "metrics-missing",
+]
+# A gap from the counted figure `differs` if it changes no answer, and is `unconfirmed` until it has been repeated.
+LongTrialOutcome = Literal["agrees", "differs", "unconfirmed", "overturns"]
+
+
+class LongTrials(StoredModel):
+    """What the second half of the long trials showed."""
+
+    # The length of each, and how many each arm had.
+    seconds: float
+    trials: int
+    # A comparison's change, or an arm's own level.
+    value: float
+    outcome: LongTrialOutcome
+    # Whether they overturn the answer for a loss beyond the margin, or for a missed bound. That fails the gate.
+    is_loss: bool
+    # The largest fall under lasting load that noise could have hidden from them.
+    unseen_fall: float
 
 
 class Comparison(StoredModel):
@@ -23,6 +60,12 @@ class Comparison(StoredModel):
     interval: Interval | None
     rounds: int
     verdict: Verdict
+    reason: Reason | None = None
+    # The cause and the cure in words, unless more rounds are all that it needs.
+    explanation: str | None = None
+    # Whether long trials were to check that the answers last, and have not.
+    provisional: bool = False
+    long_trials: LongTrials | None = None
     # For `undecided`: about how many rounds in all would decide it.
     rounds_to_decide: int | None = None
     # The change in every metric. These describe; only `metric` has a verdict.
@@ -71,9 +114,12 @@ class Expectation(StoredModel):
     bound: str
     value: float | None
     interval: Interval | None
-    verdict: Literal["met", "missed", "undecided"]
-    # Why the verdict is not the one that the interval alone would give.
-    reason: str | None = None
+    verdict: ExpectationVerdict
+    # These four are as in a comparison.
+    reason: Reason | None = None
+    explanation: str | None = None
+    provisional: bool = False
+    long_trials: LongTrials | None = None
     # The named job that the bound is on, if it is not on the whole workload.
     job: str | None = None
 
@@ -126,6 +172,8 @@ class Measurement(StoredModel):
     jobs: list[JobMeasurement] = []
     expectations: list[Expectation] = []
     capacity: Capacity | None = None
+    # Where it is the level itself that the study is after.
+    long_trials: LongTrials | None = None
     limit: Limit | None = None
     server: list[ServerFigure] = []
     monthly_usd: float | None = None
@@ -145,8 +193,16 @@ class ArmFacts(StoredModel):
     environment: dict[str, str] = {}
 
 
+class TrialLength(StoredModel):
+    """How long the trials behind a workload's verdicts were."""
+
+    ramp_seconds: float
+    # None for trials that end when their bytes are done.
+    runtime_seconds: float | None
+
+
 class AutoRuntime(StoredModel):
-    """What `runtime: auto` chose for a workload."""
+    """What `runtime: auto`, or fitting the trials to `stop.time`, chose for a workload."""
 
     runtime_seconds: float
     ramp_seconds: float
@@ -159,6 +215,7 @@ class WorkloadFacts(StoredModel):
     fio: Options = {}
     varied: Options = {}
     preset: str | None = None
+    trial: TrialLength | None = None
     auto_runtime: AutoRuntime | None = None
 
 

@@ -102,8 +102,6 @@ class TrialOrder(StoredModel):
     start_at: float | None = None
     # Whether a client that misses `start_at` waits for the same second of a later minute, and does not start at once.
     may_start_minutes_later: bool = False
-    # The step in which its throughput is logged.
-    log_seconds: float = 1
     needs: list[str] = []
     # Patterns of the files to sync afterwards, untimed.
     writes: list[str] = []

@@ -11,9 +11,13 @@ from flipbench.core.formats.metrics import METRICS, Metric, base_of, operation_o
 from flipbench.core.formats.tasks import ClientLoad, ClientReport, FileLayout
 from flipbench.core.models import StoredModel, Value
 
+# `pilot` blocks are only in bundles of 0.1.0, and never count.
 BlockKind = Literal["prepare", "soak", "warmup", "pilot", "search", "counted", "diagnose"]
-# A pilot trial's throughput is logged in steps of this length.
-PILOT_LOG_SECONDS = 0.25
+
+
+class Timing(NamedTuple):
+    ramp_seconds: float
+    runtime_seconds: float
 
 
 class Reading(NamedTuple):
@@ -47,17 +51,25 @@ class TrialSummary(StoredModel):
     depth_shares: dict[str, float] = {}
     # The busiest fio job's own share of a core.
     job_cpu_share: float | None = None
-    # One figure a second or, in a pilot, one every PILOT_LOG_SECONDS.
+    # One figure a second.
     bytes_per_second: list[float] = []
     loads: list[ClientLoad] = []
     # How its files lay on the disk, if they were written anew for it.
     layout: FileLayout | None = None
     # Only where it is not its block's.
     round: int | None = None
-    # Only where it is not its cell's: in a pilot, and in a short trial.
+    # A `short` trial is one that flipbench shortened. A `long` one checks that an answer lasts.
+    length: Literal["full", "short", "long"] = "full"
+    # Only where they are not its cell's.
     ramp_seconds: float | None = None
+    runtime_seconds: float | None = None
     # The rate that a `capacity` workload chose for it, over all clients.
     offered_iops: float | None = None
+
+    @property
+    def short_timing(self) -> Timing | None:
+        """Its timing, if it is a short trial."""
+        return Timing(self.ramp_seconds or 0, self.runtime_seconds or 0) if self.length == "short" else None
 
     @property
     def operations(self) -> dict[Operation, Flow]:

@@ -6,11 +6,11 @@ from enum import Enum
 from typing import TypeVar
 
 from flipbench.core import units
-from flipbench.core.formats.trials import BlockKind
+from flipbench.core.formats.trials import BlockKind, Timing, TrialSummary
 from flipbench.core.models import StoredModel
 from flipbench.core.planning import metadata
 from flipbench.core.planning.capacity import at_rate
-from flipbench.core.planning.plan import Cell, Plan, Timing
+from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.size_limits import MAX_OUTPUT_UNITS, output_units
 
 # An hour, less room to connect and to hand in results.
@@ -45,8 +45,13 @@ class Block(StoredModel):
     workloads: list[int] = []
     # In place of each workload's own, for a soak or a diagnosis.
     runtime_seconds: float | None = None
-    # By workload, where its trials are short ones.
+    # By workload, where its trials are short ones or, if the block is `long`, long ones.
     timings: dict[int, Timing] = {}
+    long: bool = False
+    # Whether each trial is timed to cover a clock minute, for server metrics.
+    on_the_minute: bool = False
+    # A wait before its first trial, which keeps rounds apart.
+    rest_seconds: float = 0
     # By workload, the IOPS that a `capacity` workload offers, over all clients.
     rates: dict[int, float] = {}
 
@@ -56,6 +61,8 @@ def cell_of(plan: Plan, block: Block, workload: int) -> Cell:
     cell = plan.workloads[workload].cells[block.arm]
     if workload in block.rates:
         cell = at_rate(cell, plan.arms[block.arm].clients, block.rates[workload])
+    if rest_seconds := _rest_seconds(block, workload):
+        cell = cell.model_copy(update={"pause_seconds": cell.pause_seconds + rest_seconds})
     ramp_seconds, runtime_seconds = _timing(cell, block, workload)
     if (ramp_seconds, runtime_seconds) == (cell.ramp_seconds, cell.runtime_seconds):
         return cell
@@ -65,12 +72,27 @@ def cell_of(plan: Plan, block: Block, workload: int) -> Cell:
     return cell.model_copy(update={"jobs": jobs, "ramp_seconds": ramp_seconds, "runtime_seconds": runtime_seconds})
 
 
+def label_trial(trial: TrialSummary, block: Block, workload: int) -> None:
+    """Records on a trial the timing and the rate that its block gave it."""
+    if timing := block.timings.get(workload):
+        trial.length = "long" if block.long else "short"
+        trial.ramp_seconds, trial.runtime_seconds = timing
+    trial.offered_iops = block.rates.get(workload)
+
+
+def load_seconds(plan: Plan, block: Block, workload: int) -> float:
+    """Returns how long a timed trial loads its target."""
+    ramp_seconds, runtime_seconds = _timing(plan.workloads[workload].cells[block.arm], block, workload)
+    return ramp_seconds + (runtime_seconds or 0)
+
+
+def _rest_seconds(block: Block, workload: int) -> float:
+    return block.rest_seconds if block.workloads[:1] == [workload] else 0
+
+
 def _timing(cell: Cell, block: Block, workload: int) -> tuple[float, float | None]:
     if cell.metadata_operation in ("create", "delete"):
         return 0, None
-    if block.kind == "pilot":
-        # fio logs nothing during a ramp, and the start is what a pilot is there to see.
-        return 0, cell.ramp_seconds + (cell.runtime_seconds or 0)
     return block.timings.get(workload) or (cell.ramp_seconds, block.runtime_seconds or cell.runtime_seconds)
 
 
@@ -85,9 +107,9 @@ def trial_seconds(plan: Plan, block: Block, workload: int, case: TimeCase = Time
     ramp_seconds, runtime = _timing(cell, block, workload)
     if runtime is None:
         runtime = trial_bytes(cell) / case.pick(FAST_BYTES_PER_SECOND, SLOW_BYTES_PER_SECOND)
-    seconds = cell.pause_seconds + ramp_seconds + runtime
+    seconds = _rest_seconds(block, workload) + cell.pause_seconds + ramp_seconds + runtime
     seconds += metadata.handling_seconds(cell, case.pick(metadata.FAST_SECONDS, metadata.SLOW_SECONDS))
-    if block.kind == "diagnose":
+    if block.on_the_minute:
         return math.ceil((seconds + SLACK_SECONDS) / 60) * 60
     return seconds + (SLACK_SECONDS if plan.arms[block.arm].clients > 1 else FIO_START_SECONDS)
 

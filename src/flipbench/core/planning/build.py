@@ -9,18 +9,20 @@ from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.arms import ResolvedArm, resolve_arms
 from flipbench.core.planning.blocks import TimeCase
-from flipbench.core.planning.capacity import CAPACITY_ROUNDS, capacity_notices
+from flipbench.core.planning.capacity import capacity_notices
 from flipbench.core.planning.cells import plan_workload
 from flipbench.core.planning.cpu import cpu_notices
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.files import plan_files
+from flipbench.core.planning.long_trials import sustain_seconds
+from flipbench.core.planning.looks import FIRST_LOOK, USUAL_ROUNDS
 from flipbench.core.planning.metadata import metadata_notices
-from flipbench.core.planning.method import CURRENT_METHOD, looks_up_to
 from flipbench.core.planning.notices import option_notices, trial_notices, untimed_sync_notices
 from flipbench.core.planning.plan import Arm, Plan, StudyResources
 from flipbench.core.planning.rates import pacing_notices
-from flipbench.core.planning.short_trials import plan_short_trials
-from flipbench.core.planning.size_limits import refuse_too_many_entries, refuse_too_many_jobs
+from flipbench.core.planning.short_trials import first_length_reason, may_shorten, plan_short_trials
+from flipbench.core.planning.size_limits import limit_passed_by, refuse_too_many_entries, refuse_too_many_jobs
+from flipbench.core.planning.time_budget import fit_rounds_to_time, plan_verdict_time, refuse_if_no_round_fits
 from flipbench.core.planning.windows import multichannel_notices
 from flipbench.core.plugins.setting_registry import setting_named
 from flipbench.core.study.clients import MAX_CLIENTS, Clients
@@ -28,8 +30,6 @@ from flipbench.core.study.model import Study
 from flipbench.core.study.workloads import resolve_workloads
 
 THIS_PLATFORM = "windows" if sys.platform == "win32" else sys.platform
-MAX_FIO_RUNS = 20_000
-MAX_REMOTE_BLOCKS = 250
 T = TypeVar("T")
 
 
@@ -51,9 +51,6 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         first, clients = arms[users[0]], max(arms[i].clients for i in users)
         file_sets.append(plan_files(number, first.target, first.fleet, clients, cells))
     notices = (rig.setting(name).notice(rig.targets[arm.target]) for arm in arms for name in arm.settings)
-    max_rounds = study.stop.max_rounds
-    if "max_rounds" not in study.stop.model_fields_set and any(workload.seeks_capacity for workload in asked):
-        max_rounds = CAPACITY_ROUNDS
     plan = Plan(
         name=study.name,
         series=study.series or study.name,
@@ -65,7 +62,9 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         file_sets=file_sets,
         margin=study.stop.margin,
         precision=study.stop.precision,
-        looks=[study.stop.rounds] if study.stop.rounds else looks_up_to(max_rounds),
+        max_rounds=study.stop.rounds or study.stop.max_rounds,
+        fixed_rounds=study.stop.rounds is not None,
+        time_seconds=study.stop.time,
         warmup_rounds=study.trial.warmup_rounds,
         soak_seconds=study.trial.soak,
         settle=study.trial.settle is not None,
@@ -73,8 +72,10 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         max_seconds=study.stop.max_time,
         max_cost_usd=study.stop.max_cost_usd,
         notices=[notice for notice in dict.fromkeys(notices) if notice],
-        method=CURRENT_METHOD,
     )
+    for workload in workloads:
+        workload.spaced = len({arm.storage for arm in arms}) > 1 or len(arms) == 1 or bool(workload.bounds)
+        workload.sustain_seconds = sustain_seconds(plan, workload, study.trial.sustain)
     plan.notices.extend(option_notices([cell for workload in workloads for cell in workload.cells]))
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
     plan.notices.extend(untimed_sync_notices(workloads))
@@ -84,6 +85,8 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     plan.notices.extend(multichannel_notices(resolved))
     _refuse_too_small(plan)
     _keep_within_limits(study, plan)
+    plan_verdict_time(plan)
+    refuse_if_no_round_fits(plan, "stop.time")
     return plan
 
 
@@ -114,6 +117,7 @@ def _place_arms(study: Study, resolved: list[ResolvedArm], shared_out: bool) -> 
     targets: list[object] = []
     phases: list[object] = []
     file_sets: list[object] = []
+    storages: list[object] = []
     arms = []
     for arm in resolved:
         settings = {name: setting_named(name, study.hooks) for name in arm.settings}
@@ -130,6 +134,7 @@ def _place_arms(study: Study, resolved: list[ResolvedArm], shared_out: bool) -> 
         stored = {name: value for name, value in arm.settings.items() if settings[name].changes_storage}
         slow = {name: value for name, value in arm.settings.items() if settings[name].slow_seconds}
         clients = arm.clients.size if arm.clients else 1
+        device = None if arm.clients else arm.target.local_device()
         arms.append(
             Arm(
                 name=arm.name,
@@ -142,6 +147,7 @@ def _place_arms(study: Study, resolved: list[ResolvedArm], shared_out: bool) -> 
                 varied=arm.varied,
                 phase=_number(phases, slow),
                 file_set=_number(file_sets, (target, fleet, stored, shared_out and clients)),
+                storage=_number(storages, (target, fleet) if device is None else device),
             )
         )
     sizes = [max(arm.clients for arm in arms if arm.fleet == number) for number in range(len(kinds))]
@@ -160,42 +166,43 @@ def _refuse_too_small(plan: Plan) -> None:
 
 
 def _keep_within_limits(study: Study, plan: Plan) -> None:
+    """Lowers the rounds that the study left to flipbench until it fits the limits on size, or else refuses it."""
     stated = [key for key in ("rounds", "max_rounds") if key in study.stop.model_fields_set]
-    plan_short_trials(plan, plan.looks[-1] if stated else None)
-    _limit_short_rounds(plan)
-    reason = limit_passed(plan)
-    if reason is None:
-        return
-    usual_rounds = plan.looks[-1]
+    if not stated:
+        fit_rounds_to_time(plan)
 
     def with_rounds(rounds: int) -> str | None:
-        plan.looks = looks_up_to(rounds)
+        plan.max_rounds = rounds
         return limit_passed(plan)
 
-    passed: str | None = reason
-    if not stated and usual_rounds > 4:
-        passed = _first_that_fits([*range(usual_rounds - 2, 2, -2)], with_rounds)
-    if passed:
-        place = f"stop.{stated[0]}" if stated else "workloads"
-        raise BadInput(place, f"This study may need {passed}. Use fewer workloads, arms, clients or rounds.")
-    plan.notices.append(f"stop.max_rounds is {plan.looks[-1]}: {usual_rounds} may need {reason}.")
+    budget = plan.max_rounds
+    if reason := limit_passed(plan):
+        passed = reason if stated else _first_that_fits([*range(budget - 2, FIRST_LOOK - 1, -2)], with_rounds)
+        if passed:
+            place = f"stop.{stated[0]}" if stated else "workloads"
+            raise BadInput(place, f"This study may need {passed}. Use fewer workloads, arms, clients or rounds.")
+        if plan.max_rounds < USUAL_ROUNDS:
+            plan.notices.append(f"stop.max_rounds is {plan.max_rounds}: {budget} may need {reason}.")
+    plan_short_trials(plan, plan.max_rounds if stated else None)
+    _limit_short_rounds(plan)
+    for workload in plan.workloads:
+        if may_shorten(plan, workload):
+            workload.length_reason = first_length_reason(plan, workload)
 
 
 def _limit_short_rounds(plan: Plan) -> None:
-    """Cuts the rounds of short trials to fit the limits, and drops short trials where too few rounds would be left."""
+    """Cuts the rounds of short trials to fit the limits. Where too few would be left, trials keep full length."""
     trials = [(trial, trial.max_rounds) for workload in plan.workloads for trial in workload.short_trials]
     if not trials or not limit_passed(plan):
         return
-    choices = [max(wanted for _, wanted in trials)]
-    while (fewer := choices[-1] * 9 // 20 * 2) >= plan.looks[-1]:
-        choices.append(fewer)
 
     def with_rounds(rounds: int) -> str | None:
         for trial, wanted in trials:
             trial.max_rounds = min(wanted, rounds)
         return limit_passed(plan)
 
-    if passed := _first_that_fits(choices, with_rounds):
+    most = max(wanted for _, wanted in trials)
+    if passed := _first_that_fits([*range(most, plan.max_rounds - 1, -2)], with_rounds):
         for workload in plan.workloads:
             workload.short_trials = []
         plan.notices.append(f"Trials keep their full length: short ones may need {passed}.")
@@ -214,9 +221,5 @@ def _first_that_fits(choices: list[int], with_rounds: Callable[[int], str | None
 
 def limit_passed(plan: Plan) -> str | None:
     """Returns the limit on a study's size that the plan may pass, as words, if there is one."""
-    most = extent(plan, TimeCase.WORST)
-    if most.fio_runs > MAX_FIO_RUNS:
-        return f"{most.fio_runs:,} fio runs, over the limit of {MAX_FIO_RUNS:,}"
-    if plan.rig.remote and most.blocks > MAX_REMOTE_BLOCKS:
-        return f"{most.blocks:,} blocks, over the limit of {MAX_REMOTE_BLOCKS} on AWS"
-    return None
+    most = extent(plan, TimeCase.WORST, checks=False)
+    return limit_passed_by(most.fio_runs, most.blocks, plan.rig.remote)

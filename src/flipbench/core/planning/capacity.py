@@ -12,9 +12,6 @@ MIN_SEARCH_TRIALS, MAX_SEARCH_TRIALS = 4, 14
 MAX_SEARCHES = 3
 # The most trials of all its searches together. Most searches are short, so three usually fit.
 SEARCH_BUDGET = 2 * MAX_SEARCH_TRIALS
-# The default for `stop.max_rounds`. A crossing needs more rounds than a level does, since its slope is measured too.
-# With a usual search, this makes at most 30 trials an arm.
-CAPACITY_ROUNDS = 22
 _PACING = ("rate", "rate_iops", "rate_min", "rate_iops_min", "thinktime", "latency_target")
 _MIN_JOBS = 8
 

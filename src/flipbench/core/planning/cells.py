@@ -72,6 +72,7 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
         bounds=workload.bounds,
         cells=cells,
         auto=auto,
+        runtime_left_out=workload.runtime_left_out and not any("runtime" in arm.fio for arm in arms),
         latency_bound=workload.latency_bound,
     )
     make_room_for_cpu(planned, workload.place)

@@ -1,14 +1,17 @@
 """Estimates a plan's trials, blocks and time, in the best case and in the worst."""
 
 import math
-from dataclasses import dataclass, field
-from itertools import pairwise
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from flipbench.core.formats.trials import BlockKind
-from flipbench.core.planning import blocks, turns
+from flipbench.core.formats.trials import Timing
+from flipbench.core.planning import blocks, looks, stages, turns
 from flipbench.core.planning.blocks import Block, TimeCase
-from flipbench.core.planning.capacity import MIN_SEARCH_TRIALS, SEARCH_BUDGET
-from flipbench.core.planning.plan import Plan, ShortTrial, Timing
+from flipbench.core.planning.plan import Plan, ShortTrial
+from flipbench.core.planning.size_limits import limit_passed_by
+from flipbench.core.planning.stages import Stage
 from flipbench.core.study.clients import Clients
 
 # What AWS adds, least and most. These are estimates; none was measured on an account.
@@ -18,9 +21,8 @@ BLOCK_OVERHEAD_SECONDS = {"linux": (10, 25), "windows": (20, 45)}
 _LEAD_SECONDS = {"linux": 15, "windows": 75}
 _HAND_IN_SECONDS = 5
 CLEAN_UP_SECONDS = (60, 420)
+_LOCAL_CLEAN_UP_SECONDS = 2
 SETTLE_SECONDS = (60, 900)
-# Under `runtime: auto`, the most full-length pilot trials of one workload under one arm.
-MAX_PILOTS = 12
 
 
 @dataclass
@@ -32,32 +34,60 @@ class Extent:
     # All but writing the files, which `preparing_seconds` has apart.
     seconds: float = 0
     preparing_seconds: float = 0
-    # (workload, arm) to the seconds of load that it puts on its target.
+    # The counted rounds of the workload that has the most.
+    rounds: int = 0
+    # By (workload, arm): its trials, and the seconds of load that they put on its target if they are timed.
+    cell_trials: Counter[tuple[int, int]] = field(default_factory=Counter)
     load_seconds: dict[tuple[int, int], float] = field(default_factory=dict)
 
-    def add_rounds(self, plan: Plan, round_blocks: list[Block], looks: list[int], case: TimeCase) -> None:
-        """Adds `looks[-1]` rounds, each of one block for each arm. No command goes past a look."""
-        round_blocks = [block for block in round_blocks if block.workloads]
-        if not (round_blocks and looks[-1]):
-            return
-        for block in round_blocks:
-            self._add_trials(plan, block, looks[-1], case)
-        if (together := turns.rounds_per_command(plan, round_blocks)) > 1:
-            commands = sum(math.ceil((end - start) / together) for start, end in pairwise([0, *looks]))
-            self._add_commands(plan, round_blocks[0].arm, commands, case)
-            return
-        by_arm = {block.arm: block for block in round_blocks}
-        for group in turns.arm_groups(plan, [*by_arm]):
-            queue = [part for arm in group for part in blocks.split(plan, by_arm[arm])]
-            while queue:
-                self._add_commands(plan, group[0], looks[-1], case)
-                queue = queue[len(turns.first_command(plan, queue)) :]
+    @classmethod
+    def of(cls, plan: Plan, some_stages: Iterable[Stage], case: TimeCase) -> "Extent":
+        total = cls()
+        for stage in some_stages:
+            total.add_stage(plan, stage, case)
+        return total
 
-    def add_command(self, plan: Plan, command: list[Block], case: TimeCase) -> None:
-        """Adds blocks that go to the clients together."""
-        for block in command:
-            self._add_trials(plan, block, 1, case)
-        self._add_commands(plan, command[0].arm, 1, case)
+    @classmethod
+    def of_queue(cls, plan: Plan, queue: list[Block], case: TimeCase) -> "Extent":
+        total = cls()
+        total.add_queue(plan, queue, case)
+        return total
+
+    def add_stage(self, plan: Plan, stage: Stage, case: TimeCase, most_seconds: float = math.inf) -> int:
+        """Adds a stage's rounds, or as many as fit in `most_seconds`. Returns how many that is."""
+        one_round = stage.one_round(plan)
+        if not (one_round and stage.rounds):
+            return 0
+        one_round[0].rest_seconds = rest_seconds(plan, stage)
+        rounds = stage.rounds
+        if most_seconds < math.inf:
+            rounds = min(rounds, max(int(most_seconds / sum(blocks.block_seconds(plan, b) for b in one_round)), 0))
+        together = turns.rounds_per_command(plan, one_round)
+        if together == 1:
+            self.add_round(plan, one_round, case, rounds)
+            return rounds
+        for block in one_round:
+            self._add_trials(plan, block, rounds, case)
+        done = 0
+        while done < rounds:
+            look = max(looks.next_shared_look(done), stage.first_look) if stage.kind == "counted" else rounds
+            self._add_commands(plan, one_round[0].arm, math.ceil((min(look, rounds) - done) / together), case)
+            done = look
+        return rounds
+
+    def add_round(self, plan: Plan, one_round: list[Block], case: TimeCase, times: int = 1) -> None:
+        """Adds a round that has one block for each arm, and commands of its own."""
+        by_arm = {block.arm: block for block in one_round}
+        for group in turns.arm_groups(plan, [*by_arm]):
+            self.add_queue(plan, [part for arm in group for part in blocks.split(plan, by_arm[arm])], case, times)
+
+    def add_queue(self, plan: Plan, queue: list[Block], case: TimeCase, times: int = 1) -> None:
+        """Adds blocks that run in this order."""
+        for block in queue:
+            self._add_trials(plan, block, times, case)
+        while queue:
+            self._add_commands(plan, queue[0].arm, times, case)
+            queue = queue[len(turns.first_command(plan, queue)) :]
 
     def _add_commands(self, plan: Plan, arm: int, count: int, case: TimeCase) -> None:
         self.blocks += count
@@ -67,44 +97,69 @@ class Extent:
         self.trials += times * len(block.workloads)
         self.fio_runs += times * len(block.workloads) * plan.arms[block.arm].clients
         for workload in block.workloads:
-            seconds = times * blocks.trial_seconds(plan, block, workload, case)
-            self.seconds += seconds
-            self.load_seconds[workload, block.arm] = self.load_seconds.get((workload, block.arm), 0) + seconds
-
-
-def extent(plan: Plan, case: TimeCase) -> Extent:
-    """Returns what a whole study runs, if it stops at its first look or at its last."""
-    total = Extent()
-    for phase in range(plan.phases):
-        for block in (*blocks.preparing_blocks(plan, phase), *blocks.soaking_blocks(plan, phase)):
-            total.add_command(plan, [block], case)
-        _add_measuring(total, plan, phase, case)
-    for number, arm in enumerate(plan.arms):
-        if case is TimeCase.WORST or plan.diagnose_rounds or arm.baseline is None:
-            diagnosis = Block(
-                kind="diagnose",
-                phase=arm.phase,
-                arm=number,
-                workloads=[w for w in range(len(plan.workloads)) if blocks.can_diagnose(plan, w, number)],
-                runtime_seconds=blocks.DIAGNOSIS_RUNTIME_SECONDS,
+            cell = (workload, block.arm)
+            self.seconds += times * blocks.trial_seconds(plan, block, workload, case)
+            self.cell_trials[cell] += times
+            self.load_seconds[cell] = self.load_seconds.get(cell, 0) + times * blocks.load_seconds(
+                plan, block, workload
             )
-            total.add_rounds(plan, [diagnosis], [blocks.diagnosis_rounds(plan)], case)
+
+
+def extent(plan: Plan, case: TimeCase, checks: bool = True) -> Extent:
+    """Returns what a whole study runs, if it stops at its first look or uses all its rounds.
+
+    Without `checks` it leaves out the long trials and what they lead to, which run only if they fit.
+    """
+    total = Extent(seconds=set_up_seconds(plan, case))
+    courses = stages.planned_courses(plan)
+    if case is TimeCase.WORST and not (plan.resumptions or plan.time_seconds):
+        for number, course in courses.items():
+            course.timing = _slowest_timing(plan.workloads[number].short_trials)
+    timings = {number: workload.first_timing for number, workload in enumerate(plan.workloads)}
+    timings |= {number: course.timing for number, course in courses.items()}
+    compared = {(w, n) for n, arm in enumerate(plan.arms) if arm.baseline for w in range(len(plan.workloads))}
+    # At best every comparison is `same`, and its arm is explained by its baseline.
+    same = compared if case is TimeCase.BEST and not plan.diagnose_rounds else set()
+    for phase in range(plan.phases):
+        total.add_queue(plan, blocks.preparing_blocks(plan, phase) + blocks.soaking_blocks(plan, phase), case)
+        for stage in stages.opening_stages(plan, phase, courses, case):
+            total.add_stage(plan, stage, case)
+        checking = stages.checking_stages(plan, phase, timings, case) if checks else []
+        diagnosis = stages.diagnosis_stage(plan, phase, same | stages.diagnosed_by(plan, checking))
+        ends_at = (plan.time_seconds or math.inf) * (phase + 1) / plan.phases
+        counted = stages.counted_stages(plan, phase, courses, case)
+        rounds = sum(total.add_stage(plan, stage, case, ends_at - total.seconds) for stage in counted)
+        total.rounds = max(total.rounds, rounds)
+        for stage in checking:
+            total.add_stage(plan, _within_size(plan, stage, total, diagnosis), case, ends_at - total.seconds)
+        total.add_stage(plan, diagnosis, case, ends_at - total.seconds)
     speed = case.pick(blocks.FAST_BYTES_PER_SECOND, blocks.SLOW_BYTES_PER_SECOND)
     total.preparing_seconds = sum(files.prepared_bytes * files.clients for files in plan.file_sets) / speed
-    if plan.rig.remote:
-        total.seconds += max(case.pick(*LAUNCH_SECONDS[fleet.os]) for fleet in plan.rig.fleets if fleet)
-        total.seconds += case.pick(*CLEAN_UP_SECONDS)
-    total.seconds += slow_flip_seconds(plan, case)
+    total.seconds = min(total.seconds, plan.time_seconds or math.inf)
     return total
 
 
-def rounds(plan: Plan, case: TimeCase) -> int:
-    """Returns the fewest or the most rounds that one comparison counts."""
-    counts = []
-    for workload in plan.workloads:
-        looks = plan.short_looks(workload.short_trials[0]) if workload.short_trials else plan.looks
-        counts.append(case.pick(looks[0], looks[-1]))
-    return case.pick(min(counts), max(counts))
+def set_up_seconds(plan: Plan, case: TimeCase) -> float:
+    """Returns the time that a study spends on launching clients, slow flips and cleaning up."""
+    seconds = slow_flip_seconds(plan, case)
+    if plan.rig.remote:
+        seconds += max(case.pick(*LAUNCH_SECONDS[fleet.os]) for fleet in plan.rig.fleets if fleet)
+        seconds += case.pick(*CLEAN_UP_SECONDS)
+    return seconds
+
+
+def clean_up_seconds(plan: Plan) -> float:
+    """Returns the least time from a study's last trial to its result."""
+    return CLEAN_UP_SECONDS[0] if plan.rig.remote else _LOCAL_CLEAN_UP_SECONDS
+
+
+def rest_seconds(plan: Plan, stage: Stage) -> float:
+    """Returns the wait before each of a stage's rounds that keeps the short trials of spaced workloads apart."""
+    spaced = {workload for workload in stage.timings if plan.workloads[workload].spaced}
+    if not any(spaced & workloads for workloads in stage.wanted.values()):
+        return 0
+    seconds = sum(blocks.block_seconds(plan, block) for block in stage.one_round(plan))
+    return max(looks.ROUND_SPACING_SECONDS - seconds, 0)
 
 
 def slow_flip_seconds(plan: Plan, case: TimeCase) -> float:
@@ -140,48 +195,28 @@ def deadline_seconds(plan: Plan) -> float:
         return plan.max_seconds
     most = extent(plan, TimeCase.WORST)
     size_bound = any(cell.runtime_seconds is None for workload in plan.workloads for cell in workload.cells)
-    return (20 if size_bound else 2) * most.seconds + 8 * most.preparing_seconds + 3600
+    return (20 if size_bound else 2) * max(most.seconds, plan.time_seconds or 0) + 8 * most.preparing_seconds + 3600
 
 
-def _add_measuring(total: Extent, plan: Plan, phase: int, case: TimeCase) -> None:
-    """Adds a phase's rounds. At worst, short trials run to their last look and then give way to full-length ones."""
-    arms = [number for number, arm in enumerate(plan.arms) if arm.phase == phase]
+def _within_size(plan: Plan, stage: Stage, total: Extent, diagnosis: Stage) -> Stage:
+    """Returns as much of an optional stage as the limits on a study's size leave room for."""
 
-    def add(kind: BlockKind, workloads: list[int], looks: list[int], timings: dict[int, Timing]) -> None:
-        one_round = [Block(kind=kind, phase=phase, arm=arm, workloads=workloads, timings=timings) for arm in arms]
-        total.add_rounds(plan, one_round, case.pick(looks[:1], looks), case)
+    def is_too_large(rounds: int) -> bool:
+        more = Extent.of(plan, [replace(stage, rounds=rounds), diagnosis], TimeCase.WORST)
+        return bool(limit_passed_by(total.fio_runs + more.fio_runs, total.blocks + more.blocks, plan.rig.remote))
 
-    everything = [*range(len(plan.workloads))]
-    short = {w: workload.short_trials[0] for w, workload in enumerate(plan.workloads) if workload.short_trials}
-    add("warmup", everything, [plan.warmup_rounds], {})
-    if plan.resumptions:
-        resumed = plan.resumptions[-1]
-        going_on = sorted({more.workload for more in resumed.questions.values()})
-        looks = [min(2, resumed.more_rounds), resumed.more_rounds]
-        full_length = {more.workload for more in resumed.questions.values() if more.full_length}
-        still_short = [w for w in going_on if w in short and w not in full_length]
-        add("counted", going_on, looks, {w: plan.workloads[w].short_trials[-1].timing for w in still_short})
-        # Short trials may yet need pilots, and give way to full-length ones.
-        add("pilot", case.pick([], still_short), [*range(1, MAX_PILOTS + 1)], {})
-        add("counted", case.pick([], still_short), plan.looks, {})
-        return
-    seeking = [w for w, workload in enumerate(plan.workloads) if workload.metric == "capacity"]
-    add("search", seeking, [*range(MIN_SEARCH_TRIALS, SEARCH_BUDGET + 1)], {})
-    if short:
-        add("pilot", [*short], [*range(1, MAX_PILOTS + 1)], {})
-        looks = plan.short_looks(max(short.values(), key=lambda trial: trial.max_rounds))
-        timings = {
-            w: case.pick(trial.timing, _slowest_timing(plan.workloads[w].short_trials)) for w, trial in short.items()
-        }
-        add("counted", [*short], looks, timings)
-    add("counted", case.pick([w for w in everything if w not in short], everything), plan.looks, {})
+    if not is_too_large(stage.rounds):
+        return stage
+    return replace(stage, rounds=bisect_left(range(1, stage.rounds), True, key=is_too_large))
 
 
-def _slowest_timing(trials: list[ShortTrial]) -> Timing:
-    """Returns a timing at which the rounds of the shortest trial last as long as those of any of them.
+def _slowest_timing(trials: list[ShortTrial]) -> Timing | None:
+    """Returns a timing at which the rounds of the first short trial last as long as those of any of them.
 
     Where the rounds are stated, or were cut to a limit, a longer trial has no fewer of them.
     """
+    if not trials:
+        return None
     ramp_seconds, rounds = trials[0].timing.ramp_seconds, trials[0].max_rounds
     longest_seconds = max(trial.max_rounds * sum(trial.timing) for trial in trials)
     return Timing(ramp_seconds, longest_seconds / rounds - ramp_seconds)

@@ -7,7 +7,6 @@ from flipbench.core import units
 from flipbench.core.fio import jobs as job_files
 from flipbench.core.fio.options import read_share
 from flipbench.core.formats.tasks import TrialOrder
-from flipbench.core.formats.trials import PILOT_LOG_SECONDS
 from flipbench.core.models import Options
 from flipbench.core.planning import blocks, metadata
 from flipbench.core.planning.blocks import Block
@@ -38,30 +37,30 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
         runtime = cell.runtime_seconds
         timing: Options = {"time_based": 1, "runtime": units.fio_duration(runtime)} if runtime else {}
         start_at = earliest + metadata.making_seconds(cell, metadata.SLOW_SECONDS) + cell.pause_seconds
-        if block.kind == "diagnose":
+        if block.on_the_minute:
             before_minute = cell.ramp_seconds + blocks.MINUTE_MARGIN_SECONDS
             start_at = math.ceil((start_at + before_minute) / 60) * 60 - before_minute
         longest = runtime or min(blocks.trial_bytes(cell) / _CRAWL_BYTES_PER_SECOND, _LONGEST_TRIAL_SECONDS)
         longest += metadata.handling_seconds(cell, _CRAWL_OPERATION_SECONDS)
+        ramp_apart = ramps_apart(plan.workloads[workload], block.timings[workload] if block.long else None)
         seed = hashlib.sha256(f"{plan.seed} {name} {number}".encode()).digest()
         orders.append(
             TrialOrder(
                 name=trial_name,
-                job=_job_file(cell, [job.options | timing for job in placed], ramps_apart(plan.workloads[workload])),
+                job=_job_file(cell, [job.options | timing for job in placed], ramp_apart),
                 seed=int.from_bytes(seed[:4]) >> 2,
                 ramp_seconds=cell.ramp_seconds,
                 pause_seconds=cell.pause_seconds,
                 timeout_seconds=cell.ramp_seconds + longest + _STALL_SECONDS,
-                start_at=start_at if arm.clients > 1 or block.kind == "diagnose" else None,
-                may_start_minutes_later=block.kind == "diagnose" and arm.clients == 1,
-                log_seconds=PILOT_LOG_SECONDS if block.kind == "pilot" else 1,
+                start_at=start_at if arm.clients > 1 or block.on_the_minute else None,
+                may_start_minutes_later=block.on_the_minute and arm.clients == 1,
                 needs=sorted({job.pool for job in placed} - {FRESH}),
                 writes=sorted({f"{job.pool}.*" for job in placed if read_share(job.options) < 1}),
                 folders=metadata.folders_to_make(cell),
                 least_rest_seconds=least_rest_seconds(cell),
             )
         )
-        if block.kind == "diagnose":
+        if block.on_the_minute:
             earliest = start_at + cell.ramp_seconds + longest + blocks.SLACK_SECONDS
         else:
             earliest += blocks.trial_seconds(plan, block, workload)

@@ -1,15 +1,14 @@
 """A study with every list multiplied out and every default filled in. It is kept as `plan.json`."""
 
 from functools import cached_property
-from typing import NamedTuple
 
-from pydantic import Field, JsonValue
+from pydantic import JsonValue
 
 from flipbench.core.fio.metadata import metadata_operation
 from flipbench.core.fio.options import read_share
 from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.trials import Timing
 from flipbench.core.models import Options, StoredModel, Value
-from flipbench.core.planning.method import Method, looks_up_to
 from flipbench.core.planning.resumption import Resumption
 from flipbench.core.plugins.setting import Setting
 from flipbench.core.plugins.setting_registry import setting_named
@@ -18,9 +17,6 @@ from flipbench.core.plugins.target_registry import parse_target
 from flipbench.core.study.clients import Clients
 from flipbench.core.study.model import Hook
 from flipbench.core.study.workloads import Bound
-
-# Fewer short trials say too little of their own noise to be held against a pilot.
-_FIRST_SHORT_LOOK = 8
 
 
 class StudyResources(StoredModel):
@@ -67,15 +63,12 @@ class Arm(StoredModel):
     # Arms with the same slow settings share a phase, and take turns within it.
     phase: int
     file_set: int
-
-
-class Timing(NamedTuple):
-    ramp_seconds: float
-    runtime_seconds: float
+    # Arms with the same number use the same device or server from the same clients, so they meet the same noise.
+    storage: int
 
 
 class ShortTrial(StoredModel):
-    """A length that `runtime: auto` may choose, and the most rounds of it."""
+    """A length that flipbench may choose, and the most rounds of it."""
 
     timing: Timing
     max_rounds: int
@@ -90,6 +83,8 @@ class Cell(StoredModel):
     runtime_seconds: float | None
     ramp_seconds: float
     pause_seconds: float
+    # Whether the percentiles of its stored trials leave out the wait for fsync.
+    omits_sync_time: bool = False
 
     @property
     def job_count(self) -> int:
@@ -116,11 +111,24 @@ class Workload(StoredModel):
     bounds: list[Bound]
     # By arm.
     cells: list[Cell]
-    # Whether its `runtime` is `auto`. Its cells then have the full length, and these are the others, shortest first.
+    # Whether its `runtime` is `auto`, and whether the study gives none.
     auto: bool = False
+    runtime_left_out: bool = False
+    # Its cells have the full length. These are the other lengths that it may use, starting with the first to try.
     short_trials: list[ShortTrial] = []
+    # Why it starts with the length that it does, where flipbench chose that.
+    length_reason: str | None = None
+    # Whether it has a question whose noise does not cancel between arms, so that its rounds must be spread in time.
+    spaced: bool = False
+    # The length of its long trials; 0 for none.
+    sustain_seconds: float = 0
     # Where its metric is `capacity`, what that is within. Its cells have no rate: each block gives its own.
     latency_bound: Bound | None = None
+
+    @property
+    def first_timing(self) -> Timing | None:
+        """The timing of its first trials, if they are short."""
+        return self.short_trials[0].timing if self.short_trials else None
 
 
 class Pool(StoredModel):
@@ -156,8 +164,12 @@ class Plan(StoredModel):
     file_sets: list[FileSet]
     margin: float
     precision: float | None
-    # The rounds after which stopping is considered. The last is the most that will run.
-    looks: list[int]
+    # The budget of full-length rounds, and whether `stop.rounds` asks for exactly those.
+    max_rounds: int
+    fixed_rounds: bool
+    # `stop.time`, and the least of it that should give a verdict.
+    time_seconds: float | None = None
+    verdict_seconds: float = 0
     warmup_rounds: int
     soak_seconds: float
     settle: bool
@@ -165,7 +177,6 @@ class Plan(StoredModel):
     max_seconds: float | None
     max_cost_usd: float
     notices: list[str]
-    method: Method = Field(default_factory=Method)
     # One for each time that the study was resumed, oldest first.
     resumptions: list[Resumption] = []
 
@@ -173,6 +184,11 @@ class Plan(StoredModel):
     def inherited_blocks(self) -> int:
         """How many block numbers belong to the studies that this one resumes."""
         return self.resumptions[-1].last_block if self.resumptions else 0
+
+    @property
+    def keeps_to_plan(self) -> bool:
+        """Whether its rounds are those of the study file, and not ones that `resume` added."""
+        return not self.resumptions or self.resumptions[-1].finishes_plan
 
     def rounds_done_before(self, phase: int) -> int:
         """Returns the rounds of a phase that the resumed studies ran."""
@@ -197,11 +213,8 @@ class Plan(StoredModel):
     def phases(self) -> int:
         return max(arm.phase for arm in self.arms) + 1
 
-    def short_looks(self, trial: ShortTrial) -> list[int]:
-        """Returns what stands in place of `looks` for short trials."""
-        if len(self.looks) == 1:
-            return [trial.max_rounds]
-        return [look for look in looks_up_to(trial.max_rounds) if look >= min(_FIRST_SHORT_LOOK, trial.max_rounds)]
+    def arms_in(self, phase: int) -> list[int]:
+        return [number for number, arm in enumerate(self.arms) if arm.phase == phase]
 
     def cell(self, workload: str, arm: str) -> Cell:
         return self.workloads[self.workload_numbers[workload]].cells[self.arm_numbers[arm]]

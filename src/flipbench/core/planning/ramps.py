@@ -2,19 +2,21 @@
 
 from flipbench.core import units
 from flipbench.core.fio.options import block_sizes, is_random
+from flipbench.core.formats.trials import Timing
 from flipbench.core.models import Options
 from flipbench.core.planning.plan import Cell, Workload
 
 
-def ramps_apart(workload: Workload) -> bool:
-    """Whether the workload's ramp must run as a job of its own.
+def ramps_apart(workload: Workload, timing: Timing | None = None) -> bool:
+    """Whether the workload's ramp must run as a job of its own. `timing` stands in for that of its cells.
 
     This holds for all arms or none, since a job that follows its ramp starts again, on data that the ramp has just
     touched.
     """
     # The cells of a capacity get their rates block by block.
     paced = workload.metric == "capacity"
-    return any(cell.ramp_seconds and _spoilt_by_ramp_time(cell, paced) for cell in workload.cells)
+    cells = [cell.model_copy(update=timing._asdict()) for cell in workload.cells] if timing else workload.cells
+    return any(cell.ramp_seconds and _spoilt_by_ramp_time(cell, paced) for cell in cells)
 
 
 def _spoilt_by_ramp_time(cell: Cell, paced: bool) -> bool:

@@ -1,15 +1,18 @@
-"""Spreads an offered load in time.
+"""The load that a cell offers, and how it is spread in time.
 
 Jobs that are paced evenly start together and stay in step, so the storage gets bursts, and the queue within a burst
 is measured as its latency. With random gaps, their I/Os arrive as those of independent users do. Where fio cannot
 make those, each job's file gives it a slightly different rate.
 """
 
-from flipbench.core.fio.options import draws_block_sizes
+from flipbench.core import units
+from flipbench.core.fio.options import block_sizes, draws_block_sizes, read_share
 from flipbench.core.fio.pacing import MAX_SPREAD_IOPS, crashes_at_random, offered_iops
+from flipbench.core.formats.flows import Direction
 from flipbench.core.models import Options
 from flipbench.core.planning.plan import Cell, Plan
 
+_PACING = ("rate", "rate_iops", "thinktime", "latency_target")
 _MAX_RATE_ERROR = 0.01
 _AT_RANDOM = "Jobs with a rate get random gaps between I/Os (rate_process: poisson), so that they do not fire together."
 _DETUNED = (
@@ -61,3 +64,33 @@ def _keeps_rate_at_random(job: Options) -> bool:
         if not 1 <= rate <= MAX_SPREAD_IOPS or abs(round(total) / total - 1) > _MAX_RATE_ERROR:
             return False
     return True
+
+
+def is_paced(cell: Cell) -> bool:
+    return any(job.get(option) not in (None, 0, "0", "0s") for job in cell.jobs for option in _PACING)
+
+
+def offered_bytes_per_second(cell: Cell) -> dict[Direction, float]:
+    """Returns one client's offered bytes per second, for each direction in which every job has a rate."""
+    offered: dict[Direction, float] = {}
+    sides: tuple[Direction, ...] = ("read", "write")
+    for side, direction in enumerate(sides if is_paced(cell) else ()):
+        jobs = [job for job in cell.jobs if read_share(job) != side]
+        rates = [offered_by(job, side) * int(job["numjobs"]) for job in jobs]
+        if rates and all(rates):
+            offered[direction] = sum(rates)
+    return offered
+
+
+def offered_by(job: Options, side: int) -> float:
+    """Returns one job's offered bytes per second in one direction, or 0 if it has no rate.
+
+    Like fio, it converts a rate in IOPS at the smallest block size.
+    """
+    for option in ("rate", "rate_iops"):
+        if word := str(job.get(option, "")).split(",")[: side + 1][-1]:
+            sizes = block_sizes(job)
+            block_bytes = sizes[side] if "," in str(job.get("bs", "")) else min(sizes)
+            if rate := units.parse_size(word) * (1 if option == "rate" else block_bytes):
+                return rate
+    return 0

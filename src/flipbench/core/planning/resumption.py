@@ -1,17 +1,28 @@
 """What a resumed study adds to the plan that it took over."""
 
 from flipbench.core.formats.results import Regression
+from flipbench.core.formats.trials import Timing
 from flipbench.core.models import StoredModel
 
 
-class MoreLooks(StoredModel):
-    """One question's further looks, as round numbers, and each look's chance of a wrong interval."""
+class Course(StoredModel):
+    """The counted rounds that one workload has ahead of it."""
 
-    workload: int
-    looks: list[int]
-    alpha: float
-    # Whether `runtime: auto` has given up short trials for its workload.
-    full_length: bool = False
+    arms: set[int]
+    # None is full-length trials.
+    timing: Timing | None
+    # Until its next look, and at the most.
+    least_rounds: int
+    most_rounds: int
+
+    def after(self, rounds: int) -> "Course":
+        """Returns what is left once so many rounds have begun."""
+        least, most = (max(count - rounds, 0) for count in (self.least_rounds, self.most_rounds))
+        return Course(arms=self.arms, timing=self.timing, least_rounds=least, most_rounds=most)
+
+    def at_most(self, rounds: int) -> "Course":
+        least, most = (min(count, rounds) for count in (self.least_rounds, self.most_rounds))
+        return Course(arms=self.arms, timing=self.timing, least_rounds=least, most_rounds=most)
 
 
 class Resumption(StoredModel):
@@ -20,10 +31,10 @@ class Resumption(StoredModel):
     last_block: int
     # By phase: the rounds that had been run, rounded up to a whole mirrored pair.
     rounds_done: dict[int, int]
-    # By its place in the tally, each question that goes on. All others keep their answers.
-    questions: dict[int, MoreLooks]
-    # The most rounds that are added to any phase.
-    more_rounds: int
+    # By workload, for those that go on.
+    courses: dict[int, Course] = {}
+    # Whether it only finishes the plan. Otherwise its rounds were asked for, and it does not give up early.
+    finishes_plan: bool = False
     # Whether the trials that were taken over already have a point in the series' history.
     in_history: bool
     # What that point showed. The resumed study has no point of its own, and must not pass a gate that this failed.

@@ -1,39 +1,60 @@
-"""`runtime: auto`, as planned: the shorter trials that a workload may use, and how many rounds of them."""
+"""Trials that flipbench shortens, under `runtime: auto` or to fit `stop.time`: their lengths and their rounds."""
 
+from flipbench.core.formats.trials import Timing
 from flipbench.core.planning import blocks
-from flipbench.core.planning.blocks import Block, TimeCase
-from flipbench.core.planning.extent import overhead_seconds
-from flipbench.core.planning.plan import Plan, ShortTrial, Timing, Workload
+from flipbench.core.planning.blocks import TimeCase
+from flipbench.core.planning.extent import Extent, overhead_seconds, set_up_seconds
+from flipbench.core.planning.long_trials import TIME_SHARE
+from flipbench.core.planning.looks import FIRST_LOOK, ROUND_SPACING_SECONDS, USUAL_ROUNDS
+from flipbench.core.planning.plan import Plan, ShortTrial, Workload
+from flipbench.core.planning.stages import Stage
 from flipbench.core.planning.turns import arm_groups
 
 _TIMINGS = (Timing(0.25, 1), Timing(0.5, 2), Timing(1, 4), Timing(3, 6))
-# The rounds' worth of time that is left for the full-length pilot trials.
-_PILOT_ROUNDS = 3
 
 
 def plan_short_trials(plan: Plan, stated_rounds: int | None) -> None:
-    """Fills in each `auto` workload's short trials, or notes why it has none.
+    """Fills in the short trials that each workload may use, starting with the one that it tries first.
 
-    Unless the study states its rounds, they are as many as fit in the time of its full-length rounds.
+    Unless the study states its rounds, they are as many as fit in half the time of its full-length rounds.
     """
-    for number, workload in enumerate(plan.workloads):
-        if workload.auto and not full_length_reason(plan, workload):
-            for timing in _timings(plan, workload):
-                rounds = stated_rounds or _rounds_in_time(plan, number, timing)
-                workload.short_trials.append(ShortTrial(timing=timing, max_rounds=rounds))
+    choices = {
+        number: _timings(plan, workload)
+        for number, workload in enumerate(plan.workloads)
+        if may_shorten(plan, workload) and not full_length_reason(plan, workload)
+    }
+    if not choices:
+        return
+    # Full length comes last, as None.
+    lengths: list[float | None] = [*(timing.runtime_seconds for timing in _TIMINGS), None]
+    round_seconds = {length: _round_seconds(plan, choices, length) for length in lengths}
+    # Short trials learn several times as much in a second, so they get half the time.
+    budget_seconds = max(plan.max_rounds * round_seconds[None] / 2, plan.time_seconds or 0)
+    for number, timings in choices.items():
+        workload = plan.workloads[number]
+        first = _first_length(plan, workload, round_seconds)
+        for timing in timings:
+            if first is not None and timing.runtime_seconds >= first:
+                seconds = max(round_seconds[timing.runtime_seconds], workload.spaced * ROUND_SPACING_SECONDS)
+                rounds = max(2 * int(budget_seconds / seconds / 2), plan.max_rounds)
+                workload.short_trials.append(ShortTrial(timing=timing, max_rounds=stated_rounds or rounds))
+
+
+def may_shorten(plan: Plan, workload: Workload) -> bool:
+    """Returns whether the study leaves the length of a workload's trials to flipbench."""
+    return workload.auto or bool(plan.time_seconds and workload.runtime_left_out)
 
 
 def full_length_reason(plan: Plan, workload: Workload) -> str | None:
-    """Returns why a workload cannot use short trials, whatever its pilot might show."""
+    """Returns why a workload cannot use short trials, whatever the storage does."""
     if workload.metric == "capacity":
         return "a queue near its limit takes time to build, so a short trial would show too high a capacity"
-    # Slow noise cancels between neighbours, but a level from trials close together would seem surer than it is.
-    if len(plan.arms) == 1 or workload.bounds:
+    if not plan.time_seconds and (len(plan.arms) == 1 or workload.bounds):
         return "a level of its own, unlike a comparison, needs trials that are spread over time"
-    if workload.metric == "cpu":
+    if "cpu" in (workload.metric, *(bound.metric for bound in workload.bounds)):
         return "CPU time is counted in ticks, which are too coarse for short ones"
     if workload.cells[0].metadata_operation:
-        return "fio logs nothing of how metadata operations settle"
+        return "making the files of a metadata trial would outlast a short one"
     if plan.phases > 1:
         return "a slow setting keeps some arms from taking turns"
     if plan.settle:
@@ -41,10 +62,50 @@ def full_length_reason(plan: Plan, workload: Workload) -> str | None:
     if plan.clients_may_drift:
         return "syncing buffered writes puts several clients too far out of step for a short trial"
     if len({cell.ramp_seconds for cell in workload.cells}) > 1:
-        return "its arms have different ramps"
+        return "the arms have different ramps"
     if not _timings(plan, workload):
         return "the time between trials would outlast a short one"
     return None
+
+
+def first_length_reason(plan: Plan, workload: Workload) -> str:
+    """Returns why a workload whose length is left to flipbench starts with the trials that it does."""
+    if reason := full_length_reason(plan, workload):
+        return reason
+    if plan.time_seconds and not workload.auto:
+        return "that is the length which fits stop.time"
+    if workload.spaced:
+        return f"rounds must be {ROUND_SPACING_SECONDS} s apart where noise does not cancel between the arms"
+    if not workload.short_trials:
+        return "short trials would pass the limits on a study's size"
+    return "runtime: auto takes the shortest length that outlasts the waits around a trial"
+
+
+def _first_length(plan: Plan, workload: Workload, round_seconds: dict[float | None, float]) -> float | None:
+    """Returns the run time to start with, or None for full length. `round_seconds` has a round's time at each."""
+    shortest = next(iter(round_seconds))
+    if not plan.time_seconds:
+        # Rounds that must be spread out anyway may as well spend that time measuring.
+        needed = ROUND_SPACING_SECONDS if workload.spaced else 0
+        return next((length for length, seconds in round_seconds.items() if seconds >= needed), None)
+    available = (plan.time_seconds - set_up_seconds(plan, TimeCase.BEST)) * (1 - TIME_SHARE)
+    longest = 0 if workload.auto else available / USUAL_ROUNDS
+    if workload.spaced:
+        longest = max(longest, min(ROUND_SPACING_SECONDS, available / FIRST_LOOK))
+    fitting = [length for length, seconds in round_seconds.items() if int(seconds) <= longest]
+    return fitting[-1] if fitting else shortest
+
+
+def _round_seconds(plan: Plan, choices: dict[int, list[Timing]], length: float | None) -> float:
+    """Returns the time of a round of all workloads, where each takes its first timing of that length or more."""
+    timings = {}
+    for number, own in choices.items():
+        if long_enough := [timing for timing in own if length and timing.runtime_seconds >= length]:
+            timings[number] = long_enough[0]
+    everything = {arm: set(range(len(plan.workloads))) for arm in range(len(plan.arms))}
+    total = Extent()
+    total.add_round(plan, Stage("counted", 0, everything, timings=timings).one_round(plan), TimeCase.BEST)
+    return total.seconds
 
 
 def _timings(plan: Plan, workload: Workload) -> list[Timing]:
@@ -62,15 +123,3 @@ def _timings(plan: Plan, workload: Workload) -> list[Timing]:
     ramp_seconds = workload.cells[0].ramp_seconds
     worthwhile = [timing for timing in _TIMINGS if timing.runtime_seconds >= max(waits)]
     return [Timing(min(timing.ramp_seconds, ramp_seconds), timing.runtime_seconds) for timing in worthwhile]
-
-
-def _rounds_in_time(plan: Plan, workload: int, timing: Timing) -> int:
-    full = Block(kind="counted", phase=0, arm=0, workloads=[workload])
-    short = full.model_copy(update={"timings": {workload: timing}})
-    shared_overhead = 0.0
-    if len(arm_groups(plan, [*range(len(plan.arms))])) > 1:
-        shared_overhead = overhead_seconds(plan, 0, TimeCase.BEST) / len(plan.workloads)
-    full_seconds = blocks.block_seconds(plan, full) + shared_overhead
-    short_seconds = blocks.block_seconds(plan, short) + shared_overhead
-    rounds = int((plan.looks[-1] - _PILOT_ROUNDS) * full_seconds / short_seconds)
-    return max(rounds - rounds % 2, plan.looks[-1])

@@ -5,12 +5,23 @@ from flipbench.core.planning.files import distinct_layouts
 from flipbench.core.planning.plan import Arm, Cell, Workload
 from flipbench.core.study.workloads import ResolvedWorkload
 
+MAX_FIO_RUNS = 20_000
+MAX_REMOTE_BLOCKS = 250
 MAX_JOB_ENTRIES = 10_000
 MAX_LAID_OUT_JOBS = 100_000
 # Of one command on AWS, counted by `output_units`. `python -m benchmarks.collecting` shows that this many fit.
 MAX_OUTPUT_UNITS = 20_000
 # Storing one client's files of a trial takes about as long as reading this many jobs.
 _UNITS_PER_RUN = 4
+
+
+def limit_passed_by(fio_runs: int, blocks: int, remote: bool) -> str | None:
+    """Returns, as words, the limit that a study of this size passes, if there is one."""
+    if fio_runs > MAX_FIO_RUNS:
+        return f"{fio_runs:,} fio runs, over the limit of {MAX_FIO_RUNS:,}"
+    if remote and blocks > MAX_REMOTE_BLOCKS:
+        return f"{blocks:,} blocks, over the limit of {MAX_REMOTE_BLOCKS} on AWS"
+    return None
 
 
 def refuse_too_many_entries(arms: int, workloads: list[ResolvedWorkload]) -> None:

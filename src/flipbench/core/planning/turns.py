@@ -32,8 +32,8 @@ def rounds_per_command(plan: Plan, round_blocks: list[Block]) -> int:
     arms = sorted({block.arm for block in round_blocks})
     if not plan.rig.remote or not _has_neighbour(plan, arms[0]) or len(arm_groups(plan, arms)) > 1:
         return 1
-    # Each search trial follows from the one before.
-    if round_blocks[0].kind == "search" or len(first_command(plan, round_blocks)) < len(round_blocks):
+    # Each search trial follows from the one before, and each long trial decides whether there is another.
+    if round_blocks[0].kind in ("search", "diagnose") or len(first_command(plan, round_blocks)) < len(round_blocks):
         return 1
     seconds = sum(blocks.block_seconds(plan, block, TimeCase.WORST) for block in round_blocks)
     fio_runs = sum(len(block.workloads) for block in round_blocks) * plan.arms[arms[0]].clients
@@ -45,7 +45,7 @@ def rounds_per_command(plan: Plan, round_blocks: list[Block]) -> int:
 def first_command(plan: Plan, queue: list[Block]) -> list[Block]:
     """Returns the blocks at the head of a queue that go to the clients as one command."""
     first = queue[0]
-    if not (plan.method.turns_by_trial and plan.rig.remote and first.kind in ("warmup", "pilot", "search", "counted")):
+    if not (plan.rig.remote and first.kind in ("warmup", "search", "counted")):
         return [first]
     command: list[Block] = []
     seconds = 0.0
@@ -64,7 +64,7 @@ def _has_neighbour(plan: Plan, arm: int) -> bool:
 
 def _are_neighbours(plan: Plan, first: int, second: int) -> bool:
     one, other = plan.arms[first], plan.arms[second]
-    if not plan.method.turns_by_trial or one.settings != other.settings:
+    if one.settings != other.settings:
         return False
     # Only a new command brings clients back into step.
     if plan.clients_may_drift and one.clients > 1:

@@ -163,6 +163,10 @@ class Target(InputModel):
     def check(self, clients: Clients | None) -> None:
         """Raises BadInput, with why, if these clients cannot use it. None is this machine."""
 
+    def local_device(self) -> int | None:
+        """Returns the number of the device that it is on, if this machine can see that now."""
+        return None
+
     def missing_local_requirement(self) -> str | None:
         """Returns what a local study needs that this machine lacks, with the fix; or None."""
         return None

@@ -14,13 +14,13 @@ from flipbench.core.pricing.rates import CAPACITY, WORKFLOW, Rates, add, workflo
 from flipbench.core.units import MIB
 
 
-def estimate(rates: Rates, case: CostCase) -> CostLines:
-    """Returns what the plan costs in the best or the worst case."""
+def estimate(rates: Rates, case: CostCase, checks: bool = True) -> CostLines:
+    """Returns what the plan costs in the best or the worst case. Without `checks`, it leaves out the long trials."""
     plan, lines = rates.plan, CostLines()
     time_case = TimeCase.WORST if case is CostCase.WORST else TimeCase.BEST
     if not plan.rig.remote:
         return lines
-    size = extent(plan, time_case)
+    size = extent(plan, time_case, checks)
     hours = (size.seconds + size.preparing_seconds) / 3600
     add(lines, rates.hourly(), hours)
     if any(added := [rates.hourly_capacity(phase) for phase in range(plan.phases)]):
@@ -78,19 +78,12 @@ def _moved(rates: Rates, size: Extent, workload: int, number: int, case: TimeCas
     """Returns all the I/O of one workload under one arm."""
     plan, arm = rates.plan, rates.plan.arms[number]
     cell = plan.workloads[workload].cells[number]
-    rounds = plan.warmup_rounds + case.pick(plan.looks[0], plan.looks[-1])
+    trials = size.cell_trials[workload, number]
     load = forecast.likely_load(cell, rates.setups[arm.name], case.pick(forecast.SLOW, forecast.FAST))
     if cell.metadata_operation:
         handled = handling_load(cell, arm.clients)
         stats = load.metadata_reads * (cell.runtime_seconds or 0)
-        return handled._replace(metadata_reads=handled.metadata_reads + stats).times(rounds)
+        return handled._replace(metadata_reads=handled.metadata_reads + stats).times(trials)
     if cell.runtime_seconds is None:
-        return load.times(rounds * blocks.trial_bytes(cell) * arm.clients / load.bytes)
-    if case is TimeCase.WORST:
-        return load.times(size.load_seconds[workload, number])
-    # Pauses, and the waits for a clock minute, move nothing.
-    full_seconds = cell.ramp_seconds + cell.runtime_seconds
-    if short_trials := plan.workloads[workload].short_trials:
-        short_seconds = plan.short_looks(short_trials[0])[0] * sum(short_trials[0].timing)
-        return load.times((plan.warmup_rounds + 1) * full_seconds + short_seconds)
-    return load.times(rounds * full_seconds)
+        return load.times(trials * blocks.trial_bytes(cell) * arm.clients / load.bytes)
+    return load.times(size.load_seconds.get((workload, number), 0))

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pydantic import ValidationError
 
 from flipbench.core.errors import FlipbenchError, NotFound
-from flipbench.core.state.backfill import note_old_rows
 from flipbench.core.state.listings import ALL, FILES_LEFT, OPEN, StudyFilter, listings_of
+from flipbench.core.state.migrations import note_old_rows
 from flipbench.core.state.records import Record, id_after, new_id, time_of
 from flipbench.core.state.search import find_page
 from flipbench.core.state.table import DamagedRow, Table, Write, until_written

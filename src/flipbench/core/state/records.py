@@ -21,6 +21,8 @@ class Progress(StoredModel):
     # Least and most, from `updated_at`.
     trials_left: tuple[int, int] = (0, 0)
     seconds_left: tuple[float, float] = (0, 0)
+    # While long trials check them: the verdicts so far, a line each.
+    provisional: list[str] = []
     updated_at: float = 0
 
 

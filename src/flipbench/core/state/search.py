@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from flipbench.core.errors import NotFound
-from flipbench.core.state.backfill import backfill
 from flipbench.core.state.listings import ALL, StudyFilter
+from flipbench.core.state.migrations import backfill
 from flipbench.core.state.records import LAST_ID, Record
 from flipbench.core.state.table import Table
 

@@ -19,8 +19,10 @@ from flipbench.core import units
 from flipbench.core.models import InputModel, Name, Seconds, Share, int_between, listed, one_of
 
 FORMAT = 1
-# The default, and the length that `runtime: auto` holds shorter trials against.
+# The default, and the longest that `runtime: auto` chooses.
 FULL_RUNTIME_SECONDS = 15.0
+MAX_ROUNDS = 10_000
+_LONGEST_TRIAL_SECONDS = 3000
 Keys = Annotated[dict[str, JsonValue], BeforeValidator(lambda keys: {} if keys is None else keys)]
 
 
@@ -34,7 +36,7 @@ def parse_runtime(value: object) -> float | Literal["auto"] | None:
         seconds = units.parse_seconds(value)
     except ValueError as error:
         raise ValueError(f"{error} `auto` and `none` will do too.") from None
-    if not 0.1 <= seconds <= 3000:
+    if not 0.1 <= seconds <= _LONGEST_TRIAL_SECONDS:
         raise ValueError(f"{units.shown(value)} will not do. A trial runs for 100ms to 50m, or `none`.")
     return seconds
 
@@ -53,8 +55,17 @@ def _format(value: object) -> int:
 
 def _some_time(seconds: float) -> float:
     if not seconds:
-        raise ValueError("No study fits in no time. Write a deadline like 2h, or remove the key.")
+        raise ValueError("No study fits in no time. Write a duration like 2h, or leave it out.")
     return seconds
+
+
+def _long_trial(seconds: float) -> float:
+    if seconds > _LONGEST_TRIAL_SECONDS:
+        raise ValueError("A trial runs for at most 50m. Write less, or 0s for no long trial.")
+    return seconds
+
+
+Duration = Annotated[Seconds, AfterValidator(_some_time)]
 
 
 def _named(arm: Any) -> Any:
@@ -70,12 +81,16 @@ class Trial(InputModel):
         WithJsonSchema({"type": ["string", "number"]}),
     ] = Field(
         FULL_RUNTIME_SECONDS,
-        description="How long a trial is measured. `auto` takes the shortest that reads as 15s does. "
-        "`none` ends it when its bytes are done.",
+        description="How long a trial is measured. `auto` takes short ones. `none` ends it when its bytes are done.",
     )
     ramp: Seconds = Field(5.0, description="Load before each trial that is not measured.")
     pause: Seconds = Field(0.0, description="Rest before each trial.")
     soak: Seconds = Field(0.0, description="Load on each target before the first round, to spend credits.")
+    sustain: Annotated[Seconds, AfterValidator(_long_trial)] | None = Field(
+        None,
+        description="The long trial that checks that an answer lasts: by default 2m if `runtime` is left out, "
+        "20s under `auto`, and none otherwise.",
+    )
     warmup_rounds: Annotated[int, int_between(0, 100)] = Field(0, description="Rounds kept but not counted.")
     settle: Annotated[Literal["tiered"], one_of("tiered")] | None = Field(
         None, description="`tiered` waits after each trial until tiering has drained."
@@ -98,17 +113,16 @@ class Trial(InputModel):
 
 class Stop(InputModel):
     margin: Share = Field(0.05, description="The largest change that counts as the same.")
-    max_rounds: Annotated[int, int_between(2, 10_000)] = Field(
-        16,
-        description="The most rounds to run. Left out under `runtime: auto`, short trials get the time of that many.",
+    max_rounds: Annotated[int, int_between(2, MAX_ROUNDS)] = Field(
+        64,
+        description="The most rounds to run. Left out, short trials get half the time of that many.",
     )
-    rounds: Annotated[int, int_between(1, 10_000)] | None = Field(None, description="Run exactly this many.")
+    rounds: Annotated[int, int_between(1, MAX_ROUNDS)] | None = Field(None, description="Run exactly this many.")
     precision: Share | None = Field(
         None, description="The half-width to reach: by default the margin, or a third of the change."
     )
-    max_time: Annotated[Seconds, AfterValidator(_some_time)] | None = Field(
-        None, description="The deadline; by default derived from the plan."
-    )
+    time: Duration | None = Field(None, description="Give the best answer within this time, and complete.")
+    max_time: Duration | None = Field(None, description="The deadline; by default derived from the plan.")
     max_cost_usd: float = Field(25.0, gt=0, description="The study ends when it has cost this much.")
 
 
@@ -174,6 +188,12 @@ class Study(InputModel):
     trial: Trial = Field(default_factory=lambda: Trial(), description="How each trial runs.")
     stop: Stop = Field(default_factory=lambda: Stop(), description="When to stop.")
     diagnose: Diagnose = Field(default_factory=lambda: Diagnose(), description="How to explain numbers.")
+
+    def within(self, seconds: float | None) -> Self:
+        """Returns the study with that `stop.time`, or for None as it is."""
+        if seconds is None:
+            return self
+        return self.model_copy(update={"stop": self.stop.model_copy(update={"time": seconds})})
 
     def as_json(self) -> str:
         """Returns the study as JSON that reads back the same, without the defaults that it never stated."""

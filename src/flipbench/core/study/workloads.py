@@ -76,6 +76,8 @@ class ResolvedWorkload:
     seeks_capacity: bool = False
     # What its capacity is within. `capacity: peak` has none.
     latency_bound: Bound | None = None
+    # Whether nothing in the study but an arm gives it a `runtime`.
+    runtime_left_out: bool = False
 
 
 def parse_key(key: str, value: object, place: str) -> tuple[str, OptionValue]:
@@ -131,6 +133,8 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
                 )
                 workloads.append(ResolvedWorkload(name, place, options, jobs, varied, bounds, entry.preset))
                 workloads[-1].seeks_capacity, workloads[-1].latency_bound = seeks_capacity, within
+                stated = (study.trial.model_fields_set, shared, supplied, own, *jobs)
+                workloads[-1].runtime_left_out = not any("runtime" in keys for keys in stated)
                 if not stem:
                     unnamed.append(workloads[-1])
     _tell_apart(unnamed)

@@ -15,6 +15,7 @@ from flipbench.core.formats.results import Result
 from flipbench.core.formats.server_metrics import ServerMetrics
 from flipbench.core.formats.trials import BlockSummary
 from flipbench.core.planning.plan import Plan
+from flipbench.core.state import migrations
 from flipbench.core.state.files import Files
 from flipbench.core.state.records import Record
 from flipbench.core.version import VERSION
@@ -32,6 +33,7 @@ RESULT = "result.json"
 REPORT = "report.html"
 _SUMMARIES = "summaries/"
 _DOCUMENTS = (MARKER, STUDY, PLAN, RECORD, PROGRESS, ORIGINALS, INVENTORY, SERVER_METRICS, RESULT, REPORT)
+_MIGRATIONS = {PLAN: migrations.plan, RESULT: migrations.result, PROGRESS: migrations.progress}
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -60,14 +62,20 @@ class Bundle:
             raise BadInput(self.location, f"This bundle has format {version}. Upgrade flipbench to open it.")
 
     def read(self, name: str, model: type[M], keep_unknown_words: bool = False) -> M | None:
-        content = self.files.read(name)
+        content = self.content(name)
         return None if content is None else self._parse(name, content, model, keep_unknown_words)
+
+    def content(self, name: str) -> bytes | None:
+        """Returns a document's JSON, in today's shape."""
+        content = self.files.read(name)
+        return _MIGRATIONS[name](content) if content and name in _MIGRATIONS else content
 
     def write(self, name: str, document: BaseModel, indent: int | None = None) -> None:
         self.files.write({name: document.model_dump_json(indent=indent).encode()})
 
     def read_block(self, name: str) -> BlockSummary | None:
-        return self.read(f"{_SUMMARIES}{name}.json", BlockSummary)
+        summary = self.read(f"{_SUMMARIES}{name}.json", BlockSummary)
+        return migrations.block(summary) if summary else None
 
     def write_block(self, summary: BlockSummary, raw: Mapping[str, bytes] | None = None) -> None:
         """Stores a block. The summary goes last, so a block that has one is whole."""
@@ -82,7 +90,7 @@ class Bundle:
         """Yields the summary of each block, in time order."""
         names = self.files.names(_SUMMARIES)
         for name, content in zip(names, self.files.read_all(names), strict=True):
-            yield self._parse(name, content, BlockSummary)
+            yield migrations.block(self._parse(name, content, BlockSummary))
 
     def evidence(self) -> Evidence:
         evidence = Evidence(

@@ -2,21 +2,24 @@
 
 from datetime import UTC, datetime
 
-from flipbench.core.analysis import verdicts
+from flipbench.core.analysis import resuming, verdicts
 from flipbench.core.analysis.capacity_results import add_capacities
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.measurements import measure
-from flipbench.core.analysis.placement import qualify_by_placement
-from flipbench.core.analysis.resuming import advise_resuming, replay
 from flipbench.core.analysis.same_rounds import describe_comparisons
-from flipbench.core.analysis.support import check_support
-from flipbench.core.analysis.tally import Tally
+from flipbench.core.analysis.single_sample import note_single_samples
+from flipbench.core.decision.gate import fails_gate
+from flipbench.core.decision.outstanding import Outstanding
 from flipbench.core.diagnosis.explain import explain
+from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.results import ArmFacts, Measurement, Result, WorkloadFacts
+from flipbench.core.measure.cpu import withheld_finding
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.pricing.bill import price
 from flipbench.core.state.records import Record
 from flipbench.results.bundle.environment import changes_on_resuming, environment_of
+
+_CUT_SHORT = "It stopped before it had all the rounds that it wanted, to keep within its time, cost or size."
 
 
 def build_result(record: Record, evidence: Evidence) -> Result:
@@ -43,7 +46,7 @@ def build_result(record: Record, evidence: Evidence) -> Result:
     if plan:
         _analyse(result, plan, evidence)
         price(result, plan, evidence, record)
-    result.gate = "fail" if verdicts.fails_gate(result) else "pass"
+    result.gate = "fail" if fails_gate(result) else "pass"
     return result
 
 
@@ -52,8 +55,7 @@ def timestamp(at: float | None) -> str | None:
 
 
 def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
-    tally = replay(plan, evidence)
-    _drop_misleading_trials(plan, tally, evidence)
+    left, tally, completed = evidence.outstanding(), evidence.tally, result.status == "completed"
     result.arms = [_arm_facts(plan, arm, evidence) for arm in plan.arms]
     result.workloads = [
         WorkloadFacts(
@@ -62,19 +64,22 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
             fio=w.fio,
             varied=w.varied,
             preset=w.preset,
+            trial=verdicts.trial_length(plan, tally, number),
             auto_runtime=verdicts.auto_runtime(plan, tally, number),
         )
         for number, w in enumerate(plan.workloads)
     ]
-    result.measurements = _measurements(plan, tally, evidence)
-    result.comparisons = verdicts.comparisons(plan, tally)
-    result.notices = plan.notices
-    qualify_by_placement(result.comparisons, plan, evidence)
+    result.measurements = _measurements(plan, left, evidence)
+    result.comparisons = verdicts.comparisons(plan, left)
+    result.notices = [*plan.notices]
+    if completed and resuming.was_cut_short(plan, left, evidence):
+        result.notices.append(_CUT_SHORT)
+    note_single_samples(result.comparisons, plan, evidence)
     describe_comparisons(result.comparisons, evidence)
-    explain(result, plan, evidence, tally.same(plan))
-    check_support(result, plan, evidence)
-    add_capacities(result, plan, tally, evidence)
-    advise_resuming(result, plan, tally, evidence)
+    explain(result, plan, evidence, left.same())
+    _explain_withheld_cpu(result, evidence)
+    add_capacities(result, plan, tally)
+    result.rounds_to_resume = resuming.rounds_to_resume(plan, left, evidence, completed)
     if plan.resumptions:
         _add_inherited(result, plan, evidence)
 
@@ -87,31 +92,46 @@ def _add_inherited(result: Result, plan: Plan, evidence: Evidence) -> None:
     result.findings += changes_on_resuming(plan, evidence)
 
 
-def _drop_misleading_trials(plan: Plan, tally: Tally, evidence: Evidence) -> None:
-    """Discards short trials that were given up, even if the study ended before any full-length one replaced them."""
-    for number, length in tally.lengths.items():
-        if length.full_length:
-            for arm in plan.arms:
-                evidence.drop_short_trials((plan.workloads[number].name, arm.name))
-
-
-def _measurements(plan: Plan, tally: Tally, evidence: Evidence) -> list[Measurement]:
+def _measurements(plan: Plan, left: Outstanding, evidence: Evidence) -> list[Measurement]:
     measurements = {
         (w, a): measure(evidence, workload.name, arm.name, workload.metric)
         for w, workload in enumerate(plan.workloads)
         for a, arm in enumerate(plan.arms)
     }
-    for question in tally.questions:
+    unchecked = left.is_unchecked()
+    for judged in left.judged:
+        question, judgement, long_trials = judged
         measurement = measurements[question.workload, question.arm]
         if question.bound is not None:
-            measurement.expectations.append(verdicts.expectation(plan, tally, question, question.bound))
+            measurement.expectations.append(verdicts.expectation(plan, judged, question.bound, unchecked))
         if question.kind == "level":
-            found = tally.estimate(question)
+            found = judgement.estimate
             measurement.value, measurement.interval = (found.ratio, found.ratios) if found else (None, None)
-        if question.baseline is None:
-            known = {finding.code for finding in measurement.findings}
-            measurement.findings += [finding for finding in question.findings if finding.code not in known]
+            measurement.long_trials = long_trials
+        if not question.compares:
+            prefix = f"Job '{question.job}': " if question.job else ""
+            _add_new(measurement, [finding.reworded(prefix + finding.message) for finding in judgement.findings])
+    for measurement in measurements.values():
+        if shortage := evidence.tail(measurement.workload, measurement.arm, measurement.metric).shortage():
+            _add_new(measurement, [shortage])
     return [*measurements.values()]
+
+
+def _add_new(measurement: Measurement, findings: list[Finding]) -> None:
+    known = {finding.code for finding in measurement.findings}
+    measurement.findings += [finding for finding in findings if finding.code not in known]
+
+
+def _explain_withheld_cpu(result: Result, evidence: Evidence) -> None:
+    """Puts a finding with the figures in place of the judge's, which has none."""
+    cases = [(c.findings, c.workload, (c.arm, c.baseline)) for c in result.comparisons if c.metric == "cpu"]
+    for m in result.measurements:
+        if "cpu" in (m.metric, *(expectation.metric for expectation in m.expectations if not expectation.job)):
+            cases.append((m.findings, m.workload, (m.arm, m.arm)))
+    for findings, workload, arms in cases:
+        trials = [trial for arm in dict.fromkeys(arms) for trial in evidence.good.get((workload, arm), [])]
+        if finding := withheld_finding(trials):
+            findings[:] = [*(known for known in findings if known.code != finding.code), finding]
 
 
 def _arm_facts(plan: Plan, arm: Arm, evidence: Evidence) -> ArmFacts:

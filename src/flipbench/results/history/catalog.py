@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from flipbench.core.models import StoredModel
-from flipbench.core.state.backfill import backfill
 from flipbench.core.state.index import Index
 from flipbench.core.state.listings import SERIES_NAMES
+from flipbench.core.state.migrations import backfill
 from flipbench.core.state.table import Table
 from flipbench.results.history.series import SeriesStore
 

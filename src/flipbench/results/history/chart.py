@@ -5,13 +5,12 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader
 
 from flipbench.core import units
-from flipbench.core.formats.metrics import base_of
+from flipbench.core.formats.metrics import facts_of, symbol_of
 from flipbench.results.history.lines import History, Line, Point
 from flipbench.results.history.trend import TrendPoint, mark_numbers, trend_svg
 from flipbench.results.history.words import titled_lines, value_text
 
 MAX_CHARTS = 100
-_SCALES = {"ops": ("ops/s", 1), "iops": ("IOPS", 1), "capacity": ("IOPS", 1), "bandwidth": ("MiB/s", units.KIB**-2)}
 
 
 class _Trend(NamedTuple):
@@ -45,9 +44,11 @@ def _urgency(line: Line) -> tuple[bool, bool]:
 
 
 def _chart(title: str, line: Line) -> _Trend:
-    unit, scale = (
-        (f"change in {line.metric}, %", 100) if line.baseline else _SCALES.get(base_of(line.metric), ("µs", 1))
-    )
+    unit, scale = symbol_of(line.metric), 1.0
+    if line.baseline:
+        unit, scale = f"change in {line.metric}, %", 100
+    elif facts_of(line.metric).unit == "bytes_per_second":
+        unit, scale = "MiB/s", 1 / units.MIB
     points = [
         TrendPoint(
             at=point.at,

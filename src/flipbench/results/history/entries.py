@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric, percentile_of
-from flipbench.core.formats.results import Interval, JobMeasurement, Measurement, Result
+from flipbench.core.formats.results import Interval, JobMeasurement, Measurement, Result, WorkloadFacts
 from flipbench.core.models import StoredModel, text_of
 from flipbench.core.planning.plan import Plan
 
@@ -74,7 +74,8 @@ def _levels(result: Result, plan: Plan) -> Iterator[Level]:
     regressed = {(r.workload, r.arm, r.baseline) for r in result.regressions}
     suspected = {(r.workload, r.arm, r.baseline) for r in result.suspected}
     work = {(m.workload, m.arm): _work(plan, m.workload, m.arm) for m in result.measurements if _is_trustworthy(m)}
-    methods = {(m.workload, m.arm): _method(m) for m in result.measurements}
+    lengths = {facts.name: _length_method(facts, plan) for facts in result.workloads}
+    methods = {(m.workload, m.arm): _method(m, lengths[m.workload]) for m in result.measurements}
     for m in result.measurements:
         if m.value and (m.workload, m.arm) in work:
             key = LineKey(m.workload, m.arm, None, m.metric, work[m.workload, m.arm])
@@ -88,7 +89,14 @@ def _levels(result: Result, plan: Plan) -> Iterator[Level]:
         for job in m.jobs:
             if job.value and (m.workload, m.arm) in work:
                 key = LineKey(f"{m.workload}/{job.name}", m.arm, None, job.metric, work[m.workload, m.arm])
-                yield Level(key, job.value, job.interval, key[:3] in regressed, _method(job), key[:3] in suspected)
+                yield Level(
+                    key,
+                    job.value,
+                    job.interval,
+                    key[:3] in regressed,
+                    _method(job, lengths[m.workload]),
+                    key[:3] in suspected,
+                )
     for c in result.comparisons:
         sides = [work.get((c.workload, arm)) for arm in (c.arm, c.baseline)]
         if c.change is not None and c.change > -1 and all(sides) and not _has_error(c.findings):
@@ -98,15 +106,31 @@ def _levels(result: Result, plan: Plan) -> Iterator[Level]:
             yield Level(key, c.change + 1, interval, key[:3] in regressed, method, key[:3] in suspected)
 
 
-def _method(measurement: Measurement | JobMeasurement) -> str:
-    """Returns what a percentile includes that the first release left out."""
+def _length_method(facts: WorkloadFacts, plan: Plan) -> str:
+    """Returns how a figure is defined where flipbench may shorten its trials.
+
+    It goes by the plan, and not by the length that was used, since storage that gets much slower gets longer trials.
+    """
+    workload = plan.workloads[plan.workload_numbers[facts.name]]
+    if not (facts.trial and workload.first_timing):
+        return ""
+    if workload.auto:
+        return "the figure is that of short trials"
+    return f"trials are cut to {workload.first_timing.runtime_seconds:g}s to fit the time"
+
+
+def _method(measurement: Measurement | JobMeasurement, length_method: str) -> str:
+    """Returns what sets a figure apart from the first release's."""
     figures = [found for found in (measurement.read, measurement.write) if found]
     included = []
     if any(found.includes_sync for found in figures):
         included.append("the wait for fsync")
     if any(found.includes_submission for found in figures):
         included.append("the time to submit")
-    return f"percentiles include {' and '.join(included)}" if included and percentile_of(measurement.metric) else ""
+    percentiles = (
+        f"percentiles include {' and '.join(included)}" if included and percentile_of(measurement.metric) else ""
+    )
+    return "; ".join(filter(None, (percentiles, length_method)))
 
 
 def _is_trustworthy(measurement: Measurement) -> bool:

@@ -2,13 +2,16 @@
 
 import math
 
-from flipbench.core.analysis import intervals
-from flipbench.core.analysis.intervals import Sample
-from flipbench.core.analysis.student import t_quantile
+from flipbench.core.decision.caveats import depth_ceiling
+from flipbench.core.decision.goals import ChangeGoal
+from flipbench.core.decision.judge import Caveat
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import Metric
-from flipbench.core.formats.results import Comparison, Measurement
+from flipbench.core.formats.results import Measurement
 from flipbench.core.formats.trials import Reading
+from flipbench.core.stats import intervals
+from flipbench.core.stats.intervals import Sample
+from flipbench.core.stats.student import t_quantile
 
 
 def fault_of(side: str, studies: list[Measurement], metric: Metric) -> Finding | None:
@@ -57,12 +60,13 @@ def set_capacity(measurement: Measurement, studies: list[Measurement]) -> None:
     measurement.capacity, measurement.value, measurement.interval = capacity, capacity.iops, capacity.interval
 
 
-def check_depth_ceilings(comparison: Comparison, baseline: list[Measurement], arm: list[Measurement]) -> None:
-    """Takes back a verdict that more depth could overturn. A side that its depth held down can only be the higher."""
-    for studies, safe_verdict in ((arm, "better"), (baseline, "worse")):
-        held_down = any(study.capacity and study.capacity.ceiling == "depth" for study in studies)
-        if held_down and comparison.verdict != safe_verdict:
-            comparison.verdict = "undecided"
+def depth_caveats(goal: ChangeGoal, baseline: list[Measurement], arm: list[Measurement]) -> list[Caveat]:
+    """Returns a caveat for each side whose capacity its own depth held down."""
+    return [
+        depth_ceiling(goal, studies is baseline, None)
+        for studies in (baseline, arm)
+        if any(study.capacity and study.capacity.ceiling == "depth" for study in studies)
+    ]
 
 
 def _has_interval(study: Measurement) -> bool:

@@ -1,14 +1,29 @@
 """What comparisons of fio output and of bundles share: the user's criteria, and findings about the runs."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.verdicts import fails_gate
+from flipbench.core.decision.caveats import too_few_ios
+from flipbench.core.decision.gate import fails_gate
+from flipbench.core.decision.goals import DECIDED, ChangeGoal
+from flipbench.core.decision.judge import Caveat, judge
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import Metric, operation_of, percentile_of
-from flipbench.core.formats.results import Result
+from flipbench.core.formats.results import Comparison, Reason, Result
 from flipbench.core.formats.trials import BlockSummary, Reading
+from flipbench.core.stats.intervals import Estimate
+
+_MORE_RUNS = "More runs on each side would narrow it."
+
+
+class Sides(NamedTuple):
+    workload: str
+    baseline: str
+    arm: str
+    metric: Metric
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,40 @@ class Compared:
     # With their histograms, which `evidence` has merged.
     blocks: list[BlockSummary]
     evidence: Evidence = field(default_factory=Evidence)
+
+
+def invalid(reason: Reason, finding: Finding) -> Caveat:
+    """Returns the caveat of sides that cannot be compared."""
+    return Caveat(reason, finding, forces="invalid")
+
+
+def judged_comparison(
+    sides: Sides, evidence: Evidence, estimate: Estimate | None, caveats: list[Caveat], margin: float, alpha: float
+) -> Comparison:
+    """Returns the comparison of two sides, with the judge's verdict. Sides with a fault have no estimate."""
+    workload, baseline, arm, metric = sides
+    rounds, goal = min(len(evidence.good[workload, name]) for name in (baseline, arm)), ChangeGoal(metric, margin)
+    if estimate:
+        caveats = [*caveats, *too_few_ios([evidence.tail(workload, name, metric) for name in (arm, baseline)], goal)]
+    judgement = judge(estimate, caveats, goal, rounds, alpha)
+    return Comparison(
+        workload=workload,
+        baseline=baseline,
+        arm=arm,
+        metric=metric,
+        change=math.expm1(estimate.mean) if estimate else None,
+        interval=estimate.changes if estimate else None,
+        rounds=rounds,
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        explanation=judgement.explanation or (_MORE_RUNS if judgement.reason == "noise" else None),
+        findings=list(judgement.findings),
+    )
+
+
+def timing_caveat(finding: Finding) -> Caveat:
+    """Returns the caveat for `single-run`, which gives no interval, or for `not-interleaved`, which only warns."""
+    return Caveat("too-few-rounds", finding, DECIDED) if finding.code == "single-run" else Caveat.note(finding)
 
 
 def set_gate(result: Result) -> None:

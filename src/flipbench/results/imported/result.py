@@ -4,21 +4,20 @@ Nobody interleaved these runs, so intervals are Welch's and say so. A difference
 failed run, makes a comparison invalid: here nothing shows that a failure spared the other runs.
 """
 
-import math
 from collections import defaultdict
 
-from flipbench.core.analysis import intervals
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.measurements import describe_changes, measure, sample_of
-from flipbench.core.analysis.support import check_enough_ios
+from flipbench.core.decision.judge import Caveat
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
 from flipbench.core.formats.metrics import Metric, default_metric, is_latency, operation_of
 from flipbench.core.formats.results import ArmFacts, Comparison, Result, WorkloadFacts
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary, metadata_readings, readings_of
+from flipbench.core.stats import intervals
 from flipbench.results.imported import judging
 from flipbench.results.imported.groups import Group
-from flipbench.results.imported.judging import Compared, Criteria
+from flipbench.results.imported.judging import Compared, Criteria, Sides
 from flipbench.results.imported.operations import operations_of
 from flipbench.results.imported.pairing import Repeat, Variant, differences
 from flipbench.results.imported.sides import PairedWorkload, Side, line_up
@@ -189,36 +188,35 @@ def _comparison(
     own, other = (evidence.good[workload.name, name] for name in (arm, baseline))
     failed = [trial for name in (baseline, arm) for trial in evidence.failed[workload.name, name]]
     seen = [finding for trial in (*failed, *other, *own) for finding in (trial.failure, *trial.findings) if finding]
-    comparison = Comparison(
-        workload=workload.name,
-        baseline=baseline,
-        arm=arm,
-        metric=metric,
-        change=None,
-        interval=None,
-        rounds=min(len(own), len(other)),
-        verdict="invalid",
-        findings=[*judging.one_of_each(seen), *_short_runs([workload.variants[name] for name in (baseline, arm)])],
-    )
-    if found := differences(workload.variants[baseline], workload.variants[arm], varied):
-        comparison.findings.insert(0, judging.options_differ(found, baseline, arm))
-    if found or failed:
-        return comparison
-    for name, trials in ((baseline, other), (arm, own)):
-        if any(metric not in trial.readings for trial in trials):
-            group = workload.variants[name].typical.group
-            comparison.findings.insert(0, judging.metric_missing(metric, name, _syncs(group), bool(group.operation)))
-            return comparison
+    findings = [*judging.one_of_each(seen), *_short_runs([workload.variants[name] for name in (baseline, arm)])]
+    caveats, sides = [Caveat.note(finding) for finding in findings], Sides(workload.name, baseline, arm, metric)
+    if fault := _fault(evidence, workload, sides, varied):
+        return judging.judged_comparison(sides, evidence, None, [fault, *caveats], margin, alpha)
     estimate = intervals.welch(sample_of(own, metric), sample_of(other, metric), alpha)
-    comparison.change, comparison.interval = math.expm1(estimate.mean), estimate.changes
-    comparison.verdict = intervals.verdict(estimate.changes, metric, margin)
-    comparison.changes = describe_changes(own, other)
-    check_enough_ios(comparison, evidence, margin)
     known = all(workload.variants[name].work.whole for name in (baseline, arm))
-    caveat = "" if known else " Options that the output does not show could not be compared."
+    unknown = "" if known else " Options that the output does not show could not be compared."
     if estimate.changes:
         message = "These runs did not take turns, so drift between the sides would look like a change."
-        comparison.findings.append(new_finding("not-interleaved", message + caveat))
+        timing = new_finding("not-interleaved", message + unknown)
     else:
-        comparison.findings.append(new_finding("single-run", "One run on a side cannot show its own noise." + caveat))
+        timing = new_finding("single-run", "One run on a side cannot show its own noise." + unknown)
+    caveats.append(judging.timing_caveat(timing))
+    comparison = judging.judged_comparison(sides, evidence, estimate, caveats, margin, alpha)
+    comparison.changes = describe_changes(own, other)
     return comparison
+
+
+def _fault(evidence: Evidence, workload: PairedWorkload, sides: Sides, varied: frozenset[str]) -> Caveat | None:
+    """Returns why two sides cannot be compared, if they cannot."""
+    names = (sides.baseline, sides.arm)
+    if found := differences(workload.variants[sides.baseline], workload.variants[sides.arm], varied):
+        return judging.invalid("options-differ", judging.options_differ(found, *names))
+    for failed in (trial for name in names for trial in evidence.failed[workload.name, name]):
+        explanation = f"{failed.failure.message} {failed.failure.remedy}" if failed.failure else None
+        return Caveat("failed-trial", forces="invalid", explanation=explanation)
+    for name in names:
+        if any(sides.metric not in trial.readings for trial in evidence.good[workload.name, name]):
+            group = workload.variants[name].typical.group
+            missing = judging.metric_missing(sides.metric, name, _syncs(group), bool(group.operation))
+            return judging.invalid("metrics-missing", missing)
+    return None

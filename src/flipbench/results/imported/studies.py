@@ -9,26 +9,28 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from flipbench.core.analysis import intervals
 from flipbench.core.analysis.evidence import CellKey, Evidence
-from flipbench.core.analysis.intervals import Sample
 from flipbench.core.analysis.measurements import describe_changes, measure, sample_of
 from flipbench.core.analysis.same_rounds import describe_job_changes
-from flipbench.core.analysis.support import check_enough_ios
+from flipbench.core.decision.goals import ChangeGoal
+from flipbench.core.decision.judge import Caveat
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import read_share
 from flipbench.core.formats.compact import PackedHistogram
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import Metric
-from flipbench.core.formats.results import ArmFacts, Comparison, Measurement, Result, WorkloadFacts
+from flipbench.core.formats.results import ArmFacts, Comparison, Measurement, Reason, Result, WorkloadFacts
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
+from flipbench.core.stats import intervals
+from flipbench.core.stats.intervals import Sample
 from flipbench.results.bundle.layout import Bundle
 from flipbench.results.imported import capacities, judging
-from flipbench.results.imported.judging import Compared, Criteria
+from flipbench.results.imported.judging import Compared, Criteria, Sides
 from flipbench.results.imported.sides import parse_varied
 from flipbench.results.report.capacity import bound_text
 
 _UNSET = "not set"
+_REASONS: dict[str, Reason] = {"setting-not-proved": "setting-not-proved", "metrics-missing": "metrics-missing"}
 
 
 @dataclass
@@ -79,19 +81,8 @@ def compare_studies(sides: Mapping[str, Sequence[Bundle]], vary: Iterable[str], 
             if metric == "capacity":
                 capacities.set_capacity(measurement, [cell.measurement for cell in cells])
             if baseline in row and side != baseline:
-                comparison = Comparison(
-                    workload=name,
-                    baseline=baseline,
-                    arm=side,
-                    metric=metric,
-                    change=None,
-                    interval=None,
-                    rounds=0,
-                    verdict="invalid",
-                )
-                _judge(comparison, row, varied, criteria.margin, intervals.STUDY_ALPHA / count)
-                check_enough_ios(comparison, compared.evidence, criteria.margin)
-                result.comparisons.append(comparison)
+                pair, alpha = Sides(name, baseline, side, metric), intervals.STUDY_ALPHA / count
+                result.comparisons.append(_comparison(pair, row, compared.evidence, varied, criteria.margin, alpha))
         if absent := [side for side in sides if side not in row]:
             message = f"{name} has no workload and arm of the same names in {', '.join(absent)}."
             result.findings.append(new_finding("unpaired", message, "Run the same study on each side."))
@@ -142,8 +133,10 @@ def _read_cell(study: Result, evidence: Evidence, measurement: Measurement) -> _
     if evidence.plan:
         planned = next(w for w in evidence.plan.workloads if w.name == measurement.workload).cells[position]
         of_trial = {"files": planned.files, "pause": f"{planned.pause_seconds:g}s"}
-        if planned.runtime_seconds:
-            of_trial["runtime"] = f"{planned.runtime_seconds:g}s"
+        # A figure is about its trials, so short ones are other work than full-length ones.
+        timing = evidence.timings.get(measurement.workload)
+        if runtime_seconds := timing.runtime_seconds if timing else planned.runtime_seconds:
+            of_trial["runtime"] = f"{runtime_seconds:g}s"
         jobs = [job | of_trial for job in planned.jobs]
     else:
         jobs = [next(w for w in study.workloads if w.name == measurement.workload).fio | arm.fio]
@@ -187,34 +180,35 @@ def _copy_histograms(cells: list[_StudyCell], evidence: Evidence, name: str, sid
                 evidence.of_job(job).histograms.setdefault((name, side, operation), PackedHistogram()).update(histogram)
 
 
-def _judge(comparison: Comparison, row: _Row, varied: frozenset[str], margin: float, alpha: float) -> None:
-    """Gives an `invalid` comparison its findings and, if nothing is wrong with its sides, its verdict."""
-    metric, names = comparison.metric, (comparison.baseline, comparison.arm)
-    before, after = ([trial for cell in row[name] for trial in cell.trials] for name in names)
-    comparison.rounds = min(len(before), len(after))
+def _comparison(
+    sides: Sides, row: _Row, evidence: Evidence, varied: frozenset[str], margin: float, alpha: float
+) -> Comparison:
+    metric, names = sides.metric, (sides.baseline, sides.arm)
     faults = [fault for name in names if (fault := _fault(name, row[name], metric))]
+    caveats = [judging.invalid(_REASONS.get(fault.code, "failed-trial"), fault) for fault in faults]
     works = [_joined(cell.work for cell in row[name]) for name in names]
     if differences := {key: values for key, values in _differences(*works).items() if key not in varied}:
-        faults.insert(0, judging.options_differ(differences, *names))
+        caveats.insert(0, judging.invalid("options-differ", judging.options_differ(differences, *names)))
     inherited = {
-        finding.code: finding.reworded(f"In '{name}': {finding.message}")
+        finding.code: Caveat.note(finding.reworded(f"In '{name}': {finding.message}"))
         for name in names
         for cell in row[name]
         for finding in cell.measurement.findings
     }
-    comparison.findings = [*faults, *inherited.values()]
-    if faults:
-        return
+    if caveats:
+        return judging.judged_comparison(sides, evidence, None, [*caveats, *inherited.values()], margin, alpha)
     samples = [[cell.sample(metric) for cell in row[name] if cell.trials] for name in names]
     estimate = estimate_across_time(samples[1], samples[0], alpha)
-    comparison.change, comparison.interval = math.expm1(estimate.mean), estimate.changes
-    comparison.verdict = intervals.verdict(estimate.changes, metric, margin)
-    comparison.changes = describe_changes(after, before) | {metric: comparison.change}
+    caveats = [*inherited.values(), judging.timing_caveat(_timing_finding(estimate, min(map(len, samples))))]
+    caveats += capacities.depth_caveats(
+        ChangeGoal(metric, margin), *([cell.measurement for cell in row[n]] for n in names)
+    )
+    comparison = judging.judged_comparison(sides, evidence, estimate, caveats, margin, alpha)
+    before, after = ([trial for cell in row[name] for trial in cell.trials] for name in names)
+    comparison.changes = describe_changes(after, before) | {metric: math.expm1(estimate.mean)}
     comparison.job_changes = describe_job_changes(after, before)
     comparison.baseline_value, comparison.value = (math.exp(_level(side).mean) for side in samples)
-    comparison.findings.append(_timing_finding(estimate, min(map(len, samples))))
-    if metric == "capacity":
-        capacities.check_depth_ceilings(comparison, *([cell.measurement for cell in row[name]] for name in names))
+    return comparison
 
 
 def _fault(side: str, cells: list[_StudyCell], metric: Metric) -> Finding | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import assert_never
 
-from flipbench.core.analysis.gate import GateFailure, gate_failures
+from flipbench.core.decision.gate import GateFailure, gate_failures
 from flipbench.core.formats.results import Result
 from flipbench.results.report.wording import number, share
 
@@ -28,6 +28,8 @@ def _failure_clause(reason: GateFailure, count: int, margin: float) -> str:
             return f"{_count_are(count, 'comparison')} invalid"
         case "missed":
             return f"{_count_are(count, 'expectation')} missed"
+        case "lasting-loss":
+            return f"{_count_are(count, 'answer')} overturned by a loss under lasting load"
         case "regressed":
             return f"{_count_are(count, 'figure')} worse than usual for the series"
         case "all-trials-failed":

@@ -1,11 +1,9 @@
 """Notes that qualify a result's numbers but are not findings. Every format shows the same ones."""
 
-from flipbench.core import units
 from flipbench.core.formats.metrics import is_latency, operation_of, percentile_of
 from flipbench.core.formats.results import Result
-from flipbench.results.report.wording import some
+from flipbench.results.report.trial_lengths import trial_length_notes
 
-_NAMED_WORKLOADS = 3
 _SYNC_INCLUDED = "The latency of writes includes the wait for fsync and fdatasync."
 _SYNC_LEFT_OUT = (
     "These percentiles leave out the wait for fsync and fdatasync, so they are too low for the jobs that sync."
@@ -16,7 +14,7 @@ _SYNC_LEFT_OUT = (
 def notes_of(result: Result) -> list[str]:
     """Returns the plan's notices, and what the latencies that were judged make of syncs."""
     syncing = [m for m in result.measurements if m.write and (m.sync or _sets_sync(result, m.workload, m.arm))]
-    notes = [*result.notices, *_auto_runtimes(result)]
+    notes = [*result.notices, *trial_length_notes(result)]
     for measurement in syncing:
         metrics = [measurement.metric, *(expectation.metric for expectation in measurement.expectations)]
         judged = [metric for metric in metrics if is_latency(metric) and operation_of(metric) in (None, "write")]
@@ -34,20 +32,6 @@ def percentiles_and_syncs(result: Result) -> str:
         if m.write and not m.write.includes_sync and (m.sync or _sets_sync(result, m.workload, m.arm)):
             return "Percentiles leave out fsync; mean latency includes it."
     return _SYNC_INCLUDED if any(m.sync for m in result.measurements) else ""
-
-
-def _auto_runtimes(result: Result) -> list[str]:
-    """Returns what `runtime: auto` chose and why, once for all the workloads that it treated alike."""
-    alike: dict[tuple[str, str], list[str]] = {}
-    for workload in result.workloads:
-        if chosen := workload.auto_runtime:
-            runtime, ramp = units.fio_duration(chosen.runtime_seconds), units.fio_duration(chosen.ramp_seconds)
-            alike.setdefault((f"trials of {runtime} after a ramp of {ramp}", chosen.reason), []).append(workload.name)
-    notes = []
-    for (length, reason), names in alike.items():
-        which = "" if len(names) == len(result.workloads) else f" for {some(names, _NAMED_WORKLOADS)}"
-        notes.append(f"runtime: auto chose {length}{which}: {reason}.")
-    return notes
 
 
 def _sets_sync(result: Result, workload: str, arm: str) -> bool:

@@ -79,7 +79,7 @@ def redacted(result: Result, evidence: Evidence, sources: Sources) -> tuple[Resu
     plan = evidence.plan and evidence.plan.model_copy(update={"notices": hider.hide(evidence.plan.notices)})
     hidden = Evidence(plan=plan, server=evidence.server)
     for block in evidence.blocks:
-        hidden.add(hider.hide(block.model_copy(update={"clients": {}})))
+        hidden.keep(hider.hide(block.model_copy(update={"clients": {}})))
     if isinstance(study, dict) and isinstance(study.get("hooks"), dict):
         # A command can name anything.
         study["hooks"] = {name: {"get": "hidden", "set": "hidden"} for name in study["hooks"]}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flipbench.core import units
 from flipbench.core.formats.metrics import higher_is_better, is_latency, operation_of
-from flipbench.core.formats.results import Comparison, Interval, Measurement, Result, Tiering
+from flipbench.core.formats.results import Comparison, Expectation, Interval, Measurement, Reason, Result, Tiering
 from flipbench.core.text import clipped
 from flipbench.results.report import wording
 from flipbench.results.report.breakdowns import hidden_job_losses
@@ -21,6 +21,12 @@ _MESSAGE_COLUMNS = 300
 _MULTIPLE = 2
 # IOPS and throughput that change by factors this close are one speed.
 _ONE_SPEED = 0.02
+# The reasons whose findings are too long for the headline, in short.
+_CAUSES: dict[Reason | None, str] = {
+    "failed-trial": "a trial failed, and it may be the one that matters",
+    "carry-over": "an arm slows the trial after it, so lengthen trial.pause",
+    "too-few-ios": "the trials have too few I/Os for that percentile, so lengthen them",
+}
 _ACRONYMS = ("cpu", "ebs", "efs", "iops", "ssd")
 
 
@@ -70,6 +76,7 @@ def _sentences(result: Result) -> list[_Sentence]:
     ):
         return [_Sentence("Nothing was measured.", 1)]
     ranked = [
+        (_not_sustained(result), 0),
         (_tiering(result), 1),
         *capacity_sentences(result),
         *zip(knee_sentences(result), (1, 3), strict=False),
@@ -286,28 +293,48 @@ def _undecided(result: Result) -> str:
     found = [c for c in result.comparisons if c.verdict == "undecided"]
     if not found:
         return ""
-    text = f"{_opening(result, found)} undecided"
-    if len(result.comparisons) == 1 and found[0].change is not None:
-        ends = wording.signed_interval(found[0].interval)
-        spread = f", with an interval {ends}" if ends == wording.TOO_WIDE else f", from {ends}"
-        text += f" ({METRIC_NAMES[found[0].metric]} {wording.signed(found[0].change)}{spread if ends else ''})"
-    elif (largest := max(found, key=size_of)).change and abs(largest.change) > result.margin:
-        subject = wording.workload_phrase(result, largest.workload)[0]
-        case = f"{subject}{_with(result, [largest])}, {METRIC_NAMES[largest.metric]} {wording.signed(largest.change)}"
+    text, largest = f"{_opening(result, found)} undecided", max(found, key=size_of)
+    if len(result.comparisons) == 1 and largest.change is not None:
+        text += f" ({_open_change(largest)})"
+    elif largest.change is not None:
+        case = (
+            f"{wording.workload_phrase(result, largest.workload)[0]}{_with(result, [largest])}, {_open_change(largest)}"
+        )
         text += f" (the largest: {case})" if len(found) > 1 else f" ({case})"
-    if needed := [c.rounds_to_decide for c in found if c.rounds_to_decide]:
+    if needed := [c.rounds_to_decide for c in found if c.rounds_to_decide and c.reason != "too-few-rounds"]:
         which = "it" if len(found) == 1 else "them" if len(needed) == len(found) else f"{number(len(needed))} of them"
         span = " to ".join(f"{rounds:,}" for rounds in sorted({min(needed), max(needed)}))
         return f"{text}: about {span} rounds in all would decide {which}.{_how_to_resume(result)}"
-    if any(finding.severity == "error" for c in found for finding in c.findings):
-        return f"{text}: a trial failed, and it may be the one that matters."
-    if any(finding.code == "carry-over" for c in found for finding in c.findings):
-        return f"{text}: an arm slows the trial after it, so lengthen trial.pause."
-    if any(finding.code == "too-few-ios" for c in found for finding in c.findings):
-        return f"{text}: the trials have too few I/Os for that percentile."
-    if all(c.rounds == 1 for c in found):
-        return f"{text}: one run a side cannot show its own noise."
-    return f"{text}."
+    if largest.reason in _CAUSES:
+        return f"{text}: {_CAUSES[largest.reason]}."
+    if largest.reason == "not-sustained" or not largest.explanation:
+        return f"{text}."
+    return f"{text}. {clipped(largest.explanation, _MESSAGE_COLUMNS)}{_how_to_resume(result)}"
+
+
+def _open_change(comparison: Comparison) -> str:
+    """Returns an undecided change and, if only noise keeps it so, how bad and how good it could be."""
+    text = f"{METRIC_NAMES[comparison.metric]} {wording.signed(comparison.change or 0)}"
+    interval = comparison.interval
+    if interval is None or comparison.reason not in ("noise", "too-few-rounds", None):
+        return text
+    if wording.signed_interval(interval) == wording.TOO_WIDE:
+        return f"{text}, with an interval {wording.TOO_WIDE}"
+    worst, best = interval if higher_is_better(comparison.metric) else interval[::-1]
+    return f"{text}: no worse than {wording.signed(worst)}, no better than {wording.signed(best)}"
+
+
+def _not_sustained(result: Result) -> str:
+    """Returns the sentence on the first answer that long trials speak against. A loss comes before any other."""
+    cases: list[tuple[str, str, Comparison | Expectation]] = [(c.workload, c.arm, c) for c in result.comparisons]
+    cases += [(m.workload, m.arm, expectation) for m in result.measurements for expectation in m.expectations]
+    cases = [case for case in cases if case[2].reason == "not-sustained"]
+    if not cases:
+        return ""
+    workload, arm, first = max(cases, key=lambda case: bool(case[2].long_trials and case[2].long_trials.is_loss))
+    confirmed = first.long_trials is not None and first.long_trials.outcome == "overturns"
+    subject = f"The answer for {wording.workload_phrase(result, workload)[0]} with {quoted(arm)}"
+    return f"{subject} {'does' if confirmed else 'may'} not last. {first.explanation}"
 
 
 def resume_command(result: Result) -> str:
@@ -363,10 +390,10 @@ def _expectations(result: Result) -> str:
         return "The expectation was met." if len(found) == 1 else f"All {len(found):,} expectations were met."
     counts = ", ".join(f"{verdicts[word]:,} {word}" for word in ("met", "missed", "undecided") if verdicts[word])
     for m, e in found:
-        if e.verdict == "missed" and e.reason:
+        if e.verdict == "missed" and e.explanation:
             bound = f"{wording.expected(e)} {clipped(e.bound, 24)}"
             miss = f"{quoted(m.workload)} with {quoted(m.arm)} missed {bound}"
-            return f"Expectations: {counts}; {miss}. {clipped(e.reason, _MESSAGE_COLUMNS)}"
+            return f"Expectations: {counts}; {miss}. {clipped(e.explanation, _MESSAGE_COLUMNS)}"
         if e.verdict == "missed":
             miss = f"{quoted(m.workload)} with {quoted(m.arm)} gave {wording.level(e.metric, e.value)}"
             return f"Expectations: {counts}; {miss}, against {wording.expected(e)} {clipped(e.bound, 24)}."

@@ -11,7 +11,7 @@ from typing import NamedTuple, TextIO
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.flows import DIRECTIONS
-from flipbench.core.formats.metrics import Metric, base_of, operation_of, parse_metric, percentile_of
+from flipbench.core.formats.metrics import Metric, facts_of
 from flipbench.core.formats.results import Measurement, Result
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.models import text_of
@@ -19,14 +19,8 @@ from flipbench.core.text import printable
 from flipbench.results.report.study_columns import in_order, study_columns
 
 Cell = str | float | None
-_COLUMNS: dict[Metric, str] = {
-    "iops": "iops",
-    "bandwidth": "bytes_per_second",
-    "latency": "latency_mean_us",
-    "p99": "latency_p99_us",
-    "p99.9": "latency_p99_9_us",
-}
-_OTHER_COLUMNS = {"ops": "operations_per_second", "cpu": "cpu_us_per_io", "capacity": "capacity_iops"}
+_USUAL: tuple[Metric, ...] = ("iops", "bandwidth", "latency", "p99", "p99.9")
+_COLUMNS = {metric: facts_of(metric).column for metric in _USUAL}
 _TRIAL_HEADINGS = (
     *("workload", "arm", "kind", "round", "block", "started_utc", "seconds", "counted", "failure"),
     *_COLUMNS.values(),
@@ -136,19 +130,8 @@ def _value(trial: TrialSummary, figure: _Figure) -> float | None:
 
 
 def _heading(figure: _Figure) -> str:
-    return f"job_{figure.job}_{_column(figure.metric)}" if figure.job else _column(figure.metric)
-
-
-def _column(metric: Metric) -> str:
-    """Returns a metric's name with its unit: `sync_latency_p99_9_us`."""
-    if metric in _OTHER_COLUMNS:
-        return _OTHER_COLUMNS[metric]
-    operation = operation_of(metric)
-    if percentile := percentile_of(metric):
-        name = f"latency_p{percentile.replace('.', '_')}_us"
-    else:
-        name = _COLUMNS[parse_metric(base_of(metric))]
-    return f"{operation}_{name}" if operation else name
+    column = facts_of(figure.metric).column
+    return f"job_{figure.job}_{column}" if figure.job else column
 
 
 def _spread(values: list[float]) -> list[Cell]:

@@ -206,8 +206,8 @@ def _expectation_reasons(result: Result) -> str:
     first_miss = next((e for _, e in found if e.verdict == "missed"), None)
     cases: dict[str, dict[str, None]] = {}
     for m, e in found:
-        if e.reason and e is not first_miss:
-            cases.setdefault(e.reason, {})[f"{wording.quoted(m.workload)} with {wording.quoted(m.arm)}"] = None
+        if e.explanation and e is not first_miss:
+            cases.setdefault(e.explanation, {})[f"{wording.quoted(m.workload)} with {wording.quoted(m.arm)}"] = None
     reasons = [f"{wording.some(list(names), 3)}: {reason}" for reason, names in cases.items()]
     note = " ".join(reasons[:_MAX_REASONS])
     if len(reasons) > _MAX_REASONS:

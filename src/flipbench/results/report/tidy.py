@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from flipbench.core.formats.flows import DIRECTIONS
+from flipbench.core.formats.metrics import facts_of, parse_metric
 from flipbench.core.formats.results import Comparison, Figures, JobMeasurement, Measurement, Result
 from flipbench.results.report.spreadsheet import write_csv
 from flipbench.results.report.study_columns import Columns, in_order, study_columns
@@ -17,7 +18,6 @@ _HEADINGS = (
     *("metric", "unit", "value", "low", "high", "trials"),
     *("baseline", "change", "change_low", "change_high", "verdict"),
 )
-_UNITS = {"ops": "operations_per_second", "iops": "iops", "capacity": "iops", "bandwidth": "bytes_per_second"}
 
 
 def tidy_rows(result: Result) -> Iterator[Columns]:
@@ -33,7 +33,7 @@ def tidy_rows(result: Result) -> Iterator[Columns]:
             row |= shared[case]
             row.update(status=result.status, gate=result.gate, workload=measurement.workload, arm=arm.name)
             row.update(target=arm.target, clients=arm.clients, trials=measurement.trials)
-            row.update(metric=metric, unit=_UNITS.get(metric.rpartition(".")[2], "microseconds"), value=value)
+            row.update(metric=metric, unit=facts_of(parse_metric(metric)).unit, value=value)
             if metric == measurement.metric and measurement.interval:
                 row["low"], row["high"] = measurement.interval
             yield row | _change(comparisons.get(case, []), metric)

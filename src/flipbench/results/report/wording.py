@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 from flipbench.core import units
 from flipbench.core.formats.flows import LAST_BIN_US
-from flipbench.core.formats.metrics import METRICS, Metric, base_of, format_metric, operation_of, percentile_of
+from flipbench.core.formats.metrics import (
+    METRICS,
+    Metric,
+    facts_of,
+    format_metric,
+    percentile_of,
+)
 from flipbench.core.formats.results import Comparison, Expectation, Interval, Result
 from flipbench.core.models import Options, text_of
 from flipbench.core.text import clipped
 
-_BASE_NAMES = {
-    "ops": "operation rate",
-    "cpu": "CPU per I/O",
-    "iops": "IOPS",
-    "bandwidth": "throughput",
-    "latency": "mean latency",
-}
 NAME_COLUMNS = 40
 TOO_WIDE = "too wide to tell"
 # An interval whose ends are further apart than this factor says only that there were too few rounds.
@@ -27,15 +26,7 @@ _PATTERNS = {
     "randwrite": "random writes",
 }
 _NUMBER_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-
-
-def _metric_name(metric: Metric) -> str:
-    base, operation = base_of(metric), operation_of(metric)
-    name = f"{base} latency" if percentile_of(metric) else _BASE_NAMES.get(base, base)
-    return f"{operation} {name}" if operation else name
-
-
-METRIC_NAMES: dict[Metric, str] = {metric: _metric_name(metric) for metric in METRICS}
+METRIC_NAMES: dict[Metric, str] = {metric: facts_of(metric).name for metric in METRICS}
 
 
 def percent_digits(change: float, decimal_below: float = 10) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from flask import Blueprint, render_template, request, url_for
 
 from flipbench.core import units
-from flipbench.core.formats.metrics import base_of, format_metric
+from flipbench.core.formats.metrics import facts_of, format_metric
 from flipbench.results.history.lines import Line, Point
 from flipbench.results.history.words import point_labels, titled_lines, value_text
 from flipbench.ui.charts import ChartLayout, PlottedValue, lay_out, percent_tick
@@ -71,13 +71,13 @@ def _card(title: str, line: Line) -> TrendCard:
     points = [_chart_point(row) for row in rows]
     if line.baseline is not None:
         return TrendCard(title, lay_out(points, percent_tick, _CHART_HEIGHT), rows)
-    unit = units.MIB if base_of(line.metric) == "bandwidth" else 1
+    unit = units.MIB if facts_of(line.metric).unit == "bytes_per_second" else 1
     chart = lay_out(points, lambda value: _level_tick(line, value), _CHART_HEIGHT, unit=unit)
     return TrendCard(title, chart, rows)
 
 
 def _level_tick(line: Line, value: float) -> str:
-    if base_of(line.metric) == "bandwidth":
+    if facts_of(line.metric).unit == "bytes_per_second":
         return f"{value / units.MIB:,g} MiB/s"
     return format_metric(line.metric, value).removesuffix(" IOPS")
 

@@ -2,8 +2,8 @@
 
 import secrets
 
-from flipbench.core.analysis.schedule import BlockSchedule
-from flipbench.core.analysis.tally import Tally
+from flipbench.core.decision.schedule import BlockSchedule
+from flipbench.core.decision.tally import Tally
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Fleet, Inventory
 from flipbench.core.planning.build import THIS_PLATFORM, make_plan

@@ -56,7 +56,7 @@ def approve(context: Context) -> None:
         services.locate(facts)
     inventory.prices = services.look_up_prices(items_needed(Rates(plan, inventory)))
     rates = Rates(plan, inventory)
-    check_cost_limit(plan, estimate(rates, CostCase.BEST))
+    check_cost_limit(plan, estimate(rates, CostCase.BEST, checks=False))
     hourly = sum(rates.hourly().values())
     ledger = Ledger(
         limit_usd=plan.max_cost_usd,
@@ -81,6 +81,16 @@ def seconds_allowed(context: Context) -> float:
     if not stored or record.measured:
         return left
     return min(left, _seconds_affordable(context, Ledger.model_validate_json(stored), record.started_at))
+
+
+def seconds_under_load(context: Context) -> float:
+    """Returns how long the study can go on, at its dearest load, before it fails on its deadline or its cost."""
+    seconds, spend = seconds_allowed(context), spend_so_far(context)
+    if spend is None:
+        return seconds
+    ledger = Ledger.model_validate_json(context.index.document(context.id, _LEDGER) or "")
+    rate = ledger.usd_per_second[ledger.phase] + max(ledger.metered_usd_per_second, default=0)
+    return min(seconds, (spend.limit_usd - spend.usd) / rate) if rate else seconds
 
 
 def _seconds_affordable(context: Context, ledger: Ledger, started_at: float) -> float:

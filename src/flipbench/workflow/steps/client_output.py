@@ -9,10 +9,10 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from flipbench.core import units
-from flipbench.core.analysis.trial import summarize_trial
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import ClientReport, TrialReport
 from flipbench.core.formats.trials import TrialSummary
+from flipbench.core.measure.trial import summarize_trial
 from flipbench.core.world import ClientsFailed, Fleets
 from flipbench.results.bundle.layout import Bundle
 

@@ -1,12 +1,12 @@
 """Collect: takes in a block's results, and proves its settings while the connections are still open."""
 
-from flipbench.core.analysis import placement
 from flipbench.core.diagnosis.windows import mark_windows
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.formats.trials import BlockSummary, Proof
-from flipbench.core.planning.blocks import cell_of, preparing_blocks
+from flipbench.core.measure import layouts
+from flipbench.core.planning.blocks import cell_of, label_trial, preparing_blocks
 from flipbench.core.planning.orders import trials_of
 from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.world import ClientsFailed
@@ -111,11 +111,11 @@ def _note_layouts(context: Context, summary: BlockSummary) -> None:
     Otherwise the arm that goes first would find the other's files still holding the best space.
     """
     plan, run_state = context.plan, context.run_state
-    files = placement.prepared_files(summary.clients.values())
+    files = layouts.prepared_files(summary.clients.values())
     if files is None:
         return
     run_state.prepared.setdefault(plan.arms[plan.arm_numbers[summary.arm]].file_set, files)
-    added = set(placement.pools_to_rewrite(plan, run_state.prepared)) - set(run_state.rewritten_pools)
+    added = set(layouts.pools_to_rewrite(plan, run_state.prepared)) - set(run_state.rewritten_pools)
     run_state.rewritten_pools += sorted(added)
     for block in preparing_blocks(plan, summary.phase):
         if any(pool.name in added for pool in plan.file_sets[plan.arms[block.arm].file_set].pools):
@@ -144,9 +144,7 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, Client
             break
         if turn.round != block.round:
             trial.round = turn.round
-        if turn.kind == "pilot" or number in turn.timings:
-            trial.ramp_seconds = cell.ramp_seconds
-        trial.offered_iops = turn.rates.get(number)
+        label_trial(trial, turn, number)
         summary.trials.append(trial)
     mark_windows(summary.trials, context.inventory.targets[arm.target])
     return summary, client_output

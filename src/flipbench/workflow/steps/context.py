@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from pydantic import Field, RootModel
 
-from flipbench.core.analysis.placement import PreparedFiles
-from flipbench.core.analysis.remaining import Pace
-from flipbench.core.analysis.schedule import BlockSchedule
+from flipbench.core.decision.allowance import Pace
+from flipbench.core.decision.schedule import BlockSchedule
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.counters import CounterSample
 from flipbench.core.formats.inventory import ClientMachine, Command, Inventory
 from flipbench.core.formats.trials import TierUse
+from flipbench.core.measure.layouts import PreparedFiles
 from flipbench.core.models import StoredModel, Value
 from flipbench.core.planning.blocks import Block
 from flipbench.core.planning.plan import Plan, StudyResources
@@ -19,6 +19,7 @@ from flipbench.core.plugins.target import TargetContext
 from flipbench.core.state.index import Index
 from flipbench.core.state.leases import Leases
 from flipbench.core.state.records import Record
+from flipbench.core.version import VERSION
 from flipbench.core.world import World
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.layout import Bundle
@@ -42,6 +43,8 @@ class Originals(RootModel[list[dict[str, Value]]]):
 class RunState(StoredModel):
     """Where the study stands: `progress.json`."""
 
+    # Only the release that wrote it can go on from it.
+    release: str = VERSION
     schedule: BlockSchedule
     # Blocks begun so far, second attempts included. It names the present one.
     sequence: int = 0
@@ -161,7 +164,7 @@ class Context:
             raise FlipbenchError("The study no longer holds its target, so it changes nothing. Start it again.")
 
     def _from_bundle(self, name: str) -> bytes:
-        content = self.bundle.files.read(name)
+        content = self.bundle.content(name)
         if content is None:
             raise FlipbenchError(f"{self.record.bundle}/{name} has gone. Leave a bundle alone while it runs.")
         return content

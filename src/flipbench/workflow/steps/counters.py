@@ -21,7 +21,7 @@ def sampling_seconds(context: Context) -> float | None:
     block = run_state.schedule.queue[0]
     if not plan.target_of(plan.arms[block.arm]).has_counters or run_state.counters_failed:
         return None
-    if block.kind not in ("pilot", "counted") or block.round > _ROUNDS:
+    if block.kind != "counted" or block.round > _ROUNDS:
         return None
     if remote and run_state.polls >= _MAX_REMOTE_POLLS:
         return None

@@ -1,34 +1,53 @@
 """Next block and retry block: choosing what runs, and running a failed block once more."""
 
-from flipbench.core.analysis.remaining import remaining
+import math
+
+from flipbench.core.decision.allowance import Allowance
+from flipbench.core.decision.outstanding import Outstanding
+from flipbench.core.decision.remaining import remaining
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.planning.blocks import Block, TimeCase, preparing_blocks
+from flipbench.core.planning.extent import clean_up_seconds
 from flipbench.core.planning.plan import Plan
 from flipbench.core.state.records import Progress
+from flipbench.results.report.provisional import provisional_lines
+from flipbench.workflow.steps import budget
 from flipbench.workflow.steps.collect import keep_abandoned
 from flipbench.workflow.steps.context import DONE, Context, Outcome
 
 
 def next_block(context: Context) -> Outcome:
-    plan, run_state = context.plan, context.run_state
+    plan, run_state, now = context.plan, context.run_state, context.world.now()
     if run_state.settling:
         return Outcome(branch="settle")
-    block = run_state.schedule.next_block(plan)
-    if block and not run_state.begun:
+    schedule, pace = run_state.schedule, run_state.pace
+    if not run_state.begun:
+        pace.end(now)
+    wanted_seconds = math.inf
+    if plan.time_seconds and context.record.started_at:
+        wanted_seconds = context.record.started_at + plan.time_seconds - clean_up_seconds(plan) - now
+    if not schedule.queue:
+        schedule.next_block(
+            plan, Allowance(wanted_seconds, budget.seconds_under_load(context), pace.factor(TimeCase.BEST))
+        )
+    command = schedule.command(plan) if schedule.queue else []
+    if command and not run_state.begun:
         run_state.sequence += 1
         run_state.begun = True
-        run_state.pace.begin(plan, run_state.schedule.command(plan), context.world.now())
+        pace.begin(plan, command, now)
     context.save_run_state()
-    least, most = (remaining(plan, run_state.schedule, run_state.pace, case) for case in TimeCase)
+    left = Outstanding(plan, schedule.tally)
+    least, most = remaining(plan, schedule, left, pace)
     progress = Progress(
-        activity=_activity(plan, run_state.schedule.command(plan)) if block else "Cleaning up",
-        trials_done=run_state.schedule.trials_done,
+        activity=_activity(plan, command) if command else "Cleaning up",
+        trials_done=schedule.trials_done,
         trials_left=(least.trials, most.trials),
-        seconds_left=(least.seconds, max(least.seconds, most.seconds)),
-        updated_at=context.world.now(),
+        seconds_left=(min(least.seconds, max(wanted_seconds, 0)), min(most.seconds, max(wanted_seconds, 0))),
+        provisional=provisional_lines(plan, left) if command and command[0].long else [],
+        updated_at=now,
     )
-    context.update(progress=progress, measured=block is None)
-    return DONE if block else Outcome(branch="finished")
+    context.update(progress=progress, measured=not command)
+    return DONE if command else Outcome(branch="finished")
 
 
 def retry_block(context: Context, cause: str) -> Outcome:
@@ -61,10 +80,9 @@ def _activity(plan: Plan, command: list[Block]) -> str:
         "prepare": "Writing files",
         "soak": "Soaking",
         "warmup": f"Warm-up {rounds}",
-        "pilot": "Full-length pilot",
         "search": "Searching for the capacity",
         "counted": rounds.capitalize(),
-        "diagnose": "Diagnosing",
+        "diagnose": "Checking that it lasts" if first.long else "Diagnosing",
     }
     arms = {block.arm for block in command}
     who = plan.arms[first.arm].name if len(arms) == 1 else f"{len(arms)} arms in turn"

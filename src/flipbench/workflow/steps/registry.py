@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 from flipbench.core.errors import FlipbenchError
+from flipbench.core.version import VERSION
 from flipbench.workflow.steps import budget
 from flipbench.workflow.steps.context import Context, Outcome
 from flipbench.workflow.steps.ending import CANCELLED
@@ -34,6 +35,7 @@ CLEAN_UP = {
     "report": "report",
     "announce": "announce",
 }
+_ON_BLOCKS = ("next_block", "apply", "measure", "collect", "settle", "retry_block")
 _TOLD_THE_CAUSE = ("retry_block", "begin_clean_up")
 
 
@@ -51,6 +53,8 @@ def run_step(name: str, context: Context, cause: str | None = None) -> Outcome:
         if context.record.measured:
             # A step delivered late must not undo the clean-up.
             return Outcome(branch="finished")
+        if name in _ON_BLOCKS and context.run_state.release != VERSION:
+            raise FlipbenchError("flipbench was upgraded while this study ran. Its trials are kept, so resume it.")
         allowed_seconds = budget.seconds_allowed(context)
     step: Callable[..., Outcome] = getattr(
         import_module(f"flipbench.workflow.steps.{(FORWARD | CLEAN_UP)[name]}"), name

@@ -1,7 +1,7 @@
 """Report: builds the result from the bundle, writes it there with the HTML report, and adds it to its series."""
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.verdicts import fails_gate
+from flipbench.core.decision.gate import fails_gate
 from flipbench.core.state.records import Record
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.result import build_result

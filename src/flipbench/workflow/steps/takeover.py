@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.resuming import replay, resumption_of
-from flipbench.core.analysis.schedule import BlockSchedule
+from flipbench.core.analysis.resuming import resumed_plan
+from flipbench.core.decision.allowance import Pace
+from flipbench.core.decision.outstanding import Outstanding
+from flipbench.core.decision.remaining import remaining
+from flipbench.core.decision.schedule import BlockSchedule
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound
 from flipbench.core.formats.results import Result
 from flipbench.core.models import StoredModel
@@ -29,6 +33,7 @@ class ResumeOrder(StoredModel):
 
     bundle: str
     rounds: int | None = None
+    time_seconds: float | None = None
 
 
 class StillRunning(BadInput):
@@ -36,16 +41,24 @@ class StillRunning(BadInput):
 
 
 class AlreadyResumed(FlipbenchError):
-    """A second study from the same trials would spend the same share of the 5% again."""
+    """A second study from the same trials would be a second try at the same answer."""
 
     def __init__(self, study: str, successor_id: str, successor: Record | None) -> None:
         """`successor` is None if that study has been deleted."""
         if successor:
             advice = ". For more rounds, resume that one."
         else:
-            advice = ", which spent its share of the 5% and was then deleted. Run the study again."
+            advice = ", which was then deleted. Run the study again."
         super().__init__(f"Study {study} has been resumed as {successor_id}{advice}")
         self.successor = successor
+
+
+class ResumeRequest(NamedTuple):
+    study: Study
+    # Given the new study's id, the rows to submit it with so that it takes over.
+    rows: Callable[[str], list[Write]]
+    # The least and the most that its trials will take.
+    seconds: tuple[float, float]
 
 
 @dataclass
@@ -63,8 +76,8 @@ def require_ended(record: Record) -> None:
         raise StillRunning(record.id, "This study is still running. Let it finish, or cancel it, and then resume it.")
 
 
-def request_resume(world: World, order: ResumeOrder) -> tuple[Study, Callable[[str], list[Write]]]:
-    """Checks that a study can be resumed. Returns it, and the rows to submit it with so that it takes over."""
+def request_resume(world: World, order: ResumeOrder) -> ResumeRequest:
+    """Checks that a study can be resumed, and returns what to submit."""
     earlier, index = _open_earlier(world, order), Index(world.table)
     earlier_id = earlier.record.id
     # A bundle that this index does not know is from another machine or stack, and is taken as ended.
@@ -75,8 +88,11 @@ def request_resume(world: World, order: ResumeOrder) -> tuple[Study, Callable[[s
         successor = _find(index, successor_id)
         if successor is None or not _was_refused(index, successor):
             raise AlreadyResumed(earlier_id, successor_id, successor)
-    # Only its refusals matter here. The accept step plans the rounds, since they may not fit a row of the table.
-    resumption_of(earlier.plan, earlier.bundle.evidence(), earlier_id, completed=False, rounds=order.rounds)
+    # The accept step plans the rounds again, since they may not fit a row of the table.
+    evidence = earlier.bundle.evidence()
+    plan, schedule = _resumed(earlier, evidence, order), BlockSchedule(tally=evidence.tally)
+    least, most = (left.seconds for left in remaining(plan, schedule, Outstanding(plan, evidence.tally), Pace()))
+    allowed = order.time_seconds or most
 
     def rows(study_id: str) -> list[Write]:
         return [
@@ -84,7 +100,7 @@ def request_resume(world: World, order: ResumeOrder) -> tuple[Study, Callable[[s
             index.document_row(study_id, _ORDER, order.model_dump_json()),
         ]
 
-    return earlier.study, rows
+    return ResumeRequest(earlier.study, rows, (min(least, allowed), min(most, allowed)))
 
 
 def inherit(context: Context) -> tuple[Plan, RunState] | None:
@@ -97,26 +113,23 @@ def inherit(context: Context) -> tuple[Plan, RunState] | None:
         return None
     order = ResumeOrder.model_validate_json(stored)
     earlier = _open_earlier(context.world, order)
-    plan, record = earlier.plan, earlier.record
-    if context.world.table.get(_RESUMED, record.id) != context.id:
+    if context.world.table.get(_RESUMED, earlier.record.id) != context.id:
         raise FlipbenchError(f"{order.bundle} now holds another study than the one to resume. Resume a copy of that.")
-    evidence = Evidence(plan=plan)
+    evidence = Evidence(plan=earlier.plan)
     for block in earlier.bundle.blocks():
         # Server figures are fetched for a study's own minutes, so the diagnosis is run again.
-        if block.kind != "diagnose":
+        if block.kind != "diagnose" or any(trial.length == "long" for trial in block.trials):
             context.bundle.write_block(block)
         evidence.add(block)
-    tally = replay(plan, evidence)
-    resumption = resumption_of(plan, evidence, record.id, record.status == "completed", order.rounds, tally)
+    plan = _resumed(earlier, evidence, order)
+    resumption = plan.resumptions[-1]
     if result := earlier.bundle.read(layout.RESULT, Result):
         resumption.regressions = [each.model_copy(update={"repeated": True}) for each in result.regressions]
         resumption.suspected = result.suspected
-    plan.resumptions.append(resumption)
     plan.notices.append(
-        f"This study resumes {record.id}: it counts that study's trials, whose fio files are in that bundle."
+        f"This study resumes {resumption.study}: it counts that study's trials, whose fio files are in that bundle."
     )
-    tally.resume(plan)
-    return plan, RunState(schedule=BlockSchedule(tally=tally), sequence=plan.inherited_blocks)
+    return plan, RunState(schedule=BlockSchedule(tally=evidence.tally), sequence=plan.inherited_blocks)
 
 
 def note_successor(table: Table, plan: Plan, study_id: str) -> None:
@@ -139,6 +152,11 @@ def forget_if_refused(table: Table, record: Record) -> None:
         for earlier_id, successor_id in table.query(_RESUMED):
             if successor_id == record.id:
                 table.write(Write(_RESUMED, earlier_id, None))
+
+
+def _resumed(earlier: _Earlier, evidence: Evidence, order: ResumeOrder) -> Plan:
+    completed = earlier.record.status == "completed"
+    return resumed_plan(earlier.plan, evidence, earlier.record.id, completed, order.rounds, order.time_seconds)
 
 
 def _open_earlier(world: World, order: ResumeOrder) -> _Earlier:

@@ -46,10 +46,6 @@ class SimulatedAgent:
             iops = self.iops(options, list(task["mounts"]).index(invocation.node))
             job = _job(options, iops * self.speed(start, at))
             run = {"exit_code": 0, "started_at": began, "ended_at": at}
-            if (step := trial["log_seconds"]) < 1:
-                moments = [start + number * step for number in range(round(runtime / step))]
-                usual = iops * units.parse_size(options["bs"])
-                run["bytes_per_second"] = [usual * self.speed(moment, moment + step) for moment in moments]
             files[f"{trial['name']}.json"] = {"jobs": [job] * trial["job"].count("[job")}
             files[f"{trial['name']}.run.json"] = run
         self._running.append((at + DELAYS["upload"], invocation, files))

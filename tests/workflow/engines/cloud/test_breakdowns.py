@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from flipbench.core.analysis.trial import summarize_trial
 from flipbench.core.formats.tasks import TrialReport
+from flipbench.core.measure.trial import summarize_trial
 from tests.workflow.engines.cloud.harness import Cloud
 from tests.workflow.engines.cloud.studies import on_a_nas
 

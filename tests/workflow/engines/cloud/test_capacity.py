@@ -15,7 +15,7 @@ def test_two_clients_share_each_rate_of_a_search(aws, tmp_path, monkeypatch):
     workloads = [{"rw": "randread", "size": "1m", "numjobs": 2, "capacity": {"p50": "< 1us"}}]
     study = on_a_nas(arms=["a"], workloads=workloads, clients={"count": 2}, trial={"runtime": "1s", "ramp": "0s"})
     # One rate stands for the whole descent, which takes an agreed start time for each trial.
-    monkeypatch.setattr("flipbench.core.analysis.capacity_search._DESCENT", (0.02,))
+    monkeypatch.setattr("flipbench.core.decision.modes.capacity_search._DESCENT", (0.02,))
     with Cloud(aws, tmp_path).running() as cloud:
         result = cloud.run(study)
         assert (result.status, cloud.leftovers()) == ("completed", {})

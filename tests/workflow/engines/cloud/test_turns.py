@@ -12,7 +12,7 @@ from tests.workflow.engines.cloud.studies import on_a_nas
 
 
 @pytest.mark.slow
-def test_the_pilots_share_one_command_and_the_rounds_up_to_a_look_another(aws, tmp_path):
+def test_short_rounds_share_a_command_up_to_a_look_and_each_long_trial_has_its_own(aws, tmp_path):
     began = time.time()
     arms = ["a", {"name": "b", "fio": {"iodepth": 2}}]
     workloads = [{"rw": "randread", "size": "1m", "bs": ["4k", "8k"]}]
@@ -21,16 +21,19 @@ def test_the_pilots_share_one_command_and_the_rounds_up_to_a_look_another(aws, t
         result = cloud.run(on_a_nas(arms=arms, workloads=workloads, trial={"runtime": "auto"}, stop={}))
         bundle = cloud.bundle(result.id)
 
-        assert [(c.verdict, c.rounds, c.change) for c in result.comparisons] == [("better", 8, pytest.approx(1))] * 2
+        assert [(c.verdict, c.rounds, c.change) for c in result.comparisons] == [("better", 16, pytest.approx(1))] * 2
         assert {workload.auto_runtime.runtime_seconds for workload in result.workloads} == {1}
-        commands = [bundle.read_block(f"{number:05}") for number in (1, 2, 3)]
+        commands = [bundle.read_block(f"{number:05}") for number in range(1, 6)]
         assert [(block.kind, len(block.trials)) for block in commands] == [
             ("prepare", 0),
-            ("pilot", 4),
-            ("counted", 32),
+            # The first pair shows whether the trials have enough I/Os.
+            ("counted", 8),
+            ("counted", 56),
+            ("diagnose", 1),
+            ("diagnose", 1),
         ]
-        assert bundle.read_block("00004") is None
-        assert {block.round for block in bundle.evidence().blocks if block.counts} == set(range(1, 9))
+        assert bundle.read_block("00006") is None
+        assert {block.round for block in bundle.evidence().blocks if block.counts} == set(range(1, 17))
 
 
 @pytest.mark.slow

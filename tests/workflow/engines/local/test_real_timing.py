@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-import flipbench as library
-
 pytestmark = pytest.mark.system
 
 
@@ -23,13 +21,16 @@ def test_an_arm_that_only_slows_the_next_trial_gets_no_verdict(flipbench, study_
     assert (comparison["verdict"], "under 'b'" in finding["message"]) == ("undecided", True)
 
 
-def test_auto_sees_from_the_pilots_that_an_arm_halves_under_load(study_file, storage, monkeypatch):
-    # With a full length of 15 s this would take minutes: benchmarks/planted_storage.py does that.
-    monkeypatch.setattr("flipbench.core.planning.cells.FULL_RUNTIME_SECONDS", 2.5)
-    for name, value in storage.env.items():
-        monkeypatch.setenv(name, value)
-    arms = two_folders(storage, slow_after_seconds=0.7, slow_factor=2, recover_seconds=0.05)
-    result = library.run_study(study_file(arms=arms, trial={"runtime": "auto", "ramp": "1s"}, stop={"rounds": 1}))
+def test_an_arm_that_tires_is_not_called_faster_and_its_verdict_is_shown_first(flipbench, study_file, storage):
+    # The default lengths would take ten minutes: benchmarks/planted_storage.py runs those.
+    arms = two_folders(storage, service_ms=1, slow_after_seconds=0.9, slow_factor=8, recover_seconds=0.05)
+    trial = {"runtime": "200ms", "ramp": "0s", "pause": "100ms", "sustain": "2s"}
 
-    assert result.workloads[0].auto_runtime.ramp_seconds == 1
-    assert result.comparisons[0].change == pytest.approx(-0.5, abs=0.05)
+    done = flipbench("run", study_file(arms=arms, trial=trial, stop={"rounds": 6}), "--gate", "--json", env=storage.env)
+
+    (comparison,) = json.loads(done.stdout)["comparisons"]
+    assert (done.returncode, comparison["verdict"], comparison["reason"]) == (3, "undecided", "not-sustained")
+    assert comparison["long_trials"]["value"] == pytest.approx(-0.75, abs=0.05)
+    assert (
+        "Provisional, until long trials have checked that it lasts:\n  randread-4k, b against a: better" in done.stderr
+    )

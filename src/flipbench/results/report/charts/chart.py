@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from flipbench.core import units
-from flipbench.core.formats.metrics import Metric, base_of
+from flipbench.core.formats.metrics import Metric, facts_of, symbol_of
 from flipbench.core.text import clipped, columns
 
 # Vega-Lite's own JSON, which only the chart library reads.
@@ -59,14 +59,12 @@ class Unit(NamedTuple):
 
 
 def unit_for(metric: Metric, largest: float) -> Unit:
-    if base_of(metric) in ("iops", "capacity"):
-        return Unit("IOPS", 1)
-    if metric == "ops":
-        return Unit("ops/s", 1)
-    if base_of(metric) == "bandwidth":
+    if facts_of(metric).unit == "bytes_per_second":
         unit = byte_unit(largest)
         return Unit(f"{unit.name}/s", unit.size)
-    return Unit("ms", 1000) if largest >= 2000 else Unit("µs", 1)
+    if facts_of(metric).unit == "microseconds" and largest >= 2000:
+        return Unit("ms", 1000)
+    return Unit(symbol_of(metric), 1)
 
 
 def byte_unit(largest: float) -> Unit:

@@ -1,0 +1,1 @@
+"""Verdicts, the stopping rule, and which block comes next."""

@@ -1,0 +1,52 @@
+"""How much more a running study may do, and how fast it has been going."""
+
+import math
+from typing import NamedTuple
+
+from flipbench.core.formats.trials import BlockKind
+from flipbench.core.models import StoredModel
+from flipbench.core.planning.blocks import Block, TimeCase
+from flipbench.core.planning.extent import Extent
+from flipbench.core.planning.plan import Plan
+
+# How much the commands before count each time that another ends, so that a change of pace soon shows.
+_MEMORY = 0.85
+# The time of these says nothing of a round's. Writing the files takes as long as it takes, and waits for any slow
+# flip too. The others are so long that the time around their trials, which is what varies, hardly shows.
+UNPACED: tuple[BlockKind, ...] = ("prepare", "soak", "diagnose")
+
+
+class Allowance(NamedTuple):
+    # Until `stop.time`, and until the deadline or the cost limit would fail the study.
+    wanted_seconds: float = math.inf
+    limit_seconds: float = math.inf
+    # How many times as long as their best case the rounds have been taking.
+    pace: float = 1
+
+
+class Pace(StoredModel):
+    """The time that recent commands took, from one's start to the next one's, beside the time planned for them."""
+
+    actual_seconds: float = 0
+    # In the best case and in the worst.
+    planned_seconds: tuple[float, float] = (0, 0)
+    # The present command's start, and its planned seconds. None where it says nothing of later ones.
+    running: tuple[float, float, float] | None = None
+
+    def begin(self, plan: Plan, command: list[Block], now: float) -> None:
+        if command[0].kind not in UNPACED:
+            best, worst = (Extent.of_queue(plan, command, case).seconds for case in (TimeCase.BEST, TimeCase.WORST))
+            self.running = (now, best, worst)
+
+    def end(self, now: float) -> None:
+        """Notes that the present command, if there is one, has ended."""
+        if self.running:
+            began_at, best, worst = self.running
+            self.actual_seconds = _MEMORY * self.actual_seconds + max(now - began_at, 0)
+            self.planned_seconds = (_MEMORY * self.planned_seconds[0] + best, _MEMORY * self.planned_seconds[1] + worst)
+        self.running = None
+
+    def factor(self, case: TimeCase) -> float:
+        """Returns what to multiply a planned time by."""
+        planned = case.pick(*self.planned_seconds)
+        return self.actual_seconds / planned if planned and self.actual_seconds else 1

@@ -1,0 +1,157 @@
+"""The rules that qualify a verdict. Each is a pure function of what has been measured, and yields its caveats."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from flipbench.core import units
+from flipbench.core.decision.goals import DECIDED, Answer, BoundGoal, ChangeGoal, Goal, answer_at
+from flipbench.core.decision.judge import Caveat
+from flipbench.core.decision.question import Question, Side
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.metrics import is_latency, operation_of, percentile_of
+from flipbench.core.formats.results import Reason
+from flipbench.core.formats.trials import Timing
+from flipbench.core.measure.layouts import layouts_differ
+from flipbench.core.measure.tails import Tail
+from flipbench.core.measure.totals import CellTotals
+from flipbench.core.planning.looks import FIRST_LOOK, ROUND_SPACING_SECONDS
+from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.time_budget import time_flag
+from flipbench.core.study.model import FULL_RUNTIME_SECONDS
+
+# Trials take a little less time than is planned for them.
+_SPACING_REACHED = 0.75
+_NO_SYNC_TIME = "These trials left the wait for fsync out of their percentiles."
+
+
+def failures(question: Question) -> Iterator[Caveat]:
+    """A failed trial may be the stall that matters, so a side that had one is never cleared by the rest."""
+    fatal = question.fatal_failure
+    if not (fatal or question.rounds):
+        fatal = next((side.failure for side in question.sides if side.failure), None)
+    if fatal:
+        reason: Reason = "setting-not-proved" if fatal.code == "setting-not-proved" else "failed-trial"
+        yield Caveat(reason, fatal, DECIDED, "invalid" if question.compares else None)
+    for side in question.sides:
+        if side.failure:
+            yield Caveat("failed-trial", side.failure, _clearing(question, side))
+
+
+def understated_percentiles(plan: Plan, question: Question, goal: Goal) -> Iterator[Caveat]:
+    """A percentile that is only a lower bound can show that a side is slow, but not that it is fast."""
+    metric = question.metric
+    for side in question.sides:
+        finding = None
+        if side.off_scale:
+            finding = new_finding("outlier", f"A trial's {metric} was 17 s or more, where fio's scale ends.")
+        omits_syncs = plan.workloads[question.workload].cells[side.arm].omits_sync_time
+        if omits_syncs and percentile_of(metric) and operation_of(metric) in (None, "write"):
+            finding = new_finding("options-differ", _NO_SYNC_TIME, "Run the study again.")
+        if finding:
+            forbids = frozenset({goal.under}) if isinstance(goal, BoundGoal) else _clearing(question, side)
+            yield Caveat("lower-bound-only", finding, forbids)
+
+
+def too_few_rounds(plan: Plan, question: Question, first_look: int) -> Iterator[Caveat]:
+    """Nothing is decided before the first look, or from one round."""
+    if question.rounds_run >= first_look and question.rounds > 1:
+        return
+    needed = max(first_look, FIRST_LOOK, question.rounds_run + 1)
+    finding = None
+    if question.rounds == 1 and question.compares:
+        finding = new_finding("single-run", "One round cannot show its own noise.", "Run more rounds.")
+    explanation = f"A verdict needs at least {needed} rounds."
+    if plan.time_seconds:
+        seconds = plan.verdict_seconds
+        if plan.time_seconds >= seconds:
+            seconds = plan.time_seconds * needed / max(question.rounds_run, 1)
+        explanation += f" A run with --time {time_flag(seconds)} would have them."
+    yield Caveat("too-few-rounds", finding, DECIDED, rounds_needed=needed, explanation=explanation)
+
+
+def close_rounds(plan: Plan, question: Question, timing: Timing | None) -> Iterator[Caveat]:
+    """Noise cancels only between arms on the same storage. Elsewhere, rounds that lie close together share theirs."""
+    cell = plan.workloads[question.workload].cells[question.arm]
+    cancels = question.compares and len({plan.arms[arm].storage for arm in question.arms}) == 1
+    runtime_seconds = timing.runtime_seconds if timing else cell.runtime_seconds or FULL_RUNTIME_SECONDS
+    if cancels or runtime_seconds >= FULL_RUNTIME_SECONDS or question.rounds_run < 2:
+        return
+    if question.gap_seconds / (question.rounds_run - 1) < _SPACING_REACHED * ROUND_SPACING_SECONDS:
+        where = "on separate storage" if question.compares else "in a level of its own"
+        finding = new_finding(
+            "short-run",
+            f"Rounds less than {ROUND_SPACING_SECONDS} s apart share their noise, which does not cancel {where}, "
+            "so the interval may be too narrow.",
+            f"Use trials of {units.fio_duration(FULL_RUNTIME_SECONDS)}, or leave their length to flipbench.",
+        )
+        yield Caveat("rounds-too-close", finding, DECIDED if timing else frozenset())
+
+
+def too_few_ios(tails: Sequence[Tail], goal: Goal) -> Iterator[Caveat]:
+    """A percentile of trials with too few I/Os is too low, so a verdict needs all the trials together to agree.
+
+    `tails` has the arm's, and then any baseline's.
+    """
+    shortage = next((finding for tail in tails if (finding := tail.shortage())), None)
+    if shortage is None:
+        return
+    pooled = [value for tail in tails if (value := tail.pooled())]
+    if len(pooled) == len(tails):
+        mean = math.log(pooled[0] / pooled[1] if isinstance(goal, ChangeGoal) else pooled[0])
+        yield Caveat("too-few-ios", shortage, DECIDED - {answer_at(goal, mean)})
+        return
+    needs = [tail.trials_needed() for tail in tails if tail.lacks_ios]
+    needed = None if None in needs else max(need or 0 for need in needs)
+    # What such trials show is at most the true tail, so they can prove that it is over a bound.
+    proved: set[Answer] = {goal.over} if isinstance(goal, BoundGoal) else set()
+    yield Caveat("too-few-ios", shortage, DECIDED - proved, rounds_needed=needed)
+
+
+def rate_not_reached(plan: Plan, question: Question, goal: Goal, totals: CellTotals | None) -> Iterator[Caveat]:
+    """An upper bound on latency is for the whole offered load, so it is missed at any less."""
+    if not (totals and isinstance(goal, BoundGoal) and is_latency(question.metric) and not goal.bound.at_least):
+        return
+    cell = plan.workloads[question.workload].cells[question.arm]
+    if finding := totals.shortfall(cell, plan.arms[question.arm].clients):
+        explanation = f"The bound is for the whole offered load. {finding.message}"
+        yield Caveat("rate-not-reached", forces="missed", explanation=explanation)
+
+
+def layouts(plan: Plan, question: Question) -> Iterator[Caveat]:
+    """Files that lie differently on one file system do so by chance, which may be all that was measured."""
+    if not question.compares:
+        return
+    own, other = question.sides
+    if not (own.layout and other.layout and layouts_differ(own.layout, other.layout)):
+        return
+    message = (
+        f"A file lies in about {own.layout.extents / own.layout.files:,.0f} extents under '{plan.arms[own.arm].name}', "
+        f"and in {other.layout.extents / other.layout.files:,.0f} under '{plan.arms[other.arm].name}'."
+    )
+    if own.layout.device == other.layout.device and not (own.rewritten and other.rewritten):
+        message += " They share a file system, so that is chance, and it may be all that was measured."
+        yield Caveat("layout-differs", new_finding("layout-differs", message), DECIDED)
+    else:
+        remedy = "If fragmentation is not what you mean to compare, give both arms unfragmented free space."
+        yield Caveat.note(new_finding("layout-differs", f"{message} The change includes that.", remedy))
+
+
+def not_interleaved(question: Question) -> Iterator[Caveat]:
+    if question.kind == "unpaired":
+        yield Caveat.note(new_finding("not-interleaved", "A slow setting kept these arms from taking turns."))
+
+
+def depth_ceiling(goal: Goal, is_baseline: bool, finding: Finding | None) -> Caveat:
+    """More depth could only raise a capacity that the workload's depth holds down, so it may only be the higher."""
+    higher: Answer = "measured"
+    if isinstance(goal, BoundGoal):
+        higher = goal.over
+    elif isinstance(goal, ChangeGoal):
+        higher = "worse" if is_baseline else "better"
+    explanation = "The workload's own depth is the ceiling, so the storage may carry more. Raise numjobs or iodepth."
+    return Caveat("depth-ceiling", finding, DECIDED - {higher}, explanation=explanation)
+
+
+def _clearing(question: Question, side: Side) -> frozenset[Answer]:
+    """Returns the answers which say that a side is no worse than the other, or than its bound."""
+    return frozenset({"same", "better", "met"} if side.arm == question.arm else {"same", "worse"})

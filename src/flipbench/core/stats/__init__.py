@@ -1,0 +1,1 @@
+"""Intervals, pooling, the crossing and carry-over: numbers in, numbers out."""

@@ -1,0 +1,31 @@
+"""The verdicts of a running study, a line each, for showing while its long trials check them."""
+
+from flipbench.core.decision.outstanding import Outstanding
+from flipbench.core.decision.tally import Judged
+from flipbench.core.formats.metrics import format_metric
+from flipbench.core.planning.plan import Plan
+from flipbench.core.text import clipped
+
+# These go into the study's record, which must stay small.
+_MAX_LINES, _MAX_COLUMNS = 12, 200
+
+
+def provisional_lines(plan: Plan, left: Outstanding) -> list[str]:
+    lines = [clipped(line, _MAX_COLUMNS) for judged in left.judged if (line := _line(plan, judged))]
+    if len(lines) > _MAX_LINES:
+        return [*lines[:_MAX_LINES], f"and {len(lines) - _MAX_LINES:,} more"]
+    return lines
+
+
+def _line(plan: Plan, judged: Judged) -> str | None:
+    question, judgement, _ = judged
+    if judgement.estimate is None:
+        return None
+    workload = plan.workloads[question.workload]
+    case = f"{workload.name}, {' against '.join(plan.arms[arm].name for arm in question.arms)}"
+    if question.compares:
+        return f"{case}: {judgement.answer} ({judgement.estimate.ratio - 1:+.1%} {question.metric})"
+    level = format_metric(question.metric, judgement.estimate.ratio)
+    if question.bound is None:
+        return f"{case}: {level}"
+    return f"{case}: {question.metric} {workload.bounds[question.bound].text} is {judgement.answer} ({level})"

@@ -1,0 +1,160 @@
+"""Capacity on simulated queues whose truth is known, most of them meant to mislead it."""
+
+import pytest
+
+from benchmarks.capacity_model import Queue, many_servers, one_server, plan_of, simulate, step, with_hump
+from flipbench.core.analysis.resuming import resumed_plan
+from flipbench.core.decision.tally import Tally
+
+USUAL = Queue(one_server(500), speed_noise=0.01)
+TOO_SLOW = Queue(one_server(2500))
+NEVER_QUEUES = Queue(lambda _: 900, speed_noise=0.005)
+
+
+def studied(*queues, **keys):
+    return simulate(plan_of(len(queues), **keys), 1, queues)[0]
+
+
+def codes(part):
+    return {finding.code for finding in part.findings}
+
+
+def holds(measurement, truth):
+    return measurement.interval[0] <= truth <= measurement.interval[1]
+
+
+@pytest.mark.parametrize(
+    "queue",
+    [
+        Queue(one_server(500)),
+        Queue(many_servers(1000)),
+        Queue(step(0.63)),
+        Queue(with_hump(one_server(400))),
+        Queue(many_servers(1000), overloaded=0.9),
+    ],
+    ids=["convex", "cliff", "step", "humps", "slower when overloaded"],
+)
+def test_the_interval_holds_the_highest_rate_within_the_bound(queue):
+    plan, truth = plan_of(1), queue.capacity()
+    found = [simulate(plan, seed, [queue])[0].measurements[0] for seed in range(20)]
+    assert sum(bool(m.interval) and holds(m, truth) for m in found) >= 18
+    assert sorted(m.interval[1] / m.value for m in found if m.interval)[10] < 1.055
+
+
+def test_most_trials_are_near_the_crossing_and_one_is_on_the_flat_part():
+    capacity = studied(USUAL).measurements[0].capacity
+    near = [point for point in capacity.curve if abs(point.iops / 30_000 - 1) < 0.15]
+    assert len(near) > len(capacity.curve) / 2
+    assert capacity.curve[0].iops < 15_000
+
+
+def test_a_change_in_capacity_gets_its_verdict():
+    (comparison,) = studied(USUAL, Queue(one_server(500), 34_000, speed_noise=0.01)).comparisons
+    assert (comparison.metric, comparison.verdict) == ("capacity", "worse")
+    assert comparison.interval[0] < -0.15 < comparison.interval[1]
+    assert studied(USUAL, USUAL).comparisons[0].verdict == "same"
+
+
+def test_noise_around_a_level_latency_at_the_bound_is_not_taken_for_a_crossing():
+    plan = plan_of(1)
+    found = [simulate(plan, seed, [Queue(lambda _: 2020)])[0].measurements[0] for seed in range(20)]
+    assert sum(m.interval is not None for m in found) <= 1
+    assert all(codes(m) & {"no-crossing", "bound-not-met"} for m in found if not m.interval)
+
+
+def test_an_arm_that_meets_the_bound_at_no_rate_is_worse_and_misses_what_is_expected():
+    result = studied(USUAL, TOO_SLOW, expect={"capacity": ">= 10k"})
+    assert [m.expectations[0].verdict for m in result.measurements] == ["met", "missed"]
+    assert (result.measurements[1].value, result.comparisons[0].verdict, result.gate) == (0, "worse", "fail")
+    assert studied(TOO_SLOW, USUAL).comparisons[0].verdict == "better"
+    assert studied(TOO_SLOW, TOO_SLOW).comparisons[0].verdict == "undecided"
+
+
+def test_a_capacity_that_the_depth_holds_down_is_only_a_lower_limit():
+    result = studied(NEVER_QUEUES, NEVER_QUEUES, expect={"capacity": ">= 50000"})
+    assert [m.capacity.ceiling for m in result.measurements] == ["depth", "depth"]
+    assert {result.comparisons[0].verdict, result.measurements[0].expectations[0].verdict} == {"undecided"}
+    assert studied(USUAL, NEVER_QUEUES).comparisons[0].verdict == "better"
+
+
+def test_a_rate_that_is_never_reached_does_not_count_however_quick_its_ios():
+    measurement = studied(Queue(lambda used: 300 + 900 * used**4)).measurements[0]
+    assert (measurement.capacity.ceiling, holds(measurement, 40_000)) == ("peak", True)
+
+
+@pytest.mark.parametrize("burst_trials", [1, 3, 6])
+def test_a_burst_that_ends_is_not_taken_for_the_capacity(burst_trials):
+    bursting = Queue(one_server(500), speed_noise=0.01, speed_at=lambda trial: 3 if trial < burst_trials else 1)
+    assert holds(studied(bursting).measurements[0], 30_000)
+
+
+def test_a_percentile_with_too_few_ios_gives_no_verdict():
+    result = studied(*(Queue(one_server(500), peak, speed_noise=0.01) for peak in (30, 40)), numjobs=1)
+    assert ("too-few-ios" in codes(result.comparisons[0]), result.comparisons[0].verdict) == (True, "undecided")
+
+
+def test_the_peak_is_found_above_what_an_overload_leaves_of_it():
+    queue = Queue(one_server(500), speed_noise=0.005, overloaded=0.9)
+    measurement = studied(queue, capacity="peak").measurements[0]
+    assert holds(measurement, 40_000)
+    assert measurement.capacity.knee.iops == pytest.approx(20_000, rel=0.3)
+
+
+def test_a_lucky_trial_does_not_put_the_knee_above_the_peak():
+    plan, queue = plan_of(1, capacity="peak"), Queue(lambda _: 900, speed_noise=0.1)
+    for seed in range(10):
+        capacity = simulate(plan, seed, [queue])[0].measurements[0].capacity
+        assert capacity.knee.iops <= capacity.peak.iops
+
+
+def test_an_expectation_below_every_rate_that_was_tried_says_why_it_is_undecided():
+    (expectation,) = studied(TOO_SLOW, expect={"capacity": ">= 100"}).measurements[0].expectations
+    assert (expectation.verdict, "say nothing below 1,2" in expectation.explanation) == ("undecided", True)
+
+
+def test_rounds_start_near_a_crossing_that_lies_above_what_an_overload_leaves():
+    queue = Queue(many_servers(1000), speed_noise=0.002, overloaded=0.85)
+    _, evidence = simulate(plan_of(1), 1, [queue])
+    first = next(block for block in evidence.blocks if block.counts).trials[0]
+    assert first.offered_iops == pytest.approx(queue.capacity(), rel=0.1)
+
+
+def test_a_stored_tally_keeps_its_searches_and_an_undecided_study_can_be_resumed():
+    plan = plan_of(2, {"stop": {"max_rounds": 4}})
+    _, evidence = simulate(plan, 1, [Queue(one_server(500))] * 2)
+    assert Tally.model_validate_json(evidence.tally.model_dump_json()) == evidence.tally
+    assert resumed_plan(plan, evidence, "earlier", True, None, None).resumptions[0].courses[0].most_rounds >= 4
+
+
+def test_trials_so_short_that_the_jobs_start_sets_the_percentile_give_no_interval():
+    # 48 jobs, and 24 I/Os beyond p99 in each trial.
+    queue = Queue(one_server(500), 213, speed_noise=0.01)
+    measurement = studied(queue, numjobs=48, expect={"capacity": ">= 180"}).measurements[0]
+    assert (measurement.interval, measurement.expectations[0].verdict) == (None, "undecided")
+    assert any("times as long" in finding.message for finding in measurement.findings)
+
+
+@pytest.mark.parametrize(("ramp", "bias"), [("5s", 0.024), ("0s", 0.09)])
+def test_the_interval_allows_for_the_surge_with_which_jobs_start(ramp, bias):
+    # 200 jobs, and 1,000 I/Os beyond p99. The surge makes the storage look slower than it is.
+    truth = Queue(one_server(500), 8900)
+    seen = Queue(one_server(500), 8900 * (1 - bias), speed_noise=0.002)
+    assert holds(studied(seen, numjobs=200, ramp_time=ramp).measurements[0], truth.capacity())
+
+
+def test_jobs_that_start_together_do_not_make_a_light_load_prove_that_no_rate_meets_the_bound():
+    def verdict(ramp):
+        result = studied(TOO_SLOW, numjobs=200, ramp_time=ramp, expect={"capacity": ">= 3000"})
+        return result.measurements[0].expectations[0].verdict
+
+    assert (verdict("5s"), verdict("0s")) == ("missed", "undecided")
+
+
+def test_equal_capacities_are_mostly_called_the_same():
+    plan, queues = plan_of(2), [Queue(one_server(500))] * 2
+    assert [simulate(plan, seed, queues)[0].comparisons[0].verdict for seed in range(10)].count("same") >= 8
+
+
+def test_a_capacity_that_falls_under_lasting_load_is_withheld_and_fails_the_gate():
+    result = studied(USUAL, Queue(one_server(500), speed_noise=0.01, lasting_speed=0.4))
+    assert (result.comparisons[0].reason, result.gate) == ("not-sustained", "fail")
