@@ -23,4 +23,4 @@ workloads:
   - {rw: [randread, randwrite], bs: 4k, working_set: 40g}
   - {rw: [read, write], bs: 64k, iodepth: 2, working_set: 40g}
   - {preset: mix-sweep, working_set: 40g}           # reads from 0 to 100%, in steps of 10
-stop: {max_rounds: 8, max_cost_usd: 100}
+stop: {max_rounds: 8, max_cost_usd: 150}

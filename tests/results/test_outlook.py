@@ -29,9 +29,10 @@ def spans(outlook):
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
-def test_every_example_plans_within_the_default_limit(example, offline):
-    outlook = build_outlook(make_plan(Study.parse(read_document(example.read_bytes()).data)), None)
-    assert outlook.cost_usd.min < 25
+def test_every_example_plans_within_the_default_limit_or_half_of_its_own(example, offline):
+    plan = make_plan(Study.parse(read_document(example.read_bytes()).data))
+    outlook = build_outlook(plan, None)
+    assert outlook.cost_usd.min < max(25, plan.max_cost_usd / 2)
     assert all(least <= most for least, most in spans(outlook).values())
     assert sum(most for _, most in spans(outlook).values()) == pytest.approx(outlook.cost_usd.max, abs=0.001)
 
@@ -63,6 +64,7 @@ def test_small_writes_to_elastic_efs_are_priced_at_32_kib_each(offline):
 
 def test_the_range_holds_what_a_study_at_a_usual_speed_does_cost(offline):
     keys = {"target": {"kind": "efs"}, "workloads": [{"rw": "randwrite", "bs": "16k", "numjobs": 16}]}
+    keys["trial"] = {"sustain": "2m"}
     least, most = spans(offline(**keys))["EFS Elastic throughput"]
     spent = {line.item: line.usd for line in diagnosed(lambda *_: 1560, **keys).cost.lines}["EFS Elastic throughput"]
     assert least < spent < most

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from flipbench.core import units
 from flipbench.core.decision.goals import DECIDED, Answer, BoundGoal, ChangeGoal, Goal, answer_at
 from flipbench.core.decision.judge import Caveat
-from flipbench.core.decision.question import Question, Side
+from flipbench.core.decision.question import Question, QuestionSide
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import is_latency, operation_of, percentile_of
 from flipbench.core.formats.results import Reason
@@ -152,6 +152,6 @@ def depth_ceiling(goal: Goal, is_baseline: bool, finding: Finding | None) -> Cav
     return Caveat("depth-ceiling", finding, DECIDED - {higher}, explanation=explanation)
 
 
-def _clearing(question: Question, side: Side) -> frozenset[Answer]:
+def _clearing(question: Question, side: QuestionSide) -> frozenset[Answer]:
     """Returns the answers which say that a side is no worse than the other, or than its bound."""
     return frozenset({"same", "better", "met"} if side.arm == question.arm else {"same", "worse"})

@@ -13,7 +13,7 @@ Answer = Literal[Verdict, "met", "missed", "measured"]
 DECIDED: frozenset[Answer] = frozenset({"same", "better", "worse", "met", "missed", "measured"})
 
 
-class Heading(NamedTuple):
+class Prospect(NamedTuple):
     """The answer that an estimate gives first as its interval narrows, and the half-width at which it does."""
 
     answer: Answer
@@ -32,9 +32,9 @@ class ChangeGoal(NamedTuple):
             return "same"
         return self._direction(estimate.mean) if low > 0 or high < 0 else "undecided"
 
-    def heading(self, mean: float) -> Heading:
+    def prospect(self, mean: float) -> Prospect:
         room = min(math.log1p(self.margin) - mean, mean - math.log1p(-self.margin))
-        return Heading("same", room) if room >= abs(mean) else Heading(self._direction(mean), abs(mean))
+        return Prospect("same", room) if room >= abs(mean) else Prospect(self._direction(mean), abs(mean))
 
     def _direction(self, mean: float) -> Answer:
         return "better" if (mean > 0) == higher_is_better(self.metric) else "worse"
@@ -55,11 +55,11 @@ class BoundGoal(NamedTuple):
     def answer(self, estimate: Estimate) -> Answer:
         if estimate.ratios is None or estimate.ratios[0] <= self.bound.limit <= estimate.ratios[1]:
             return "undecided"
-        return self.heading(estimate.mean).answer
+        return self.prospect(estimate.mean).answer
 
-    def heading(self, mean: float) -> Heading:
+    def prospect(self, mean: float) -> Prospect:
         distance = mean - math.log(self.bound.limit) if self.bound.limit > 0 else math.inf
-        return Heading(self.over if distance > 0 else self.under, abs(distance))
+        return Prospect(self.over if distance > 0 else self.under, abs(distance))
 
 
 class LevelGoal(NamedTuple):
@@ -67,11 +67,11 @@ class LevelGoal(NamedTuple):
     precision: float
 
     def answer(self, estimate: Estimate) -> Answer:
-        close = estimate.half_width is not None and estimate.half_width <= self.heading(estimate.mean).half_width
+        close = estimate.half_width is not None and estimate.half_width <= self.prospect(estimate.mean).half_width
         return "measured" if close else "undecided"
 
-    def heading(self, mean: float) -> Heading:
-        return Heading("measured", math.asinh(self.precision))
+    def prospect(self, mean: float) -> Prospect:
+        return Prospect("measured", math.asinh(self.precision))
 
 
 Goal = ChangeGoal | BoundGoal | LevelGoal

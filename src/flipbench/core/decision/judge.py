@@ -75,14 +75,14 @@ def judge(
             return Judgement(caveat.forces, estimate, findings, caveat.reason, caveat.explain())
     answer = goal.answer(estimate) if estimate else "undecided"
     # An interval that is still too wide is judged on the answer that it is heading for.
-    likely = goal.heading(estimate.mean).answer if estimate and answer == "undecided" else answer
+    likely = goal.prospect(estimate.mean).answer if estimate and answer == "undecided" else answer
     obstacles = [caveat for caveat in caveats if likely in caveat.forbids or (caveat.forbids and not estimate)]
     for caveat in obstacles:
         if caveat.rounds_needed is None:
             return Judgement("undecided", estimate, findings, caveat.reason, caveat.explain())
     needs = [caveat.rounds_needed for caveat in obstacles if caveat.rounds_needed]
     if estimate and answer == "undecided" and estimate.half_width is not None:
-        half_width = goal.heading(estimate.mean).half_width
+        half_width = goal.prospect(estimate.mean).half_width
         needs.append(intervals.rounds_to_narrow(forecast or estimate, rounds, alpha, half_width))
     if obstacles:
         return Judgement("undecided", estimate, findings, obstacles[0].reason, obstacles[0].explain(), max(needs))

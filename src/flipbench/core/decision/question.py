@@ -38,7 +38,7 @@ class Observed:
 
 
 @dataclass
-class Side:
+class QuestionSide:
     """What a question knows of one of its arms."""
 
     arm: int
@@ -66,7 +66,7 @@ class Question:
     workload: int
     metric: Metric
     # The arm's, and then any baseline's.
-    sides: list[Side]
+    sides: list[QuestionSide]
     bound: int | None = None
     # The named job that a bound is on.
     job: str | None = None
@@ -125,7 +125,7 @@ class Question:
             return BoundGoal(plan.workloads[self.workload].bounds[self.bound])
         return ChangeGoal(self.metric, plan.margin) if self.compares else LevelGoal(plan.precision or plan.margin)
 
-    def side_of(self, arm: int) -> Side | None:
+    def side_of(self, arm: int) -> QuestionSide | None:
         return next((side for side in self.sides if side.arm == arm), None)
 
     def sample_of(self, arm: int) -> Sample:

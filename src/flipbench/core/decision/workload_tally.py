@@ -9,7 +9,7 @@ from pydantic import Field
 from flipbench.core.decision.modes.capacity import CapacityTrials
 from flipbench.core.decision.modes.fixed import FixedTrials
 from flipbench.core.decision.modes.short import ShortTrials
-from flipbench.core.decision.question import Observed, Question, Side
+from flipbench.core.decision.question import Observed, Question, QuestionSide
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.tasks import FileLayout
@@ -39,8 +39,8 @@ class WorkloadTally:
         else:
             tally = cls(ShortTrials(number, workload.first_timing) if workload.short_trials else FixedTrials(number))
 
-        def sides(metric: Metric, *arms: int) -> list[Side]:
-            return [Side(arm, Tail(tally.mode.counted_metric(plan, metric))) for arm in arms]
+        def sides(metric: Metric, *arms: int) -> list[QuestionSide]:
+            return [QuestionSide(arm, Tail(tally.mode.counted_metric(plan, metric))) for arm in arms]
 
         questions, metric = tally.questions, workload.metric
         for a, arm in enumerate(plan.arms):
@@ -57,7 +57,7 @@ class WorkloadTally:
             questions += (Question("level", number, metric, sides(metric, a)) for a in range(len(plan.arms)))
         return tally
 
-    def sides_of(self, arm: int) -> list[tuple[Question, Side]]:
+    def sides_of(self, arm: int) -> list[tuple[Question, QuestionSide]]:
         return [(question, side) for question in self.questions if (side := question.side_of(arm))]
 
     def start_again(self, arms: set[int]) -> None:

@@ -12,7 +12,7 @@ from flipbench.core.decision.judge import Caveat
 from flipbench.core.decision.modes.capacity_search import CapacitySearch, Probe
 from flipbench.core.decision.modes.fixed import Mode, Taken
 from flipbench.core.decision.modes.start_surge import StartSurge
-from flipbench.core.decision.question import Question, Side
+from flipbench.core.decision.question import Question, QuestionSide
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.trials import Reading, TrialSummary
@@ -115,7 +115,7 @@ class CapacityTrials(Mode):
                 caveat = replace(caveat, finding=finding.reworded(" ".join(said)))
             yield caveat
 
-    def _caveats(self, question: Question, side: Side, goal: Goal, alpha: float) -> Iterator[Caveat]:
+    def _caveats(self, question: Question, side: QuestionSide, goal: Goal, alpha: float) -> Iterator[Caveat]:
         search = self.searches[side.arm]
         if search.stage == "none":
             yield self._no_capacity(question, side, goal, alpha)
@@ -134,7 +134,7 @@ class CapacityTrials(Mode):
             message = "The capacity moved during the study, so it was sought again and the earlier rounds were dropped."
             yield Caveat.note(new_finding("drift", message))
 
-    def _no_capacity(self, question: Question, side: Side, goal: Goal, alpha: float) -> Caveat:
+    def _no_capacity(self, question: Question, side: QuestionSide, goal: Goal, alpha: float) -> Caveat:
         """An arm with no rate within the bound has no interval, yet is surely below any rate that it failed at."""
         search = self.searches[side.arm]
         best = min(search.searched, key=lambda probe: probe.latency_us)
@@ -157,7 +157,7 @@ class CapacityTrials(Mode):
                 return Caveat("bound-not-met", finding, forces="better" if other.arm == question.arm else "worse")
         return Caveat("bound-not-met", finding, DECIDED)
 
-    def _shortage(self, side: Side, alpha: float) -> Finding | None:
+    def _shortage(self, side: QuestionSide, alpha: float) -> Finding | None:
         """Returns a finding if trials have too few I/Os: for the bound's percentile, or to outweigh the jobs' start."""
         if finding := side.tail.shortage():
             return finding.reworded(finding.message.replace("true tail may be slower", "capacity may be lower"))
