@@ -9,7 +9,7 @@ from constructs import Construct
 
 from flipbench.core.study.document import MAX_BYTES
 from infra.nag import waive, waive_wildcards
-from infra.names import Names
+from infra.names import Names, arn
 
 _STAGE = "api"
 _ITS_OWN_WORDS = "$context.error.messageString"
@@ -55,6 +55,12 @@ class Api(Construct):
             ("PUT", "/schedules/*"),
             ("DELETE", "/schedules/*"),
         )
+        # So that `flipbench run` finds this address.
+        finding = iam.PolicyStatement(
+            actions=["cloudformation:DescribeStacks"], resources=[arn("cloudformation", f"stack/{names.stack}/*")]
+        )
+        self.submitter_policy.add_statements(finding)
+        waive_wildcards(self.submitter_policy, [finding], "A stack's ARN ends in an id of CloudFormation's own.")
         self.deleter_policy = self._policy(
             "DeleterPolicy", "Delete flipbench studies, with their results", ("DELETE", "/studies/*")
         )

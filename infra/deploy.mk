@@ -17,8 +17,5 @@ deploy: .venv/installed
 deploy-lab destroy-lab: .venv/installed
 	@$(BIN)/flipbench $(@:-lab=) --lab $(AGREED)
 
-destroy: .venv/installed
+destroy live-test: .venv/installed
 	@$(BIN)/flipbench $@ $(AGREED)
-
-live-test: .venv/installed
-	@$(BIN)/python -m infra.live_test

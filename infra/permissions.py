@@ -151,7 +151,7 @@ class Permissions:
                 when={"aws:ResourceTag/flipbench": "allowed"},
             ),
             _allow("ec2:CreateTags", instances, *parts, when={"ec2:CreateAction": ["RunInstances", "CreateVolume"]}),
-            _allow("ec2:TerminateInstances", instances, when=self._ours),
+            _allow("ec2:TerminateInstances ec2:GetConsoleOutput", instances, when=self._ours),
             _allow("iam:PassRole", self._client_role_arn, when={"iam:PassedToService": "ec2.amazonaws.com"}),
             _allow("ec2:DescribeInstances ec2:DescribeImages ec2:DescribeTags", "*"),
             _allow(

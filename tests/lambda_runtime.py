@@ -55,7 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-class _Server(ThreadingHTTPServer):
+class LoopbackServer(ThreadingHTTPServer):
     request_queue_size = 64
 
     def __init__(self, answer):
@@ -74,7 +74,7 @@ class _Function:
     def __init__(self, function, python, package, variables):
         self._function, self._turn = function, threading.Lock()
         self._events, self._outcomes = queue.Queue(), queue.Queue()
-        self._server, self._log = _Server(self._answer), package.parent / f"{function.name}.log"
+        self._server, self._log = LoopbackServer(self._answer), package.parent / f"{function.name}.log"
         variables = variables | function.environment | {"AWS_LAMBDA_RUNTIME_API": self._server.address}
         reachable = all(folder.stat().st_mode & 1 for folder in TOOLS.resolve().parents)
         user = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []} if os.geteuid() == 0 and reachable else {}
@@ -123,7 +123,7 @@ class PackagedCloud(Cloud):
 
     @contextlib.contextmanager
     def running(self):
-        self._endpoint = _Server(self._call_aws)
+        self._endpoint = LoopbackServer(self._call_aws)
         try:
             with super().running():
                 yield self

@@ -21,6 +21,12 @@ copy() {
     aws s3 cp "$1" "$2" --region "$region" --only-show-errors </dev/null
 }
 
+# SSM keeps 24,000 characters of standard output, which the service saves if the client is ended for a fault.
+# An existing node's log is its owner's, and stays there.
+print_kernel_log() {
+    [ "$may_install" != true ] || { dmesg | tail -c 20000; } 2>/dev/null || :
+}
+
 find_python() {
     for python in python3 python3.13 python3.12 python3.11 python3.10 python3.9; do
         "$python" -c 'import sys; sys.exit(sys.version_info < (3, 9))' </dev/null 2>/dev/null && return
@@ -69,7 +75,7 @@ work="${FLIPBENCH_WORK:-/var/lib/flipbench}/$study"
 # SSM may run two commands of a study at once, so each has a folder of its own.
 { mkdir -p "$work" && chmod 700 "$work" && scratch=$(mktemp -d "$work/command.XXXXXX"); } ||
     fail "Could not write in $work. Make room on the node's root disk."
-trap 'rm -rf "$scratch"' EXIT
+trap 'rm -rf "$scratch"; print_kernel_log' EXIT
 
 reach="Check that the node's role may read the bucket, and that its subnet reaches S3."
 # Under Default Host Management Configuration, the agent's variables hide an instance's own role behind another.

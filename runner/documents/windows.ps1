@@ -263,6 +263,17 @@ function New-PrivateFolder($path) {
     }
 }
 
+# SSM keeps 24,000 characters of standard output, which the service saves if the client is ended for a fault.
+function Write-SystemLog {
+    try {
+        foreach ($entry in Get-WinEvent -FilterHashtable @{ LogName = 'System'; Level = 1, 2, 3 } -MaxEvents 50) {
+            [Console]::Out.WriteLine("$($entry.TimeCreated) $($entry.ProviderName) $($entry.Id) $($entry.Message)")
+        }
+    } catch {
+        [Console]::Out.WriteLine("The System log gave nothing: $_")
+    }
+}
+
 $scratch = $null
 $exitCode = 1
 try {
@@ -297,5 +308,7 @@ try {
     [Console]::Error.WriteLine("$_")
 } finally {
     if ($scratch) { Remove-Item -LiteralPath $scratch -Recurse -Force -ErrorAction SilentlyContinue }
+    # Reading the log takes time, so it is left to a failure and to the study's last command.
+    if ($mayInstall -and ($exitCode -ne 0 -or $task -like 'remove-*')) { Write-SystemLog }
 }
 exit $exitCode

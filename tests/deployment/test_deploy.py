@@ -129,8 +129,13 @@ def test_the_network_is_checked_chosen_and_kept(aws, cloudformation):
     stack = cloudformation.stacks["flipbench"]
     with pytest.raises(FlipbenchError, match="cannot move"):
         flipbench("deploy", "--yes", "--vpc", VPC, "--subnets", SUBNET)
+    with pytest.raises(FlipbenchError, match="cannot move"):
+        flipbench("deploy", "--yes", "--zones", "us-east-1c,us-east-1d")
+    stack.outputs = stack.outputs | {"Options": "{}"}
+    with pytest.raises(FlipbenchError, match="from the printed template"):
+        flipbench("deploy", "--yes")
     # As a stack whose zones were left to CloudFormation.
-    stack.outputs |= {"Options": "{}", "Subnets": f"{subnets['us-east-1d']},{subnets['us-east-1b']}"}
+    stack.outputs |= {"Options": '{"name": "flipbench"}', "Subnets": f"{subnets['us-east-1d']},{subnets['us-east-1b']}"}
     flipbench("deploy", "--yes")
     assert (stack.parameters["Zone1"], stack.parameters["Zone2"]) == ("us-east-1d", "us-east-1b")
 

@@ -1,5 +1,6 @@
 """Each test breaks one thing in a working account, and expects that check alone to fail, with its fix."""
 
+import io
 import itertools
 import json
 import re
@@ -11,6 +12,8 @@ from flipbench.cli.main import cli
 from flipbench.core.study.model import Study
 from flipbench.doctor.checkup import check_study
 from flipbench.workflow.engines.cloud.admission import plan_for_aws
+from flipbench.workflow.engines.cloud.deployment import world_of
+from flipbench.workflow.engines.cloud.workflow import TaskInput, run_task
 from tests.doubles import ontap_kerberos, ontap_san
 from tests.doubles.aws import Refusal
 from tests.doubles.deployment import CloudFormation, service_outputs
@@ -52,6 +55,33 @@ class Fsx(FsxDouble):
         return found
 
 
+class Functions(RelayDouble):
+    """The relay, and the step function's own code."""
+
+    def __init__(self, account):
+        super().__init__()
+        self.account = account
+
+    def Invoke(self, request):
+        if request["FunctionName"] != "flipbench-step":
+            return super().Invoke(request)
+        with self.aws.acting_as("step"):
+            output = run_task(world_of(self.account.service), TaskInput.model_validate_json(request["Payload"]), 300)
+        return {"StatusCode": 200, "Payload": io.BytesIO(output.model_dump_json().encode())}
+
+
+class DryRuns:
+    """moto wants the root volume's size before it answers a dry run, and EC2 takes that from the image."""
+
+    service = "ec2"
+    passes_on = True
+
+    def RunInstances(self, request):
+        if request.get("DryRun"):
+            raise Refusal("DryRunOperation")
+        return self.aws.moto("ec2", "RunInstances", request)
+
+
 class Account:
     """A new VPC as the stack makes it, with a file system that admits the clients and the relay."""
 
@@ -73,10 +103,12 @@ class Account:
         for name in ("flipbench/ontap", "flipbench/smb-user", "flipbench/kerberos-user"):
             self.forget_secret(name)
         self.fsx.store_secrets()
-        aws.add(RelayDouble())
+        aws.add(Functions(self))
+        aws.add(DryRuns())
         aws.add(DefaultEbsKey())
         groups = {"ClientSecurityGroup": self.clients, "RelaySecurityGroup": self.relay}
-        aws.add(CloudFormation(flipbench=service_outputs(aws, f"table{next(_tables)}", Subnets=self.subnet, **groups)))
+        self.service = service_outputs(aws, f"table{next(_tables)}", Subnets=self.subnet, **groups)
+        aws.add(CloudFormation(flipbench=self.service))
 
     def network(self, prefix):
         vpc = self.ec2.create_vpc(CidrBlock=f"{prefix}.0.0/16")["Vpc"]["VpcId"]
@@ -141,13 +173,14 @@ def test_a_working_account_passes_every_check_and_is_not_changed(account):
         ("ok", subject)
         for subject in (
             *("Target", "Settings", "SMB secret", "Admin secret", "Relay to ONTAP", "ONTAP"),
-            *("Clients", "Clients to AWS", "Clients to", "vCPU quota", "Default EBS key"),
+            *("Clients", "Launch as the step role", "Clients to AWS", "Clients to", "vCPU quota", "Default EBS key"),
         )
     ]
     assert "ONTAP 9.17.1" in checks[5].message
     assert not account.ontap.changes
     changing = {call.operation for call in account.aws.calls if not call.operation.startswith(("Describe", "Get"))}
-    assert changing == {"Invoke", "PutItem", "Query"}
+    assert changing == {"Invoke", "PutItem", "Query", "RunInstances"}
+    assert all(call.parameters["DryRun"] for call in account.aws.calls if call.operation == "RunInstances")
 
 
 def test_a_closed_port_gives_the_command_that_opens_it(account):
@@ -406,3 +439,16 @@ def test_a_wrong_generation_a_missing_smb_server_and_an_ntfs_volume_are_found(ac
 def test_a_study_that_would_turn_required_encryption_off_is_found(account):
     account.ontap.cifs["svm1"]["security"]["smb_encryption"] = True
     assert "accept_weaker_security" in account.failure("ONTAP", settings={"ontap.smb_encryption": False})
+
+
+def test_a_policy_that_refuses_only_the_step_role_is_seen_and_nothing_is_launched(account):
+    def organization(call):
+        if (call.role, call.operation) == ("step", "RunInstances"):
+            said = "An explicit deny in a service control policy. Encoded authorization failure message: abc"
+            raise Refusal("UnauthorizedOperation", said)
+
+    account.aws.calls.clear()
+    assert account.troubles(EBS) == {}
+    assert [call.parameters["DryRun"] for call in account.aws.calls if call.operation == "RunInstances"] == [True]
+    account.aws.watchers.append(organization)
+    assert "service control policy. Ask for the stack's step role" in account.failure("Launch as the step role", EBS)

@@ -33,6 +33,7 @@ class ChangeSets:
     """`outputs(name, parameters)` gives the outputs of a stack other than the code stack."""
 
     service = "cloudformation"
+    passes_on = True
 
     def __init__(self, outputs):
         self.all, self.change_sets, self._outputs = [], {}, outputs
@@ -49,8 +50,11 @@ class ChangeSets:
         stack = self._look_at(request["StackName"])
         outputs = [{"OutputKey": key, "OutputValue": value} for key, value in stack.outputs.items()]
         known = {"StackId": stack.id, "StackName": stack.name, "CreationTime": _NOW, "StackStatus": stack.status}
-        described = {"Description": stack.description} if stack.description else {}
-        return {"Stacks": [known | described | {"Outputs": outputs}]}
+        return {"Stacks": [known | {"Outputs": outputs}]}
+
+    def GetTemplate(self, request):
+        """As botocore gives it: parsed, though its model says that it is text."""
+        return {"TemplateBody": {"Description": self._look_at(request["StackName"]).description}}
 
     def DescribeStackEvents(self, request):
         events, start = self._look_at(request["StackName"]).events[::-1], int(request.get("NextToken", 0))

@@ -33,6 +33,12 @@ class Ec2:
             raise Refusal("IdempotentParameterMismatch")
         return self.launches[token][1]
 
+    def GetConsoleOutput(self, request):
+        running = request["InstanceId"] in {instance["InstanceId"] for instance in self.instances("running")}
+        if request.get("Latest") and not running:
+            raise Refusal("UnsupportedOperation")
+        return {"Output": f"The console of {request['InstanceId']}, {'running' if running else 'ended'}"}
+
     def TerminateInstances(self, request):
         self._ending.update(request["InstanceIds"])
         return self.aws.moto("ec2", "TerminateInstances", request)

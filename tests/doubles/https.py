@@ -1,6 +1,7 @@
 """An HTTPS server on loopback, with a certificate authority of its own."""
 
 import datetime
+import ipaddress
 import socketserver
 import ssl
 import tempfile
@@ -15,8 +16,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 PEM = serialization.Encoding.PEM
 
 
-def certificates(host):
-    """A new authority's certificate, and a key and certificate that it signed for `host`, both as PEM."""
+def certificates(host, *addresses):
+    """A new authority's certificate, and a key and certificate that it signed for `host` and any IPs, both as PEM."""
     authority, server = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     now, issued_by = datetime.datetime.now(datetime.UTC), f"Test CA {uuid.uuid4()}"
 
@@ -26,10 +27,11 @@ def certificates(host):
         builder = x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number(), *valid)
         return builder.add_extension(extension, critical=False).sign(authority, hashes.SHA256()).public_bytes(PEM)
 
+    names = [x509.DNSName(host), *(x509.IPAddress(ipaddress.ip_address(address)) for address in addresses)]
     key = server.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     return (
         signed(issued_by, authority, x509.BasicConstraints(ca=True, path_length=None)).decode(),
-        key + signed(host, server, x509.SubjectAlternativeName([x509.DNSName(host)])),
+        key + signed(host, server, x509.SubjectAlternativeName(names)),
     )
 
 

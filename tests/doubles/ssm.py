@@ -1,5 +1,6 @@
 """SSM Run Command, which moto only pretends to run. An agent does the work; this keeps the service's rules."""
 
+import datetime
 import re
 import threading
 import uuid
@@ -18,6 +19,7 @@ class Invocation:
     status: str = "InProgress"
     details: str = "InProgress"
     stderr: str = ""
+    stdout: str = ""
     listed: bool = False
 
     def end(self, status, stderr="", details=None):
@@ -90,14 +92,28 @@ class Ssm:
     def ListCommandInvocations(self, request):
         if request.get("MaxResults", 50) > 50:
             raise Refusal("ValidationException")
-        own = [invocation for invocation in self.invocations if invocation.command == request["CommandId"]]
-        rows = [{"CommandId": i.command, "InstanceId": i.node, "Status": i.status} for i in own if i.listed]
+        rows = [
+            {
+                "CommandId": i.command,
+                "InstanceId": i.node,
+                "Status": i.status,
+                "Comment": "flipbench {Study} {Task}".format(**i.parameters),
+                "RequestedDateTime": datetime.datetime.fromtimestamp(number, datetime.UTC),
+            }
+            for number, i in enumerate(self.invocations)
+            if i.listed
+            and request.get("CommandId", i.command) == i.command
+            and request.get("InstanceId", i.node) == i.node
+        ]
+        if "CommandId" not in request:
+            rows.reverse()
         return _page("CommandInvocations", rows, request, 50)
 
     def GetCommandInvocation(self, request):
         for found in self.invocations:
             if (found.command, found.node) == (request["CommandId"], request["InstanceId"]):
-                return {"StatusDetails": found.details, "StandardErrorContent": found.stderr[:8000]}
+                output = {"StandardErrorContent": found.stderr[:8000], "StandardOutputContent": found.stdout[:24000]}
+                return {"StatusDetails": found.details} | output
         raise Refusal("InvocationDoesNotExist")
 
     def let_time_pass(self):

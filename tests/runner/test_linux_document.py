@@ -76,6 +76,14 @@ def node(tmp_path, programs, runner_pyz):
     return Node()
 
 
+def test_a_new_client_prints_its_kernel_log_however_it_ends_and_an_existing_node_does_not(node, programs):
+    programs.add("dmesg", "print('nfs: server not responding')")
+    (node.bucket / "assets/runner.pyz").unlink()
+    done = node.run(task(SHARE), install="true")
+    assert (done.returncode, done.stdout) == (1, "nfs: server not responding\n")
+    assert node.run(task(SHARE), install="false").stdout == ""
+
+
 @pytest.mark.parametrize("shell", ["sh", "bash"])
 def test_a_task_is_run_and_handed_in_and_its_password_is_nowhere(node, programs, tmp_path, shell):
     node.put("flipbench/smb-a", b"not JSON")

@@ -52,6 +52,7 @@ class StudyStatus(StudySummary):
     comparisons_left_out: int = Field(description="How many more there are. The result has them all.")
     spent_usd: float | None = Field(None, description="An estimate, while it runs on AWS. The result has its cost.")
     cost_limit_usd: float | None = Field(None, description="What it is stopped at. Given with `spent_usd`.")
+    execution_url: str | None = Field(None, description="On AWS: its latest execution, in the Step Functions console.")
 
 
 class RoundEstimate(StoredModel):

@@ -34,6 +34,7 @@ from flipbench.results.bundle.layout import Bundle
 from flipbench.results.bundle.owner import BundleReplaced, bundle_of
 from flipbench.results.bundle.result import timestamp
 from flipbench.results.outlook import Span
+from flipbench.workflow.engines.cloud.executions import execution_url
 from flipbench.workflow.steps.budget import spend_so_far
 from flipbench.workflow.steps.context import Context, RunState
 
@@ -99,6 +100,7 @@ class Views:
             comparisons_left_out=max(len(found) - _MAX_COMPARISONS, 0),
             spent_usd=round(spend.usd, 4) if spend else None,
             cost_limit_usd=spend.limit_usd if spend else None,
+            execution_url=execution_url(self._world, record.owner) if self._world.stack and record.owner else None,
         )
 
     def rounds(self, study_id: str) -> StudyRounds:

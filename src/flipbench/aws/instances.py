@@ -42,6 +42,7 @@ _FIXES = {
     "InvalidInstanceType": "Check clients.instance_type.",
     "InvalidGroup.NotFound": "Check clients.security_groups.",
     "InvalidSubnetID.NotFound": "Check clients.subnet.",
+    "UnauthorizedOperation": "Ask for the stack's step role to be allowed, in the policy or boundary that refuses it.",
 }
 
 
@@ -51,6 +52,24 @@ class RegionNotVerified(FlipbenchError):
 
 def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFacts, until: float, now: float) -> None:
     """Fills all the empty places or none. A repeat of the same launch returns the same instances."""
+    launched = _run_instances(stack, study, spec, fleet, near, until)
+    new = (client_of(instance, now) for instance in sorted(launched, key=lambda instance: instance["InstanceId"]))
+    fleet.clients = [client or next(new) for client in fleet.clients]
+    fleet.launches += 1
+
+
+def try_launch(stack: Stack, spec: Clients, near: TargetFacts, now: float) -> None:
+    """Asks EC2 whether the caller may launch these clients, with a study's own request. It launches nothing."""
+    try:
+        _run_instances(stack, "doctor", spec, Fleet(clients=[None] * spec.size), near, now, DryRun=True)
+    except Exception as error:
+        if sdk.error_code(error) != "DryRunOperation":
+            raise
+
+
+def _run_instances(
+    stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFacts, until: float, **more: bool
+) -> Any:
     ec2, count = sdk.client("ec2"), fleet.clients.count(None)
     ends = time.gmtime(until + _GRACE_SECONDS)
     try:
@@ -60,7 +79,7 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
         fleet.capacities = capacities(described)
         image = images.image_for(spec, described["ProcessorInfo"]["SupportedArchitectures"], fleet.image)
         fleet.image = image.id
-        launched = ec2.run_instances(
+        return ec2.run_instances(
             ClientToken=hashlib.sha256(f"{study} {spec.model_dump_json()} {fleet.launches}".encode()).hexdigest(),
             ImageId=fleet.image,
             InstanceType=spec.instance_type,
@@ -82,6 +101,7 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
                 {"ResourceType": kind, "Tags": all_tags(stack, study, [spec])}
                 for kind in ("instance", "volume", "network-interface")
             ],
+            **more,
         )["Instances"]
     except ec2.exceptions.ClientError as error:
         if (code := sdk.error_code(error)) == "PendingVerification":
@@ -91,11 +111,8 @@ def launch(stack: Stack, study: str, spec: Clients, fleet: Fleet, near: TargetFa
             ) from None
         if code not in _FIXES:
             raise
-        said = error.response["Error"]["Message"]
+        said = error.response["Error"]["Message"].partition(" Encoded authorization failure message")[0]
         raise FlipbenchError(f"EC2 would not launch {count} × {spec.instance_type}: {said} {_FIXES[code]}") from None
-    new = (client_of(instance, now) for instance in sorted(launched, key=lambda instance: instance["InstanceId"]))
-    fleet.clients = [client or next(new) for client in fleet.clients]
-    fleet.launches += 1
 
 
 def require_allowed(stack: Stack, spec: Clients) -> None:
@@ -182,6 +199,22 @@ def ended(ids: list[str]) -> dict[str, str]:
 def states_of_study(stack: str, study: str) -> dict[str, str]:
     found = _matching({"tag:flipbench:stack": [stack], "tag:flipbench:study": [study]})
     return {instance["InstanceId"]: instance["State"]["Name"] for instance in found}
+
+
+def studies_of(ids: list[str]) -> dict[str, str]:
+    """Returns the study that launched each instance."""
+    tags = ((instance["InstanceId"], tag) for instance in described(ids) for tag in instance.get("Tags", []))
+    return {instance_id: tag["Value"] for instance_id, tag in tags if tag["Key"] == "flipbench:study"}
+
+
+def console_output(instance_id: str) -> str:
+    ec2 = sdk.client("ec2")
+    try:
+        reply = ec2.get_console_output(InstanceId=instance_id, Latest=True)
+    except ec2.exceptions.ClientError:
+        # Only a running Nitro instance has the latest. Any other has what EC2 kept at its last start or stop.
+        reply = ec2.get_console_output(InstanceId=instance_id)
+    return str(reply.get("Output", ""))
 
 
 def terminate(ids: list[str]) -> None:

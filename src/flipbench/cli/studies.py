@@ -44,6 +44,10 @@ def status_lines(study: StudyStatus) -> Iterator[str]:
     if study.comparisons_left_out:
         yield f"  The result has {study.comparisons_left_out} more."
     yield f"Bundle: {study.bundle}"
+    if study.execution_url:
+        yield f"Execution: {study.execution_url}"
+    if study.execution_url and study.status == "failed":
+        yield f"For a bug report: flipbench support {study.id}"
 
 
 def schedule_list_lines(schedules: list[Schedule]) -> list[str]:

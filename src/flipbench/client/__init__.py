@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 from urllib.parse import quote
 
 from pydantic import BaseModel, JsonValue
@@ -57,14 +57,16 @@ _MAX_OUTAGE_SECONDS = 300
 
 
 class Client:
-    """Requests are signed with `profile`, or else the usual AWS credentials. On loopback they are not signed.
+    """Requests are signed with a boto3 `session`, `profile` or the usual AWS credentials, except on loopback.
 
     A word that only a later release knows, such as a new verdict, is kept as text. With `known_words_only` it is None
     where that is allowed, and an error elsewhere.
     """
 
-    def __init__(self, url: str, *, profile: str | None = None, known_words_only: bool = False) -> None:
-        self._transport, self._keep_unknown_words = Transport(url, profile), not known_words_only
+    def __init__(
+        self, url: str, *, profile: str | None = None, session: Any = None, known_words_only: bool = False
+    ) -> None:
+        self._transport, self._keep_unknown_words = Transport(url, profile, session), not known_words_only
 
     def plan(self, study: StudySource) -> Outlook:
         with _keys_of(study) as keys:

@@ -41,9 +41,13 @@ class Unavailable(FlipbenchError):
     """The service could not be reached, or was busy or failing, on every try."""
 
 
+class Forbidden(FlipbenchError):
+    """The gateway did not let the caller in."""
+
+
 class Transport:
-    def __init__(self, url: str, profile: str | None) -> None:
-        self.url, self._profile = url.strip().rstrip("/"), profile
+    def __init__(self, url: str, profile: str | None, session: Any = None) -> None:
+        self.url, self._profile, self._given_session = url.strip().rstrip("/"), profile, session
         try:
             parts = urlsplit(self.url)
             self._host, _ = parts.hostname or "", parts.port
@@ -123,7 +127,7 @@ class Transport:
 
     @cached_property
     def _session(self) -> Any:
-        return sdk.session(self._profile)
+        return self._given_session or sdk.session(self._profile)
 
     def _error(self, response: urllib3.BaseHTTPResponse, policy: str) -> FlipbenchError:
         """Returns the error that an answer stands for. `policy` is the stack's policy that allows the request."""
@@ -138,7 +142,9 @@ class Transport:
             problem = ProblemDetails(title="", status=0, detail=detail)
         if status in (401, 403) and not self._loopback:
             fix = f"Check the address and its stage, and that your AWS identity has the stack's {policy} policy."
-            return FlipbenchError(f"{problem.detail} {fix}")
+            return Forbidden(f"{problem.detail} {fix}")
+        if status in (401, 403):
+            return Forbidden(problem.detail)
         if problem.errors:
             return BadInput.of(Problem(error.field, error.message, error.line) for error in problem.errors)
         if problem.status == 501:

@@ -17,7 +17,7 @@ from flipbench.core.errors import FlipbenchError, NotFound
 from flipbench.core.state.index import Index
 from flipbench.deployment import account, packaging, stacks, uploads
 from flipbench.deployment.options import LEAST_LAMBDA_MEMORY_MB, Options
-from flipbench.deployment.stacks import ChangeSet, Say, StackFailed
+from flipbench.deployment.stacks import ChangeSet, ResourceChange, Say, StackFailed
 from flipbench.workflow.engines.cloud import deployment
 from flipbench.workflow.engines.cloud.dynamodb import DynamoTable
 from flipbench.workflow.engines.cloud.refused_schedules import refused_schedules
@@ -28,13 +28,12 @@ Ask = Callable[[str], bool]
 _IRREPLACEABLE = (
     "AWS::ApiGateway::RestApi",
     "AWS::DynamoDB::Table",
-    "AWS::EC2::SecurityGroup",
-    "AWS::EC2::Subnet",
     "AWS::EC2::VPC",
     "AWS::FSx::FileSystem",
     "AWS::S3::Bucket",
-    "AWS::Scheduler::ScheduleGroup",
 )
+# Its name is fixed, so it cannot be replaced, though a change set may say so where only the name's spelling changes.
+_SCHEDULE_GROUP = "AWS::Scheduler::ScheduleGroup"
 
 
 class Declined(FlipbenchError):
@@ -166,13 +165,10 @@ def _review(change_set: ChangeSet, service: dict[str, str], say: Say, ask: Ask) 
     """Shows a change set and asks. It is discarded unless it is safe and agreed to."""
     try:
         _show(change_set, say)
-        lost = [
-            c for c in change_set.changes if c.action in ("Replace", "Remove") and c.resource_type in _IRREPLACEABLE
-        ]
-        if lost:
+        if lost := [change.logical_id for change in change_set.changes if _loses_something(change)]:
             raise FlipbenchError(
-                f"This would replace or remove {', '.join(change.logical_id for change in lost)}, so nothing was "
-                "changed. Leave out --vpc, --subnets and --zones, or deploy a second stack with --stack NAME."
+                f"This would replace or remove {', '.join(lost)}, so nothing was changed. "
+                "Deploy a second stack with --stack NAME."
             )
         if not ask("Make these changes?"):
             raise Declined
@@ -181,6 +177,12 @@ def _review(change_set: ChangeSet, service: dict[str, str], say: Say, ask: Ask) 
     except BaseException:
         stacks.discard(change_set)
         raise
+
+
+def _loses_something(change: ResourceChange) -> bool:
+    if change.resource_type == _SCHEDULE_GROUP:
+        return change.action == "Remove"
+    return change.resource_type in _IRREPLACEABLE and change.action in ("Replace", "Remove")
 
 
 def _show(change_set: ChangeSet, say: Say) -> None:
@@ -220,7 +222,9 @@ def _refuse_a_stranger(name: str) -> None:
         stack = stacks.find(stack_name)
         ours = json.loads(packaging.template_text(template))["Description"].partition(":")[0] + ":"
         # A stack under review has no template yet.
-        if stack and stack["StackStatus"] != "REVIEW_IN_PROGRESS" and not stack.get("Description", "").startswith(ours):
+        if stack is None or stack["StackStatus"] == "REVIEW_IN_PROGRESS":
+            continue
+        if not stacks.template_description(stack_name).startswith(ours):
             raise FlipbenchError(f"The stack {stack_name} is not flipbench's own. Choose another name with --stack.")
 
 
@@ -228,15 +232,19 @@ def _with_earlier_choices(given: Options, deployed: dict[str, str]) -> Options:
     if not deployed:
         return given if given.vpc or given.zones else dataclasses.replace(given, zones=account.zones_for_new_vpc())
     earlier = json.loads(deployed["Options"])
+    if not earlier:
+        raise FlipbenchError(f"{given.name} was deployed from the printed template. Update it in the same way.")
     if given.vpc and given.vpc != earlier.get("vpc"):
         raise FlipbenchError(
             f"{given.name} is in {deployed['Vpc']}, and cannot move. Leave out --vpc and --subnets, "
             "or deploy a second stack with --stack NAME."
         )
-    options = Options.read((earlier | given.chosen).get)
-    if not options.vpc and not options.zones:
-        options = dataclasses.replace(options, zones=account.zones_of(deployed["Subnets"].split(",")))
-    return options
+    if not earlier.get("vpc"):
+        zones = earlier.get("zones") or account.zones_of(deployed["Subnets"].split(","))
+        if given.zones and given.zones != zones:
+            raise FlipbenchError(f"{given.name} is in {zones}, and cannot move. Leave out --zones.")
+        earlier["zones"] = zones
+    return Options.read((earlier | given.chosen).get)
 
 
 def _running(service: dict[str, str]) -> list[str]:

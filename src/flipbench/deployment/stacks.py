@@ -53,6 +53,12 @@ def outputs(name: str) -> dict[str, str]:
     return {each["OutputKey"]: each["OutputValue"] for each in (find(name) or {}).get("Outputs", [])}
 
 
+def template_description(name: str) -> str:
+    template = sdk.client("cloudformation").get_template(StackName=name)["TemplateBody"]
+    # botocore parses JSON, as ours are, and leaves YAML as text.
+    return str(template.get("Description", "")) if isinstance(template, Mapping) else ""
+
+
 def make_ready(name: str, say: Say) -> None:
     """Waits for what an earlier command began, and deletes a stack whose creation failed or was never agreed to."""
     stack = _at_rest(name, say)

@@ -96,7 +96,9 @@ class _StudyChecker:
             instances.require_allowed_network(self._world.stack, place.subnet, spec.security_groups)
             return said
 
-        run("Clients", check_nodes if spec.nodes else check_launch)
+        if run("Clients", check_nodes if spec.nodes else check_launch) and not spec.nodes:
+            assert self._world.stack
+            run("Launch as the step role", partial(clients.check_launch_as_step, self._world.stack, spec, places[0]))
         if any(node.startswith("mi-") for node in spec.nodes[: spec.size]):
             self._checkup.note("Hybrid nodes", "Their network cannot be seen. Check that they reach S3 and the target.")
         needs_secret = any(self._rig.targets[number].client_secrets for number in used)

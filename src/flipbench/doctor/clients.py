@@ -1,5 +1,6 @@
 """Whether clients can be launched, and can then reach SSM, S3 and Secrets Manager."""
 
+import json
 import re
 from collections.abc import Sequence
 
@@ -52,6 +53,23 @@ def check_launch(spec: Clients, place: NetworkLocation) -> str:
     if not list(offered.paginate(LocationType="availability-zone", Filters=wanted).search("InstanceTypeOfferings[]")):
         raise FlipbenchError(f"{place.zone} has no {spec.instance_type}. Choose another instance_type or subnet.")
     return f"{spec.instance_type} is offered in {place.zone}, where {place.subnet} is."
+
+
+def check_launch_as_step(stack: Stack, spec: Clients, place: NetworkLocation) -> str:
+    """Has the `step` function try a dry run, since only its own role meets the policies that a study will meet."""
+    near = TargetFacts(security_groups=list(place.groups))
+    question = {
+        "clients": spec.model_dump(mode="json", exclude_unset=True) | {"subnet": place.subnet},
+        "near": near.model_dump(mode="json"),
+    }
+    event = {"step": "try_launch", "execution": "doctor", "id": "doctor", "input": question}
+    reply = sdk.client("lambda").invoke(FunctionName=f"{stack.name}-step", Payload=json.dumps(event))
+    answer = json.load(reply["Payload"])
+    if reply.get("FunctionError"):
+        raise CannotCheck(f"The step function failed ({answer.get('errorMessage')}). Run `flipbench deploy`.")
+    if answer.get("cause"):
+        raise FlipbenchError(answer["cause"])
+    return "EC2 would let the step role launch them."
 
 
 def check_services(place: NetworkLocation, needs_secret: bool) -> str:

@@ -22,6 +22,11 @@ function Expand-Archive {
     chmod +x "$DestinationPath/python.exe"
 }
 
+function Get-WinEvent {
+    [CmdletBinding()] param([hashtable]$FilterHashtable, [long]$MaxEvents)
+    [pscustomobject]@{ TimeCreated = 'today'; ProviderName = $FilterHashtable.LogName; Id = 153; Message = 'An I/O was retried.' }
+}
+
 function Start-Sleep($Seconds) {}
 
 function Add-MpPreference {

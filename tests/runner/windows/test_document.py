@@ -81,6 +81,11 @@ def test_a_new_client_installs_its_tools_once_and_never_passes_on_a_request_to_r
     assert list(work.iterdir()) == []
 
 
+def test_a_new_client_that_fails_prints_its_system_log_and_an_existing_node_does_not(command):
+    assert command.run(task="missing").stdout == "today System 153 An I/O was retried.\n"
+    assert command.run(task="missing", install=False).stdout == ""
+
+
 def test_secrets_arrive_whole_and_show_nowhere_and_one_that_is_missing_is_left_out(command):
     secret = json.dumps({"password": "a\"b 'c', $(ni ran) `n \\ {0} 鍵🔑 hunter2"}, ensure_ascii=False)
     command.put("secrets/flipbench-lent/stack/s1/0123abcd/flipbench/smb-user", json.dumps(secret))

@@ -1,9 +1,14 @@
+import contextlib
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from flipbench.cli import options
+
+if TYPE_CHECKING:
+    from flipbench.core.study.model import Study
 
 
 @click.command("run")
@@ -13,33 +18,50 @@ from flipbench.cli import options
 @options.gate
 @options.strict
 @options.api
+@options.yes
 @options.as_json
 def command(
-    study: Path, seconds: float | None, out: Path | None, gate: bool, strict: bool, api: str | None, as_json: bool
+    study: Path,
+    seconds: float | None,
+    out: Path | None,
+    gate: bool,
+    strict: bool,
+    api: str | None,
+    yes: bool,
+    as_json: bool,
 ) -> int:
-    """Run a study, and print its verdicts."""
+    """Run a study, and print its verdicts.
+
+    Without --api, a study that needs AWS goes to your own stack, once you have agreed to its account and cost.
+    """
     from flipbench.cli.running import conclude, local_engine, run_watched
     from flipbench.loading.study_file import load_study
+    from flipbench.workflow.engines.local.preflight import NeedsAws
 
-    if api:
-        return _run_on_service(api, study, seconds, out, gate, strict, as_json)
-    engine = local_engine()
+    engine, study_id = None if api else local_engine(), None
     with load_study(study) as loaded:
-        study_id = engine.submit(loaded.within(seconds), out)
-    return conclude(run_watched(engine, study_id), as_json, gate, strict=strict)
-
-
-def _run_on_service(
-    api: str, study: Path, seconds: float | None, out: Path | None, gate: bool, strict: bool, as_json: bool
-) -> int:
+        wanted = loaded.within(seconds)
+        if engine:
+            with contextlib.suppress(NeedsAws):
+                study_id = engine.submit(wanted, out)
+        if study_id is None:
+            api, study_id = _submit_to_service(api, wanted, out, yes)
+    if engine and not api:
+        return conclude(run_watched(engine, study_id), as_json, gate, strict=strict)
     from flipbench.cli.following import follow
+
+    click.echo(f"Started study {study_id}. It goes on if you leave.", err=True)
+    return follow(api, study_id, out, as_json, gate, strict)
+
+
+def _submit_to_service(api: str | None, study: "Study", out: Path | None, yes: bool) -> tuple[str, str]:
+    """Returns the address of the service that took the study, and the study's id."""
+    from flipbench.cli.own_stack import agreed_api
     from flipbench.client import Client
-    from flipbench.loading.study_file import load_study
     from flipbench.results.bundle.copies import check_folder
 
     if out:
         check_folder(out)
-    with load_study(study) as loaded:
-        study_id = Client(api).submit(json.loads(loaded.within(seconds).as_json())).id
-    click.echo(f"Started study {study_id}. It goes on if you leave.", err=True)
-    return follow(api, study_id, out, as_json, gate, strict)
+    keys = json.loads(study.as_json())
+    api = api or agreed_api(keys, yes)
+    return api, Client(api).submit(keys).id

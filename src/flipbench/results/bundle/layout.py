@@ -31,6 +31,7 @@ INVENTORY = "inventory.json"
 SERVER_METRICS = "server-metrics.json"
 RESULT = "result.json"
 REPORT = "report.html"
+FAULTS = "faults/"
 _SUMMARIES = "summaries/"
 _DOCUMENTS = (MARKER, STUDY, PLAN, RECORD, PROGRESS, ORIGINALS, INVENTORY, SERVER_METRICS, RESULT, REPORT)
 _MIGRATIONS = {PLAN: migrations.plan, RESULT: migrations.result, PROGRESS: migrations.progress}
@@ -39,7 +40,7 @@ M = TypeVar("M", bound=BaseModel)
 
 def is_study_file(name: str) -> bool:
     """Whether a study writes a file of this name. Its folder may hold the user's own too."""
-    return name in _DOCUMENTS or name.startswith((_SUMMARIES, "blocks/"))
+    return name in _DOCUMENTS or name.startswith((_SUMMARIES, "blocks/", FAULTS))
 
 
 class Bundle:

@@ -9,6 +9,7 @@ import contextlib
 import json
 import re
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property, reduce
 from typing import Any, TypeVar
 
@@ -88,6 +89,13 @@ def redacted(result: Result, evidence: Evidence, sources: Sources) -> tuple[Resu
         JobSource(hider.hide(job.workload), hider.hide(job.arms), _JOB_NAME.sub("", job.text)) for job in sources.jobs
     ]
     return hidden_result, hidden, Sources(text, jobs, sources.jobs_left_out)
+
+
+def name_hider(documents: list[object]) -> Callable[[str], str]:
+    """Returns a function that hides, in any text, the names that these documents hold and all that looks like one."""
+    hider = _Redactor()
+    hider.learn(documents)
+    return hider.hide
 
 
 def _parsed(text: str) -> Any:

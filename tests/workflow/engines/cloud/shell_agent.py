@@ -31,6 +31,7 @@ time.time = lambda: real() + float(os.environ["CLOCK_OFFSET"])
 sys.argv.pop(0)
 runpy.run_path(sys.argv[0], run_name="__main__")' "{launcher}" "$@"
 """
+_DMESG = '#!/bin/sh\necho "The kernel of $AWS_SSM_INSTANCE_ID"\n'
 _START_UP_SECONDS = 2
 
 
@@ -47,7 +48,8 @@ class ShellAgent:
         launcher = Path(__file__).parents[3] / "doubles" / "folder_mounts.py"
         for name in ("bin", "storage"):
             (folder / name).mkdir(parents=True)
-        for name, text in {"aws": _AWS, "python3": _PYTHON.format(python=sys.executable, launcher=launcher)}.items():
+        python = _PYTHON.format(python=sys.executable, launcher=launcher)
+        for name, text in {"aws": _AWS, "python3": python, "dmesg": _DMESG}.items():
             (folder / "bin" / name).write_text(text)
             (folder / "bin" / name).chmod(0o755)
 
@@ -69,9 +71,9 @@ class ShellAgent:
             "MIRROR": str(outbox / "mirror"),
             "OUTBOX": str(outbox),
         }
-        with open(outbox / "output", "wb") as output:
+        with open(outbox / "stdout", "wb") as stdout, open(outbox / "output", "wb") as output:
             command = ["sh", "-c", invocation.script]
-            process = subprocess.Popen(command, env=variables, stdout=output, stderr=output, start_new_session=True)
+            process = subprocess.Popen(command, env=variables, stdout=stdout, stderr=output, start_new_session=True)
         self._running.append((invocation, process, outbox))
 
     def finish(self):
@@ -82,6 +84,7 @@ class ShellAgent:
             process.wait()
             self._running.remove(entry)
             self._replay(outbox)
+            invocation.stdout = (outbox / "stdout").read_text()
             invocation.end("Failed" if process.returncode else "Success", (outbox / "output").read_text())
 
     def close(self):

@@ -24,6 +24,8 @@ class SimulatedAgent:
         self.iops = lambda options, place: 1000
         # What multiplies that between two moments.
         self.speed = lambda start, end: 1
+        # What a connection reports besides the settings that it was given.
+        self.live = lambda task, mount: {}
         self._running = []
         cloud.aws.add(MemoryDynamoDb())
         cloud.aws.add(MemoryS3())
@@ -33,7 +35,10 @@ class SimulatedAgent:
         self.on_connect(invocation.node, task["mounts"][invocation.node][0])
         at = self.cloud.clock.now() + DELAYS["delivery"] + DELAYS["connect"]
         at += 0 if task["trials"] else task["space_bytes"] / PREPARING_BYTES_PER_SECOND
-        report = {"status": "finished", "ready_at": at, "before": task["settings"], "after": task["settings"]}
+        live = task["settings"] | (
+            self.live(task, task["mounts"][invocation.node][0]) if task["action"] == "run" else {}
+        )
+        report = {"status": "finished", "ready_at": at, "before": live, "after": live}
         files = {"report.json": report}
         for trial in task["trials"]:
             options = dict(re.findall(r"(\w+)=(.*)", trial["job"]))

@@ -71,3 +71,11 @@ def cancel(world: World, study_id: str) -> Record:
 
 def execution_arn(world: World, name: str) -> str:
     return f"{stack_of(world).state_machine.replace(':stateMachine:', ':execution:')}:{name}"
+
+
+def execution_url(world: World, name: str) -> str:
+    """Returns an execution's page in AWS's console."""
+    arn = execution_arn(world, name)
+    _, partition, _, region, *_ = arn.split(":")
+    console = {"aws-cn": "amazonaws.cn", "aws-us-gov": "amazonaws-us-gov.com"}.get(partition, "aws.amazon.com")
+    return f"https://console.{console}/states/home?region={region}#/v2/executions/details/{arn}"

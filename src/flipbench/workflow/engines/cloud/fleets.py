@@ -13,7 +13,7 @@ from flipbench.core.formats.tasks import Task
 from flipbench.core.planning.extent import usual_lead_seconds
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import ClientsFailed, Stack
-from flipbench.workflow.engines.cloud import commands, lent_secrets, nodes
+from flipbench.workflow.engines.cloud import commands, faults, lent_secrets, nodes
 from flipbench.workflow.engines.cloud.s3 import S3Files, TooLarge
 
 _PATIENCE_SECONDS = {"linux": 900, "windows": 1500}
@@ -162,12 +162,18 @@ class Ec2Fleets:
         working = nodes.online(ids) - instances.ended(ids).keys()
         lost = [client for client in clients if client.id not in working]
         # One that only lost its agent may still be running fio.
-        instances.terminate([client.id for client in lost if client.launched_at])
+        launched = [client.id for client in lost if client.launched_at]
+        for client_id, study in instances.studies_of(launched).items():
+            faults.keep_evidence(self._stack, study, [client_id])
+        instances.terminate(launched)
         return lost
 
     def terminate(self, study: str, known: list[ClientMachine]) -> bool:
         states = instances.states_of_study(self._stack.name, study)
-        instances.terminate([i for i, state in states.items() if state not in ("shutting-down", "terminated")])
+        alive = [i for i, state in states.items() if state not in ("shutting-down", "terminated")]
+        if alive:
+            faults.keep_evidence_if_failed(self._stack, study, states)
+        instances.terminate(alive)
         lent_secrets.take_back(self._stack, study)
         recent = [c.id for c in known if c.launched_at and self._now() - c.launched_at < _UNSEEN_SECONDS]
         return all(state == "terminated" for state in states.values()) and states.keys() >= set(recent)

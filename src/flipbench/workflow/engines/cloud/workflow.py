@@ -8,18 +8,23 @@ import contextlib
 import hashlib
 import json
 import math
+import time
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
 from aws_lambda_powertools import Logger
 from pydantic import JsonValue
 
+from flipbench.aws import instances
 from flipbench.core.errors import BadInput, FlipbenchError, describe
+from flipbench.core.formats.inventory import TargetFacts
 from flipbench.core.models import StoredModel
 from flipbench.core.state.index import Index
 from flipbench.core.state.leases import Leases
 from flipbench.core.state.records import Record, new_id
 from flipbench.core.state.table import Conflict
+from flipbench.core.study.clients import Clients
 from flipbench.core.study.document import read_document
 from flipbench.core.study.model import Study
 from flipbench.core.world import ClientsFailed, World
@@ -59,6 +64,11 @@ class TaskInput(StoredModel):
     state: dict[str, JsonValue] = {}
 
 
+class LaunchQuestion(StoredModel):
+    clients: Clients
+    near: TargetFacts
+
+
 class Summary(StoredModel):
     """What a finished execution shows in the console."""
 
@@ -78,9 +88,30 @@ class TaskOutput(StoredModel):
 
 
 def run_task(world: World, task: TaskInput, seconds_left: float) -> TaskOutput:
-    """Runs one task of the state machine. `seconds_left` is how long this Lambda function may still run."""
+    """Runs one task of the state machine, and logs one line. `seconds_left` is how long the function may still run."""
+    began = time.monotonic()
+
+    def line(study: str, outcome: str) -> dict[str, Any]:
+        seconds = round(time.monotonic() - began, 3)
+        return {"study": study, "step": task.step, "seconds": seconds, "outcome": outcome, "execution": task.execution}
+
+    try:
+        output = _run_task(world, task, seconds_left)
+    except Exception as error:
+        # What the product did not foresee comes with its traceback.
+        unforeseen = error.__context__ if isinstance(error, StepFailed) else None
+        fields = line(task.id, type(error).__name__) | {"error": str(error)}
+        _logger.error("A step failed", exc_info=unforeseen, extra=fields)
+        raise
+    _logger.info("A step ran", extra=line(output.id, "wait" if output.wait else output.branch))
+    return output
+
+
+def _run_task(world: World, task: TaskInput, seconds_left: float) -> TaskOutput:
     if task.step == "submit":
         return _submit(world, task)
+    if task.step == "try_launch":
+        return _try_launch(world, task)
     try:
         if task.step == "queue":
             return _queue(world, task)
@@ -94,7 +125,6 @@ def run_task(world: World, task: TaskInput, seconds_left: float) -> TaskOutput:
     except FlipbenchError as error:
         raise StudyFailed(describe(error)[:_LONGEST_CAUSE]) from None
     except Exception as error:
-        _logger.exception("A step failed", study=task.id, step=task.step)
         raise StepFailed(describe(error)[:_LONGEST_CAUSE]) from None
 
 
@@ -114,6 +144,16 @@ def _submit(world: World, task: TaskInput) -> TaskOutput:
     except BadInput as error:
         raise document.locate(error) from None
     return TaskOutput(id=study_id)
+
+
+def _try_launch(world: World, task: TaskInput) -> TaskOutput:
+    """Answers `flipbench doctor` with why this function's role may not launch the clients, if it may not."""
+    asked = LaunchQuestion.model_validate(task.input)
+    try:
+        instances.try_launch(executions.stack_of(world), asked.clients, asked.near, world.now())
+    except Exception as error:
+        return TaskOutput(id=task.id, branch="refused", cause=describe(error)[:_LONGEST_CAUSE])
+    return TaskOutput(id=task.id)
 
 
 def _queue(world: World, task: TaskInput) -> TaskOutput:

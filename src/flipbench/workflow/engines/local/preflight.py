@@ -20,10 +20,14 @@ _INSTALL_FIO = {
 _SPARE_SHARE = 0.02
 
 
+class NeedsAws(BadInput):
+    """The study's clients or storage are on AWS, so this machine cannot run it."""
+
+
 def preflight(study: Study, plan: Plan) -> None:
     if plan.rig.remote:
         message = "This study runs on AWS. Send it to the service with --api URL, or set FLIPBENCH_API."
-        raise BadInput("clients" if "clients" in study.model_fields_set else "target.kind", message)
+        raise NeedsAws("clients" if "clients" in study.model_fields_set else "target.kind", message)
     _check_folders(study, plan)
     for name, hook in study.hooks.items():
         if hook.cwd and not os.path.isdir(hook.cwd):

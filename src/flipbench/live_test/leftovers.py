@@ -1,0 +1,39 @@
+"""Looks in AWS itself, and not in the service's own records, for what studies left behind."""
+
+from collections.abc import Iterator
+
+from flipbench.aws import sdk
+from flipbench.workflow.engines.cloud import lent_secrets
+
+_TAG = "flipbench:study"
+
+
+def leftovers(stack: str, studies: list[str], on_fsx: bool) -> list[str]:
+    """Returns the id of each thing that these studies made and that still exists."""
+    return list(_find(stack, studies, on_fsx)) if studies else []
+
+
+def _find(stack: str, studies: list[str], on_fsx: bool) -> Iterator[str]:
+    tagged = [{"Name": f"tag:{_TAG}", "Values": studies}]
+    instances = sdk.client("ec2").get_paginator("describe_instances").paginate(Filters=tagged)
+    yield from instances.search("Reservations[].Instances[] | [?State.Name != 'terminated'].InstanceId")
+    volumes = sdk.client("ec2").get_paginator("describe_volumes").paginate(Filters=tagged)
+    yield from volumes.search("Volumes[?State != 'deleting' && State != 'deleted'].VolumeId")
+
+    for found in sdk.client("efs").get_paginator("describe_file_systems").paginate().search("FileSystems[]"):
+        is_ours = any(tag["Key"] == _TAG and tag["Value"] in studies for tag in found["Tags"])
+        if is_ours and found["LifeCycleState"] not in ("deleting", "deleted"):
+            yield found["FileSystemId"]
+    if on_fsx:
+        pages = sdk.client("fsx").get_paginator("describe_volumes").paginate()
+        for found in pages.search("Volumes[?Lifecycle != 'DELETING']"):
+            # A volume's description leaves out its tags, but its name has the study's id.
+            if any(study.replace("-", "_") in found["Name"] for study in studies):
+                yield found["VolumeId"]
+
+    lent = [{"Key": "name", "Values": [f"{lent_secrets.PREFIX}/{stack}/"]}]
+    for name in (
+        sdk.client("secretsmanager").get_paginator("list_secrets").paginate(Filters=lent).search("SecretList[].Name")
+    ):
+        if any(study in name for study in studies):
+            yield name
