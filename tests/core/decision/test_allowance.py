@@ -100,3 +100,8 @@ def test_they_never_pass_the_limit_on_fio_runs_either(monkeypatch):
     plan = plan_of(1, 2, trial={})
     monkeypatch.setattr(size_limits, "MAX_FIO_RUNS", 45)
     assert sum(len(block.trials) for block in run_until(plan, 1e9)[1]) == 42
+
+
+def test_long_trials_are_cut_to_the_time_that_the_first_look_leaves():
+    (comparison,) = replay(timed("3m", arms=SEPARATE), 1, CALM, steady(-0.5)()).comparisons
+    assert (comparison.verdict, comparison.provisional, comparison.long_trials.outcome) == ("worse", False, "agrees")

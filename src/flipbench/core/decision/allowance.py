@@ -8,12 +8,16 @@ from flipbench.core.models import StoredModel
 from flipbench.core.planning.blocks import Block, TimeCase
 from flipbench.core.planning.extent import Extent
 from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.size_limits import limit_passed_by
+from flipbench.core.planning.stages import Stage
 
 # How much the commands before count each time that another ends, so that a change of pace soon shows.
 _MEMORY = 0.85
 # The time of these says nothing of a round's. Writing the files takes as long as it takes, and waits for any slow
 # flip too. The others are so long that the time around their trials, which is what varies, hardly shows.
 UNPACED: tuple[BlockKind, ...] = ("prepare", "soak", "diagnose")
+# Work that could fail the study on its deadline or cost must fit with this much to spare.
+_SAFETY = 1.25
 
 
 class Allowance(NamedTuple):
@@ -22,6 +26,41 @@ class Allowance(NamedTuple):
     limit_seconds: float = math.inf
     # How many times as long as their best case the rounds have been taking.
     pace: float = 1
+
+
+class Room(NamedTuple):
+    """What is left of a study's time, deadline, cost and size."""
+
+    plan: Plan
+    allowance: Allowance
+    fio_runs_done: int
+    commands_done: int
+
+    def has_time_for(self, work: Stage, checks: Stage | None = None) -> bool:
+        """Returns whether some work ends within `stop.time`, with time kept for the `checks` that follow it."""
+        if self.allowance.wanted_seconds == math.inf:
+            return True
+        kept_seconds = _SAFETY * self._extent([checks]).seconds if checks else 0
+        return self._extent([work]).seconds + kept_seconds <= self.allowance.wanted_seconds
+
+    def is_safe(self, work: list[Stage]) -> bool:
+        """Returns whether some work cannot make the study fail on its deadline, its cost or its size."""
+        total = self._extent(work)
+        fio_runs, commands = self.fio_runs_done + total.fio_runs, self.commands_done + total.blocks
+        too_large = limit_passed_by(fio_runs, commands, self.plan.rig.remote)
+        return _SAFETY * total.seconds <= self.allowance.limit_seconds and not too_large
+
+    def fits(self, work: Stage) -> bool:
+        return self.has_time_for(work) and self.is_safe([work])
+
+    def _extent(self, work: list[Stage]) -> Extent:
+        """Estimates rounds at the pace so far, and the rest at their worst."""
+        total = Extent.of(self.plan, [stage for stage in work if stage.kind not in UNPACED], TimeCase.BEST)
+        total.seconds *= self.allowance.pace
+        for stage in work:
+            if stage.kind in UNPACED:
+                total.add_stage(self.plan, stage, TimeCase.WORST)
+        return total
 
 
 class Pace(StoredModel):

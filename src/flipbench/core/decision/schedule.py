@@ -1,11 +1,10 @@
 """Which block comes next: files, soak and warm-up, rounds until the questions are answered, long trials, diagnosis."""
 
-import math
 from dataclasses import replace
 from itertools import groupby
 from typing import Literal
 
-from flipbench.core.decision.allowance import Allowance
+from flipbench.core.decision.allowance import Allowance, Room
 from flipbench.core.decision.order import trial_order
 from flipbench.core.decision.outstanding import Outstanding
 from flipbench.core.decision.tally import Tally
@@ -13,14 +12,11 @@ from flipbench.core.formats.trials import BlockSummary
 from flipbench.core.models import StoredModel
 from flipbench.core.planning import blocks, looks, stages, turns
 from flipbench.core.planning.blocks import Block, TimeCase
-from flipbench.core.planning.extent import Extent, rest_seconds
+from flipbench.core.planning.extent import rest_seconds
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.resumption import Course
-from flipbench.core.planning.size_limits import limit_passed_by
 from flipbench.core.planning.stages import Stage
 
-# Work that could fail the study on its deadline or cost must fit with this much to spare.
-_SAFETY = 1.25
 _UNLIMITED = Allowance()
 
 
@@ -68,7 +64,7 @@ class BlockSchedule(StoredModel):
     def _advance(self, plan: Plan, allowance: Allowance) -> None:
         """Queues the next round of the present stage, or goes on to the next stage."""
         self.tally.close_round(plan)
-        left = Outstanding(plan, self.tally)
+        left, room = Outstanding(plan, self.tally), Room(plan, allowance, self.fio_runs_done, self.commands_done)
         match self.stage:
             case "start":
                 self._start(plan, left)
@@ -80,13 +76,13 @@ class BlockSchedule(StoredModel):
                 self.courses = (
                     left.rest_of_pair(self.courses) if self.round % 2 else left.courses(self.phase, self.round)
                 )
-                if not self._queue_counted(plan, left, self.courses, allowance):
+                if not self._queue_counted(plan, left, self.courses, room):
                     self.stage, self.courses = "long", {}
             case "long":
-                self._advance_long(plan, left, allowance)
+                self._advance_long(plan, left, room)
             case _:
                 diagnosis = stages.diagnosis_stage(plan, self.phase, left.undiagnosed() | self.diagnosed)
-                if not (self._fits_once(plan, diagnosis, allowance) and self._queue_other(plan, diagnosis)):
+                if not (room.fits(replace(diagnosis, rounds=1)) and self._queue_other(plan, diagnosis)):
                     self._next_phase(plan)
 
     def _start(self, plan: Plan, left: Outstanding) -> None:
@@ -104,10 +100,10 @@ class BlockSchedule(StoredModel):
         else:
             self.stage = "finished"
 
-    def _advance_long(self, plan: Plan, left: Outstanding, allowance: Allowance) -> None:
+    def _advance_long(self, plan: Plan, left: Outstanding, room: Room) -> None:
         """Queues long trials, or the full-length rounds of a workload whose short trials they overturned."""
         checks = Stage("diagnose", self.phase, left.long_trials(self.phase), rounds=1, long=True)
-        if checks.wanted and self._fits_once(plan, checks, allowance):
+        if checks.wanted and room.fits(checks):
             self._queue_other(plan, checks)
             self.diagnosed |= stages.diagnosed_by(plan, [checks])
             return
@@ -117,15 +113,14 @@ class BlockSchedule(StoredModel):
         lengthened = {
             n: course for n, course in courses.items() if course.timing != self.tally.workloads[n].mode.timing
         }
-        first_look = Extent.of(plan, stages.counted_stages(plan, self.phase, lengthened, TimeCase.BEST), TimeCase.BEST)
-        if lengthened and self._fits(plan, first_look, allowance.pace, allowance):
+        if lengthened and room.fits(stages.counted_stages(plan, self.phase, lengthened, TimeCase.BEST)[0]):
             self.courses = lengthened
             self._queue_rounds(plan, _counted_stage(plan, self.phase, lengthened, 1), self.round)
             self.stage = "counted"
         else:
             self.stage = "diagnose"
 
-    def _queue_counted(self, plan: Plan, left: Outstanding, courses: dict[int, Course], allowance: Allowance) -> bool:
+    def _queue_counted(self, plan: Plan, left: Outstanding, courses: dict[int, Course], room: Room) -> bool:
         """Queues a search trial or the rounds of the next command. Returns False if none is wanted, or none fits."""
         if not courses:
             return False
@@ -136,21 +131,21 @@ class BlockSchedule(StoredModel):
         )
         if searching:
             search = Stage("search", self.phase, searching)
-            return self._may_count(plan, left, search, allowance) and self._queue_other(plan, search)
+            return self._may_count(left, search, room) and self._queue_other(plan, search)
         most = min(course.most_rounds for course in courses.values())
         together = turns.rounds_per_command(plan, stage.one_round(plan)) if plan.rig.remote else 1
-        # The rest of a pair must fit too, though each of its rounds may be a command of its own.
-        rounds = min(2 - self.round % 2, most)
+        # A whole pair must fit, though each of its rounds may be a command of its own.
+        rounds, done = min(2 - self.round % 2, most), self.round - plan.rounds_done_before(self.phase)
         if together > 1:
             rounds = min(self._next_shared_look(plan, courses) - self.round, most, max(together, rounds))
-        while not self._may_count(plan, left, replace(stage, rounds=rounds), allowance):
-            if rounds <= 2:
-                if self.round > plan.rounds_done_before(self.phase):
-                    return False
-                # However short the time, a study gives figures.
-                rounds = 1
-                break
+        while rounds > 2 and not self._may_count(left, replace(stage, rounds=rounds), room):
             rounds -= 2
+        ends_a_pair = done > 1 and done % 2 == 1
+        if rounds <= 2 and not ends_a_pair and not self._may_count(left, replace(stage, rounds=rounds), room):
+            if done:
+                return False
+            # However short the time, a study gives figures.
+            rounds = 1
         self._queue_rounds(plan, replace(stage, rounds=min(rounds, together)), self.round)
         return True
 
@@ -164,43 +159,21 @@ class BlockSchedule(StoredModel):
         first_look = self.round + min(course.least_rounds for course in courses.values())
         return max(looks.next_shared_look(self.round - plan.rounds_done_before(self.phase)), first_look)
 
-    def _may_count(self, plan: Plan, left: Outstanding, stage: Stage, allowance: Allowance) -> bool:
-        """Returns whether some rounds fit, and leave room for what must follow them."""
+    def _may_count(self, left: Outstanding, stage: Stage, room: Room) -> bool:
+        """Returns whether some rounds fit, and leave room for what follows them."""
+        plan = room.plan
         required = self.round < looks.USUAL_ROUNDS or (plan.fixed_rounds and plan.keeps_to_plan)
-        if required:
-            allowance = allowance._replace(limit_seconds=math.inf)
-        if allowance[:2] == (math.inf, math.inf) and (required or not self._is_large(plan)):
+        if required and not plan.time_seconds:
             return True
         checks = Stage("diagnose", self.phase, left.long_trials(self.phase), long=True)
-        diagnosis = stages.diagnosis_stage(plan, self.phase, left.undiagnosed() | stages.diagnosed_by(plan, [checks]))
-        checking, after = (Extent.of(plan, some, TimeCase.WORST) for some in ([checks], [checks, diagnosis]))
-        # A first verdict comes before its check. And no room is kept for what could not run anyway.
+        # A first verdict comes before its check.
         has_verdicts = all(each.judgement.reason != "too-few-rounds" for each in left.judged)
-        kept_seconds = checking.seconds * _SAFETY if has_verdicts else 0
-        if not self._fits(plan, after, 1, Allowance(limit_seconds=allowance.limit_seconds)):
-            after = Extent()
-        work = Extent.of(plan, [stage], TimeCase.BEST)
-        seconds = work.seconds * allowance.pace
-        if seconds + kept_seconds > allowance.wanted_seconds:
+        if not room.has_time_for(stage, checks if has_verdicts else None):
             return False
-        total = Extent(fio_runs=work.fio_runs + after.fio_runs, blocks=work.blocks + after.blocks)
-        total.seconds = seconds + after.seconds
-        return required or self._fits(plan, total, 1, Allowance(limit_seconds=allowance.limit_seconds))
-
-    def _is_large(self, plan: Plan) -> bool:
-        """Returns whether the study has used over half of a limit on its size."""
-        return limit_passed_by(2 * self.fio_runs_done, 2 * self.commands_done, plan.rig.remote) is not None
-
-    def _fits_once(self, plan: Plan, stage: Stage, allowance: Allowance) -> bool:
-        return self._fits(plan, Extent.of(plan, [replace(stage, rounds=1)], TimeCase.WORST), 1, allowance)
-
-    def _fits(self, plan: Plan, work: Extent, pace: float, allowance: Allowance) -> bool:
-        """Returns whether some work keeps within the study's time, deadline, cost and size."""
-        seconds = work.seconds * pace
-        too_large = limit_passed_by(
-            self.fio_runs_done + work.fio_runs, self.commands_done + work.blocks, plan.rig.remote
-        )
-        return seconds <= allowance.wanted_seconds and seconds * _SAFETY <= allowance.limit_seconds and not too_large
+        diagnosis = stages.diagnosis_stage(plan, self.phase, left.undiagnosed() | stages.diagnosed_by(plan, [checks]))
+        # No room is kept for what could not run anyway.
+        after = [checks, diagnosis]
+        return required or room.is_safe([stage, *after]) or (not room.is_safe(after) and room.is_safe([stage]))
 
     def _queue_other(self, plan: Plan, stage: Stage, together: int = 1) -> bool:
         """Queues the next round of a stage that does not count, or up to `together`. Returns False if it is over."""

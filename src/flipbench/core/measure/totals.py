@@ -20,6 +20,8 @@ class CellTotals:
     trials: int = 0
     # Their I/Os, bytes and seconds, summed.
     flows: dict[Direction, Flow] = field(default_factory=dict)
+    # The first finding, from a trial itself, that one of its jobs fell short of its rate.
+    slow_job: Finding | None = None
     # The same for each named job.
     jobs: dict[str, "CellTotals"] = field(default_factory=dict)
 
@@ -39,6 +41,7 @@ class CellTotals:
             total.ios += flow.ios
             total.bytes += flow.bytes
             total.seconds += flow.seconds
+        self.slow_job = self.slow_job or next((f for f in trial.findings if f.code == "rate-not-reached"), None)
         for name, part in trial.jobs.items():
             self.jobs.setdefault(name, CellTotals()).add(part)
 
@@ -56,10 +59,12 @@ class CellTotals:
         return judged[0] if judged else None
 
     def shortfall(self, cell: Cell, clients: int) -> Finding | None:
-        """Returns a finding if a named job, or else the whole cell, fell short of its rate.
+        """Returns a finding if one job, or else the whole cell, fell short of its rate.
 
         Jobs come first, since a busier job's I/O can hide one's shortfall in the total.
         """
+        if self.slow_job:
+            return self.slow_job
         for name, job in self.jobs.items():
             if finding := job.own_shortfall(cell.of_job(name), clients):
                 return finding.reworded(f"Job '{name}': {finding.message}")

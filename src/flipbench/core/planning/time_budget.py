@@ -21,13 +21,18 @@ def fit_rounds_to_time(plan: Plan) -> None:
 
 
 def plan_verdict_time(plan: Plan) -> None:
-    """Works out the time that a verdict needs, and notes if `stop.time` is less."""
+    """Works out the time that a verdict needs. Notes if `stop.time` is less, or else fits the long trials after it."""
     if plan.time_seconds:
         needed = _seconds_until(plan, stages.planned_courses(plan))
         plan.verdict_seconds = needed * _HEADROOM
         if plan.time_seconds < needed:
             enough = time_flag(plan.verdict_seconds)
             plan.notices.append(f"The time is too short for a verdict, which needs about --time {enough}.")
+        seconds_each = int((plan.time_seconds - plan.verdict_seconds) / len(plan.arms))
+        for workload in plan.workloads:
+            # Too short a long trial would show nothing, and the result is then to say that there was no check.
+            if workload.first_timing and seconds_each > sum(workload.first_timing):
+                workload.sustain_seconds = min(workload.sustain_seconds, seconds_each)
 
 
 def refuse_if_no_round_fits(plan: Plan, place: str) -> None:

@@ -57,9 +57,9 @@ def test_a_latency_bound_is_missed_below_the_offered_rate_and_every_format_says_
 
     (expectation,) = result.measurements[0].expectations
     assert (expectation.verdict, result.gate) == ("missed", "fail")
-    assert "It reached 3% of the rate that was offered" in expectation.reason
+    assert "It reached 3% of the rate that was offered" in expectation.explanation
     for form in ("md", "html"):
-        assert expectation.reason in html.unescape(flipbench("report", result.bundle, "--format", form).stdout)
+        assert expectation.explanation in html.unescape(flipbench("report", result.bundle, "--format", form).stdout)
 
 
 @pytest.mark.parametrize("options", [{"rw": "randread"}, {"rw": "randwrite", "fsync": 1}], ids=["random", "detuned"])
@@ -90,7 +90,7 @@ def test_a_job_that_misses_its_rate_is_noticed_beside_one_that_has_none(run):
     result = run({"jobs": jobs, "expect": {"latency": "< 50ms"}}, only={})
 
     (expectation,) = result.measurements[0].expectations
-    assert (expectation.verdict, "One job reached" in expectation.reason) == ("missed", True)
+    assert (expectation.verdict, "One job reached" in expectation.explanation) == ("missed", True)
 
 
 def test_percentiles_of_buffered_libaio_have_the_time_that_fio_spends_submitting(run):
