@@ -105,3 +105,10 @@ def test_they_never_pass_the_limit_on_fio_runs_either(monkeypatch):
 def test_long_trials_are_cut_to_the_time_that_the_first_look_leaves():
     (comparison,) = replay(timed("3m", arms=SEPARATE), 1, CALM, steady(-0.5)()).comparisons
     assert (comparison.verdict, comparison.provisional, comparison.long_trials.outcome) == ("worse", False, "agrees")
+
+
+@pytest.mark.parametrize(("time", "runtime"), [("60s", 1), ("2m", 2)])
+def test_slow_storage_gets_longer_trials_only_if_their_first_look_fits_the_time(time, runtime):
+    plan = timed(time, trial={"runtime": "auto"})
+    result = result_of(plan, replay(plan, 1, Trace([6.0] * 100), steady(-0.5)()).blocks)
+    assert (result.workloads[0].trial.runtime_seconds, result.comparisons[0].verdict) == (runtime, "worse")

@@ -1,11 +1,13 @@
 """Trials that flipbench shortens, under `runtime: auto` or to fit `stop.time`: their lengths and their rounds."""
 
+import math
+
 from flipbench.core.formats.trials import Timing
 from flipbench.core.planning import blocks
 from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.extent import Extent, overhead_seconds, set_up_seconds
 from flipbench.core.planning.long_trials import TIME_SHARE
-from flipbench.core.planning.looks import FIRST_LOOK, ROUND_SPACING_SECONDS, USUAL_ROUNDS
+from flipbench.core.planning.looks import FIRST_CLOSE_LOOK, FIRST_LOOK, ROUND_SPACING_SECONDS, USUAL_ROUNDS
 from flipbench.core.planning.plan import Plan, ShortTrial, Workload
 from flipbench.core.planning.stages import Stage
 from flipbench.core.planning.turns import arm_groups
@@ -36,6 +38,10 @@ def plan_short_trials(plan: Plan, stated_rounds: int | None) -> None:
         for timing in timings:
             if first is not None and timing.runtime_seconds >= first:
                 seconds = max(round_seconds[timing.runtime_seconds], workload.spaced * ROUND_SPACING_SECONDS)
+                # A longer trial is no use unless the time has room for its first look, after the pair that chose it.
+                look = FIRST_LOOK if workload.spaced else FIRST_CLOSE_LOOK
+                if workload.short_trials and (look + 2) * seconds > _measuring_seconds(plan):
+                    break
                 rounds = max(2 * int(budget_seconds / seconds / 2), plan.max_rounds)
                 workload.short_trials.append(ShortTrial(timing=timing, max_rounds=stated_rounds or rounds))
 
@@ -88,12 +94,17 @@ def _first_length(plan: Plan, workload: Workload, round_seconds: dict[float | No
         # Rounds that must be spread out anyway may as well spend that time measuring.
         needed = ROUND_SPACING_SECONDS if workload.spaced else 0
         return next((length for length, seconds in round_seconds.items() if seconds >= needed), None)
-    available = (plan.time_seconds - set_up_seconds(plan, TimeCase.BEST)) * (1 - TIME_SHARE)
+    available = _measuring_seconds(plan) * (1 - TIME_SHARE)
     longest = 0 if workload.auto else available / USUAL_ROUNDS
     if workload.spaced:
         longest = max(longest, min(ROUND_SPACING_SECONDS, available / FIRST_LOOK))
     fitting = [length for length, seconds in round_seconds.items() if int(seconds) <= longest]
     return fitting[-1] if fitting else shortest
+
+
+def _measuring_seconds(plan: Plan) -> float:
+    """Returns the time that `stop.time` leaves for trials."""
+    return (plan.time_seconds or math.inf) - set_up_seconds(plan, TimeCase.BEST)
 
 
 def _round_seconds(plan: Plan, choices: dict[int, list[Timing]], length: float | None) -> float:

@@ -30,8 +30,8 @@ def plan_verdict_time(plan: Plan) -> None:
             plan.notices.append(f"The time is too short for a verdict, which needs about --time {enough}.")
         seconds_each = int((plan.time_seconds - plan.verdict_seconds) / len(plan.arms))
         for workload in plan.workloads:
-            # Too short a long trial would show nothing, and the result is then to say that there was no check.
-            if workload.first_timing and seconds_each > sum(workload.first_timing):
+            # A much shorter one would show little, and the result had better say that there was no check.
+            if workload.first_timing and seconds_each > max(sum(workload.first_timing), workload.sustain_seconds / 2):
                 workload.sustain_seconds = min(workload.sustain_seconds, seconds_each)
 
 

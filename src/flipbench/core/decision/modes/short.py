@@ -34,7 +34,9 @@ class ShortTrials(Mode):
         if max(question.rounds for question in questions) in (2, 3):
             fitting = (trial.timing for trial in workload.short_trials if self._has_enough_ios(questions, trial.timing))
             if not self._has_enough_ios(questions, self.timing):
-                return NextTiming(next(fitting, None), f"a shorter trial has too few I/Os for {workload.metric}")
+                # Full-length trials may not fit in `stop.time`, as all of its short ones do.
+                longest = workload.short_trials[-1].timing if plan.time_seconds else None
+                return NextTiming(next(fitting, longest), f"a shorter trial has too few I/Os for {workload.metric}")
         # Under `stop.time`, full-length rounds might not fit, and what the short ones showed would be lost.
         if workload.auto and not plan.time_seconds:
             for reason in reasons:
