@@ -104,7 +104,7 @@ def test_the_ramp_of_a_paced_long_trial_is_a_job_of_its_own():
         ({"trial": {"runtime": "15s", "sustain": "1m"}}, 60),
         ({"trial": {"sustain": "0s"}}, 0),
         ({"trial": {"runtime": "none", "sustain": "1m"}}, 0),
-        ({"stop": {"time": "4m"}}, 30),
+        ({"stop": {"time": "10m"}}, 75),
     ],
 )
 def test_the_long_trial_follows_from_how_the_runtime_was_given(keys, seconds):

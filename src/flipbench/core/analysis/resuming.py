@@ -100,6 +100,8 @@ def _more_rounds(left: Outstanding, rest: dict[int, Course], rounds: int | None)
             )
             course.arms.update(question.arms)
             course.most_rounds = max(course.most_rounds, most + most % 2)
+            to_first_look = left.first_look(question) - question.rounds_run
+            course.least_rounds = min(max(course.least_rounds, to_first_look), course.most_rounds)
     return courses
 
 
