@@ -310,8 +310,8 @@ def _refusal_of_a_careless_stack(out):
     aws_sqs.Queue(Stack(app, "careless"), "Queue")
     try:
         app.synth()
-    except RuntimeError as error:
-        return str(error)
+    except RuntimeError:
+        return (out / "validation-report.json").read_text()
     return ""
 
 
