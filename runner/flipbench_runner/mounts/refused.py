@@ -20,6 +20,6 @@ def check_address(mount: Json) -> None:
     for address in addresses:
         if address in refused:
             raise RunnerError(
-                f"{server} leads to {refused[address]}, so it was not mounted. Tag that flipbench=allowed, and "
-                f"name it by its own kind, by its name at AWS, or as {address}."
+                f"{server} leads to {refused[address]}, so it was not mounted. It must be tagged flipbench=allowed. "
+                f"Name it by its own kind, by its name at AWS, or as {address}."
             )

@@ -5,6 +5,7 @@ and checked for room as if the study had named it by its own kind.
 """
 
 import re
+import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,16 +13,18 @@ from pydantic import BeforeValidator, Field
 
 from flipbench.aws.file_servers import AwsFileSystem, file_servers, volume_at
 from flipbench.core import units
-from flipbench.core.errors import FlipbenchError
-from flipbench.core.formats.inventory import TargetFacts
+from flipbench.core.formats.findings import Finding
+from flipbench.core.formats.inventory import SpaceFacts, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.plugins.space import Space, StudyFiles
 from flipbench.core.plugins.storage import StorageModel, StorageUse
 from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.plugins.target_registry import parse_target
+from flipbench.targets import addresses, room
 from flipbench.targets.efs import storage as efs_storage
-from flipbench.targets.ontap import fsx_prices
+from flipbench.targets.ontap import fsx, fsx_prices
+from flipbench.targets.ontap import space as ontap_space
 from flipbench.targets.openzfs import storage as openzfs_storage
 from flipbench.targets.room import AcceptFullSsd
 
@@ -65,12 +68,23 @@ class AddressedServer(Target):
         return own.storage_model(facts, use) if own else None
 
     def spaces(self, facts: TargetFacts, files: StudyFiles) -> list[Space]:
+        if own := _by_own_kind(facts.resources):
+            return [space._replace(accepted=self.accept_full_ssd) for space in own.spaces(facts, files)]
+        if not facts.space:
+            return []
+        kept_bytes = room.snapshot_bytes(facts, files, facts.space.snapshot_schedules)
+        return [room.ssd_space(facts, self.describe(), files.total_bytes, kept_bytes, self.accept_full_ssd)]
+
+    def space_warnings(self, facts: TargetFacts) -> list[Finding]:
         own = _by_own_kind(facts.resources)
-        return [space._replace(accepted=self.accept_full_ssd) for space in own.spaces(facts, files)] if own else []
+        return own.space_warnings(facts) if own else []
 
     def measure_space(self, access: TargetContext) -> float:
-        own = _by_own_kind(access.facts.resources)
-        return own.measure_space(access) if own else 0
+        if own := _by_own_kind(access.facts.resources):
+            return own.measure_space(access)
+        if access.facts.space:
+            _read_ontap_ssd(access.world.aws, access.facts, access.world.now())
+        return 0
 
     def open(self, access: TargetContext) -> float:
         return self.measure_space(access)
@@ -92,26 +106,15 @@ class AddressedServer(Target):
 
     def discover(self, world: "World", study: str) -> TargetFacts:
         known = file_servers(world.aws) if world.stack else []
-        # Several VPCs may use one address, and any of them may be the one that the clients reach.
-        found = [each for each in known if each.answers_at(self.server)]
-        for each in found:
-            if not each.allowed:
-                raise FlipbenchError(
-                    f"{self.server} is {each.id}, which is not tagged flipbench=allowed. "
-                    f"If it may be put under load, run: {each.tagging_command}"
-                )
+        found = addresses.allowed_at(known, self.server)
         facts = self._facts_of(world.aws, found[0]) if found else TargetFacts()
         facts.address, facts.subnet = self.server, None
         # Two studies on one server would slow each other, whatever their exports or protocols.
         facts.leases = [f"server:{self.server}", *(f"{'efs' if e.type == 'EFS' else 'fsx'}:{e.id}" for e in found)]
-        # Any other name can be resolved only in the clients' network, so they check where it leads.
-        facts.refused_addresses = {
-            host: each.id
-            for each in known
-            if each not in found and (each.type == "EFS" or not each.allowed)
-            for host in each.subnets
-            if re.fullmatch(r"[\d.]+", host)
-        }
+        # Under a name that is not recognised here, these would be neither priced nor checked for room.
+        facts.refused_addresses = addresses.refused_addresses(
+            known, self.server, lambda each: each.type in ("EFS", *_FSX_KINDS)
+        )
         return facts
 
     def _facts_of(self, aws: Callable[..., Any], found: AwsFileSystem) -> TargetFacts:
@@ -124,10 +127,20 @@ class AddressedServer(Target):
         own = _by_own_kind(resources)
         facts = own.look_up(aws) if own else TargetFacts()
         facts.resources |= resources
+        if found.type == "ONTAP" and not own:
+            _read_ontap_ssd(aws, facts, time.time())
         # Any subnet of its own will do for an EFS name, which leads to the mount target in the client's zone.
         if subnet := found.subnets.get(self.server) or min(found.subnets.values(), default=None):
             facts.zone = aws("ec2").describe_subnets(SubnetIds=[subnet])["Subnets"][0]["AvailabilityZone"]
         return facts
+
+
+def _read_ontap_ssd(aws: Callable[..., Any], facts: TargetFacts, now: float) -> None:
+    """Notes how full an FSx for ONTAP's SSD is, where the volume is not known, as behind an SMB share."""
+    system = fsx.file_system(aws, facts.resources["file_system"])
+    facts.space, facts.windows = facts.space or SpaceFacts(), system.windows
+    ontap_space.read_for_unknown_volume(aws, system, facts.space, now)
+    facts.space.note_first_look(now)
 
 
 def _by_own_kind(resources: Mapping[str, str]) -> Target | None:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from flipbench.core.diagnosis.space import check_space
@@ -220,3 +222,23 @@ def test_two_protocols_on_one_cluster_share_its_ssd_whatever_their_addresses(ben
     arms = [{"name": name, "target": {"protocol": name}} for name in ("nfs", "iscsi")]
     record = bench.run(sized(BY_ADDRESS | {"scratch": True}, "450g", arms=arms)).record
     assert ("Too little space" in record.cause and "SSD tier" in record.cause, bench.clients.launched) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"kind": "smb", "share": "bench", "smb_secret": "flipbench/smb-user"}, {"kind": "nfs", "export": "/x"}]
+)
+def test_an_fsx_named_by_address_is_not_filled_where_its_volume_is_unknown(bench, keys):
+    gauges = show_ssd(bench, 1000 * GIB, 700 * GIB)
+    target = keys | {"server": "127.0.0.1"}
+    assert warnings_of(bench, sized(target, "50g")) == []
+    with pytest.raises(BadInput, match=f"the SSD tier of {FILE_SYSTEM} 85% full"):
+        warnings_of(bench, sized(target, "150g"))
+    assert len(warnings_of(bench, sized(target | ACCEPTED, "150g"))) == 1
+    with pytest.raises(BadInput, match="what snapshots could keep"):
+        warnings_of(bench, sized(target, "50g", rw="write"))
+
+    parsed = parse_target(target)
+    facts = parsed.look_up(bench.world.aws)
+    gauges.set("StorageUsed", 950 * GIB, FileSystemId=FILE_SYSTEM, StorageTier="SSD", DataType="All")
+    parsed.measure_space(SimpleNamespace(world=bench.world, facts=facts))
+    assert facts.space.ssd_used_bytes == 950 * GIB

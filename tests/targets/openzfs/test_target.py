@@ -42,7 +42,7 @@ def test_all_is_found_from_the_volume_id_and_priced(bench, zfs):
     [
         ({"Tags": [{"Key": "team", "Value": "a"}]}, {}, "aws fsx tag-resource --resource-arn arn:"),
         ({"Lifecycle": "UPDATING"}, {}, "is updating"),
-        ({"StorageType": "INTELLIGENT_TIERING"}, {}, "use kind: nfs with server: fs-"),
+        ({"StorageType": "INTELLIGENT_TIERING"}, {}, "use kind: directory"),
         ({}, {"ReadOnly": True}, "is read-only"),
         ({}, {"NfsExports": [{"ClientConfigurations": [{"Clients": "*", "Options": ["ro"]}]}]}, "the option rw"),
     ],

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue
 
+from flipbench.aws.file_servers import file_servers
 from flipbench.aws.sdk import error_code
 from flipbench.core import units
 from flipbench.core.errors import BadInput, FlipbenchError
@@ -17,6 +18,7 @@ from flipbench.core.formats.tasks import DirectoryMount, Mount
 from flipbench.core.plugins.target import TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import World
+from flipbench.targets import addresses
 from flipbench.targets.names import AdminSecretName
 from flipbench.targets.ontap import contents, credentials, exports, fsx, scratch
 from flipbench.targets.ontap.logins import Postponed
@@ -101,7 +103,10 @@ class Ontap(OntapVolume, UnmodelledTarget):
             portals=[self.server] if self.server and self.block_protocol else [],
         )
         leases += [f"directory:{os.path.realpath(self.path)}"] if self.path else []
-        return TargetFacts(leases=leases, address=server, ontap=ontap)
+        known = file_servers(world.aws) if world.stack else []
+        addresses.allowed_at(known, server)
+        refused = addresses.refused_addresses(known, server, lambda each: each.type != "ONTAP")
+        return TargetFacts(leases=leases, address=server, refused_addresses=refused, ontap=ontap)
 
     def identify(self, access: TargetContext) -> float:
         """Leases the cluster by what it calls itself, since it has many addresses and each has many spellings."""

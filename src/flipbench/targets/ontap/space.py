@@ -83,8 +83,7 @@ def read_from_cloudwatch(aws: fsx.Aws, system: fsx.FileSystem, volume_id: str, k
 
     The SSD's are the whole file system's, and its HA pairs are taken to be equally full.
     """
-    of_ssd = {"FileSystemId": system.id, "StorageTier": "SSD", "DataType": "All"}
-    metrics = {"ssd": ("StorageCapacity", of_ssd), "ssd_used": ("StorageUsed", of_ssd)}
+    metrics = _ssd_metrics(system)
     if known.volume_available_bytes is None:
         of_volume = {"FileSystemId": system.id, "VolumeId": volume_id}
         metrics |= {"volume": ("StorageCapacity", of_volume), "volume_used": ("StorageUsed", of_volume)}
@@ -95,6 +94,21 @@ def read_from_cloudwatch(aws: fsx.Aws, system: fsx.FileSystem, volume_id: str, k
         known.ssd_used_bytes = round(latest["ssd_used"] * share)
     known.existing_volume_bytes = latest.get("volume", known.existing_volume_bytes)
     known.volume_used_bytes = latest.get("volume_used", known.volume_used_bytes)
+
+
+def read_for_unknown_volume(aws: fsx.Aws, system: fsx.FileSystem, known: SpaceFacts, now: float) -> None:
+    """Fills in the SSD's size and use. The volume is taken to lie on one HA pair, under the policy `default`."""
+    latest = fsx_gauges.latest_if_readable(aws, _ssd_metrics(system), now)
+    if "ssd" in latest or not known.ssd_bytes:
+        known.ssd_bytes = latest.get("ssd", system.ssd_gib * units.GIB) // system.ha_pairs
+    if "ssd_used" in latest:
+        known.ssd_used_bytes = latest["ssd_used"] // system.ha_pairs
+    known.snapshot_schedules = _DEFAULT_SCHEDULES
+
+
+def _ssd_metrics(system: fsx.FileSystem) -> dict[str, tuple[str, dict[str, str]]]:
+    of_ssd = {"FileSystemId": system.id, "StorageTier": "SSD", "DataType": "All"}
+    return {"ssd": ("StorageCapacity", of_ssd), "ssd_used": ("StorageUsed", of_ssd)}
 
 
 def read_from_ontap(access: TargetContext, known: SpaceFacts) -> bool:

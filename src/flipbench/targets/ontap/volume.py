@@ -210,6 +210,7 @@ class OntapVolume(OntapKeys):
                     export=facts.path or "",
                     kerberos_secret=self.kerberos_secret,
                     kerberos_name=ontap.kerberos_name,
+                    refused_addresses=facts.refused_addresses,
                 )
             case "smb":
                 return SmbMount(
@@ -220,6 +221,7 @@ class OntapVolume(OntapKeys):
                     keep_signing=client.launched_at is None and not self.accept_weaker_security,
                     kerberos_secret=self.kerberos_secret,
                     kerberos_name=ontap.kerberos_name,
+                    refused_addresses=facts.refused_addresses,
                 )
             case "iscsi" | "nvme":
                 return devices.mount_of(ontap, self.protocol, client.id)

@@ -19,7 +19,7 @@ from flipbench.core.plugins.space import Space, StudyFiles
 from flipbench.core.plugins.storage import StorageUse
 from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
-from flipbench.targets import fsx_gauges, fsx_network, ports, room
+from flipbench.targets import addresses, fsx_gauges, fsx_network, ports, room
 from flipbench.targets.openzfs import api, connections, limits, metrics, storage
 
 if TYPE_CHECKING:
@@ -152,10 +152,7 @@ def _refuse_unusable(volume: api.ZfsVolume, system: api.ZfsFileSystem) -> None:
     if system.lifecycle != "AVAILABLE":
         raise FlipbenchError(f"{system.id} is {system.lifecycle.lower()}. Run the study when it is available.")
     if system.storage_type != "SSD":
-        raise FlipbenchError(
-            f"{system.id} uses Intelligent-Tiering, whose charges for requests flipbench cannot hold to "
-            f"stop.max_cost_usd. To measure it anyway, use kind: nfs with server: {system.host}."
-        )
+        raise FlipbenchError(addresses.intelligent_tiering_refusal(system.id))
     if volume.lifecycle not in ("AVAILABLE", "CREATED"):
         raise FlipbenchError(f"{volume.id} is {volume.lifecycle.lower()}. Run the study when it is available.")
     if volume.configuration.get("ReadOnly"):

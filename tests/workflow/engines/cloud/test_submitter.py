@@ -8,6 +8,8 @@ import zipfile
 import pytest
 
 from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.formats.inventory import ClientMachine
+from flipbench.core.plugins.target_registry import parse_target
 from flipbench.core.state.table import Write
 from flipbench.core.study.model import Study
 from flipbench.core.world import ClientsFailed
@@ -81,6 +83,31 @@ def test_a_tagged_file_system_is_leased_and_placed_as_under_its_own_kind(cloud):
     zfs = discover(cloud, nfs(cloud.openzfs.file_system["DNSName"], "/fsx/bench"))
     assert (ontap.resources["volume"], ontap.leases[1], ontap.zone) == (VOLUME, f"fsx:{FILE_SYSTEM}", "us-east-1a")
     assert (zfs.resources["volume"], zfs.leases[1]) == (ZFS_VOLUME, f"fsx:{ZFS_FILE_SYSTEM}")
+
+
+def test_any_other_name_for_a_tagged_ontap_is_refused_since_its_ssd_would_go_unwatched(cloud):
+    mount = parse_target(nfs("127.1")["target"]).mount(discover(cloud, nfs("127.1")), None)
+    assert mount.refused_addresses["127.0.0.1"] == FILE_SYSTEM
+    assert "127.0.0.1" not in discover(cloud, nfs("127.0.0.1")).refused_addresses
+
+
+@pytest.mark.parametrize("protocol", ["nfs", "smb"])
+def test_kind_ontap_mounts_no_untagged_file_system_as_its_server(cloud, protocol):
+    name, address = new_efs(cloud, tags=())
+    target = {"kind": "ontap", "address": "127.0.0.1", "svm": "s", "volume": "v", "admin_secret": "flipbench/ontap"}
+    if protocol == "smb":
+        target |= {"protocol": "smb", "share": "bench", "smb_secret": "flipbench/smb-user"}
+    with pytest.raises(FlipbenchError, match=f"aws efs tag-resource --resource-id {name}"):
+        discover(cloud, on_a_nas(target=target | {"server": address}))
+    target["server"] = "alias.example.com"
+    refused = parse_target(target).mount(discover(cloud, on_a_nas(target=target)), ClientMachine(id="c"))
+    assert (refused.refused_addresses[address], "127.0.0.1" in refused.refused_addresses) == (name, False)
+
+
+def test_intelligent_tiering_is_refused_by_address_as_under_its_own_kind(cloud, monkeypatch):
+    monkeypatch.setitem(cloud.openzfs.file_system, "StorageType", "INTELLIGENT_TIERING")
+    with pytest.raises(FlipbenchError, match="charges for requests"):
+        discover(cloud, nfs(cloud.openzfs.file_system["DNSName"], "/fsx/bench"))
 
 
 def test_elastic_efs_costs_the_same_by_address_as_by_id(cloud):
