@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from flipbench.core.errors import BadInput
+from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.state.table import Conflict
 from flipbench.loading.study_file import load_study
+from flipbench.workflow.deletion import StillInUse, delete_study
 from flipbench.workflow.engines.local import loop
 from flipbench.workflow.engines.local.engine import Engine
 from flipbench.workflow.steps.registry import run_step
@@ -54,6 +56,39 @@ def test_a_study_whose_folder_was_taken_over_runs_nothing_and_writes_nothing_the
         engine.run(study_id)
     assert {path: path.read_bytes() for path in out.rglob("*.json")} == before
     assert engine.index.open_ids() == []
+
+
+def test_cleaning_up_an_earlier_study_puts_nothing_in_its_emptied_folder(tmp_path, study_file, flipbench):
+    hooks = {"knob": {"get": "echo $PPID > pid; echo 0", "set": '[ -e once ] || { touch once; kill -9 "$(cat pid)"; }'}}
+    assert flipbench("run", study_file(hooks=hooks, settings={"hook.knob": "1"}), "--out", "out").returncode == -9
+    shutil.rmtree(tmp_path / "out")
+    tuesday = flipbench("run", study_file(), "--out", "out", "--json")
+    assert (tuesday.returncode, Engine().index.open_ids()) == (0, []), tuesday.stderr
+    assert json.loads((tmp_path / "out" / "result.json").read_text())["id"] == json.loads(tuesday.stdout)["id"]
+
+
+def test_of_a_delete_and_a_resume_at_one_instant_only_one_goes_ahead(study_file, monkeypatch):
+    engine = Engine()
+    world, earlier = engine.world(), engine.run(submit(engine, study_file(stop={"rounds": 1})))
+    order = ResumeOrder(bundle=earlier.bundle, rounds=2)
+    study, rows = request_resume(world, order)
+
+    def resume_meanwhile():
+        with pytest.raises(Conflict):
+            engine.submit(study, also=rows)
+        with pytest.raises(FlipbenchError, match="is being deleted"):
+            request_resume(world, order)
+
+    delete_study(world, earlier.id, earlier.bundle, resume_meanwhile, force=False)
+    assert listed() == []
+
+    # The other way round: the resume comes just after the deletion has looked for one.
+    earlier = engine.run(submit(engine, study_file(stop={"rounds": 1})))
+    study, rows = request_resume(world, ResumeOrder(bundle=earlier.bundle, rounds=2))
+    waiting, write = [lambda: Engine().submit(study, also=rows)], engine.table.write
+    monkeypatch.setattr(engine.table, "write", lambda *writes: (waiting and waiting.pop()(), write(*writes)))
+    with pytest.raises(StillInUse, match="resumes"):
+        delete_study(world, earlier.id, earlier.bundle, pytest.fail, force=False)
 
 
 def test_a_study_that_was_resumed_is_deleted_only_with_its_successor(study_file):

@@ -14,7 +14,7 @@ from flipbench.results.bundle.owner import has_bundle
 from flipbench.results.history.series import SeriesStore
 from flipbench.workflow import unrestored
 from flipbench.workflow.steps.context import Context
-from flipbench.workflow.steps.takeover import forget_if_refused, successor_of
+from flipbench.workflow.steps.takeover import close_to_resuming, forget_if_refused
 
 
 class StillInUse(FlipbenchError):
@@ -31,9 +31,9 @@ def delete_study(
     """
     index = Index(world.table)
     record = _deletable_record(world, index, study_id, own_bundle)
-    _refuse_if_resumed(world, study_id)
     if not force:
         _refuse_if_something_is_left(world, index, study_id)
+    _refuse_if_resumed(world, study_id)
     SeriesStore(world.table, record.series).remove(study_id)
     bundle_left = None
     if record.bundle == own_bundle:
@@ -70,7 +70,7 @@ def _deletable_record(world: World, index: Index, study_id: str, own_bundle: str
 
 def _refuse_if_resumed(world: World, study_id: str) -> None:
     """Refuses a study that another goes on from. That one has neither its raw files nor its point in history."""
-    if successor := successor_of(world.table, study_id):
+    if successor := close_to_resuming(world.table, study_id):
         raise StillInUse(
             f"Study {successor.id} resumes {study_id}, and needs its trials, its raw files and its point in history. "
             f"To delete both, once they have finished: flipbench delete {successor.id} {study_id}"

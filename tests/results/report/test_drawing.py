@@ -23,6 +23,8 @@ def test_a_study_ends_with_its_result_where_the_chart_library_cannot_start(tmp_p
     assert json.loads(done.stdout)["status"] == "completed"
     assert "could not be drawn" in (tmp_path / "out" / "report.html").read_text()
     assert "<svg" in flipbench("report", "out").stdout
+    done = flipbench("report", "out", "--format", "md", "--assets", "charts", preexec_fn=limit_address_space)
+    assert (done.returncode, "chart library stopped" in done.stderr, "|" in done.stdout) == (1, True, True)
 
 
 def test_a_chart_that_cannot_be_drawn_leaves_the_others(tmp_path, monkeypatch):

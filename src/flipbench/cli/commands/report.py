@@ -48,13 +48,14 @@ def command(
     result, sources = opened.result(evidence), read_sources(evidence, opened)
     if redact:
         result, evidence, sources = redacted(result, evidence, sources)
+    if not only_assets:
+        _deliver(render("summary" if summary else form, result, evidence, sources).encode(), output)
+    # After the report, which a chart that cannot be drawn must not hold up.
     if assets:
         from flipbench.results.report.assets import write_assets
 
         count = write_assets(result, evidence, assets)
         click.echo(printable(f"Charts written to {assets}, each as SVG and PNG: {count}."), err=True)
-    if not only_assets:
-        _deliver(render("summary" if summary else form, result, evidence, sources).encode(), output)
 
 
 def _deliver(content: bytes, output: Path | None) -> None:

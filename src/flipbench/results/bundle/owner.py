@@ -13,7 +13,7 @@ from flipbench.results.bundle.layout import Bundle
 
 
 class BundleReplaced(NotFound):
-    """Another study's bundle is where this study's was."""
+    """The place of this study's bundle is another study's, or may become so."""
 
 
 def bundle_of(world: World, record: Record) -> Bundle:
@@ -56,16 +56,20 @@ class _OwnedFiles:
         self._check()
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        self._check()
+        # A bundle begins with its record. Once it has been removed, its folder is free for the next study.
+        if self._check() is None and layout.RECORD not in files and self._files.read(layout.MARKER) is None:
+            raise BundleReplaced(f"The bundle of study {self._study} has been removed from {self._location}.")
         self._files.write(files)
 
     def names(self, prefix: str = "") -> list[str]:
         self._check()
         return self._files.names(prefix)
 
-    def _check(self) -> None:
+    def _check(self) -> str | None:
+        """Returns the owner that the files name, if any. Raises BundleReplaced if that is another study."""
         if (owner := _owner_of(self._files)) not in (None, self._study):
             raise BundleReplaced(
                 f"The bundle of study {self._study} is no longer at {self._location}, which now holds study {owner}. "
                 "If you kept a copy, give its folder to `flipbench reindex`."
             )
+        return owner

@@ -16,7 +16,7 @@ from flipbench.core.models import StoredModel
 from flipbench.core.planning.plan import Plan
 from flipbench.core.state.index import Index
 from flipbench.core.state.records import Record
-from flipbench.core.state.table import Table, Write
+from flipbench.core.state.table import Table, Write, until_written
 from flipbench.core.study.model import Study
 from flipbench.core.world import World
 from flipbench.results.bundle import layout
@@ -24,6 +24,8 @@ from flipbench.results.bundle.layout import Bundle
 from flipbench.workflow.steps.context import Context, RunState
 
 _ORDER = "resumes"
+# The document that a study has once its deletion has begun.
+_DELETING = "deleting"
 # The partition that has, for each study that was resumed, the id of its successor.
 _RESUMED = "resumed"
 
@@ -83,6 +85,8 @@ def request_resume(world: World, order: ResumeOrder) -> ResumeRequest:
     # A bundle that this index does not know is from another machine or stack, and is taken as ended.
     if record := _find(index, earlier_id):
         require_ended(record)
+    if index.document(earlier_id, _DELETING):
+        raise FlipbenchError(f"Study {earlier_id} is being deleted. If that broke off, run `flipbench delete` again.")
     successor_id = world.table.get(_RESUMED, earlier_id)
     if successor_id:
         successor = _find(index, successor_id)
@@ -97,6 +101,7 @@ def request_resume(world: World, order: ResumeOrder) -> ResumeRequest:
     def rows(study_id: str) -> list[Write]:
         return [
             Write(_RESUMED, earlier_id, study_id, expect=successor_id),
+            index.document_row(earlier_id, _DELETING, "")._replace(value=None, expect=None),
             index.document_row(study_id, _ORDER, order.model_dump_json()),
         ]
 
@@ -138,11 +143,23 @@ def note_successor(table: Table, plan: Plan, study_id: str) -> None:
         table.write(Write(_RESUMED, plan.resumptions[-1].study, study_id))
 
 
-def successor_of(table: Table, study_id: str) -> Record | None:
-    """Returns the study that has taken over this one's trials, or is about to, unless it has been deleted."""
-    index, successor_id = Index(table), table.get(_RESUMED, study_id)
-    successor = _find(index, successor_id) if successor_id else None
-    return successor if successor and not _was_refused(index, successor) else None
+def close_to_resuming(table: Table, study_id: str) -> Record | None:
+    """Lets nothing resume a study that is about to be deleted.
+
+    If a study that still exists has taken over its trials, or is about to, this returns that one and changes nothing.
+    """
+    index = Index(table)
+
+    def attempt() -> Record | None:
+        successor_id = table.get(_RESUMED, study_id)
+        successor = _find(index, successor_id) if successor_id else None
+        if successor and not _was_refused(index, successor):
+            return successor
+        unchanged = Write(_RESUMED, study_id, successor_id, expect=successor_id)
+        table.write(unchanged, index.document_row(study_id, _DELETING, "begun"))
+        return None
+
+    return until_written(table, attempt)
 
 
 def forget_if_refused(table: Table, record: Record) -> None:
