@@ -47,6 +47,11 @@ class _Bucket(BaseHTTPRequestHandler):
         self.rfile.read(int(self.headers["Content-Length"]))
         self._answer(b"")
 
+    def do_POST(self) -> None:
+        """Answers the one read of the table, for the suffix of the study's task names."""
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self._answer(b'{"Item": {"v": {"S": ".0"}}}')
+
     def log_message(self, format: str, *args: object) -> None:
         """Thousands of requests would bury the figures."""
 

@@ -29,6 +29,7 @@ class Staged:
         context.index.add(Record(id="1", name="t", series="t", bundle=str(folder / "bundle"), **times), None)
         context.index.keep("1", "rig", plan.rig.model_dump_json())
         context.index.keep("1", "inventory", evidence.inventory.model_dump_json())
+        context.bundle.begin({layout.RECORD: context.record.model_dump_json()})
         context.bundle.write(layout.PLAN, plan)
         context.bundle.write(layout.PROGRESS, RunState(schedule=BlockSchedule(tally=Tally.of(plan))))
 

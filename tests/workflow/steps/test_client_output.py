@@ -56,7 +56,7 @@ def damage_output(cloud, by_task):
     def finish_and_damage():
         finish()
         for item in s3.list_objects_v2(Bucket=cloud.bucket, Prefix="incoming/").get("Contents", []):
-            if damage := waiting.pop(item["Key"].split("/")[2], None):
+            if damage := waiting.pop(item["Key"].split("/")[2].partition(".")[0], None):
                 archive = s3.get_object(Bucket=cloud.bucket, Key=item["Key"])["Body"].read()
                 s3.put_object(Bucket=cloud.bucket, Key=item["Key"], Body=damage(archive))
 

@@ -43,7 +43,7 @@ def test_a_client_that_replaces_a_lost_one_gets_a_new_lun_and_the_old_one_is_del
 
     def lose(invocation):
         mapped.append(tuple(found["igroup"]["name"] for found in cloud.ontap.san.records[ontap_san.LUN_MAPS]))
-        if invocation.parameters["Task"] != "00002":
+        if not invocation.parameters["Task"].startswith("00002."):
             return False
         cloud.aws.client("ec2").terminate_instances(InstanceIds=[invocation.node])
         invocation.end("Failed", details="Terminated")

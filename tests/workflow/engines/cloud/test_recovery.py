@@ -52,7 +52,7 @@ def blocks_of(cloud, result):
 @pytest.mark.parametrize("how", ["terminated", "silent"])
 def test_a_lost_client_is_replaced_and_its_block_is_run_again(cloud, how):
     def lose(invocation):
-        if invocation.parameters["Task"] != "00004":
+        if not invocation.parameters["Task"].startswith("00004."):
             return False
         if how == "terminated":
             cloud.aws.client("ec2").terminate_instances(InstanceIds=[invocation.node])
@@ -76,7 +76,7 @@ def test_a_lost_client_is_replaced_and_its_block_is_run_again(cloud, how):
 
 def test_a_block_that_times_out_twice_fails_the_study_and_its_execution_in_the_users_words(cloud):
     def time_out(invocation):
-        if failing := invocation.parameters["Task"] in ("00003", "00004"):
+        if failing := invocation.parameters["Task"].startswith(("00003.", "00004.")):
             invocation.end("TimedOut", details="ExecutionTimedOut")
         return failing
 
@@ -108,7 +108,9 @@ def test_a_quota_is_named_with_its_fix(cloud):
 @pytest.mark.parametrize("agent", [ShellAgent])
 def test_cancel_ends_fio_in_the_middle_of_a_block_and_keeps_its_finished_trials(cloud):
     workloads = [{"name": "short", "size": "1m"}, {"name": "long", "size": "1m", "runtime": "10m", "rate_iops": 10}]
-    cloud.agent.outlasts_waits = lambda i: i.parameters["Task"] == "00002" and "remove_files" not in cloud.steps
+    cloud.agent.outlasts_waits = lambda i: (
+        i.parameters["Task"].startswith("00002.") and "remove_files" not in cloud.steps
+    )
     folder = cloud.agent.folder / "nodes"
 
     def cancel(seconds):

@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import json
+import re
 import zipfile
 
 import pytest
@@ -204,6 +205,20 @@ def test_a_study_lends_only_its_secrets_follows_a_correction_and_takes_them_back
         for study in ("s1", "s2", "s2"):
             cloud.world.fleets.terminate(study, [])
     assert not [each["Name"] for each in manager.list_secrets()["SecretList"] if "lent" in each["Name"]]
+
+
+def test_a_studys_id_does_not_lead_a_client_to_its_tasks_or_uploads(cloud):
+    s3, tokens = cloud.aws.client("s3"), []
+    for _ in range(2):
+        study_id = cloud.submit(on_a_nas(arms=["only"]))
+        cloud.run_out()
+        assert cloud.result(study_id).status == "completed"
+        listed = s3.list_objects_v2(Bucket=cloud.bucket, Prefix=f"tasks/{study_id}/")["Contents"]
+        listed += s3.list_objects_v2(Bucket=cloud.bucket, Prefix=f"incoming/{study_id}/")["Contents"]
+        names = [re.search(r"\.([0-9a-f]{32})[./]", item["Key"]) for item in listed]
+        assert all(names), listed
+        tokens += {name[1] for name in names}
+    assert len(set(tokens)) == len(tokens) == 2
 
 
 @pytest.mark.parametrize("limit", ["_MAX_ARCHIVE_BYTES", "_MAX_FILE_BYTES", "_MAX_UNPACKED_BYTES", "_MAX_FILES"])

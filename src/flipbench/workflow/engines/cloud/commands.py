@@ -19,11 +19,11 @@ def secrets_needed(task: Task) -> list[str]:
     return sorted({name for mount in mounts for name in _secrets_of(mount) if name})
 
 
-def send(document: str, task: Task, secrets: list[str], install: bool) -> list[str]:
+def send(document: str, task: Task, name_in_bucket: str, secrets: list[str], install: bool) -> list[str]:
     ssm, clients = sdk.client("ssm"), list(task.mounts)
     parameters = {
         "Study": task.study,
-        "Task": task.name,
+        "Task": name_in_bucket,
         "Secrets": ",".join(secrets) or "none",
         "Install": str(install).lower(),
         "Timeout": str(task.timeout_seconds + _SCRIPT_SECONDS),

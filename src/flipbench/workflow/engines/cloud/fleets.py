@@ -15,6 +15,7 @@ from flipbench.core.study.clients import Clients
 from flipbench.core.world import ClientsFailed, Stack
 from flipbench.workflow.engines.cloud import commands, faults, lent_secrets, nodes
 from flipbench.workflow.engines.cloud.s3 import S3Files, TooLarge
+from flipbench.workflow.engines.cloud.task_names import TaskNames
 
 _PATIENCE_SECONDS = {"linux": 900, "windows": 1500}
 # AWS usually verifies an account for a region within minutes.
@@ -82,6 +83,7 @@ def clock_url(bucket: str) -> str:
 class Ec2Fleets:
     def __init__(self, stack: Stack, now: Callable[[], float]) -> None:
         self._stack, self._now = stack, now
+        self._names = TaskNames(stack)
 
     def leases(self, spec: Clients | None) -> list[str]:
         if spec and not spec.nodes:
@@ -129,10 +131,11 @@ class Ec2Fleets:
         assert spec, "local studies are refused before they get here"
         task = task.model_copy(update={"clock_url": clock_url(self._stack.bucket)})
         tasks = S3Files(f"s3://{self._stack.bucket}/tasks/{task.study}")
-        tasks.write({f"{task.name}.json": task.model_dump_json().encode()})
+        name = self._names.for_sending(task.study, task.name)
+        tasks.write({f"{name}.json": task.model_dump_json().encode()})
         document = self._stack.windows_document if spec.os == "windows" else self._stack.linux_document
         secrets = lent_secrets.lend(self._stack, task.study, commands.secrets_needed(task))
-        return commands.send(document, task, secrets, install=not spec.nodes)
+        return commands.send(document, task, name, secrets, install=not spec.nodes)
 
     def finished(self, study: str, command: Command) -> bool:
         live, failures = commands.states(command)
@@ -146,7 +149,7 @@ class Ec2Fleets:
         return not live
 
     def results(self, study: str, task: str, client: str) -> Mapping[str, bytes]:
-        incoming = S3Files(f"s3://{self._stack.bucket}/incoming/{study}/{task}")
+        incoming = S3Files(f"s3://{self._stack.bucket}/incoming/{study}/{self._names.as_sent(study, task)}")
         try:
             archive = incoming.read(f"{client}.zip", _MAX_ARCHIVE_BYTES)
             return {} if archive is None else _open_archive(client, archive)
