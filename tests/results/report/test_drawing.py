@@ -1,14 +1,16 @@
 """Nothing about a chart stops a result or a clean-up."""
 
 import json
+import re
 import resource
 import sys
+from pathlib import Path
 
 import pytest
 
 from benchmarks.synthetic_bundle import write_bundle
 from flipbench.results.report import html
-from flipbench.results.report.charts import trials
+from flipbench.results.report.charts import drawing, sweeps, trials
 from flipbench.results.report.charts.panels import ChartPoint
 from flipbench.workflow.engines.local.engine import Engine
 
@@ -52,3 +54,18 @@ def test_thinning_a_crowded_chart_keeps_a_stray_point():
     points[12_345] = stall = ChartPoint(12_345, 3, 1)
     kept = trials._thinned(points, 500)
     assert (len(kept) <= 500, stall in kept, {point.series for point in kept}) == (True, True, {0, 1})
+
+
+def test_a_crowded_sweep_draws_fewer_values_and_says_so(tmp_path, monkeypatch):
+    sizes = [f"{4 * number}k" for number in range(1, 10)]
+    result = write_bundle(tmp_path, {"workloads": [{"rw": "randread", "bs": sizes}], "stop": {"rounds": 1}}).result()
+    monkeypatch.setattr(sweeps, "_MAX_MEMBERS", 10)
+    (chart,) = sweeps.sweep_charts(result)
+    assert "5 of the 9 values are drawn" in chart.caption
+    assert [size for size in sizes if re.search(rf"\b{size}\b", json.dumps(chart.spec))] == sizes[::2]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has the score")
+def test_the_chart_library_is_the_first_to_be_killed_when_memory_runs_out():
+    drawing.svg_of({"mark": "point"})
+    assert Path(f"/proc/{drawing._painter._process.pid}/oom_score_adj").read_text() == "1000\n"

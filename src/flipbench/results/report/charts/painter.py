@@ -4,9 +4,11 @@ It is started by its path, and imports nothing of flipbench.
 """
 
 import base64
+import contextlib
 import faulthandler
 import json
 import sys
+from pathlib import Path
 
 import vl_convert
 
@@ -14,6 +16,9 @@ _MAX_SECONDS = 120
 
 
 def main() -> None:
+    # When memory runs out, Linux then kills this process, and not the larger one that is writing the report.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     for line in sys.stdin.buffer:
         request = json.loads(line)
         faulthandler.dump_traceback_later(_MAX_SECONDS, exit=True)

@@ -1,5 +1,6 @@
 """IOPS, throughput and latency across whatever a list varied: block size, mix, depth, clients."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from itertools import takewhile
@@ -19,6 +20,8 @@ from flipbench.results.report.wording import METRIC_NAMES
 MIN_VALUES = 3
 _MAX_SWEEPS = 3
 _MAX_FAMILIES = 4
+# Each is three points, and the chart library takes about 6 KB of memory for a point.
+_MAX_MEMBERS = 700
 _METRICS: tuple[Metric, ...] = ("iops", "bandwidth", "latency")
 _TITLES = {
     "bs": "block size",
@@ -139,8 +142,12 @@ def _chart(sweep: Sweep, measurements: Mapping[CellKey, Measurement]) -> Chart |
         return None
     if not values:
         return None
+    all_values = values
+    values = values[:: math.ceil(sum(len(members) for _, members in shown) / _MAX_MEMBERS)]
     panels, firsts = [], []
-    for label, members in shown:
+    for label, all_members in shown:
+        if not (members := [member for member in all_members if member.value in values]):
+            continue
         first = measurements[members[0].workload, members[0].arm]
         firsts.append(first)
         totals = {member: totals_of(measurements[member.workload, member.arm]) for member in members}
@@ -149,6 +156,8 @@ def _chart(sweep: Sweep, measurements: Mapping[CellKey, Measurement]) -> Chart |
     caption = _caption(firsts)
     if len(families) > len(shown):
         caption += f" The first {len(shown)} of {len(families):,} such sweeps are drawn."
+    if len(values) < len(all_values):
+        caption += f" {len(values)} of the {len(all_values):,} values are drawn; the table has them all."
     spec = panels_spec(panels, sweep.series, Across(title, [clipped(value, 12) for value in values]), "both", columns=3)
     return Chart(f"across-{sweep.key}", f"Across {title}", caption, spec)
 
