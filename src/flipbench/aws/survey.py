@@ -113,9 +113,9 @@ def _existing_storage(plan: Plan) -> dict[str, list[int]]:
 
 
 def _storage(plan: Plan, inventory: Inventory, aws: _Aws, numbers: list[int]) -> None:
-    facts = plan.rig.targets[numbers[0]].look_up(aws)
+    """Looks it up for each target, since one may lay out its scratch volume differently from another."""
     for number in numbers:
-        inventory.targets[number] = facts
+        inventory.targets[number] = plan.rig.targets[number].look_up(aws)
 
 
 def _clients(aws: _Aws, launched: list[tuple[Clients, Fleet]]) -> None:

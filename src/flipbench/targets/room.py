@@ -43,6 +43,8 @@ def ssd_space(facts: TargetFacts, volume: str, file_bytes: int, kept_bytes: int,
         accepted=accepted,
         volume=volume,
         written_bytes=written_bytes,
+        server=server,
+        aggregates=frozenset(known.aggregates),
     )
 
 

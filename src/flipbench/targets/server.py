@@ -73,7 +73,8 @@ class AddressedServer(Target):
         if not facts.space:
             return []
         kept_bytes = room.snapshot_bytes(facts, files, facts.space.snapshot_schedules)
-        return [room.ssd_space(facts, self.describe(), files.total_bytes, kept_bytes, self.accept_full_ssd)]
+        ssd = room.ssd_space(facts, self.describe(), files.total_bytes, kept_bytes, self.accept_full_ssd)
+        return [ssd._replace(fewer_snapshots="name the volume under `kind: fsx-ontap`, which reads its policy")]
 
     def space_warnings(self, facts: TargetFacts) -> list[Finding]:
         own = _by_own_kind(facts.resources)

@@ -242,3 +242,34 @@ def test_an_fsx_named_by_address_is_not_filled_where_its_volume_is_unknown(bench
     gauges.set("StorageUsed", 950 * GIB, FileSystemId=FILE_SYSTEM, StorageTier="SSD", DataType="All")
     parsed.measure_space(SimpleNamespace(world=bench.world, facts=facts))
     assert facts.space.ssd_used_bytes == 950 * GIB
+
+
+def test_a_flexgroup_counts_against_each_ha_pair_that_it_shares_with_a_flexvol(bench):
+    bench.fsx.ha_pairs, bench.fsx.ssd_gib, bench.fsx.deployment_type = 2, 2000, "SINGLE_AZ_2"
+    arms = [{"target": {"style": ["flexvol", "flexgroup"]}}]
+    assert warnings_of(bench, sized(SCRATCH, "500g", arms=arms)) == []
+    with pytest.raises(BadInput, match=r"\(aggr1\) at least 105% full"):
+        warnings_of(bench, sized(SCRATCH, "700g", arms=arms))
+
+
+def test_arms_that_name_one_file_system_by_volume_and_by_address_share_its_ssd(bench):
+    show_ssd(bench, 1000 * GIB, 0)
+    by_address = {"kind": "nfs", "server": "127.0.0.1", "export": "/x"}
+    arms = [{"name": "volume"}, {"name": "address", "target": by_address}]
+    assert warnings_of(bench, sized(NFS, "350g", arms=arms)) == []
+    with pytest.raises(BadInput, match="100% full"):
+        warnings_of(bench, sized(NFS, "500g", arms=arms))
+
+
+@pytest.mark.parametrize(
+    ("target", "way_on"),
+    [(NFS, "target.scratch: true"), ({"kind": "nfs", "server": "127.0.0.1", "export": "/x"}, "kind: fsx-ontap")],
+)
+def test_a_refusal_that_snapshots_cause_says_how_to_avoid_them(bench, target, way_on):
+    show_ssd(bench, 1000 * GIB, 0)
+    bench.ontap.volumes["vol1"]["snapshot_policy"]["name"] = "default"
+    with pytest.raises(BadInput, match=f"{way_on}.*stop.max_time"):
+        warnings_of(bench, sized(target, "300g", rw="randwrite"))
+    with pytest.raises(BadInput) as refusal:
+        warnings_of(bench, sized(target, "950g"))
+    assert "snapshot" not in str(refusal.value)

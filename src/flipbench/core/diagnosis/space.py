@@ -24,7 +24,8 @@ def check_space(plan: Plan, inventory: Inventory) -> list[Finding]:
         for space in target.spaces(facts, _files_on(plan, number, seconds)):
             uses[space.name, None if space.shared else number].append(space)
         warnings += [warning for warning in target.space_warnings(facts) if warning not in warnings]
-    for space in map(_together, uses.values()):
+    spaces = [_together(use) for use in uses.values()]
+    for space in (_with_overlaps(each, spaces) for each in spaces):
         if not space.shared:
             _refuse_overflow(space)
         elif warning := _check_share(space):
@@ -58,15 +59,37 @@ def _together(uses: list[Space]) -> Space:
     )
 
 
+def _with_overlaps(space: Space, spaces: list[Space]) -> Space:
+    """Returns an SSD tier with the part that lands on it of what the study writes to others of the same server.
+
+    A volume's files are spread evenly over its aggregates. Where those are not known, they may be the same ones.
+    """
+    for other in spaces:
+        if space.server and other.server == space.server and other.name != space.name:
+            part = 1.0
+            if space.aggregates and other.aggregates:
+                part = len(space.aggregates & other.aggregates) / len(other.aggregates)
+            space = space._replace(
+                file_bytes=space.file_bytes + round(part * other.file_bytes),
+                snapshot_bytes=space.snapshot_bytes + round(part * other.snapshot_bytes),
+                written_bytes=space.written_bytes + round(part * (_total(other) - _still_to_write(other))),
+            )
+    return space
+
+
+def _total(space: Space) -> int:
+    return space.file_bytes + space.snapshot_bytes
+
+
 def _still_to_write(space: Space) -> int:
-    return max(space.file_bytes + space.snapshot_bytes - space.written_bytes, 0)
+    return max(_total(space) - space.written_bytes, 0)
 
 
 def _refuse_overflow(space: Space) -> None:
     free_bytes = max(space.size_bytes - (space.used_bytes or 0), 0)
     if _still_to_write(space) > free_bytes:
         room = f"has {format_bytes(free_bytes)} free" if space.used_bytes else f"holds {format_bytes(free_bytes)}"
-        raise BadInput("workloads", f"Too little space: {_need(space)}, and {space.name} {room}. {space.remedy}")
+        raise BadInput("workloads", f"Too little space: {_need(space)}, and {space.name} {room}. {_remedy(space)}")
 
 
 def _check_share(space: Space) -> Finding | None:
@@ -77,16 +100,22 @@ def _check_share(space: Space) -> Finding | None:
     outcome = f"{_need(space)}, which would leave {space.name} {level} full."
     if share > _HIGHEST_SHARE and not space.provisional:
         limit = f"No study may take it past {_HIGHEST_SHARE:.0%}, since its other users' writes would soon fail."
-        raise BadInput("workloads", f"Too little space: {outcome} {limit} {space.remedy}")
+        raise BadInput("workloads", f"Too little space: {outcome} {limit} {_remedy(space)}")
     risk = f"Past {_ADVISED_SHARE:.0%} it may slow down, for its other users too."
     if not space.accepted and not space.provisional:
         way_on = f"To go up to {_HIGHEST_SHARE:.0%}, set target.accept_full_ssd: true."
-        raise BadInput("workloads", f"Too little space: {outcome} {risk} {space.remedy} {way_on}")
-    return new_finding("storage-filling", f"Space is short: {outcome} {risk}", space.remedy)
+        raise BadInput("workloads", f"Too little space: {outcome} {risk} {_remedy(space)} {way_on}")
+    return new_finding("storage-filling", f"Space is short: {outcome} {risk}", _remedy(space))
 
 
 def _need(space: Space) -> str:
-    need = f"the study's files need {format_bytes(space.file_bytes + space.snapshot_bytes)}"
+    need = f"the study's files need {format_bytes(_total(space))}"
     if space.snapshot_bytes:
         need += f" with what snapshots could keep of their overwrites ({format_bytes(space.snapshot_bytes)})"
     return need
+
+
+def _remedy(space: Space) -> str:
+    if not space.snapshot_bytes:
+        return space.remedy
+    return f"{space.remedy} To count fewer snapshots, {space.fewer_snapshots}, or set a shorter stop.max_time."

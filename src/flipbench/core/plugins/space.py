@@ -43,3 +43,8 @@ class Space(NamedTuple):
     # The volume that the files are in, and how much of `used_bytes` it has gained since the study began.
     volume: str = ""
     written_bytes: int = 0
+    # For an SSD tier: its server, and which of that server's aggregates it is, if that is known.
+    server: str = ""
+    aggregates: frozenset[str] = frozenset()
+    # How to have fewer snapshots counted, as a clause.
+    fewer_snapshots: str = "run it between daily backups"

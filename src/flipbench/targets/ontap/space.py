@@ -53,6 +53,8 @@ def spaces(target: OntapKeys, facts: TargetFacts, files: StudyFiles) -> list[Spa
                 remedy=f"{room.LESS_DATA}, or add capacity first.",
             )
         )
+    if known.snapshot_schedules and not target.scratch:
+        return [space._replace(fewer_snapshots="set target.scratch: true") for space in found]
     return found
 
 

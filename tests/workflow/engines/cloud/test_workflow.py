@@ -12,6 +12,7 @@ from flipbench.workflow.engines.local.engine import Engine
 from tests.doubles.fsx import FILE_SYSTEM
 from tests.doubles.ontap import PASSWORD
 from tests.doubles.windows.agent import WindowsAgent
+from tests.ontap_bench import BY_ADDRESS
 from tests.workflow.engines.cloud.direct_agent import DirectAgent
 from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
 from tests.workflow.engines.cloud.shell_agent import ShellAgent
@@ -193,3 +194,14 @@ def test_existing_nodes_are_used_only_if_tagged_and_are_never_terminated(cloud):
     assert cloud.run(study).cause is None
     assert {(i.node, i.parameters["Install"]) for i in cloud.ssm.invocations} == {(node, "false"), (hybrid, "false")}
     assert ([instance["InstanceId"] for instance in cloud.ec2.instances("running")], cloud.leftovers()) == ([node], {})
+
+
+def test_a_lost_reply_before_the_lease_is_waited_out_and_not_taken_for_a_queue(cloud):
+    cloud.replace_secret("flipbench/ontap", **json.loads(cloud.ontap.secret("localhost")))
+    study = on_a_nas(target=BY_ADDRESS)
+    assert cloud.run(study).status == "completed"
+
+    cloud.steps.clear()
+    cloud.ontap.replies_to_lose = 1
+    assert cloud.run(study).status == "completed"
+    assert (cloud.steps.count("lease"), "queue" in cloud.steps) == (2, False)
