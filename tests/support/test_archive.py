@@ -30,3 +30,17 @@ def test_names_are_hidden_in_keys_in_paths_and_in_json_that_is_held_as_text():
         {"input": {"token": "hidden", "target": {"server": "host-1"}}, "resource-1": "host-1 refused hidden"}
     ]
     assert hidden["faults/resource-1/kernel.txt"] == b'File "flipbench/aws/sdk.py": host-1 is down'
+
+
+def test_what_a_hook_printed_is_left_out():
+    hidden = redact_files({"originals.json": b'[{"hook.conf": "password = hunter2", "nfs.nconnect": 4}]'}, {})
+    assert json.loads(hidden["originals.json"]) == [{"hook.conf": "hidden", "nfs.nconnect": 4}]
+    proof = {"setting": "hook.conf", "wanted": "a", "proved": False, "evidence": "read back as hunter2"}
+    message = "hook.conf should be a under 'a', but in round 1: read back as x = 1\nhunter2."
+    assert b"hunter2" not in redact_files({"a.json": json.dumps([proof, message]).encode()}, {})["a.json"]
+
+
+def test_a_study_that_was_pasted_into_the_console_as_yaml_is_left_out():
+    pasted = "description: For Acme\nlabels: {customer: Acme}"
+    events = [{"input": json.dumps(pasted)}, {"parameters": json.dumps({"Payload": {"input": pasted}})}]
+    assert b"Acme" not in redact_files({"history.json": json.dumps(events).encode()}, {})["history.json"]

@@ -51,11 +51,18 @@ def _parsed(value: Any) -> Any:
     return [_parsed(inner) for inner in value] if isinstance(value, list) else value
 
 
+def _is_private(key: str, value: object) -> bool:
+    # A hook's value can be a whole file. An execution's input that is not JSON is a study, pasted as YAML.
+    is_free_text = isinstance(value, str) and (key.startswith("hook.") or key in ("input", "output"))
+    return bool(value) and (is_free_text or key in _HIDDEN_KEYS)
+
+
 def _hide_all(value: object, hide: Callable[[str], str]) -> object:
     if isinstance(value, dict):
-        return {
-            hide(k): _HIDDEN if inner and k in _HIDDEN_KEYS else _hide_all(inner, hide) for k, inner in value.items()
-        }
+        # The proof of a hook quotes its value.
+        if str(value.get("setting")).startswith("hook."):
+            value = value | {key: _HIDDEN for key in ("wanted", "evidence") if key in value}
+        return {hide(k): _HIDDEN if _is_private(k, inner) else _hide_all(inner, hide) for k, inner in value.items()}
     if isinstance(value, list):
         return [_hide_all(inner, hide) for inner in value]
     return hide(value) if isinstance(value, str) else value

@@ -59,6 +59,7 @@ _OURS = frozenset({"code", "severity", "verdict", "metric", "status", "gate", "k
 # A hook's commands and what they print can hold anything, such as a token. Each of these runs to the end of its text.
 _HOOK_TEXT = (
     (re.compile(r"(hook\.\S+ on .+? (?:is not|may not be) back at ).*", re.DOTALL), r"\1its original value."),
+    (re.compile(r"(hook\.\S+ should be .+? read back as ).*", re.DOTALL), r"\1another value."),
     (re.compile(r"(To put it back by hand: )(?:cd .*?)?FLIPBENCH_VALUE=.*", re.DOTALL), r"\1see the full report."),
     (re.compile(r"(command of hook\.\S+ exited with code -?\d+) \(.*", re.DOTALL), r"\1."),
 )
