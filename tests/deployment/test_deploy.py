@@ -1,5 +1,6 @@
 """`flipbench deploy` and `destroy`, on moto with a double of CloudFormation."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -87,6 +88,18 @@ def test_a_no_leaves_nothing_behind_and_changes_nothing(aws, cloudformation):
     assert cloudformation.stacks.keys() == {"flipbench", "flipbench-code"}
 
 
+def test_a_no_to_an_update_leaves_the_code_stack_as_it_was(cloudformation):
+    flipbench("deploy", "--yes", "--tags", "team=storage")
+    flipbench("deploy", "--tags", "team=other", answer="n\n")
+    assert cloudformation.stacks["flipbench-code"].request["Tags"] == [{"Key": "team", "Value": "storage"}]
+    flipbench("deploy", "--tags", "team=other", answer="y\n")
+    assert cloudformation.stacks["flipbench-code"].request["Tags"] == [{"Key": "team", "Value": "other"}]
+    # A stack that the CDK deployed has none.
+    cloudformation.stacks["flipbench-code"].status = "DELETE_COMPLETE"
+    flipbench("deploy", "--keep-days", "9", answer="n\n")
+    assert cloudformation.stacks.keys() == {"flipbench"}
+
+
 @pytest.mark.parametrize("command", ["deploy", "destroy"])
 def test_without_a_terminal_it_needs_yes_before_anything_is_done(aws, command):
     with pytest.raises(BadInput, match="--yes: There is no terminal"):
@@ -140,11 +153,12 @@ def test_the_network_is_checked_chosen_and_kept(aws, cloudformation):
     assert (stack.parameters["Zone1"], stack.parameters["Zone2"]) == ("us-east-1d", "us-east-1b")
 
 
-def test_a_change_that_would_replace_the_table_is_refused(cloudformation):
+@pytest.mark.parametrize("replacement", ["True", "Conditional"])
+def test_a_change_that_could_replace_the_table_is_refused(cloudformation, replacement):
     flipbench("deploy", "--yes")
     table = {"LogicalResourceId": "Table", "ResourceType": "AWS::DynamoDB::Table"}
-    cloudformation.changes = [table | {"Action": "Modify", "Replacement": "True"}]
-    with pytest.raises(FlipbenchError, match="would replace or remove Table"):
+    cloudformation.changes = [table | {"Action": "Modify", "Replacement": replacement}]
+    with pytest.raises(FlipbenchError, match="replace or remove Table"):
         flipbench("deploy", "--yes", "--keep-days", "9")
     assert (cloudformation.stacks["flipbench"].parameters["KeepDays"], cloudformation.change_sets) == ("0", {})
 
@@ -230,6 +244,16 @@ def test_someone_elses_stack_is_left_alone(cloudformation, command, name):
     assert cloudformation.stacks.keys() == {name}
 
 
+@pytest.mark.parametrize("command", ["deploy", "destroy"])
+@pytest.mark.parametrize(("proposed", "is_ours"), [(["theirs"], False), ([], False), (["flipbench-1"], True)])
+def test_a_stack_under_review_is_ours_only_if_we_proposed_it(cloudformation, command, proposed, is_ours):
+    cloudformation.all.append(stack := Stack("shop"))
+    cloudformation.change_sets |= {f"arn:change-set/{name}": (stack, {}) for name in proposed}
+    with contextlib.nullcontext() if is_ours else pytest.raises(FlipbenchError, match="shop is not flipbench's own"):
+        flipbench(command, "--yes", "--stack", "shop")
+    assert stack.status == ("DELETE_COMPLETE" if is_ours else "REVIEW_IN_PROGRESS")
+
+
 def test_the_lab_comes_after_the_service_gets_its_smb_server_and_goes_first(cloudformation, monkeypatch):
     monkeypatch.setattr("flipbench.targets.ontap.lab.add_smb_server", add_smb_server := mock.Mock())
     with pytest.raises(FlipbenchError, match="Run `flipbench deploy`"):
@@ -263,6 +287,7 @@ def test_the_template_and_its_files_are_given_without_calling_aws(aws, site, sma
         ("--vpc", ["--subnets", SUBNET]),
         ("--vpc", ["--vpc", "default", "--subnets", SUBNET]),
         ("--subnets", ["--vpc", VPC, "--subnets", f"{SUBNET},us-east-1a"]),
+        ("--subnets", ["--vpc", VPC, "--subnets", ",".join(f"subnet-{n:017x}" for n in range(17))]),
         ("--zones", ["--zones", "us-east-1a"]),
         ("--alerts", ["--alerts", "storage"]),
         ("--keep-days", ["--keep-days", "90d"]),

@@ -88,6 +88,11 @@ class ChangeSets:
         changes = added if stack.status == "REVIEW_IN_PROGRESS" else self.changes
         return {"Status": "CREATE_COMPLETE", "Changes": [{"ResourceChange": change} for change in changes]}
 
+    def ListChangeSets(self, request):
+        stack = self._look_at(request["StackName"])
+        arns = [arn for arn, (owner, _) in self.change_sets.items() if owner is stack]
+        return {"Summaries": [{"ChangeSetId": arn, "ChangeSetName": arn.partition("/")[2]} for arn in arns]}
+
     def DeleteChangeSet(self, request):
         del self.change_sets[request["ChangeSetName"]]
         return {}

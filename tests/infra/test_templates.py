@@ -6,7 +6,7 @@ import pytest
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
 from flipbench.deployment import packaging
-from flipbench.deployment.options import Options
+from flipbench.deployment.options import MOST_SUBNETS, Options
 from tests.cloud_template import REGION, ROOT, Template, synthesis
 
 NAMES = ("service", "lab", "code")
@@ -32,6 +32,22 @@ def test_the_flags_fill_every_parameter_and_leave_the_defaults_alone():
     defaults = {name: str(each["Default"]) for name, each in declared.items() if "Default" in each}
     assert Options().parameters | {"Options": "{}"} == defaults
     assert declared.keys() - defaults.keys() == {"CodeBucket", "CodeKey"}
+
+
+def test_each_roles_policies_fit_in_iam_with_the_longest_names_and_the_most_subnets():
+    subnets = tuple(f"subnet-{number:017x}" for number in range(MOST_SUBNETS))
+    options = Options("n" * 32, "vpc-0123456789abcdef0", subnets, old_bucket="o" * 63)
+    # CloudFormation names these after the stack and the logical id, and adds a random part.
+    longest = {"AWS::S3::Bucket": 63, "AWS::DynamoDB::Table": 67, "AWS::IAM::Role": 64, "AWS::Logs::LogGroup": 75}
+
+    class WithRealNames(Template):
+        def _name(self, logical_id):
+            return super()._name(logical_id).ljust(longest.get(self.raw["Resources"][logical_id]["Type"], 0), "x")
+
+    template = WithRealNames(packaging.TEMPLATES / "service.json", options.parameters)
+    for name, role in template.roles.items():
+        policy = json.dumps({"Version": "2012-10-17", "Statement": role.statements}, separators=(",", ":"))
+        assert len(policy.replace(REGION, "ap-southeast-2")) <= 10_240, name
 
 
 @pytest.mark.slow

@@ -32,6 +32,8 @@ _IRREPLACEABLE = (
     "AWS::FSx::FileSystem",
     "AWS::S3::Bucket",
 )
+# CloudFormation may say only that it "may" replace these, even for a new key, which certainly replaces a table.
+_NOT_TO_RISK = ("AWS::DynamoDB::Table", "AWS::FSx::FileSystem")
 # Its name is fixed, so it cannot be replaced, though a change set may say so where only the name's spelling changes.
 _SCHEDULE_GROUP = "AWS::Scheduler::ScheduleGroup"
 
@@ -57,10 +59,11 @@ def deploy(given: Options, say: Say, ask: Ask) -> dict[str, str]:
     with tempfile.TemporaryDirectory(prefix="flipbench-") as scratch:
         folder = Path(scratch)
         uploads.build(folder, _region(), deployed.get("RelayFunction"), say)
+        had_code_stack = bool(stacks.outputs(_code_stack(options.name)))
         try:
             _deploy_within_memory_cap(options, folder, say, ask)
         except Declined:
-            if not deployed:
+            if not (deployed and had_code_stack):
                 _delete_code_stack(options.name, say)
             raise
         service = stacks.outputs(options.name)
@@ -143,7 +146,9 @@ def _deploy_within_memory_cap(options: Options, folder: Path, say: Say, ask: Ask
 
 
 def _deploy_service(options: Options, folder: Path, say: Say, ask: Ask) -> None:
-    bucket = _code_bucket(options, say)
+    stacks.make_ready(_code_stack(options.name), say)
+    existing_bucket = stacks.outputs(_code_stack(options.name)).get("CodeBucket")
+    bucket = existing_bucket or _deploy_code_stack(options, say)
     # CloudFormation takes a template of this size only from S3.
     template = folder / "service.json"
     template.write_text(packaging.template_text("service"), encoding="utf-8")
@@ -157,6 +162,9 @@ def _deploy_service(options: Options, folder: Path, say: Say, ask: Ask) -> None:
         stacks.execute(change_set, say)
     else:
         say("The stack is up to date.")
+    # Its changes, such as new tags, have waited for the answer.
+    if existing_bucket:
+        _deploy_code_stack(options, say)
     # The next update needs this package to roll back to.
     uploads.delete_all(bucket, keep=(template_key, code_key))
 
@@ -167,7 +175,7 @@ def _review(change_set: ChangeSet, service: dict[str, str], say: Say, ask: Ask) 
         _show(change_set, say)
         if lost := [change.logical_id for change in change_set.changes if _loses_something(change)]:
             raise FlipbenchError(
-                f"This would replace or remove {', '.join(lost)}, so nothing was changed. "
+                f"This could replace or remove {', '.join(lost)}, so nothing was changed. "
                 "Deploy a second stack with --stack NAME."
             )
         if not ask("Make these changes?"):
@@ -182,6 +190,8 @@ def _review(change_set: ChangeSet, service: dict[str, str], say: Say, ask: Ask) 
 def _loses_something(change: ResourceChange) -> bool:
     if change.resource_type == _SCHEDULE_GROUP:
         return change.action == "Remove"
+    if change.action == "May replace":
+        return change.resource_type in _NOT_TO_RISK
     return change.resource_type in _IRREPLACEABLE and change.action in ("Replace", "Remove")
 
 
@@ -200,10 +210,9 @@ def _code_stack(name: str) -> str:
     return f"{name}-code"
 
 
-def _code_bucket(options: Options, say: Say) -> str:
-    """Returns the bucket for the functions' package, which has a small stack of its own."""
+def _deploy_code_stack(options: Options, say: Say) -> str:
+    """Creates or updates the small stack that holds the functions' package, and returns its bucket."""
     name = _code_stack(options.name)
-    stacks.make_ready(name, say)
     if change_set := stacks.propose(name, {"TemplateBody": packaging.template_text("code")}, {}, options.stack_tags):
         say(f"Preparing {name}, a bucket for the functions' package.")
         stacks.execute(change_set, say)
@@ -221,10 +230,14 @@ def _refuse_a_stranger(name: str) -> None:
     for stack_name, template in ((name, "service"), (_code_stack(name), "code"), (f"{name}-lab", "lab")):
         stack = stacks.find(stack_name)
         ours = json.loads(packaging.template_text(template))["Description"].partition(":")[0] + ":"
-        # A stack under review has no template yet.
-        if stack is None or stack["StackStatus"] == "REVIEW_IN_PROGRESS":
+        if stack is None:
             continue
-        if not stacks.template_description(stack_name).startswith(ours):
+        # A stack under review has no template yet.
+        if stack["StackStatus"] == "REVIEW_IN_PROGRESS":
+            is_ours = stacks.has_only_our_change_sets(stack_name)
+        else:
+            is_ours = stacks.template_description(stack_name).startswith(ours)
+        if not is_ours:
             raise FlipbenchError(f"The stack {stack_name} is not flipbench's own. Choose another name with --stack.")
 
 

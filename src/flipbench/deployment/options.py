@@ -16,6 +16,8 @@ NAME_PATTERN = r"(?!aws|amazon|amzn|default$)[a-z][a-z0-9-]{1,30}[a-z0-9]"
 LEAST_LAMBDA_MEMORY_MB = 512
 # Lambda gives a whole core at 1,769 MB.
 MEMORY_MB = {"step": 1769, "report": 3008, "janitor": 512, "api": 1769, "scheduled": 1024, "relay": 512}
+# The most that Lambda takes for the relay. Each also lengthens the policy of the step role.
+MOST_SUBNETS = 16
 _NONE = "none"
 # They are passed in each function's environment, which holds 4 KB in all.
 _MAX_TAGS_BYTES, _MAX_SERVERS_BYTES = 1500, 800
@@ -103,6 +105,8 @@ class Options:
         for subnet in self.subnets:
             if not re.fullmatch(r"subnet-[0-9a-f]{8,17}", subnet):
                 raise BadInput("--subnets", f"'{subnet}' is not a subnet id. Give ids with commas between them.")
+        if len(self.subnets) > MOST_SUBNETS:
+            raise BadInput("--subnets", f"A stack takes {MOST_SUBNETS} at most. Give one in each zone with targets.")
         if bool(self.vpc) != bool(self.subnets):
             raise BadInput(
                 "--subnets" if self.vpc else "--vpc", "This is missing. Give both --vpc and --subnets, or neither."

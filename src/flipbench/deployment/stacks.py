@@ -14,6 +14,7 @@ _POLL_SECONDS = 3
 # A stack in one of these states has no resources, and can only be deleted.
 _NEVER_MADE = ("REVIEW_IN_PROGRESS", "ROLLBACK_COMPLETE")
 _UPDATABLE = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE", "IMPORT_COMPLETE")
+_CHANGE_SET_PREFIX = "flipbench-"
 _NO_CHANGES = ("didn't contain changes", "No updates are to be performed")
 
 
@@ -59,6 +60,13 @@ def template_description(name: str) -> str:
     return str(template.get("Description", "")) if isinstance(template, Mapping) else ""
 
 
+def has_only_our_change_sets(name: str) -> bool:
+    """Whether a stack has a change set, and `propose` made each one."""
+    pages = sdk.client("cloudformation").get_paginator("list_change_sets").paginate(StackName=name)
+    names = list(pages.search("Summaries[].ChangeSetName"))
+    return bool(names) and all(each.startswith(_CHANGE_SET_PREFIX) for each in names)
+
+
 def make_ready(name: str, say: Say) -> None:
     """Waits for what an earlier command began, and deletes a stack whose creation failed or was never agreed to."""
     stack = _at_rest(name, say)
@@ -80,7 +88,7 @@ def propose(
     cloudformation, creates = sdk.client("cloudformation"), find(name) is None
     made = cloudformation.create_change_set(
         StackName=name,
-        ChangeSetName=f"flipbench-{uuid.uuid4()}",
+        ChangeSetName=f"{_CHANGE_SET_PREFIX}{uuid.uuid4()}",
         ChangeSetType="CREATE" if creates else "UPDATE",
         Capabilities=["CAPABILITY_IAM"],
         Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()],
