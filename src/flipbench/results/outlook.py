@@ -18,6 +18,7 @@ from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.long_trials import has_long_trial
 from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.time_budget import time_notices
 from flipbench.core.plugins.prices import CostCase
 from flipbench.core.pricing.estimate import check_cost_limit, estimate
 from flipbench.core.pricing.rates import Rates
@@ -98,7 +99,7 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         ],
         prices=rates.tariff.source() if plan.rig.remote else None,
         findings=[*space_warnings, *forecast.warnings(plan, rates.setups, 0 if plan.rig.remote else _memory_bytes())],
-        notices=[*plan.notices, *_length_notices(plan), *notices],
+        notices=[*plan.notices, *time_notices(plan), *_length_notices(plan), *notices],
         jobs=_named_jobs(plan),
     )
 

@@ -188,15 +188,16 @@ def test_an_undecided_expectation_gets_the_command_too():
     assert f"Expectations: 1 undecided. Go on with {command}." in answer(study.result())
 
 
-@pytest.mark.parametrize(("stop", "rounds"), [({}, 6), ({"rounds": 10}, 10)])
-def test_a_study_that_was_cancelled_with_a_verdict_in_sight_is_finished_as_planned(stop, rounds):
+@pytest.mark.parametrize(("stop", "last_round", "rounds"), [({}, 6, 5), ({"rounds": 10}, 11, 10)])
+def test_a_study_that_was_cancelled_with_a_verdict_in_sight_is_finished_as_planned(stop, last_round, rounds):
     study = study_of({"clear": 0.002}, -0.5, stop=stop)
     study.run(counted_blocks=6)
     assert [(c.verdict, c.reason) for c in study.comparisons()] == [("undecided", "too-few-rounds")]
 
     study.resume()
 
-    assert (study.run()[-1].round, study.verdicts()) == (rounds, ["worse"])
+    assert study.run()[-1].round == last_round
+    assert [(c.rounds, c.verdict) for c in study.comparisons()] == [(rounds, "worse")]
 
 
 def test_a_failed_trial_does_not_keep_a_cancelled_study_from_being_finished():
@@ -214,3 +215,46 @@ def test_the_rounds_suggested_for_a_cancelled_study_are_at_least_the_rest_of_its
     study = study_of({"noisy": 0.002})
     study.run(counted_blocks=4)
     assert study.result().rounds_to_resume == 62
+
+
+def test_a_time_that_is_too_short_for_a_pending_check_is_refused_and_does_not_erase_it():
+    study = study_of({"clear": 0.002}, -0.5)
+    study.run(counted_blocks=8)
+    with pytest.raises(BadInput, match="Give it at least 5m"):
+        study.resume(seconds=120)
+
+    study.resume(seconds=300)
+    study.run()
+
+    assert study.comparisons()[0].long_trials.seconds == 120
+
+
+@pytest.mark.parametrize("counted_blocks", range(1, 8))
+def test_a_study_of_fixed_rounds_gets_them_all_wherever_it_was_cancelled(counted_blocks):
+    study = study_of({"clear": 0.002}, -0.5, stop={"rounds": 4})
+    study.run(counted_blocks)
+    study.resume()
+    study.run()
+    assert [(c.verdict, c.rounds) for c in study.comparisons()] == [("worse", 4)]
+
+
+def test_rounds_that_would_run_nothing_are_refused():
+    study = study_of({"clear": 0.002}, -0.5, stop={"rounds": 6}, trial={"sustain": "0s"})
+    study.run(counted_blocks=8)
+    study.status = "completed"
+    with pytest.raises(BadInput, match="Nothing in this study is left"):
+        study.resume(rounds=10)
+    study.resume()
+    assert study.run()[-1].round == 6
+
+
+def test_a_study_across_phases_that_ends_on_noise_is_not_said_to_have_run_out_of_time():
+    arms = [{"name": "size", "settings": {"fsx.throughput_capacity": [128, 256]}}]
+    study = study_of({"noisy": 0.5}, arms=arms, target=FSX | {"accept_slow_changes": True})
+    study.run()
+    assert not any("to keep within" in notice for notice in study.result().notices)
+
+
+def test_a_study_that_needs_more_rounds_than_it_can_be_given_says_what_else_to_do():
+    result = flipped_on_aws(0.6).result()
+    assert (result.rounds_to_resume, any("Widen stop.margin" in notice for notice in result.notices)) == (None, True)

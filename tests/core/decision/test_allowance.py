@@ -1,5 +1,6 @@
 """`stop.time`, and the work that runs only if it fits a study's deadline, cost and size."""
 
+import math
 import re
 
 import pytest
@@ -13,11 +14,12 @@ from flipbench.core.decision.tally import Tally
 from flipbench.core.errors import BadInput
 from flipbench.core.planning import size_limits
 from flipbench.core.planning.blocks import TimeCase, block_seconds
-from flipbench.core.planning.extent import extent
+from flipbench.core.planning.extent import extent, overhead_seconds
 from flipbench.core.units import parse_seconds
 from flipbench.results.report.notes import notes_of
 from flipbench.results.report.sentences import headline
-from tests.planned import result_of
+from tests.core.diagnosis.cases import FSX
+from tests.planned import planned, result_of
 
 CALM, NOISY = Trace.white(0.01), Trace.white(0.25)
 
@@ -65,7 +67,7 @@ def test_a_time_that_is_too_short_gives_no_verdict_and_the_time_that_gives_one(k
 
 
 def test_a_time_in_which_no_round_fits_is_refused():
-    with pytest.raises(BadInput, match=r"stop\.time: Not even one round fits in that time\. Give it at least 3m"):
+    with pytest.raises(BadInput, match=r"stop\.time: Not even one round fits in that time\. Give it at least 4m"):
         timed("30s", trial={"runtime": "15s"})
 
 
@@ -77,12 +79,13 @@ def test_a_fall_that_there_is_no_time_to_confirm_still_withholds_the_verdict():
 def run_until(plan, limit_seconds):
     """Runs a noisy study that would fail after `limit_seconds`. Returns its seconds, and its blocks."""
     schedule, now, blocks = BlockSchedule(tally=Tally.of(plan)), 0, []
-    while block := schedule.next_block(plan, Allowance(limit_seconds=limit_seconds - now)):
-        summary = empty_summary(plan, block, f"{len(blocks):05}")
+    while block := schedule.next_block(plan, Allowance((plan.time_seconds or math.inf) - now, limit_seconds - now)):
+        summary = empty_summary(plan, block, f"{len(blocks):05}").model_copy(update={"phase": block.phase})
         for workload in block.workloads:
-            iops = 1000 + 120 * block.arm * (block.round % 3 - 1) * (not block.long)
+            iops = 1000 + 120 * (block.arm % 2) * (block.round % 3 - 1) * (not block.long)
             summary.trials.append(made_up_trial(plan, block, workload, now, 15, iops))
-        now += block_seconds(plan, block)
+        now += block_seconds(plan, block) + overhead_seconds(plan, block.arm, TimeCase.BEST)
+        now += 1800 if (block.kind, block.phase) == ("prepare", 1) else 0
         schedule.record(plan, summary)
         blocks.append(summary)
     return now, blocks
@@ -107,8 +110,65 @@ def test_long_trials_are_cut_to_the_time_that_the_first_look_leaves():
     assert (comparison.verdict, comparison.provisional, comparison.long_trials.outcome) == ("worse", False, "agrees")
 
 
-@pytest.mark.parametrize(("time", "runtime"), [("60s", 1), ("2m", 2)])
+@pytest.mark.parametrize(("time", "runtime"), [("60s", 1), ("3m", 2)])
 def test_slow_storage_gets_longer_trials_only_if_their_first_look_fits_the_time(time, runtime):
     plan = timed(time, trial={"runtime": "auto"})
     result = result_of(plan, replay(plan, 1, Trace([6.0] * 100), steady(-0.5)()).blocks)
     assert (result.workloads[0].trial.runtime_seconds, result.comparisons[0].verdict) == (runtime, "worse")
+
+
+@pytest.mark.parametrize("trial", [{"ramp": "60s"}, {"ramp": "60s", "runtime": "auto"}])
+def test_a_stated_ramp_is_kept_however_short_the_time(trial):
+    (comparison,) = replay(timed("12m", trial=trial), 1, CALM, Tires(45, 4 / 3, 1 / 3)).comparisons
+    assert (comparison.verdict, comparison.change) == ("worse", pytest.approx(-2 / 3, abs=0.01))
+
+
+@pytest.mark.parametrize("time", ["2m", "3m", "4m", "5m", "8m"])
+def test_a_clear_lasting_loss_fails_the_gate_whether_or_not_there_is_time_to_repeat_it(time):
+    plan = timed(time)
+    assert (
+        result_of(plan, replay(plan, 1, CALM, Tires(21 if time == "8m" else 10, 4 / 3, 1 / 3, 0.5)).blocks).gate
+        == "fail"
+    )
+
+
+def two_levels(**stop):
+    arms = [{"name": "a", "settings": {"fsx.throughput_capacity": [128, 256], "nfs.nconnect": [1, 2]}}]
+    target = FSX | {"accept_slow_changes": True}
+    return planned(target=target, arms=arms, stop=stop, diagnose={"rounds": 0})
+
+
+def rounds_by_phase(blocks):
+    return [max(block.round for block in blocks if block.counts and block.phase == phase) for phase in (0, 1)]
+
+
+def test_each_level_of_a_slow_setting_gets_its_share_of_the_time():
+    seconds, blocks = run_until(two_levels(time="90m"), math.inf)
+    first, second = (sum(block.counts for block in blocks if block.phase == phase) for phase in (0, 1))
+    assert (seconds <= 90 * 60, 0.7 < first / second < 1.4) == (True, True)
+
+
+def test_each_level_of_a_slow_setting_keeps_time_for_its_long_trials():
+    plan = two_levels(time="90m")
+    assert all(comparison.long_trials for comparison in result_of(plan, run_until(plan, math.inf)[1]).comparisons)
+
+
+def test_an_answer_is_provisional_if_an_earlier_level_had_no_long_trial():
+    plan = two_levels(time="90m")
+    blocks = [block for block in run_until(plan, math.inf)[1] if (block.phase, block.kind) != (0, "diagnose")]
+    assert [c.provisional for c in result_of(plan, blocks).comparisons if c.verdict == "same"] == [True]
+
+
+def test_further_rounds_in_an_early_phase_leave_room_for_the_later_one():
+    seconds, blocks = run_until(two_levels(), 80 * 60)
+    assert (seconds < 80 * 60, rounds_by_phase(blocks)[1] >= 16) == (True, True)
+
+
+def test_the_most_that_a_plan_gives_for_a_short_time_on_aws_is_no_less_than_the_least():
+    plan = planned(target={"kind": "ebs"}, stop={"time": "10m"})
+    assert extent(plan, TimeCase.WORST).trials >= extent(plan, TimeCase.BEST).trials > 0
+
+
+def test_no_time_is_advised_where_it_is_the_stated_rounds_that_are_too_few():
+    (comparison,) = replay(timed("", stop={"time": "1m", "rounds": 1}), 1, CALM, steady(-0.5)()).comparisons
+    assert (comparison.reason, "--time" in comparison.explanation) == ("too-few-rounds", False)

@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.replay import Speed, Tires, Trace, replay, steady
+from benchmarks.resumable import ResumableStudy
 from benchmarks.simulation import plan_of
 from benchmarks.time_to_answer import STEADY, TIRING, replay_many, share_seen
 from flipbench.core.formats.findings import new_finding
@@ -10,6 +11,7 @@ from flipbench.core.formats.flows import Flow
 from flipbench.core.formats.trials import Reading
 from flipbench.results.report.gate import gate_sentence
 from flipbench.results.report.sentences import headline
+from tests.core.diagnosis.cases import FSX
 from tests.planned import planned, played, result_of
 
 CALM = Trace.white(0.01)
@@ -39,7 +41,7 @@ def test_storage_that_tires_is_not_called_faster_and_fails_the_gate():
     assert [(each.verdict, each.reason) for each in (comparison, expectation)] == [("undecided", "not-sustained")] * 2
     assert comparison.long_trials.value == pytest.approx(-2 / 3, abs=0.01)
     assert (result.measurements[0].expectations[0].verdict, result.rounds_to_resume) == ("met", None)
-    assert gate_sentence(result) == "The gate failed: two answers are overturned by a loss under lasting load."
+    assert gate_sentence(result) == "The gate failed: two answers are contradicted by a loss under lasting load."
     assert "the change was -67%, against +33%" in headline(result)[0]
     assert "Use trial.ramp: 120s" in headline(result)[0]
     arms = [arm for _, arm in long_trials(blocks)]
@@ -109,3 +111,26 @@ def test_on_recorded_noise_a_halving_after_45_s_is_seen_and_steady_storage_raise
         replay_many(usual(), range(50), noise, case) for case in (TIRING["halves after 45 s"], STEADY["identical arms"])
     )
     assert (share_seen(tiring) >= 0.95, share_seen(calm) <= 0.02) == (True, True)
+
+
+def test_a_bound_on_latency_is_not_met_by_an_arm_that_cannot_keep_up_the_offered_rate():
+    def slows(summary):
+        for trial in summary.trials:
+            ios = 300 if trial.length == "long" else 1000
+            trial.flows = {"read": Flow(ios=60 * ios, bytes=60 * 4096 * ios, seconds=60)}
+
+    plan = planned(arms=["a"], workloads=[READS | {"rate_iops": 1000, "expect": {"latency": "< 5ms"}}])
+    result = result_of(plan, played(plan, lambda *_: 1000, slows)[1])
+
+    (expectation,) = result.measurements[0].expectations
+    assert (expectation.verdict, expectation.reason, result.gate) == ("undecided", "not-sustained", "fail")
+    assert "It reached 30% of the rate that was offered" in expectation.explanation
+
+
+def test_one_unlucky_long_trial_in_an_earlier_phase_is_seldom_taken_for_a_lasting_gap():
+    arms = [{"name": "size", "settings": {"fsx.throughput_capacity": [128, 256]}}]
+    plan = planned(arms=arms, target=FSX | {"accept_slow_changes": True}, workloads=[READS], diagnose={"rounds": 0})
+    studies = [ResumableStudy(plan, {"workload0": 0.06}, seed=seed) for seed in range(150)]
+    for study in studies:
+        study.run()
+    assert sum(study.comparisons()[0].long_trials.outcome == "overturns" for study in studies) <= 3

@@ -7,11 +7,11 @@ from flipbench.core.decision.outstanding import Outstanding
 from flipbench.core.decision.tally import Judged
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.build import limit_passed
-from flipbench.core.planning.long_trials import within_time
 from flipbench.core.planning.looks import FIRST_LOOK
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.resumption import Course, Resumption
-from flipbench.core.planning.time_budget import refuse_if_no_round_fits
+from flipbench.core.planning.stages import Stage
+from flipbench.core.planning.time_budget import refuse_if_no_check_fits, refuse_if_no_round_fits
 from flipbench.core.study.model import MAX_ROUNDS
 
 # Unless the user names a number, a resumed study adds at most this many times its rounds.
@@ -29,16 +29,14 @@ def resumed_plan(
     """
     left = evidence.outstanding()
     rest = _rest_of_plan(plan, left, evidence)
-    finishing = not (completed or rounds or seconds) and bool(rest or left.is_unchecked())
+    finishing = not (rounds or seconds) and bool(rest or left.is_unchecked())
     courses = rest if finishing else _more_rounds(left, rest, rounds or (MAX_ROUNDS if seconds else None))
-    if not (courses or left.is_unchecked()):
-        cure = next((each.judgement.explanation for each in left.judged if each.judgement.answer == "undecided"), None)
-        advice = cure or "Run it again instead."
-        raise BadInput(study, f"Nothing in this study is left that more rounds could decide. {advice}")
     resumed = _with_courses(plan, evidence, study, courses, seconds)
     resumption = resumed.resumptions[-1]
     resumption.finishes_plan = finishing and plan.keeps_to_plan
     resumption.in_history = completed or any(earlier.in_history for earlier in plan.resumptions)
+    if not _rest_of_plan(resumed, Outstanding(resumed, evidence.tally), evidence):
+        _require_long_trials(resumed, left, study)
     if passed := limit_passed(resumed):
         message = f"{_most_rounds(courses):,} more rounds may need {passed}."
         allowed = _rounds_within_limits(resumed)
@@ -65,8 +63,24 @@ def rounds_to_resume(plan: Plan, left: Outstanding, evidence: Evidence, complete
 
 
 def was_cut_short(plan: Plan, left: Outstanding, evidence: Evidence) -> bool:
-    """Returns whether the stopping rule wanted rounds that were not run."""
-    return bool(_rest_of_plan(plan, left, evidence))
+    """Returns whether the stopping rule wanted rounds of the last phase that were not run."""
+    last = plan.phases - 1
+    return bool(left.courses(last, _rounds_done(evidence).get(last, 0)))
+
+
+def needs_too_many_rounds(left: Outstanding) -> bool:
+    """Returns whether only rounds stand between some question and its verdict. Ask where none can be suggested."""
+    return any(each.judgement.reason == "noise" and each.question.kind != "level" for each in left.judged)
+
+
+def _require_long_trials(resumed: Plan, left: Outstanding, study: str) -> None:
+    """Refuses a resumption that has no rounds to run, unless it has long trials that fit."""
+    if not left.is_unchecked():
+        cure = next((each.judgement.explanation for each in left.judged if each.judgement.answer == "undecided"), None)
+        advice = cure or "Run it again instead."
+        raise BadInput(study, f"Nothing in this study is left that more rounds could decide. {advice}")
+    for phase in range(resumed.phases):
+        refuse_if_no_check_fits(resumed, Stage("diagnose", phase, left.long_trials(phase), long=True))
 
 
 def _rounds_done(evidence: Evidence) -> dict[int, int]:
@@ -127,11 +141,6 @@ def _with_courses(
     )
     resumed = plan.model_copy(update={"resumptions": [*plan.resumptions, resumption], "notices": [*plan.notices]})
     resumed.time_seconds, resumed.max_seconds = seconds, None
-    if seconds and not any(tally.chosen_for_long_trials for tally in evidence.tally.workloads):
-        resumed.workloads = [
-            workload.model_copy(update={"sustain_seconds": within_time(resumed, workload.sustain_seconds)})
-            for workload in plan.workloads
-        ]
     return resumed
 
 

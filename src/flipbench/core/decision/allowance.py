@@ -6,7 +6,7 @@ from typing import NamedTuple
 from flipbench.core.formats.trials import BlockKind
 from flipbench.core.models import StoredModel
 from flipbench.core.planning.blocks import Block, TimeCase
-from flipbench.core.planning.extent import Extent
+from flipbench.core.planning.extent import Extent, required_after, seconds_between_phases
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.size_limits import limit_passed_by
 from flipbench.core.planning.stages import Stage
@@ -28,25 +28,52 @@ class Allowance(NamedTuple):
     pace: float = 1
 
 
+class Kept(NamedTuple):
+    """What a phase leaves for the later ones: of `stop.time`, of the deadline or the cost, and of the study's size."""
+
+    wanted_seconds: float = 0
+    limit_seconds: float = 0
+    fio_runs: int = 0
+    commands: int = 0
+
+    @classmethod
+    def for_later_phases(cls, plan: Plan, phase: int, allowance: Allowance) -> "Kept":
+        """Call it as the phase starts. The phases share equally the time that the flips between them leave."""
+        later, required, wanted_seconds = plan.phases - phase - 1, required_after(plan, phase), 0.0
+        if plan.time_seconds:
+            flip_seconds = seconds_between_phases(plan, TimeCase.BEST)
+            share = (allowance.wanted_seconds - flip_seconds * (later + bool(phase))) / (later + 1)
+            wanted_seconds = later * (share + flip_seconds) if math.isfinite(share) else 0
+        return cls(wanted_seconds, _SAFETY * required.seconds, required.fio_runs, required.blocks)
+
+
 class Room(NamedTuple):
     """What is left of a study's time, deadline, cost and size."""
 
     plan: Plan
     allowance: Allowance
-    fio_runs_done: int
-    commands_done: int
+    # Those that are done, and those kept for later phases.
+    fio_runs_used: int
+    commands_used: int
+
+    @classmethod
+    def of(cls, plan: Plan, allowance: Allowance, kept: Kept, fio_runs_done: int, commands_done: int) -> "Room":
+        wanted, limit = allowance.wanted_seconds - kept.wanted_seconds, allowance.limit_seconds - kept.limit_seconds
+        return cls(
+            plan, Allowance(wanted, limit, allowance.pace), fio_runs_done + kept.fio_runs, commands_done + kept.commands
+        )
 
     def has_time_for(self, work: Stage, checks: Stage | None = None) -> bool:
-        """Returns whether some work ends within `stop.time`, with time kept for the `checks` that follow it."""
+        """Returns whether some work ends within `stop.time`, with time kept for any `checks` that could follow."""
         if self.allowance.wanted_seconds == math.inf:
             return True
-        kept_seconds = _SAFETY * self._extent([checks]).seconds if checks else 0
+        kept_seconds = _SAFETY * self._extent([checks]).seconds if checks and self.has_time_for(checks) else 0
         return self._extent([work]).seconds + kept_seconds <= self.allowance.wanted_seconds
 
     def is_safe(self, work: list[Stage]) -> bool:
         """Returns whether some work cannot make the study fail on its deadline, its cost or its size."""
         total = self._extent(work)
-        fio_runs, commands = self.fio_runs_done + total.fio_runs, self.commands_done + total.blocks
+        fio_runs, commands = self.fio_runs_used + total.fio_runs, self.commands_used + total.blocks
         too_large = limit_passed_by(fio_runs, commands, self.plan.rig.remote)
         return _SAFETY * total.seconds <= self.allowance.limit_seconds and not too_large
 

@@ -8,7 +8,7 @@ from flipbench.core.decision.goals import DECIDED, Answer, BoundGoal, ChangeGoal
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.decision.question import Question, QuestionSide
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.metrics import is_latency, operation_of, percentile_of
+from flipbench.core.formats.metrics import operation_of, percentile_of
 from flipbench.core.formats.results import Reason
 from flipbench.core.formats.trials import Timing
 from flipbench.core.measure.layouts import layouts_differ
@@ -16,7 +16,7 @@ from flipbench.core.measure.tails import Tail
 from flipbench.core.measure.totals import CellTotals
 from flipbench.core.planning.looks import FIRST_LOOK, ROUND_SPACING_SECONDS
 from flipbench.core.planning.plan import Plan
-from flipbench.core.planning.time_budget import time_flag
+from flipbench.core.planning.time_budget import advised_time
 from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 
 # Trials take a little less time than is planned for them.
@@ -61,11 +61,13 @@ def too_few_rounds(plan: Plan, question: Question, first_look: int) -> Iterator[
     if question.rounds == 1 and question.compares:
         finding = new_finding("single-run", "One round cannot show its own noise.", "Run more rounds.")
     explanation = f"A verdict needs at least {needed} rounds."
-    if plan.time_seconds:
-        seconds = plan.verdict_seconds
+    if plan.time_seconds and plan.max_rounds >= needed:
+        round_seconds = question.gap_seconds / max(question.rounds_run - 1, 1)
+        seconds = max(plan.verdict_seconds, needed * round_seconds)
         if plan.time_seconds >= seconds:
+            # The time went on something other than the rounds, such as writing the files.
             seconds = plan.time_seconds * needed / max(question.rounds_run, 1)
-        explanation += f" A run with --time {time_flag(seconds)} would have them."
+        explanation += f" A run with --time {advised_time(seconds)} should have them."
     yield Caveat("too-few-rounds", finding, DECIDED, rounds_needed=needed, explanation=explanation)
 
 
@@ -108,8 +110,8 @@ def too_few_ios(tails: Sequence[Tail], goal: Goal) -> Iterator[Caveat]:
 
 
 def rate_not_reached(plan: Plan, question: Question, goal: Goal, totals: CellTotals | None) -> Iterator[Caveat]:
-    """An upper bound on latency is for the whole offered load, so it is missed at any less."""
-    if not (totals and isinstance(goal, BoundGoal) and is_latency(question.metric) and not goal.bound.at_least):
+    """A bound that needs the offered rate is missed below it."""
+    if not (totals and isinstance(goal, BoundGoal) and goal.needs_offered_rate):
         return
     cell = plan.workloads[question.workload].cells[question.arm]
     if finding := totals.shortfall(cell, plan.arms[question.arm].clients):

@@ -3,7 +3,7 @@
 import math
 from typing import Literal, NamedTuple
 
-from flipbench.core.formats.metrics import Metric, higher_is_better
+from flipbench.core.formats.metrics import Metric, higher_is_better, is_latency
 from flipbench.core.formats.results import Verdict
 from flipbench.core.stats.intervals import Estimate
 from flipbench.core.study.workloads import Bound
@@ -51,6 +51,11 @@ class BoundGoal(NamedTuple):
     @property
     def under(self) -> Answer:
         return "missed" if self.bound.at_least else "met"
+
+    @property
+    def needs_offered_rate(self) -> bool:
+        """Whether it is an upper bound on latency. That is for the whole offered load, so it is missed at any less."""
+        return is_latency(self.bound.metric) and not self.bound.at_least
 
     def answer(self, estimate: Estimate) -> Answer:
         if estimate.ratios is None or estimate.ratios[0] <= self.bound.limit <= estimate.ratios[1]:

@@ -31,7 +31,9 @@ def check(plan: Plan, question: Question, counted: Estimate, blind_share: float)
         return None
     goal, margin, noise = question.goal(plan), math.log1p(plan.margin), question.noise
     mean, first_gap = fmean(figures), figures[0] - counted.mean
-    error = noise * math.sqrt(1 / len(figures) + 1 / question.rounds)
+    # Across phases only the later arm is repeated, and the earlier one's reading gets no surer.
+    repeats = [min(len(side.long_readings), len(figures)) for side in question.sides]
+    error = noise * math.sqrt(fmean(1 / count for count in repeats) + 1 / question.rounds)
 
     def is_significant(alpha: float) -> bool:
         return abs(mean - counted.mean) > max(margin, t_quantile(alpha, question.rounds - 1) * error)
@@ -46,12 +48,17 @@ def check(plan: Plan, question: Question, counted: Estimate, blind_share: float)
         outcome = "overturns" if outcome == "differs" and len(figures) > 1 else "unconfirmed"
     elif all_agree and is_significant(STUDY_ALPHA):
         outcome = "overturns"
+    # A gap beyond chance that there was no time to repeat is evidence enough for the gate.
+    is_shown = outcome == "overturns" or (outcome == "unconfirmed" and is_significant(_ALPHA))
+    is_loss = is_shown and answer_at(goal, mean) in ("worse", "missed")
+    if len(question.sides[0].long_shortfalls) == len(figures):
+        outcome, is_loss = "overturns" if len(figures) > 1 else "unconfirmed", True
     return LongTrials(
         seconds=plan.workloads[question.workload].sustain_seconds,
         trials=len(figures),
         value=math.expm1(mean) if question.compares else math.exp(mean),
         outcome=outcome,
-        is_loss=outcome == "overturns" and answer_at(goal, mean) in ("worse", "missed"),
+        is_loss=is_loss,
         unseen_fall=max(-math.expm1(-max(margin, noise) - 2 * noise), blind_share),
     )
 
@@ -68,9 +75,10 @@ def caveats(question: Question, counted: Estimate, found: LongTrials) -> Iterato
         late, usual = (format_metric(question.metric, value) for value in (found.value, counted.ratio))
         figures, gap = f"it was {late}, against {usual}", math.log(found.value) - counted.mean
     message = f"In the second half of {length} of unbroken load, {figures} in the counted trials."
+    message += "".join(f" {finding.message}" for finding in question.sides[0].long_shortfalls[:1])
     remedy = f"Use trial.ramp: {length} to measure the storage under lasting load."
     if found.outcome == "unconfirmed":
-        if abs(gap) <= 2 * question.noise:
+        if abs(gap) <= 2 * question.noise and not found.is_loss:
             return
         message += " The long trials have not been repeated often enough to rule out chance."
         remedy = "Resume the study to repeat them."

@@ -116,7 +116,7 @@ class Outstanding:
 
     def is_unchecked(self) -> bool:
         """Returns whether long trials are still to check the answers."""
-        return any(self.long_trials(phase) for phase in range(self._plan.phases) if phase >= self._tally.phase)
+        return any(self.long_trials(phase) for phase in range(self._plan.phases))
 
     def same(self) -> set[tuple[int, int]]:
         """Returns each (workload, arm) that is the same as its baseline, on the same target and clients."""
@@ -142,6 +142,11 @@ class Outstanding:
         if not plan.keeps_to_plan and mode.started_after <= plan.rounds_done_before(phase):
             course = plan.resumptions[-1].courses.get(number)
             last_round = plan.rounds_done_before(phase) + (course.most_rounds if course else 0)
+        elif plan.fixed_rounds and plan.keeps_to_plan:
+            # A cancel can leave a round unfinished, and a resumption then skips to the next pair.
+            asking = (each.question for each in judged if each.question.last_phase(plan) == phase)
+            if counts := [question.rounds_run for question in asking if self.is_alive(question)]:
+                last_round = round_number + budget - min(counts)
         gives_up = plan.keeps_to_plan and not plan.time_seconds
         arms: set[int] = set()
         for each in judged if round_number < last_round else ():

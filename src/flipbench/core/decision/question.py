@@ -53,6 +53,8 @@ class QuestionSide:
     rewritten: bool = False
     # The logarithm of each long trial's reading.
     long_readings: list[float] = field(default_factory=list)
+    # For a bound that needs the offered rate: a finding for each long trial that fell short of it.
+    long_shortfalls: list[Finding] = field(default_factory=list)
 
 
 @dataclass
@@ -139,7 +141,7 @@ class Question:
         """Drops what it has from these arms, but for their failures."""
         for side in self.sides:
             if side.arm in arms:
-                side.tail, side.long_readings = Tail(side.tail.metric), []
+                side.tail, side.long_readings, side.long_shortfalls = Tail(side.tail.metric), [], []
         if self.kind != "unpaired" or self.arm in arms:
             self.sample = Sample()
         if self.arms[-1] in arms:

@@ -8,7 +8,7 @@ from flipbench.core.decision.outstanding import Outstanding
 from flipbench.core.decision.schedule import BlockSchedule
 from flipbench.core.planning import blocks, stages
 from flipbench.core.planning.blocks import TimeCase
-from flipbench.core.planning.extent import Extent
+from flipbench.core.planning.extent import Extent, seconds_between_phases
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.stages import Stage
 
@@ -32,7 +32,7 @@ def _remaining(plan: Plan, schedule: BlockSchedule, left: Outstanding, pace: Pac
         if not begun:
             unpaced.add_queue(plan, blocks.preparing_blocks(plan, phase) + blocks.soaking_blocks(plan, phase), case)
         if phase and (not begun or (schedule.queue and schedule.queue[0].kind == "prepare")):
-            unpaced.seconds += _slow_flip_seconds(plan, case)
+            unpaced.seconds += seconds_between_phases(plan, case)
         for stage in _stages_left(plan, schedule if begun else None, left, phase, case):
             (unpaced if stage.kind in UNPACED else paced).add_stage(plan, stage, case)
     return Remaining(paced.trials + unpaced.trials, paced.seconds * pace.factor(case) + unpaced.seconds)
@@ -59,9 +59,3 @@ def _stages_left(plan: Plan, begun: BlockSchedule | None, left: Outstanding, pha
         skipped |= {(w, arm) for w, course in courses.items() for arm in course.arms if plan.arms[arm].baseline}
     found += [*checks, stages.diagnosis_stage(plan, phase, skipped)]
     return [replace(each, rounds=max(each.rounds - done.get(each.name, 0), 0)) for each in found]
-
-
-def _slow_flip_seconds(plan: Plan, case: TimeCase) -> float:
-    """Returns the time from one phase to the next. At worst, the service makes the change wait for a cooldown."""
-    slow = [setting for name in plan.rig.setting_names if (setting := plan.rig.setting(name)).slow_seconds]
-    return max((setting.slow_seconds + case.pick(0, setting.cooldown_seconds) for setting in slow), default=0)

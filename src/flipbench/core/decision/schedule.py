@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Literal
 
-from flipbench.core.decision.allowance import Allowance, Room
+from flipbench.core.decision.allowance import Allowance, Kept, Room
 from flipbench.core.decision.order import trial_order
 from flipbench.core.decision.outstanding import Outstanding
 from flipbench.core.decision.tally import Tally
@@ -33,6 +33,7 @@ class BlockSchedule(StoredModel):
     courses: dict[int, Course] = {}
     # Each (workload, arm) whose long trial gave it server metrics.
     diagnosed: set[tuple[int, int]] = set()
+    kept: Kept = Kept()
     trials_done: int = 0
     commands_done: int = 0
     fio_runs_done: int = 0
@@ -40,9 +41,7 @@ class BlockSchedule(StoredModel):
     def next_block(self, plan: Plan, allowance: Allowance = _UNLIMITED) -> Block | None:
         """Returns the same block until `record` is called, and None when the study is over."""
         while not self.queue and self.stage != "finished":
-            self._advance(
-                plan, allowance._replace(wanted_seconds=allowance.wanted_seconds / (plan.phases - self.phase))
-            )
+            self._advance(plan, allowance)
         return self.queue[0] if self.queue else None
 
     def command(self, plan: Plan) -> list[Block]:
@@ -64,7 +63,10 @@ class BlockSchedule(StoredModel):
     def _advance(self, plan: Plan, allowance: Allowance) -> None:
         """Queues the next round of the present stage, or goes on to the next stage."""
         self.tally.close_round(plan)
-        left, room = Outstanding(plan, self.tally), Room(plan, allowance, self.fio_runs_done, self.commands_done)
+        if self.stage == "start":
+            self.kept = Kept.for_later_phases(plan, self.phase, allowance)
+        left = Outstanding(plan, self.tally)
+        room = Room.of(plan, allowance, self.kept, self.fio_runs_done, self.commands_done)
         match self.stage:
             case "start":
                 self._start(plan, left)
@@ -167,7 +169,8 @@ class BlockSchedule(StoredModel):
             return True
         checks = Stage("diagnose", self.phase, left.long_trials(self.phase), long=True)
         # A first verdict comes before its check.
-        has_verdicts = all(each.judgement.reason != "too-few-rounds" for each in left.judged)
+        due = (each for each in left.judged if each.question.last_phase(plan) <= self.phase)
+        has_verdicts = all(each.judgement.reason != "too-few-rounds" for each in due)
         if not room.has_time_for(stage, checks if has_verdicts else None):
             return False
         diagnosis = stages.diagnosis_stage(plan, self.phase, left.undiagnosed() | stages.diagnosed_by(plan, [checks]))

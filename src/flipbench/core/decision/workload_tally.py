@@ -6,6 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
+from flipbench.core.decision.goals import BoundGoal
 from flipbench.core.decision.modes.capacity import CapacityTrials
 from flipbench.core.decision.modes.fixed import FixedTrials
 from flipbench.core.decision.modes.short import ShortTrials
@@ -108,6 +109,8 @@ class WorkloadTally:
         for question, side in self.sides_of(arm):
             if reading := question.reading(Observed(arm, readings, None)):
                 side.long_readings.append(math.log(reading.value))
+                if isinstance(goal := question.goal(plan), BoundGoal) and goal.needs_offered_rate:
+                    side.long_shortfalls += self._new_shortfall(plan, arm, trial)
             elif failure and not side.failure:
                 side.failure = failure.reworded(f"A long trial failed. {failure.message}")
 
@@ -115,6 +118,12 @@ class WorkloadTally:
         for question in self.questions if self.observed else ():
             question.add_round(plan, self.observed, round_number, began_at)
         self.observed = {}
+
+    def _new_shortfall(self, plan: Plan, arm: int, trial: TrialSummary) -> list[Finding]:
+        """Returns a finding if a long trial fell short of a rate that the counted ones reached."""
+        cell, clients = plan.workloads[self.mode.workload].cells[arm], plan.arms[arm].clients
+        finding = CellTotals.of([trial]).shortfall(cell, clients)
+        return [finding] if finding and not self.totals.get(arm, CellTotals()).shortfall(cell, clients) else []
 
     def _by_job(self, trial: TrialSummary, readings: dict[Metric, Reading]) -> dict[str, dict[Metric, Reading]]:
         bounded = {question.job for question in self.questions}

@@ -44,7 +44,7 @@ class LongTrials(StoredModel):
     # A comparison's change, or an arm's own level.
     value: float
     outcome: LongTrialOutcome
-    # Whether they overturn the answer for a loss beyond the margin, or for a missed bound. That fails the gate.
+    # Whether they show a loss beyond the margin, or a missed bound, that the counted trials do not. It fails the gate.
     is_loss: bool
     # The largest fall under lasting load that noise could have hidden from them.
     unseen_fall: float

@@ -63,6 +63,7 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
     if cells[0].metadata_operation:
         # The rest only make fio's engines count one operation a file.
         settled, shown = {}, {k: v for k, v in shown.items() if k in ("ioengine", "numjobs", "nrfiles", "runtime")}
+    stated = workload.stated_timing.union(*(arm.fio for arm in arms))
     planned = Workload(
         name=workload.name,
         metric=choose_metric(workload, arms, cells),
@@ -72,7 +73,8 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
         bounds=workload.bounds,
         cells=cells,
         auto=auto,
-        runtime_left_out=workload.runtime_left_out and not any("runtime" in arm.fio for arm in arms),
+        runtime_left_out="runtime" not in stated,
+        ramp_stated="ramp_time" in stated,
         latency_bound=workload.latency_bound,
     )
     make_room_for_cpu(planned, workload.place)

@@ -110,7 +110,9 @@ def extent(plan: Plan, case: TimeCase, checks: bool = True) -> Extent:
 
     Without `checks` it leaves out the long trials and what they lead to, which run only if they fit.
     """
-    total = Extent(seconds=set_up_seconds(plan, case))
+    # Within a given time, the most is run where everything is fast.
+    speed_case = TimeCase.BEST if plan.time_seconds else case
+    total = Extent(seconds=set_up_seconds(plan, speed_case))
     courses = stages.planned_courses(plan)
     if case is TimeCase.WORST and not (plan.resumptions or plan.time_seconds):
         for number, course in courses.items():
@@ -121,18 +123,18 @@ def extent(plan: Plan, case: TimeCase, checks: bool = True) -> Extent:
     # At best every comparison is `same`, and its arm is explained by its baseline.
     same = compared if case is TimeCase.BEST and not plan.diagnose_rounds else set()
     for phase in range(plan.phases):
-        total.add_queue(plan, blocks.preparing_blocks(plan, phase) + blocks.soaking_blocks(plan, phase), case)
+        total.add_queue(plan, blocks.preparing_blocks(plan, phase) + blocks.soaking_blocks(plan, phase), speed_case)
         for stage in stages.opening_stages(plan, phase, courses, case):
-            total.add_stage(plan, stage, case)
+            total.add_stage(plan, stage, speed_case)
         checking = stages.checking_stages(plan, phase, timings, case) if checks else []
         diagnosis = stages.diagnosis_stage(plan, phase, same | stages.diagnosed_by(plan, checking))
         ends_at = (plan.time_seconds or math.inf) * (phase + 1) / plan.phases
         counted = stages.counted_stages(plan, phase, courses, case)
-        rounds = sum(total.add_stage(plan, stage, case, ends_at - total.seconds) for stage in counted)
+        rounds = sum(total.add_stage(plan, stage, speed_case, ends_at - total.seconds) for stage in counted)
         total.rounds = max(total.rounds, rounds)
         for stage in checking:
-            total.add_stage(plan, _within_size(plan, stage, total, diagnosis), case, ends_at - total.seconds)
-        total.add_stage(plan, diagnosis, case, ends_at - total.seconds)
+            total.add_stage(plan, _within_size(plan, stage, total, diagnosis), speed_case, ends_at - total.seconds)
+        total.add_stage(plan, diagnosis, speed_case, ends_at - total.seconds)
     speed = case.pick(blocks.FAST_BYTES_PER_SECOND, blocks.SLOW_BYTES_PER_SECOND)
     total.preparing_seconds = sum(files.prepared_bytes * files.clients for files in plan.file_sets) / speed
     total.seconds = min(total.seconds, plan.time_seconds or math.inf)
@@ -151,6 +153,27 @@ def set_up_seconds(plan: Plan, case: TimeCase) -> float:
 def clean_up_seconds(plan: Plan) -> float:
     """Returns the least time from a study's last trial to its result."""
     return CLEAN_UP_SECONDS[0] if plan.rig.remote else _LOCAL_CLEAN_UP_SECONDS
+
+
+def seconds_between_phases(plan: Plan, case: TimeCase) -> float:
+    """Returns the time from one phase to the next. At worst, the service makes the change wait for a cooldown."""
+    slow = [setting for name in plan.rig.setting_names if (setting := plan.rig.setting(name)).slow_seconds]
+    return max((setting.slow_seconds + case.pick(0, setting.cooldown_seconds) for setting in slow), default=0)
+
+
+def required_after(plan: Plan, phase: int) -> Extent:
+    """Returns what the later phases run whether or not it fits: their flips, their files and their usual rounds."""
+    total, courses = Extent(), stages.planned_courses(plan)
+    if not plan.fixed_rounds:
+        courses = {number: course.at_most(looks.USUAL_ROUNDS) for number, course in courses.items()}
+    for later in range(phase + 1, plan.phases):
+        # The first change is planned to have no cooldown before it.
+        total.seconds += seconds_between_phases(plan, TimeCase.WORST if later > 1 else TimeCase.BEST)
+        total.add_queue(plan, blocks.preparing_blocks(plan, later) + blocks.soaking_blocks(plan, later), TimeCase.WORST)
+        opening = stages.opening_stages(plan, later, courses, TimeCase.WORST)
+        for stage in (*opening, *stages.counted_stages(plan, later, courses, TimeCase.WORST)):
+            total.add_stage(plan, stage, TimeCase.WORST)
+    return total
 
 
 def rest_seconds(plan: Plan, stage: Stage) -> float:

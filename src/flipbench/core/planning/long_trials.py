@@ -22,11 +22,6 @@ def sustain_seconds(plan: Plan, workload: Workload, stated: float | None) -> flo
     seconds = stated
     if seconds is None:
         seconds = _AUTO_SUSTAIN_SECONDS if workload.auto else _SUSTAIN_SECONDS if workload.runtime_left_out else 0
-    return within_time(plan, seconds)
-
-
-def within_time(plan: Plan, seconds: float) -> float:
-    """Returns a long trial's length, cut to its share of `stop.time`."""
     return min(seconds, int(plan.time_seconds * TIME_SHARE / len(plan.arms))) if plan.time_seconds else seconds
 
 

@@ -111,9 +111,10 @@ class Workload(StoredModel):
     bounds: list[Bound]
     # By arm.
     cells: list[Cell]
-    # Whether its `runtime` is `auto`, and whether the study gives none.
+    # Whether its `runtime` is `auto`, whether the study gives none, and whether it gives a ramp.
     auto: bool = False
     runtime_left_out: bool = False
+    ramp_stated: bool = False
     # Its cells have the full length. These are the other lengths that it may use, starting with the first to try.
     short_trials: list[ShortTrial] = []
     # Why it starts with the length that it does, where flipbench chose that.

@@ -70,7 +70,7 @@ def full_length_reason(plan: Plan, workload: Workload) -> str | None:
     if len({cell.ramp_seconds for cell in workload.cells}) > 1:
         return "the arms have different ramps"
     if not _timings(plan, workload):
-        return "the time between trials would outlast a short one"
+        return "the ramp or the time between trials would outlast a short one"
     return None
 
 
@@ -94,7 +94,7 @@ def _first_length(plan: Plan, workload: Workload, round_seconds: dict[float | No
         # Rounds that must be spread out anyway may as well spend that time measuring.
         needed = ROUND_SPACING_SECONDS if workload.spaced else 0
         return next((length for length, seconds in round_seconds.items() if seconds >= needed), None)
-    available = _measuring_seconds(plan) * (1 - TIME_SHARE)
+    available = _measuring_seconds(plan)
     longest = 0 if workload.auto else available / USUAL_ROUNDS
     if workload.spaced:
         longest = max(longest, min(ROUND_SPACING_SECONDS, available / FIRST_LOOK))
@@ -103,8 +103,8 @@ def _first_length(plan: Plan, workload: Workload, round_seconds: dict[float | No
 
 
 def _measuring_seconds(plan: Plan) -> float:
-    """Returns the time that `stop.time` leaves for trials."""
-    return (plan.time_seconds or math.inf) - set_up_seconds(plan, TimeCase.BEST)
+    """Returns the time that `stop.time` leaves for counted trials."""
+    return ((plan.time_seconds or math.inf) - set_up_seconds(plan, TimeCase.BEST)) * (1 - TIME_SHARE)
 
 
 def _round_seconds(plan: Plan, choices: dict[int, list[Timing]], length: float | None) -> float:
@@ -132,5 +132,8 @@ def _timings(plan: Plan, workload: Workload) -> list[Timing]:
             wait += overhead_seconds(plan, number, TimeCase.BEST) / len(plan.workloads) / 2
         waits.append(wait)
     ramp_seconds = workload.cells[0].ramp_seconds
+    if workload.ramp_stated:
+        # A stated ramp says what is to be measured, so it is kept whole. Only a trial twice as long is worth it.
+        waits.append(2 * ramp_seconds)
     worthwhile = [timing for timing in _TIMINGS if timing.runtime_seconds >= max(waits)]
-    return [Timing(min(timing.ramp_seconds, ramp_seconds), timing.runtime_seconds) for timing in worthwhile]
+    return [timing._replace(ramp_seconds=ramp_seconds) if workload.ramp_stated else timing for timing in worthwhile]

@@ -6,12 +6,13 @@ from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.planning import blocks, stages
 from flipbench.core.planning.blocks import TimeCase
-from flipbench.core.planning.extent import Extent, rest_seconds, set_up_seconds
+from flipbench.core.planning.extent import Extent, clean_up_seconds, rest_seconds, set_up_seconds
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.resumption import Course
+from flipbench.core.planning.stages import Stage
 
-# Allows for what the estimate leaves out, such as writing the report.
-_HEADROOM = 1.1
+# Trials take a little longer than is planned for them, and on a busy machine much longer.
+_HEADROOM, _ADVICE_HEADROOM = 1.1, 1.3
 
 
 def fit_rounds_to_time(plan: Plan) -> None:
@@ -21,14 +22,10 @@ def fit_rounds_to_time(plan: Plan) -> None:
 
 
 def plan_verdict_time(plan: Plan) -> None:
-    """Works out the time that a verdict needs. Notes if `stop.time` is less, or else fits the long trials after it."""
+    """Works out the time that a verdict needs, and fits the long trials into what `stop.time` has beyond that."""
     if plan.time_seconds:
-        needed = _seconds_until(plan, stages.planned_courses(plan))
-        plan.verdict_seconds = needed * _HEADROOM
-        if plan.time_seconds < needed:
-            enough = time_flag(plan.verdict_seconds)
-            plan.notices.append(f"The time is too short for a verdict, which needs about --time {enough}.")
-        seconds_each = int((plan.time_seconds - plan.verdict_seconds) / len(plan.arms))
+        plan.verdict_seconds = _seconds_until(plan, stages.planned_courses(plan))
+        seconds_each = int((plan.time_seconds - _HEADROOM * plan.verdict_seconds) / len(plan.arms))
         for workload in plan.workloads:
             # A much shorter one would show little, and the result had better say that there was no check.
             if workload.first_timing and seconds_each > max(sum(workload.first_timing), workload.sustain_seconds / 2):
@@ -39,8 +36,30 @@ def refuse_if_no_round_fits(plan: Plan, place: str) -> None:
     """Refuses a time in which the study could not even give figures."""
     one_round = {number: course.at_most(1) for number, course in stages.planned_courses(plan).items()}
     if plan.time_seconds and plan.time_seconds < (needed := _seconds_until(plan, one_round)):
-        enough = time_flag(max(needed * _HEADROOM, 0 if plan.resumptions else plan.verdict_seconds))
+        enough = advised_time(max(needed, 0 if plan.resumptions else plan.verdict_seconds))
         raise BadInput(place, f"Not even one round fits in that time. Give it at least {enough}.")
+
+
+def refuse_if_no_check_fits(plan: Plan, checks: Stage) -> None:
+    """Refuses a time that is too short for the long trials which are all that a resumed study has to run."""
+    needed = _seconds_until(plan, {}) + Extent.of(plan, [checks], TimeCase.WORST).seconds + clean_up_seconds(plan)
+    if plan.time_seconds and plan.time_seconds < _HEADROOM * needed:
+        enough = time_flag(_HEADROOM * needed)
+        raise BadInput(
+            "time", f"Only long trials are left, and they do not fit in that time. Give it at least {enough}."
+        )
+
+
+def time_notices(plan: Plan) -> list[str]:
+    """Returns what `plan` says of a time that is too short for a verdict."""
+    if not plan.time_seconds or plan.time_seconds >= plan.verdict_seconds:
+        return []
+    return [f"The time is too short for a verdict, which needs about --time {advised_time(plan.verdict_seconds)}."]
+
+
+def advised_time(seconds: float) -> str:
+    """Returns the `--time` to advise for work that is estimated to take so long."""
+    return time_flag(_ADVICE_HEADROOM * seconds)
 
 
 def time_flag(seconds: float) -> str:

@@ -76,8 +76,8 @@ class ResolvedWorkload:
     seeks_capacity: bool = False
     # What its capacity is within. `capacity: peak` has none.
     latency_bound: Bound | None = None
-    # Whether nothing in the study but an arm gives it a `runtime`.
-    runtime_left_out: bool = False
+    # Which of `runtime` and `ramp_time` the study gives it, apart from its arms.
+    stated_timing: frozenset[str] = frozenset()
 
 
 def parse_key(key: str, value: object, place: str) -> tuple[str, OptionValue]:
@@ -102,6 +102,7 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
         "ramp_time": [units.fio_duration(study.trial.ramp)],
         "pause": [units.fio_duration(study.trial.pause)],
     }
+    of_trial = ["ramp_time" if key == "ramp" else key for key in study.trial.model_fields_set]
     shared = _parse_lists(study.fio, "fio")
     workloads: list[ResolvedWorkload] = []
     unnamed: list[ResolvedWorkload] = []
@@ -133,8 +134,8 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
                 )
                 workloads.append(ResolvedWorkload(name, place, options, jobs, varied, bounds, entry.preset))
                 workloads[-1].seeks_capacity, workloads[-1].latency_bound = seeks_capacity, within
-                stated = (study.trial.model_fields_set, shared, supplied, own, *jobs)
-                workloads[-1].runtime_left_out = not any("runtime" in keys for keys in stated)
+                stated = {key for keys in (of_trial, shared, supplied, own, *jobs) for key in keys}
+                workloads[-1].stated_timing = frozenset(stated & {"runtime", "ramp_time"})
                 if not stem:
                     unnamed.append(workloads[-1])
     _tell_apart(unnamed)

@@ -20,6 +20,10 @@ from flipbench.core.state.records import Record
 from flipbench.results.bundle.environment import changes_on_resuming, environment_of
 
 _CUT_SHORT = "It stopped before it had all the rounds that it wanted, to keep within its time, cost or size."
+_TOO_MANY_ROUNDS = (
+    "What is undecided needs more rounds than one study can add. Widen stop.margin, move a bound away from its figure, "
+    "or run it where the storage is quieter."
+)
 
 
 def build_result(record: Record, evidence: Evidence) -> Result:
@@ -80,6 +84,8 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     _explain_withheld_cpu(result, evidence)
     add_capacities(result, plan, tally)
     result.rounds_to_resume = resuming.rounds_to_resume(plan, left, evidence, completed)
+    if result.rounds_to_resume is None and resuming.needs_too_many_rounds(left):
+        result.notices.append(_TOO_MANY_ROUNDS)
     if plan.resumptions:
         _add_inherited(result, plan, evidence)
 

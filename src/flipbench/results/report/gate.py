@@ -29,7 +29,7 @@ def _failure_clause(reason: GateFailure, count: int, margin: float) -> str:
         case "missed":
             return f"{_count_are(count, 'expectation')} missed"
         case "lasting-loss":
-            return f"{_count_are(count, 'answer')} overturned by a loss under lasting load"
+            return f"{_count_are(count, 'answer')} contradicted by a loss under lasting load"
         case "regressed":
             return f"{_count_are(count, 'figure')} worse than usual for the series"
         case "all-trials-failed":

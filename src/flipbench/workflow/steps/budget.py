@@ -89,7 +89,7 @@ def seconds_under_load(context: Context) -> float:
     if spend is None:
         return seconds
     ledger = Ledger.model_validate_json(context.index.document(context.id, _LEDGER) or "")
-    rate = ledger.usd_per_second[ledger.phase] + max(ledger.metered_usd_per_second, default=0)
+    rate = max(ledger.usd_per_second[ledger.phase :]) + max(ledger.metered_usd_per_second, default=0)
     return min(seconds, (spend.limit_usd - spend.usd) / rate) if rate else seconds
 
 
