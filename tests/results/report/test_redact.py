@@ -109,3 +109,11 @@ def test_a_hook_that_could_not_be_restored_shows_neither_its_command_nor_its_out
     for form in ("html", "md", "json"):
         text = render(form, *hide(open_bundle(tmp_path / "out")))
         assert ("hook.knob" in text, "hunter" in text) == (True, False), form
+
+
+def test_a_hook_that_did_not_take_effect_does_not_show_what_was_read_back(tmp_path, study_file, flipbench):
+    study = study_file(hooks={"knob": {"get": "echo hunter1", "set": "true"}}, settings={"hook.knob": "changed"})
+    flipbench("run", study, "--out", "out")
+    assert "hunter1" in (tmp_path / "out" / "report.html").read_text()
+    for form in ("html", "md", "json"):
+        assert "hunter" not in render(form, *hide(open_bundle(tmp_path / "out"))), form

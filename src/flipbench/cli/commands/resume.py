@@ -34,7 +34,8 @@ def command(
     from flipbench.cli.following import follow
     from flipbench.cli.running import conclude, local_engine, run_watched
     from flipbench.client import Client
-    from flipbench.core.errors import NotFound
+    from flipbench.core.errors import FlipbenchError, NotFound
+    from flipbench.core.state.table import Conflict
     from flipbench.results.bundle.copies import check_folder
     from flipbench.workflow.steps.takeover import ResumeOrder, request_resume, require_ended
 
@@ -56,7 +57,10 @@ def command(
             raise NotFound(f"This machine has no study with the id '{study}'. {advice}") from None
     order = ResumeOrder(bundle=open_named_bundle(study, None).location, rounds=rounds, time_seconds=seconds)
     request = request_resume(engine.world(), order)
-    study_id = engine.submit(request.study, out, also=request.rows)
+    try:
+        study_id = engine.submit(request.study, out, also=request.rows)
+    except Conflict:
+        raise FlipbenchError(f"Another command has just resumed or deleted {study}, so nothing was started.") from None
     _say_time(*request.seconds)
     return conclude(run_watched(engine, study_id), as_json, gate, strict=strict)
 

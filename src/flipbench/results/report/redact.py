@@ -17,6 +17,7 @@ from pydantic import BaseModel
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.results import Result
+from flipbench.core.formats.trials import Proof
 from flipbench.results.report.sources import JobSource, Sources
 
 T = TypeVar("T")
@@ -133,6 +134,9 @@ class _Redactor:
         elif isinstance(value, BaseModel):
             kept = _OURS | _ONLY_FIGURES
             fields = {name: self.hide(inner) for name, inner in value if name not in kept}
+            if isinstance(value, Proof) and value.setting.startswith("hook."):
+                # It quotes what the hook printed.
+                fields["evidence"] = "See the full report."
             for name in ("jobs", "job_changes"):
                 if isinstance(by_job := fields.get(name), dict):
                     fields[name] = {self._text(job): inner for job, inner in by_job.items()}
