@@ -70,6 +70,11 @@ def facts_of(metric: Metric) -> MetricFacts:
     return facts._replace(name=f"{operation} {facts.name}", column=f"{operation}_{facts.column}")
 
 
+def unit_of(name: str) -> MetricUnit | None:
+    """Returns the unit of a figure whose name ends in a metric, such as `trim.iops` or `jobs.wal.sync.p99`."""
+    return next((facts.unit for base, facts in _FACTS.items() if f".{name}".endswith(f".{base}")), None)
+
+
 def symbol_of(metric: Metric) -> str:
     """Returns the unit of a bare value, as it stands after a number."""
     return _SYMBOLS[facts_of(metric).unit]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from flipbench.core.formats.flows import DIRECTIONS
-from flipbench.core.formats.metrics import facts_of, parse_metric
+from flipbench.core.formats.metrics import unit_of
 from flipbench.core.formats.results import Comparison, Figures, JobMeasurement, Measurement, Result
 from flipbench.results.report.spreadsheet import write_csv
 from flipbench.results.report.study_columns import Columns, in_order, study_columns
@@ -28,13 +28,12 @@ def tidy_rows(result: Result) -> Iterator[Columns]:
         comparisons.setdefault((comparison.workload, comparison.arm), []).append(comparison)
     for measurement in result.measurements:
         case, arm = (measurement.workload, measurement.arm), arms[measurement.arm]
-        for prefix, plain_metric, value in _all_values(measurement):
-            metric = prefix + plain_metric
+        for metric, value in _all_values(measurement).items():
             row: Columns = dict.fromkeys(_HEADINGS)
             row |= shared[case]
             row.update(status=result.status, gate=result.gate, workload=measurement.workload, arm=arm.name)
             row.update(target=arm.target, clients=arm.clients, trials=measurement.trials)
-            row.update(metric=metric, unit=facts_of(parse_metric(plain_metric)).unit, value=value)
+            row.update(metric=metric, unit=unit_of(metric), value=value)
             if metric == measurement.metric and measurement.interval:
                 row["low"], row["high"] = measurement.interval
             yield row | _change(comparisons.get(case, []), metric)
@@ -72,14 +71,14 @@ def _change(comparisons: list[Comparison], metric: str) -> Columns:
     return {}
 
 
-def _all_values(measurement: Measurement) -> Iterator[tuple[str, str, float | None]]:
-    """Yields (prefix, metric, value): a measurement's own figures, then each job's under `jobs.NAME.`."""
+def _all_values(measurement: Measurement) -> dict[str, float | None]:
+    """Returns a measurement's own figures, and each named job's under names such as `jobs.wal.p99`."""
     values = _values(measurement)
     if measurement.cpu and measurement.cpu.us_per_io:
         values.setdefault("cpu", measurement.cpu.us_per_io)
-    yield from (("", metric, value) for metric, value in values.items())
     for job in measurement.jobs:
-        yield from ((f"jobs.{job.name}.", metric, value) for metric, value in _values(job).items())
+        values |= {f"jobs.{job.name}.{metric}": value for metric, value in _values(job).items()}
+    return values
 
 
 def _values(measurement: Measurement | JobMeasurement) -> dict[str, float | None]:
