@@ -7,11 +7,19 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from flipbench.core import units
-from flipbench.core.fio.options import ALIASES
+from flipbench.core.fio.options import ALIASES, ALLOWED
 
 SIZE_OPTIONS = frozenset(
     {"bs", "blockalign", "size", "filesize", "io_size", "offset", "offset_increment", "rate", "buffer_compress_chunk"}
 )
+# The options that fio's command line takes without a value. Any other takes the next word, unless it has `=`.
+FLAGS = frozenset(
+    "time_based group_reporting thread norandommap refill_buffers stonewall new_group zero_buffers "  # noqa: SIM905
+    "exitall exitall_on_error wait_for_previous hipri fixedbufs registerfiles sqthread_poll userspace_reap "
+    "minimal readonly append-terse bandwidth-log warnings-fatal parse-only version help".split()
+)
+# The options whose beginnings are understood on a command line.
+ABBREVIATED = (*ALLOWED, *ALIASES, "runtime", "filesize", "filename", "directory", "group_reporting", "stonewall")
 _OTHER_NAMES = ALIASES | {"timeout": "runtime", "wait_for_previous": "stonewall", "ss": "steadystate"}
 _SIZE = re.compile(r"(\d{1,18})\s*(?:([kmgtp])(ib|i|b)?|b)?")
 _OPERATORS: dict[type[ast.operator], Callable[[float, float], float]] = {

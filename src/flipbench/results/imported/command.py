@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from flipbench.core.fio.command_line import FLAGS
-from flipbench.core.fio.spelling import usual_name
+from flipbench.core.fio.spelling import FLAGS, usual_name
 
 _START = re.compile(r"""(?:^|[\s>$#%/\\"'])fio(?:\.exe)?["']?\s+(?=--?[a-z]|[\\`^]\s*$|\S+\.(?:fio|ini|job))""")
 _WORD = re.compile(r"""(?:[^\s"']|"[^"]*"|'[^']*')+""")

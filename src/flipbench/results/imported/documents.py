@@ -12,7 +12,6 @@ from flipbench.results.imported.reports import WAYS, DirectionFigures, DiskLine,
 
 # Other tools save it again with its keys in another order.
 START = re.compile(r'\{\s*"(?:fio version|client_stats|disk_util|global options|jobs|time|timestamp(?:_ms)?)"\s*:')
-_PREFIXED = re.compile(r'^([ \t]*+[^\s"{][^\n"{]{0,200}+)"fio version"')
 _TWO_FILENAMES = re.compile(r'"filename"\s*:[^{}]{0,5000}?"filename"\s*:')
 _FOREIGN_LINE = re.compile(r'^[ \t]*+[^\s"{}\[\]\d-].*$', re.MULTILINE)
 _C_NUMBER = re.compile(r"(?<=: )-?(?:nan|inf|1\.#[A-Z]+\d*)(?:\(ind\))?(?=,?$)", re.MULTILINE)
@@ -21,21 +20,6 @@ _LAST_COMMA = re.compile(r",(?=\s*+[}\]])")
 
 class TooDeep(Exception):
     """The JSON is nested far more deeply than fio's ever is."""
-
-
-def without_prefixes(text: str) -> str:
-    """Removes the prefix that a log or a mail puts before each line of fio's JSON."""
-    before = (text[max(key.start() - 200, 0) : key.start()] for key in re.finditer('"fio version"', text))
-    if not any(start.rpartition("\n")[2].strip() for start in before):
-        return text
-    lines, depth, words = text.split("\n"), 0, 0
-    for number, line in enumerate(lines):
-        if not depth and number and (prefixed := _PREFIXED.match(line)) and lines[number - 1].rstrip().endswith("{"):
-            lines[number - 1], depth, words = "{", 1, len(prefixed[1].split())
-        if depth:
-            lines[number] = content = "".join(line.split(maxsplit=words)[words:]).rstrip()
-            depth += content.endswith("{") - content.startswith("}")
-    return "\n".join(lines)
 
 
 def parse_document(text: str) -> tuple[Report | None, str]:

@@ -105,7 +105,9 @@ def _unsynced_writes(group: Group, disks: list[DiskLine], version: str | None) -
     work, writes = group.work, group.flows.get("write")
     if writes is None or work.get("direct") != "0" or group.sync:
         return None
-    if any(work.get(option) not in ("0", "none") for option in ("fsync", "fdatasync", "sync", "end_fsync")):
+    if any(
+        work.get(option) not in ("0", "none") for option in ("fsync", "fdatasync", "sync", "end_fsync", "end_syncfs")
+    ):
         return None
     if work.get("fsync_on_close") != "0":
         number = re.match(r"(\d{1,3})\.(\d{1,3})", version or "")

@@ -1,4 +1,4 @@
-"""fio's normal output, a line at a time. Lines are searched, so a log's prefixes do no harm."""
+"""fio's normal output, a line at a time."""
 
 import re
 

@@ -1,5 +1,6 @@
 """Reads runs from text. A run's interim reports, and its reports in other formats, are merged into one run."""
 
+import re
 from dataclasses import dataclass, field
 
 from flipbench.core.fio.command_line import is_command_line
@@ -8,8 +9,9 @@ from flipbench.core.text import decode_text
 from flipbench.results.imported import audit
 from flipbench.results.imported.documents import TooDeep
 from flipbench.results.imported.groups import Group, groups_of
+from flipbench.results.imported.logs import streams_in, without_terminal_codes
 from flipbench.results.imported.reports import ALL_CLIENTS, Form, Opening, Passage, Report, ReportedJob
-from flipbench.results.imported.transcript import scan, without_terminal_codes
+from flipbench.results.imported.transcript import scan
 
 _MAX_EXACT_FIRST: tuple[Form, ...] = ("json", "terse", "normal")
 
@@ -52,16 +54,18 @@ def read_output(raw: bytes) -> Output:
     if raw.count(b"fio-") + raw.count("fio-".encode("utf-16-le")) > text.count("fio-"):
         output.faults.append("It starts as UTF-16, and what was appended is not. Save the parts as separate files.")
     try:
-        passages = scan(text)
+        passages = [(passage, stream.source) for stream in streams_in(text) for passage in scan(stream.text)]
     except TooDeep:
         return Output(faults=["Its JSON is nested too deeply to be fio's. Give fio's own output."])
-    for passage in passages:
+    for passage, source in passages:
         for run_reports in _group_by_run(passage):
             cut = next((report.cut for report in run_reports.latest.values() if report.cut), None)
             if cut and not any(job.sides or job.error for r in run_reports.latest.values() for job in r.jobs):
                 output.faults.append(f"{cut} Copy the output again, whole, or repeat the run.")
             else:
-                output.runs.append(_run(run_reports))
+                output.runs.append(run := _run(run_reports))
+                if source:
+                    run.notes.append(f"Its lines are those marked {source}")
     if len(output.runs) > 1:
         for number, run in enumerate(output.runs, 1):
             run.number = number
@@ -73,6 +77,8 @@ def _why_nothing(text: str) -> str:
     start = text.lstrip()[:100_000]
     if not start:
         return "It is empty. Check that fio finished, and where its output went."
+    if re.search(r"\\n *(?:Run status group|read: IOPS|write: IOPS)", start):
+        return "Its lines are joined by \\n, in a string that is cut off or is not JSON. Give fio's own output."
     if "Run status group" in start or "READ: bw=" in start or "WRITE: bw=" in start:
         return "It has only fio's closing totals, without IOPS. Give the whole output."
     if start.startswith("2;") and "%=" in start:

@@ -8,7 +8,6 @@ from flipbench.results.imported.amounts import NUMBER, printed
 from flipbench.results.imported.command import command_at
 from flipbench.results.imported.reports import ALL_CLIENTS, Heading, Passage, Report, ReportedJob
 
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|\x1b\][^\x07\n]{0,200}\x07")
 _HEADING = re.compile(r"\(g=(\d{1,9})\): rw=(\w+)")
 _BLOCK_RANGE = re.compile(rf"({NUMBER}[A-Za-z]{{0,3}})-({NUMBER}[A-Za-z]{{0,3}})")
 _VERSION = re.compile(r"(?:^|\s)fio[- ](\d\.\d[\w.-]*)\s*$")
@@ -23,17 +22,8 @@ _JSON_LINE = re.compile(r'\s*["{}\[\]]')
 _LONGEST_LINE = 1000
 
 
-def without_terminal_codes(text: str) -> str:
-    """Returns the text without colours, control characters and wide spaces."""
-    # PowerShell's `>>` appends UTF-16 to any file. That leaves its unreadable mark, and a zero after each letter.
-    text = re.sub("\ufffd\ufffd(?=.\0)", "", text, flags=re.DOTALL)
-    for invisible in ("\ufeff", "\0"):
-        text = text.replace(invisible, "")
-    return _ESCAPE.sub("", text.replace("\xa0", " ").replace("\u3000", " "))
-
-
 def scan(text: str) -> list[Passage]:
-    scanner, text = _Scanner(), documents.without_prefixes(text)
+    scanner = _Scanner()
     starts = [match.start() for match in documents.START.finditer(text)]
     scanner.read_lines(text[: starts[0]] if starts else text, beside_json=bool(starts))
     for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
