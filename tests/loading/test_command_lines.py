@@ -163,3 +163,36 @@ def test_a_harmless_option_is_dropped_with_a_notice(line):
 )
 def test_trailing_commas_mean_what_they_mean_to_fio(pattern, option, typed, meant):
     assert workloads(f"[a]\nrw={pattern}\n{option}={typed}\n")[0][option] == meant
+
+
+def test_startdelay_counts_from_the_start_of_its_own_fio():
+    text = "[global]\ntime_based\nruntime=20\nramp_time=2\nstonewall\n[a]\n[b]\nstartdelay=25\n[c]\nstartdelay=30\n"
+    assert [each.get("pause") for each in workloads(text)] == [None, "3s", None]
+    assert "check the pause" not in notices(text)
+    assert "check the pause of: b" in notices("[a]\n[b]\nstonewall\nstartdelay=25\n")
+    assert workloads("fio --name=a --runtime=20\nfio --name=b --startdelay=25")[1]["pause"] == "25s"
+
+
+@pytest.mark.parametrize("runtime", [20, 40])
+def test_jobs_that_start_in_steps_are_refused_as_a_ramp_of_load(runtime):
+    with pytest.raises(BadInput, match=r"line 4, startdelay: .*ramp of load.*numjobs.*capacity"):
+        workloads(f"[a]\nruntime=40\n[b]\nstartdelay=20\nruntime={runtime}\n")
+
+
+def test_offsets_stay_inside_a_filesize():
+    (striped,) = workloads("[a]\nfilename=x\nfilesize=9m\nnumjobs=3\noffset=1m\noffset_increment=2m\n")
+    assert [(job["offset"], job["size"]) for job in striped["jobs"]] == [("1m", "8m"), ("3m", "6m"), ("5m", "4m")]
+    assert (striped["files"], "numjobs" in striped) == ("shared", False)
+    assert workloads("[a]\nfilesize=9m\noffset=1m\n")[0]["size"] == "8m"
+    with pytest.raises(BadInput, match="line 2, filesize: A job's offset is past the end"):
+        workloads("[a]\nfilesize=4m\nnumjobs=3\noffset_increment=2m\n")
+
+
+@pytest.mark.parametrize("line", ["file_append=0", "fill_device=0", "rate=0", "latency_target=0", "mem=malloc"])
+def test_an_option_at_fios_default_asks_for_nothing(line):
+    assert workloads(f"[a]\n{line}\n") == workloads("[a]\n")
+
+
+def test_a_pattern_that_skips_is_refused_for_that():
+    with pytest.raises(BadInput, match="line 2, rw: A study cannot skip"):
+        workloads("[a]\nrw=write:4k\n")

@@ -33,6 +33,8 @@ class Section:
     name: str
     # Those of every `[global]` before it, then its own. Later ones win.
     lines: list[OptionLine] = field(default_factory=list)
+    # It is the first job of one of a script's commands, where the clock of `startdelay` starts again.
+    starts_fio: bool = False
 
 
 def parse_job_file(file: str, text: str, include: Include) -> list[Section]:

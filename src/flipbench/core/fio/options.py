@@ -90,6 +90,9 @@ def _per_direction(parse: _Parser) -> _Parser:
 
 
 def _pattern(value: object) -> str:
+    pattern, colon, _ = units.normalize(value).partition(":")
+    if colon and pattern in (*PATTERNS, "readwrite"):
+        raise ValueError(f"A study cannot skip or repeat offsets, as {units.shown(value)} does. Write {pattern}.")
     return units.parse_word("rw" if units.normalize(value) == "readwrite" else value, PATTERNS)
 
 

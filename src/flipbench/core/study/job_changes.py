@@ -2,12 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from flipbench.core import units
+from flipbench.core.errors import BadInput
 from flipbench.core.fio.job_file import OptionLine
 from flipbench.core.fio.options import block_sizes, is_random, read_share
 from flipbench.core.models import Options
+
+# Start delays that differ by more than this share of a job's time are steps of load, and not a staggered start.
+_LONGEST_STAGGER = 0.1
 
 
 @dataclass
@@ -22,7 +26,11 @@ class SectionJob:
     waits: bool = False
     paths: list[str] = field(default_factory=list)
     kb_base: int = 1024
+    # Its `filesize`, where that gives its size.
     file_bytes: int | None = None
+    starts_fio: bool = False
+    # The longest that fio would run it, with its ramp.
+    seconds: float | None = None
 
 
 class Notices:
@@ -66,14 +74,56 @@ def _writes_once(job: SectionJob) -> bool:
     return units.parse_size(options.get("io_size", 0)) <= units.parse_size(options["size"])
 
 
-def start_together(jobs: list[SectionJob], notices: Notices) -> None:
-    """Gives jobs that run together one pause, the shortest of their start delays."""
-    delays = {units.parse_seconds(job.options.get("pause", 0)) for job in jobs}
-    if len(delays) == 1:
-        return
-    for job in jobs:
-        job.options["pause"] = units.fio_duration(min(delays))
-        notices.add("These have different startdelays, but a trial starts them together", job.name)
+def within_file(job: SectionJob, workload_keys: Collection[str], notices: Notices) -> list[SectionJob]:
+    """Returns a job, or each of its clones, with the size that is left between its offset and its `filesize`."""
+    options = job.options
+    first, step = (units.parse_size(options.get(key, 0)) for key in ("offset", "offset_increment"))
+    if not (job.file_bytes and (first or step)) or options.get("nrfiles", 1) != 1:
+        return [job]
+    if not {"numjobs", "offset", "offset_increment"}.isdisjoint(workload_keys):
+        notices.add("Each of these covers its whole filesize after its offset, so its file is larger", job.name)
+        return [job]
+    offsets = [first + clone * step for clone in range(int(options.get("numjobs", 1)) if step else 1)]
+    if offsets[-1] >= job.file_bytes:
+        raise BadInput.of([job.lines["size"].problem("A job's offset is past the end of its file. Raise this.")])
+    common = {key: value for key, value in options.items() if not (step and key in ("numjobs", "offset_increment"))}
+    return [
+        replace(job, options=common | {"offset": units.fio_size(at), "size": units.fio_size(job.file_bytes - at)})
+        for at in offsets
+    ]
+
+
+class StartClock:
+    """Turns `startdelay`, which fio counts from its own start, into the pause before each workload."""
+
+    def __init__(self) -> None:
+        self._elapsed_seconds = 0.0
+        self._is_exact = True
+
+    def start_together(self, jobs: list[SectionJob], notices: Notices) -> None:
+        """Gives jobs that run together one pause: what is left of the shortest of their start delays."""
+        if jobs[0].starts_fio:
+            self._elapsed_seconds, self._is_exact = 0, True
+        delayed = [job for job in jobs if "pause" in job.options]
+        delays = [max(units.parse_seconds(job.options.pop("pause", 0)) - self._elapsed_seconds, 0) for job in jobs]
+        pause, longest = min(delays), max(job.seconds or 0 for job in jobs)
+        if longest and max(delays) - pause > _LONGEST_STAGGER * longest:
+            message = (
+                "These jobs start in steps, as a ramp of load, but a trial has one steady load. "
+                "Keep one job, and give the workload a list such as numjobs: [1, 2, 4], or a capacity."
+            )
+            raise BadInput.of([jobs[delays.index(max(delays))].lines["pause"].problem(message)])
+        for job in jobs:
+            if pause:
+                job.options["pause"] = units.fio_duration(pause)
+            if max(delays) > pause:
+                notices.add("These have different startdelays, but a trial starts them together", job.name)
+        for job in delayed:
+            notices.add("startdelay, less the time of earlier jobs, becomes a pause before each trial of", job.name)
+            if not self._is_exact:
+                notices.add("An earlier job has no fixed length, so check the pause of", job.name)
+        self._elapsed_seconds += pause + longest
+        self._is_exact &= all(job.seconds and job.options.get("time_based") for job in jobs)
 
 
 def notice_additions(job: SectionJob, study_keys: Collection[str], notices: Notices) -> None:

@@ -14,9 +14,16 @@ from flipbench.core import units
 from flipbench.core.errors import BadInput, Problem, suggest
 from flipbench.core.fio.job_file import OptionLine, Section
 from flipbench.core.fio.options import ALLOWED, ENGINE_OPTIONS, SWITCHES, parse_option
-from flipbench.core.fio.spelling import SIZE_OPTIONS, calculate, fio_bytes, is_device, paths_in, usual_name
+from flipbench.core.fio.spelling import SIZE_OPTIONS, calculate, fio_bytes, fio_seconds, is_device, paths_in, usual_name
 from flipbench.core.models import Options, OptionValue
-from flipbench.core.study.job_changes import Notices, SectionJob, keep_single_pass, notice_additions, start_together
+from flipbench.core.study.job_changes import (
+    Notices,
+    SectionJob,
+    StartClock,
+    keep_single_pass,
+    notice_additions,
+    within_file,
+)
 from flipbench.core.study.workloads import OWN_KEYS, overlay
 
 _REPLACED = {
@@ -37,7 +44,21 @@ _REPLACED = {
     r"readonly|max-jobs|alloc-size|aux-path|warnings-fatal|parse-only": "The study starts fio itself",
 }
 # Each of these is fio's default, so it asks for nothing.
-_NO_OPS = {"verify": ("0", "none"), "do_verify": ("0", "1"), "continue_on_error": ("0", "none"), "zonemode": ("none",)}
+_NO_OPS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("verify", "continue_on_error", "zonemode", "write_hint"), ("0", "none")),
+    **dict.fromkeys(("mem", "iomem"), ("malloc",)),
+    "do_verify": ("0", "1"),
+    "dedupe_mode": ("repeat",),
+    "thinktime_blocks_type": ("complete",),
+    "rate_cycle": ("1000",),
+}
+# These are off unless they are set, so 0 asks for nothing.
+_OFF_BY_DEFAULT = re.compile(
+    r"file_append|fill_(device|fs)|pre_read|atomic|nowait|uncached|nonvectored|force_async|write_barrier|end_syncfs"
+    r"|bs_unaligned|bs_is_seq_rand|serialize_overlap|lockmem|flow(_\w+)?|zone(size|range|skip)|dedupe_global|io_size"
+    r"|verify_(only|backlog\w*|async|offset)|experimental_verify|trim_(percentage|backlog\w*)|cmdprio_percentage"
+    r"|latency_(target|window|run)|max_latency|rate(_iops)?(_min)?|rate_ignore_thinktime|thinktime_iotime"
+)
 _ENGINE_SYSTEMS = {"windowsaio": "windows", "libaio": "linux", "io_uring": "linux", "pvsync2": "linux"}
 # These take `reads,writes,trims`.
 _PER_DIRECTION = ("bs", "bsrange", "bssplit", "blockalign", "rate", "rate_iops", "percentage_random")
@@ -103,9 +124,10 @@ class _Reader:
         self.notices = Notices()
         # The files of the jobs that have run so far. Without `filename`, fio names them after the job.
         self._earlier_files: set[str] = set()
+        self._clock = StartClock()
 
     def read(self, section: Section) -> SectionJob:
-        job = SectionJob(self._substitute(section.name, strict=False))
+        job = SectionJob(self._substitute(section.name, strict=False), starts_fio=section.starts_fio)
         last = {line.option: line for line in section.lines}
         job.written = {_key_for(option): line.value for option, line in last.items()}
         job.kb_base = 1000 if "kb_base" in last and last["kb_base"].value == "1000" else 1024
@@ -116,11 +138,14 @@ class _Reader:
             except ValueError as error:
                 self.problems.append(line.problem(str(error)))
         options = job.options
+        if runtime := fio_seconds(self._substitute(job.written.get("runtime", ""), strict=False)):
+            job.seconds = runtime + (fio_seconds(self._substitute(job.written.get("ramp_time", ""), strict=False)) or 0)
         if job.file_bytes and "size" not in options and not self._overridden("size"):
             options["size"] = units.fio_size(job.file_bytes * int(options.get("nrfiles", 1)))
             job.lines["size"] = last["filesize"]
         elif job.file_bytes:
             self.notices.add("A job's files are as large as its `size`, so this is not used", "filesize")
+            job.file_bytes = None
         if "direct" not in job.written and "direct" not in self._study_keys:
             options["direct"] = 0
             self.notices.add("Without direct=1, these measure the page cache too, as in fio", job.name)
@@ -132,6 +157,7 @@ class _Reader:
 
     def join(self, jobs: list[SectionJob]) -> JobWorkload:
         """Returns the workload of jobs that run together."""
+        jobs = [each for job in jobs for each in within_file(job, self._overriding, self.notices)]
         first = jobs[0]
         several = len(jobs) > 1 or first.options.get("numjobs", 1) != 1 or "numjobs" in self._overriding
         share_files = several and bool(first.paths) and all(job.paths == first.paths for job in jobs)
@@ -139,7 +165,7 @@ class _Reader:
         if not share_files and files.isdisjoint(self._earlier_files):
             keep_single_pass(jobs, self._study_keys, self._around.systems, self.notices)
         self._earlier_files |= files
-        start_together(jobs, self.notices)
+        self._clock.start_together(jobs, self.notices)
         for job in jobs:
             notice_additions(job, self._study_keys, self.notices)
             if len(job.paths) > 1:
@@ -166,7 +192,7 @@ class _Reader:
                 raise ValueError(f"{units.shown(device)} is a device, and flipbench never opens one. {fix}")
             if option == "filename":
                 job.paths += paths
-        if line.value.lower() in _NO_OPS.get(option, ()):
+        if line.value.lower() in _NO_OPS.get(option, ()) or (line.value == "0" and _OFF_BY_DEFAULT.fullmatch(option)):
             return
         if why := next((why for pattern, why in _REPLACED.items() if re.fullmatch(pattern, option)), None):
             self.notices.add(f"{why}, so these are not used", option)
@@ -190,7 +216,6 @@ class _Reader:
 
     def _parse(self, job: SectionJob, option: str, value: str) -> tuple[str, OptionValue] | None:
         if option == "startdelay":
-            self.notices.add("startdelay becomes a pause before each trial of", job.name)
             # Of a range, fio draws a delay for each job.
             return "pause", OWN_KEYS["pause"](re.split("[-:]", value)[0])
         if option in ("offset", "offset_increment") and value.endswith("%"):
