@@ -50,6 +50,10 @@ def test_its_verdicts_can_be_rebuilt_from_its_blocks(bundle):
     # Today's stopping rule gives the interval its level.
     for now, then in zip(judged(rebuilt), judged(stored), strict=True):
         assert now["interval"] == pytest.approx(then.pop("interval"), rel=0.02)
+    # The other changes are now those of the measurements' own figures.
+    stored["comparisons"][0].pop("changes")
+    before, after = (m["read"]["latency_p99_us"] for m in stored["measurements"])
+    assert rebuilt["comparisons"][0]["changes"]["p99"] == pytest.approx(after / before - 1)
     for kind in ("comparisons", "measurements"):
         figures = [{k: v for k, v in each.items() if k not in ("findings", "limit")} for each in stored[kind]]
         assert holds(rebuilt[kind], figures)

@@ -4,6 +4,7 @@ import pytest
 
 from flipbench.core.formats.prices import Prices
 from flipbench.core.study.document import read_document
+from flipbench.results.report.sentences import headline
 from tests.core.diagnosis.cases import (
     FSX,
     HUGE,
@@ -16,6 +17,8 @@ from tests.core.diagnosis.cases import (
     result_of,
     series_of,
 )
+
+GP2_AND_GP3 = [("gp2", "100g"), ("gp3", "200g")]
 
 
 def lines(result):
@@ -55,6 +58,20 @@ def test_the_arms_that_meet_the_expectations_are_ranked_by_price():
     ran = {"gp3-3000": Ran(3000, 10_600), "efs": Ran(10_300, 2700)}
     result = diagnosed(lambda _, arm, __: ran.get(arm, Ran(10_300, 800)), client=HUGE, **study | {"target": {}})
     assert [(c.arm, c.monthly_usd) for c in result.ranking] == [("gp3-striped", 8), ("gp3-11000", 48), ("io2", 727.5)]
+
+
+@pytest.mark.parametrize(("expected_iops", "ranked"), [(2000, ["gp3"]), (300, ["gp2", "gp3"])])
+def test_an_arm_that_needs_burst_credits_for_the_expected_rate_is_not_ranked(expected_iops, ranked):
+    arms = [{"name": kind, "target": {"kind": "ebs", "type": kind, "size": size}} for kind, size in GP2_AND_GP3]
+    workloads = [{"iodepth": 32, "expect": {"iops": f">= {expected_iops}"}}]
+    result = diagnosed(lambda *_: 3000, client=HUGE, target={}, arms=arms, workloads=workloads)
+    assert [choice.arm for choice in result.ranking] == ranked
+    assert ("'gp2' needs burst credits" in " ".join(headline(result))) == ("gp2" not in ranked)
+
+
+def test_storage_that_charges_for_each_io_is_priced_at_the_rate_expected():
+    found = only(10_000, {"rw": "randwrite", "expect": {"iops": ">= 100"}}, target={"kind": "efs"}, clients={})
+    assert found.monthly_usd == pytest.approx(0.3 + 730 * 0.6591797, abs=0.01)
 
 
 def test_the_bill_uses_the_bundles_prices_and_the_time_that_the_clients_ran():

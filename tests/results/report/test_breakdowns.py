@@ -104,7 +104,7 @@ def with_jobs(latency_us_by_arm, wal_options):
 def test_the_headline_names_a_job_whose_loss_the_workloads_total_hides(wal_options):
     slower = result_of(with_jobs({"a": 1000, "b": 4000}, wal_options))
     assert slower.comparisons[0].verdict == "same"
-    assert "With 'b', job 'wal' of 'db' has a mean latency 4.0 times as high as with 'a'" in " ".join(headline(slower))
+    assert "With 'b', job 'wal' of 'db' has a mean latency 4.0 times as high (" in " ".join(headline(slower))
     assert "job 'wal'" not in " ".join(headline(result_of(with_jobs({"a": 1000, "b": 1020}, wal_options))))
 
 

@@ -26,7 +26,7 @@ def test_every_format_gives_the_capacity():
     result, evidence = simulate(plan_of(2), 1, [EXT4, XFS])
     (sentence,) = headline(result)
     assert sentence.startswith("Within a p99 of 2 ms, 'xfs' carries 3")
-    assert " IOPS, 20% more (1" in sentence
+    assert " IOPS, 20% more (between 1" in sentence
     assert "### Capacity" in render_markdown(result)
     assert f'"capacity_iops",{result.measurements[0].trials},' in summary_csv(result, evidence)
     rows = [row for row in tidy_rows(result) if row["metric"] == "capacity"]
@@ -114,7 +114,7 @@ def priced(iops_by_arm, noise, **workload_keys):
 )
 def test_noise_does_not_choose_the_arm_that_costs_least_for_1000_iops(other, said):
     words = priced({"a": (6000, 6000), "b": other}, 0.005, capacity={"p99": "< 2ms"})
-    assert (said in words, "see latency" in words) == (True, False)
+    assert (said in words, "are capped" in words) == (True, False)
     assert ("costs least" in words) == (other != (6000, 6000))
 
 

@@ -24,18 +24,24 @@ def result_of(*comparisons, **keys):
 @pytest.mark.parametrize(
     ("comparison", "sentence"),
     [
-        (compared("worse", -0.21, (-0.25, -0.18)), "64 KiB random reads are 21% slower (18 to 25) than with 'a'."),
-        (compared("better", 0.3, (0.2, 0.4), "db"), "'db' is 30% faster (20 to 40) than with 'a'."),
-        (compared("better", 2.4, (2.1, 2.8), "db"), "'db' is 3.4 times as fast (3.1 to 3.8) as with 'a'."),
+        (
+            compared("worse", -0.21, (-0.25, -0.18)),
+            "64 KiB random reads are 21% slower (between 18% and 25%) than with 'a'.",
+        ),
+        (compared("better", 0.3, (0.2, 0.4), "db"), "'db' is 30% faster (between 20% and 40%) than with 'a'."),
+        (
+            compared("better", 2.4, (2.1, 2.8), "db"),
+            "'db' is 3.4 times as fast (between 3.1 and 3.8 times) as with 'a'.",
+        ),
         (
             compared("better", -0.3, (-0.4, -0.2), "db", "p99"),
-            "'db' has a p99 latency 30% lower (20 to 40) than with 'a'.",
+            "'db' has a p99 latency 30% lower (between 20% and 40%) than with 'a'.",
         ),
         (
             compared("worse", -0.06, (-0.09, -0.02), "db"),
-            "'db' is 6.0% slower (2.0 to 9.0) than with 'a', which may still be within the 5% margin.",
+            "'db' is 6.0% slower (between 2.0% and 9.0%) than with 'a', which may still be within the 5% margin.",
         ),
-        (compared("same", 0.01, (-0.01, 0.03), "db"), "'db' is within 5% of 'a' (-1.0% to +3.0%)."),
+        (compared("same", 0.01, (-0.01, 0.03), "db"), "'db' is within 5% of 'a' in throughput (-1.0% to +3.0%)."),
         (
             compared("undecided", -0.04, (-0.1, 0.02), "db", rounds_to_decide=24),
             "'db' is undecided (throughput -4.0%: no worse than -10.0%, no better than +2.0%): about 24 rounds in all "
@@ -64,9 +70,9 @@ def test_the_largest_change_is_named_and_the_rest_are_counted(tmp_path):
     assert first.startswith("With encryption on, 64 KiB random reads are 21% slower (")
     assert rest.startswith("Three more workloads are worse with encryption on, by ")
     assert " in " in rest and "IOPS" in rest
-    assert capped.startswith("Both arms are capped, so see latency: with encryption on, ")
+    assert capped.startswith("Both arms are capped for 'randread-256k' and 3 more, ")
     limit, watched = "four of them at the throughput capacity limit", "each arm was watched for at least 2 min"
-    assert same == f"Six workloads are within 5%, {limit}; {watched}."
+    assert same == f"Six workloads are within 5% in IOPS or throughput, {limit}; {watched}."
     assert "'off', at about $412.50 a month" in cheapest
     assert regressed == "'randread-4k' with 'on' has regressed from its usual level (IOPS -12.0%)."
 

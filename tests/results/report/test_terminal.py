@@ -80,11 +80,11 @@ def test_what_a_comparison_left_out_is_listed_by_name(tmp_path, printed, code):
     assert "".join(f"  run{number}.txt is left out.\n" for number in range(5)) in printed(result)
 
 
-def test_findings_that_differ_only_in_their_figures_are_said_once(tmp_path, printed):
+def test_no_case_of_a_finding_is_given_the_figure_of_another(tmp_path, printed):
     result = studies.tiering(tmp_path).result()
     for m, share in zip(result.measurements, (9, 12.5), strict=True):
         m.findings = [new_finding("drift", f"It fell by {share}%.")]
-    assert "  a: It fell by 9%.\n  Also b.\n" in printed(result)
+    assert "  a: It fell by 9%.\n  b: It fell by 12.5%.\n" in printed(result)
 
 
 def test_a_comparison_does_not_repeat_its_measurements_finding(tmp_path, printed):

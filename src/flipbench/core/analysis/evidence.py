@@ -1,12 +1,13 @@
 """All that a result or a report is built from: a bundle's contents, in memory."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from flipbench.core.decision.outstanding import Outstanding
 from flipbench.core.decision.tally import Tally
 from flipbench.core.formats.compact import PackedHistogram
-from flipbench.core.formats.flows import Operation
+from flipbench.core.formats.flows import OPERATIONS, Operation
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.server_metrics import ServerMetrics
@@ -27,7 +28,7 @@ class Evidence:
     # In time order, each with one arm and round; those of one command share its name. Their trials'
     # histograms have been moved to `histograms`.
     blocks: list[BlockSummary] = field(default_factory=list)
-    # The trials whose figures are used: counted, proved and not failed.
+    # The trials whose figures are used: counted, proved, not failed, and not dropped when their workload started again.
     good: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
     failed: dict[CellKey, list[TrialSummary]] = field(default_factory=lambda: defaultdict(list))
     histograms: dict[tuple[str, str, Operation], PackedHistogram] = field(default_factory=dict)
@@ -44,25 +45,30 @@ class Evidence:
 
     def add(self, block: BlockSummary) -> None:
         """Takes in a block, and gives it to the tally."""
-        if self.plan:
-            for turn in block.turns():
+        for turn in block.turns():
+            if self.plan:
                 self.tally.add(self.plan, turn)
-        self.keep(block)
+            self.keep(turn, self._follow_tally(self.plan, turn) if self.plan and turn.counts else ())
 
-    def keep(self, block: BlockSummary) -> None:
-        """Keeps a block's trials. Histograms are merged now, so memory stays level however many trials there are."""
-        self.blocks += block.turns()
-        for trial in block.trials:
-            good = block.counts and block.proved and not trial.failure
-            if self.plan and block.counts:
-                # Within one study, trials of another length start their workload again.
-                if self.timings.get(trial.workload, trial.short_timing) != trial.short_timing:
-                    self._drop_trials(trial.workload)
+    def keep(self, turn: BlockSummary, dropped: Container[int] = ()) -> None:
+        """Keeps the trials of one arm and round. Those at the `dropped` places are not used, though they worked.
+
+        Histograms are merged now, so memory stays level however many trials there are.
+        """
+        self.blocks.append(turn)
+        for place, trial in enumerate(turn.trials):
+            worked = turn.proved and not trial.failure
+            counts = turn.counts and not (worked and place in dropped)
+            if self.plan and turn.counts:
                 self.timings[trial.workload] = trial.short_timing
-            self._add_trial(trial, block.counts, good)
+            self._add_trial(trial, counts, counts and worked)
             for name, part in trial.jobs.items():
                 part.workload, part.arm, part.length = trial.workload, trial.arm, trial.length
-                self.jobs.setdefault(name, Evidence())._add_trial(part, block.counts, good)
+                self.jobs.setdefault(name, Evidence())._add_trial(part, counts, counts and worked)
+
+    def good_ids(self) -> set[int]:
+        """Returns the `id` of each trial whose figures are used."""
+        return {id(trial) for trials in self.good.values() for trial in trials}
 
     def outstanding(self) -> Outstanding:
         """Returns the judgements of a study that has no more blocks, and what it left to do."""
@@ -84,13 +90,26 @@ class Evidence:
         """Returns the trials and histograms of one named job, or for None those of whole workloads."""
         return self if name is None else self.jobs.get(name, Evidence())
 
-    def _drop_trials(self, workload: str) -> None:
-        for job in self.jobs.values():
-            job._drop_trials(workload)
-        for key, trials in self.good.items():
-            if key[0] == workload:
-                trials.clear()
-        self.histograms = {key: merged for key, merged in self.histograms.items() if key[0] != workload}
+    def _follow_tally(self, plan: Plan, turn: BlockSummary) -> list[int]:
+        """Drops the trials that the tally has just dropped, and returns the places in `turn` that it did not take."""
+        not_taken = []
+        for place, trial in enumerate(turn.trials):
+            totals = self.tally.workloads[plan.workload_numbers[trial.workload]].totals
+            for number, arm in enumerate(plan.arms):
+                key, taken = (trial.workload, arm.name), totals[number].trials if number in totals else 0
+                if not taken or self.timings.get(trial.workload) != trial.short_timing:
+                    self._drop_trials(key)
+                if arm.name == turn.arm and taken == len(self.good.get(key, ())):
+                    not_taken.append(place)
+        return not_taken
+
+    def _drop_trials(self, key: CellKey) -> None:
+        if self.good.get(key):
+            self.good[key] = []
+            for operation in OPERATIONS:
+                self.histograms.pop((*key, operation), None)
+            for job in self.jobs.values():
+                job._drop_trials(key)
 
     def _add_trial(self, trial: TrialSummary, counts: bool, good: bool) -> None:
         if counts:

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.flows import Operation, percentiles_us
-from flipbench.core.formats.metrics import METRICS, Metric, higher_is_better, operation_of
+from flipbench.core.formats.metrics import Metric, higher_is_better
 from flipbench.core.formats.results import Figures, JobMeasurement, Measurement
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.measure.cpu import cpu_figures
@@ -89,19 +89,6 @@ def _measure_job(evidence: Evidence, workload: str, arm: str, workload_metric: M
     metric = next((each for each in candidates if sample_of(trials, each).count), workload_metric)
     found = measure(own, workload, arm, metric)
     return JobMeasurement(name=name, **{key: value for key, value in found if key in JobMeasurement.model_fields})
-
-
-def describe_changes(arm: list[TrialSummary], baseline: list[TrialSummary]) -> dict[Metric, float]:
-    """Returns the change in each metric that both sides have. `read.` and `write.` are given only for a mix."""
-    mixed = any(len(trial.flows) > 1 for trial in (*arm, *baseline))
-    metrics = [metric for metric in METRICS if mixed or operation_of(metric) in (None, "sync")]
-    samples = {metric: (sample_of(arm, metric), sample_of(baseline, metric)) for metric in metrics}
-    return {
-        metric: intervals.Estimate(own.mean - other.mean, None).ratio - 1
-        for metric, (own, other) in samples.items()
-        # A change in `cpu` from only those trials that were quiet enough could be any change at all.
-        if own.count and other.count and (metric != "cpu" or (own.count, other.count) == (len(arm), len(baseline)))
-    }
 
 
 def _figures(evidence: Evidence, workload: str, arm: str, operation: Operation) -> Figures | None:

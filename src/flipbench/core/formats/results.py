@@ -50,6 +50,19 @@ class LongTrials(StoredModel):
     unseen_fall: float
 
 
+class SideEffect(StoredModel):
+    """A figure that clearly changed, in a way that its comparison's own change does not tell."""
+
+    # The named job, if the figure is not the whole workload's.
+    job: str | None = None
+    metric: Metric
+    baseline_value: float
+    value: float
+    change: float
+    interval: Interval
+    is_worse: bool
+
+
 class Comparison(StoredModel):
     workload: str
     baseline: str
@@ -72,6 +85,8 @@ class Comparison(StoredModel):
     changes: dict[Metric, float] = {}
     # The same for each named job by itself.
     job_changes: dict[str, dict[Metric, float]] = {}
+    # Each figure that clearly doubled, halved or moved against `change`. The headline names them.
+    side_effects: list[SideEffect] = []
     # The metric on each side, in the rounds that were compared. A measurement may have further rounds.
     baseline_value: float | None = None
     value: float | None = None
@@ -176,7 +191,10 @@ class Measurement(StoredModel):
     long_trials: LongTrials | None = None
     limit: Limit | None = None
     server: list[ServerFigure] = []
+    # At the rate that `expect` asks for, or else at the rate that was measured.
     monthly_usd: float | None = None
+    # Whether that rate takes burst credits, so that it cannot last a month. Such an arm is not ranked.
+    needs_burst: bool = False
     findings: list[Finding] = []
 
 
@@ -240,7 +258,7 @@ class Cost(StoredModel):
 
 
 class Choice(StoredModel):
-    """An arm that met every expectation, at its monthly price for the load measured."""
+    """An arm that met every expectation, at its monthly price."""
 
     arm: str
     monthly_usd: float

@@ -4,13 +4,16 @@ from dataclasses import replace
 from statistics import fmean
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.diagnosis.load import handling_load, measured_load
+from flipbench.core.diagnosis.client_gauges import client_gauges
+from flipbench.core.diagnosis.load import handling_load, is_direct, measured_load
 from flipbench.core.diagnosis.metadata import uncached_share
+from flipbench.core.formats.metrics import higher_is_better
 from flipbench.core.formats.results import Choice, Cost, CostLine, Measurement, Result
 from flipbench.core.formats.trials import BlockSummary, TrialSummary
-from flipbench.core.planning.plan import Cell, Plan
+from flipbench.core.planning.plan import Arm, Cell, Plan
 from flipbench.core.plugins.load import Load
 from flipbench.core.plugins.prices import CostCase, CostLines
+from flipbench.core.plugins.server_view import ServerView
 from flipbench.core.pricing.estimate import is_metered, preparing_cost
 from flipbench.core.pricing.rates import CAPACITY, WORKFLOW, Rates, add, workflow_usd
 from flipbench.core.state.records import Record
@@ -22,13 +25,7 @@ def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> Non
     rates = Rates(plan, evidence.inventory)
     for measurement in result.measurements:
         if measurement.trials:
-            arm, cell = plan.arms[plan.arm_numbers[measurement.arm]], plan.cell(measurement.workload, measurement.arm)
-            load = measured_load(measurement, cell)
-            if cell.metadata_operation == "stat":
-                load = load.times(fmean(map(uncached_share, evidence.good[measurement.workload, measurement.arm])))
-            monthly = rates.monthly(arm, cell, load)
-            measurement.monthly_usd = None if monthly is None else round(monthly, 2)
-            _price_capacity(rates, measurement)
+            _price_month(rates, measurement, evidence)
     result.ranking = _ranking(result.measurements)
     if plan.resumptions:
         # The study that was resumed paid for its own blocks.
@@ -97,26 +94,54 @@ def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: flo
     return lines | {WORKFLOW: workflow_usd(len({block.name for block in evidence.blocks}), fio_runs)}
 
 
-def _price_capacity(rates: Rates, measurement: Measurement) -> None:
-    """Prices a capacity for each 1,000 IOPS, and its arm at the rate that is expected of it, if that is less.
+def _price_month(rates: Rates, measurement: Measurement, evidence: Evidence) -> None:
+    """Prices a month at the rate that is expected of an arm, and any capacity for each 1,000 IOPS.
 
-    Storage that charges for each I/O would otherwise rank lower for being able to carry more.
+    At the rate that it reached, storage that charges for each I/O would rank lower for being able to carry more.
     """
     plan, capacity = rates.plan, measurement.capacity
-    if not (capacity and capacity.iops):
-        return
     arm, cell = plan.arms[plan.arm_numbers[measurement.arm]], plan.cell(measurement.workload, measurement.arm)
-    bounds = plan.workloads[plan.workload_numbers[measurement.workload]].bounds
-    needed_iops = min([capacity.iops, *(bound.limit for bound in bounds if bound.at_least)])
     load = measured_load(measurement, cell)
-    full, needed = (rates.monthly(arm, cell, load.times(iops / load.iops)) for iops in (capacity.iops, needed_iops))
-    if full is not None and needed is not None:
-        capacity.monthly_usd_per_1000_iops = round(full / capacity.iops * 1000, 4)
-        measurement.monthly_usd = round(needed, 2)
+    if cell.metadata_operation == "stat":
+        load = load.times(fmean(map(uncached_share, evidence.good[measurement.workload, measurement.arm])))
+    if capacity and capacity.iops:
+        load = load.times(capacity.iops / load.iops)
+        if (full := rates.monthly(arm, cell, load)) is not None:
+            capacity.monthly_usd_per_1000_iops = round(full / capacity.iops * 1000, 4)
+    load = load.times(_expected_share(plan, measurement))
+    monthly = rates.monthly(arm, cell, load)
+    measurement.monthly_usd = None if monthly is None else round(monthly, 2)
+    # Buffered I/O may never reach the storage, so there it takes the server's own figures to show a burst.
+    reaches_storage = is_direct(cell) or any(finding.code == "bursting" for finding in measurement.findings)
+    measurement.needs_burst = bool(measurement.expectations) and reaches_storage and _needs_burst(rates, arm, load)
+
+
+def _expected_share(plan: Plan, measurement: Measurement) -> float:
+    """Returns the share of the measured load that meets every lower bound on a rate, if the workload has one."""
+    bounds = plan.workloads[plan.workload_numbers[measurement.workload]].bounds
+    shares = [
+        (bound.job, bound.limit / expectation.value)
+        for bound, expectation in zip(bounds, measurement.expectations, strict=True)
+        if bound.at_least and higher_is_better(bound.metric) and expectation.value
+    ]
+    # A bound on one job of several says nothing of how much the others must do.
+    jobs = {job for job, _ in shares}
+    if None not in jobs and len(jobs) < len(plan.cell(measurement.workload, measurement.arm).jobs):
+        return 1
+    return min(max(share for _, share in shares), 1)
+
+
+def _needs_burst(rates: Rates, arm: Arm, load: Load) -> bool:
+    """Returns whether a load is above the rate that its storage sustains, or its clients where those are priced."""
+    setup = rates.setups[arm.name]
+    gauges = setup.target_gauges(load, ServerView())
+    if rates.counts_clients:
+        gauges += client_gauges(setup, load, ServerView(), [], None)
+    return any(gauge.baseline and round(gauge.used / gauge.baseline, 2) > 1 for gauge in gauges)
 
 
 def _ranking(measurements: list[Measurement]) -> list[Choice]:
-    """Ranks the arms that meet the expectations by monthly price, cheapest first.
+    """Ranks the arms that meet the expectations without burst credits, by monthly price, cheapest first.
 
     An arm must carry every workload that has expectations, so it is priced at the most expensive of them.
     """
@@ -127,6 +152,7 @@ def _ranking(measurements: list[Measurement]) -> list[Choice]:
     choices = [
         Choice(arm=arm, monthly_usd=max(m.monthly_usd or 0 for m in own))
         for arm, own in judged.items()
-        if all(m.monthly_usd is not None and all(e.verdict == "met" for e in m.expectations) for m in own)
+        if all(m.monthly_usd is not None and not m.needs_burst for m in own)
+        if all(expectation.verdict == "met" for m in own for expectation in m.expectations)
     ]
     return sorted(choices, key=lambda choice: choice.monthly_usd)

@@ -1,6 +1,7 @@
 """The rates that a study is billed at: by time for what it keeps running, and by amount for metered I/O."""
 
 from collections import defaultdict
+from functools import cached_property
 
 from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.diagnosis.load import is_direct
@@ -107,21 +108,24 @@ class Rates:
     def monthly(self, arm: Arm, cell: Cell, load: Load) -> float | None:
         """Returns the cost of the storage, kept under this load all month.
 
-        Clients count only where the arms differ in them, or where some arm's storage is part of its client.
+        It includes the clients if `counts_clients` says so.
         """
         storage, spec = self.setups[arm.name].storage, self.plan.rig.fleets[arm.fleet]
         standing = storage.monthly_usd(arm.clients, self.tariff) if storage else None
         if standing is None or spec is None:
             return None
-        kinds = {(self._kind(other), other.clients) for other in self.plan.arms}
-        bundled = any(setup.storage and setup.storage.comes_with_client for setup in self.setups.values())
-        counts_clients = (len(kinds) > 1 or bundled) and not spec.nodes
-        clients = arm.clients * self._client(spec) * HOURS_PER_MONTH if counts_clients else 0
+        clients = arm.clients * self._client(spec) * HOURS_PER_MONTH if self.counts_clients and not spec.nodes else 0
         return (
             standing
             + clients
             + sum(self.metered(arm, cell, load.times(HOURS_PER_MONTH * 3600), CostCase.BEST).values())
         )
+
+    @cached_property
+    def counts_clients(self) -> bool:
+        """Whether clients are part of the choice: the arms differ in them, or some arm's storage comes with them."""
+        kinds = {(self._kind(arm), arm.clients) for arm in self.plan.arms}
+        return len(kinds) > 1 or any(each.storage and each.storage.comes_with_client for each in self.setups.values())
 
     def _kind(self, arm: Arm) -> tuple[str, str] | None:
         spec = self.plan.rig.fleets[arm.fleet]

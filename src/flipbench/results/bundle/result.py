@@ -79,7 +79,7 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     if completed and resuming.was_cut_short(plan, left, evidence):
         result.notices.append(_CUT_SHORT)
     note_single_samples(result.comparisons, plan, evidence)
-    describe_comparisons(result.comparisons, evidence)
+    describe_comparisons(result, evidence)
     explain(result, plan, evidence, left.same())
     _explain_withheld_cpu(result, evidence)
     add_capacities(result, plan, tally)

@@ -7,7 +7,8 @@ failed run, makes a comparison invalid: here nothing shows that a failure spared
 from collections import defaultdict
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.analysis.measurements import describe_changes, measure, sample_of
+from flipbench.core.analysis.measurements import measure, sample_of
+from flipbench.core.analysis.same_rounds import describe_comparisons
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
@@ -72,6 +73,7 @@ def compare(sides: list[Side], varied: frozenset[str], criteria: Criteria | None
         # fio's own percentiles leave out the wait for syncs.
         if measurement.write:
             measurement.write.includes_sync = False
+    describe_comparisons(result, compared.evidence)
     judging.set_gate(result)
     return compared
 
@@ -201,9 +203,7 @@ def _comparison(
     else:
         timing = new_finding("single-run", "One run on a side cannot show its own noise." + unknown)
     caveats.append(judging.timing_caveat(timing))
-    comparison = judging.judged_comparison(sides, evidence, estimate, caveats, margin, alpha)
-    comparison.changes = describe_changes(own, other)
-    return comparison
+    return judging.judged_comparison(sides, evidence, estimate, caveats, margin, alpha)
 
 
 def _fault(evidence: Evidence, workload: PairedWorkload, sides: Sides, varied: frozenset[str]) -> Caveat | None:

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from flipbench.core.analysis.evidence import CellKey, Evidence
-from flipbench.core.analysis.measurements import describe_changes, measure, sample_of
-from flipbench.core.analysis.same_rounds import describe_job_changes
+from flipbench.core.analysis.measurements import measure, sample_of
+from flipbench.core.analysis.same_rounds import describe_comparisons
 from flipbench.core.decision.goals import ChangeGoal
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.errors import BadInput
@@ -94,6 +94,7 @@ def compare_studies(sides: Mapping[str, Sequence[Bundle]], vary: Iterable[str], 
         )
         if side != baseline:
             result.findings.append(_environment_changes(rows, baseline, side))
+    describe_comparisons(result, compared.evidence)
     judging.set_gate(result)
     return compared
 
@@ -204,9 +205,6 @@ def _comparison(
         ChangeGoal(metric, margin), *([cell.measurement for cell in row[n]] for n in names)
     )
     comparison = judging.judged_comparison(sides, evidence, estimate, caveats, margin, alpha)
-    before, after = ([trial for cell in row[name] for trial in cell.trials] for name in names)
-    comparison.changes = describe_changes(after, before) | {metric: math.expm1(estimate.mean)}
-    comparison.job_changes = describe_job_changes(after, before)
     comparison.baseline_value, comparison.value = (math.exp(_level(side).mean) for side in samples)
     return comparison
 

@@ -1,13 +1,13 @@
 """Tables of what a workload's totals hide: its named jobs, its metadata operations, its CPU time and its repeats."""
 
 from statistics import fmean
-from typing import NamedTuple
 
 from flipbench.core import units
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.formats.metrics import Metric, format_metric, higher_is_better
-from flipbench.core.formats.results import Comparison, Figures, Measurement, Result
+from flipbench.core.formats.metrics import Metric, format_metric
+from flipbench.core.formats.results import Figures, Measurement, Result
 from flipbench.results.report import wording
+from flipbench.results.report.side_effects import side_effects
 from flipbench.results.report.tables import TextTable, percentile_cells, table, with_too_few_note
 
 _LATENCY_HEADINGS = (">Mean", ">p50", ">p99")
@@ -15,7 +15,7 @@ _LATENCY_HEADINGS = (">Mean", ">p50", ">p99")
 
 def breakdowns(result: Result) -> list[TextTable]:
     """Returns the tables that belong beside the verdicts. CPU time is among them only where it is judged."""
-    found = [jobs(result), metadata(result)]
+    found = [side_effects(result), jobs(result), metadata(result)]
     if judges_cpu(result):
         found.append(cpu(result))
     return [each for each in found if each.rows]
@@ -42,42 +42,9 @@ def jobs(result: Result) -> TextTable:
                 if figures := getattr(job, operation):
                     rate = units.format_number(figures.iops)
                     rows.append([*_case(result, m), job.name, operation, rate, *_latencies(figures)])
-    note = "Each named job by itself. These describe: only a job's `expect` gives it a verdict."
+    note = "These figures are for information. Add `expect` to a job to judge it."
     headings = ["Workload", "Arm", "Job", "I/O", ">A second", *_LATENCY_HEADINGS]
     return with_too_few_note(table("Jobs", headings, rows, note))
-
-
-class JobLoss(NamedTuple):
-    """A named job that did worse under an arm than under its baseline."""
-
-    comparison: Comparison
-    job: str
-    metric: Metric
-    change: float
-
-
-def hidden_job_losses(result: Result) -> list[JobLoss]:
-    """Returns the named jobs that clearly did worse in a workload whose own verdict does not say so.
-
-    Clearly means by more than the margin, with intervals that do not overlap.
-    """
-    named = {(m.workload, m.arm, job.name): job for m in result.measurements for job in m.jobs}
-    losses = []
-    for comparison in result.comparisons:
-        if comparison.verdict in ("worse", "invalid"):
-            continue
-        for name, changes in comparison.job_changes.items():
-            job, usual = (named.get((comparison.workload, arm, name)) for arm in (comparison.arm, comparison.baseline))
-            if not (job and usual and job.interval and usual.interval and job.metric == usual.metric):
-                continue
-            change = changes.get(job.metric, 0)
-            if higher_is_better(job.metric):
-                clear = change < -result.margin and job.interval[1] < usual.interval[0]
-            else:
-                clear = change > result.margin and job.interval[0] > usual.interval[1]
-            if clear:
-                losses.append(JobLoss(comparison, name, job.metric, change))
-    return losses
 
 
 def metadata(result: Result) -> TextTable:

@@ -8,7 +8,7 @@ from flipbench.core import units
 from flipbench.core.formats.capacity import Capacity, CurvePoint
 from flipbench.core.formats.results import Comparison, Measurement, Result
 from flipbench.results.report import wording
-from flipbench.results.report.wording import dollars, number, percent_digits, quoted
+from flipbench.results.report.wording import dollars, number, quoted
 
 _VERDICT_ORDER = ("worse", "better", "undecided", "same")
 
@@ -127,8 +127,9 @@ def _against(result: Result, comparison: Comparison, capacity: Capacity) -> str:
     baseline, change, interval = quoted(comparison.baseline), comparison.change, comparison.interval
     if comparison.verdict not in ("better", "worse") or change is None or interval is None:
         return f"{_interval(capacity)}, and {baseline} {wording.level('capacity', comparison.baseline_value)}."
-    ends = " to ".join(percent_digits(end) for end in sorted(interval, key=abs))
-    text = f", {percent_digits(change)}% {'more' if change > 0 else 'less'} ({ends}) than {baseline}"
+    text = f", {wording.amount(change, interval, ('much', 'more', 'less'))} {baseline}"
+    if comparison.baseline_value:
+        text += f" with {wording.level('capacity', comparison.baseline_value)}"
     if wording.may_be_within_margin(comparison, result.margin):
         text += f", which may still be within the {wording.share(result.margin)} margin"
     return f"{text}."

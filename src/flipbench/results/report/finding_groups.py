@@ -1,6 +1,5 @@
 """A result's findings, grouped by code, so that a doubt about forty trials is said once."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -9,7 +8,6 @@ from flipbench.core.formats.results import Result
 from flipbench.core.text import clipped
 from flipbench.results.report.wording import NAME_COLUMNS, some
 
-_FIGURE = re.compile(r"\d[\d,.]*")
 _SEVERITY_ORDER = {"error": 0, "warning": 1, "info": 2}
 # Each of these names something to put right by hand, so none may be summed up as "and 3 more".
 ALWAYS_IN_FULL = ("not-restored", "files-left")
@@ -25,41 +23,42 @@ _Place = tuple[str, str]
 class FindingGroup:
     code: str
     severity: Severity
-    # Each message, to the places where it was said.
-    messages: dict[str, list[str]] = field(default_factory=dict)
-    remedies: dict[str, None] = field(default_factory=dict)
+    # Each message with its remedy, to the places where it was said.
+    cases: dict[tuple[str, str], list[str]] = field(default_factory=dict)
 
-    def examples(self, most: int) -> list[str]:
-        """Returns its first messages, each after its places.
+    def examples(self, most: int) -> list[tuple[str, str]]:
+        """Returns its first messages, each with its places, and then a line on the rest.
 
-        Of those that differ only in their figures, one is shown.
+        Where the remedies differ, each follows its own message.
         """
-        most = _MAX_LISTED if self.code in _LISTED else most
-        unlike: dict[str, str] = {}
-        for message, places in self.messages.items():
-            unlike.setdefault(_FIGURE.sub("", message) if places else message, message)
-        shown = [*self.messages] if self.code in ALWAYS_IN_FULL else [*unlike.values()][:most]
-        lines = [f"{some(places, 3)}: {text}" if (places := self.messages[text]) else text for text in shown]
-        if rest := [pair for pair in self.messages.items() if pair[0] not in shown]:
-            others = [*dict.fromkeys(place for _, places in rest for place in places)]
-            lines.append(f"Also {some(others, 3)}." if others else f"And {len(rest):,} more like it.")
+        if self.code in ALWAYS_IN_FULL or self.code in _LISTED:
+            most = len(self.cases) if self.code in ALWAYS_IN_FULL else _MAX_LISTED
+        cases, shared = list(self.cases.items()), self.advice()
+        lines = [
+            (some(places, 3), message if remedy in (*shared, "") else f"{message} {remedy}")
+            for (message, remedy), places in cases[:most]
+        ]
+        if rest := cases[most:]:
+            others = some([*dict.fromkeys(place for _, places in rest for place in places)], 3)
+            which = f"It also applies to {others}, with other figures" if others else f"There are {len(rest):,} more"
+            lines.append(("", f"{which}: see result.json."))
         return lines
 
     def advice(self) -> list[str]:
-        remedies = list(self.remedies)
-        return remedies if self.code in ALWAYS_IN_FULL else remedies[:2]
+        """Returns the remedy that all its cases share, or each one that must be put right by hand."""
+        remedies = [*dict.fromkeys(remedy for _, remedy in self.cases if remedy)]
+        return remedies if self.code in ALWAYS_IN_FULL or len(remedies) == 1 else []
 
 
 def group_findings(result: Result) -> list[FindingGroup]:
     """Groups a result's findings by code, the most severe first."""
     groups: dict[tuple[str, Severity], FindingGroup] = {}
-    places: dict[tuple[str, Severity, str], list[_Place]] = {}
+    places: dict[tuple[str, Severity, str, str], list[_Place]] = {}
     for place, found in _placed(result):
-        group = groups.setdefault((found.code, found.severity), FindingGroup(found.code, found.severity))
-        group.remedies.update({found.remedy: None} if found.remedy else {})
-        places.setdefault((found.code, found.severity, found.message), []).append(place)
-    for (code, severity, message), where in places.items():
-        groups[code, severity].messages[message] = _named(result, where)
+        places.setdefault((found.code, found.severity, found.message, found.remedy), []).append(place)
+    for (code, severity, message, remedy), where in places.items():
+        group = groups.setdefault((code, severity), FindingGroup(code, severity))
+        group.cases[message, remedy] = _named(result, where)
     return sorted(groups.values(), key=lambda group: _SEVERITY_ORDER[group.severity])
 
 

@@ -49,7 +49,7 @@ def render_markdown(result: Result) -> str:
     if findings := group_findings(result):
         lines = []
         for group in findings:
-            text = " ".join([*said.examples(group, 2), *said.advice(group)])
+            text = " ".join([*said.examples(group, 4), *said.advice(group)])
             lines.append(f"- **{_text(group.code)}** ({group.severity}): {_text(text)}")
         blocks += ["### Findings", "\n".join(lines)]
     facts = [provenance.summary_line(result), f"gate: {result.gate}", f"flipbench study {result.id}"]

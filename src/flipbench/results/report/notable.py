@@ -1,15 +1,13 @@
 """What to show first where there is no room for everything."""
 
-import math
-
+from flipbench.core.analysis.side_effects import log_size
 from flipbench.core.formats.results import Comparison, Result
 
 _VERDICT_ORDER = {"worse": 0, "better": 0, "invalid": 1, "undecided": 2, "same": 3}
 
 
 def size_of(comparison: Comparison) -> float:
-    """Returns the size of a change on a log scale, on which halving and doubling are equal."""
-    return abs(math.log(max(1 + (comparison.change or 0), 1e-12)))
+    return log_size(comparison.change or 0)
 
 
 def notable_comparisons(result: Result, most: int) -> list[Comparison]:

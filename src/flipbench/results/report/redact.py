@@ -81,8 +81,10 @@ def redacted(result: Result, evidence: Evidence, sources: Sources) -> tuple[Resu
     hidden_result = hider.hide(result)
     plan = evidence.plan and evidence.plan.model_copy(update={"notices": hider.hide(evidence.plan.notices)})
     hidden = Evidence(plan=plan, server=evidence.server)
+    good = evidence.good_ids()
     for block in evidence.blocks:
-        hidden.keep(hider.hide(block.model_copy(update={"clients": {}})))
+        unused = {place for place, trial in enumerate(block.trials) if id(trial) not in good}
+        hidden.keep(hider.hide(block.model_copy(update={"clients": {}})), unused)
     if isinstance(study, dict) and isinstance(study.get("hooks"), dict):
         # A command can name anything.
         study["hooks"] = {name: {"get": "hidden", "set": "hidden"} for name in study["hooks"]}

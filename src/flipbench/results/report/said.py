@@ -32,9 +32,9 @@ class SaidOnce:
 
     def examples(self, group: FindingGroup, most: int) -> Iterator[str]:
         """Yields a finding's messages. One about a workload or an arm stays whole, since it is about that place."""
-        for line in group.examples(most):
-            about_the_study = line in group.messages and group.code not in ALWAYS_IN_FULL
-            if text := (self.new(line) if about_the_study else self.always(line)):
+        for places, message in group.examples(most):
+            line = f"{places}: {message}" if places else message
+            if text := (self.always(line) if places or group.code in ALWAYS_IN_FULL else self.new(line)):
                 yield text
 
     def advice(self, group: FindingGroup) -> Iterator[str]:

@@ -5,20 +5,19 @@ from collections import Counter
 from typing import NamedTuple
 
 from flipbench.core import units
+from flipbench.core.analysis.side_effects import TWOFOLD
 from flipbench.core.formats.metrics import higher_is_better, is_latency, operation_of
-from flipbench.core.formats.results import Comparison, Expectation, Interval, Measurement, Reason, Result, Tiering
+from flipbench.core.formats.results import Comparison, Expectation, Measurement, Reason, Result, Tiering
 from flipbench.core.text import clipped
 from flipbench.results.report import wording
-from flipbench.results.report.breakdowns import hidden_job_losses
 from flipbench.results.report.capacity import capacity_sentences
 from flipbench.results.report.knees import knee_sentences
 from flipbench.results.report.notable import size_of
+from flipbench.results.report.side_effects import has_twofold_side_effect, side_effect_sentence
 from flipbench.results.report.wording import METRIC_NAMES, capital, number, percent_digits, quoted, share
 
 _HEADLINE_SENTENCES = 5
 _MESSAGE_COLUMNS = 300
-# From here up, "3.4 times as fast" reads better than "240% faster".
-_MULTIPLE = 2
 # IOPS and throughput that change by factors this close are one speed.
 _ONE_SPEED = 0.02
 # The reasons whose findings are too long for the headline, in short.
@@ -34,16 +33,21 @@ class _Sentence(NamedTuple):
     text: str
     # The headline keeps the lowest: what fails the gate, then what changed, then the rest.
     rank: int
+    # Whether it says that a figure doubled or halved, which the headline keeps whatever its rank.
+    twofold: bool = False
 
 
 def headline(result: Result) -> list[str]:
-    """Returns the answer in at most five sentences of plain text, led by the status if the study did not complete."""
+    """Returns the answer in plain text, led by the status if the study did not complete.
+
+    It has the five most important sentences, and any other that says that a figure doubled or halved.
+    """
     notice = status_notice(result)
     sentences = list(_sentences(result))
     if notice:
         sentences.insert(0, _Sentence(notice, 0))
     kept = sorted(sentences, key=lambda sentence: sentence.rank)[:_HEADLINE_SENTENCES]
-    return [sentence.text for sentence in sentences if sentence in kept]
+    return [sentence.text for sentence in sentences if sentence in kept or sentence.twofold]
 
 
 def lead_sentence(result: Result) -> str:
@@ -75,27 +79,29 @@ def _sentences(result: Result) -> list[_Sentence]:
         c.rounds or c.verdict == "invalid" for c in result.comparisons
     ):
         return [_Sentence("Nothing was measured.", 1)]
-    ranked = [
+    ranked: list[tuple[str, int] | _Sentence] = [
         (_not_sustained(result), 0),
         (_tiering(result), 1),
         *capacity_sentences(result),
         *zip(knee_sentences(result), (1, 3), strict=False),
-        *zip(_changed(result, "worse"), (1, 3), strict=False),
-        *zip(_changed(result, "better"), (2, 4), strict=False),
+        *_changed(result, "worse", 1),
+        *_changed(result, "better", 2),
         (_never_ran(result), 1),
         (_same(result), 3),
-        (_worse_job(result), 2),
         (_undecided(result), 2),
-        (_latency_at_cap(result), 2),
+        _Sentence(side_effect_sentence(result, worse=True), 1, has_twofold_side_effect(result, worse=True)),
+        _Sentence(side_effect_sentence(result, worse=False), 3, has_twofold_side_effect(result, worse=False)),
+        (_capped(result), 3),
         (_unequal_load(result), 1),
         (_invalid(result), 1),
         (_levels(result), 1),
         (_expectations(result), 1),
         (_cheapest(result), 2),
+        (_bursting(result), 1),
         (_regressions(result), 0),
         (_suspected(result), 1),
     ]
-    return [_Sentence(text, rank) for text, rank in ranked if text]
+    return [_Sentence(*each) for each in ranked if each[0]]
 
 
 def _never_ran(result: Result) -> str:
@@ -127,7 +133,7 @@ def _tier_use_words(tiering: Tiering) -> str:
     return f"with {quoted(tiering.arm)}, {' and '.join(parts)}"
 
 
-def _changed(result: Result, verdict: str) -> list[str]:
+def _changed(result: Result, verdict: str, rank: int) -> list[_Sentence]:
     """Returns sentences on the comparisons with one verdict: the largest change, then the others."""
     # Capacities have sentences of their own.
     found = [c for c in result.comparisons if c.verdict == verdict and c.metric != "capacity"]
@@ -138,10 +144,13 @@ def _changed(result: Result, verdict: str) -> list[str]:
     subject, plural = wording.workload_phrase(result, largest.workload)
     arm, baseline = wording.arm_phrases(result, largest)
     text = f"With {arm}, {subject} {_predicate(largest, plural)} with {baseline}"
+    if levels := wording.both_levels(largest.metric, largest.value, largest.baseline_value):
+        text += f": {levels}"
     if wording.may_be_within_margin(largest, result.margin):
         text += f", which may still be within the {share(result.margin)} margin"
+    first = _Sentence(f"{text}.", rank, size_of(largest) >= TWOFOLD)
     if not others:
-        return [f"{text}."]
+        return [first]
     sizes = sorted(others, key=lambda c: abs(c.change or 0))
     span = " to ".join(dict.fromkeys(f"{percent_digits(c.change or 0)}%" for c in (sizes[0], sizes[-1])))
     rest = f"{capital(number(len(others)))} more {_cases_are(result, len(others))} {verdict}{_with(result, others)}"
@@ -149,16 +158,19 @@ def _changed(result: Result, verdict: str) -> list[str]:
     if slight := sum(wording.may_be_within_margin(c, result.margin) for c in others):
         which = "it" if len(others) == 1 else f"{number(slight)} of them"
         rest += f"; {which} may still be within {share(result.margin)}"
-    return [f"{text}.", f"{rest}."]
+    return [first, _Sentence(f"{rest}.", rank + 2, size_of(others[0]) >= TWOFOLD)]
 
 
 def _predicate(comparison: Comparison, plural: bool) -> str:
     """Returns the change in words, up to its `than` or `as`."""
     change, metric = comparison.change or 0, comparison.metric
     if _is_speed(comparison):
-        return f"{'are' if plural else 'is'} {_amount(change, comparison.interval, ('fast', 'faster', 'slower'))}"
+        speed = wording.amount(change, comparison.interval, ("fast", "faster", "slower"))
+        return f"{'are' if plural else 'is'} {speed}"
     article = "a " if is_latency(metric) else ""
-    return f"{'have' if plural else 'has'} {article}{METRIC_NAMES[metric]} {_amount(change, comparison.interval)}"
+    return (
+        f"{'have' if plural else 'has'} {article}{METRIC_NAMES[metric]} {wording.amount(change, comparison.interval)}"
+    )
 
 
 def _is_speed(comparison: Comparison) -> bool:
@@ -167,21 +179,6 @@ def _is_speed(comparison: Comparison) -> bool:
         return False
     iops, bandwidth = (1 + comparison.changes.get(metric, comparison.change or 0) for metric in ("iops", "bandwidth"))
     return math.isclose(iops, bandwidth, rel_tol=_ONE_SPEED)
-
-
-def _amount(change: float, interval: Interval | None, words: tuple[str, str, str] = ("high", "higher", "lower")) -> str:
-    plain, more, less = words
-    ends = sorted(interval or (), key=abs)
-    if change >= _MULTIPLE:
-        amount, link, shown = f"{_times(change)} times as {plain}", "as", [_times(end) for end in ends]
-    else:
-        amount, link = f"{percent_digits(change)}% {more if change > 0 else less}", "than"
-        shown = [percent_digits(end) for end in ends]
-    if not interval:
-        return f"{amount} {link}"
-    if wording.is_too_wide(1 + interval[0], 1 + interval[1]):
-        return f"{amount} (at least {shown[0]}) {link}"
-    return f"{amount} ({' to '.join(shown)}) {link}"
 
 
 def _with(result: Result, comparisons: list[Comparison]) -> str:
@@ -196,40 +193,18 @@ def _metrics(comparisons: list[Comparison]) -> str:
     return " or ".join(names) if len(names) <= 3 else "their own metrics"
 
 
-def _worse_job(result: Result) -> str:
-    """Returns a sentence on the named job that lost the most where its workload's verdict hides that, or nothing."""
-    losses = hidden_job_losses(result)
-    if not losses:
-        return ""
-    loss = max(losses, key=lambda each: abs(math.log1p(each.change)))
-    arm, baseline = wording.arm_phrases(result, loss.comparison)
-    article = "a " if is_latency(loss.metric) else ""
-    subject = f"job {quoted(loss.job)} of {quoted(loss.comparison.workload)}"
-    text = (
-        f"With {arm}, {subject} has {article}{METRIC_NAMES[loss.metric]} {_amount(loss.change, None)} with {baseline}"
-    )
-    return f"{text}, though only the whole workload has a verdict."
-
-
-def _latency_at_cap(result: Result) -> str:
-    """Returns a sentence on latency where a limit holds both arms to one throughput, since a cost shows there.
+def _capped(result: Result) -> str:
+    """Returns a sentence on arms that a limit keeps to one throughput, unless their latency has shown a difference.
 
     A capacity's trials are steered to one latency, which therefore shows nothing.
     """
     by_rate = [c for c in result.comparisons if higher_is_better(c.metric) and c.metric != "capacity"]
-    found = [c for c in by_rate if "latency" in c.changes and any(f.code == "capped" for f in c.findings)]
+    found = [c for c in by_rate if not c.side_effects and any(finding.code == "capped" for finding in c.findings)]
     if not found:
         return ""
-    largest = max(found, key=lambda c: abs(math.log1p(c.changes["latency"])))
-    change = largest.changes["latency"]
-    subject, plural = wording.workload_phrase(result, largest.workload)
-    arm, baseline = wording.arm_phrases(result, largest)
-    opening = (
-        f"Both arms are capped, so see latency: with {arm}, {subject} {'have' if plural else 'has'} a mean latency"
-    )
-    if abs(change) <= result.margin:
-        return f"{opening} about the same ({wording.signed(change)}) as with {baseline}."
-    return f"{opening} {_amount(change, None)} with {baseline}."
+    names = wording.some([*dict.fromkeys(quoted(c.workload) for c in found)], 1)
+    which = "" if len(found) == len(result.comparisons) else f" for {names}"
+    return f"Both arms are capped{which}, which can hide a cost; no difference in latency was shown."
 
 
 def _unequal_load(result: Result) -> str:
@@ -238,10 +213,6 @@ def _unequal_load(result: Result) -> str:
         if is_latency(m.metric) and any(finding.code == "rate-not-reached" for finding in m.findings):
             return f"{quoted(m.workload)} with {quoted(m.arm)} did not reach its rate, so its latency is for less load."
     return ""
-
-
-def _times(change: float) -> str:
-    return f"{1 + change:.1f}" if change < 9 else f"{min(1 + change, 1e9):,.0f}"
 
 
 def _cases_are(result: Result, count: int) -> str:
@@ -266,10 +237,11 @@ def _same(result: Result) -> str:
     text = f"{_opening(result, found)} within {share(result.margin)}"
     if len(found) == len(result.comparisons) and len({c.baseline for c in found}) == 1:
         text += f" of {quoted(found[0].baseline)}"
-    if not all(map(_is_speed, found)):
-        text += f" in {_metrics(found)}"
+    text += f" in {_metrics(found)}"
     if len(result.comparisons) == 1 and found[0].interval:
         text += f" ({wording.signed_interval(found[0].interval)})"
+        if levels := wording.both_levels(found[0].metric, found[0].value, found[0].baseline_value):
+            text += f": {levels}"
     limits = {(m.workload, m.arm): name for m in result.measurements if (name := _limit_name(m))}
     held = Counter(limits.get((c.workload, c.arm)) or limits.get((c.workload, c.baseline)) for c in found)
     del held[None]
@@ -414,6 +386,8 @@ def _cheapest(result: Result) -> str:
         judged = [m for m in result.measurements if m.arm == arm.name and m.expectations]
         verdicts = {expectation.verdict for m in judged for expectation in m.expectations}
         prices = [m.monthly_usd for m in judged if m.monthly_usd is not None]
+        if any(m.needs_burst for m in judged):
+            continue
         if verdicts == {"met"} and len(prices) < len(judged):
             unpriced.append(quoted(arm.name))
         elif "missed" not in verdicts and prices and max(prices) < first.monthly_usd:
@@ -423,6 +397,16 @@ def _cheapest(result: Result) -> str:
     if unpriced:
         text += f"; no price is known for {wording.some(unpriced, 1)}, which met them too"
     return f"{text}."
+
+
+def _bursting(result: Result) -> str:
+    """Returns the sentence on the arms that are left out of the ranking only because their rate cannot last."""
+    failing = {m.arm for m in result.measurements if any(e.verdict == "missed" for e in m.expectations)}
+    arms = [*dict.fromkeys(quoted(m.arm) for m in result.measurements if m.needs_burst and m.arm not in failing)]
+    if not arms:
+        return ""
+    needs, is_not = ("needs", "it is") if len(arms) == 1 else ("need", "they are")
+    return f"{wording.some(arms, 2)} {needs} burst credits for the expected load, so {is_not} not ranked by price."
 
 
 def _suspected(result: Result) -> str:

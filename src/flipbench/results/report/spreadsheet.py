@@ -74,15 +74,18 @@ def _with_study_columns(result: Result, headings: Sequence[str], rows: Iterable[
 
 
 def _trial_rows(evidence: Evidence, further: list[_Figure]) -> Iterator[list[Cell]]:
+    good = evidence.good_ids()
     for block in evidence.blocks:
         unusable = "abandoned" if block.abandoned else None if block.proved else "setting-not-proved"
         for trial in block.trials:
             failure = trial.failure.code if trial.failure else unusable
+            if block.counts and not failure and id(trial) not in good:
+                failure = "dropped"
             started = (
                 f"{datetime.fromtimestamp(trial.started_at, UTC):%Y-%m-%d %H:%M:%S}" if trial.started_at > 0 else ""
             )
             row: list[Cell] = [trial.workload, trial.arm, block.kind, block.round, block.name, started]
-            row += [trial.ended_at - trial.started_at, "yes" if block.counts and not failure else "no", failure]
+            row += [trial.ended_at - trial.started_at, "yes" if id(trial) in good else "no", failure]
             row += (trial.readings[metric].value if metric in trial.readings else None for metric in _COLUMNS)
             for flow in map(trial.flows.get, DIRECTIONS):
                 row += (flow.iops, flow.bytes_per_second, flow.latency_mean_us) if flow and flow.seconds else [None] * 3

@@ -106,12 +106,12 @@ def pairing(result: Result) -> str:
 
 
 def other_changes(result: Result) -> TextTable:
-    """Returns each comparison's change in the usual metrics, whichever it was judged on."""
+    """Returns each comparison's change in the usual metrics, but for the one that its verdict gives."""
     metrics: list[Metric] = ["iops", "ops", "bandwidth", "latency", "p99", "p99.9", "cpu"]
     measured = {(m.workload, m.arm): m for m in result.measurements}
 
     def cell(c: Comparison, metric: Metric) -> str:
-        if metric not in c.changes:
+        if metric not in c.changes or metric == c.metric:
             return ""
         sides = [measured[c.workload, arm] for arm in (c.arm, c.baseline) if (c.workload, arm) in measured]
         too_few = any(_trials_too_short(side, metric) for side in sides)
@@ -119,8 +119,8 @@ def other_changes(result: Result) -> TextTable:
 
     rows = ([c.workload, c.arm, *(cell(c, metric) for metric in metrics)] for c in result.comparisons if c.changes)
     headings = ["Workload", "Arm", ">IOPS", ">Ops/s", ">Throughput", ">Mean latency", ">p99", ">p99.9", ">CPU"]
-    note = f"These describe: only a workload's own metric has a verdict. {percentiles_and_syncs(result)}".strip()
-    return with_too_few_note(table("Change in each metric", headings, rows, note))
+    note = f"These are for information. The verdicts have each workload's own metric. {percentiles_and_syncs(result)}"
+    return with_too_few_note(table("Change in the other metrics", headings, rows, note.strip()))
 
 
 def _trials_too_short(measurement: Measurement, metric: Metric) -> bool:
@@ -256,7 +256,7 @@ def capacities(result: Result) -> TextTable:
 
 def ranking(result: Result) -> TextTable:
     rows = ([choice.arm, wording.dollars(choice.monthly_usd)] for choice in result.ranking)
-    note = "The arms that met every expectation, priced for the load measured."
+    note = "The arms that met every expectation, priced at the rate expected, or else at the rate measured."
     return table("Cheapest first", ["Arm", ">A month"], rows, note)
 
 
@@ -272,7 +272,8 @@ def suspected(result: Result) -> TextTable:
 
 def prices(result: Result) -> TextTable:
     rows = ([m.workload, m.arm, wording.dollars(m.monthly_usd)] for m in result.measurements if m.monthly_usd)
-    return table("Monthly price at the load measured", ["Workload", "Arm", ">A month"], rows)
+    note = "At the rate in `expect`, or else at the rate measured."
+    return table("Monthly price", ["Workload", "Arm", ">A month"], rows, note)
 
 
 def cost(result: Result) -> TextTable:

@@ -63,7 +63,7 @@ def _print(console: Console, result: Result, api: str | None) -> None:
     for finding in group_findings(result):
         console.print()
         _say(console, f"{finding.severity}: {finding.code}", _STYLES.get(finding.severity, "dim"))
-        for line in (*said.examples(finding, 2), *said.advice(finding)):
+        for line in (*said.examples(finding, 4), *said.advice(finding)):
             if finding.code in ALWAYS_IN_FULL:
                 # These hold commands to copy, which a line break would spoil.
                 console.print(Text(f"  {printable(line)}"), soft_wrap=True)

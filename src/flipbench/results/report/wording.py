@@ -19,6 +19,8 @@ NAME_COLUMNS = 40
 TOO_WIDE = "too wide to tell"
 # An interval whose ends are further apart than this factor says only that there were too few rounds.
 _WIDEST_RATIO = 100
+# From here up, "3.4 times as fast" reads better than "240% faster".
+_MULTIPLE = 2
 _PATTERNS = {
     "read": "sequential reads",
     "write": "sequential writes",
@@ -62,6 +64,34 @@ def signed_interval(interval: Interval | None) -> str:
     if low > 0:
         return f"{signed(low)} or more"
     return f"{signed(high)} or less" if high < 0 else TOO_WIDE
+
+
+def amount(change: float, interval: Interval | None, words: tuple[str, str, str] = ("high", "higher", "lower")) -> str:
+    """Returns a change and its interval in words, up to and including `than` or `as`."""
+    plain, more, less = words
+    ends = sorted(interval or (), key=lambda end: end if change > 0 else -end)
+    if change >= _MULTIPLE:
+        size, link, unit = f"{_times(change, 10)} times as {plain}", "as", " times"
+        shown = [_times(end, 100) for end in ends]
+    else:
+        size, link, unit = f"{percent_digits(change)}% {more if change > 0 else less}", "than", ""
+        shown = [f"{percent_digits(end)}%" for end in ends]
+    if not interval or shown[0] == shown[1]:
+        return f"{size} {link}"
+    if is_too_wide(1 + interval[0], 1 + interval[1]):
+        return f"{size} (at least {shown[0]}{unit}) {link}"
+    return f"{size} (between {shown[0]} and {shown[1]}{unit}) {link}"
+
+
+def _times(change: float, decimal_below: float) -> str:
+    return f"{1 + change:.1f}" if 1 + change < decimal_below - 0.05 else f"{min(1 + change, 1e9):,.0f}"
+
+
+def both_levels(metric: Metric, value: float | None, baseline_value: float | None) -> str:
+    """Returns `8,013 IOPS against 10,050 IOPS`, or nothing if one is not known."""
+    if value is None or baseline_value is None:
+        return ""
+    return f"{level(metric, value)} against {level(metric, baseline_value)}"
 
 
 def share(value: float) -> str:

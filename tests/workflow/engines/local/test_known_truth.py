@@ -75,13 +75,13 @@ def test_jobs_with_a_rate_do_not_fire_together(run, options):
 
 
 def test_two_arms_at_their_rate_are_capped_and_the_headline_gives_the_latency(run):
-    result = run({"rw": "randread", "rate_iops": 50}, "400ms", a={"service_ms": 2}, b={"service_ms": 8})
+    result = run({"rw": "randread", "rate_iops": 50}, "400ms", rounds=4, a={"service_ms": 2}, b={"service_ms": 8})
 
     (comparison,) = result.comparisons
     assert "capped" in [finding.code for finding in comparison.findings]
     assert comparison.changes["latency"] == pytest.approx(3, rel=0.3)
-    assert "with 'b', 4 KiB random reads have a mean latency " in answer(result)[-1]
-    assert answer(result)[-1].endswith(" times as high as with 'a'.")
+    assert "With 'b', 4 KiB random reads have a mean latency " in answer(result)[-1]
+    assert " times as high (between " in answer(result)[-1]
 
 
 def test_a_job_that_misses_its_rate_is_noticed_beside_one_that_has_none(run):

@@ -64,11 +64,9 @@ def order_chart(result: Result, evidence: Evidence) -> list[Chart]:
     metrics: dict[str, Metric] = {workload.name: workload.metric for workload in result.workloads}
     # No one trial has a capacity, but the rates that they reached show how it was found.
     metrics |= {name: "iops" for name, metric in metrics.items() if metric == "capacity"}
+    good = evidence.good_ids()
     trials = [
-        (trial, block.counts and block.proved and not trial.failure)
-        for block in evidence.blocks
-        for trial in block.trials
-        if trial.workload in metrics
+        (trial, id(trial) in good) for block in evidence.blocks for trial in block.trials if trial.workload in metrics
     ]
     drawn = [(trial, counts) for trial, counts in trials if metrics[trial.workload] in trial.readings]
     if len(drawn) < 3 or len(drawn) <= len(result.measurements):
@@ -89,7 +87,7 @@ def order_chart(result: Result, evidence: Evidence) -> list[Chart]:
     else:
         panels = [Panel("All workloads", "% of the usual for its workload and arm", _relative(points))]
     if not all(counts for _, counts in drawn):
-        caption += " Faint trials do not count: warm-up, soak, diagnosis, failed or unproved."
+        caption += " Faint trials do not count: warm-up, soak, diagnosis, dropped, failed or unproved."
     if missing := len(trials) - len(drawn):
         caption += f" {missing:,} failed with no figure to draw."
     if len(drawn) > _MAX_DOTS:
