@@ -111,9 +111,7 @@ def _price_month(rates: Rates, measurement: Measurement, evidence: Evidence) -> 
     load = load.times(_expected_share(plan, measurement))
     monthly = rates.monthly(arm, cell, load)
     measurement.monthly_usd = None if monthly is None else round(monthly, 2)
-    # Buffered I/O may never reach the storage, so there it takes the server's own figures to show a burst.
-    reaches_storage = is_direct(cell) or any(finding.code == "bursting" for finding in measurement.findings)
-    measurement.needs_burst = bool(measurement.expectations) and reaches_storage and _needs_burst(rates, arm, load)
+    measurement.needs_burst = bool(measurement.expectations) and _needs_burst(rates, arm, cell, measurement, load)
 
 
 def _expected_share(plan: Plan, measurement: Measurement) -> float:
@@ -131,13 +129,17 @@ def _expected_share(plan: Plan, measurement: Measurement) -> float:
     return min(max(share for _, share in shares), 1)
 
 
-def _needs_burst(rates: Rates, arm: Arm, load: Load) -> bool:
+def _needs_burst(rates: Rates, arm: Arm, cell: Cell, measurement: Measurement, needed: Load) -> bool:
     """Returns whether a load is above the rate that its storage sustains, or its clients where those are priced."""
-    setup = rates.setups[arm.name]
-    gauges = setup.target_gauges(load, ServerView())
+    setup, measured = rates.setups[arm.name], measured_load(measurement, cell)
+    view = ServerView(values={figure.name: figure.value for figure in measurement.server})
+    # Buffered I/O may never reach the storage, so there only the server's own figures can show a burst.
+    stored = measured if is_direct(cell) else None
+    gauges = setup.target_gauges(stored, view)
     if rates.counts_clients:
-        gauges += client_gauges(setup, load, ServerView(), [], None)
-    return any(gauge.baseline and round(gauge.used / gauge.baseline, 2) > 1 for gauge in gauges)
+        gauges += client_gauges(setup, stored, view, [], None)
+    share = needed.operations / measured.operations if measured.operations else 0
+    return any(gauge.baseline and round(share * gauge.used / gauge.baseline, 2) > 1 for gauge in gauges)
 
 
 def _ranking(measurements: list[Measurement]) -> list[Choice]:
