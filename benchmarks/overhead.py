@@ -15,8 +15,8 @@ from pathlib import Path
 from statistics import median
 
 import flipbench
-from flipbench.core.fio.outcome import read_outcome
 from flipbench.core.formats.trials import Reading, readings_of
+from flipbench.core.measure.outcome import read_outcome
 from flipbench.core.stats import intervals
 from flipbench_runner.fio import Fio
 

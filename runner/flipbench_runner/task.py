@@ -81,7 +81,7 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
         files.rewrite(folder, rewrites, task, runner, place)
         with metadata.new_folders(folder, trial.get("folders", {}), runner.stop):
             run = _measure(trial, place, folder, runner)
-        run.update(layouts=files.layouts(folder, rewrites))
+        run.update(layouts=files.layouts(folder, rewrites), filesystem=report["before"].get("filesystem"))
         _write(runner.results / f"{trial['name']}.run.json", run)
         files.sync(folder, trial["writes"])
         files.discard(folder, rewrites)

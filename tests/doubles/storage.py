@@ -26,7 +26,7 @@ import sys
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-OPERATIONS = ("read", "write", "sync", "create", "stat", "delete")
+OPERATIONS = ("read", "write", "sync", "create", "stat", "delete", "open")
 _MAX_FOLDERS = 32
 _MAX_SERVERS = 256
 # The size of the shim's `struct device`.
@@ -69,6 +69,26 @@ class Behaviour:
     carry_over_seconds: float = math.inf
     # CPU time that fio's thread burns for each operation, while it is being served.
     cpu_us: float = 0
+    # It serves nothing for the first `stall_ms` of every `period_seconds`.
+    stall_ms: float = 0
+    period_seconds: float = 1
+    # Times are `spell_factor` times as long for the first `spell_seconds` of every `period_seconds`.
+    spell_seconds: float = 0
+    spell_factor: float = 1
+    # The time to open a file that exists.
+    open_ms: float = 0
+    # The time of a write that makes its file longer, if that is not `write_ms`.
+    first_write_ms: float | None = None
+    # Each operation queues for a server that is drawn at random, as on a stripe. Otherwise they share one queue.
+    random_channels: bool = False
+    # The time of a sync with nothing to write, if that is not `sync_ms`.
+    empty_sync_ms: float | None = None
+    # Reads and writes take only the share of their time that the data is not zeros.
+    compresses: bool = False
+    # Files that are written now will be read in this many times the usual time, as with a record size.
+    stamp: float = 1
+    # An asynchronous I/O is done within the submit call.
+    blocks_submit: bool = False
 
 
 def missing_requirement():
@@ -141,4 +161,8 @@ class KnownStorage:
         assert behaviour.servers <= _MAX_SERVERS
         if behaviour.write_ms is None:
             behaviour = replace(behaviour, write_ms=behaviour.service_ms)
+        if behaviour.first_write_ms is None:
+            behaviour = replace(behaviour, first_write_ms=behaviour.write_ms)
+        if behaviour.empty_sync_ms is None:
+            behaviour = replace(behaviour, empty_sync_ms=behaviour.sync_ms)
         return f"{folder}\n{self._devices[folder]} {' '.join(str(float(value)) for value in astuple(behaviour))}\n"

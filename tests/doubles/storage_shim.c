@@ -30,13 +30,14 @@
 #define REST_SECONDS 0.1 /* A longer gap between operations is a rest, and no load. */
 #define REAL(name) ({ static __typeof__(name) *found; found ? found : (found = dlsym(RTLD_NEXT, #name)); })
 
-enum operation { READ, WRITE, SYNC, CREATE, STAT, DELETE, OPERATIONS };
+enum operation { READ, WRITE, SYNC, CREATE, STAT, DELETE, OPEN, OPERATIONS };
 
 /* The fields of storage.Behaviour, in their order. */
 struct behaviour {
     double service_ms, write_ms, sync_ms, create_ms, stat_ms, delete_ms, ms_per_mib, exponential, tail_share, tail_ms,
         servers, trial_noise, burst_ios, burst_speedup, refill_per_second, slow_after_seconds, slow_factor,
-        recover_seconds, carry_over, carry_over_seconds, cpu_us;
+        recover_seconds, carry_over, carry_over_seconds, cpu_us, stall_ms, period_seconds, spell_seconds, spell_factor,
+        open_ms, first_write_ms, random_channels, empty_sync_ms, compresses, stamp, blocks_submit;
 };
 
 struct device {
@@ -59,7 +60,8 @@ static struct folder {
 
 static struct file {
     struct folder *folder;
-    int syncs_writes, direct;
+    int syncs_writes, direct, dirty, stamped;
+    double read_factor; /* Kept in the file's first bytes, by the run that wrote it. */
 } files[MAX_FILES];
 
 static int folder_count, preparing, owns_clock;
@@ -115,9 +117,12 @@ static double uniform(void) {
 
 static double normal(void) { return sqrt(-2 * log(uniform())) * cos(2 * M_PI * uniform()); }
 
-static double service_seconds(const struct behaviour *b, enum operation operation, size_t bytes) {
-    double times[] = {b->service_ms, b->write_ms, b->sync_ms, b->create_ms, b->stat_ms, b->delete_ms};
-    double ms = times[operation] + b->ms_per_mib * bytes / 1048576;
+static double usual_ms(const struct behaviour *b, enum operation operation) {
+    double times[] = {b->service_ms, b->write_ms, b->sync_ms, b->create_ms, b->stat_ms, b->delete_ms, b->open_ms};
+    return times[operation];
+}
+
+static double service_seconds(const struct behaviour *b, enum operation operation, double ms) {
     if (b->exponential) ms *= -log(uniform());
     if (operation <= WRITE && uniform() <= b->tail_share) ms = b->tail_ms;
     return ms / 1000;
@@ -145,7 +150,16 @@ static double slowdown(const struct behaviour *b, struct device *device, double 
         factor /= b->burst_speedup;
     }
     if (device->load_seconds > b->slow_after_seconds) factor *= b->slow_factor;
+    if (fmod(arrival, b->period_seconds) < b->spell_seconds) factor *= b->spell_factor;
     return factor;
+}
+
+/* When work ends that is ready to begin. A stall keeps it from beginning, or holds it up halfway. */
+static double end_of_work(const struct behaviour *b, double ready, double length) {
+    double stall = b->stall_ms / 1000, period_began = ready - fmod(ready, b->period_seconds);
+    if (!stall) return ready + length;
+    double end = fmax(ready, period_began + stall) + length;
+    return end > period_began + b->period_seconds ? end + stall : end;
 }
 
 /* The idle server that was busy last, so that others stay free for threads that woke late; or the first to be idle. */
@@ -157,20 +171,21 @@ static double *choose_server(struct device *device, int servers, double arrival)
 }
 
 /* Queues an operation, and returns when it will end. */
-static double enqueue(struct folder *folder, enum operation operation, size_t bytes, double arrival) {
+static double enqueue(struct folder *folder, enum operation operation, double ms, double arrival) {
     const struct behaviour *b = &folder->behaviour;
     struct device *device = folder->device;
     if (preparing) return arrival;
-    double length = service_seconds(b, operation, bytes), end = arrival;
+    double length = service_seconds(b, operation, ms), end = arrival;
     __atomic_add_fetch(&device->counts[operation], 1, __ATOMIC_RELAXED);
     if (length) {
         /* A fio that is killed may die holding the lock, so it is taken anyway after a second. */
         while (__atomic_test_and_set(&shared->lock, __ATOMIC_ACQUIRE) && now() < arrival + 1) sched_yield();
         length *= slowdown(b, device, arrival);
-        end = arrival + length;
+        end = end_of_work(b, arrival, length);
         if (b->servers) {
-            double *server = choose_server(device, b->servers, arrival);
-            end = *server = fmax(*server, arrival) + length;
+            int drawn = (1 - uniform()) * b->servers;
+            double *server = b->random_channels ? device->free_at + drawn : choose_server(device, b->servers, arrival);
+            end = *server = end_of_work(b, fmax(*server, arrival), length);
         }
         if (end > device->last_end) {
             device->load_seconds += end - (arrival - device->last_end > REST_SECONDS ? arrival : device->last_end);
@@ -232,7 +247,7 @@ static struct folder *folder_of(int fd) { return fd >= 0 && fd < MAX_FILES ? fil
 
 #define TIMED(operation, path, call) ({ \
     struct folder *within = folder_of_path(path); \
-    double end = within ? enqueue(within, operation, 0, now()) : 0; \
+    double end = within ? enqueue(within, operation, usual_ms(&within->behaviour, operation), now()) : 0; \
     int result = call, error = errno; \
     if (within) sleep_until(end); \
     errno = error; \
@@ -246,8 +261,11 @@ int open64(const char *path, int flags, ...) {
     struct folder *folder = folder_of_path(path);
     if (!folder) return REAL(open64)(path, flags, mode);
     int plain = flags & ~(O_DIRECT | O_SYNC), creates = flags & O_CREAT && access(path, F_OK);
-    int fd = creates ? TIMED(CREATE, path, REAL(open64)(path, plain, mode)) : REAL(open64)(path, plain, mode);
-    if (fd >= 0 && fd < MAX_FILES) files[fd] = (struct file){folder, flags & O_DSYNC, flags & O_DIRECT};
+    int fd = TIMED(creates ? CREATE : OPEN, path, REAL(open64)(path, plain, mode));
+    if (fd < 0 || fd >= MAX_FILES) return fd;
+    files[fd] = (struct file){folder, flags & O_DSYNC, flags & O_DIRECT};
+    if (REAL(pread64)(fd, &files[fd].read_factor, sizeof(double), 0) < 1 || !files[fd].read_factor)
+        files[fd].read_factor = 1;
     return fd;
 }
 
@@ -265,17 +283,44 @@ int statx(int base, const char *path, int flags, unsigned mask, struct statx *ou
 
 /* Data. None is moved, so that the real disk has no say: a write only makes its file long enough. */
 
-static double begin_io(int fd, enum operation operation, size_t bytes, off_t offset) {
+/* The share of a buffer that is not zeros, from a sample of it. `data` is NULL for vectors. */
+static double incompressible_share(const char *data, size_t bytes) {
+    size_t sampled = 0, others = 0;
+    for (size_t at = 0; data && at < bytes && at < 65536; at += 7, sampled++) others += data[at] != 0;
+    return sampled ? fmax((double)others / sampled, 0.1) : 1;
+}
+
+static double begin_write(int fd, const void *data, size_t bytes, off_t offset) {
+    struct file *file = &files[fd];
+    const struct behaviour *b = &file->folder->behaviour;
     struct stat64 status;
-    double end = enqueue(files[fd].folder, operation, bytes, now());
-    if (operation != WRITE) return end;
-    if (!fstat64(fd, &status) && status.st_size < offset + (off_t)bytes) REAL(pwrite64)(fd, "", 1, offset + bytes - 1);
-    return files[fd].syncs_writes ? enqueue(files[fd].folder, SYNC, 0, end) : end;
+    double arrival = now(), share = b->compresses ? incompressible_share(data, bytes) : 1;
+    int extends = !fstat64(fd, &status) && status.st_size < offset + (off_t)bytes;
+    double ms = (extends ? b->first_write_ms : b->write_ms) + b->ms_per_mib * bytes / 1048576;
+    double end = enqueue(file->folder, WRITE, ms * share, arrival), read_factor = share * b->stamp;
+    if (extends) REAL(pwrite64)(fd, "", 1, offset + bytes - 1);
+    if (!file->stamped && read_factor != file->read_factor) REAL(pwrite64)(fd, &read_factor, sizeof read_factor, 0);
+    file->stamped = 1;
+    file->dirty = !file->syncs_writes;
+    return file->syncs_writes ? enqueue(file->folder, SYNC, b->sync_ms, end) : end;
+}
+
+static double begin_io(int fd, enum operation operation, const void *data, size_t bytes, off_t offset) {
+    struct file *file = &files[fd];
+    const struct behaviour *b = &file->folder->behaviour;
+    if (operation == WRITE) return begin_write(fd, data, bytes, offset);
+    double ms = (b->service_ms + b->ms_per_mib * bytes / 1048576) * file->read_factor;
+    if (operation == SYNC) {
+        ms = file->dirty ? b->sync_ms : b->empty_sync_ms;
+        file->dirty = 0;
+    }
+    return enqueue(file->folder, operation, ms, now());
 }
 
 /* An offset of -1 is the file's own position. */
-static ssize_t do_io(int fd, enum operation operation, size_t bytes, off_t offset) {
-    sleep_until(begin_io(fd, operation, bytes, offset < 0 ? lseek(fd, bytes, SEEK_CUR) - (off_t)bytes : offset));
+static ssize_t do_io(int fd, enum operation operation, const void *data, size_t bytes, off_t offset) {
+    if (offset < 0) offset = lseek(fd, bytes, SEEK_CUR) - (off_t)bytes;
+    sleep_until(begin_io(fd, operation, data, bytes, offset));
     return bytes;
 }
 
@@ -285,28 +330,30 @@ static size_t total(const struct iovec *parts, int count) {
     return bytes;
 }
 
-#define IO(operation, bytes, offset, call) return folder_of(fd) ? do_io(fd, operation, bytes, offset) : call
+#define IO(operation, data, bytes, offset, call) return folder_of(fd) ? do_io(fd, operation, data, bytes, offset) : call
 
-ssize_t read(int fd, void *to, size_t n) { IO(READ, n, -1, REAL(read)(fd, to, n)); }
-ssize_t write(int fd, const void *from, size_t n) { IO(WRITE, n, -1, REAL(write)(fd, from, n)); }
-ssize_t pread64(int fd, void *to, size_t n, off_t at) { IO(READ, n, at, REAL(pread64)(fd, to, n, at)); }
-ssize_t pwrite64(int fd, const void *from, size_t n, off_t at) { IO(WRITE, n, at, REAL(pwrite64)(fd, from, n, at)); }
-ssize_t readv(int fd, const struct iovec *v, int n) { IO(READ, total(v, n), -1, REAL(readv)(fd, v, n)); }
-ssize_t writev(int fd, const struct iovec *v, int n) { IO(WRITE, total(v, n), -1, REAL(writev)(fd, v, n)); }
+ssize_t read(int fd, void *to, size_t n) { IO(READ, to, n, -1, REAL(read)(fd, to, n)); }
+ssize_t write(int fd, const void *from, size_t n) { IO(WRITE, from, n, -1, REAL(write)(fd, from, n)); }
+ssize_t pread64(int fd, void *to, size_t n, off_t at) { IO(READ, to, n, at, REAL(pread64)(fd, to, n, at)); }
+ssize_t pwrite64(int fd, const void *from, size_t n, off_t at) {
+    IO(WRITE, from, n, at, REAL(pwrite64)(fd, from, n, at));
+}
+ssize_t readv(int fd, const struct iovec *v, int n) { IO(READ, NULL, total(v, n), -1, REAL(readv)(fd, v, n)); }
+ssize_t writev(int fd, const struct iovec *v, int n) { IO(WRITE, NULL, total(v, n), -1, REAL(writev)(fd, v, n)); }
 ssize_t preadv64(int fd, const struct iovec *v, int n, off_t at) {
-    IO(READ, total(v, n), at, REAL(preadv64)(fd, v, n, at));
+    IO(READ, NULL, total(v, n), at, REAL(preadv64)(fd, v, n, at));
 }
 ssize_t pwritev64(int fd, const struct iovec *v, int n, off_t at) {
-    IO(WRITE, total(v, n), at, REAL(pwritev64)(fd, v, n, at));
+    IO(WRITE, NULL, total(v, n), at, REAL(pwritev64)(fd, v, n, at));
 }
 ssize_t preadv64v2(int fd, const struct iovec *v, int n, off_t at, int flags) {
-    IO(READ, total(v, n), at, REAL(preadv64v2)(fd, v, n, at, flags));
+    IO(READ, NULL, total(v, n), at, REAL(preadv64v2)(fd, v, n, at, flags));
 }
 ssize_t pwritev64v2(int fd, const struct iovec *v, int n, off_t at, int flags) {
-    IO(WRITE, total(v, n), at, REAL(pwritev64v2)(fd, v, n, at, flags));
+    IO(WRITE, NULL, total(v, n), at, REAL(pwritev64v2)(fd, v, n, at, flags));
 }
-int fsync(int fd) { IO(SYNC, 0, 0, REAL(fsync)(fd)); }
-int fdatasync(int fd) { IO(SYNC, 0, 0, REAL(fdatasync)(fd)); }
+int fsync(int fd) { IO(SYNC, NULL, 0, 0, REAL(fsync)(fd)); }
+int fdatasync(int fd) { IO(SYNC, NULL, 0, 0, REAL(fdatasync)(fd)); }
 
 /* libaio. Each of fio's jobs is one thread, with one context. */
 
@@ -317,9 +364,10 @@ int io_submit(aio_context_t context, long count, struct iocb **requests) {
         struct iocb *request = requests[index];
         int code = request->aio_lio_opcode;
         enum operation operation = code == IOCB_CMD_PREAD ? READ : code == IOCB_CMD_PWRITE ? WRITE : SYNC;
-        double end = begin_io(request->aio_fildes, operation, request->aio_nbytes, request->aio_offset);
+        int fd = request->aio_fildes;
+        double end = begin_io(fd, operation, (void *)request->aio_buf, request->aio_nbytes, request->aio_offset);
         /* As in the kernel, buffered I/O is done within this call. */
-        if (!files[request->aio_fildes].direct && operation != SYNC) sleep_until(end);
+        if ((!files[fd].direct || files[fd].folder->behaviour.blocks_submit) && operation != SYNC) sleep_until(end);
         pending[pending_count++] = (struct pending){request, end};
     }
     return count;

@@ -33,6 +33,7 @@ class HookSetting(Setting):
 
     def __init__(self, name: str, hook: Hook) -> None:
         self.name = f"hook.{name}"
+        self.changes_storage = bool(hook.changes_storage)
         self._hook = hook
 
     def parse(self, value: Value) -> str:

@@ -9,10 +9,10 @@ from flipbench.core.decision.tally import Tally
 from flipbench.core.formats.compact import PackedHistogram
 from flipbench.core.formats.flows import OPERATIONS, Operation
 from flipbench.core.formats.inventory import Inventory
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.metrics import Metric, operations_of
 from flipbench.core.formats.server_metrics import ServerMetrics
 from flipbench.core.formats.trials import BlockSummary, Timing, TrialSummary
-from flipbench.core.measure.tails import Tail, operations_of
+from flipbench.core.measure.tails import Tail
 from flipbench.core.planning.plan import Plan
 
 # (workload, arm)
@@ -119,3 +119,4 @@ class Evidence:
                 key = (trial.workload, trial.arm, operation)
                 self.histograms.setdefault(key, PackedHistogram()).update(flow.histogram)
             flow.histogram = {}
+        trial.parts = {}

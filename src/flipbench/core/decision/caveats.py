@@ -14,6 +14,7 @@ from flipbench.core.formats.trials import Timing
 from flipbench.core.measure.layouts import layouts_differ
 from flipbench.core.measure.tails import Tail
 from flipbench.core.measure.totals import CellTotals
+from flipbench.core.planning.files import hook_on_same_files
 from flipbench.core.planning.looks import FIRST_LOOK, ROUND_SPACING_SECONDS
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.time_budget import advised_time
@@ -34,7 +35,7 @@ def failures(question: Question) -> Iterator[Caveat]:
         yield Caveat(reason, fatal, DECIDED, "invalid" if question.compares else None)
     for side in question.sides:
         if side.failure:
-            yield Caveat("failed-trial", side.failure, _clearing(question, side))
+            yield Caveat("failed-trial", side.failure, clearing_answers(question, side))
 
 
 def understated_percentiles(plan: Plan, question: Question, goal: Goal) -> Iterator[Caveat]:
@@ -48,7 +49,7 @@ def understated_percentiles(plan: Plan, question: Question, goal: Goal) -> Itera
         if omits_syncs and percentile_of(metric) and operation_of(metric) in (None, "write"):
             finding = new_finding("options-differ", _NO_SYNC_TIME, "Run the study again.")
         if finding:
-            forbids = frozenset({goal.under}) if isinstance(goal, BoundGoal) else _clearing(question, side)
+            forbids = frozenset({goal.under}) if isinstance(goal, BoundGoal) else clearing_answers(question, side)
             yield Caveat("lower-bound-only", finding, forbids)
 
 
@@ -138,6 +139,13 @@ def layouts(plan: Plan, question: Question) -> Iterator[Caveat]:
         yield Caveat.note(new_finding("layout-differs", f"{message} The change includes that.", remedy))
 
 
+def same_files(plan: Plan, question: Question) -> Iterator[Caveat]:
+    """A hook that acts as files are written changes nothing for arms that use the same files."""
+    if question.compares and (hook := hook_on_same_files(plan, question.workload, *question.arms)):
+        message = f"Both arms used the same files, so this shows nothing of what {hook} does as files are written."
+        yield Caveat.note(new_finding("same-files", message))
+
+
 def not_interleaved(question: Question) -> Iterator[Caveat]:
     if question.kind == "unpaired":
         yield Caveat.note(new_finding("not-interleaved", "A slow setting kept these arms from taking turns."))
@@ -154,6 +162,6 @@ def depth_ceiling(goal: Goal, is_baseline: bool, finding: Finding | None) -> Cav
     return Caveat("depth-ceiling", finding, DECIDED - {higher}, explanation=explanation)
 
 
-def _clearing(question: Question, side: QuestionSide) -> frozenset[Answer]:
+def clearing_answers(question: Question, side: QuestionSide) -> frozenset[Answer]:
     """Returns the answers which say that a side is no worse than the other, or than its bound."""
     return frozenset({"same", "better", "met"} if side.arm == question.arm else {"same", "worse"})

@@ -11,6 +11,7 @@ from flipbench.core.formats.metrics import Metric, percentile_of
 from flipbench.core.formats.tasks import FileLayout
 from flipbench.core.formats.trials import Reading
 from flipbench.core.measure.cpu import WITHHELD
+from flipbench.core.measure.pooled import PooledFigure
 from flipbench.core.measure.tails import Tail
 from flipbench.core.planning.looks import ROUND_SPACING_SECONDS
 from flipbench.core.planning.plan import Plan
@@ -79,6 +80,8 @@ class Question:
     order: OrderTerm = field(default_factory=OrderTerm)
     # Of its short trials, where those are pooled. `sample` and `order` are then drawn from these.
     totals: Totals | None = None
+    # For a bound, its figure over all the counted trials.
+    pooled: PooledFigure = field(default_factory=PooledFigure)
     carry_overs: list[CarryOver] = field(default_factory=list)
     # The rounds that were run for it, usable or not; the number and start of the last; and the time between them.
     rounds_run: int = 0
@@ -143,7 +146,7 @@ class Question:
             if side.arm in arms:
                 side.tail, side.long_readings, side.long_shortfalls = Tail(side.tail.metric), [], []
         if self.kind != "unpaired" or self.arm in arms:
-            self.sample = Sample()
+            self.sample, self.pooled = Sample(), PooledFigure()
         if self.arms[-1] in arms:
             self.baseline_sample = Sample()
         self.order, self.totals, self.carry_overs, self.rounds_run, self.gap_seconds = OrderTerm(), None, [], 0, 0

@@ -7,6 +7,7 @@ result all feed it the same blocks, so they cannot disagree.
 from typing import NamedTuple, Self
 
 from flipbench.core.decision import carry_over, caveats, lasting, stopping
+from flipbench.core.decision.account_caveats import account_caveats
 from flipbench.core.decision.carry_over import CarryOvers
 from flipbench.core.decision.judge import Judgement, judge
 from flipbench.core.decision.question import Observed, Question
@@ -102,9 +103,11 @@ class Tally(StoredModel):
             estimate = carry_over.widened(question, estimate, carried)
             found += carry_over.caveats(plan, question, carried) if carried else ()
         found += [
+            *account_caveats(plan, question, goal, workload.totals),
             *mode.caveats(plan, question, alpha),
             *caveats.understated_percentiles(plan, question, goal),
             *caveats.layouts(plan, question),
+            *caveats.same_files(plan, question),
             *caveats.close_rounds(plan, question, mode.timing),
         ]
         judgement = judge(estimate, found, goal, question.rounds, alpha, mode.forecast(question, alpha))

@@ -88,6 +88,8 @@ class WorkloadTally:
             for question, side in self.sides_of(observed.arm):
                 if part := trial.jobs.get(question.job) if question.job else trial:
                     side.tail.add(part)
+                    if isinstance(goal := question.goal(plan), BoundGoal):
+                        question.pooled.add(part, goal.bound)
         self.observed[observed.arm] = observed
 
     def add_layout(self, plan: Plan, arm: int, layout: FileLayout, rewritten: bool) -> None:

@@ -8,13 +8,13 @@ from flipbench.core.diagnosis.arm_setup import ArmSetup
 from flipbench.core.diagnosis.load import is_direct, working_set_bytes
 from flipbench.core.fio.options import SYNC_ENGINES, is_random, read_share
 from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.tasks import MEMORY_FILESYSTEMS
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning.plan import Cell
 from flipbench.core.planning.rates import is_paced
 from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.server_view import ServerView
 
-_MEMORY_FILESYSTEMS = ("tmpfs", "ramfs")
 _SYNCING = ("fsync", "fdatasync", "sync")
 _MOSTLY_HITS_PERCENT = 90
 _MOSTLY_MISSES_PERCENT = 50
@@ -23,7 +23,7 @@ _OTHER_TRAFFIC = (1.25, units.MIB)
 
 
 def in_memory(filesystem: object) -> Finding | None:
-    if filesystem not in _MEMORY_FILESYSTEMS:
+    if filesystem not in MEMORY_FILESYSTEMS:
         return None
     message = f"The target is on {filesystem}, so this measures memory, not storage."
     return new_finding("fits-in-cache", message, "Point target.path at the storage that you mean to test.")

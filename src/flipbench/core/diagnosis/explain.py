@@ -120,7 +120,7 @@ class _Explainer:
         processor = processor_use(trials, cell.job_count, bool(fleet and not fleet.nodes), self._networked)
         gauges = [*target, *processor.gauges, *client_gauges(setup, stored, view, counters, self._connections)]
         totals = CellTotals.of(trials)
-        share, slow = totals.offered_share(cell, setup.clients), totals.own_shortfall(cell, setup.clients)
+        share, slow = totals.offered_share(cell, setup.clients), totals.shortfall(cell, setup.clients)
         complete = setup.storage is not None and setup.storage.knows_every_limit(target, view)
         # No storage publishes its limits on metadata.
         complete = complete and not cell.metadata_operation
@@ -154,7 +154,7 @@ class _Explainer:
             cell_findings.bursting(gauges),
             crowded,
             cell_findings.shallow_depth(cell, setup, trials),
-            totals.shortfall(cell, setup.clients),
+            slow,
             *metadata_findings(cell, setup.system, self._evidence, measurement.workload, measurement.arm),
             *Steadiness(trials, measurement.metric, plan.margin, len(plan.workloads) * len(plan.arms)).findings(),
             view.finding,

@@ -2,11 +2,11 @@
 
 from flipbench.core import units
 from flipbench.core.fio.options import SYNC_ENGINES, block_sizes, read_share
+from flipbench.core.fio.pacing import offered_bytes_per_second
 from flipbench.core.formats.results import JobMeasurement, Measurement
 from flipbench.core.models import Options
 from flipbench.core.planning.metadata import file_counts
 from flipbench.core.planning.plan import Cell
-from flipbench.core.planning.rates import offered_by
 from flipbench.core.plugins.load import Load
 
 
@@ -33,7 +33,7 @@ def load_at_latency(cell: Cell, clients: int, latency_seconds: float, bytes_per_
         block_bytes = sum(sizes) / len(sizes)
         iops = _depth(job) / (latency_seconds + block_bytes / bytes_per_second_each)
         for side, share in enumerate((read_share(job), 1 - read_share(job))):
-            offered = offered_by(job, side) or float("inf")
+            offered = offered_bytes_per_second(job)[side] or float("inf")
             own = min(iops * share, offered / block_bytes) * int(job["numjobs"]) * clients
             figures[side] += own
             figures[side + 2] += own * block_bytes

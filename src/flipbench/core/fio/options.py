@@ -6,7 +6,7 @@ spelt ourselves.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
 from flipbench.core import units
@@ -264,3 +264,16 @@ def read_share(options: Options) -> float:
     if "rwmixwrite" in options:
         return 1 - int(options["rwmixwrite"]) / 100
     return int(options.get("rwmixread", 50)) / 100
+
+
+def has_untimed_calls(job: Mapping[str, OptionValue]) -> bool:
+    """Returns whether a job keeps opening files, or syncs as it closes them. fio times neither."""
+    files = int(job.get("nrfiles", 1))
+    opens = files > 1 and (int(job.get("openfiles", files)) < files or _is_on(job, "create_on_open"))
+    opens |= files > 1 and str(job.get("file_service_type")).startswith("sequential")
+    writes = job.get("rw", "read") not in ("read", "randread")
+    return opens or (writes and (_is_on(job, "end_fsync") or _is_on(job, "fsync_on_close")))
+
+
+def _is_on(job: Mapping[str, OptionValue], option: str) -> bool:
+    return str(job.get(option, 0)) != "0"

@@ -35,6 +35,11 @@ def offered_iops(job: Mapping[str, OptionValue]) -> list[float]:
     return rates
 
 
+def offered_bytes_per_second(job: Mapping[str, OptionValue]) -> list[float]:
+    """Returns one job's rates for reads and for writes. Like fio, it converts IOPS at the smallest block size."""
+    return [iops * _block_bytes(job, side) for side, iops in enumerate(offered_iops(job))]
+
+
 def longest_gap_seconds(job: Mapping[str, OptionValue]) -> float:
     """Returns how long a job with a rate may be idle. fio ends it early if a gap would pass its runtime."""
     rates = [rate for rate in offered_iops(job) if rate]

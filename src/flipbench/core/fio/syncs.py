@@ -7,10 +7,9 @@ which write, so the two times are taken to be independent.
 from collections.abc import Mapping
 from typing import Any
 
-from flipbench.core.formats.flows import DIRECTIONS, Flow, Histogram, concurrent
+from flipbench.core.fio.options import read_share
+from flipbench.core.formats.flows import DIRECTIONS, Flow, Histogram, bin_of, concurrent, whole_counts
 
-# fio's bins keep the 7 highest bits of a time in nanoseconds.
-_BIN_BITS = 7
 # Seen in 3.33, and not in 3.41. Other versions show it by more time in syncs than the job had.
 _MISTIMING_VERSIONS = ("fio-3.32", "fio-3.33")
 _TIMING_SLACK = 1.05
@@ -33,10 +32,11 @@ def writes_and_syncs(jobs: list[Any], writes: Flow, options: Mapping[str, str], 
     free_us = sum(_free_us(job, depth) for job in jobs)
     mistimed = version.startswith(_MISTIMING_VERSIONS) or timed_us > _TIMING_SLACK * free_us
     if options.get("ioengine") != "libaio" or not mistimed:
-        syncs, histogram = timed, add_waits(writes.histogram, timed.histogram)
+        syncs = _after_writes(timed, writes.ios, options)
+        histogram = add_waits(writes.histogram, syncs.histogram)
         wait_us = min(timed_us, free_us)
     else:
-        syncs = Flow(ios=timed.ios, bytes=0, seconds=timed.seconds)
+        syncs = Flow(ios=_after_writes(timed, writes.ios, options).ios, bytes=0, seconds=timed.seconds)
         if depth == 1:
             # The timer starts once the write before has been submitted. A buffered write is over by then.
             twice_us = sum(job["write"]["clat_ns"]["mean"] * sync_count(job) for job in jobs) / 1000
@@ -57,7 +57,6 @@ def add_waits(writes: Histogram, syncs: Histogram, include_write: bool = False) 
     With `include_write`, a sync's time already holds that of its write.
     """
     write_count = sum(writes.values())
-    # In a mix, fio also syncs after reads. Those have nothing to write, so they are the quickest.
     syncs = _slowest(syncs, write_count)
     if not syncs:
         return writes
@@ -67,9 +66,23 @@ def add_waits(writes: Histogram, syncs: Histogram, include_write: bool = False) 
     for write_ns, count in before.items():
         share = count / write_count
         for sync_ns, sync_ios in syncs.items():
-            time = _bin_of(write_ns + sync_ns)
+            time = bin_of(write_ns + sync_ns)
             weights[time] = weights.get(time, 0) + share * sync_ios
-    return _whole_counts(weights)
+    return whole_counts(weights)
+
+
+def _after_writes(syncs: Flow, writes: int, options: Mapping[str, str]) -> Flow:
+    """Returns the syncs that had something to write.
+
+    In a mix, fio 3.33 also syncs after reads. It does not say which those are, so they are taken to be the quickest.
+    """
+    every = [count for option in ("fsync", "fdatasync") if (count := int(options.get(option, 0)))]
+    wanted = max(writes // min(every, default=1), 1)
+    if read_share(dict(options)) == 0 or syncs.ios <= wanted or not syncs.histogram:
+        return syncs
+    kept = _slowest(syncs.histogram, wanted)
+    total_us = sum(time * count for time, count in kept.items()) / 1000
+    return syncs.model_copy(update={"ios": wanted, "histogram": kept, "latency_total_us": total_us})
 
 
 def _timed_syncs(job: Any) -> Flow:
@@ -97,20 +110,3 @@ def _slowest(histogram: Histogram, count: int) -> Histogram:
         kept[time] = min(histogram[time], count)
         count -= kept[time]
     return kept
-
-
-def _bin_of(time_ns: int) -> int:
-    """Returns the middle of the bin that fio would put a time in."""
-    lost_bits = max(time_ns.bit_length() - _BIN_BITS, 0)
-    return (time_ns >> lost_bits << lost_bits) + (1 << lost_bits) // 2
-
-
-def _whole_counts(weights: dict[int, float]) -> Histogram:
-    """Rounds the running total, so that no percentile moves by more than half an I/O."""
-    counts, total, given = {}, 0.0, 0
-    for time in sorted(weights):
-        total += weights[time]
-        if count := round(total) - given:
-            counts[time] = count
-            given += count
-    return counts

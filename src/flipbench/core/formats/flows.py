@@ -15,15 +15,17 @@ PERCENTILES = ("50", "90", "95", "99", "99.9", "99.99")
 # fio's bins are a 64th of a power of two wide, and the last one takes all from about 17.1 s up.
 BIN_WIDTH_SHARE = 1 / 64
 LAST_BIN_US = 17.0e6
+# They keep the 7 highest bits of a time in nanoseconds.
+_BIN_BITS = 7
 
 
 class Flow(StoredModel):
     ios: int
     bytes: int
     seconds: float
-    # Summed over the I/Os. For writes it includes fsync, which fio's own latency leaves out.
+    # Summed over the I/Os. It includes what fio's own latency leaves out: fsync, opening files, and being held back.
     latency_total_us: float | None = None
-    # Completion latency in nanoseconds to count. For writes it includes fsync, where the trial has a `sync` flow.
+    # Completion latency in nanoseconds to count. It includes the same.
     histogram: Histogram = {}
     # Whether the histogram also has the time to submit, which only asynchronous engines time apart.
     includes_submission: bool = False
@@ -48,6 +50,23 @@ def merge_histograms(histograms: Iterable[Mapping[int, int]]) -> Histogram:
     for histogram in histograms:
         merged.update(histogram)
     return dict(merged)
+
+
+def bin_of(time_ns: int) -> int:
+    """Returns the middle of the bin that fio would put a time in."""
+    lost_bits = max(time_ns.bit_length() - _BIN_BITS, 0)
+    return (time_ns >> lost_bits << lost_bits) + (1 << lost_bits) // 2
+
+
+def whole_counts(weights: Mapping[int, float]) -> Histogram:
+    """Rounds the running total, so that no percentile moves by more than half an I/O."""
+    counts, total, given = {}, 0.0, 0
+    for time in sorted(weights):
+        total += weights[time]
+        if count := round(total) - given:
+            counts[time] = count
+            given += count
+    return counts
 
 
 def concurrent(flows: list[Flow]) -> Flow:

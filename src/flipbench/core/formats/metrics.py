@@ -4,7 +4,7 @@ from functools import cache
 from typing import Literal, NamedTuple, assert_never, get_args
 
 from flipbench.core import units
-from flipbench.core.formats.flows import PERCENTILES, Operation
+from flipbench.core.formats.flows import DIRECTIONS, PERCENTILES, Operation
 
 # Without a prefix, a metric covers reads and writes together. `sync.` is fsync and fdatasync alone.
 Metric = Literal[
@@ -84,6 +84,12 @@ def operation_of(metric: Metric) -> Operation | None:
     """Returns `read`, `write` or `sync`, or None for a metric of all I/O."""
     prefix = metric.partition(".")[0]
     return next((operation for operation in _OPERATIONS if operation == prefix), None)
+
+
+def operations_of(metric: Metric) -> tuple[Operation, ...]:
+    """Returns the kinds of I/O that a metric covers."""
+    operation = operation_of(metric)
+    return (operation,) if operation else (*DIRECTIONS, "metadata")
 
 
 def base_of(metric: Metric) -> str:

@@ -6,6 +6,8 @@ from pydantic import Field, JsonValue
 
 from flipbench.core.models import StoredModel, Value
 
+MEMORY_FILESYSTEMS = ("tmpfs", "ramfs")
+
 
 class DirectoryMount(StoredModel):
     kind: Literal["directory"] = "directory"
@@ -174,6 +176,8 @@ class TrialReport(StoredModel):
     load: ClientLoad = Field(default_factory=ClientLoad)
     cpu: CpuReadings = Field(default_factory=CpuReadings)
     bytes_per_second: list[float] = []
+    # The type of the file system that it ran on.
+    filesystem: str | None = None
     # How far the client's clock was ahead of AWS's. The times above are corrected for it.
     clock_offset_seconds: float = 0
     # Why the clock could not be checked.

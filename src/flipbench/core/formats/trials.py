@@ -7,7 +7,7 @@ from flipbench.core.formats.counters import CounterSample
 from flipbench.core.formats.cpu import CpuLoad
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.flows import BIN_WIDTH_SHARE, Direction, Flow, Operation, concurrent, percentiles_us
-from flipbench.core.formats.metrics import METRICS, Metric, base_of, operation_of
+from flipbench.core.formats.metrics import METRICS, Metric, base_of, operation_of, operations_of, percentile_of
 from flipbench.core.formats.tasks import ClientLoad, ClientReport, FileLayout
 from flipbench.core.models import StoredModel, Value
 
@@ -41,7 +41,9 @@ class TrialSummary(StoredModel):
     sync: Flow | None = None
     # Creates, stats or deletes. Such a trial has no flows.
     metadata: Flow | None = None
-    # By name, each job's part: only its flows, syncs, metadata and readings.
+    # Where the storage's speed decides their shares of the I/Os: each direction of each kind of job, as `read.0`.
+    parts: dict[str, Flow] = {}
+    # By name, each job's part: only its flows, syncs, metadata, readings and findings.
     jobs: dict[str, "TrialSummary"] = {}
     cpu: CpuLoad | None = None
     readings: dict[Metric, Reading] = {}
@@ -86,6 +88,14 @@ class TrialSummary(StoredModel):
         """The rate of its I/Os or metadata operations, not counting syncs."""
         reading = self.readings.get("ops" if self.metadata else "iops")
         return reading.value if reading else 0
+
+    def flows_behind(self, metric: Metric) -> list[Flow]:
+        """Returns the I/Os that a metric is read from. A percentile is that of the slowest of any `parts`."""
+        operations = operations_of(metric)
+        parts = [flow for name, flow in self.parts.items() if name.partition(".")[0] in operations]
+        if len(parts) > 1 and (percentile := percentile_of(metric)):
+            return [max(parts, key=lambda flow: percentiles_us(flow.histogram, [percentile]).get(percentile, 0))]
+        return [flow for name, flow in self.operations.items() if name in operations]
 
 
 class Proof(StoredModel):

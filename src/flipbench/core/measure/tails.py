@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.flows import DIRECTIONS, Histogram, Operation, merge_histograms, percentiles_us
+from flipbench.core.formats.flows import Histogram, merge_histograms, percentiles_us
 from flipbench.core.formats.metrics import Metric, ios_needed, operation_of, percentile_of
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.stats.intervals import Sample
@@ -22,6 +22,8 @@ class Tail:
     lacking: int = 0
     # Kept only while I/Os are lacking, since it is saved at every step.
     histogram: Histogram = field(default_factory=dict)
+    # Whether they are those of one job and direction, and not all that the metric covers.
+    of_slowest_part: bool = False
 
     @property
     def lacks_ios(self) -> bool:
@@ -35,7 +37,7 @@ class Tail:
     def add(self, trial: TrialSummary) -> None:
         if self.metric not in trial.readings:
             return
-        flows = [flow for name, flow in trial.operations.items() if name in operations_of(self.metric)]
+        flows = trial.flows_behind(self.metric)
         ios = sum(flow.ios for flow in flows)
         if not (trial.flows or trial.metadata or operation_of(self.metric)):
             # Output of fio's `unified_rw_reporting` has readings, but no direction to keep its I/O under.
@@ -44,6 +46,7 @@ class Tail:
         if lacking or self.lacks_ios:
             self.merge(*(flow.histogram for flow in flows))
         self.readings.add(trial.readings[self.metric])
+        self.of_slowest_part |= any(flow is part for flow in flows for part in trial.parts.values())
         self.ios += ios
         self.lacking += lacking
 
@@ -70,9 +73,3 @@ class Tail:
         noun = "syncs" if operation_of(self.metric) == "sync" else "I/Os"
         counts = f"about {self.ios_per_trial:,.0f} {noun}, and {self.metric} needs {ios_needed(self.metric):,}"
         return new_finding("too-few-ios", f"A trial has {counts}, so the true tail may be slower.")
-
-
-def operations_of(metric: Metric) -> tuple[Operation, ...]:
-    """Returns the kinds of I/O that a metric covers."""
-    operation = operation_of(metric)
-    return (operation,) if operation else (*DIRECTIONS, "metadata")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from flipbench.core import units
 from flipbench.core.fio.options import read_share
-from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.findings import Finding, FindingCode, new_finding
 from flipbench.core.formats.flows import Direction, Flow
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning.plan import Cell
@@ -18,10 +18,11 @@ _RATE_REACHED = 0.95
 @dataclass
 class CellTotals:
     trials: int = 0
-    # Their I/Os, bytes and seconds, summed.
+    # Their I/Os, bytes, seconds and latencies, summed.
     flows: dict[Direction, Flow] = field(default_factory=dict)
-    # The first finding, from a trial itself, that one of its jobs fell short of its rate.
-    slow_job: Finding | None = None
+    # By code, the first finding of the trials' own, and how many of them had one.
+    findings: dict[str, Finding] = field(default_factory=dict)
+    trials_with: dict[str, int] = field(default_factory=dict)
     # The same for each named job.
     jobs: dict[str, "CellTotals"] = field(default_factory=dict)
 
@@ -41,9 +42,25 @@ class CellTotals:
             total.ios += flow.ios
             total.bytes += flow.bytes
             total.seconds += flow.seconds
-        self.slow_job = self.slow_job or next((f for f in trial.findings if f.code == "rate-not-reached"), None)
+            total.latency_total_us = (total.latency_total_us or 0) + (flow.latency_total_us or 0)
+        for finding in trial.findings:
+            self.findings.setdefault(finding.code, finding)
+            self.trials_with[finding.code] = self.trials_with.get(finding.code, 0) + 1
         for name, part in trial.jobs.items():
             self.jobs.setdefault(name, CellTotals()).add(part)
+
+    def of_job(self, name: str | None) -> "CellTotals":
+        """Returns the totals of one named job, or for None these."""
+        return self if name is None else self.jobs.get(name, CellTotals())
+
+    def usual_finding(self, code: FindingCode) -> Finding | None:
+        """Returns a finding of that code, if at least half of the trials had one."""
+        return self.findings.get(code) if 2 * self.trials_with.get(code, 0) >= self.trials else None
+
+    @property
+    def latency_mean_us(self) -> float:
+        ios = sum(flow.ios for flow in self.flows.values())
+        return sum(flow.latency_total_us or 0 for flow in self.flows.values()) / max(ios, 1)
 
     @property
     def iops(self) -> float:
@@ -63,12 +80,10 @@ class CellTotals:
 
         Jobs come first, since a busier job's I/O can hide one's shortfall in the total.
         """
-        if self.slow_job:
-            return self.slow_job
         for name, job in self.jobs.items():
-            if finding := job.own_shortfall(cell.of_job(name), clients):
+            if finding := job.shortfall(cell.of_job(name), clients):
                 return finding.reworded(f"Job '{name}': {finding.message}")
-        return self.own_shortfall(cell, clients)
+        return self.usual_finding("rate-not-reached") or self.own_shortfall(cell, clients)
 
     def own_shortfall(self, cell: Cell, clients: int) -> Finding | None:
         """Returns a finding if the trials fell short of the offered rate by more than chance explains.

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from itertools import zip_longest
 
-from flipbench.core.fio.outcome import FioOutcome, read_outcome
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.flows import DIRECTIONS, concurrent
-from flipbench.core.formats.tasks import TrialReport
+from flipbench.core.formats.flows import DIRECTIONS, concurrent, percentiles_us
+from flipbench.core.formats.metrics import percentile_of
+from flipbench.core.formats.tasks import MEMORY_FILESYSTEMS, TrialReport
 from flipbench.core.formats.trials import TrialSummary, metadata_readings, readings_of
 from flipbench.core.measure.cpu import client_load, cpu_reading, total_load
 from flipbench.core.measure.layouts import total_layout
+from flipbench.core.measure.outcome import FioOutcome, read_outcome
 
 # Clients that ran together for less of the trial than this are noted; for less than half, their sum is void.
 _GOOD_OVERLAP = 0.95
@@ -37,8 +38,11 @@ def summarize_trial(
     trial = _with_figures(blank, outcomes)
     for job in dict.fromkeys(job for outcome in outcomes for job in outcome.jobs):
         trial.jobs[job] = _with_figures(blank, [outcome.jobs[job] for outcome in outcomes if job in outcome.jobs])
+    if any(report.filesystem in MEMORY_FILESYSTEMS for report in reports):
+        # There, memory is the storage.
+        for part in (trial, *trial.jobs.values()):
+            part.findings = [finding for finding in part.findings if finding.code != "fits-in-cache"]
     trial.failure = next((outcome.failure for outcome in outcomes if outcome.failure), None)
-    trial.findings = next((outcome.findings for outcome in outcomes if outcome.findings), [])
     for depth in sorted({depth for outcome in outcomes for depth in outcome.depth_shares}):
         trial.depth_shares[depth] = sum(outcome.depth_shares.get(depth, 0) for outcome in outcomes) / len(outcomes)
     trial.bytes_per_second = [*map(sum, zip_longest(*(r.bytes_per_second for r in reports), fillvalue=0.0))]
@@ -63,7 +67,7 @@ def summarize_trial(
 
 
 def _with_figures(blank: TrialSummary, outcomes: list[FioOutcome]) -> TrialSummary:
-    """Returns a copy of `blank` with the flows of all the clients, and the readings that they give."""
+    """Returns a copy of `blank` with the flows of all the clients, and their readings and findings."""
     trial = blank.model_copy(deep=True)
     for direction in DIRECTIONS:
         if parts := [outcome.flows[direction] for outcome in outcomes if direction in outcome.flows]:
@@ -73,6 +77,14 @@ def _with_figures(blank: TrialSummary, outcomes: list[FioOutcome]) -> TrialSumma
     if metadata := [outcome.metadata for outcome in outcomes if outcome.metadata]:
         trial.metadata = concurrent(metadata)
     trial.readings = metadata_readings(trial.metadata) if trial.metadata else readings_of(trial.flows, trial.sync)
+    for name in dict.fromkeys(name for outcome in outcomes for name in outcome.parts):
+        trial.parts[name] = concurrent([outcome.parts[name] for outcome in outcomes if name in outcome.parts])
+    for metric, reading in trial.readings.items() if trial.parts else ():
+        if (percentile := percentile_of(metric)) and len(flows := trial.flows_behind(metric)) == 1:
+            value = percentiles_us(flows[0].histogram, [percentile]).get(percentile, reading.value)
+            trial.readings[metric] = reading._replace(value=value)
+    findings = [finding for outcome in outcomes for finding in outcome.findings]
+    trial.findings = [*{finding.code: finding for finding in reversed(findings)}.values()]
     return trial
 
 

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterable
 from enum import Enum
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from flipbench.core import units
+from flipbench.core.fio.options import block_sizes, read_share
+from flipbench.core.fio.pacing import offered_bytes_per_second
 from flipbench.core.formats.trials import BlockKind, Timing, TrialSummary
 from flipbench.core.models import StoredModel
 from flipbench.core.planning import metadata
@@ -24,7 +26,19 @@ DIAGNOSIS_RUNTIME_SECONDS = 60 + 2 * MINUTE_MARGIN_SECONDS
 # Speeds to assume where only the bytes are known.
 FAST_BYTES_PER_SECOND = units.GIB
 SLOW_BYTES_PER_SECOND = 32 * units.MIB
+# A soak goes from target to target in turns this long. On AWS each is a command, so there are fewer and longer ones.
+_SOAK_TURN_SECONDS, _MOST_REMOTE_SOAK_TURNS = 30, 16
 T = TypeVar("T")
+
+
+class Speed(NamedTuple):
+    bytes_per_second: float
+    io_seconds: float
+    sync_seconds: float
+
+
+_FAST = Speed(FAST_BYTES_PER_SECOND, io_seconds=20e-6, sync_seconds=0.0005)
+_SLOW = Speed(SLOW_BYTES_PER_SECOND, io_seconds=0.003, sync_seconds=0.01)
 
 
 class TimeCase(Enum):
@@ -101,12 +115,28 @@ def trial_bytes(cell: Cell) -> int:
     return sum(units.parse_size(job.get("io_size", job["size"])) * int(job["numjobs"]) for job in cell.jobs)
 
 
+def size_bound_seconds(cell: Cell, speed: Speed) -> float:
+    """Returns how long a trial takes that ends when its bytes are done: those of all its jobs, or its slowest job's."""
+    seconds = trial_bytes(cell) / speed.bytes_per_second
+    for job in () if cell.metadata_operation else cell.jobs:
+        job_bytes = units.parse_size(job.get("io_size", job["size"]))
+        ios = job_bytes / max(block_sizes(job))
+        every = 1 if job.get("sync") not in (None, 0, "none") else int(job.get("fsync") or job.get("fdatasync") or 0)
+        syncs = ios * (1 - read_share(job)) / every if every else 0
+        waits = ios / int(job["iodepth"]) * speed.io_seconds * bool(job["direct"] or every) + syncs * speed.sync_seconds
+        if "thinktime" in job:
+            waits += ios / int(job.get("thinktime_blocks", 1)) * units.parse_seconds(job["thinktime"])
+        rate = sum(offered_bytes_per_second(job))
+        seconds = max(seconds, waits, job_bytes / rate if rate else 0)
+    return seconds
+
+
 def trial_seconds(plan: Plan, block: Block, workload: int, case: TimeCase = TimeCase.BEST) -> float:
     """Returns the time from the start of one trial's pause to the start of the next one's."""
     cell = plan.workloads[workload].cells[block.arm]
     ramp_seconds, runtime = _timing(cell, block, workload)
     if runtime is None:
-        runtime = trial_bytes(cell) / case.pick(FAST_BYTES_PER_SECOND, SLOW_BYTES_PER_SECOND)
+        runtime = size_bound_seconds(cell, case.pick(_FAST, _SLOW))
     seconds = _rest_seconds(block, workload) + cell.pause_seconds + ramp_seconds + runtime
     seconds += metadata.handling_seconds(cell, case.pick(metadata.FAST_SECONDS, metadata.SLOW_SECONDS))
     if block.on_the_minute:
@@ -159,16 +189,22 @@ def preparing_blocks(plan: Plan, phase: int, fleets: Iterable[int] | None = None
 
 
 def soaking_blocks(plan: Plan, phase: int) -> list[Block]:
-    """Returns the blocks that soak each target in turn with the study's own workloads, in equal shares."""
+    """Returns the blocks that soak each target with the study's own workloads, in equal shares.
+
+    Several targets take short turns, as in the rounds. Otherwise the first would regain its credits during the next.
+    """
     if not plan.soak_seconds:
         return []
     workloads = [*range(len(plan.workloads))]
-    repeats = math.ceil(plan.soak_seconds / len(workloads) / (LONGEST_BLOCK_SECONDS - 300))
-    runtime = max(round(plan.soak_seconds / len(workloads) / repeats, 3), 0.1)
     sites = {(a.target, a.fleet): n for n, a in reversed([*enumerate(plan.arms)]) if a.phase == phase}
+    turns = math.ceil(plan.soak_seconds / len(workloads) / _SOAK_TURN_SECONDS) if len(sites) > 1 else 1
+    turns = min(turns, _MOST_REMOTE_SOAK_TURNS) if plan.rig.remote else turns
+    share_seconds = plan.soak_seconds / len(workloads) / turns
+    repeats = math.ceil(share_seconds / (LONGEST_BLOCK_SECONDS - 300))
+    runtime = max(round(share_seconds / repeats, 3), 0.1)
     soaks = (
         Block(kind="soak", phase=phase, arm=arm, workloads=workloads * repeats, runtime_seconds=runtime)
-        for arm in sorted(sites.values())
+        for arm in sorted(sites.values()) * turns
     )
     return [part for soak in soaks for part in split(plan, soak)]
 

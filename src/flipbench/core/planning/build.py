@@ -17,7 +17,7 @@ from flipbench.core.planning.files import plan_files
 from flipbench.core.planning.long_trials import sustain_seconds
 from flipbench.core.planning.looks import FIRST_LOOK, USUAL_ROUNDS
 from flipbench.core.planning.metadata import metadata_notices
-from flipbench.core.planning.notices import option_notices, trial_notices, untimed_sync_notices
+from flipbench.core.planning.notices import option_notices, trial_notices, untimed_call_notices
 from flipbench.core.planning.plan import Arm, Plan, StudyResources
 from flipbench.core.planning.rates import pacing_notices
 from flipbench.core.planning.short_trials import first_length_reason, may_shorten, plan_short_trials
@@ -78,7 +78,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         workload.sustain_seconds = sustain_seconds(plan, workload, study.trial.sustain)
     plan.notices.extend(option_notices([cell for workload in workloads for cell in workload.cells]))
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
-    plan.notices.extend(untimed_sync_notices(workloads))
+    plan.notices.extend(untimed_call_notices(workloads))
     plan.notices.extend([*metadata_notices(workloads), *cpu_notices(workloads)])
     plan.notices.extend(capacity_notices(plan))
     plan.notices.extend(trial_notices(study))

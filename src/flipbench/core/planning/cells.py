@@ -138,6 +138,7 @@ def _cell(groups: list[Options], own_keys: list[set[str]], clients: int, system:
         runtime_seconds=units.parse_seconds(runtime) if timed else None,
         ramp_seconds=units.parse_seconds(first["ramp_time"]) if timed else 0,
         pause_seconds=units.parse_seconds(first["pause"]),
+        prepares_own_data=True,
     )
 
 

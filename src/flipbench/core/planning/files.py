@@ -5,6 +5,7 @@ trial writes.
 """
 
 import math
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -15,10 +16,11 @@ from flipbench.core.fio.options import read_share
 from flipbench.core.formats.tasks import Preparation
 from flipbench.core.models import Options
 from flipbench.core.planning.metadata import FOLDER_PREFIX
-from flipbench.core.planning.plan import Cell, FileSet, Pool
+from flipbench.core.planning.plan import Cell, FileSet, Plan, Pool
 
 # The runner deletes files named like this before every trial.
 FRESH = "fresh"
+_DATA_OPTIONS = ("zero_buffers", "buffer_compress_percentage", "buffer_compress_chunk", "dedupe_percentage")
 
 
 class PlacedJob(NamedTuple):
@@ -26,6 +28,8 @@ class PlacedJob(NamedTuple):
     pool: str
     slot: int
     needs_bytes: int
+    # The options that its files are prepared with.
+    data: Options
 
 
 def place_jobs(cell: Cell, file_set: int) -> Iterator[PlacedJob]:
@@ -36,6 +40,8 @@ def place_jobs(cell: Cell, file_set: int) -> Iterator[PlacedJob]:
         size, nrfiles = units.parse_size(group["size"]), int(group.get("nrfiles", 1))
         role = "read" if reads_only or (read_share(group) == 1 and cell.files != "shared") else "write"
         pool = f"set{file_set}-{role}" + (f"-{nrfiles}x{size // nrfiles}" if nrfiles > 1 else "")
+        if data := _data_options(cell, group):
+            pool += f"-{zlib.crc32(str(data).encode()):08x}"
         options = {k: v for k, v in group.items() if k not in ("numjobs", "offset_increment")}
         if cell.metadata_operation:
             pool, options = FRESH, options | metadata.JOB_OPTIONS
@@ -52,7 +58,7 @@ def place_jobs(cell: Cell, file_set: int) -> Iterator[PlacedJob]:
             if cell.metadata_operation:
                 # Jobs in one folder would wait for its lock.
                 own["filename_format"] = f"{FOLDER_PREFIX}.{slot}/$filenum"
-            yield PlacedJob(options | own | ({"offset": offset} if offset else {}), pool, slot, offset + size)
+            yield PlacedJob(options | own | ({"offset": offset} if offset else {}), pool, slot, offset + size, data)
             number += 1
 
 
@@ -74,7 +80,7 @@ def plan_files(number: int, target: int, fleet: int, clients: int, cells: Iterab
         for job in placed:
             nrfiles = int(job.options.get("nrfiles", 1))
             if job.pool not in pools:
-                pools[job.pool] = Pool(name=job.pool, nrfiles=nrfiles, job_bytes=[])
+                pools[job.pool] = Pool(name=job.pool, nrfiles=nrfiles, job_bytes=[], data=job.data)
             sizes = pools[job.pool].job_bytes
             sizes += [0] * (job.slot + 1 - len(sizes))
             sizes[job.slot] = max(sizes[job.slot], _rounded(job.needs_bytes, nrfiles))
@@ -95,10 +101,11 @@ def preparation(pool: Pool) -> Preparation:
             "nrfiles": pool.nrfiles,
             "openfiles": 1,
             "file_service_type": "sequential",
-            "refill_buffers": 1,
+            "refill_buffers": int(not pool.data.get("zero_buffers")),
             "end_fsync": 1,
             "filename_format": f"{pool.name}.{slot}.$filenum",
         }
+        | pool.data
         for slot, size in sizes.items()
     ]
     # The last file of each job stands for all of them: there may be 100,000.
@@ -106,8 +113,23 @@ def preparation(pool: Pool) -> Preparation:
     return Preparation(name=pool.name, job=job_files.render(jobs), files=last)
 
 
+def hook_on_same_files(plan: Plan, workload: int, arm: int, baseline: int) -> str | None:
+    """Returns a hook in which two arms with the same files differ, if it does not say whether it changes storage."""
+    one, other = plan.arms[arm], plan.arms[baseline]
+    if one.file_set != other.file_set or plan.workloads[workload].cells[arm].files == "fresh":
+        return None
+    unstated = (f"hook.{name}" for name, hook in plan.rig.hooks.items() if hook.changes_storage is None)
+    return next((name for name in unstated if one.settings.get(name) != other.settings.get(name)), None)
+
+
+def _data_options(cell: Cell, job: Options) -> Options:
+    """Returns the options that shape the data in a job's prepared files. Jobs that share files take the first's."""
+    own = cell.jobs[0] if cell.files == "shared" else job
+    return {key: own[key] for key in _DATA_OPTIONS if own.get(key) and cell.prepares_own_data}
+
+
 def _footprint(job: Options) -> tuple[object, ...]:
-    keys = ("size", "numjobs", "nrfiles", "offset", "offset_increment")
+    keys = ("size", "numjobs", "nrfiles", "offset", "offset_increment", *_DATA_OPTIONS)
     return (read_share(job) == 1, *(job.get(key) for key in keys))
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from flipbench.core import units
-from flipbench.core.fio.options import is_random, read_share
-from flipbench.core.formats.metrics import is_latency
+from flipbench.core.fio.options import has_untimed_calls, is_random, read_share
+from flipbench.core.formats.metrics import is_latency, percentile_of
 from flipbench.core.models import Options
 from flipbench.core.planning.plan import Cell, Workload
+from flipbench.core.planning.rates import is_paced
 from flipbench.core.planning.traps import rate_overrides_mix
 from flipbench.core.study.model import Study, WorkloadEntry
 from flipbench.core.study.presets import PRESETS
@@ -23,15 +24,22 @@ def option_notices(cells: list[Cell]) -> list[str]:
     return [*map(overridden.format, sorted(capped)), *_idle(cells)]
 
 
-def untimed_sync_notices(workloads: list[Workload]) -> list[str]:
-    """Returns a notice for each kind of sync that fio does not time, where a latency is judged."""
-    judged = [w for w in workloads if any(map(is_latency, [w.metric, *(bound.metric for bound in w.bounds)]))]
-    writing = [job for workload in judged for cell in workload.cells for job in cell.jobs if read_share(job) < 1]
-    return [
-        f"The wait for {option} is in no latency, since fio does not time it. Use fsync: N, or judge iops."
-        for option in ("end_fsync", "fsync_on_close")
-        if any(job.get(option) for job in writing)
-    ]
+def untimed_call_notices(workloads: list[Workload]) -> list[str]:
+    """Returns a notice for each workload whose latency may get no verdict, because fio does not time some calls."""
+    notices = []
+    for workload in workloads:
+        bounds = [*workload.bounds, *filter(None, [workload.latency_bound])]
+        metrics = [each for each in (workload.metric, *(bound.metric for bound in bounds)) if is_latency(each)]
+        for cell in workload.cells:
+            jobs = (job | {"create_on_open": int(cell.files == "fresh")} for job in cell.jobs)
+            if not metrics or cell.metadata_operation or not any(map(has_untimed_calls, jobs)):
+                continue
+            untimed = f"fio does not time the opening and closing of files in '{workload.name}'"
+            if is_paced(cell) or workload.latency_bound:
+                notices.append(f"{untimed}, and under a rate their time is unknown. So its latency gets no verdict.")
+            elif any(map(percentile_of, metrics)):
+                notices.append(f"{untimed}. If they take long, a percentile may get no verdict: judge latency or iops.")
+    return list(dict.fromkeys(notices))
 
 
 def trial_notices(study: Study) -> list[str]:
@@ -102,8 +110,6 @@ def _conditions(job: Options, cell: Cell) -> Iterator[tuple[tuple[str, ...], str
     yield ("rwmixread", "rwmixwrite"), "rw: rw or randrw", job["rw"] in ("rw", "randrw")
     yield ("percentage_random", "random_distribution", "random_generator", "blockalign"), "a random rw", is_random(job)
     yield ("fsync", "fdatasync", "end_fsync", "fsync_on_close"), "writes", read_share(job) < 1
-    data = ("buffer_compress_percentage", "dedupe_percentage", "zero_buffers")
-    yield data, "writes, since prepared files are always incompressible", read_share(job) < 1
     yield ("fallocate",), "files: fresh", cell.files == "fresh"
     yield ("io_size",), "runtime: none", cell.runtime_seconds is None
     yield ("openfiles", "file_service_type"), "nrfiles", job.get("nrfiles", 1) != 1

@@ -17,7 +17,7 @@ from flipbench.core.planning.ramps import ramps_apart
 
 # A trial that overruns by this much has stalled.
 _STALL_SECONDS = 120
-_CRAWL_BYTES_PER_SECOND = 128 * units.KIB
+_CRAWL = blocks.Speed(128 * units.KIB, io_seconds=0.1, sync_seconds=0.1)
 _CRAWL_OPERATION_SECONDS = 0.1
 _LONGEST_TRIAL_SECONDS = 12 * 3600
 
@@ -40,14 +40,14 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
         if block.on_the_minute:
             before_minute = cell.ramp_seconds + blocks.MINUTE_MARGIN_SECONDS
             start_at = math.ceil((start_at + before_minute) / 60) * 60 - before_minute
-        longest = runtime or min(blocks.trial_bytes(cell) / _CRAWL_BYTES_PER_SECOND, _LONGEST_TRIAL_SECONDS)
+        longest = runtime or min(blocks.size_bound_seconds(cell, _CRAWL), _LONGEST_TRIAL_SECONDS)
         longest += metadata.handling_seconds(cell, _CRAWL_OPERATION_SECONDS)
         ramp_apart = ramps_apart(plan.workloads[workload], block.timings[workload] if block.long else None)
         seed = hashlib.sha256(f"{plan.seed} {name} {number}".encode()).digest()
         orders.append(
             TrialOrder(
                 name=trial_name,
-                job=_job_file(cell, [job.options | timing for job in placed], ramp_apart),
+                job=_job_file(cell, [job.options | timing for job in placed], ramp_apart, _is_judged(block)),
                 seed=int.from_bytes(seed[:4]) >> 2,
                 ramp_seconds=cell.ramp_seconds,
                 pause_seconds=cell.pause_seconds,
@@ -67,12 +67,24 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
     return orders
 
 
-def _job_file(cell: Cell, jobs: list[Options], ramp_apart: bool) -> str:
-    if not (ramp_apart and cell.ramp_seconds):
-        return job_files.render(jobs)
-    jobs = [{key: value for key, value in job.items() if key != "ramp_time"} for job in jobs]
-    ramps = [job | {"runtime": units.fio_duration(cell.ramp_seconds)} for job in jobs]
-    if cell.files == "fresh":
+def _is_judged(block: Block) -> bool:
+    """Returns whether a block's figures decide anything. A soak and a diagnosis only need their load to last."""
+    return block.long or block.kind not in ("soak", "diagnose")
+
+
+def _job_file(cell: Cell, jobs: list[Options], ramp_apart: bool, judged: bool) -> str:
+    ramps = []
+    if ramp_apart and cell.ramp_seconds:
+        jobs = [_without(job, "ramp_time") for job in jobs]
+        ramps = [job | {"runtime": units.fio_duration(cell.ramp_seconds)} for job in jobs]
+    if cell.files == "fresh" and not cell.metadata_operation:
         # The measured jobs must still find no files.
         ramps = [ramp | {"filename_format": f"{ramp['filename_format']}.ramp"} for ramp in ramps]
+        if judged and cell.runtime_seconds:
+            # They end when their files are full. Going on would overwrite, which is other work.
+            jobs = [_without(job, "time_based", "io_size") for job in jobs]
     return job_files.render(jobs, ramps)
+
+
+def _without(job: Options, *keys: str) -> Options:
+    return {key: value for key, value in job.items() if key not in keys}

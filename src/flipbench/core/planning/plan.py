@@ -85,6 +85,8 @@ class Cell(StoredModel):
     pause_seconds: float
     # Whether the percentiles of its stored trials leave out the wait for fsync.
     omits_sync_time: bool = False
+    # Whether its prepared files hold the kind of data that its jobs state. In plans of 0.1.0, they never do.
+    prepares_own_data: bool = False
 
     @property
     def job_count(self) -> int:
@@ -138,6 +140,8 @@ class Pool(StoredModel):
     name: str
     nrfiles: int
     job_bytes: list[int]
+    # The options that make their data compressible or repeated. Without any, it is neither.
+    data: Options = {}
 
 
 class FileSet(StoredModel):

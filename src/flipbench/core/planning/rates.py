@@ -5,8 +5,8 @@ is measured as its latency. With random gaps, their I/Os arrive as those of inde
 make those, each job's file gives it a slightly different rate.
 """
 
-from flipbench.core import units
-from flipbench.core.fio.options import block_sizes, draws_block_sizes, read_share
+from flipbench.core.fio import pacing
+from flipbench.core.fio.options import draws_block_sizes, read_share
 from flipbench.core.fio.pacing import MAX_SPREAD_IOPS, crashes_at_random, offered_iops
 from flipbench.core.formats.flows import Direction
 from flipbench.core.models import Options
@@ -76,21 +76,7 @@ def offered_bytes_per_second(cell: Cell) -> dict[Direction, float]:
     sides: tuple[Direction, ...] = ("read", "write")
     for side, direction in enumerate(sides if is_paced(cell) else ()):
         jobs = [job for job in cell.jobs if read_share(job) != side]
-        rates = [offered_by(job, side) * int(job["numjobs"]) for job in jobs]
+        rates = [pacing.offered_bytes_per_second(job)[side] * int(job["numjobs"]) for job in jobs]
         if rates and all(rates):
             offered[direction] = sum(rates)
     return offered
-
-
-def offered_by(job: Options, side: int) -> float:
-    """Returns one job's offered bytes per second in one direction, or 0 if it has no rate.
-
-    Like fio, it converts a rate in IOPS at the smallest block size.
-    """
-    for option in ("rate", "rate_iops"):
-        if word := str(job.get(option, "")).split(",")[: side + 1][-1]:
-            sizes = block_sizes(job)
-            block_bytes = sizes[side] if "," in str(job.get("bs", "")) else min(sizes)
-            if rate := units.parse_size(word) * (1 if option == "rate" else block_bytes):
-                return rate
-    return 0

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from flipbench.core import units
-from flipbench.core.models import InputModel, Name, Seconds, Share, int_between, listed, one_of
+from flipbench.core.models import InputModel, Name, Seconds, Share, Switch, int_between, listed, one_of
 
 FORMAT = 1
 # The default, and the longest that `runtime: auto` chooses.
@@ -136,6 +136,9 @@ class Hook(InputModel):
     get: str = Field(min_length=1, description="A shell command that prints the present value.")
     set: str = Field(min_length=1, description="A shell command that applies `$FLIPBENCH_VALUE`.")
     cwd: str | None = Field(None, description="Where they run; by default the study file's folder.")
+    changes_storage: Switch | None = Field(
+        None, description="Whether it acts as files are written. If so, each of its values gets files of its own."
+    )
 
 
 class ArmEntry(InputModel):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from flipbench.core.fio.outcome import read_outcome
+from flipbench.core.measure.outcome import read_outcome
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,68 @@
+"""The caveats from a trial's accounts: where what was measured is not what the metric stands for."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from flipbench.core.decision.caveats import clearing_answers
+from flipbench.core.decision.goals import DECIDED, BoundGoal, Goal, answer_at
+from flipbench.core.decision.judge import Caveat
+from flipbench.core.decision.question import Question
+from flipbench.core.formats.findings import new_finding
+from flipbench.core.formats.metrics import is_latency, operation_of, percentile_of
+from flipbench.core.measure.totals import CellTotals
+from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.rates import is_paced
+
+
+def account_caveats(plan: Plan, question: Question, goal: Goal, by_arm: Mapping[int, CellTotals]) -> Iterator[Caveat]:
+    totals = [by_arm.get(arm, CellTotals()).of_job(question.job) for arm in question.arms]
+    yield from _from_memory(question, totals)
+    yield from _untimed_waits(plan, question, goal, totals)
+    yield from _pooled_miss(question, goal)
+    if any(side.tail.of_slowest_part for side in question.sides):
+        message = (
+            "The storage's speed decides each job's share of the I/Os, so a percentile of them all would compare "
+            f"different mixtures. This {question.sides[0].tail.metric} is that of the slowest job and direction."
+        )
+        yield Caveat.note(new_finding("mix-differs", message))
+
+
+def _from_memory(question: Question, totals: list[CellTotals]) -> Iterator[Caveat]:
+    """Direct reads that memory answered say nothing of the storage."""
+    if operation_of(question.sides[0].tail.metric) in (None, "read"):
+        for each in totals:
+            if finding := each.usual_finding("fits-in-cache"):
+                yield Caveat("fits-in-cache", finding, DECIDED)
+
+
+def _untimed_waits(plan: Plan, question: Question, goal: Goal, totals: list[CellTotals]) -> Iterator[Caveat]:
+    """Only the mean time of opening and closing is known, and for a paced job not even that.
+
+    So a percentile cannot be shown to keep a bound, and a change in one stands only if the mean latency agrees.
+    """
+    metric = question.sides[0].tail.metric
+    if not is_latency(metric) or operation_of(metric) == "sync":
+        return
+    for side, own in zip(question.sides, totals, strict=True):
+        finding = own.usual_finding("untimed-wait")
+        paced = is_paced(plan.workloads[question.workload].cells[side.arm].of_job(question.job))
+        if finding is None or not (paced or percentile_of(metric) or question.metric == "capacity"):
+            continue
+        if question.metric == "capacity":
+            forbids = DECIDED - {goal.under} if isinstance(goal, BoundGoal) else DECIDED
+        elif isinstance(goal, BoundGoal):
+            forbids = frozenset({goal.under})
+        elif paced:
+            forbids = clearing_answers(question, side) | {"measured"}
+        elif question.compares and all(each.latency_mean_us for each in totals):
+            forbids = DECIDED - {answer_at(goal, math.log(totals[0].latency_mean_us / totals[1].latency_mean_us))}
+        else:
+            forbids = frozenset()
+        yield Caveat("lower-bound-only", finding, forbids)
+
+
+def _pooled_miss(question: Question, goal: Goal) -> Iterator[Caveat]:
+    """A bound is not met while all the counted trials together miss it."""
+    if isinstance(goal, BoundGoal) and (said := question.pooled.miss(goal.bound)):
+        explanation = f"A usual trial keeps the bound, but not every one. {said} Use longer trials."
+        yield Caveat("pooled-miss", forbids=frozenset({"met"}), explanation=explanation)

@@ -1,0 +1,51 @@
+"""The sums that must add up for any fio job, as functions of plain numbers. Studies and imported output share them."""
+
+import math
+
+from flipbench.core import units
+
+# The quickest SSDs take about 7 µs for a read, and a copy from the page cache 1 to 2 µs.
+_MEMORY_US = 4
+# A copy from memory takes no longer than this, even on a slow machine.
+_COPY_US, _COPY_BYTES_PER_US = 20, 2 * units.GIB / 1e6
+# fio reads a device's counters four times a second, and loses the last reading.
+_DEVICE_COUNTED_SECONDS = 1
+# A job that is busy for this share of its time has none to spare.
+_BUSY_SHARE = 0.95
+_SUBMITTING_SHARE = 0.9
+# A job is short of its rate below this share of it, and by more than chance: so many standard deviations.
+_STARVED_SHARE, _STARVED_DEVIATIONS = 0.8, 5
+
+
+def read_from_memory(
+    median_us: float, block_bytes: float, reads: int, device_reads: int | None, seconds: float
+) -> bool:
+    """Returns whether most direct reads never reached a device: a cache answered, or the file has holes.
+
+    `device_reads` has the reads that the device saw or merged, if its counters are known.
+    """
+    if median_us < _MEMORY_US:
+        return True
+    if device_reads is None or seconds < _DEVICE_COUNTED_SECONDS:
+        return False
+    return device_reads < reads / 2 and median_us < _COPY_US + block_bytes / _COPY_BYTES_PER_US
+
+
+def blocks_in_submit(submit_seconds: float, seconds: float) -> bool:
+    """Returns whether a job spent nearly all its time in the submit call, and so had one I/O in flight at a time."""
+    return submit_seconds >= _SUBMITTING_SHARE * seconds
+
+
+def untimed_seconds(seconds: float, latency_seconds: float, user_cpu_seconds: float) -> float:
+    """Returns the time for which a job without a rate surely waited for something other than I/O, by Little's law."""
+    return max(seconds - latency_seconds - user_cpu_seconds, 0)
+
+
+def is_saturated(seconds: float, latency_seconds: float, submit_seconds: float, depth: int) -> bool:
+    """Returns whether a job always had as many I/Os in flight as it can, so that it could not have gone faster."""
+    return max(latency_seconds / depth, submit_seconds) >= _BUSY_SHARE * seconds
+
+
+def is_starved(ios: float, due_ios: float) -> bool:
+    """Returns whether a job did far fewer I/Os than were due, by more than chance explains."""
+    return ios < min(due_ios * _STARVED_SHARE, due_ios - _STARVED_DEVIATIONS * math.sqrt(due_ios))

@@ -1,0 +1,142 @@
+"""What one client's fio did in one trial, read from the `json+` output that the runner asks for."""
+
+import json
+import math
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote
+
+from flipbench.core import units
+from flipbench.core.fio.jobs import RAMP
+from flipbench.core.fio.pacing import longest_gap_seconds
+from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent, percentiles_us
+from flipbench.core.measure import accounts
+from flipbench.core.measure.fio_job import FioJob
+from flipbench.core.measure.job_kinds import independent_parts, job_kinds
+
+# Rate-capped jobs end up to one I/O early, and fio counts whole milliseconds.
+_FULL_RUNTIME_SHARE = 0.9
+# fio's notes may come first. On Windows, lines end in CRLF.
+_DOCUMENT_START = re.compile(r'\{\s*"fio version"')
+
+
+@dataclass
+class FioOutcome:
+    flows: dict[Direction, Flow] = field(default_factory=dict)
+    sync: Flow | None = None
+    parts: dict[str, Flow] = field(default_factory=dict)
+    failure: Finding | None = None
+    findings: list[Finding] = field(default_factory=list)
+    # The share of I/Os issued at each depth ("1", "2", "4", ... ">=64"), averaged over the jobs.
+    depth_shares: dict[str, float] = field(default_factory=dict)
+    job_cpu_share: float | None = None
+    metadata: Flow | None = None
+    # The mean number of cores that all the jobs' threads kept busy.
+    cpu_cores: float = 0
+    # The part of each named job: only its flows, syncs, metadata and findings.
+    jobs: dict[str, "FioOutcome"] = field(default_factory=dict)
+
+    @property
+    def seconds(self) -> float:
+        flows = [self.metadata] if self.metadata else self.flows.values()
+        return max((flow.seconds for flow in flows), default=0)
+
+
+def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_seconds: float | None) -> FioOutcome:
+    """Returns what one run of fio did, and why it is not a valid trial, if it is not.
+
+    A trial is valid when fio exits 0 and every job has no error, some I/O and its full runtime.
+    Raises if the output is damaged: fio never exits 0 without writing it whole.
+    """
+    found = _DOCUMENT_START.search(output)
+    start = found.start() if found else 0
+    said = " ".join(f"{stderr} {output[:start]}".split())[:300]
+    try:
+        document = json.JSONDecoder().raw_decode(output, start)[0]
+        reported = [job for job in document["jobs"] if job["error"] or not job.get("jobname", "").startswith(RAMP)]
+    except (ValueError, KeyError, TypeError):
+        if exit_code == 0:
+            raise
+        return FioOutcome(failure=new_finding("io-error", f"fio gave no results (exit code {exit_code}). {said}"))
+    shared = document.get("global options", {})
+    per_job = [FioJob.of(job, shared | job.get("job options", {})) for job in reported]
+    outcome = _summed(per_job, document)
+    outcome.failure = _failure(per_job, exit_code, said, jobs, runtime_seconds)
+    for name in dict.fromkeys(job.options["description"] for job in per_job if "description" in job.options):
+        alike = [job for job in per_job if job.options.get("description") == name]
+        outcome.jobs[unquote(name)] = _summed(alike, document)
+    if outcome.seconds:
+        outcome.cpu_cores = sum(job.cpu_share * job.seconds for job in per_job) / outcome.seconds
+    if runtime_seconds and not outcome.failure and outcome.seconds < runtime_seconds / 2:
+        outcome.findings += _filled_early(per_job, outcome.seconds, runtime_seconds)
+    outcome.job_cpu_share = max((job.cpu_share for job in per_job), default=None)
+    for job in reported:
+        for depth, percent in job["iodepth_level"].items():
+            if percent:
+                share = percent / 100 / len(reported)
+                outcome.depth_shares[depth] = outcome.depth_shares.get(depth, 0) + share
+    return outcome
+
+
+def _summed(jobs: list[FioJob], document: Any) -> FioOutcome:
+    by_key = job_kinds(jobs, document.get("fio version", ""))
+    kinds = by_key.values()
+    by_side = {side: [kind.flows[side] for kind in kinds if side in kind.flows] for side in DIRECTIONS}
+    syncs, metadata = [kind.sync for kind in kinds if kind.sync], [job.metadata for job in jobs if job.metadata]
+    return FioOutcome(
+        flows={side: concurrent(flows) for side, flows in by_side.items() if flows},
+        sync=concurrent(syncs) if syncs else None,
+        metadata=concurrent(metadata) if metadata else None,
+        parts=independent_parts(by_key),
+        findings=[finding for kind in kinds for finding in kind.findings] + _from_memory(jobs, document),
+    )
+
+
+def _from_memory(jobs: list[FioJob], document: Any) -> list[Finding]:
+    """Returns a finding if most of the direct reads never reached a device."""
+    direct = [job.flows["read"] for job in jobs if "read" in job.flows and job.options.get("direct") == "1"]
+    reads = concurrent(direct) if direct else None
+    if not (reads and reads.histogram):
+        return []
+    median_us = percentiles_us(reads.histogram, ["50"])["50"]
+    disks = document.get("disk_util") or []
+    seen = max((disk["read_ios"] + disk["read_merges"] for disk in disks), default=None)
+    if not accounts.read_from_memory(median_us, reads.bytes / reads.ios, reads.ios, seen, reads.seconds):
+        return []
+    message = f"Direct reads took {units.format_latency(median_us)}, so memory answered them, and not the storage."
+    if seen is not None and seen < reads.ios / 2:
+        message += f" In one trial the device saw {seen:,} reads, of {reads.ios:,}."
+    remedy = "Mount it so that direct I/O passes the cache, or use a working_set well above the client's memory."
+    return [new_finding("fits-in-cache", message, remedy)]
+
+
+def _filled_early(jobs: list[FioJob], seconds: float, runtime_seconds: float) -> list[Finding]:
+    if not all(job.ended_at_its_size for job in jobs):
+        return []
+    message = f"The fresh files were full after {seconds:.2g} s, which ended a trial of {runtime_seconds:g} s."
+    return [new_finding("short-run", message, "Raise size, to measure for longer.")]
+
+
+def _failure(
+    reported: list[FioJob], exit_code: int, said: str, jobs: int, runtime_seconds: float | None
+) -> Finding | None:
+    if error := next((job.output["error"] for job in reported if job.output["error"]), 0):
+        return new_finding("io-error", f"fio stopped with error {error}, {os.strerror(error)}. {said}".strip())
+    if exit_code == 128 or exit_code < 0:
+        return new_finding("interrupted", "fio was stopped by a signal.")
+    if not any(job.seconds for job in reported) and not exit_code:
+        return new_finding("no-io", "No I/O finished during the trial.")
+    limit_seconds = runtime_seconds or math.inf
+    working = sum(1 for job in reported if job.seconds or longest_gap_seconds(job.options) > limit_seconds)
+    if 0 < working < jobs:
+        return new_finding("lost-job", f"Only {working} of {jobs} jobs did any I/O. {said}".strip())
+    if exit_code:
+        return new_finding("io-error", f"fio exited with code {exit_code}. {said}".strip())
+    for job in sorted(reported, key=lambda job: job.seconds) if runtime_seconds else ():
+        is_short = job.seconds + longest_gap_seconds(job.options) < limit_seconds * _FULL_RUNTIME_SHARE
+        if is_short and not job.ended_at_its_size:
+            return new_finding("interrupted", f"A job ended after {job.seconds:g} s of its {runtime_seconds:g} s.")
+    return None
