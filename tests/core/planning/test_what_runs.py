@@ -7,7 +7,8 @@ import pytest
 from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.jobs import render
-from flipbench.core.planning.files import place_jobs
+from flipbench.core.planning.blocks import Block, TimeCase, soaking_blocks, trial_seconds
+from flipbench.core.planning.files import hook_on_same_files, place_jobs
 from tests.planned import planned
 
 
@@ -120,4 +121,28 @@ def test_a_latency_that_cannot_include_a_closing_sync_says_so():
     closing = {"rw": "write", "fsync_on_close": 1}
     assert planned(workloads=[closing]).notices == []
     (notice,) = planned(workloads=[closing | {"expect": {"p99": "< 1ms"}}]).notices
-    assert notice.startswith("The wait for fsync_on_close is in no latency")
+    assert notice.startswith("fio does not time the opening and closing of files")
+
+
+def test_targets_take_turns_in_a_soak_so_that_none_rests_for_long():
+    arms = [{"name": name, "target": {"kind": "directory", "path": f"/{name}"}} for name in "ab"]
+    soaks = soaking_blocks(planned(arms=arms, trial={"soak": "11m"}), 0)
+    assert [(block.arm, block.runtime_seconds) for block in soaks] == [(0, 30), (1, 30)] * 22
+
+
+def test_the_time_of_a_trial_that_ends_with_its_bytes_counts_its_syncs():
+    """On storage with writes of 2 ms and syncs of 4 ms, such a trial took 22 s."""
+    plan = planned(
+        workloads=[{"rw": "write", "bs": 2300, "size": "8m", "fdatasync": 1, "direct": 0, "runtime": "none"}]
+    )
+    block = Block(kind="counted", phase=0, arm=0, workloads=[0])
+    assert 1 < trial_seconds(plan, block, 0, TimeCase.BEST) < 22 < trial_seconds(plan, block, 0, TimeCase.WORST)
+
+
+@pytest.mark.parametrize(
+    ("stated", "file_sets", "doubted"), [(None, 1, "hook.size"), (False, 1, None), (True, 2, None)]
+)
+def test_each_value_of_a_hook_that_changes_storage_has_its_own_files(stated, file_sets, doubted):
+    hooks = {"size": {"get": "true", "set": "true", "changes_storage": stated}}
+    plan = planned(hooks=hooks, arms=[{"name": "record", "settings": {"hook.size": ["128k", "16k"]}}])
+    assert (len(plan.file_sets), hook_on_same_files(plan, 0, 1, 0)) == (file_sets, doubted)
