@@ -8,10 +8,16 @@ import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from flipbench.core.formats.metrics import Metric, higher_is_better, ios_needed, operation_of, percentile_of
+from flipbench.core.formats.metrics import (
+    Metric,
+    higher_is_better,
+    ios_needed,
+    operation_of,
+    operations_of,
+    percentile_of,
+)
 from flipbench.core.formats.results import Comparison, Interval, Reason, SideEffect
 from flipbench.core.formats.trials import Reading, TrialSummary
-from flipbench.core.measure.tails import operations_of
 from flipbench.core.stats import intervals
 from flipbench.core.stats.intervals import Estimate, Sample
 
