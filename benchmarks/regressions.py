@@ -19,6 +19,8 @@ from flipbench.results.history.levels import (
     POINTS_NEEDED,
     WINDOW,
     already_reported,
+    earlier_if_declined,
+    usual_if_bad_night,
     usual_if_regressed,
     usual_if_suspected,
 )
@@ -147,14 +149,16 @@ def _print_scores(title: str, lines: Sequence[MeasuredLine], otava: Sequence[boo
         return
     levels: dict[str, list[Rule]] = {
         "regressed (fails the gate)": [usual_if_regressed],
-        "regressed or suspected": [usual_if_regressed, usual_if_suspected],
+        "regressed or a suspected run": [usual_if_regressed, usual_if_suspected],
+        "a bad night": [usual_if_bad_night],
+        "declined": [earlier_if_declined],
     }
     for name, rules in levels.items():
-        print(f"  {name:28}false {share_alerted(steady, *rules):5.1%}   caught {share_alerted(worse, *rules):5.1%}")
+        print(f"  {name:30}false {share_alerted(steady, *rules):5.1%}   caught {share_alerted(worse, *rules):5.1%}")
     if otava:
-        print(f"  {'Apache Otava':28}false {fmean(otava[0::2]):5.1%}   caught {fmean(otava[1::2]):5.1%}")
+        print(f"  {'Apache Otava':30}false {fmean(otava[0::2]):5.1%}   caught {fmean(otava[1::2]):5.1%}")
     false, marked = (fmean(_OLD in find_shifts(window.values) for window in each) for each in (steady, worse))
-    print(f"  {'shift marked at its point':28}false {false:5.1%}   caught {marked:5.1%}")
+    print(f"  {'shift marked at its point':30}false {false:5.1%}   caught {marked:5.1%}")
     counts = announcements(lines)
     print(
         f"  whole lines: {counts.regressed} nights regress, {counts.announced} send an event, "

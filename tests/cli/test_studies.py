@@ -124,6 +124,6 @@ def test_a_second_bad_night_fails_the_gate_and_its_bundles_rebuild_the_history(f
     assert "REGRESSED" in flipbench("history", "test", "--chart", "chart.html").stdout
     assert "<svg" in (tmp_path / "chart.html").read_text()
     elsewhere = {"FLIPBENCH_HOME": tmp_path / "elsewhere"}
-    (line,) = json.loads(flipbench("history", "test", "second", "first", "--json", env=elsewhere).stdout)["lines"]
+    line, _ = json.loads(flipbench("history", "test", "second", "first", "--json", env=elsewhere).stdout)["lines"]
     assert [point["regressed"] for point in line["points"]] == [False, True]
     assert line["points"][0]["value"] == first.measurements[0].value

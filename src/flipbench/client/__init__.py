@@ -29,8 +29,9 @@ from flipbench.core.formats.results import Result, Status
 from flipbench.core.formats.schedules import Schedule, SchedulePage
 from flipbench.loading.study_file import load_study
 from flipbench.results.bundle.copies import save_bundle
-from flipbench.results.history.catalog import SeriesPage, SeriesSummary
+from flipbench.results.history.catalog import SeriesPage
 from flipbench.results.history.lines import History
+from flipbench.results.history.standing import SeriesSummary
 from flipbench.results.outlook import Outlook
 
 __all__ = [
@@ -190,7 +191,7 @@ class Client:
         """Returns every line of a series' history, over its latest `limit` studies."""
         pages = list(self._pages(History, _path("history", series), workload=workload, arm=arm, limit=limit))
         lines = [line for page in pages for line in page.lines]
-        return History(series=series, lines=lines, next=None, problems=pages[0].problems)
+        return History(series=series, lines=lines, next=None, problems=pages[0].problems, summary=pages[0].summary)
 
     def series(self) -> Iterator[SeriesSummary]:
         """Yields the series that have a history, by name."""

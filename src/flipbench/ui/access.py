@@ -50,7 +50,7 @@ def protect(app: Flask, port: int | None, tokens: LaunchTokens | None) -> None:
     def check_request() -> ResponseReturnValue | None:
         if _is_from_another_site():
             abort(403, _OTHER_SITE)
-        if tokens and request.endpoint != "static":
+        if tokens and not request.path.startswith("/ui/static/"):
             if "token" in request.args and tokens.redeem(request.args["token"]):
                 session["admitted"] = True
                 return redirect("/", 303)

@@ -5,7 +5,7 @@ import mimetypes
 from urllib.parse import urlsplit
 
 from flask import Flask, render_template
-from jinja2 import StrictUndefined
+from jinja2 import ChoiceLoader, PackageLoader, StrictUndefined
 from werkzeug.exceptions import HTTPException
 
 from flipbench.client.transport import Unavailable
@@ -29,6 +29,7 @@ def create_app(connection: PageConnection, url: str, tokens: LaunchTokens | None
     app.config.update(MAX_CONTENT_LENGTH=_MAX_FORM_BYTES, MAX_FORM_MEMORY_SIZE=_MAX_FORM_BYTES)
     app.extensions[EXTENSION] = connection
     app.jinja_options = {
+        "loader": ChoiceLoader([PackageLoader("flipbench.ui"), PackageLoader("flipbench.results.history")]),
         "finalize": formatting.finalize,
         "undefined": StrictUndefined,
         "trim_blocks": True,

@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 from flipbench.api.models import StudyProgress
 from flipbench.core import units
 from flipbench.core.text import printable
+from flipbench.results.history.words import STATE_WORDS, day, remarks
 from flipbench.results.outlook import Span
 from flipbench.results.report import wording
 
@@ -17,11 +18,6 @@ from flipbench.results.report import wording
 def finalize(value: object) -> object:
     """Makes control characters and direction overrides visible in all the text that a template prints."""
     return printable(value) if type(value) is str else value
-
-
-def day(iso_time: str) -> str:
-    at = datetime.fromisoformat(iso_time)
-    return f"{at.day} {at:%b %Y}"
 
 
 def moment(iso_time: str | None) -> Markup:
@@ -52,6 +48,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "day": day,
     "moment": moment,
     "prose": prose,
+    "state_words": STATE_WORDS.get,
+    "remarks": remarks,
     "time_left": time_left,
     "duration": units.format_duration,
     "durations": lambda span: between(span, units.format_duration),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from flipbench.api.models import RoundEstimate, StudyRounds
 from flipbench.client import Client, StudyStatus
 from flipbench.core.formats.results import Comparison
+from flipbench.results.history.chart_layout import ChartLayout, PlottedValue, lay_out, percent_tick
 from flipbench.results.report import wording
-from flipbench.ui.charts import ChartLayout, PlottedValue, lay_out, percent_tick
 
 _CHART_HEIGHT = 190
 _MAX_POINTS = 40

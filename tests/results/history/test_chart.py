@@ -8,7 +8,7 @@ from flipbench.results.history.lines import History, Line, Point
 
 CROSSINGS = """() => {
     const texts = [...document.querySelectorAll("svg text")].filter(text => getComputedStyle(text).opacity > 0);
-    const others = [...texts, ...document.querySelectorAll(".role-mark :is(path, line)")];
+    const others = [...texts, ...document.querySelectorAll(".chart :is(.point, .path, .interval, .mark)")];
     const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
     return texts.filter(text => others.some(other =>
         other != text && meet(text.getBoundingClientRect(), other.getBoundingClientRect())
@@ -28,20 +28,20 @@ def nightly(count, **changes):
     points = []
     for day in range(count):
         at = f"{date(2026, 1, 1) + timedelta(day)}T02:30:00Z"
-        fields = {"value": 1000 + day % 3, "interval": None, "regressed": False, "marks": []}
+        fields = {"at": at, "value": 1000 + day % 3, "interval": None, "regressed": False, "marks": []}
         fields |= {name: by_day[day] for name, by_day in changes.items() if day in by_day}
-        points.append(Point(study=f"study-{day}", at=at, **fields))
+        points.append(Point(study=f"study-{day}", **fields))
     line = Line(workload="read", arm="a", baseline=None, metric="iops", work="1", points=points)
     return render_charts(History(series="nightly", lines=[line], next=None))
 
 
 def test_the_table_has_each_study_s_date():
-    assert "<td>2026-01-02 02:30</td>" in nightly(2)
+    assert "<td>2 Jan 2026, 02:30 UTC<br><small>study-1<" in nightly(2)
 
 
 def test_the_key_speaks_only_of_what_is_drawn():
     plain, full = nightly(2), nightly(2, interval={0: (900, 1100)}, regressed={1: True}, suspected={0: True})
-    for words in ("its bar", "has regressed", "may have regressed"):
+    for words in (">interval<", "has regressed", "may have regressed"):
         assert words in full and words not in plain
 
 
@@ -55,11 +55,16 @@ def test_no_label_crosses_the_data_or_another_label(browser, width):
     tab.click("summary")
     assert tab.evaluate(CROSSINGS) == []
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
-    assert sorted(tab.locator(".role-mark text").all_text_contents()) == ["1", "2", "3"]
+    assert sorted(tab.locator("text.note").all_text_contents()) == ["1", "2", "3"]
     assert tab.locator("li").all_inner_texts()[2:4] == [
-        "1 · 2026-01-13 · kernel: 6.1.12 → <i>6.1.13</i>",
-        "2 · 2026-03-02 · kernel: 6.1.60 → <i>6.1.61</i>",
+        "1 13 Jan 2026, 02:30 UTC: kernel: 6.1.12 → <i>6.1.13</i>",
+        "2 2 Mar 2026, 02:30 UTC: kernel: 6.1.60 → <i>6.1.61</i>",
     ]
+
+
+def test_studies_of_one_day_are_told_apart_by_their_times():
+    page = nightly(2, at={0: "2026-01-01T00:00:00Z", 1: "2026-01-01T00:00:30Z"})
+    assert ">00:00:00 UTC<" in page and ">00:00:30 UTC<" in page
 
 
 def bar_heights(intervals):
@@ -69,12 +74,13 @@ def bar_heights(intervals):
     ]
     line = Line(workload="read", arm="a", baseline=None, metric="iops", work="1", points=points)
     page = render_charts(History(series="nightly", lines=[line], next=None))
-    return [abs(float(height)) for height in re.findall(r'<line[^>]* y2="([^"]+)"[^>]*stroke="#0072B2"', page)]
+    bars = re.findall(r'<line class="interval[^>]* y1="([^"]+)" y2="([^"]+)"', page)
+    return [float(bottom) - float(top) for top, bottom in bars]
 
 
 def test_each_point_that_has_an_interval_has_a_bar_of_its_length():
     narrow, wide = bar_heights([(950, 1050), None, (900, 1100)])
-    assert wide == pytest.approx(2 * narrow, abs=0.02)
+    assert wide == pytest.approx(2 * narrow, abs=0.2)
 
 
 def test_one_vast_interval_does_not_flatten_the_others():

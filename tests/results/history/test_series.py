@@ -4,12 +4,8 @@ import random
 import pytest
 
 from benchmarks.index import CountedTable, reads_with
-from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.findings import new_finding
-from flipbench.core.planning.build import make_plan
 from flipbench.core.state.records import new_id
-from flipbench.core.study.model import Study
-from flipbench.results.bundle.result import build_result
 from flipbench.results.history.entries import Entry, Level, LineKey, entry_of
 from flipbench.results.history.lines import read_history
 from flipbench.results.history.regressions import find_drops
@@ -17,35 +13,12 @@ from flipbench.results.history.series import SeriesStore
 from flipbench.results.history.words import history_text, titled_lines
 from flipbench.results.report.sentences import headline
 from flipbench.workflow.engines.local.sqlite import SqliteTable
-from flipbench.workflow.steps.accept import new_record
+from tests.results.history.nights import judge, night
 
 
 @pytest.fixture
 def table(tmp_path):
     return CountedTable(SqliteTable(tmp_path / "state.sqlite"))
-
-
-def night(number, a=1000.0, b=900.0, environment=None, **keys):
-    """A completed study's result and plan, with the given IOPS for each arm."""
-    study = Study.parse(
-        {
-            "name": "nightly",
-            "target": {"kind": "directory", "path": "/mnt"},
-            "arms": ["a", "b"],
-            "workloads": [{"name": "w", "rw": "randread", "bs": "4k", "size": "1m"}],
-        }
-        | keys
-    )
-    record = new_record(new_id(86400 * number), study, "", 0)
-    record.status, record.started_at = "completed", 86400 * number + 1
-    plan = make_plan(study)
-    result = build_result(record, Evidence(plan=plan))
-    for measurement, value in zip(result.measurements, (a, b), strict=True):
-        measurement.value, measurement.trials = value, 4
-    result.comparisons[0].change = b / a - 1
-    for arm in result.arms:
-        arm.environment = environment or {}
-    return result, plan
 
 
 def store(table, *studies):
@@ -58,13 +31,13 @@ def test_a_title_says_how_its_workload_has_changed_since(table):
     def reads(**options):
         return [{"name": "w", "rw": "randread", "bs": "4k", "size": "1m"} | options]
 
-    store(table, night(1), night(2, workloads=reads(bs="8k")), night(3, workloads=reads(bs="8k", thinktime=5)))
+    store(table, night(1), night(2, workloads=reads(bs="8k")), night(3, workloads=reads(bs="8k", norandommap=1)))
     titles = [title for title, _ in titled_lines(read_history(table, "nightly", 30, arm="b"))]
     assert titles == [
         f"w, {arms}: iops{since}"
         for since in (
             "",
-            " (before the workload changed: thinktime unset → 5us)",
+            " (before the workload changed: norandommap unset → 1)",
             " (before the workload changed: bs 4k → 8k)",
         )
         for arms in ("b", "b against a")
@@ -122,7 +95,7 @@ def test_a_drop_is_found_on_its_second_night_whether_or_not_it_is_stored_yet(tab
     series = SeriesStore(table, "nightly")
     store(table, *(night(number, b=900 + number) for number in range(1, 30)))
     first, second = (entry_of(*night(number, b=700)) for number in (30, 31))
-    assert find_drops(series, first, 0.05) == ([], [])
+    assert find_drops(series, first, 0.05).regressed == []
     series.put(first)
     found = find_drops(series, second, 0.05).regressed
     assert [(each.arm, each.baseline) for each in found] == [("b", None), ("b", "a")]
@@ -132,14 +105,8 @@ def test_a_drop_is_found_on_its_second_night_whether_or_not_it_is_stored_yet(tab
 
 
 def run_nights(table, levels):
-    """Judges and stores a study for each of arm b's levels, as the report step does. Returns their results."""
-    series, results = SeriesStore(table, "nightly"), []
-    for number, level in enumerate(levels):
-        result, plan = night(number, b=level)
-        result.regressions, result.suspected = find_drops(series, entry_of(result, plan), 0.05)
-        series.put(entry_of(result, plan))
-        results.append(result)
-    return results
+    """Judges and stores a study for each of arm b's levels. Returns their results."""
+    return judge(table, *(night(number, b=level) for number, level in enumerate(levels)))
 
 
 def test_a_drop_is_new_once_and_again_only_if_it_deepens_or_returns(table):
@@ -189,14 +156,8 @@ def test_a_page_of_the_list_and_a_history_cost_the_same_reads_however_many_studi
 
 def announced_nights(table, levels_by_night):
     """Judges a study for each list of levels, one level a line. Returns the nights that report a new drop."""
-    series, nights = SeriesStore(table, "nightly"), []
-    for number, levels in enumerate(levels_by_night):
-        result, plan = night(number, *levels)
-        result.regressions, result.suspected = find_drops(series, entry_of(result, plan), 0.05)
-        series.put(entry_of(result, plan))
-        if any(not regression.repeated for regression in result.regressions):
-            nights.append(number)
-    return nights
+    results = judge(table, *(night(number, *levels) for number, levels in enumerate(levels_by_night)))
+    return [number for number, result in enumerate(results) if any(not each.repeated for each in result.regressions)]
 
 
 def test_one_drop_is_reported_once_though_its_lines_regress_on_different_nights(table):

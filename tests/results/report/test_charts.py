@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks.synthetic_bundle import write_bundle
-from flipbench.results.history.trend import TrendPoint, trend_svg
 from flipbench.results.report.charts.drawing import svg_of
 from flipbench.results.report.charts.gallery import gallery_of
 from tests.results.report import studies
@@ -60,21 +59,11 @@ def test_a_missing_server_point_breaks_the_line(tmp_path):
     assert {row["series"] for row in rows if "end" in row} == {0, 1}
 
 
-def test_a_trend_has_its_unit_as_text():
-    assert studies.HOSTILE[2] in texts_of(trend_svg(studies.HOSTILE[2], [TrendPoint("2026-01-01T00:00:00Z", 1.0)]))
-
-
-def test_a_trend_of_studies_seconds_apart_has_distinct_times():
-    texts = texts_of(
-        trend_svg("IOPS", [TrendPoint("2026-01-01T00:00:00Z", 1.0), TrendPoint("2026-01-01T00:00:30Z", 2.0)])
-    )
-    assert {"Jan 01 00:00:00", "Jan 01 00:00:30"} <= {*texts}
-
-
 def test_charts_are_the_same_without_system_fonts_or_a_home_as_in_lambda(tmp_path):
     (tmp_path / "none").mkdir()
     (tmp_path / "fonts.conf").write_text(f"<fontconfig><dir>{tmp_path}/none</dir></fontconfig>")
-    arguments = ("IOPS", [TrendPoint("2026-01-01T00:00:00Z", 1.0), TrendPoint("2026-01-02T00:00:00Z", 2.0)])
-    code = f"from flipbench.results.history.trend import *; print(trend_svg(*{arguments!r}), end='')"
+    encoding = {"x": {"field": "n", "type": "quantitative", "title": "IOPS"}}
+    spec = {"data": {"values": [{"n": 1}, {"n": 2000}]}, "mark": "point", "encoding": encoding}
+    code = f"from flipbench.results.report.charts.drawing import svg_of; print(svg_of({spec!r}), end='')"
     env = os.environ | {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf"), "HOME": os.devnull}
-    assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == trend_svg(*arguments)
+    assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True) == svg_of(spec)

@@ -44,7 +44,7 @@ def command(
     history = client_for(api).history(series, workload=workload, arm=arm, limit=limit)
     for problem in history.problems:
         click.echo(problem, err=True)
-    if not history.lines:
+    if not history.lines and (workload or arm):
         raise NotFound("No line has that workload and arm. Leave out --workload and --arm to see them all.")
     if chart:
         from flipbench.results.history.chart import render_charts

@@ -268,7 +268,7 @@ class Choice(StoredModel):
 
 
 class Regression(StoredModel):
-    """A line of the history that has been worse than its usual level twice running."""
+    """A line of the history that is worse than its usual level."""
 
     workload: str
     arm: str
@@ -278,6 +278,15 @@ class Regression(StoredModel):
     message: str
     # An earlier study has already reported this same drop.
     repeated: bool = False
+    # The latest figure and the usual one. On a comparison's line, both are changes.
+    value: float | None = None
+    usual: float | None = None
+    # How many studies running have shown it; and the first of them, with its start.
+    studies: int | None = None
+    since: str | None = None
+    since_at: str | None = None
+    # Whether `usual` is the level of the line's earliest studies, since the recent ones are all this bad.
+    long_term: bool = False
 
 
 class Result(StoredModel):
@@ -309,6 +318,8 @@ class Result(StoredModel):
     regressions: list[Regression] = []
     # Lines that may have regressed, on weaker evidence. These do not fail the gate.
     suspected: list[Regression] = []
+    # How many of its lines have too few earlier studies to be judged.
+    lines_without_history: int | None = None
     cost: Cost | None = None
     # What the plan said of how the study was read.
     notices: list[str] = []

@@ -7,19 +7,11 @@ from flipbench.core.state.index import Index
 from flipbench.core.state.listings import SERIES_NAMES
 from flipbench.core.state.migrations import backfill
 from flipbench.core.state.table import Table
-from flipbench.results.history.series import SeriesStore
+from flipbench.results.history.standing import SeriesSummary, summarize
 
 _PAGE = 50
 # Sorts before every name.
 _START = " "
-
-
-class SeriesSummary(StoredModel):
-    name: str
-    last_study: str | None = Field(description="The id of its latest study. Null if that entry is damaged.")
-    last_at: str | None = Field(description="When that study started.")
-    regressed: bool = Field(description="Whether any line of that study has regressed.")
-    suspected: bool = Field(False, description="Whether any may have, on weaker evidence.")
 
 
 class SeriesPage(StoredModel):
@@ -32,18 +24,5 @@ def list_series(table: Table, after: str | None = None) -> SeriesPage:
     if backfill(table, Index(table).get_or_stand_in):
         return SeriesPage(series=[], next=after or _START)
     names = [name for name, _ in table.query(SERIES_NAMES, after=after, limit=_PAGE + 1)]
-    summaries = [summary for name in names[:_PAGE] if (summary := _summary(table, name))]
+    summaries = [summary for name in names[:_PAGE] if (summary := summarize(table, name))]
     return SeriesPage(series=summaries, next=names[_PAGE - 1] if len(names) > _PAGE else None)
-
-
-def _summary(table: Table, name: str) -> SeriesSummary | None:
-    store = SeriesStore(table, name)
-    if entry := next(store.latest(1), None):
-        regressed = any(level.regressed for level in entry.levels)
-        suspected = any(level.suspected for level in entry.levels)
-        return SeriesSummary(
-            name=name, last_study=entry.study, last_at=entry.at, regressed=regressed, suspected=suspected
-        )
-    if store.problems:
-        return SeriesSummary(name=name, last_study=None, last_at=None, regressed=False)
-    return None

@@ -1,15 +1,17 @@
 """What one study adds to its series. It comes from the result and the plan, so a bundle is enough to rebuild it."""
 
-import hashlib
 import json
 from collections.abc import Iterator
+from statistics import fmean
 from typing import NamedTuple
 
 from flipbench.core.formats.findings import Finding
-from flipbench.core.formats.metrics import Metric, percentile_of
-from flipbench.core.formats.results import Interval, JobMeasurement, Measurement, Result, WorkloadFacts
+from flipbench.core.formats.metrics import Metric, is_latency, percentile_of
+from flipbench.core.formats.results import Interval, JobMeasurement, Measurement, Regression, Result, WorkloadFacts
 from flipbench.core.models import StoredModel, text_of
-from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.plan import Cell, Plan
+from flipbench.core.planning.rates import is_paced
+from flipbench.results.history.conditions import Conditions, conditions_of, digest, work_digest
 
 UNSET = "unset"
 
@@ -46,6 +48,13 @@ class Entry(StoredModel):
     options: dict[str, dict[str, str]] = {}
     # Whether the study reported a drop, on any line, that no earlier study had.
     announced: bool = False
+    # The rest are unknown in an entry of an earlier release.
+    conditions: Conditions | None = None
+    # Those that regressed, and then those that are suspected.
+    drops: list[Regression] = []
+    # The workloads that have no sound figure under some arm.
+    missing: list[str] = []
+    lines_without_history: int | None = None
 
 
 def entry_of(result: Result, plan: Plan) -> Entry:
@@ -57,6 +66,10 @@ def entry_of(result: Result, plan: Plan) -> Entry:
     passing = {"host"} if plan.rig.remote else set()
     # A second point from the same trials would look like a second night that confirms the first.
     repeated = any(resumption.in_history for resumption in plan.resumptions)
+    counts = result.status == "completed" and not repeated
+    levels = list(_levels(result, plan)) if counts else []
+    followed = {(level.key.workload, level.key.arm) for level in levels}
+    missing = [m.workload for m in result.measurements if counts and (m.workload, m.arm) not in followed]
     return Entry(
         study=result.id,
         at=result.started_at or result.finished_at or "",
@@ -64,46 +77,65 @@ def entry_of(result: Result, plan: Plan) -> Entry:
             arm.name: {"target": arm.target} | {k: v for k, v in arm.environment.items() if k not in passing}
             for arm in result.arms
         },
-        levels=list(_levels(result, plan)) if result.status == "completed" and not repeated else [],
+        levels=levels,
         options=_options(result, plan),
         announced=any(not regression.repeated for regression in result.regressions),
+        conditions=conditions_of(plan),
+        drops=[*result.regressions, *result.suspected],
+        missing=list(dict.fromkeys(missing)),
+        lines_without_history=result.lines_without_history,
     )
 
 
 def _levels(result: Result, plan: Plan) -> Iterator[Level]:
-    regressed = {(r.workload, r.arm, r.baseline) for r in result.regressions}
-    suspected = {(r.workload, r.arm, r.baseline) for r in result.suspected}
-    work = {(m.workload, m.arm): _work(plan, m.workload, m.arm) for m in result.measurements if _is_trustworthy(m)}
+    regressed = {(r.workload, r.arm, r.baseline, r.metric) for r in result.regressions}
+    suspected = {(r.workload, r.arm, r.baseline, r.metric) for r in result.suspected}
+    for key, value, interval, method in _figures(result, plan):
+        yield Level(key, value, interval, key[:4] in regressed, method, key[:4] in suspected)
+
+
+def _figures(result: Result, plan: Plan) -> Iterator[tuple[LineKey, float, Interval | None, str]]:
+    """Yields each line's key, value, interval and method."""
     lengths = {facts.name: _length_method(facts, plan) for facts in result.workloads}
-    methods = {(m.workload, m.arm): _method(m, lengths[m.workload]) for m in result.measurements}
+    work: dict[tuple[str, str], str] = {}
+    methods: dict[tuple[str, str, Metric], str] = {}
     for m in result.measurements:
-        if m.value and (m.workload, m.arm) in work:
-            key = LineKey(m.workload, m.arm, None, m.metric, work[m.workload, m.arm])
-            yield Level(
-                key, m.value, m.interval, key[:3] in regressed, methods[m.workload, m.arm], key[:3] in suspected
-            )
+        own_work, cell = work_digest(plan, m.workload, m.arm), plan.cell(m.workload, m.arm)
         if m.capacity and m.capacity.iops == 0:
             # The lowest rate that failed stands in for none, so that the fall shows on the line.
-            key = LineKey(m.workload, m.arm, None, m.metric, _work(plan, m.workload, m.arm))
-            yield Level(key, m.capacity.curve[0].iops, None, key[:3] in regressed, "", key[:3] in suspected)
-        for job in m.jobs:
-            if job.value and (m.workload, m.arm) in work:
-                key = LineKey(f"{m.workload}/{job.name}", m.arm, None, job.metric, work[m.workload, m.arm])
-                yield Level(
-                    key,
-                    job.value,
-                    job.interval,
-                    key[:3] in regressed,
-                    _method(job, lengths[m.workload]),
-                    key[:3] in suspected,
-                )
+            yield LineKey(m.workload, m.arm, None, m.metric, own_work), m.capacity.curve[0].iops, None, ""
+        if not _is_trustworthy(m):
+            continue
+        work[m.workload, m.arm] = own_work
+        parts: list[tuple[str, Measurement | JobMeasurement, Cell]] = [(m.workload, m, cell)]
+        parts += [(f"{m.workload}/{job.name}", job, cell.of_job(job.name)) for job in m.jobs]
+        for name, part, jobs in parts:
+            for metric, value, interval in _followed(part, jobs):
+                method = methods[name, m.arm, metric] = _method(part, metric, lengths[m.workload])
+                yield LineKey(name, m.arm, None, metric, own_work), value, interval, method
     for c in result.comparisons:
         sides = [work.get((c.workload, arm)) for arm in (c.arm, c.baseline)]
-        if c.change is not None and c.change > -1 and all(sides) and not _has_error(c.findings):
-            key = LineKey(c.workload, c.arm, c.baseline, c.metric, _digest(sides))
-            interval = (c.interval[0] + 1, c.interval[1] + 1) if c.interval else None
-            method = methods[c.workload, c.arm] or methods[c.workload, c.baseline]
-            yield Level(key, c.change + 1, interval, key[:3] in regressed, method, key[:3] in suspected)
+        if c.change is None or c.change <= -1 or not all(sides) or _has_error(c.findings):
+            continue
+        changes = [(c.metric, c.change, (c.interval[0] + 1, c.interval[1] + 1) if c.interval else None)]
+        if c.metric != "latency" and "latency" in c.changes and (c.workload, c.arm, "latency") in methods:
+            changes.append(("latency", c.changes["latency"], None))
+        for metric, change, interval in changes:
+            own, other = (methods.get((c.workload, arm, metric), "") for arm in (c.arm, c.baseline))
+            yield LineKey(c.workload, c.arm, c.baseline, metric, digest(sides)), change + 1, interval, own or other
+
+
+def _followed(part: Measurement | JobMeasurement, cell: Cell) -> Iterator[tuple[Metric, float, Interval | None]]:
+    """Yields the figures that history follows for a workload or a job.
+
+    Paced jobs keep their rate on storage that gets much slower, so their latency is followed as well.
+    """
+    if part.value:
+        yield part.metric, part.value, part.interval
+    if is_paced(cell) and not is_latency(part.metric) and part.metric != "capacity":
+        flows = [flow for flow in (part.read, part.write, part.metadata) if flow and flow.iops and flow.latency_mean_us]
+        if flows:
+            yield "latency", fmean([flow.latency_mean_us or 0 for flow in flows], [flow.iops for flow in flows]), None
 
 
 def _length_method(facts: WorkloadFacts, plan: Plan) -> str:
@@ -119,7 +151,7 @@ def _length_method(facts: WorkloadFacts, plan: Plan) -> str:
     return f"trials are cut to {workload.first_timing.runtime_seconds:g}s to fit the time"
 
 
-def _method(measurement: Measurement | JobMeasurement, length_method: str) -> str:
+def _method(measurement: Measurement | JobMeasurement, metric: Metric, length_method: str) -> str:
     """Returns what sets a figure apart from the first release's."""
     figures = [found for found in (measurement.read, measurement.write) if found]
     included = []
@@ -127,9 +159,7 @@ def _method(measurement: Measurement | JobMeasurement, length_method: str) -> st
         included.append("the wait for fsync")
     if any(found.includes_submission for found in figures):
         included.append("the time to submit")
-    percentiles = (
-        f"percentiles include {' and '.join(included)}" if included and percentile_of(measurement.metric) else ""
-    )
+    percentiles = f"percentiles include {' and '.join(included)}" if included and percentile_of(metric) else ""
     return "; ".join(filter(None, (percentiles, length_method)))
 
 
@@ -139,16 +169,6 @@ def _is_trustworthy(measurement: Measurement) -> bool:
 
 def _has_error(findings: list[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
-
-
-def _work(plan: Plan, workload: str, arm: str) -> str:
-    cell, chosen = plan.cell(workload, arm), plan.arms[plan.arm_numbers[arm]]
-    # Naming a job does not change its work.
-    jobs = [{key: value for key, value in job.items() if key != "name"} for job in cell.jobs]
-    work: list[object] = [jobs, cell.files, cell.runtime_seconds, chosen.settings, chosen.clients]
-    if bound := plan.workloads[plan.workload_numbers[workload]].latency_bound:
-        work += [bound.metric, bound.limit]
-    return _digest(work)
 
 
 def _options(result: Result, plan: Plan) -> dict[str, dict[str, str]]:
@@ -161,7 +181,7 @@ def _options(result: Result, plan: Plan) -> dict[str, dict[str, str]]:
 
 
 def _described_work(plan: Plan, workload: str, arm: str) -> dict[str, str]:
-    """Returns the options and settings behind `_work`, by name. Jobs that differ in one have their values listed."""
+    """Returns what is behind `work_digest`, by name. Jobs that differ in an option have their values listed."""
     cell, chosen = plan.cell(workload, arm), plan.arms[plan.arm_numbers[arm]]
     described = {}
     for key in dict.fromkeys(key for job in cell.jobs for key in job if key != "name"):
@@ -171,7 +191,3 @@ def _described_work(plan: Plan, workload: str, arm: str) -> dict[str, str]:
     if bound := plan.workloads[plan.workload_numbers[workload]].latency_bound:
         described["capacity"] = f"{bound.metric} {bound.text}"
     return described | {name: text_of(value) for name, value in chosen.settings.items()}
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

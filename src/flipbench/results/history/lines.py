@@ -9,12 +9,14 @@ from pydantic import Field
 from flipbench.core import units
 from flipbench.core.errors import NotFound
 from flipbench.core.formats.metrics import Metric
-from flipbench.core.formats.results import Interval
+from flipbench.core.formats.results import Interval, Regression
 from flipbench.core.models import StoredModel
 from flipbench.core.state.table import DamagedRow, Table
+from flipbench.results.history.conditions import Conditions, differ, trial_edits
 from flipbench.results.history.entries import UNSET, Entry, Level, LineKey
 from flipbench.results.history.series import SeriesStore
 from flipbench.results.history.shifts import find_shifts
+from flipbench.results.history.standing import SeriesSummary, summarize
 
 # Keeps a page near 1 MB.
 _PAGE_POINTS = 5000
@@ -41,6 +43,7 @@ class Line(StoredModel):
     changed: list[str] = Field(
         [], description="On the line of a workload that has since changed: how, such as `bs 4k → 8k`, where known."
     )
+    drop: Regression | None = Field(None, description="If its latest point regressed or is suspected: since when.")
 
 
 class History(StoredModel):
@@ -48,6 +51,7 @@ class History(StoredModel):
     lines: list[Line] = Field(description="Those of the latest study first.")
     next: str | None = Field(description="Pass it as `after` for more lines. Null on the last page.")
     problems: list[str] = Field([], description="Studies that are left out because their entries are damaged.")
+    summary: SeriesSummary | None = Field(None, description="How the whole series stands.")
 
 
 class _Seen(NamedTuple):
@@ -55,6 +59,7 @@ class _Seen(NamedTuple):
     at: str
     level: Level
     facts: dict[str, dict[str, str]]
+    conditions: Conditions | None
 
 
 def read_history(
@@ -68,10 +73,12 @@ def read_history(
     # For each workload, arm, baseline and metric: the options of the oldest line so far.
     newer_options: dict[LineKey, list[str]] = {}
     changed: dict[LineKey, list[str]] = {}
+    drops: dict[LineKey, Regression | None] = {}
     known = False
     store = SeriesStore(table, series)
-    for entry in store.latest(limit):
+    for entry in map(store.with_conditions, store.latest(limit)):
         known = True
+        own_drops = {(drop.workload, drop.arm, drop.baseline, drop.metric): drop for drop in entry.drops}
         for level in entry.levels:
             key = level.key
             wanted = workload in (None, key.workload) and arm in (None, key.arm)
@@ -79,17 +86,21 @@ def read_history(
                 family, options = key._replace(work=""), _options_of(entry, key)
                 changed[key] = _differences(options, newer_options.get(family, []))
                 newer_options[family] = options
+                drops[key] = own_drops.get(key[:4])
             if wanted and numbers.setdefault(key, len(numbers)) in page:
-                seen.setdefault(key, []).append(_Seen(entry.study, entry.at, level, entry.facts))
+                seen.setdefault(key, []).append(_Seen(entry.study, entry.at, level, entry.facts, entry.conditions))
     if store.problems and not known:
         raise DamagedRow(store.problems[0])
     if not known:
         fix = "A study joins the series of its `series`, or else its name, when it completes with a valid figure. "
         fix += "See `flipbench list`."
         raise NotFound(f"The series {units.shown(series)} has no history. {fix}")
-    lines = [Line(**key._asdict(), points=_points(each[::-1]), changed=changed[key]) for key, each in seen.items()]
-    more = len(numbers) > page.stop
-    return History(series=series, lines=lines, next=str(page.stop) if more else None, problems=store.problems)
+    lines = [
+        Line(**key._asdict(), points=_points(each[::-1]), changed=changed[key], drop=drops[key])
+        for key, each in seen.items()
+    ]
+    after = str(page.stop) if len(numbers) > page.stop else None
+    return History(series=series, lines=lines, next=after, problems=store.problems, summary=summarize(table, series))
 
 
 def _options_of(entry: Entry, key: LineKey) -> list[str]:
@@ -153,4 +164,7 @@ def _marks(key: LineKey, before: _Seen, now: _Seen) -> list[str]:
     corrected = []
     if now.level.method != before.level.method:
         corrected.append(f"corrected: {now.level.method}" if now.level.method else f"no longer: {before.level.method}")
-    return [*corrected, *dict.fromkeys(marks)]
+    edits = trial_edits(key.workload, before.conditions, now.conditions)
+    if not edits and differ(before.conditions, now.conditions):
+        edits = ["other workloads, arms or hooks were edited"]
+    return [*corrected, *edits, *dict.fromkeys(marks)]

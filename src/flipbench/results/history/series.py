@@ -10,8 +10,10 @@ from collections.abc import Iterator
 
 from pydantic import ValidationError
 
+from flipbench.core.state.index import Index
 from flipbench.core.state.listings import note_series
 from flipbench.core.state.table import Table, Write
+from flipbench.results.history.conditions import conditions_of_document
 from flipbench.results.history.entries import Entry
 
 _ROW_CHARACTERS = 300_000
@@ -26,8 +28,8 @@ class SeriesStore:
         self._partition = f"history/{hashlib.sha256(name.encode()).hexdigest()[:32]}"
 
     def put(self, entry: Entry) -> None:
-        """Replaces what the same study added before. An entry without levels only removes that."""
-        if not entry.levels:
+        """Replaces what the same study added before. The entry of a study that does not count only removes that."""
+        if not (entry.levels or entry.missing):
             self.remove(entry.study)
             return
         note_series(self._table, self._name)
@@ -58,6 +60,12 @@ class SeriesStore:
             if len(rows) < _BATCH:
                 return
             most, before = most - len(rows), rows[-1][0]
+
+    def with_conditions(self, entry: Entry) -> Entry:
+        """Returns the entry with its conditions. Earlier releases stored none, so theirs come from the stored study."""
+        if entry.conditions is None and (document := Index(self._table).document(entry.study, "study")):
+            entry.conditions = conditions_of_document(document)
+        return entry
 
     def _entry(self, study: str, stored: str) -> Entry:
         more, _, text = stored.partition(":")

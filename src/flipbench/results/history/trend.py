@@ -1,120 +1,93 @@
-"""One line of a history, as a chart."""
+"""One line of a history as a card with its chart, for the `trend` macro. The page and `history --chart` both use it."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
-from statistics import median_low
+from collections.abc import Callable
+from datetime import datetime
 from typing import NamedTuple
 
-from flipbench.core.text import clipped
-from flipbench.results.report.charts.chart import INK, MUTED, Spec
-from flipbench.results.report.charts.drawing import svg_of
+from flipbench.core import units
+from flipbench.core.formats.metrics import facts_of, format_metric
+from flipbench.results.history.chart_layout import ChartLayout, PlottedValue, lay_out, percent_tick
+from flipbench.results.history.lines import Line, Point
+from flipbench.results.history.words import day, drop_text, value_text
 
-_WEEK_MILLISECONDS = 7 * 86_400_000
-_TEN_MINUTES_MILLISECONDS = 600_000
-_WIDTH = 620
-# Marks that are closer than this share one number.
-_NUMBER_PIXELS = 26
-_BLUE, _ORANGE = "#0072B2", "#D55E00"
-
-
-class TrendPoint(NamedTuple):
-    # An ISO time.
-    at: str
-    value: float
-    interval: tuple[float, float] | None = None
-    marked: bool = False
-    regressed: bool = False
-    suspected: bool = False
+_CHART_HEIGHT = 210
+# Marks that are closer than this share of the width have one number, since a phone has no room for two.
+_NUMBER_WIDTH = 0.06
 
 
-def mark_numbers(points: Sequence[TrendPoint]) -> list[int | None]:
-    """Returns the number that stands over each marked point. Points too close for a number each share one."""
-    times = [_milliseconds(point.at) for point in points]
-    least_gap = (max(times) - min(times)) * _NUMBER_PIXELS / _WIDTH
-    numbers: list[int | None] = []
-    number, numbered_at = 0, None
-    for point, at in zip(points, times, strict=True):
-        if point.marked and (numbered_at is None or at - numbered_at > least_gap):
-            number, numbered_at = number + 1, at
-        numbers.append(number if point.marked else None)
-    return numbers
+class TrendRow(NamedTuple):
+    point: Point
+    time: str
+    value: str
+    interval: str
+    # `regressed`, `suspected` or nothing.
+    state: str
+    marks: list[str]
+    # The number that stands over it in the chart, if it has marks.
+    note: int | None
+    link: str | None
 
 
-def trend_svg(unit: str, points: Sequence[TrendPoint]) -> str:
-    """Draws one line of history, oldest point first, as SVG.
-
-    A mark is a dashed line with its number above the plot, so that no text crosses the data.
-    """
-    times = [_milliseconds(point.at) for point in points]
-    span = max(times) - min(times)
-    clock = "" if span > _WEEK_MILLISECONDS else " %H:%M" if span > _TEN_MINUTES_MILLISECONDS else " %H:%M:%S"
-    time = {
-        "field": "at",
-        "type": "temporal",
-        "scale": {"type": "utc", "padding": 12},
-        "axis": {
-            "title": "UTC",
-            "grid": False,
-            "tickCount": 6,
-            "format": f"%b %d{clock}",
-            # On a phone the page enlarges the text, which needs this room.
-            "labelSeparation": 60,
-            "labelOverlap": "greedy",
-            "labelPadding": 12,
-            "titlePadding": 18,
-        },
-    }
-    axis = {"title": clipped(unit, 40), "tickCount": 5, "titlePadding": 34}
-    height: Spec = {"field": "value", "type": "quantitative", "axis": axis}
-    layers = _mark_layers(points, time)
-    if intervals := [(point.at, *point.interval) for point in points if point.interval]:
-        height["scale"] = {"domain": _domain([point.value for point in points], intervals), "nice": True}
-        bars = {
-            "data": {"values": [{"at": _milliseconds(at), "value": low, "high": high} for at, low, high in intervals]},
-            "mark": {"type": "rule", "color": _BLUE, "opacity": 0.4, "strokeWidth": 3, "clip": True},
-            "encoding": {"x": time, "y": height, "y2": {"field": "high"}},
-        }
-        layers.append(bars)
-    triangle = {"type": "point", "shape": "triangle-down", "stroke": _ORANGE, "size": 130, "opacity": 1}
-    for mark, shown in (
-        ({"type": "line", "color": _BLUE, "point": {"color": _BLUE, "size": 36}}, points),
-        (triangle | {"fill": "white"}, [point for point in points if point.suspected and not point.regressed]),
-        (triangle | {"fill": _ORANGE}, [point for point in points if point.regressed]),
-    ):
-        if shown:
-            values = [{"at": _milliseconds(point.at), "value": point.value} for point in shown]
-            layers.append({"data": {"values": values}, "mark": mark, "encoding": {"x": time, "y": height}})
-    return svg_of({"width": _WIDTH, "height": 240, "padding": 16, "layer": layers})
+class TrendCard(NamedTuple):
+    title: str
+    chart: ChartLayout
+    rows: list[TrendRow]
+    # How far the line is from its usual level and since when, if it has dropped; and the link to that study.
+    drop: str | None
+    drop_link: str | None
 
 
-def _mark_layers(points: Sequence[TrendPoint], time: Spec) -> list[Spec]:
-    """Returns a dashed line at each marked point, and each number over the first line that has it."""
-    marks = [
-        {"at": _milliseconds(point.at), "number": number}
-        for point, number in zip(points, mark_numbers(points), strict=True)
-        if number
+def trend_card(title: str, line: Line, link_to: Callable[[str], str | None] = lambda _: None) -> TrendCard:
+    """Lays out a line. `link_to` gives the address of a study."""
+    rows, drop = _rows(line, link_to), line.drop
+    one_day = line.points[0].at[:10] == line.points[-1].at[:10]
+    points = [
+        PlottedValue(
+            value=row.point.value,
+            interval=row.point.interval,
+            label=f"{row.point.at[11:19]} UTC" if one_day else day(row.point.at),
+            description="; ".join(filter(None, [f"{row.time}: {row.value}", row.state, *row.marks])),
+            link=row.link,
+            state=row.state,
+            note=row.note,
+        )
+        for row in rows
     ]
-    if not marks:
-        return []
-    firsts = {mark["number"]: mark for mark in reversed(marks)}
-    rule = {"type": "rule", "color": MUTED, "strokeDash": [4, 3]}
-    text = {"type": "text", "y": -10, "baseline": "bottom", "color": INK, "fontWeight": "bold"}
-    return [
-        {"data": {"values": marks}, "mark": rule, "encoding": {"x": time}},
-        {"data": {"values": [*firsts.values()]}, "mark": text, "encoding": {"x": time, "text": {"field": "number"}}},
-    ]
+    in_bytes = line.baseline is None and facts_of(line.metric).unit == "bytes_per_second"
+
+    def tick_text(value: float) -> str:
+        if line.baseline is not None:
+            return percent_tick(value)
+        return f"{value / units.MIB:,g} MiB/s" if in_bytes else format_metric(line.metric, value).removesuffix(" IOPS")
+
+    chart = lay_out(points, tick_text, _CHART_HEIGHT, unit=units.MIB if in_bytes else 1, usual=drop and drop.usual)
+    if drop is None:
+        return TrendCard(title, chart, rows, None, None)
+    return TrendCard(title, chart, rows, drop_text(line, drop), link_to(drop.since) if drop.since else None)
 
 
-def _domain(values: list[float], intervals: Sequence[tuple[str, float, float]]) -> list[float]:
-    """Returns the range of the value axis.
+def _rows(line: Line, link_to: Callable[[str], str | None]) -> list[TrendRow]:
+    rows, number, numbered_place = [], 0, -len(line.points)
+    for place, point in enumerate(line.points):
+        marks = ["the drop began", *point.marks] if line.drop and line.drop.since == point.study else point.marks
+        if marks and place - numbered_place >= _NUMBER_WIDTH * len(line.points):
+            number, numbered_place = number + 1, place
+        rows.append(
+            TrendRow(
+                point=point,
+                time=f"{day(point.at)}, {datetime.fromisoformat(point.at):%H:%M} UTC",
+                value=value_text(line, point.value),
+                interval=" to ".join(value_text(line, end) for end in point.interval or ()),
+                state=_state(point),
+                marks=marks,
+                note=number if marks else None,
+                link=link_to(point.study),
+            )
+        )
+    return rows
 
-    One interval of few rounds can be many times its value. It is cut at the edge, or it would flatten the line.
-    """
-    reach = max(max(map(abs, values)), 2 * median_low(high - low for _, low, high in intervals))
-    lowest, highest = min(low for _, low, _ in intervals), max(high for *_, high in intervals)
-    return [min(0, *values, max(lowest, min(values) - reach)), max(0, *values, min(highest, max(values) + reach))]
 
-
-def _milliseconds(iso_time: str) -> float:
-    at = datetime.fromisoformat(iso_time)
-    return (at if at.tzinfo else at.replace(tzinfo=UTC)).timestamp() * 1000
+def _state(point: Point) -> str:
+    if point.regressed:
+        return "regressed"
+    return "suspected" if point.suspected else ""

@@ -1,16 +1,74 @@
 """A history in words, for the terminal and for the titles of its charts."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from statistics import median
+from typing import NamedTuple
 
 from flipbench.core.formats.metrics import format_metric
-from flipbench.results.history.lines import History, Line, Point
-from flipbench.results.report.wording import some
+from flipbench.core.formats.results import Regression
+from flipbench.results.history.levels import MIN_WINDOW
+from flipbench.results.history.lines import History, Line
+from flipbench.results.history.standing import SeriesSummary, State
+from flipbench.results.report.wording import quoted, signed, some
 
 _BARS = "▁▂▃▄▅▆▇█"
 # A line's bars span at least this share of its level, so that noise does not look like a trend.
 _MIN_SPAN = 0.2
 _MAX_NAMED_CHANGES = 3
+# The gravest first.
+STATE_WORDS: dict[State | None, str] = {
+    "damaged": "Damaged",
+    "failed": "Failed",
+    "regressed": "Regressed",
+    "figures-missing": "Figures missing",
+    "suspected": "Suspected",
+    "declined": "Declined",
+    "too-little-history": "Too little history",
+    "steady": "No regression",
+    # From a service of another release.
+    None: "Not known",
+}
+
+
+class Remark(NamedTuple):
+    text: str
+    # The study to look at.
+    study: str | None = None
+
+
+def remarks(summary: SeriesSummary) -> Iterator[Remark]:
+    """Yields what explains a series' state, the gravest first."""
+    if summary.failed_study:
+        date = (summary.failed_at or "")[:10]
+        yield Remark(f"The study of {date} failed, so the figures are older than that.", summary.failed_study)
+    if summary.drop:
+        yield Remark(summary.drop.message, summary.drop.since)
+    if summary.missing:
+        workloads = some([quoted(name) for name in summary.missing], _MAX_NAMED_CHANGES)
+        yield Remark(f"The latest study that completed has no sound figure for {workloads}.", summary.last_study)
+    if summary.state == "too-little-history":
+        yield Remark(f"A line is judged once it has {MIN_WINDOW} earlier studies that were measured alike.")
+
+
+def drop_text(line: Line, drop: Regression) -> str:
+    """Returns how far a line is from its usual level, and since when, as far as that is stored."""
+    level = "its earlier" if drop.long_term else "its usual"
+    usual = "level" if drop.usual is None else value_text(line, drop.usual)
+    since = f", since {drop.since_at[:10]}" if drop.since_at else ""
+    if line.baseline is not None and drop.value is not None:
+        return f"{value_text(line, drop.value)} in place of {level} {usual}{since}"
+    return f"{signed(drop.change)} from {level} {usual}{since}"
+
+
+def day(iso_time: str) -> str:
+    at = datetime.fromisoformat(iso_time)
+    return f"{at.day} {at:%b %Y}"
+
+
+def by_urgency(line: Line) -> tuple[bool, bool]:
+    """Sorts the lines that have regressed first, and then those that may have."""
+    return not line.points[-1].regressed, not line.points[-1].suspected
 
 
 def titled_lines(history: History) -> Iterator[tuple[str, Line]]:
@@ -32,16 +90,11 @@ def value_text(line: Line, value: float) -> str:
     return format_metric(line.metric, value) if line.baseline is None else f"{value:+.1%}"
 
 
-def point_labels(point: Point) -> list[str]:
-    """Returns all that is said of a point: whether it regressed or is suspected, and then its marks."""
-    if point.regressed:
-        return ["regressed", *point.marks]
-    if point.suspected:
-        return ["suspected", *point.marks]
-    return point.marks
-
-
 def history_text(history: History) -> Iterator[str]:
+    if summary := history.summary:
+        yield f"{history.series}: {STATE_WORDS.get(summary.state, summary.state)}"
+        for text, study in remarks(summary):
+            yield f"  {text}" + (f" See study {study}." if study and study not in text else "")
     for title, line in titled_lines(history):
         last = line.points[-1]
         yield title
@@ -52,6 +105,8 @@ def history_text(history: History) -> Iterator[str]:
         elif last.suspected:
             figures += "; suspected"
         yield f"  {_bars(line)}  {figures}"
+        if line.drop:
+            yield f"  {drop_text(line, line.drop)}"
         yield from (f"  {point.at[:10]}  {mark}" for point in line.points for mark in point.marks)
 
 

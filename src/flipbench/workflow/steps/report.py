@@ -6,7 +6,7 @@ from flipbench.core.state.records import Record
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.result import build_result
 from flipbench.results.history.entries import entry_of
-from flipbench.results.history.regressions import find_drops
+from flipbench.results.history.regressions import add_drops
 from flipbench.results.history.series import SeriesStore
 from flipbench.results.report.html import render_html
 from flipbench.results.report.sentences import lead_sentence
@@ -26,9 +26,7 @@ def report(context: Context) -> Outcome:
     result = build_result(record, evidence)
     series = SeriesStore(context.world.table, record.series)
     if evidence.plan:
-        drops = find_drops(series, entry_of(result, evidence.plan), result.margin)
-        result.regressions += drops.regressed
-        result.suspected += drops.suspected
+        add_drops(result, evidence.plan, series)
         result.gate = "fail" if fails_gate(result) else "pass"
     bundle.write(layout.RECORD, record.model_copy(update={"wake_token": None}))
     bundle.write(layout.RESULT, result, indent=1)

@@ -51,6 +51,8 @@ class ChartLayout:
     zero: float
     # The top and bottom of the band within which a change counts as the same.
     band: tuple[float, float] | None
+    # The height of the usual level, on a line that has left it.
+    usual: float | None
 
 
 def lay_out(
@@ -59,9 +61,10 @@ def lay_out(
     height: int,
     margin: float | None = None,
     unit: float = 1,
+    usual: float | None = None,
 ) -> ChartLayout:
     """Places at least one point, evenly and in order. Ticks fall on round multiples of `unit`, and include zero."""
-    low, high = _extent(points, margin or 0)
+    low, high = _extent(points, margin or 0, usual or 0)
     step = _round_step((high - low) / unit / _MAX_STEPS) * unit
     first, last = math.ceil(low / step), math.floor(high / step)
     bottom = height - _BOTTOM
@@ -85,6 +88,7 @@ def lay_out(
         ticks=[(y_of(number * step), tick_text(number * step)) for number in range(first, last + 1)],
         zero=y_of(0),
         band=(y_of(margin), y_of(-margin)) if margin else None,
+        usual=None if usual is None else y_of(usual),
     )
 
 
@@ -92,9 +96,9 @@ def percent_tick(change: float) -> str:
     return f"{change * 100:+,g}%" if change else "0%"
 
 
-def _extent(points: Sequence[PlottedValue], margin: float) -> tuple[float, float]:
+def _extent(points: Sequence[PlottedValue], margin: float, usual: float) -> tuple[float, float]:
     """Returns the values to show. An interval of few rounds can be huge, and is cut so as not to flatten the rest."""
-    values = [0, margin, -margin, *(point.value for point in points)]
+    values = [0, margin, -margin, usual, *(point.value for point in points)]
     low, high = min(values), max(values)
     if intervals := [point.interval for point in points if point.interval]:
         usual_width = median_low(top - bottom for bottom, top in intervals)

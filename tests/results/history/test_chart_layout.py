@@ -1,6 +1,6 @@
 import pytest
 
-from flipbench.ui.charts import PlottedValue, lay_out, percent_tick
+from flipbench.results.history.chart_layout import PlottedValue, lay_out, percent_tick
 
 
 def chart(*estimates, margin=None):
