@@ -83,6 +83,20 @@ def test_requests_from_other_sites_are_refused(served, header):
     assert served.request("GET", "/studies?name=foreign", Origin=served.url).json()["studies"] == []
 
 
+@pytest.mark.parametrize("path", ["/studies", "/ui/new"])
+def test_a_body_that_is_too_large_or_has_no_length_is_refused_unread(served, path):
+    for length in (str(11 * 2**20), "-1", "many"):
+        assert "too large" in refusal(served.request("POST", path, Content_Length=length), 400)["detail"]
+    refusal(served.request("POST", path, iter([b"name: x"])), 411)
+
+
+def test_a_browser_neither_keeps_an_answer_nor_lets_another_site_read_it(served, finished):
+    for path in ("/studies", "/nothing", f"/files/{finished.id}/result.json", "/"):
+        headers = served.request("GET", path).headers
+        names = ("Cache-Control", "X-Content-Type-Options", "Cross-Origin-Resource-Policy")
+        assert [headers[name] for name in names] == ["no-store", "nosniff", "same-origin"]
+
+
 @pytest.mark.parametrize(
     ("query", "field"),
     [("nme=x", "nme"), ("limit=0", "limit"), ("status=x", "status"), ("label=x", "label"), ("after=1", "after")],

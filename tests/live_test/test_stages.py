@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
+from werkzeug.wrappers import Request, Response
 
-from flipbench.api.loopback import HttpReply
 from flipbench.cli.main import cli
 from flipbench.client import Client
 from flipbench.core.errors import BadInput
@@ -130,14 +130,15 @@ class Service:
         """Requests to loopback are not signed, so the address says who calls."""
         return Client(f"{url}/as/{session.get_credentials().access_key.rpartition('/')[2]}")
 
-    def _authorize(self, answer, method, target, headers, body):
+    def _authorize(self, answer, request):
+        method, target = request.method, request.environ["RAW_URI"]
         if target.startswith("/as/"):
             _, _, policy, route = target.split("/", 3)
             statement, target = self.statements[policy][0], f"/{route}"
             resources = statement["Resource"] if isinstance(statement["Resource"], list) else [statement["Resource"]]
             if not any(fnmatch.fnmatch(method + target.partition("?")[0], r.partition("/api/")[2]) for r in resources):
-                return HttpReply(403, {}, b'{"title": "Forbidden", "status": 403, "detail": "Not authorized."}')
-        return answer(method, target, headers, body)
+                return Response('{"title": "Forbidden", "status": 403, "detail": "Not authorized."}', 403)
+        return answer(Request(request.environ | {"RAW_URI": target}))
 
     def _log_in(self, task, mount):
         return self.cloud.ontap.san.log_in(mount, task["settings"]) if mount["kind"] == "iscsi" else {}

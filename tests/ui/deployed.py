@@ -5,9 +5,12 @@ import itertools
 import threading
 import time
 from unittest import mock
-from urllib.parse import parse_qs, quote, unquote
+from urllib.parse import quote
 
-from flipbench.api.loopback import HttpReply, LoopbackServer
+from werkzeug.wrappers import Request, Response
+
+from flipbench.api.listening import Listener
+from flipbench.api.server import gateway_event, gateway_response
 from flipbench.client import Client
 from flipbench.workflow.engines.cloud.s3 import S3Files
 from tests.doubles.scheduler import Scheduler
@@ -15,7 +18,7 @@ from tests.workflow.engines.cloud.harness import Clock, Cloud
 from tests.workflow.engines.cloud.simulated_agent import SimulatedAgent
 
 
-class Gateway(LoopbackServer):
+class Gateway(Listener):
     """Calls the `api` function under its role. It also answers for S3's links, which would lead off the machine."""
 
     def __init__(self, cloud):
@@ -28,25 +31,15 @@ class Gateway(LoopbackServer):
         noise = itertools.cycle([1000, 1040, 970, 1015, 950, 1030, 990])
         cloud.agent.iops = lambda options, place: next(noise)
 
-    def answer(self, method, target, headers, body):
-        path, _, query = target.partition("?")
+    def answer(self, request):
         if self.refusing:
-            return HttpReply(403, {}, b'{"message": "The security token included in the request is expired"}')
-        if path.startswith("/s3/"):
-            key = unquote(path.removeprefix("/s3/"))
-            stored = self.cloud.aws.client("s3").get_object(Bucket=self.cloud.bucket, Key=key)
-            return HttpReply(200, {}, stored["Body"].read())
-        event = {
-            "httpMethod": method,
-            "path": path,
-            "headers": dict(headers),
-            "multiValueQueryStringParameters": parse_qs(query),
-            "requestContext": {"identity": {"userArn": "arn:aws:iam::123456789012:user/storage"}},
-            "body": body.decode(),
-        }
-        reply = self.cloud.invoke("api", event)
-        sent = {name: values[0] for name, values in reply["multiValueHeaders"].items()}
-        return HttpReply(reply["statusCode"], sent, reply["body"].encode())
+            return Response('{"message": "The security token included in the request is expired"}', 403)
+        if request.path.startswith("/s3/"):
+            stored = self.cloud.aws.client("s3").get_object(Bucket=self.cloud.bucket, Key=request.path[len("/s3/") :])
+            return Response(stored["Body"].read())
+        caller = {"requestContext": {"identity": {"userArn": "arn:aws:iam::123456789012:user/storage"}}}
+        body = {"body": request.get_data(as_text=True), "isBase64Encoded": False}
+        return gateway_response(self.cloud.invoke("api", gateway_event(request) | caller | body))
 
     @contextlib.contextmanager
     def holding(self, trials):
@@ -72,9 +65,11 @@ class Gateway(LoopbackServer):
 @contextlib.contextmanager
 def deployed(aws, folder):
     began = time.time()
-    with Cloud(aws, folder, SimulatedAgent, Clock(lambda: began)).running() as cloud, Gateway(cloud) as gateway:
-        threading.Thread(target=gateway.serve_forever, args=(0.05,), daemon=True).start()
-        with mock.patch.object(S3Files, "link", lambda files, name: f"{gateway.url}/s3/{quote(files._prefix + name)}"):
+    with Cloud(aws, folder, SimulatedAgent, Clock(lambda: began)).running() as cloud:
+        gateway = Gateway(cloud)
+        with (
+            gateway.serving(Request.application(lambda request: gateway.answer(request))),
+            mock.patch.object(S3Files, "link", lambda files, name: f"{gateway.url}/s3/{quote(files._prefix + name)}"),
+        ):
             yield gateway
-        cloud.join()
-        gateway.shutdown()
+            cloud.join()

@@ -1,14 +1,13 @@
 """What `serve` and `ui` share: the web page joined to a server, and running that until a signal comes."""
 
-import contextlib
 import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from flipbench.api.loopback import LoopbackServer
-from flipbench.api.server import Server
+from flipbench.api.listening import Listener
+from flipbench.api.local_backend import LocalBackend
+from flipbench.api.server import api_application
 from flipbench.cli.running import local_engine
 from flipbench.client import Client
 from flipbench.ui.app import create_app
@@ -19,19 +18,20 @@ _SIGNAL_POLL_SECONDS = 0.1
 
 def serve_this_machine(root: Path, port: int, announce: Callable[[str], None]) -> None:
     """Serves the API and the page until a signal comes, and then cancels the studies that it started."""
-    with Server(local_engine(), root, port) as server:
-        server.page = create_app(PageConnection(Client(server.url), root=root), server.url)
-        with running(server) as wait_for_signal:
-            try:
-                announce(server.url)
-                wait_for_signal()
-            finally:
-                server.backend.close()
+    listener = Listener(port)
+    backend = LocalBackend(local_engine(), root, listener.url)
+    page = create_app(PageConnection(Client(listener.url), root=root), listener.url)
+    wait_for_signal = catch_signals()
+    with listener.serving(api_application(backend, page)):
+        try:
+            announce(listener.url)
+            wait_for_signal()
+        finally:
+            backend.close()
 
 
-@contextlib.contextmanager
-def running(server: LoopbackServer) -> Iterator[Callable[[], None]]:
-    """Serves in a thread, and yields a function that waits for Ctrl-C or a like signal.
+def catch_signals() -> Callable[[], None]:
+    """Returns a function that waits for Ctrl-C or a like signal.
 
     A signal only leaves a note, so that a second Ctrl-C cannot cut clean-up short.
     """
@@ -44,8 +44,4 @@ def running(server: LoopbackServer) -> Iterator[Callable[[], None]]:
         while not signalled:
             time.sleep(_SIGNAL_POLL_SECONDS)
 
-    threading.Thread(target=server.serve_forever, args=(_SIGNAL_POLL_SECONDS,), daemon=True).start()
-    try:
-        yield wait_for_signal
-    finally:
-        server.shutdown()
+    return wait_for_signal

@@ -21,8 +21,8 @@ def command(api: str | None, port: int, root: Path, no_browser: bool, as_json: b
 
     Without --api, ending it cancels the studies that were started from the page.
     """
-    from flipbench.api.loopback import LoopbackServer
-    from flipbench.cli.serving import running, serve_this_machine
+    from flipbench.api.listening import Listener
+    from flipbench.cli.serving import catch_signals, serve_this_machine
     from flipbench.client import Client
     from flipbench.ui.access import LaunchTokens
     from flipbench.ui.app import create_app
@@ -41,11 +41,10 @@ def command(api: str | None, port: int, root: Path, no_browser: bool, as_json: b
     if click.get_current_context().get_parameter_source("root") is not ParameterSource.DEFAULT:
         raise BadInput("--root", "This is for studies on this machine. Remove it, or pass --api '' to see those.")
     connection, tokens = PageConnection(Client(api, known_words_only=True), api=api), LaunchTokens()
-    with LoopbackServer(port) as server:
-        server.page = create_app(connection, server.url, tokens)
-        with running(server) as wait_for_signal:
-            announce(f"{server.url}/?token={tokens.lasting}", f"{server.url}/?token={tokens.single_use}")
-            wait_for_signal()
+    listener, wait_for_signal = Listener(port), catch_signals()
+    with listener.serving(create_app(connection, listener.url, tokens)):
+        announce(f"{listener.url}/?token={tokens.lasting}", f"{listener.url}/?token={tokens.single_use}")
+        wait_for_signal()
 
 
 def _open_browser(url: str) -> None:

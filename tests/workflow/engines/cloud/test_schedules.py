@@ -1,5 +1,4 @@
 import json
-import threading
 from urllib.parse import quote
 
 import pytest
@@ -9,10 +8,9 @@ from hypothesis import strategies as st
 
 from flipbench import FlipbenchError
 from flipbench.api.aws_backend import AwsBackend
-from flipbench.api.resolver import Resolver
-from flipbench.api.server import Server
+from flipbench.api.listening import Listener
+from flipbench.api.server import api_application
 from flipbench.core.state.table import Write
-from flipbench.workflow.engines.local.engine import Engine
 from functions import scheduled
 from tests.api.front import STUDY, Front
 from tests.doubles.scheduler import Scheduler
@@ -144,9 +142,8 @@ def test_no_schedule_is_a_server_error(front, name, expression, zone):
 def test_the_command_sets_shows_lists_and_deletes_over_http(front, flipbench, tmp_path):
     (tmp_path / "good.json").write_text(json.dumps(STUDY))
     (tmp_path / "bad.yaml").write_text("name: x\ntarget: {kind: directory, path: /x}\nworkloads: {rw: read, size: 1m}")
-    with Server(Engine(), tmp_path, 0) as server:
-        server.resolver = Resolver(AwsBackend(front.world))
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    server = Listener(0)
+    with server.serving(api_application(AwsBackend(front.world), page=None)):
 
         def schedule(*arguments):
             return flipbench("schedule", *arguments, "--api", server.url)
@@ -161,7 +158,6 @@ def test_the_command_sets_shows_lists_and_deletes_over_http(front, flipbench, tm
         assert f"skipped  Study {front.executions.names[0]} was still queued" in schedule("show", "nightly").stdout
         assert "2030-01-02T17:00:00Z skipped" in schedule("list").stdout
         assert json.loads(schedule("delete", "nightly", "--json").stdout) == {"deleted": "nightly"}
-        server.shutdown()
 
 
 @pytest.mark.slow
