@@ -38,6 +38,7 @@ class StudySummary(StoredModel):
     description: str | None = None
     submitted_by: str | None = Field(None, description="An IAM identity, a schedule, an execution or a login name.")
     answer: str | None = Field(None, description="The result in a sentence. Null until it has finished.")
+    has_expectations: bool = Field(False, description="Whether it has finished, and had an `expect`.")
 
     @property
     def finished(self) -> bool:

@@ -66,6 +66,7 @@ class Views:
             record.model_dump(include={"id", "name", "series", "labels", "status", "cause", "bundle"})
             | {
                 "gate": record.gate if record.finished else None,
+                "has_expectations": record.has_expectations,
                 "description": record.description,
                 "submitted_by": record.submitted_by,
                 "answer": self._answer(record),

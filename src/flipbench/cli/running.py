@@ -47,8 +47,9 @@ def conclude(
         if result.cause:
             click.echo(printable(f"The study's status is {result.status}: {result.cause}"), err=True)
     else:
-        print_result(result, api)
+        print_result(result, api, gate_asked=gate or strict)
         if result.bundle:
+            click.echo()
             click.echo(printable(f"Report: {report or f'{result.bundle}/{layout.REPORT}'}"))
     if result.status != "completed":
         return exits.CANCELLED if result.status == "cancelled" else exits.FAILED

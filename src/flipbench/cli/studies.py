@@ -1,17 +1,21 @@
 """Studies and schedules, for the terminal."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import click
-from rich.cells import cell_len
 
 from flipbench.api.models import StudyStatus, StudySummary
 from flipbench.cli.following import progress_of
 from flipbench.cli.progress import time_left
-from flipbench.core.formats.results import Comparison
+from flipbench.core.formats.results import Result
 from flipbench.core.formats.schedules import Schedule
 from flipbench.core.text import printable
+from flipbench.results.report.document import Document, Line, Part, Section
+from flipbench.results.report.sections import build_document
+from flipbench.results.report.table import Column, table
+from flipbench.results.report.terminal_table import plain_lines
+from flipbench.results.report.verdict_table import verdict_table
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -19,35 +23,42 @@ def print_lines(lines: Iterable[str]) -> None:
         click.echo(printable(line))
 
 
-def list_lines(studies: list[StudySummary]) -> list[str]:
+def list_lines(studies: list[StudySummary], gate_asked: bool) -> list[str]:
     if not studies:
         return ["No studies."]
-    rows = [(study.id, study.status, study.gate or "", study.name, study.series) for study in studies]
+    rows = [
+        (s.id, s.status, s.gate or "" if gate_asked or s.has_expectations else "", s.name, s.series) for s in studies
+    ]
     # A study whose record cannot be read has no bundle, and its cause says what to do.
     unreadable = [study.cause or "" for study in studies if not study.bundle]
-    return [*_columns([("ID", "STATUS", "GATE", "NAME", "SERIES"), *rows]), *unreadable]
+    return [*listing(("ID", "STATUS", "GATE", "NAME", "SERIES"), rows), *unreadable]
 
 
-def status_lines(study: StudyStatus) -> Iterator[str]:
-    yield f"{study.name} ({study.id}): {study.status}" + (f", gate {study.gate}" if study.gate else "")
-    yield from (study.description or "").splitlines()
+def status_document(study: StudyStatus, result: Result | None, api: str | None) -> Document:
+    """Returns a study's result if it has one, or else its progress and its verdicts so far; and then where it is."""
+    sections = build_document(result, api=api).sections if result else [Section("answer", "", [*_so_far(study)])]
     by = f" by {study.submitted_by}" if study.submitted_by else ""
-    yield f"Submitted {study.created_at}{by}, in the series {study.series}."
-    yield from (study.cause or "").splitlines()
+    facts = [f"Submitted {study.created_at}{by}, in the series {study.series}.", f"Bundle: {study.bundle}"]
+    if study.execution_url:
+        facts.append(f"Execution: {study.execution_url}")
+    if study.execution_url and study.status == "failed":
+        facts.append(f"For a bug report: `flipbench support {study.id}`")
+    sections.append(Section("where", "", [Line(text) for text in facts]))
+    description = " ".join((study.description or "").split())
+    return Document(f"{study.name} ({study.id})", study.status, description, "", sections)
+
+
+def _so_far(study: StudyStatus) -> Iterator[Part]:
+    yield from (Line(text, "notice") for text in (study.cause or "").splitlines() if text)
     if not study.finished:
         left = time_left(progress_of(study), time.time())
         parts = (study.progress.activity, f"{study.progress.trials_done} trials done", left)
-        yield ", ".join(part for part in parts if part) + (", asked to stop" if study.cancel_requested else "")
+        yield Line(", ".join(part for part in parts if part) + (", asked to stop" if study.cancel_requested else ""))
     if comparisons := [c for c in study.comparisons if c.rounds or c.verdict == "invalid"]:
-        yield "Verdicts:" if study.finished else "Verdicts so far, which may still change:"
-        yield from (f"  {line}" for line in _columns([_comparison_row(c) for c in comparisons]))
+        verdicts = verdict_table(comparisons, None)
+        yield verdicts if study.finished else verdicts._replace(title="Verdicts so far, which may still change")
     if study.comparisons_left_out:
-        yield f"  The result has {study.comparisons_left_out} more."
-    yield f"Bundle: {study.bundle}"
-    if study.execution_url:
-        yield f"Execution: {study.execution_url}"
-    if study.execution_url and study.status == "failed":
-        yield f"For a bug report: flipbench support {study.id}"
+        yield Line(f"The result has {study.comparisons_left_out} more.")
 
 
 def schedule_list_lines(schedules: list[Schedule]) -> list[str]:
@@ -55,28 +66,15 @@ def schedule_list_lines(schedules: list[Schedule]) -> list[str]:
         (s.name, s.expression, s.time_zone, f"{s.runs[0].scheduled_at} {s.runs[0].outcome}" if s.runs else "none")
         for s in schedules
     ]
-    return _columns([("NAME", "WHEN", "TIME ZONE", "LAST RUN"), *rows]) if rows else ["No schedules."]
+    return listing(("NAME", "WHEN", "TIME ZONE", "LAST RUN"), rows) if rows else ["No schedules."]
 
 
 def schedule_lines(schedule: Schedule) -> list[str]:
     runs = [(run.scheduled_at, run.outcome, run.study or run.reason or "") for run in schedule.runs]
     title = f"{schedule.name} runs {schedule.study_name} at {schedule.expression}, {schedule.time_zone}."
-    return [title, *_columns(runs)]
+    return [title, *listing(("WHEN", "OUTCOME", "STUDY"), runs)] if runs else [title]
 
 
-def _comparison_row(c: Comparison) -> tuple[str, ...]:
-    return (
-        c.workload,
-        f"{c.arm} against {c.baseline}",
-        c.verdict + (" (provisional)" if c.provisional else ""),
-        "" if c.change is None else f"{c.change:+.1%} {c.metric}",
-        "({:+.1%} to {:+.1%})".format(*c.interval) if c.interval else "",
-        "1 round" if c.rounds == 1 else f"{c.rounds} rounds",
-        ", ".join(finding.code for finding in c.findings),
-    )
-
-
-def _columns(rows: Sequence[tuple[str, ...]]) -> list[str]:
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    padded = ((cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)) for row in rows)
-    return ["  ".join(row).rstrip() for row in padded]
+def listing(headings: Iterable[str], rows: Iterable[tuple[str, ...]]) -> list[str]:
+    """Returns a table with one line for each row, however long, so that it can be searched with grep."""
+    return plain_lines(table("", [Column(heading) for heading in headings], rows))

@@ -17,6 +17,7 @@ from flipbench.results.bundle.layout import Bundle
 from flipbench.results.bundle.owner import has_bundle
 from flipbench.results.history.entries import entry_of
 from flipbench.results.history.series import SeriesStore
+from flipbench.results.report.gate import has_expectations
 from flipbench.results.report.sentences import lead_sentence
 from flipbench.workflow import unrestored
 from flipbench.workflow.steps.takeover import note_successor
@@ -116,6 +117,7 @@ def _as_ended(stored: Record, result: Result | None) -> Record:
     record = stored.model_copy(update={"closed": True, "stuck": False, "owner": None, "wake_token": None}, deep=True)
     if result:
         record.status, record.cause, record.gate, record.reported = result.status, result.cause, result.gate, True
+        record.has_expectations = has_expectations(result)
     else:
         record.status, record.cause, record.gate, record.reported = "failed", _NO_RESULT, "fail", False
     record.progress.activity = record.status.capitalize()

@@ -7,6 +7,7 @@ from benchmarks.resumable import ResumableStudy
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.findings import new_finding
 from flipbench.core.planning.extent import deadline_seconds
+from flipbench.results.report.next_step import next_step
 from flipbench.results.report.notes import notes_of
 from flipbench.results.report.sentences import answer
 from tests.core.diagnosis.cases import FSX
@@ -185,7 +186,8 @@ def test_an_undecided_expectation_gets_the_command_too():
     study = study_of({"noisy": 0.2}, arms=["a"], workloads=[TWO[1] | {"expect": {"iops": "> 1000"}}])
     study.run()
     command = f"`flipbench resume first --rounds {study.result().rounds_to_resume}`"
-    assert f"Expectations: 1 undecided. Go on with {command}." in answer(study.result())
+    assert "Expectations: 1 undecided." in answer(study.result())
+    assert command in next_step(study.result(), [], None).text
 
 
 @pytest.mark.parametrize(("stop", "last_round", "rounds"), [({}, 6, 5), ({"rounds": 10}, 11, 10)])

@@ -12,11 +12,12 @@ from flipbench.results.history.entries import Entry, entry_of
 from flipbench.results.history.lines import read_history
 from flipbench.results.history.regressions import find_drops
 from flipbench.results.history.series import SeriesStore
-from flipbench.results.report import tables, wording
+from flipbench.results.report import wording
 from flipbench.results.report.markdown import render_markdown
 from flipbench.results.report.sentences import answer
 from flipbench.results.report.spreadsheet import summary_csv, trials_csv
 from flipbench.results.report.terminal import print_result
+from flipbench.results.report.verdict_table import verdicts
 from flipbench.workflow.engines.local.sqlite import SqliteTable
 from flipbench.workflow.steps.accept import new_record
 from tests.planned import LOCAL, planned
@@ -57,7 +58,7 @@ def test_a_round_that_was_cut_short_is_in_no_figure_of_the_comparison():
 
     result, _ = result_of(trials, workloads=writing())
 
-    assert tables.verdicts(result, result.comparisons).rows[0][2:5] == ["5,000 IOPS", "5,500 IOPS", "+10.0%"]
+    assert verdicts(result, result.comparisons).rows[0][1:4] == ["5,000 IOPS", "5,500 IOPS", "+10.0%"]
     assert result.comparisons[0].changes["latency"] == pytest.approx(0)
 
 
@@ -102,7 +103,7 @@ def test_a_comparison_of_a_percentile_needs_enough_ios(ios, verdict):
     result, _ = result_of(rounds(6, a={MS: ios}, b={MS: ios}), workloads=writing(metric="p99.9"))
 
     (comparison,) = result.comparisons
-    assert (comparison.verdict, "too-few-ios" in wording.caveat(comparison, 0.05)) == (verdict, True)
+    assert (comparison.verdict, "too-few-ios" in wording.caveat(comparison)) == (verdict, True)
 
 
 def test_no_headline_gives_an_absurd_interval():

@@ -57,7 +57,7 @@ def charts_in(tab):
 
 def test_the_first_screen_has_the_answer_and_its_chart_and_the_rest_follows(opened):
     tab = opened(studies.encryption)
-    assert tab.inner_text(".answer p").startswith("With encryption on, 64 KiB random reads are 21% slower")
+    assert tab.inner_text(".answer").startswith("With encryption on, 64 KiB random reads are 21% slower")
     chart = tab.locator("#chart-changes").bounding_box()
     assert chart["y"] + chart["height"] < 800
     assert charts_in(tab) == [
@@ -111,8 +111,8 @@ def test_the_contents_lead_to_every_section_and_stay_in_view(opened):
     assert tab.locator("nav").bounding_box()["y"] == 0
     assert 0 < tab.locator("#trials h2").bounding_box()["y"] < 200
     assert "series 'synthetic'" in tab.inner_text("header")
-    assert "The arm 'c' never ran" in tab.inner_text(".answer")
-    assert tab.inner_text(".gate").startswith("The gate failed: the study did not complete")
+    assert "The arm 'c' never ran" in tab.inner_text("#answer")
+    assert "gate" not in tab.inner_text("main")
     assert tab.locator("#chart-percentiles .role-legend-label").all_text_contents() == ["a", "b"]
 
 
@@ -130,7 +130,7 @@ def test_hostile_names_are_inert(opened):
     assert tab.title() == f"{studies.HOSTILE[0]} · flipbench"
     assert {*map(printable, studies.HOSTILE)} <= {cell.strip() for cell in tab.locator("td").all_text_contents()}
     assert "__proto__" in tab.locator("#chart-trials svg text").all_text_contents()
-    assert tab.inner_text("main > :first-child").startswith("This study failed.")
+    assert tab.inner_text("#answer > :first-child").startswith("This study failed.")
 
 
 def test_japanese_names_are_drawn(opened):

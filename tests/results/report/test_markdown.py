@@ -23,7 +23,7 @@ def test_hostile_names_stay_text_in_their_own_cells(tmp_path):
 def test_it_has_the_answer_the_verdicts_and_the_findings(tmp_path):
     markdown = render_markdown(studies.encryption(tmp_path).result())
     assert markdown.startswith("## encryption\n\nWith encryption on, 64 KiB random reads are 21% slower")
-    assert "| Workload | Metric | 'off' | 'on' | Change | Interval | Rounds | Verdict | Note |" in markdown
+    assert "| Workload | 'off' | 'on' | Change | Interval | Rounds | Verdict | Note |" in markdown
     assert "- **fits-in-cache** (warning): The 4 GiB working set" in markdown
     assert "Raise working_set" in markdown
 

@@ -44,8 +44,7 @@ def result_of(*comparisons, **keys):
         (compared("same", 0.01, (-0.01, 0.03), "db"), "'db' is within 5% of 'a' in throughput (-1.0% to +3.0%)."),
         (
             compared("undecided", -0.04, (-0.1, 0.02), "db", rounds_to_decide=24),
-            "'db' is undecided (throughput -4.0%: no worse than -10.0%, no better than +2.0%): about 24 rounds in all "
-            "would decide it.",
+            "'db' is undecided (throughput -4.0%: no worse than -10.0%, no better than +2.0%).",
         ),
         (
             compared("undecided", 0.04, (-0.02, 0.1), "db", "p99", reason="noise"),

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from rich.cells import cell_len
 from rich.text import Text
@@ -36,7 +38,7 @@ def test_no_name_is_broken_inside_a_number(width, tmp_path, printed, monkeypatch
     for length, comparison in enumerate(result.comparisons):
         comparison.workload = f"randread{'x' * 2 * length}rate_iops32000"
     lines = Text.from_ansi(printed(result)).plain.splitlines()
-    table = "\n".join(lines[max(n for n, line in enumerate(lines) if "The gate" in line) :]).partition("Each arm")[0]
+    table = "\n".join(lines[max(n for n, line in enumerate(lines) if line == "Verdicts") :]).partition("Each arm")[0]
     assert table.count("32000") == len(result.comparisons)
     assert max(map(cell_len, lines)) <= width
 
@@ -53,7 +55,7 @@ def test_a_row_has_the_change_its_interval_and_the_verdict(tmp_path, printed):
         update={"change": -0.06, "interval": (-0.1, -0.02), "verdict": "worse", "rounds": 8}
     )
     text = " ".join(printed(result).split())
-    assert "randread-4k IOPS -6.0% -10.0% to -2.0% 8 worse*" in text
+    assert re.search(r"randread-4k [\d,]+ IOPS [\d,]+ IOPS -6.0% -10.0% to -2.0% worse\*", text)
     assert "* may still be within the margin" in text
 
 

@@ -22,4 +22,4 @@ def command(limit: int, api: str | None, as_json: bool, **filters: Any) -> None:
     if as_json:
         click.echo(json.dumps({"studies": [study.model_dump(mode="json") for study in studies]}, indent=1))
     else:
-        print_lines(list_lines(studies))
+        print_lines(list_lines(studies, gate_asked=bool(filters["gate"])))

@@ -1,3 +1,5 @@
+import contextlib
+
 import click
 
 from flipbench.cli import options
@@ -11,18 +13,24 @@ from flipbench.cli import options
 @options.api
 @options.as_json
 def command(study_id: str, wait: bool, gate: bool, strict: bool, api: str | None, as_json: bool) -> int:
-    """Show a study's progress and its verdicts so far."""
+    """Show a study's progress and its verdicts so far, or its result."""
     from flipbench.cli.following import follow
     from flipbench.cli.local_client import client_for
-    from flipbench.cli.studies import print_lines, status_lines
+    from flipbench.cli.studies import status_document
+    from flipbench.core.errors import FlipbenchError
+    from flipbench.results.report.terminal import print_document
 
     if (gate or strict) and not wait:
         raise click.UsageError("Only a study that has finished has a gate. Add --wait.")
     if wait:
         return follow(api, study_id, None, as_json, gate, strict)
-    status = client_for(api).status(study_id)
+    client, result = client_for(api), None
+    status = client.status(study_id)
     if as_json:
         click.echo(status.model_dump_json(indent=1))
-    else:
-        print_lines(status_lines(status))
+        return 0
+    # A study can end without a result, and its bundle can be gone.
+    with contextlib.suppress(FlipbenchError):
+        result = client.result(study_id) if status.finished else None
+    print_document(status_document(status, result, api))
     return 0

@@ -6,7 +6,9 @@ from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.decision.outstanding import Outstanding
 from flipbench.core.decision.tally import Judged
 from flipbench.core.errors import BadInput
+from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.build import limit_passed
+from flipbench.core.planning.extent import extent
 from flipbench.core.planning.looks import FIRST_LOOK
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.resumption import Course, Resumption
@@ -60,6 +62,13 @@ def rounds_to_resume(plan: Plan, left: Outstanding, evidence: Evidence, complete
     rounds = min(max(_HEADROOM * max(needs), 0 if completed else _most_rounds(rest)), MAX_ROUNDS)
     allowed = _rounds_within_limits(_with_courses(plan, evidence, "", _more_rounds(left, rest, rounds), None))
     return allowed if allowed >= min(needs) else None
+
+
+def seconds_to_resume(plan: Plan, left: Outstanding, evidence: Evidence, rounds: int) -> float:
+    """Returns the longest that a resumption with these `--rounds` should take, but for any long trials."""
+    courses = _more_rounds(left, _rest_of_plan(plan, left, evidence), rounds)
+    size = extent(_with_courses(plan, evidence, "", courses, None), TimeCase.WORST, checks=False)
+    return round(size.seconds + size.preparing_seconds)
 
 
 def was_cut_short(plan: Plan, left: Outstanding, evidence: Evidence) -> bool:

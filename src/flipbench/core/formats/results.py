@@ -210,6 +210,10 @@ class ArmFacts(StoredModel):
     fio: Options = {}
     # The values that a list gave it, such as `{"clients.count": 5}`.
     varied: dict[str, Value] = {}
+    # Each key in which the study's arms differ, such as `target.filesystem`, if this arm has it.
+    factors: dict[str, Value] = {}
+    # Arms with the same number use the same device or server.
+    storage: int | None = None
     # Versions, images, file systems and protocols that it ran on.
     environment: dict[str, str] = {}
 
@@ -310,6 +314,8 @@ class Result(StoredModel):
     # The study whose trials this one took over; and the `--rounds` with which `resume` is likely to decide the rest.
     resumes: str | None = None
     rounds_to_resume: int | None = None
+    # The longest that those rounds should take.
+    seconds_to_resume: float | None = None
     comparisons: list[Comparison] = []
     measurements: list[Measurement] = []
     tiering: list[Tiering] = []

@@ -38,6 +38,8 @@ class Record(StoredModel):
     status: Status = "queued"
     cause: str | None = None
     gate: str | None = None
+    # Whether it has an `expect`. Without one, lists do not show its gate unasked.
+    has_expectations: bool = False
     # The result in a sentence, so that a list need not open bundles.
     answer: str | None = None
     progress: Progress = Field(default_factory=Progress)

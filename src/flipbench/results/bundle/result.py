@@ -1,5 +1,6 @@
 """A study's result, from its evidence alone."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from flipbench.core.analysis import resuming, verdicts
@@ -14,6 +15,7 @@ from flipbench.core.diagnosis.explain import explain
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.results import ArmFacts, Measurement, Result, WorkloadFacts
 from flipbench.core.measure.cpu import withheld_finding
+from flipbench.core.models import Value
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.pricing.bill import price
 from flipbench.core.state.records import Record
@@ -84,7 +86,9 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     _explain_withheld_cpu(result, evidence)
     add_capacities(result, plan, tally)
     result.rounds_to_resume = resuming.rounds_to_resume(plan, left, evidence, completed)
-    if result.rounds_to_resume is None and resuming.needs_too_many_rounds(left):
+    if result.rounds_to_resume:
+        result.seconds_to_resume = resuming.seconds_to_resume(plan, left, evidence, result.rounds_to_resume)
+    elif resuming.needs_too_many_rounds(left):
         result.notices.append(_TOO_MANY_ROUNDS)
     if plan.resumptions:
         _add_inherited(result, plan, evidence)
@@ -141,6 +145,7 @@ def _explain_withheld_cpu(result: Result, evidence: Evidence) -> None:
 
 
 def _arm_facts(plan: Plan, arm: Arm, evidence: Evidence) -> ArmFacts:
+    keys, others = _keys_of(plan, arm), [_keys_of(plan, other) for other in plan.arms]
     return ArmFacts(
         name=arm.name,
         baseline=arm.baseline,
@@ -149,5 +154,20 @@ def _arm_facts(plan: Plan, arm: Arm, evidence: Evidence) -> ArmFacts:
         settings=arm.settings,
         fio=arm.fio,
         varied=arm.varied,
+        factors={key: value for key, value in keys.items() if any(other.get(key) != value for other in others)},
+        storage=arm.storage,
         environment=environment_of(plan, arm, evidence),
     )
+
+
+def _keys_of(plan: Plan, arm: Arm) -> dict[str, Value]:
+    """Returns an arm's plain values, under their places in a study file."""
+    fleet = plan.rig.fleets[arm.fleet]
+    sections: dict[str, Mapping[str, object]] = {
+        "target": plan.rig.target_keys[arm.target],
+        "clients": fleet.model_dump(mode="json") | {"count": arm.clients} if fleet else {},
+        "settings": arm.settings,
+        "fio": arm.fio,
+    }
+    places = ((f"{section}.{key}", value) for section, keys in sections.items() for key, value in keys.items())
+    return {place: value for place, value in places if isinstance(value, Value)}

@@ -8,13 +8,14 @@ from flipbench.core.errors import BadInput
 from flipbench.core.formats.results import Result
 from flipbench.results.report.charts.drawing import png_of, titled_svg
 from flipbench.results.report.charts.gallery import gallery_of
-from flipbench.results.report.tables import pairing
+from flipbench.results.report.verdict_table import pairing
 
 
 def write_assets(result: Result, evidence: Evidence, folder: Path) -> int:
     """Returns the number of charts."""
     gallery = gallery_of(result, evidence)
-    gallery.changes[:] = (chart._replace(caption=f"{pairing(result)} {chart.caption}") for chart in gallery.changes)
+    sides = pairing(result.comparisons, result.margin)
+    gallery.changes[:] = (chart._replace(caption=f"{sides} {chart.caption}") for chart in gallery.changes)
     charts = [chart for part in gallery for chart in part]
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -8,12 +8,20 @@ from flipbench.core.formats.metrics import Metric, format_metric
 from flipbench.core.formats.results import Figures, Measurement, Result
 from flipbench.results.report import wording
 from flipbench.results.report.side_effects import side_effects
-from flipbench.results.report.tables import TextTable, percentile_cells, table, with_too_few_note
+from flipbench.results.report.table import (
+    ARM,
+    WORKLOAD,
+    Column,
+    Table,
+    figure_columns,
+    table,
+)
+from flipbench.results.report.tables import percentile_cells, with_too_few_note
 
-_LATENCY_HEADINGS = (">Mean", ">p50", ">p99")
+_LATENCY_COLUMNS = figure_columns("Mean", "p50", "p99")
 
 
-def breakdowns(result: Result) -> list[TextTable]:
+def breakdowns(result: Result) -> list[Table]:
     """Returns the tables that belong beside the verdicts. CPU time is among them only where it is judged."""
     found = [side_effects(result), jobs(result), metadata(result)]
     if judges_cpu(result):
@@ -21,7 +29,7 @@ def breakdowns(result: Result) -> list[TextTable]:
     return [each for each in found if each.rows]
 
 
-def further_figures(result: Result, evidence: Evidence) -> list[TextTable]:
+def further_figures(result: Result, evidence: Evidence) -> list[Table]:
     """Returns the tables that only the HTML report has room for."""
     found = [repeats(result, evidence)]
     if not judges_cpu(result):
@@ -33,7 +41,7 @@ def judges_cpu(result: Result) -> bool:
     return any("cpu" in (m.metric, *(e.metric for e in m.expectations)) for m in result.measurements)
 
 
-def jobs(result: Result) -> TextTable:
+def jobs(result: Result) -> Table:
     """Returns each named job's rate and latency, with a row for each kind of I/O that it did."""
     rows = []
     for m in result.measurements:
@@ -41,24 +49,31 @@ def jobs(result: Result) -> TextTable:
             for operation in ("read", "write", "sync", "metadata"):
                 if figures := getattr(job, operation):
                     rate = units.format_number(figures.iops)
-                    rows.append([*_case(result, m), job.name, operation, rate, *_latencies(figures)])
+                    rows.append([m.workload, m.arm, job.name, operation, rate, *_latencies(figures)])
     note = "These figures are for information. Add `expect` to a job to judge it."
-    headings = ["Workload", "Arm", "Job", "I/O", ">A second", *_LATENCY_HEADINGS]
-    return with_too_few_note(table("Jobs", headings, rows, note))
+    columns = [
+        WORKLOAD,
+        ARM,
+        Column("Job", "name"),
+        Column("I/O", "name"),
+        Column("A second", "figure"),
+        *_LATENCY_COLUMNS,
+    ]
+    return with_too_few_note(table("Jobs", columns, rows, note))
 
 
-def metadata(result: Result) -> TextTable:
+def metadata(result: Result) -> Table:
     """Returns the rate and latency of each workload that creates, stats or deletes."""
     rows = [
-        [*_case(result, m), units.format_number(m.metadata.iops), *_latencies(m.metadata)]
+        [m.workload, m.arm, units.format_number(m.metadata.iops), *_latencies(m.metadata)]
         for m in result.measurements
         if m.metadata
     ]
-    headings = ["Workload", "Arm", ">Operations a second", *_LATENCY_HEADINGS]
-    return with_too_few_note(table("Metadata", headings, rows))
+    columns = [WORKLOAD, ARM, Column("Operations a second", "figure"), *_LATENCY_COLUMNS]
+    return with_too_few_note(table("Metadata", columns, rows))
 
 
-def cpu(result: Result) -> TextTable:
+def cpu(result: Result) -> Table:
     """Returns each measurement's CPU time for an I/O, beside the idle load and the busiest core."""
     rows = []
     for m in result.measurements:
@@ -66,12 +81,12 @@ def cpu(result: Result) -> TextTable:
             whole = wording.level("cpu", m.cpu.us_per_io) or "withheld"
             idle = "" if m.cpu.idle_cores is None else f"{m.cpu.idle_cores:.2f}"
             busiest = f"{m.cpu.core_shares[0]:.0%}" if m.cpu.core_shares else ""
-            rows.append([*_case(result, m), whole, wording.level("cpu", m.cpu.fio_us_per_io), idle, busiest])
+            rows.append([m.workload, m.arm, whole, wording.level("cpu", m.cpu.fio_us_per_io), idle, busiest])
     note = "CPU time for each I/O. The client's includes the kernel's work, less the idle load."
     if any("withheld" in row[2:] for row in rows):
         note += " It is withheld where trials were too short, or other programs too busy, to tell it."
-    headings = ["Workload", "Arm", ">The client", ">fio alone", ">Idle load, cores", ">Busiest core"]
-    return table("CPU", headings, rows, note)
+    columns = [WORKLOAD, ARM, *figure_columns("The client", "fio alone", "Idle load, cores", "Busiest core")]
+    return table("CPU", columns, rows, note)
 
 
 def range_over_mean(evidence: Evidence, workload: str, arm: str, metric: Metric) -> float | None:
@@ -80,7 +95,7 @@ def range_over_mean(evidence: Evidence, workload: str, arm: str, metric: Metric)
     return (max(values) - min(values)) / fmean(values) if len(values) > 1 else None
 
 
-def repeats(result: Result, evidence: Evidence) -> TextTable:
+def repeats(result: Result, evidence: Evidence) -> Table:
     """Returns how well each of CrystalDiskMark's cases repeated."""
     rows = []
     for m in diskmark_measurements(result):
@@ -88,8 +103,10 @@ def repeats(result: Result, evidence: Evidence) -> TextTable:
         if spread is not None:
             values = _values(evidence, m.workload, m.arm, m.metric)
             levels = [format_metric(m.metric, value) for value in (min(values), fmean(values), max(values))]
-            rows.append([*_case(result, m), str(len(values)), *levels, f"{spread:.1%}"])
-    return table("Repeats", ["Workload", "Arm", ">Trials", ">Lowest", ">Mean", ">Highest", ">Range over mean"], rows)
+            rows.append([m.workload, m.arm, str(len(values)), *levels, f"{spread:.1%}"])
+    return table(
+        "Repeats", [WORKLOAD, ARM, *figure_columns("Trials", "Lowest", "Mean", "Highest", "Range over mean")], rows
+    )
 
 
 def diskmark_measurements(result: Result) -> list[Measurement]:
@@ -102,10 +119,6 @@ def _values(evidence: Evidence, workload: str, arm: str, metric: Metric) -> list
     return [trial.readings[metric].value for trial in trials if metric in trial.readings]
 
 
-def _case(result: Result, measurement: Measurement) -> list[str]:
-    return [measurement.workload, measurement.arm if len(result.arms) > 1 else ""]
-
-
 def _latencies(figures: Figures) -> list[str]:
-    """Returns the cells under `_LATENCY_HEADINGS`."""
+    """Returns the cells under `_LATENCY_COLUMNS`."""
     return [wording.level("latency", figures.latency_mean_us), *percentile_cells(figures, ("p50", "p99"))]

@@ -8,6 +8,11 @@ from flipbench.core.formats.results import Result
 from flipbench.results.report.wording import number, share
 
 
+def has_expectations(result: Result) -> bool:
+    """Returns whether the study has an `expect`. Without one, the gate is shown only to a user who asks for it."""
+    return bool(_expectation_verdicts(result))
+
+
 def gate_sentence(result: Result) -> str:
     """Returns the gate's outcome, as the result records it, with every reason for it."""
     if result.gate == "pass":

@@ -1,4 +1,4 @@
-"""The report as one HTML file, with no script and nothing to fetch."""
+"""Writes the full document as one HTML file, with no script and nothing to fetch."""
 
 import re
 from functools import partial
@@ -12,16 +12,11 @@ from flipbench.core.formats.results import Result
 from flipbench.core.text import printable
 from flipbench.core.version import VERSION
 from flipbench.results.bundle.layout import Bundle
-from flipbench.results.report import breakdowns, html_tables, limits, provenance, tables
+from flipbench.results.report import html_tables
 from flipbench.results.report.charts.chart import Chart
 from flipbench.results.report.charts.drawing import PainterEnded, svg_of
 from flipbench.results.report.charts.gallery import Gallery, gallery_of
-from flipbench.results.report.charts.strips import change_strips
-from flipbench.results.report.finding_groups import group_findings
-from flipbench.results.report.gate import gate_sentence
-from flipbench.results.report.notes import notes_of
-from flipbench.results.report.said import SaidOnce
-from flipbench.results.report.sentences import answer, status_notice
+from flipbench.results.report.sections import Details, build_document
 from flipbench.results.report.sources import Sources, read_sources
 
 
@@ -43,38 +38,13 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         "html_columns": html_tables.html_columns,
         "needed_width": html_tables.needed_width,
         "width_steps": html_tables.WIDTH_STEPS,
-        "said": SaidOnce(),
+        "type_of": lambda part: type(part).__name__,
     }
-    proof_tables = (provenance.proofs(evidence), provenance.abandoned(evidence))
-    figures = (tables.other_changes(result), tables.figures(result), tables.prices(result))
     charts, chart_notices = _gallery(result, evidence)
+    # Results from the first release lack their plan's notices.
     plan_notices = evidence.plan.notices if evidence.plan else []
-    return templates.get_template("report.html").render(
-        version=VERSION,
-        result=result,
-        summary=provenance.summary_line(result),
-        notice=status_notice(result, whole_cause=True),
-        answer=answer(result),
-        gate=gate_sentence(result),
-        strips=change_strips(result),
-        pairing=tables.pairing(result),
-        findings=group_findings(result),
-        charts=charts,
-        tiering=tables.tiering(result),
-        levels=tables.levels([] if result.comparisons else result.measurements),
-        decisions=[*tables.decisions(result), *breakdowns.breakdowns(result)],
-        verdicts=tables.verdicts(result, result.comparisons),
-        figures=_filled(*figures, *breakdowns.further_figures(result, evidence)),
-        limits=_filled(limits.limits(result), limits.server_figures(result)),
-        evidence=_filled(provenance.arms(result), *proof_tables, provenance.environment(result), tables.cost(result)),
-        notices=list(dict.fromkeys([*plan_notices, *notes_of(result), *chart_notices])),
-        planned=evidence.plan is not None,
-        sources=sources,
-    )
-
-
-def _filled(*found: tables.TextTable) -> list[tables.TextTable]:
-    return [table for table in found if table.rows]
+    document = build_document(result, Details(evidence, sources, charts, [*plan_notices, *chart_notices]))
+    return templates.get_template("report.html").render(document=document, version=VERSION)
 
 
 def _gallery(result: Result, evidence: Evidence) -> tuple[Gallery, list[str]]:

@@ -1,22 +1,14 @@
-"""A result as GitHub's Markdown, short enough for a pull request's comment."""
+"""Writes a document as GitHub's Markdown."""
 
 import re
+from itertools import groupby
 
 from flipbench.core.formats.results import Result
 from flipbench.core.text import clipped, printable
-from flipbench.results.report import provenance, tables
-from flipbench.results.report.breakdowns import breakdowns
-from flipbench.results.report.finding_groups import group_findings
-from flipbench.results.report.gate import gate_sentence
-from flipbench.results.report.limits import limits_in_brief
-from flipbench.results.report.notable import notable_comparisons
-from flipbench.results.report.notes import notes_of
-from flipbench.results.report.said import SaidOnce
-from flipbench.results.report.sentences import answer, status_notice
-from flipbench.results.report.tables import TextTable
+from flipbench.results.report.document import Document, FindingBlock, Line, Part
+from flipbench.results.report.sections import build_document
+from flipbench.results.report.table import Table
 
-# GitHub takes 65,536 characters in a comment.
-_MAX_ROWS = 50
 _CELL_COLUMNS = 200
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _MARKUP = re.compile(r"[\\`*\[\]|~$<>&]|(?<![^\W_])_|_(?![^\W_])")
@@ -26,45 +18,44 @@ _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+#=]))(.)")
 
 
 def render_markdown(result: Result) -> str:
-    said = SaidOnce()
-    blocks = [f"## {_text(result.name)}"]
-    if description := " ".join((result.description or "").split()):
-        blocks.append(_text(description))
-    if notice := status_notice(result, whole_cause=True):
-        blocks.append(f"> **{_text(said.always(notice))}**")
-    blocks.append(" ".join(_text(said.always(sentence)) for sentence in answer(result)))
-    blocks.append(_text(gate_sentence(result)))
-    main = (
-        tables.verdicts(result, notable_comparisons(result, _MAX_ROWS))
-        if result.comparisons
-        else tables.levels(result.measurements)
-    )
-    if len(result.comparisons) > _MAX_ROWS:
-        main = main._replace(note=f"{main.note} The {_MAX_ROWS} most notable of {len(result.comparisons):,}.")
-    beside = [*tables.decisions(result), *breakdowns(result)]
-    for table in (tables.tiering(result), main, *beside, limits_in_brief(result)):
-        blocks += _table(table._replace(note=said.new(table.note)) if table.rows else table)
-    if notes := [unsaid for note in notes_of(result) if (unsaid := said.new(note))]:
-        blocks += ["### Notes", "\n".join(f"- {_text(note)}" for note in notes)]
-    if findings := group_findings(result):
-        lines = []
-        for group in findings:
-            text = " ".join([*said.examples(group, 4), *said.advice(group)])
-            lines.append(f"- **{_text(group.code)}** ({group.severity}): {_text(text)}")
-        blocks += ["### Findings", "\n".join(lines)]
-    facts = [provenance.summary_line(result), f"gate: {result.gate}", f"flipbench study {result.id}"]
-    blocks.append(_text(" · ".join(filter(None, facts))))
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return _document(build_document(result))
 
 
-def _table(table: TextTable) -> list[str]:
-    if not table.rows:
-        return []
-    rows = [[_inline(clipped(cell, _CELL_COLUMNS)) for cell in row] for row in table.rows[:_MAX_ROWS]]
-    rule = ["--:" if figures else "---" for figures in table.figures]
-    lines = (f"| {' | '.join(cells)} |" for cells in (map(_inline, table.headings), rule, *rows))
-    rest = f" The HTML report has {len(table.rows) - len(rows):,} more rows." if len(table.rows) > len(rows) else ""
-    return [table.title and f"### {table.title}", "\n".join(lines), _text(table.note + rest)]
+def _document(document: Document) -> str:
+    blocks = [f"## {_text(document.name)}", _text(document.description)]
+    for section in document.sections:
+        if section is not document.sections[0]:
+            blocks.append(f"### {section.title}")
+        for is_item, parts in groupby(section.parts, _is_list_item):
+            blocks.append(("\n" if is_item else "\n\n").join(map(_part, parts)))
+    return "\n\n".join(filter(None, [*blocks, _text(f"flipbench · {document.facts}")])) + "\n"
+
+
+def _is_list_item(part: Part) -> bool:
+    return isinstance(part, FindingBlock) or (isinstance(part, Line) and part.kind == "note")
+
+
+def _part(part: Part) -> str:
+    match part:
+        case Line(kind="notice"):
+            return f"> **{_text(part.text)}**"
+        case Line(kind="note"):
+            return f"- {_text(part.text)}"
+        case Line():
+            return f"**{_text(part.label)}:** {_text(part.text)}" if part.label else _text(part.text)
+        case FindingBlock():
+            return f"- **{_text(part.code)}** ({part.severity}): {_text(' '.join([*part.messages, *part.remedies]))}"
+        case Table():
+            return _table(part)
+    raise TypeError(f"Only the HTML report can show a {type(part).__name__}.")
+
+
+def _table(table: Table) -> str:
+    headings = [_inline(column.heading) for column in table.columns]
+    rule = ["--:" if column.is_figure else "---" for column in table.columns]
+    rows = [[_inline(clipped(cell, _CELL_COLUMNS)) for cell in row] for row in table.rows]
+    lines = "\n".join(f"| {' | '.join(cells)} |" for cells in (headings, rule, *rows))
+    return "\n\n".join(filter(None, [table.title and f"### {table.title}", lines, _text(table.note)]))
 
 
 def _text(text: str) -> str:

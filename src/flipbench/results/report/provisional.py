@@ -5,6 +5,7 @@ from flipbench.core.decision.tally import Judged
 from flipbench.core.formats.metrics import format_metric
 from flipbench.core.planning.plan import Plan
 from flipbench.core.text import clipped
+from flipbench.results.report.wording import METRIC_NAMES, signed
 
 # These go into the study's record, which must stay small.
 _MAX_LINES, _MAX_COLUMNS = 12, 200
@@ -22,10 +23,12 @@ def _line(plan: Plan, judged: Judged) -> str | None:
     if judgement.estimate is None:
         return None
     workload = plan.workloads[question.workload]
-    case = f"{workload.name}, {' against '.join(plan.arms[arm].name for arm in question.arms)}"
+    case, metric = workload.name, METRIC_NAMES[question.metric]
+    if len(plan.arms) > 1:
+        case += f", {' against '.join(plan.arms[arm].name for arm in question.arms)}"
     if question.compares:
-        return f"{case}: {judgement.answer} ({judgement.estimate.ratio - 1:+.1%} {question.metric})"
+        return f"{case}: {judgement.answer} ({metric} {signed(judgement.estimate.ratio - 1)})"
     level = format_metric(question.metric, judgement.estimate.ratio)
     if question.bound is None:
         return f"{case}: {level}"
-    return f"{case}: {question.metric} {workload.bounds[question.bound].text} is {judgement.answer} ({level})"
+    return f"{case}: {metric} {workload.bounds[question.bound].text} is {judgement.answer} ({level})"

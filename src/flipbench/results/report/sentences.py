@@ -11,6 +11,7 @@ from flipbench.core.formats.results import Comparison, Expectation, Measurement,
 from flipbench.core.text import clipped
 from flipbench.results.report import wording
 from flipbench.results.report.capacity import capacity_sentences
+from flipbench.results.report.factors import factor_sentence
 from flipbench.results.report.knees import knee_sentences
 from flipbench.results.report.notable import size_of
 from flipbench.results.report.side_effects import has_twofold_side_effect, side_effect_sentence
@@ -23,8 +24,8 @@ _ONE_SPEED = 0.02
 # The reasons whose findings are too long for the headline, in short.
 _CAUSES: dict[Reason | None, str] = {
     "failed-trial": "a trial failed, and it may be the one that matters",
-    "carry-over": "an arm slows the trial after it, so lengthen trial.pause",
-    "too-few-ios": "the trials have too few I/Os for that percentile, so lengthen them",
+    "carry-over": "an arm slows the trial after it",
+    "too-few-ios": "the trials have too few I/Os",
 }
 _ACRONYMS = ("cpu", "ebs", "efs", "iops", "ssd")
 
@@ -82,6 +83,7 @@ def _sentences(result: Result) -> list[_Sentence]:
     ranked: list[tuple[str, int] | _Sentence] = [
         (_not_sustained(result), 0),
         (_tiering(result), 1),
+        (factor_sentence(result), 1),
         *capacity_sentences(result),
         *zip(knee_sentences(result), (1, 3), strict=False),
         *_changed(result, "worse", 1),
@@ -121,7 +123,8 @@ def _tiering(result: Result) -> str:
         return ""
     ends = sorted(known, key=lambda tiering: tiering.peak_ssd_growth_bytes or 0)
     shown = known if len(known) <= 2 else [ends[0], ends[-1]]
-    return capital("; ".join(map(_tier_use_words, shown))) + "."
+    parts = (f"{wording.with_arm(result, each.arm)}, {_tier_use_words(each)}".lstrip(", ") for each in shown)
+    return capital("; ".join(parts)) + "."
 
 
 def _tier_use_words(tiering: Tiering) -> str:
@@ -130,7 +133,7 @@ def _tier_use_words(tiering: Tiering) -> str:
         parts.append(f"SSD use rose by {units.format_bytes(max(tiering.peak_ssd_growth_bytes, 0))} at its peak")
     if tiering.drain_seconds is not None:
         parts.append(f"tiering drained in {units.format_duration(tiering.drain_seconds)}")
-    return f"with {quoted(tiering.arm)}, {' and '.join(parts)}"
+    return " and ".join(parts)
 
 
 def _changed(result: Result, verdict: str, rank: int) -> list[_Sentence]:
@@ -211,7 +214,7 @@ def _unequal_load(result: Result) -> str:
     """Returns a sentence on a latency that was measured at less than its offered load, or ""."""
     for m in result.measurements:
         if is_latency(m.metric) and any(finding.code == "rate-not-reached" for finding in m.findings):
-            return f"{quoted(m.workload)} with {quoted(m.arm)} did not reach its rate, so its latency is for less load."
+            return f"{wording.case(result, m.workload, m.arm)} did not reach its rate, so its latency is for less load."
     return ""
 
 
@@ -268,20 +271,18 @@ def _undecided(result: Result) -> str:
     text, largest = f"{_opening(result, found)} undecided", max(found, key=size_of)
     if len(result.comparisons) == 1 and largest.change is not None:
         text += f" ({_open_change(largest)})"
+        if largest.metric != "capacity" and largest.value is not None:
+            text += f", at {wording.both_levels(largest.metric, largest.value, largest.baseline_value)}"
     elif largest.change is not None:
         case = (
             f"{wording.workload_phrase(result, largest.workload)[0]}{_with(result, [largest])}, {_open_change(largest)}"
         )
         text += f" (the largest: {case})" if len(found) > 1 else f" ({case})"
-    if needed := [c.rounds_to_decide for c in found if c.rounds_to_decide and c.reason != "too-few-rounds"]:
-        which = "it" if len(found) == 1 else "them" if len(needed) == len(found) else f"{number(len(needed))} of them"
-        span = " to ".join(f"{rounds:,}" for rounds in sorted({min(needed), max(needed)}))
-        return f"{text}: about {span} rounds in all would decide {which}.{_how_to_resume(result)}"
     if largest.reason in _CAUSES:
         return f"{text}: {_CAUSES[largest.reason]}."
     if largest.reason == "not-sustained" or not largest.explanation:
         return f"{text}."
-    return f"{text}. {clipped(largest.explanation, _MESSAGE_COLUMNS)}{_how_to_resume(result)}"
+    return f"{text}. {clipped(largest.explanation, _MESSAGE_COLUMNS)}"
 
 
 def _open_change(comparison: Comparison) -> str:
@@ -305,17 +306,8 @@ def _not_sustained(result: Result) -> str:
         return ""
     workload, arm, first = max(cases, key=lambda case: bool(case[2].long_trials and case[2].long_trials.is_loss))
     confirmed = first.long_trials is not None and first.long_trials.outcome == "overturns"
-    subject = f"The answer for {wording.workload_phrase(result, workload)[0]} with {quoted(arm)}"
+    subject = f"The answer for {wording.workload_phrase(result, workload)[0]}{wording.with_arm(result, arm)}"
     return f"{subject} {'does' if confirmed else 'may'} not last. {first.explanation}"
-
-
-def resume_command(result: Result) -> str:
-    """Returns the command that gives an undecided study more rounds. It takes the service from FLIPBENCH_API."""
-    return f"flipbench resume {result.id} --rounds {result.rounds_to_resume}"
-
-
-def _how_to_resume(result: Result) -> str:
-    return f" Go on with `{resume_command(result)}`." if result.rounds_to_resume else ""
 
 
 def _invalid(result: Result) -> str:
@@ -364,13 +356,11 @@ def _expectations(result: Result) -> str:
     for m, e in found:
         if e.verdict == "missed" and e.explanation:
             bound = f"{wording.expected(e)} {clipped(e.bound, 24)}"
-            miss = f"{quoted(m.workload)} with {quoted(m.arm)} missed {bound}"
+            miss = f"{wording.case(result, m.workload, m.arm)} missed {bound}"
             return f"Expectations: {counts}; {miss}. {clipped(e.explanation, _MESSAGE_COLUMNS)}"
         if e.verdict == "missed":
-            miss = f"{quoted(m.workload)} with {quoted(m.arm)} gave {wording.level(e.metric, e.value)}"
+            miss = f"{wording.case(result, m.workload, m.arm)} gave {wording.level(e.metric, e.value)}"
             return f"Expectations: {counts}; {miss}, against {wording.expected(e)} {clipped(e.bound, 24)}."
-    if verdicts["undecided"] and not any(c.rounds_to_decide for c in result.comparisons):
-        return f"Expectations: {counts}.{_how_to_resume(result)}"
     return f"Expectations: {counts}."
 
 
@@ -380,6 +370,8 @@ def _cheapest(result: Result) -> str:
         return ""
     first = result.ranking[0]
     price = wording.dollars(first.monthly_usd)
+    if len(result.arms) == 1:
+        return f"The storage would cost about {price} a month."
     text = f"The cheapest arm that meets every expectation is {quoted(first.arm)}, at about {price} a month"
     undecided, unpriced = [], []
     for arm in result.arms:
@@ -405,6 +397,8 @@ def _bursting(result: Result) -> str:
     arms = [*dict.fromkeys(quoted(m.arm) for m in result.measurements if m.needs_burst and m.arm not in failing)]
     if not arms:
         return ""
+    if len(result.arms) == 1:
+        return "The expected load needs burst credits, so it cannot last."
     needs, is_not = ("needs", "it is") if len(arms) == 1 else ("need", "they are")
     return f"{wording.some(arms, 2)} {needs} burst credits for the expected load, so {is_not} not ranked by price."
 
@@ -416,11 +410,11 @@ def _suspected(result: Result) -> str:
     change = f"{METRIC_NAMES[first.metric]} {wording.signed(first.change)}"
     against = f" against {quoted(first.baseline)}" if first.baseline else ""
     text = (
-        f"{quoted(first.workload)} with {quoted(first.arm)}{against} may have regressed from its usual level ({change})"
+        f"{wording.case(result, first.workload, first.arm)}{against} may have regressed from its usual level ({change})"
     )
     if rest:
         text += f", and so may {number(rest)} more"
-    return f"{text}; this does not fail the gate."
+    return f"{text}; this may be noise."
 
 
 def _regressions(result: Result) -> str:
@@ -428,5 +422,5 @@ def _regressions(result: Result) -> str:
         return ""
     first, rest = result.regressions[0], len(result.regressions) - 1
     change = f"{METRIC_NAMES[first.metric]} {wording.signed(first.change)}"
-    text = f"{quoted(first.workload)} with {quoted(first.arm)} has regressed from its usual level ({change})"
+    text = f"{wording.case(result, first.workload, first.arm)} has regressed from its usual level ({change})"
     return f"{text}, and so {'has' if rest == 1 else 'have'} {number(rest)} more." if rest else f"{text}."

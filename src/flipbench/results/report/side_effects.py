@@ -4,7 +4,16 @@ from flipbench.core.analysis.side_effects import TWOFOLD, log_size
 from flipbench.core.formats.metrics import is_latency, operation_of
 from flipbench.core.formats.results import Comparison, Result, SideEffect
 from flipbench.results.report import wording
-from flipbench.results.report.tables import TextTable, table
+from flipbench.results.report.table import (
+    ARM,
+    CHANGE,
+    INTERVAL,
+    WORKLOAD,
+    Column,
+    Table,
+    figure_columns,
+    table,
+)
 from flipbench.results.report.wording import METRIC_NAMES, quoted
 
 _MAX_ALSO_NAMED = 2
@@ -14,7 +23,7 @@ _ALIKE = 0.15
 
 def side_effect_sentence(result: Result, worse: bool) -> str:
     """Returns a sentence on the side effects that are worse, or on those that are better. It may be empty."""
-    found = sorted(_telling(result, worse), key=lambda pair: -log_size(pair[1].change))
+    found = sorted(telling_side_effects(result, worse), key=lambda pair: -log_size(pair[1].change))
     if not found:
         return ""
     (comparison, effect), *others = found
@@ -38,7 +47,7 @@ def has_twofold_side_effect(result: Result, worse: bool) -> bool:
     return any(log_size(effect.change) >= TWOFOLD for effect in effects)
 
 
-def side_effects(result: Result) -> TextTable:
+def side_effects(result: Result) -> Table:
     """Returns a row for each job and kind of I/O that clearly changed. The result has every one of its figures."""
     several_arms = len({c.arm for c in result.comparisons}) > 1
     rows = (
@@ -53,14 +62,22 @@ def side_effects(result: Result) -> TextTable:
             wording.signed_interval(effect.interval),
         ]
         for worse in (True, False)
-        for c, effect in _telling(result, worse)
+        for c, effect in telling_side_effects(result, worse)
     )
-    headings = ["Workload", "Arm", "Job", "Metric", ">Baseline", ">With arm", ">Change", ">Interval"]
-    note = "These have no verdict. To judge one, make it the workload's `metric`, or give it an `expect`."
-    return table("Other figures that clearly changed", headings, rows, note)
+    columns = [
+        WORKLOAD,
+        ARM,
+        Column("Job", "name"),
+        Column("Metric"),
+        *figure_columns("Baseline", "With arm"),
+        CHANGE,
+        INTERVAL,
+    ]
+    note = "These are for information, and have no verdict."
+    return table("Other figures that clearly changed", columns, rows, note)
 
 
-def _telling(result: Result, worse: bool) -> list[tuple[Comparison, SideEffect]]:
+def telling_side_effects(result: Result, worse: bool) -> list[tuple[Comparison, SideEffect]]:
     """Returns one side effect for each job and kind of I/O: the plainest of those that changed about the most."""
     found = []
     for comparison in result.comparisons:

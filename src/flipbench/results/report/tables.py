@@ -1,8 +1,7 @@
-"""A result's figures as tables of plain text, which HTML, Markdown and the terminal each lay out and escape."""
+"""A result's figures as tables of plain text, for the document."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from flipbench.core import units
 from flipbench.core.formats.flows import DIRECTIONS, OPERATIONS
@@ -11,37 +10,22 @@ from flipbench.core.formats.results import Comparison, Figures, Measurement, Res
 from flipbench.results.report import wording
 from flipbench.results.report.capacity import bound_text
 from flipbench.results.report.notes import percentiles_and_syncs
+from flipbench.results.report.table import (
+    ARM,
+    CHANGE,
+    INTERVAL,
+    VERDICT,
+    WORKLOAD,
+    Column,
+    Table,
+    figure_columns,
+    table,
+)
 from flipbench.results.report.wording import METRIC_NAMES, signed
 
 _MAX_REASONS = 4
 _TOO_FEW_MARK = "*"
 _DISKMARK_CASE = re.compile(r"((?:SEQ|RND)\d+[KM])(Q\d+T\d+)-(?:read|write)")
-
-
-class TextTable(NamedTuple):
-    title: str
-    headings: list[str]
-    # Whether each column holds figures, which are set to the right and never wrapped.
-    figures: list[bool]
-    rows: list[list[str]]
-    note: str = ""
-
-    def without(self, *headings: str) -> "TextTable":
-        return self._keeping([n for n, heading in enumerate(self.headings) if heading not in headings])
-
-    def _keeping(self, kept: list[int]) -> "TextTable":
-        return self._replace(
-            headings=[self.headings[n] for n in kept],
-            figures=[self.figures[n] for n in kept],
-            rows=[[row[n] for n in kept] for row in self.rows],
-        )
-
-
-def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], note: str = "") -> TextTable:
-    """Builds a table, leaving out empty columns. A heading that starts with `>` marks a column of figures."""
-    names, figures = [h.removeprefix(">") for h in headings], [h.startswith(">") for h in headings]
-    whole = TextTable(title, names, figures, [[*row] for row in rows], note)
-    return whole._keeping([n for n in range(len(names)) if any(row[n] for row in whole.rows)])
 
 
 def percentile_cells(figures: Figures, metrics: Iterable[Metric]) -> list[str]:
@@ -53,59 +37,16 @@ def percentile_cells(figures: Figures, metrics: Iterable[Metric]) -> list[str]:
     return cells
 
 
-def with_too_few_note(found: TextTable) -> TextTable:
+def with_too_few_note(found: Table) -> Table:
     """Returns a table whose note explains the mark for too few I/Os, if any figure has it."""
-    cells = (cell for row in found.rows for cell, is_figure in zip(row, found.figures, strict=True) if is_figure)
+    cells = (cell for row in found.rows for cell, column in zip(row, found.columns, strict=True) if column.is_figure)
     if not any(cell.endswith(_TOO_FEW_MARK) for cell in cells):
         return found
     note = f"{found.note} {_TOO_FEW_MARK} Too few I/Os for this percentile, so the true one may be slower."
     return found._replace(note=note.strip())
 
 
-def verdicts(result: Result, comparisons: Iterable[Comparison], with_levels: bool = True) -> TextTable:
-    measured = {(m.workload, m.arm): m.value for m in result.measurements}
-
-    def sides_of(c: Comparison) -> list[str]:
-        values = [c.baseline_value, c.value]
-        if c.value is None:
-            values = [measured.get((c.workload, arm)) for arm in (c.baseline, c.arm)]
-        return [wording.level(c.metric, value) if with_levels else "" for value in values]
-
-    several_baselines = len({c.baseline for c in result.comparisons}) > 1
-    several_arms = len({c.arm for c in result.comparisons}) > 1
-    rows = (
-        [
-            c.workload,
-            c.arm if several_arms else "",
-            c.baseline if several_baselines else "",
-            METRIC_NAMES[c.metric],
-            *sides_of(c),
-            "" if c.change is None else signed(c.change),
-            wording.signed_interval(c.interval),
-            str(c.rounds),
-            c.verdict,
-            wording.caveat(c, result.margin) or ("" if c.rounds else "no round finished"),
-        ]
-        for c in comparisons
-    )
-    first = result.comparisons[0] if result.comparisons else None
-    sides = [
-        ">Baseline" if several_baselines or not first else f">{wording.quoted(first.baseline)}",
-        ">With arm" if several_arms or not first else f">{wording.quoted(first.arm)}",
-    ]
-    headings = ["Workload", "Arm", "Against", "Metric", *sides, ">Change", ">Interval", ">Rounds", "Verdict", "Note"]
-    return table("Verdicts", headings, rows, pairing(result))
-
-
-def pairing(result: Result) -> str:
-    """Names the arms that the table of verdicts has no column for."""
-    arms, baselines = ({getattr(c, side) for c in result.comparisons} for side in ("arm", "baseline"))
-    arm = wording.quoted(min(arms)) if len(arms) == 1 else "Each arm"
-    baseline = wording.quoted(min(baselines)) if len(baselines) == 1 else "its baseline"
-    return f"{arm} against {baseline}, with a margin of {wording.share(result.margin)}."
-
-
-def other_changes(result: Result) -> TextTable:
+def other_changes(result: Result) -> Table:
     """Returns each comparison's change in the usual metrics, but for the one that its verdict gives."""
     metrics: list[Metric] = ["iops", "ops", "bandwidth", "latency", "p99", "p99.9", "cpu"]
     measured = {(m.workload, m.arm): m for m in result.measurements}
@@ -118,9 +59,9 @@ def other_changes(result: Result) -> TextTable:
         return signed(c.changes[metric]) + (_TOO_FEW_MARK if too_few else "")
 
     rows = ([c.workload, c.arm, *(cell(c, metric) for metric in metrics)] for c in result.comparisons if c.changes)
-    headings = ["Workload", "Arm", ">IOPS", ">Ops/s", ">Throughput", ">Mean latency", ">p99", ">p99.9", ">CPU"]
+    columns = [WORKLOAD, ARM, *figure_columns("IOPS", "Ops/s", "Throughput", "Mean latency", "p99", "p99.9", "CPU")]
     note = f"These are for information. The verdicts have each workload's own metric. {percentiles_and_syncs(result)}"
-    return with_too_few_note(table("Change in the other metrics", headings, rows, note.strip()))
+    return with_too_few_note(table("Change in the other metrics", columns, rows, note.strip()))
 
 
 def _trials_too_short(measurement: Measurement, metric: Metric) -> bool:
@@ -130,7 +71,7 @@ def _trials_too_short(measurement: Measurement, metric: Metric) -> bool:
     return 0 < ios < ios_needed(metric) * measurement.trials
 
 
-def levels(measurements: Iterable[Measurement]) -> TextTable:
+def levels(measurements: Iterable[Measurement]) -> Table:
     rows = (
         [
             m.workload,
@@ -142,10 +83,14 @@ def levels(measurements: Iterable[Measurement]) -> TextTable:
         ]
         for m in measurements
     )
-    return table("Measurements", ["Workload", "Metric", ">Value", ">Interval", ">Trials", ">Failed"], rows)
+    return table(
+        "Measurements",
+        [WORKLOAD, Column("Metric"), Column("Value", "figure"), INTERVAL, *figure_columns("Trials", "Failed")],
+        rows,
+    )
 
 
-def figures(result: Result) -> TextTable:
+def figures(result: Result) -> Table:
     rows = []
     for m in result.measurements:
         for direction in OPERATIONS:
@@ -155,16 +100,16 @@ def figures(result: Result) -> TextTable:
                 rates = [units.format_number(found.iops), bandwidth]
                 latencies = [wording.level("latency", found.latency_mean_us), *tail]
                 rows.append([m.workload, m.arm, direction, str(m.trials), *rates, *latencies])
-    latency = [">Mean latency", ">p50", ">p90", ">p99", ">p99.9"]
-    headings = ["Workload", "Arm", "I/O", ">Trials", ">IOPS", ">Throughput", *latency]
+    latency = figure_columns("Mean latency", "p50", "p90", "p99", "p99.9")
+    columns = [WORKLOAD, ARM, Column("I/O", "name"), *figure_columns("Trials", "IOPS", "Throughput"), *latency]
     note = (
         "Rates here are totals over time; verdicts use the trials' geometric mean, which a slow trial lowers more. "
         f"Percentiles come from merged histograms. {percentiles_and_syncs(result)}"
     ).strip()
-    return with_too_few_note(table("All figures", headings, rows, note))
+    return with_too_few_note(table("All figures", columns, rows, note))
 
 
-def diskmark(result: Result) -> TextTable:
+def diskmark(result: Result) -> Table:
     """Returns CrystalDiskMark's grid, in its decimal megabytes."""
     cases = {w.name for w in result.workloads if units.normalize(w.preset) == "crystaldiskmark"}
     grid: dict[tuple[str, str], dict[str, str]] = {}
@@ -175,15 +120,20 @@ def diskmark(result: Result) -> TextTable:
                 row |= {direction: f"{found.bytes_per_second / 1e6:,.2f}"} if found else {}
     order = {arm.name: n for n, arm in enumerate(result.arms)}
     rows = (
-        [arm if len(order) > 1 else "", case, row.get("read", ""), row.get("write", "")]
+        [arm, case, row.get("read", ""), row.get("write", "")]
         for (arm, case), row in sorted(grid.items(), key=lambda item: order.get(item[0][0], 0))
         if row
     )
     note = "Measured with fio, in CrystalDiskMark's layout. 1 MB/s is 1,000,000 bytes a second."
-    return table("CrystalDiskMark grid", ["Arm", "Test", ">Read (MB/s)", ">Write (MB/s)"], rows, note)
+    return table(
+        "CrystalDiskMark grid",
+        [ARM, Column("Test", "name"), *figure_columns("Read (MB/s)", "Write (MB/s)")],
+        rows,
+        note,
+    )
 
 
-def expectations(result: Result) -> TextTable:
+def expectations(result: Result) -> Table:
     rows = (
         [
             m.workload,
@@ -197,7 +147,9 @@ def expectations(result: Result) -> TextTable:
         for e in m.expectations
     )
     note = _expectation_reasons(result)
-    return table("Expectations", ["Workload", "Arm", "Expected", ">Measured", ">Interval", "Verdict"], rows, note)
+    return table(
+        "Expectations", [WORKLOAD, ARM, Column("Expected"), Column("Measured", "figure"), INTERVAL, VERDICT], rows, note
+    )
 
 
 def _expectation_reasons(result: Result) -> str:
@@ -207,7 +159,7 @@ def _expectation_reasons(result: Result) -> str:
     cases: dict[str, dict[str, None]] = {}
     for m, e in found:
         if e.explanation and e is not first_miss:
-            cases.setdefault(e.explanation, {})[f"{wording.quoted(m.workload)} with {wording.quoted(m.arm)}"] = None
+            cases.setdefault(e.explanation, {})[wording.case(result, m.workload, m.arm)] = None
     reasons = [f"{wording.some(list(names), 3)}: {reason}" for reason, names in cases.items()]
     note = " ".join(reasons[:_MAX_REASONS])
     if len(reasons) > _MAX_REASONS:
@@ -215,7 +167,7 @@ def _expectation_reasons(result: Result) -> str:
     return note
 
 
-def tiering(result: Result) -> TextTable:
+def tiering(result: Result) -> Table:
     rows = (
         [
             t.arm,
@@ -225,11 +177,11 @@ def tiering(result: Result) -> TextTable:
         ]
         for t in result.tiering
     )
-    headings = ["Arm", ">Trials", ">Peak SSD growth", ">Time to drain"]
-    return table("Where the data landed", headings, rows, "Each figure is the mean of the arm's trials.")
+    columns = [ARM, *figure_columns("Trials", "Peak SSD growth", "Time to drain")]
+    return table("Where the data landed", columns, rows, "Each figure is the mean of the arm's trials.")
 
 
-def capacities(result: Result) -> TextTable:
+def capacities(result: Result) -> Table:
     rows = []
     for m in result.measurements:
         if found := m.capacity:
@@ -238,7 +190,7 @@ def capacities(result: Result) -> TextTable:
             rows.append(
                 [
                     m.workload if len(result.workloads) > 1 else "",
-                    m.arm if len(result.arms) > 1 else "",
+                    m.arm,
                     bound_text(found),
                     "no rate" if found.iops == 0 else wording.level("capacity", found.iops),
                     wording.level_interval("capacity", found.interval).removesuffix(" IOPS"),
@@ -247,43 +199,57 @@ def capacities(result: Result) -> TextTable:
                     "" if price is None else wording.dollars(price),
                 ]
             )
-    headings = ["Workload", "Arm", "Within a", ">Capacity", ">Interval", ">Knee", "Ceiling", ">Per 1,000"]
+    columns = [
+        WORKLOAD,
+        ARM,
+        Column("Within a"),
+        Column("Capacity", "figure"),
+        INTERVAL,
+        Column("Knee", "figure"),
+        Column("Ceiling"),
+        Column("Per 1,000", "figure"),
+    ]
     note = "The highest rate that was both reached and within any bound."
     if any(row[-1] for row in rows):
         note += " Prices are for a month, for each 1,000 IOPS of it."
-    return table("Capacity", headings, rows, note)
+    return table("Capacity", columns, rows, note)
 
 
-def ranking(result: Result) -> TextTable:
+def ranking(result: Result) -> Table:
     rows = ([choice.arm, wording.dollars(choice.monthly_usd)] for choice in result.ranking)
     note = "The arms that met every expectation, priced at the rate expected, or else at the rate measured."
-    return table("Cheapest first", ["Arm", ">A month"], rows, note)
+    return table("Cheapest first", [ARM, Column("A month", "figure")], rows, note)
 
 
-def regressions(result: Result) -> TextTable:
+def regressions(result: Result) -> Table:
     rows = ([r.workload, r.arm, signed(r.change), r.message] for r in result.regressions)
-    return table("Regressions", ["Workload", "Arm", ">Change", "Against the history"], rows)
+    return table("Regressions", [WORKLOAD, ARM, CHANGE, Column("Against the history", "prose")], rows)
 
 
-def suspected(result: Result) -> TextTable:
+def suspected(result: Result) -> Table:
     rows = ([r.workload, r.arm, signed(r.change), r.message] for r in result.suspected)
-    return table("Suspected regressions", ["Workload", "Arm", ">Change", "Against the history"], rows)
+    return table("Suspected regressions", [WORKLOAD, ARM, CHANGE, Column("Against the history", "prose")], rows)
 
 
-def prices(result: Result) -> TextTable:
+def prices(result: Result) -> Table:
     rows = ([m.workload, m.arm, wording.dollars(m.monthly_usd)] for m in result.measurements if m.monthly_usd)
     note = "At the rate in `expect`, or else at the rate measured."
-    return table("Monthly price", ["Workload", "Arm", ">A month"], rows, note)
+    return table("Monthly price", [WORKLOAD, ARM, Column("A month", "figure")], rows, note)
 
 
-def cost(result: Result) -> TextTable:
+def cost(result: Result) -> Table:
     found = result.cost
     rows = [[line.item, wording.dollars(line.usd)] for line in found.lines] if found else []
     total = [["Total", wording.dollars(found.usd)]] if found else []
-    return table("What this study cost", ["Item", ">Cost"], rows + total, f"Prices: {found.prices}" if found else "")
+    return table(
+        "What this study cost",
+        [Column("Item", "name"), Column("Cost", "figure")],
+        rows + total,
+        f"Prices: {found.prices}" if found else "",
+    )
 
 
-def decisions(result: Result) -> list[TextTable]:
+def decisions(result: Result) -> list[Table]:
     """Returns the tables that belong beside the verdicts, where the study has them."""
     builders = (diskmark, capacities, expectations, ranking, regressions, suspected)
     return [found for build in builders if (found := build(result)).rows]

@@ -1,46 +1,72 @@
 """A table laid out for a terminal's width, with every figure whole."""
 
+import math
 from itertools import zip_longest
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from flipbench.core.text import printable
-from flipbench.results.report.tables import TextTable
+from flipbench.results.report.table import Table
 from flipbench.results.report.wrapping import wrap
 
 _GAP = "  "
 # Names in a narrower column than this are broken too often to read.
 _MIN_TEXT_COLUMNS = 12
+# A column that may be left out is, before names are made narrower than this.
+_READABLE_TEXT_COLUMNS = 20
+_VERDICT_STYLES = {
+    **dict.fromkeys(("worse", "invalid", "missed"), "bold red"),
+    **dict.fromkeys(("better", "met"), "bold blue"),
+    "undecided": "yellow",
+}
 
 
-def table_lines(table: TextTable, width: int, verdict_styles: dict[str, str]) -> list[Text]:
+def plain_lines(table: Table, width: float = math.inf) -> list[str]:
+    """Returns the table's lines without colour. With no `width`, each row is one line."""
+    return [line.plain.rstrip() for line in table_lines(table, width)]
+
+
+def table_lines(table: Table, width: float) -> list[Text]:
     """Returns the table's lines. Where its columns cannot stand side by side, each row is a short paragraph."""
-    headings = [printable(heading) for heading in table.headings]
-    rows = [[printable(cell) for cell in row] for row in table.rows]
-    widths = _widths(table, [headings, *rows], width)
-    lines = [] if widths is None else _side_by_side(headings, ["bold"] * len(headings), table.figures, widths)
-    for row in rows:
-        styles = [""] * len(row)
-        if "Verdict" in headings:
-            verdict = headings.index("Verdict")
-            styles[verdict] = verdict_styles.get(row[verdict].rstrip("*"), "")
-        if widths is None:
-            lines += _paragraph(headings, row, width)
-        else:
-            lines += _side_by_side(row, styles, table.figures, widths)
+    table = table._replace(
+        columns=[column._replace(heading=printable(column.heading)) for column in table.columns],
+        rows=[[printable(cell) for cell in row] for row in table.rows],
+    )
+    narrowed = _without_what_does_not_fit(table, width)
+    widths = _widths(narrowed, width, _MIN_TEXT_COLUMNS)
+    if widths is None:
+        headings = [column.heading for column in table.columns]
+        return [line for row in table.rows for line in _paragraph(headings, row, int(width))]
+    columns = narrowed.columns
+    figures = [column.is_figure for column in columns]
+    lines = _side_by_side([column.heading for column in columns], ["bold"] * len(columns), figures, widths)
+    for row in narrowed.rows:
+        styles = [
+            _VERDICT_STYLES.get(cell.rstrip("*"), "") if column.kind == "verdict" else ""
+            for cell, column in zip(row, columns, strict=True)
+        ]
+        lines += _side_by_side(row, styles, figures, widths)
     return lines
 
 
-def _widths(table: TextTable, rows: list[list[str]], width: int) -> list[int] | None:
+def _without_what_does_not_fit(table: Table, width: float) -> Table:
+    first = max(column.drop_order for column in table.columns)
+    if not first or _widths(table, width, _READABLE_TEXT_COLUMNS):
+        return table
+    return _without_what_does_not_fit(table.without(lambda column: column.drop_order == first), width)
+
+
+def _widths(table: Table, width: float, narrowest: int) -> list[int] | None:
     """Returns each column's width, narrowing the widest text until all fit. None if they cannot."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    texts = [n for n, heading in enumerate(table.headings) if not table.figures[n] and heading != "Verdict"]
+    headings = [column.heading for column in table.columns]
+    widths = [max(map(cell_len, cells)) for cells in zip(headings, *table.rows, strict=True)]
+    texts = [n for n, column in enumerate(table.columns) if column.kind in ("name", "arm", "text", "prose")]
     for n in texts:
-        widths[n] = min(widths[n], width)
+        widths[n] = int(min(widths[n], width))
     while sum(widths) + len(_GAP) * (len(widths) - 1) > width:
         widest = max(texts, key=lambda n: widths[n], default=None)
-        if widest is None or widths[widest] <= _MIN_TEXT_COLUMNS:
+        if widest is None or widths[widest] <= narrowest:
             return None
         widths[widest] -= 1
     return widths

@@ -159,14 +159,24 @@ def may_be_within_margin(comparison: Comparison, margin: float) -> bool:
     return comparison.verdict in ("better", "worse") and interval is not None and min(map(abs, interval)) <= margin
 
 
-def caveat(comparison: Comparison, margin: float) -> str:
+def verdict_word(comparison: Comparison, margin: float) -> str:
+    """Returns the verdict, with a star if the change may still be within the margin."""
+    return comparison.verdict + ("*" if may_be_within_margin(comparison, margin) else "")
+
+
+def caveat(comparison: Comparison) -> str:
     """Returns the notes that a reader needs beside a verdict."""
     notes = [finding.code for finding in comparison.findings if finding.severity != "info"]
-    if may_be_within_margin(comparison, margin):
-        notes.insert(0, f"may be within {share(margin)}")
-    if comparison.rounds_to_decide:
-        notes.insert(0, f"about {comparison.rounds_to_decide:,} rounds would decide")
-    return "; ".join(dict.fromkeys(notes))
+    return "; ".join(dict.fromkeys([*notes, "provisional"] if comparison.provisional else notes))
+
+
+def with_arm(result: Result, arm: str) -> str:
+    """Returns ` with 'arm'`. A study's only arm goes unnamed, since its user may never have named it."""
+    return "" if len(result.arms) == 1 else f" with {quoted(arm)}"
+
+
+def case(result: Result, workload: str, arm: str) -> str:
+    return quoted(workload) + with_arm(result, arm)
 
 
 def workload_phrase(result: Result, name: str) -> tuple[str, bool]:

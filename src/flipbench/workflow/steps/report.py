@@ -8,6 +8,7 @@ from flipbench.results.bundle.result import build_result
 from flipbench.results.history.entries import entry_of
 from flipbench.results.history.regressions import add_drops
 from flipbench.results.history.series import SeriesStore
+from flipbench.results.report.gate import has_expectations
 from flipbench.results.report.html import render_html
 from flipbench.results.report.sentences import lead_sentence
 from flipbench.workflow.steps.context import DONE, Context, Outcome
@@ -36,6 +37,7 @@ def report(context: Context) -> Outcome:
     context.update(
         reported=True,
         gate=result.gate,
+        has_expectations=has_expectations(result),
         answer=lead_sentence(result),
         cause=record.cause,
         finished_at=record.finished_at,

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from flipbench.api.models import StudyStatus
 from flipbench.cli.main import cli
-from flipbench.cli.studies import status_lines
+from flipbench.cli.studies import status_document
 from tests.cloud_template import ACCOUNT
 from tests.doubles.aws import Refusal
 from tests.doubles.cloudformation import ChangeSets, Stack
@@ -81,7 +81,8 @@ def test_a_failed_study_keeps_its_clients_evidence_logs_each_step_and_goes_in_on
     assert {(line["study"], line["seconds"] >= 0) for line in lines} == {(result.id, True)}
     assert {"next", "wait", "ClientsFailed", "StudyFailed", "failed"} <= {line["outcome"] for line in lines}
 
-    said = list(status_lines(StudyStatus.model_validate(cloud.request("GET", f"/studies/{result.id}")[1])))
+    status = StudyStatus.model_validate(cloud.request("GET", f"/studies/{result.id}")[1])
+    said = [line.text for line in status_document(status, result, None).sections[-1].parts]
     assert said[-2].endswith(f"?region=us-east-1#/v2/executions/details/{cloud.execution_arn(result.id)}")
 
     stack = Stack("flipbench", "CREATE_COMPLETE", outputs=cloud.template.outputs)

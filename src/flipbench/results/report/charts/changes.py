@@ -57,13 +57,6 @@ def case_names(result: Result, comparison: Comparison) -> list[str]:
     return names
 
 
-def verdict_word(result: Result, comparison: Comparison) -> str:
-    """Returns the verdict, with a star if the change may still be within the margin."""
-    if wording.may_be_within_margin(comparison, result.margin):
-        return f"{comparison.verdict}*"
-    return comparison.verdict
-
-
 def side_by_side(result: Result) -> list[Chart]:
     """Charts the changes in IOPS, throughput and latency side by side. One or two comparisons are left to the table."""
     shown = [c for c in notable_comparisons(result, MAX_ROWS) if c.changes and "ops" not in c.changes]
@@ -99,7 +92,7 @@ def side_by_side(result: Result) -> list[Chart]:
     }
     caption = "Each column has its own scale."
     if any(row["own"] for row in rows):
-        caption = f"A dark bar is the metric that the verdict is about; the others describe. {caption}"
+        caption = f"A dark bar is the metric that the verdict is about; the others are for information. {caption}"
     if len(result.comparisons) > MAX_ROWS:
         caption += f" The {len(shown)} most notable are drawn."
     return [Chart("side-by-side", "Change in IOPS, throughput and latency", caption, spec)]
@@ -115,7 +108,7 @@ def _rows(result: Result, shown: Sequence[Comparison]) -> Spec:
 
     figures = ["" if c.change is None else wording.signed(c.change) for c in shown]
     ranges = [wording.signed_interval(c.interval) for c in shown]
-    words = [verdict_word(result, c) for c in shown]
+    words = [wording.verdict_word(c, result.margin) for c in shown]
     figure_end = 14 + 8 * max(map(len, figures))
     if any(word.endswith("*") for word in words):
         change["axis"]["title"] += ". * may still be within the margin"

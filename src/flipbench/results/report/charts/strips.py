@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from flipbench.core.formats.results import Result
 from flipbench.results.report import wording
-from flipbench.results.report.charts.changes import case_names, change_axis, named_comparisons, verdict_word
+from flipbench.results.report.charts.changes import case_names, change_axis, named_comparisons
 
 _MAX_TICKS = 5
 
@@ -49,7 +49,7 @@ def change_strips(result: Result) -> Strips | None:
             change = wording.signed(c.change)
             places = (place(value["low"]), place(value["ratio"]), place(value["high"]))
         name, interval = " · ".join(case_names(result, c)), wording.signed_interval(c.interval)
-        rows.append(Strip(name, change, interval, c.verdict, verdict_word(result, c), places))
+        rows.append(Strip(name, change, interval, c.verdict, wording.verdict_word(c, result.margin), places))
     ratios = encoding["axis"]["values"]
     step = math.ceil(len(ratios) / _MAX_TICKS)
     ticks = [(place(ratio), _tick_label(ratio)) for ratio in ratios[ratios.index(1) % step :: step]]

@@ -1,0 +1,94 @@
+"""The one most useful thing to do after reading a result."""
+
+import shlex
+
+from flipbench.core import units
+from flipbench.core.analysis.side_effects import log_size
+from flipbench.core.diagnosis.limits import CLIENT_LIMITS
+from flipbench.core.formats.results import Comparison, Expectation, Result
+from flipbench.results.report import wording
+from flipbench.results.report.document import Line
+from flipbench.results.report.finding_groups import FindingGroup
+from flipbench.results.report.side_effects import telling_side_effects
+
+_LABEL = "Next step"
+# The warnings which say that something other than the storage may have been measured.
+_FIRST_WARNINGS = ("fits-in-cache", "client-bound", "other-traffic", "bursting", "rate-not-reached", "capped")
+# Other programs that use this much of the client, in cores, make it a busy machine.
+_BUSY_CORES = 0.5
+# Less noise is the better cure where a verdict needs so many times the rounds so far, and they take so long.
+_MANY_TIMES_THE_ROUNDS, _LONG_SECONDS = 4, 300
+
+
+def next_step(result: Result, findings: list[FindingGroup], api: str | None) -> Line | None:
+    """Returns the step, or None if nothing is left to do. The cause of a failure has its own remedy."""
+    if result.status == "failed" or any(group.code == "not-restored" for group in findings):
+        return None
+    judged: list[Comparison | Expectation] = [*result.comparisons]
+    judged += [expectation for m in result.measurements for expectation in m.expectations]
+    reasons = {each.reason for each in judged}
+    in_the_way = [group for group in findings if group.severity == "error" or group.code in reasons]
+    warnings = [group for group in findings if group.severity == "warning"]
+    warnings.sort(key=lambda group: group.code not in _FIRST_WARNINGS)
+    return _remedy(in_the_way) or _against_noise(result, judged, api) or _judge_side_effect(result) or _remedy(warnings)
+
+
+def _remedy(findings: list[FindingGroup]) -> Line | None:
+    """Returns the remedy of the first finding that has one for all its cases."""
+    for group in findings:
+        if len(advice := group.advice()) == 1:
+            return Line(advice[0], "next-step", f"{_LABEL}, for {group.code}")
+    return None
+
+
+def _against_noise(result: Result, judged: list[Comparison | Expectation], api: str | None) -> Line | None:
+    """Returns the step for a study that has too few rounds for its noise, or whose answers were not checked."""
+    resume = f"flipbench resume {result.id}" + (f" --api {shlex.quote(api)}" if api else "")
+    more_rounds = f"`{resume} --rounds {result.rounds_to_resume}`"
+    time = f"up to {units.format_duration(result.seconds_to_resume)}" if result.seconds_to_resume else ""
+    is_noisy = result.started_at is not None and any(each.reason == "noise" for each in judged)
+    if is_noisy and (_is_busy(result) or _needs_very_many_rounds(result)):
+        place = "the storage" if result.cost else "the machine"
+        text = f"The noise hides the answer. Stop other work on {place} and run it again, or widen `stop.margin`."
+        if result.rounds_to_resume and time:
+            text += f" As it is, more rounds would take {time}: {more_rounds}."
+    elif result.rounds_to_resume:
+        text = f"More rounds should decide it{f', in {time}' if time else ''}: {more_rounds}."
+    elif result.status == "cancelled" and any(each.provisional for each in judged):
+        text = f"To check that the answers last, run `{resume}`."
+    else:
+        return None
+    return Line(text, "next-step", _LABEL)
+
+
+def _is_busy(result: Result) -> bool:
+    """Returns whether other work ran on the storage or the client. A client that fio itself filled is not busy."""
+    for m in result.measurements:
+        codes = {finding.code for finding in m.findings}
+        crowded = "client-bound" in codes and not (m.limit and m.limit.name in CLIENT_LIMITS)
+        if crowded or "other-traffic" in codes or (m.cpu and (m.cpu.idle_cores or 0) >= _BUSY_CORES):
+            return True
+    return False
+
+
+def _needs_very_many_rounds(result: Result) -> bool:
+    if result.rounds_to_resume is None:
+        return True
+    rounds = max(m.trials for m in result.measurements)
+    is_long = (result.seconds_to_resume or 0) > _LONG_SECONDS
+    return is_long and any((c.rounds_to_decide or 0) > _MANY_TIMES_THE_ROUNDS * rounds for c in result.comparisons)
+
+
+def _judge_side_effect(result: Result) -> Line | None:
+    found = telling_side_effects(result, worse=True)
+    if not found:
+        return None
+    comparison, effect = max(found, key=lambda pair: log_size(pair[1].change))
+    if result.started_at is None:
+        how = "" if effect.job else f"add `--metric {effect.metric}`"
+    elif effect.job:
+        how = f"give job {wording.quoted(effect.job)} an `expect` on `{effect.metric}`"
+    else:
+        how = f"set `metric: {effect.metric}` on {wording.quoted(comparison.workload)}"
+    text = f"To judge the {wording.METRIC_NAMES[effect.metric]}, {how} and run it again."
+    return Line(text, "next-step", _LABEL) if how else None
