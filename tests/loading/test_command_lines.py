@@ -196,3 +196,12 @@ def test_an_option_at_fios_default_asks_for_nothing(line):
 def test_a_pattern_that_skips_is_refused_for_that():
     with pytest.raises(BadInput, match="line 2, rw: A study cannot skip"):
         workloads("[a]\nrw=write:4k\n")
+
+
+@pytest.mark.parametrize(
+    ("directory", "path"), [("/mnt/x", "/mnt/x"), ("'/mnt/a, {b}'", "/mnt/a, {b}"), ("/a:/b", "."), ("'${DIR}'", ".")]
+)
+def test_a_pasted_directory_becomes_the_target_or_is_said_to_be_dropped(directory, path):
+    text = study_from_text(f"fio --name=db --rw=read --size=1m --directory={directory}")
+    assert yaml.safe_load(text)["target"] == {"kind": "directory", "path": path}
+    assert ("is dropped" in text, "not used: directory" in text) == (path == ".", False)

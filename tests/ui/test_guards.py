@@ -155,6 +155,35 @@ def test_a_study_whose_bundle_is_gone_can_still_be_deleted(served, form):
     assert not list(served.client.studies(name="gone"))
 
 
+def test_a_delete_that_is_sent_twice_ends_at_the_list_both_times(served, form):
+    result = served.client.wait(served.client.submit(served.study(name="twice", stop={"rounds": 1})).id)
+    assert [post(served, f"/ui/studies/{result.id}/delete", form).status for _ in range(2)] == [303, 303]
+
+
+def test_resume_shows_its_time_first_and_then_the_two_studies_lead_to_each_other(served, form):
+    client = served.client
+    first = client.wait(client.submit(served.study(name="resumed", stop={"rounds": 1})).id).id
+    path = f"/ui/studies/{first}"
+
+    def page(address):
+        return page_text(served.request("GET", address), 200)
+
+    assert 'id="ask-resume"' in page(path)
+    few, many = (client.plan_resume(first, rounds=rounds).seconds.max for rounds in (2, 200))
+    assert 0 < few < many and 'id="resume-time"' in page(f"{path}/resume?rounds=2")
+    assert 'id="start"' not in page(f"{path}/resume?rounds=many")
+    assert len(list(client.studies(name="resumed"))) == 1
+
+    address = post(served, f"{path}/resume", form | {"rounds": "2"}).headers["Location"]
+    second = client.wait(address.rpartition("/")[2]).id
+    assert f'href="{path}"' in page(address) and f'href="{address}"' in page(path)
+    assert 'id="ask-resume"' not in page(path)
+    assert post(served, f"{path}/resume", form).headers["Location"] == address
+    assert served.request("GET", f"/studies/{first}/resume").status == 409
+    client.delete(second)
+    assert "has since been deleted" in page(path) and 'id="ask-resume"' not in page(path)
+
+
 def test_root_does_not_go_with_api(served, flipbench):
     done = flipbench("ui", "--api", served.url, "--root", ".")
     assert (done.returncode, "--root" in done.stderr) == (2, True)

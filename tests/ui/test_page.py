@@ -140,7 +140,12 @@ def test_a_row_has_its_date_and_answer_and_each_filter_finds_it(site, visit):
     tab.get_by_role("searchbox").fill("")
     tab.fill("[name=series]", "../odd")
     expect(names(tab)).to_have_text(["Tuesday's run", ODD_NAME])
-    tab.fill("[name=label]", "team")
+    with tab.expect_response(re.compile("label=team$")) as half_typed:
+        tab.fill("[name=label]", "team")
+    half_typed.value.finished()
+    expect(tab.locator("body")).not_to_have_class("is-loading")
+    assert (tab.get_by_role("alert").count(), names(tab).count(), "label" in tab.url) == (0, 2, False)
+    tab.keyboard.press("Tab")
     expect(tab.get_by_role("alert")).to_contain_text("Write it like team=storage")
     tab.fill("[name=label]", "team=<b>x")
     expect(names(tab)).to_have_text([ODD_NAME])
@@ -152,6 +157,7 @@ def test_a_row_has_its_date_and_answer_and_each_filter_finds_it(site, visit):
         expect(names(tab)).to_have_text([ODD_NAME])
     for name, misses in (("since", "2999-01-01"), ("until", "2001-01-01")):
         tab.fill(f"[name={name}]", misses)
+        tab.locator(f"[name={name}]").blur()
         expect(tab.locator(".rows")).to_have_count(0)
         tab.fill(f"[name={name}]", summary.created_at[:10])
         expect(names(tab)).to_have_text([ODD_NAME])
@@ -192,15 +198,17 @@ def test_a_study_is_mended_planned_started_watched_cancelled_resumed_and_deleted
     cancelled = tab.url.rpartition("/")[2]
 
     press_on(tab, "#ask-resume")
-    tab.keyboard.type("2")
-    with tab.expect_navigation():
-        tab.keyboard.press("Enter")
+    tab.fill("[name=rounds]", "2")
+    expect(tab).to_have_url(re.compile("rounds=2$"))
+    expect(tab.locator("#resume-time")).to_have_text(re.compile(r"\d"))
+    press_on(tab, "#start:enabled")
+    expect(tab.locator("#again")).to_be_visible()
     expect(tab.get_by_text("Resumes an earlier study")).to_be_visible()
     resumed = tab.url.rpartition("/")[2]
     assert site.client.result(resumed).resumes == cancelled
 
     press_on(tab, "[data-opens=delete]")
-    press_on(tab, "#delete .danger")
+    tab.dblclick("#delete .danger")
     expect(tab.locator(".notice")).to_have_text(f"Study {resumed} was deleted.")
     assert [study.id for study in site.client.studies(name="by keyboard")] == [cancelled]
 
@@ -213,6 +221,7 @@ def test_a_finished_study_is_downloaded_compared_and_made_ready_to_run_again(sit
         tab.get_by_text("Download").click()
         with tab.expect_download() as started:
             tab.get_by_role("link", name=name).click()
+        expect(tab.locator(".menu summary")).to_be_focused()
         return started.value.path()
 
     assert download("Report HTML").read_text() == site.client.report(site.second.id)
@@ -223,7 +232,7 @@ def test_a_finished_study_is_downloaded_compared_and_made_ready_to_run_again(sit
     tab.get_by_role("link", name="Compare").click()
     tab.get_by_role("link", name=ODD_NAME).click()
     expect(tab.locator(".sides .row-name")).to_have_text([ODD_NAME, "Tuesday's run"])
-    expect(tab.frame_locator("iframe").locator("h1")).to_have_text("before vs after")
+    expect(tab.frame_locator("iframe").locator("h1")).to_have_text(f"{ODD_NAME} vs Tuesday's run")
     tab.fill("[name=margin]", "five")
     tab.keyboard.press("Enter")
     expect(tab.get_by_role("alert")).to_contain_text("Write it like 5%")
@@ -270,6 +279,41 @@ def test_a_pasted_fio_command_becomes_a_study_and_a_bad_one_is_kept_with_its_fau
     assert yaml.safe_load(tab.input_value("#text"))["workloads"][0]["bs"] == "8k"
 
 
+def test_a_draft_outlasts_a_reload_back_and_a_restart(visit, tmp_path):
+    with launched(tmp_path / "home", "--root", tmp_path) as page:
+        tab = visit(page)
+        tab.goto(f"{page.url}/ui/new")
+        tab.fill("#pasted", f"fio --name=db --rw=randread --size=1m --directory={tmp_path}")
+        tab.get_by_text("Make a study of it").click()
+        expect(tab.locator("#plan")).to_contain_text(str(tmp_path))
+        draft = tab.input_value("#text").replace("name: db", "name: mine", 1)
+        tab.fill("#text", draft.replace("}", "", 1))
+        expect(tab.locator(".faulty")).to_contain_text("target: {kind")
+        tab.fill("#text", draft)
+        tab.reload()
+        expect(tab.locator("#text")).to_have_value(draft)
+        tab.get_by_role("link", name="Series", exact=True).click()
+        tab.go_back()
+        expect(tab.locator("#start")).to_be_enabled()
+        assert tab.input_value("#text") == draft
+    with launched(tmp_path / "home", "--root", tmp_path, "--port", page.url.rpartition(":")[2]):
+        tab.fill("#text", draft + "seed: 1\n")
+        expect(tab.locator("#start")).to_be_enabled()
+        tab = visit(page)
+        tab.goto(f"{page.url}/ui/new")
+        tab.locator("#drafts").get_by_text("mine").click()
+        expect(tab.locator("#text")).to_have_value(draft + "seed: 1\n")
+
+        tab.goto(f"{page.url}/ui/new/edit?example=fsync-cost")
+        example = tab.input_value("#text")
+        tab.fill("#text", "name: edited")
+        tab.reload()
+        expect(tab.locator("#text")).to_have_value("name: edited")
+        tab.click("#discard")
+        tab.reload()
+        expect(tab.locator("#text")).to_have_value(example)
+
+
 def test_the_list_keeps_focus_while_a_study_appears_and_is_killed(local, visit, tmp_path):
     (tmp_path / "study.json").write_text(json.dumps(local.study(name="doomed", stop={"rounds": 5000})))
     command = [sys.executable, "-m", "flipbench", "run", tmp_path / "study.json"]
@@ -310,6 +354,11 @@ def test_a_schedule_shows_its_runs_and_its_trend_leads_to_the_study_that_regress
     names(tab).first.click()
     expect(tab.locator(".chart .point")).to_have_count(7)
     expect(tab.locator(".point.regressed")).to_have_count(1)
+    first_bad = service.client.schedule("nightly").runs[1].study
+    assert (
+        tab.locator("a:has(.point.suspected), .drop a").evaluate_all("links => links.map(a => a.getAttribute('href'))")
+        == [f"/ui/studies/{first_bad}"] * 2
+    )
     tab.locator(".chart a").last.focus()
     for key in ("ArrowLeft", "ArrowLeft", "ArrowRight", "ArrowRight", "Enter"):
         tab.keyboard.press(key)

@@ -23,6 +23,9 @@ class AwsBackend:
         _, plan = admit(executions.stack_of(self.world), study)
         return build_outlook(plan, self.world.aws)
 
+    def check(self, study: Study) -> None:
+        admit(executions.stack_of(self.world), study)
+
     def submit(self, study: Study, also: Also | None, caller: str | None) -> str:
         return executions.submit(self.world, study, also, caller)
 

@@ -20,6 +20,9 @@ class Backend(Protocol):
 
     def plan(self, study: Study) -> Outlook: ...
 
+    def check(self, study: Study) -> None:
+        """Raises BadInput for a study that this API does not take."""
+
     def submit(self, study: Study, also: Also | None, caller: str | None) -> str:
         """Starts a study. Raises Conflict, having started nothing, if the rows of `also` cannot be written."""
 

@@ -55,6 +55,9 @@ class LocalBackend:
         preflight(confined, plan)
         return build_outlook(plan, self.world.aws)
 
+    def check(self, study: Study) -> None:
+        self._confined(study)
+
     def submit(self, study: Study, also: Also | None, caller: str | None) -> str:
         """Starts a study on the local engine.
 

@@ -54,6 +54,12 @@ class StudyStatus(StudySummary):
     spent_usd: float | None = Field(None, description="An estimate, while it runs on AWS. The result has its cost.")
     cost_limit_usd: float | None = Field(None, description="What it is stopped at. Given with `spent_usd`.")
     execution_url: str | None = Field(None, description="On AWS: its latest execution, in the Step Functions console.")
+    resumes: str | None = Field(None, description="The study whose trials this one took over, once it has begun.")
+    resumed_by: str | None = Field(None, description="The study that took over its trials. There is at most one.")
+
+
+class ResumePlan(StoredModel):
+    seconds: Span = Field(description="The least and the most that the added trials would take.")
 
 
 class RoundEstimate(StoredModel):

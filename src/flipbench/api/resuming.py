@@ -20,17 +20,7 @@ class Resumed(NamedTuple):
 
 def resume_once(backend: Backend, earlier: Record, query: ResumeQuery, caller: str | None) -> Resumed:
     """Returns the study that resumes `earlier`, starting it unless it is already under way."""
-    try:
-        # A queued study has no bundle yet, so this comes before reading it.
-        require_ended(earlier)
-    except StillRunning as running:
-        raise Refused(HTTPStatus.CONFLICT, str(running)) from None
-    stack = backend.world.stack
-    if stack and not earlier.bundle.startswith(f"s3://{stack.bucket}/"):
-        message = "This study's bundle is in an earlier stack's bucket, which running studies may not read."
-        raise Refused(HTTPStatus.CONFLICT, f"{message} Run the study again instead.")
-    bundle_of(backend.world, earlier).check()
-    order = ResumeOrder(bundle=earlier.bundle, rounds=query.rounds, time_seconds=query.time)
+    order = _checked_order(backend, earlier, query)
     try:
         try:
             return _start(backend, order, caller)
@@ -42,6 +32,30 @@ def resume_once(backend: Backend, earlier: Record, query: ResumeQuery, caller: s
             raise Refused(HTTPStatus.CONFLICT, str(resumed)) from None
         backend.ensure_started(resumed.successor.id)
         return Resumed(resumed.successor.id)
+
+
+def resume_seconds(backend: Backend, earlier: Record, query: ResumeQuery) -> tuple[float, float]:
+    """Returns the least and the most time that resuming would take. It refuses what resuming would."""
+    try:
+        request = request_resume(backend.world, _checked_order(backend, earlier, query))
+    except AlreadyResumed as resumed:
+        raise Refused(HTTPStatus.CONFLICT, str(resumed)) from None
+    backend.check(request.study)
+    return request.seconds
+
+
+def _checked_order(backend: Backend, earlier: Record, query: ResumeQuery) -> ResumeOrder:
+    try:
+        # A queued study has no bundle yet, so this comes before reading it.
+        require_ended(earlier)
+    except StillRunning as running:
+        raise Refused(HTTPStatus.CONFLICT, str(running)) from None
+    stack = backend.world.stack
+    if stack and not earlier.bundle.startswith(f"s3://{stack.bucket}/"):
+        message = "This study's bundle is in an earlier stack's bucket, which running studies may not read."
+        raise Refused(HTTPStatus.CONFLICT, f"{message} Run the study again instead.")
+    bundle_of(backend.world, earlier).check()
+    return ResumeOrder(bundle=earlier.bundle, rounds=query.rounds, time_seconds=query.time)
 
 
 def _start(backend: Backend, order: ResumeOrder, caller: str | None) -> Resumed:

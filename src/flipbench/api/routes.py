@@ -13,6 +13,7 @@ from flipbench.api.idempotency import submit_once
 from flipbench.api.models import (
     FilePage,
     Link,
+    ResumePlan,
     StudyDocument,
     StudyPage,
     StudyRounds,
@@ -31,7 +32,7 @@ from flipbench.api.queries import (
     StudiesQuery,
     TrialsQuery,
 )
-from flipbench.api.resuming import resume_once
+from flipbench.api.resuming import resume_once, resume_seconds
 from flipbench.api.views import Views, checked_id, gone
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.housekeeping import Deletion, ReindexPage
@@ -129,6 +130,12 @@ def resume_study(request: Request[ResumeQuery]) -> StudySummary:
     if resumed.seconds and not summary.finished:
         summary.progress.seconds_left = Span(min=round(resumed.seconds[0], 1), max=round(resumed.seconds[1], 1))
     return summary
+
+
+def plan_resume(request: Request[ResumeQuery]) -> ResumePlan:
+    """Say how long resuming this study would take, or why it cannot be resumed. Nothing is started."""
+    least, most = resume_seconds(request.backend, request.views.record(request.subject), request.query)
+    return ResumePlan(seconds=Span(min=round(least, 1), max=round(most, 1)))
 
 
 def get_result(request: Request[NoQuery]) -> Result | SeeOther:
@@ -231,4 +238,5 @@ ROUTES = (
     Route("POST", "/reindex", reindex_bundles, ReindexPage, ReindexQuery),
     Route("DELETE", "/studies/{id}", delete_study, Deletion, DeleteQuery),
     Route("POST", "/studies/{id}/resume", resume_study, StudySummary, ResumeQuery, status=HTTPStatus.ACCEPTED),
+    Route("GET", "/studies/{id}/resume", plan_resume, ResumePlan, ResumeQuery),
 )

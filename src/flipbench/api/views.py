@@ -37,6 +37,7 @@ from flipbench.results.outlook import Span
 from flipbench.workflow.engines.cloud.executions import execution_url
 from flipbench.workflow.steps.budget import spend_so_far
 from flipbench.workflow.steps.context import Context, RunState
+from flipbench.workflow.steps.takeover import successor_of
 
 _MAX_COMPARISONS = 500
 # A page of trials ends with the block that reaches either.
@@ -91,9 +92,9 @@ class Views:
     def status(self, study_id: str) -> StudyStatus:
         record = self.record(study_id)
         try:
-            found = self._comparisons(record)
+            found, resumes = self._so_far(record)
         except BundleReplaced:
-            found = []
+            found, resumes = [], None
         spend = spend_so_far(Context(self._world, record.id)) if record.status == "running" else None
         return StudyStatus(
             **dict(self.summary(record)),
@@ -102,6 +103,8 @@ class Views:
             spent_usd=round(spend.usd, 4) if spend else None,
             cost_limit_usd=spend.limit_usd if spend else None,
             execution_url=execution_url(self._world, record.owner) if self._world.stack and record.owner else None,
+            resumes=resumes,
+            resumed_by=successor_of(self._world.table, record.id) if record.finished else None,
         )
 
     def rounds(self, study_id: str) -> StudyRounds:
@@ -159,18 +162,20 @@ class Views:
             self._index.update(record.id, lambda stored: setattr(stored, "answer", answer))
         return answer
 
-    def _comparisons(self, record: Record) -> list[Comparison]:
+    def _so_far(self, record: Record) -> tuple[list[Comparison], str | None]:
+        """Returns a study's comparisons, and the study that it resumes."""
         bundle = self._bundle(record)
         if record.reported:
             result = bundle.read(layout.RESULT, Result)
-            return result.comparisons if result else []
+            return (result.comparisons, result.resumes) if result else ([], None)
         if not record.started_at:
-            return []
+            return [], None
         plan, run_state = bundle.read(layout.PLAN, Plan), bundle.read(layout.PROGRESS, RunState)
         if plan is None or run_state is None:
-            return []
+            return [], None
         run_state.schedule.tally.close_round(plan)
-        return verdicts.comparisons(plan, Outstanding(plan, run_state.schedule.tally))
+        resumes = plan.resumptions[-1].study if plan.resumptions else None
+        return verdicts.comparisons(plan, Outstanding(plan, run_state.schedule.tally)), resumes
 
     def _bundle(self, record: Record) -> Bundle:
         return bundle_of(self._world, record)

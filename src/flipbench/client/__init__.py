@@ -19,7 +19,7 @@ from urllib.parse import quote
 from pydantic import BaseModel, JsonValue
 
 from flipbench.api import models
-from flipbench.api.models import StudyRounds, StudyStatus, StudySummary, TrialRow
+from flipbench.api.models import ResumePlan, StudyRounds, StudyStatus, StudySummary, TrialRow
 from flipbench.client.labels import LabelFilter, split_labels
 from flipbench.client.transport import AT_ONCE, Transport, Unavailable
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound
@@ -41,6 +41,7 @@ __all__ = [
     "NotFound",
     "Outlook",
     "ReindexedBundle",
+    "ResumePlan",
     "Schedule",
     "SeriesSummary",
     "StudyRounds",
@@ -156,6 +157,10 @@ class Client:
         return self._call(
             StudySummary, "POST", _path("studies", study_id) + "/resume", {"rounds": rounds, "time": time}
         )
+
+    def plan_resume(self, study_id: str, *, rounds: int | None = None, time: str | float | None = None) -> ResumePlan:
+        """Returns how long `resume` would take with these arguments, and starts nothing."""
+        return self._call(ResumePlan, "GET", _path("studies", study_id) + "/resume", {"rounds": rounds, "time": time})
 
     def cancel(self, study_id: str) -> StudySummary:
         """Returns at once. The study's status becomes final when it has cleaned up."""

@@ -78,7 +78,8 @@ def read_pasted(text: str) -> Translation:
     def include(parent: str, name: str) -> tuple[str, str]:
         raise ValueError("Pasted text cannot name another file. Paste that file's content.")
 
-    return _translate(PASTED, _pasted_text(text), include, None, Surroundings(_keywords(), (_THIS_SYSTEM,)))
+    surroundings = Surroundings(_keywords(), (_THIS_SYSTEM,), takes_directory=True)
+    return _translate(PASTED, _pasted_text(text), include, None, surroundings)
 
 
 def _translate(

@@ -1,5 +1,7 @@
 """The text of a new study, made from a fio job file or command line."""
 
+import re
+
 import yaml
 
 from flipbench.core.errors import BadInput
@@ -14,8 +16,7 @@ _TEMPLATE = """\
 # Made from {origin}.
 {notices}{name}
 # The study makes a folder of its own in here, and removes it afterwards.
-target: {{kind: directory, path: .}}
-
+{target}
 # Without arms, this is a plain measurement. To compare, list the alternatives:
 # arms:
 #   - name: plain
@@ -40,6 +41,7 @@ def study_text(translation: Translation, name: str, origin: str, place: str) -> 
         origin=printable(origin),
         notices="".join(f"# {printable(notice)}\n" for notice in translation.notices),
         name=yaml_text({"name": printable(name)[:200]}),
+        target=_target_text(translation.directories),
         workloads=yaml_text({"workloads": [keys_of(workload) for workload in translation.workloads]}),
     )
     try:
@@ -48,6 +50,18 @@ def study_text(translation: Translation, name: str, origin: str, place: str) -> 
         traced = Origins([(0, workload) for workload in translation.workloads]).locate(error).problems
         raise BadInput.of(p._replace(place="" if p.place.endswith(".job_file") else place) for p in traced) from None
     return text
+
+
+def _target_text(directories: list[str]) -> str:
+    """Returns the target: fio's `directory` if there is just one, and otherwise the present folder."""
+    path, dropped = ".", ""
+    if len(directories) == 1 and not re.search(r"[$`]|^~", directories[0]):
+        path = directories[0]
+    elif directories:
+        named = printable(", ".join(directories))
+        dropped = f"# fio's directory ({named}) is dropped, since a target is one plain path. Put yours here.\n"
+    keys = {"target": {"kind": "directory", "path": path}}
+    return dropped + yaml.safe_dump(keys, default_flow_style=None, sort_keys=False, allow_unicode=True, width=10_000)
 
 
 class _ListIndenter(yaml.SafeDumper):

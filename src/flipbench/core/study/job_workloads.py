@@ -74,6 +74,8 @@ class Surroundings:
     # Keys that win over the job file's, and keys that it wins over.
     workload_keys: Collection[str] = ()
     study_keys: Collection[str] = ()
+    # Whether the caller makes the target of `directory`, and says what became of it.
+    takes_directory: bool = False
 
 
 @dataclass
@@ -89,6 +91,8 @@ class JobWorkload:
 class Translation:
     workloads: list[JobWorkload] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    # With `takes_directory`: the folders that the jobs name.
+    directories: list[str] = field(default_factory=list)
 
 
 def translate(sections: list[Section], chosen: list[str] | None, surroundings: Surroundings) -> Translation:
@@ -112,7 +116,7 @@ def translate(sections: list[Section], chosen: list[str] | None, surroundings: S
         taken[workload.name] += 1
         if taken[workload.name] > 1:
             workload.name += f"-{taken[workload.name]}"
-    return Translation(workloads, reader.notices.sentences())
+    return Translation(workloads, reader.notices.sentences(), [*dict.fromkeys(reader.directories)])
 
 
 class _Reader:
@@ -122,6 +126,7 @@ class _Reader:
         self.problems: list[Problem] = []
         self._study_keys = {_key_for(usual_name(k)) for k in (*surroundings.workload_keys, *surroundings.study_keys)}
         self.notices = Notices()
+        self.directories: list[str] = []
         # The files of the jobs that have run so far. Without `filename`, fio names them after the job.
         self._earlier_files: set[str] = set()
         self._clock = StartClock()
@@ -192,6 +197,9 @@ class _Reader:
                 raise ValueError(f"{units.shown(device)} is a device, and flipbench never opens one. {fix}")
             if option == "filename":
                 job.paths += paths
+            if option == "directory" and self._around.takes_directory:
+                self.directories += paths
+                return
         if line.value.lower() in _NO_OPS.get(option, ()) or (line.value == "0" and _OFF_BY_DEFAULT.fullmatch(option)):
             return
         if why := next((why for pattern, why in _REPLACED.items() if re.fullmatch(pattern, option)), None):

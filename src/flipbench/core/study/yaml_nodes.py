@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import yaml
 
 from flipbench.core.errors import BadInput
+from flipbench.core.study.yaml_faults import earlier_fault
 
 MAX_DEPTH = 16
 # A little over the longest list that a study can use, whose own check names its place.
@@ -32,14 +33,15 @@ def read_nodes(text: str) -> Node | None:
     try:
         return _graph(yaml.parse(text, _PARSER))
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        raise _explained(error.problem or "", text, *((mark.line + 1, mark.column) if mark else (1, 0))) from None
+        raise _explained(error, text) from None
     except yaml.reader.ReaderError as error:
         before = text.encode()[: error.position].count(b"\n")
         raise _invalid(f"it holds the control character U+{error.character:04X}. Remove that.", before + 1) from None
 
 
-def _explained(problem: str, text: str, line: int, column: int) -> BadInput:
+def _explained(error: yaml.MarkedYAMLError, text: str) -> BadInput:
+    problem, mark = error.problem or "", error.problem_mark or error.context_mark
+    line, column = (mark.line + 1, mark.column) if mark else (1, 0)
     typed = "".join(text.split("\n")[line - 1 : line])
     if "nesting depth" in problem:
         return _too_deep(line)
@@ -51,6 +53,8 @@ def _explained(problem: str, text: str, line: int, column: int) -> BadInput:
         return _invalid('a value cannot start with >. Put it in quotes: ">= 10000".', line)
     if "cannot start any token" in problem and (first := typed[column : column + 1].strip()):
         return _invalid(f"a value cannot start with {first}. Put it in quotes.", line)
+    if fault := earlier_fault(error, text, _PARSER):
+        return _invalid(*fault)
     return _invalid(f"{problem}. Check its indentation, colons and quotes.", line)
 
 

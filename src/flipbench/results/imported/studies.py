@@ -88,12 +88,20 @@ def compare_studies(sides: Mapping[str, Sequence[Bundle]], vary: Iterable[str], 
             result.findings.append(new_finding("unpaired", message, "Run the same study on each side."))
     for side, bundles in sides.items():
         facts = _joined(cell.environment for row in rows.values() for cell in row.get(side, []))
+        work = _joined(cell.work for row in rows.values() for cell in row.get(side, []))
         source = ", ".join(bundle.location for bundle in bundles)
         result.arms.append(
-            ArmFacts(name=side, baseline=None if side == baseline else baseline, target=source, environment=facts)
+            ArmFacts(
+                name=side,
+                baseline=None if side == baseline else baseline,
+                target=source,
+                fio={key: value for key, value in work.items() if key in varied},
+                environment=facts,
+            )
         )
         if side != baseline:
             result.findings.append(_environment_changes(rows, baseline, side))
+            result.notices += _declared_differences(result.arms[0], result.arms[-1])
     describe_comparisons(result, compared.evidence)
     judging.set_gate(result)
     return compared
@@ -276,6 +284,13 @@ def _joined(facts: Iterable[dict[str, str]]) -> dict[str, str]:
 def _differences(one: dict[str, str], other: dict[str, str]) -> dict[str, tuple[str, str]]:
     pairs = {key: (one.get(key, _UNSET), other.get(key, _UNSET)) for key in one | other}
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def _declared_differences(baseline: ArmFacts, side: ArmFacts) -> list[str]:
+    """Returns a sentence with both sides' values of the options that were declared to differ, if any were."""
+    keys = sorted(baseline.fio | side.fio)
+    changes = "; ".join(f"{key} {baseline.fio.get(key, _UNSET)} → {side.fio.get(key, _UNSET)}" for key in keys)
+    return [f"Declared to differ, from '{baseline.name}' to '{side.name}': {changes}."] if keys else []
 
 
 def _environment_changes(rows: dict[str, _Row], baseline: str, side: str) -> Finding:

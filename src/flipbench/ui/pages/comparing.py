@@ -4,19 +4,33 @@ import re
 import tempfile
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from flask import Blueprint, Response, render_template, request
 
-from flipbench.client import Client
+from flipbench.client import Client, StudySummary
 from flipbench.core.errors import BadInput, Problem
+from flipbench.core.formats.metrics import METRICS, facts_of
+from flipbench.core.formats.results import ArmFacts
+from flipbench.core.text import clipped
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.bundles import open_bundle
 from flipbench.results.imported.comparing import compare_bundles
+from flipbench.results.report.wording import NAME_COLUMNS
 from flipbench.ui.connection import client
 from flipbench.ui.pages.downloads import fetched, report_response
 from flipbench.ui.pages.studies import find_studies
 
 blueprint = Blueprint("comparing", __name__, url_prefix="/ui")
+# As a report words them, such as `p99 latency`.
+_METRIC_NAMES = [facts_of(metric).name for metric in METRICS]
+_METRICS_BY_NAME = dict(zip(map(str.casefold, _METRIC_NAMES), METRICS, strict=True))
+
+
+class _Report(NamedTuple):
+    html: str
+    # The two sides, each with its values of the options that were declared to differ.
+    arms: list[ArmFacts]
 
 
 @blueprint.get("/studies/<study_id>/compare")
@@ -34,17 +48,20 @@ def choose(study_id: str) -> str:
 @blueprint.get("/compare/<before>/<after>")
 def show(before: str, after: str) -> tuple[str, int]:
     sides = {"before": client().status(before), "after": client().status(after)}
-    options, problems = _options(), list[Problem]()
+    options, problems, arms = _options(), list[Problem](), list[ArmFacts]()
     try:
-        _report(client(), before, after, **options)
+        arms = _report(client(), before, after, **options).arms
     except BadInput as error:
         problems = [problem._replace(place=problem.place.removeprefix("--")) for problem in error.problems]
-    return render_template("compare.html", **sides, options=options, problems=problems), 400 if problems else 200
+    page = render_template(
+        "compare.html", **sides, options=options, problems=problems, arms=arms, metrics=_METRIC_NAMES
+    )
+    return page, 400 if problems else 200
 
 
 @blueprint.get("/compare/<before>/<after>/report")
 def report(before: str, after: str) -> Response:
-    return report_response(_report(client(), before, after, **_options()))
+    return report_response(_report(client(), before, after, **_options()).html)
 
 
 def _options() -> dict[str, str]:
@@ -52,14 +69,27 @@ def _options() -> dict[str, str]:
 
 
 @lru_cache(maxsize=4)
-def _report(client: Client, before: str, after: str, metric: str, margin: str, vary: str) -> str:
+def _report(client: Client, before: str, after: str, metric: str, margin: str, vary: str) -> _Report:
     """Returns the comparison's report. It is kept, since the page asks for it and then its frame does."""
-    for study_id in (before, after):
-        if not client.status(study_id).finished:
-            raise BadInput("", f"Study {study_id} has not finished. Compare it when it has.")
+    studies = [client.status(study_id) for study_id in (before, after)]
+    for study in studies:
+        if not study.finished:
+            raise BadInput("", f"Study {study.id} has not finished. Compare it when it has.")
     with fetched(client, before) as first, fetched(client, after) as second, tempfile.TemporaryDirectory() as out:
-        sides = {"before": [open_bundle(first)], "after": [open_bundle(second)]}
+        bundles = [open_bundle(first), open_bundle(second)]
         # Messages then name the study, and not its temporary folder.
-        sides["before"][0].location, sides["after"][0].location = before, after
-        compare_bundles(sides, re.findall(r"[^\s,]+", vary), Path(out), metric or None, margin or "5%")
-        return Path(out, layout.REPORT).read_text(encoding="utf-8")
+        bundles[0].location, bundles[1].location = before, after
+        sides = {name: [bundle] for name, bundle in zip(_side_names(*studies), bundles, strict=True)}
+        chosen = _METRICS_BY_NAME.get(" ".join(metric.casefold().split()), metric)
+        result = compare_bundles(sides, re.findall(r"[^\s,]+", vary), Path(out), chosen or None, margin or "5%")
+        return _Report(Path(out, layout.REPORT).read_text(encoding="utf-8"), result.arms)
+
+
+def _side_names(before: StudySummary, after: StudySummary) -> list[str]:
+    """Returns the studies' names, with as much of their times as tells them apart in a sentence."""
+    if clipped(before.name, NAME_COLUMNS) != clipped(after.name, NAME_COLUMNS):
+        return [before.name, after.name]
+    for part in (slice(0, 10), slice(11, 19)):
+        if before.created_at[part] != after.created_at[part]:
+            return [f"{clipped(study.name, NAME_COLUMNS - 13)} ({study.created_at[part]})" for study in (before, after)]
+    return [f"{clipped(before.name, NAME_COLUMNS - 13)} ({side})" for side in ("before", "after")]

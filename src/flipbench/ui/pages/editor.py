@@ -6,6 +6,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -22,6 +23,7 @@ from flipbench.ui.connection import client
 from flipbench.ui.pages.studies import find_studies
 
 blueprint = Blueprint("editor", __name__, url_prefix="/ui/new")
+_FIRST_EXAMPLE = "fsync-cost"
 # A job file's faults give their line in words, since in a study file `line` is the study's own.
 _PASTED_FAULT = re.compile(rf"{PASTED}(, line (?P<line>\d+))?(, (?P<option>[^:]*))?: (?P<message>.*)", re.DOTALL)
 
@@ -49,9 +51,12 @@ def translate() -> ResponseReturnValue:
 
 @blueprint.get("/edit")
 def edit() -> str:
+    if "draft" in request.args:
+        # Only the browser has its text.
+        return _editor("")
     if earlier := request.args.get("study"):
         return _editor(yaml_text(client().document(earlier)))
-    return _editor(example_text(request.args.get("example", "fsync-cost")))
+    return _editor(example_text(request.args.get("example", _FIRST_EXAMPLE)))
 
 
 @blueprint.post("/edit")
@@ -101,9 +106,28 @@ def _example(name: str) -> ExampleCard:
 
 
 def _editor(text: str, outlook: Outlook | None = None, problems: list[Problem] | None = None) -> str:
+    key, address = _draft_place()
     return render_template(
-        "editor.html", text=text, outlook=outlook, problems=problems or [], planned=_digest(text), draft=_draft_id()
+        "editor.html",
+        text=text,
+        outlook=outlook,
+        problems=problems or [],
+        planned=_digest(text),
+        draft=_draft_id(),
+        draft_key=key,
+        address=address,
     )
+
+
+def _draft_place() -> tuple[str, str]:
+    """Returns the key under which the browser keeps what is typed, and the address that opens it again."""
+    for source in ("draft", "study", "example"):
+        if name := request.args.get(source):
+            return name, url_for(".edit") + "?" + urlencode({source: name})
+    if request.method == "GET":
+        return _FIRST_EXAMPLE, url_for(".edit", example=_FIRST_EXAMPLE)
+    key = uuid.uuid4().hex[:12]
+    return key, url_for(".edit", draft=key)
 
 
 def _draft_id() -> str:

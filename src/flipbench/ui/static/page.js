@@ -3,23 +3,30 @@
 import { fetchElement, patch } from "./patch.js";
 
 const TYPING_PAUSE_MS = 250;
+const DOUBLE_CLICK_MS = 1000;
 const RETRY_SECONDS = 5;
 const live = document.getElementById("live");
 const outage = document.getElementById("outage");
 let timer;
 let latestRequest = 0;
+let unfinished = false;
+let sentForm, sentAt;
 
 function showLoading(loading) {
   document.body.classList.toggle("is-loading", loading);
 }
 
 /** Fetches this page again, and patches its live part. An answer that a later request has overtaken is dropped. */
-async function refresh() {
+async function refresh({ address = location.href, halfTyped = false } = {}) {
   clearTimeout(timer);
   const request = ++latestRequest;
-  const wanted = await fetchElement("live", location.href).catch((error) => error);
+  const wanted = await fetchElement("live", address).catch((error) => error);
   if (request !== latestRequest) return;
   showLoading(false);
+  // What is still being typed is not wrong yet, so the page stays as it is until the field is left.
+  unfinished = halfTyped && !(wanted instanceof Error) && wanted.querySelector(".problems") !== null;
+  if (unfinished) return;
+  if (address !== location.href) history.replaceState(null, "", address);
   if (wanted instanceof Error) {
     outage.textContent = `This may be out of date. ${wanted.message}`;
     refreshAfter(RETRY_SECONDS);
@@ -36,12 +43,11 @@ function refreshAfter(seconds) {
   if (seconds) timer = setTimeout(() => document.hidden || refresh(), seconds * 1000);
 }
 
-function applyFilters(form) {
+function applyFilters(form, halfTyped = false) {
   const filled = [...new FormData(form)].filter(([, value]) => value);
   const query = new URLSearchParams(filled).toString();
-  history.replaceState(null, "", query ? `?${query}` : location.pathname);
   showLoading(true);
-  refresh();
+  refresh({ address: new URL(query ? `?${query}` : location.pathname, location).href, halfTyped });
 }
 
 /** Makes each report's frame as tall as the report, so that the page has one scroll bar. */
@@ -63,7 +69,10 @@ function fitReport(frame) {
 
 function closeMenus(except) {
   for (const menu of document.querySelectorAll(".menu[open]")) {
-    if (menu !== except) menu.open = false;
+    if (menu === except) continue;
+    // Closing hides its links, and a hidden link loses the focus.
+    if (menu.contains(document.activeElement)) menu.querySelector("summary").focus();
+    menu.open = false;
   }
 }
 
@@ -75,12 +84,23 @@ function stepAlongChart(point, key) {
 
 for (const form of document.querySelectorAll("form[data-filters]")) {
   let typing;
-  form.addEventListener("input", () => {
+  form.addEventListener("input", ({ target }) => {
     clearTimeout(typing);
-    typing = setTimeout(() => applyFilters(form), TYPING_PAUSE_MS);
+    // A refresh that is due, or under way, is of what was typed before.
+    clearTimeout(timer);
+    latestRequest += 1;
+    unfinished = true;
+    document.querySelector("[data-needs-filters]")?.setAttribute("disabled", "");
+    typing = setTimeout(() => applyFilters(form, target.matches("input:focus")), TYPING_PAUSE_MS);
+  });
+  form.addEventListener("focusout", () => {
+    if (!unfinished) return;
+    clearTimeout(typing);
+    applyFilters(form);
   });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
+    clearTimeout(typing);
     applyFilters(form);
   });
 }
@@ -96,7 +116,11 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("submit", (event) => {
-  if (!event.defaultPrevented) showLoading(true);
+  if (event.defaultPrevented) return;
+  // The second click of a double click.
+  if (event.target === sentForm && event.timeStamp - sentAt < DOUBLE_CLICK_MS) return event.preventDefault();
+  [sentForm, sentAt] = [event.target, event.timeStamp];
+  showLoading(true);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -106,7 +130,6 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
     search.focus();
   } else if (key === "Escape") {
-    target.closest(".menu")?.querySelector("summary").focus();
     closeMenus();
   } else if ((key === "ArrowLeft" || key === "ArrowRight") && target.matches(".chart a")) {
     stepAlongChart(target, key);
@@ -114,7 +137,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("visibilitychange", () => {
-  if (!document.hidden && live?.dataset.refresh) refresh();
+  if (!document.hidden && live?.dataset.refresh && !unfinished) refresh();
 });
 window.addEventListener("pageshow", () => showLoading(false));
 

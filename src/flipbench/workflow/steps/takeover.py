@@ -108,6 +108,13 @@ def request_resume(world: World, order: ResumeOrder) -> ResumeRequest:
     return ResumeRequest(earlier.study, rows, (min(least, allowed), min(most, allowed)))
 
 
+def successor_of(table: Table, study_id: str) -> str | None:
+    """Returns the id of the study that resumes this one, even if that has been deleted since."""
+    index, successor_id = Index(table), table.get(_RESUMED, study_id)
+    successor = _find(index, successor_id) if successor_id else None
+    return None if successor and _was_refused(index, successor) else successor_id
+
+
 def inherit(context: Context) -> tuple[Plan, RunState] | None:
     """Copies the earlier study's trials into this one's bundle, and returns the plan that goes on from them.
 
