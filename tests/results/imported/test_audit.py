@@ -33,7 +33,7 @@ COMMAND = "--name=job --rw=randread --time_based --runtime=10 --numjobs=2"
         (document(entry(options={"ioengine": "libaio", "iodepth": "8"})), ["depth-not-reached"]),
         (document(entry(options={"ioengine": "libaio", "iodepth": "8", "direct": "1"}, iodepth_level={"8": 99})), []),
         (document(entry(options={"rate_iops": "2000"})), ["rate-not-reached"]),
-        (document(entry(options={"rate_iops": "2000", "rate": "4000k"})), []),
+        (document(entry(options={"rate_iops": "2000", "rate": "4000k"})), ["held-back"]),
         (normal(sampled=0.94), ["sampled-average-off"]),
         (normal(sampled=0.96), []),
         (normal(sampled=0.25, jobs=4), []),

@@ -52,7 +52,7 @@ def test_real_syncs_have_figures_of_their_own(tmp_path, form):
     ("text", "reason"),
     [
         (normal(iops=400_000), "which only memory does"),
-        (normal(iops=400_000, command=DIRECT), None),
+        (normal(iops=400_000, command=DIRECT), "which only memory does"),
         (normal(rw="read", command="--name=job --size=1m --invalidate=0"), "39 times over"),
         (normal(rw="read", command="--name=job --size=1m"), None),
         (normal(command=DIRECT) + disk(12), "10,000 reads, but its disk line (sda) shows 12"),
@@ -89,7 +89,7 @@ def test_a_rate_far_from_what_was_asked_gets_a_warning_in_a_mix_and_in_one_job_o
     assert codes(run(document(entry(options={"rate_iops": "500"})))) == ["rate-not-reached"]
     mix = {"rw": "randrw", "direct": "1"}
     assert codes(run(document(entry(options=mix | {"rate_iops": "9000,3000"})))) == ["rate-not-reached"]
-    assert codes(run(document(entry(options=mix | {"rate_iops": "9000,1000"})))) == []
+    assert codes(run(document(entry(options=mix | {"rate_iops": "9000,1000"})))) == ["held-back"]
     (finding,) = run(document(entry(), entry(jobname="paced", options={"rate_iops": "4000"}))).findings
     assert finding.message == "Job 'paced': It reached 25% of the rate that was asked for."
 
@@ -192,6 +192,6 @@ def test_the_reported_cases_get_their_findings(shared):
         "fsync-on-close-3.1.txt": ["fits-in-cache"],
         "posixaio-depth.txt": ["depth-not-reached"],
         "sync-p99.txt": [],
-        "four-jobs-together.json": [],
+        "four-jobs-together.json": ["held-back"],
     }
     assert {name: codes(run((shared / "cases" / name).read_bytes())) for name in expected} == expected

@@ -41,7 +41,9 @@ def test_the_three_formats_of_one_run_agree(tmp_path, seed):
                 assert ours.flows[way].seconds == flow.seconds
                 assert ours.flows[way].ios == pytest.approx(flow.ios, rel=0.005, abs=3)
                 assert ours.flows[way].bytes == pytest.approx(flow.bytes, rel=0.005, abs=3072)
-                assert ours.flows[way].latency_mean_us == pytest.approx(flow.latency_mean_us, rel=0.01)
+                # As fio timed them: only json+ has the histogram from which a paced job's waits are added.
+                means = [[job.sides[way].latency_mean_us for job in group.jobs] for group in (ours, theirs)]
+                assert means[0] == pytest.approx(means[1], rel=0.01)
 
 
 @pytest.mark.parametrize("sync", ["--fsync=1", "--fdatasync=2", "--sync_file_range=write:4"])

@@ -84,7 +84,7 @@ def test_json_saved_again_by_another_tool_is_read():
 def test_interim_reports_are_one_run_and_the_last_counts(text):
     found = run(text)
     assert iops(found) == 1000
-    assert "interim" in found.notes[0]
+    assert "interim" in found.notes[-1]
 
 
 @pytest.mark.parametrize(

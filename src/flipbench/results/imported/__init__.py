@@ -2,5 +2,6 @@
 
 `logs` takes the output out of a log, `transcript` cuts it into reports, `runs` joins those that tell of one run,
 `groups` sums the jobs, `audit` and `doubts` find what is wrong with them, and `pairing` says which did the same work.
-`result` compares such output, and `studies` compares bundles.
+`waits` counts what fio's latencies leave out. `result` compares such output, with its `caveats`,
+and `studies` compares bundles.
 """

@@ -9,6 +9,7 @@ from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.results.imported.doubts import doubts
 from flipbench.results.imported.groups import Group
 from flipbench.results.imported.reports import Opening, Report
+from flipbench.results.imported.waits import count_waits
 
 _SIGNAL = re.compile(r"terminating on signal|got signal|hasn't exited in")
 _NO_START = re.compile(r"file creation disallowed|pid=0, err=|you need to specify|failed to (open|create)")
@@ -40,7 +41,7 @@ def audit(
     # The disk lines of several servers cannot be told apart.
     disks = [] if served else report.disks
     for group in groups:
-        own = [*_failures(group, None if served else report), *doubts(group, disks, version)]
+        own = [*_failures(group, None if served else report), *doubts(group, disks, version), *count_waits(group)]
         own = [finding for finding in own if finding.code not in {other.code for other in shared}]
         group.findings = [*own, *(finding for finding in shared if finding.severity == "error")]
         prefix = f"{group.name}: " if len(groups) > 1 else ""

@@ -8,7 +8,15 @@ from typing import Any
 
 from flipbench.core.formats.flows import PERCENTILES, Histogram
 from flipbench.results.imported.amounts import exactly, truncated
-from flipbench.results.imported.reports import WAYS, DirectionFigures, DiskLine, Report, ReportedJob, SyncFigures
+from flipbench.results.imported.reports import (
+    SECTOR_BYTES,
+    WAYS,
+    DirectionFigures,
+    DiskLine,
+    Report,
+    ReportedJob,
+    SyncFigures,
+)
 
 # Other tools save it again with its keys in another order.
 START = re.compile(r'\{\s*"(?:fio version|client_stats|disk_util|global options|jobs|time|timestamp(?:_ms)?)"\s*:')
@@ -103,7 +111,10 @@ def _disk(entry: Any) -> DiskLine:
         return int(max(_number(entry.get(key, 0)), _number(entry.get(f"aggr_{key}", 0))))
 
     reads, writes = (count(f"{way}_ios") + count(f"{way}_merges") for way in ("read", "write"))
-    return DiskLine(_text(entry.get("name", "")), reads, writes, count("in_queue"), count("util") / 100)
+    disk = DiskLine(_text(entry.get("name", "")), reads, writes, count("in_queue"), count("util") / 100)
+    if "read_sectors" in entry:
+        disk.read_bytes, disk.write_bytes = (count(f"{way}_sectors") * SECTOR_BYTES for way in ("read", "write"))
+    return disk
 
 
 def _job(entry: Any, shared: Any) -> ReportedJob:
@@ -119,6 +130,9 @@ def _job(entry: Any, shared: Any) -> ReportedJob:
     for way in WAYS:
         if way in entry and not (way == "mixed" and job.sides) and (side := _side(entry[way])):
             job.sides[way] = side
+            # Older versions list the percentiles of the whole latency under `clat`.
+            side.includes_submission |= (job.options or {}).get("lat_percentiles", "0") != "0"
+    job.user_cpu_share = _number(entry.get("usr_cpu", 0)) / 100
     syncs = entry.get("sync", {})
     latency = syncs.get("lat_ns", {})
     job.sync = SyncFigures(
@@ -159,10 +173,13 @@ def _side(figures: Any) -> DirectionFigures | None:
     mean = _number(whole.get("mean", 0)) or _number(submit.get("mean", 0)) + _number(complete.get("mean", 0))
     side.latency_mean_us, side.latency_max_us = mean * scale or None, _number(whole.get("max", 0)) * scale
     side.timed_count = int(_number(complete.get("N", 0)))
-    side.percentiles_us = _percentiles(complete.get("percentile") or whole.get("percentile") or {}, scale)
+    side.submit_mean_us, side.submit_deviation_us = (_number(submit.get(key, 0)) * scale for key in ("mean", "stddev"))
+    side.includes_submission = bool(whole.get("percentile") or whole.get("bins"))
+    shown = whole if side.includes_submission else complete
+    side.percentiles_us = _percentiles(shown.get("percentile") or {}, scale)
     # fio 2's bins are keyed by their number, not by latency.
     if suffix:
-        side.histogram = _histogram(complete.get("bins") or whole.get("bins") or {})
+        side.histogram = _histogram(shown.get("bins") or {})
     return side
 
 

@@ -1,30 +1,34 @@
 """Signs, in a run that worked, that its figures are not what they seem: a cache, a false depth, a missed rate."""
 
 import re
+from statistics import fmean
 
 from flipbench.core import units
 from flipbench.core.fio.options import SYNC_ENGINES
-from flipbench.core.fio.spelling import fio_bytes
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.flows import DIRECTIONS, Direction
+from flipbench.core.formats.flows import Direction
+from flipbench.core.measure import accounts
 from flipbench.results.imported.groups import Group
 from flipbench.results.imported.operations import operation_doubts
 from flipbench.results.imported.reports import DiskLine
-from flipbench.results.imported.work import ways_in
+from flipbench.results.imported.waits import FAR_ABOVE_RATE, RATE_REACHED, depth_of, job_seconds, shares_of_rate
+from flipbench.results.imported.work import PACING
 
 _MAX_SAMPLING_GAP = 0.05
-_MAX_RATE_GAP = 0.05
-_PACING = ("rate", "rate_iops", "thinktime", "latency_target")
 # The fastest SSDs take longer than this over a random read.
 _MEMORY_LATENCY_US = 8
 # Linux sends a disk no larger request than this, unless it has been tuned to.
 _LARGEST_REQUEST_BYTES = 4 * units.MIB
 # fio samples the disks' counters a few times a second.
 _SHORTEST_SAMPLED_SECONDS = 1
+# A disk that does all of a job's I/O is seen to do this share of it, less what the last half second held.
+_SEEN_SHARE, _UNSAMPLED_SECONDS = 0.8, 0.5
+_MOST_MEMBERS = 8
 # A machine holds back no more than about this much unwritten data.
 _LARGEST_WRITE_CACHE_BYTES = 64 * units.GIB
 _FIRST_VERSION_TO_TIME_CLOSE = (3, 17)
 _READ_REMEDY = "Use direct=1, on files that were written in full."
+_DIRECT_REMEDY = "Write the files in full first, and check that the file system honours direct=1."
 _WRITE_REMEDY = "Use direct=1, or add end_fsync=1."
 
 
@@ -40,6 +44,11 @@ def doubts(group: Group, disks: list[DiskLine], version: str | None) -> list[Fin
                 found.setdefault(finding.code, finding.reworded(f"Job '{part.name}': {finding.message}"))
             else:
                 found[finding.code] = finding
+    if any(job.may_be_repeat for job in group.jobs):
+        message = (
+            "These terse lines are too short to show whether they are jobs of one run, as summed here, or repeats."
+        )
+        found["short-run"] = new_finding("short-run", message, "Run for longer, or give JSON or normal output.")
     if not group.operation and (sampling := _sampling(group)):
         found[sampling.code] = sampling
     return [*found.values()]
@@ -57,21 +66,27 @@ def _own_doubts(group: Group, disks: list[DiskLine], version: str | None) -> lis
 def _cache(group: Group, disks: list[DiskLine], version: str | None) -> Finding | None:
     if group.work.get("ioengine") == "null":
         return new_finding("fits-in-cache", "The null engine does no I/O.", "Use a real engine to measure storage.")
-    if reason := _cached_reads(group) or _idle_disks(group, "read", disks):
-        return new_finding("fits-in-cache", f"The reads did not come from storage: {reason}.", _READ_REMEDY)
+    remedy = _DIRECT_REMEDY if group.work.get("direct") == "1" else None
+    if reason := _idle_disks(group, "read", disks) or _cached_reads(group):
+        return new_finding("fits-in-cache", f"The reads did not come from storage: {reason}.", remedy or _READ_REMEDY)
     if reason := _idle_disks(group, "write", disks) or _unsynced_writes(group, disks, version):
         message = f"The writes were not timed as far as the storage: {reason}."
-        return new_finding("fits-in-cache", message, _WRITE_REMEDY)
+        return new_finding("fits-in-cache", message, remedy or _WRITE_REMEDY)
     return None
 
 
 def _cached_reads(group: Group) -> str | None:
     work, reads = group.work, group.flows.get("read")
-    if reads is None or work.get("direct") == "1":
+    if reads is None:
         return None
-    latency_us = reads.latency_mean_us
-    if latency_us and latency_us < _MEMORY_LATENCY_US and (work.get("rw") or "").startswith("rand"):
+    latency_us, is_random = reads.latency_mean_us, (work.get("rw") or "").startswith("rand")
+    if latency_us and latency_us < _MEMORY_LATENCY_US and is_random:
         return f"random reads took {units.format_latency(latency_us)}, which only memory does"
+    side = next(job.sides["read"] for job in group.jobs if "read" in job.sides)
+    if (is_random or work.get("direct") == "1") and "50" in side.percentiles_us:
+        median_us = side.percentiles_us["50"] + (0 if side.includes_submission else side.submit_mean_us)
+        if accounts.read_from_memory(median_us, reads.bytes / reads.ios, reads.ios, None, reads.seconds):
+            return f"half of them took at most {units.format_latency(median_us)}, which only memory does"
     # Unless it is told not to, fio drops a file's cached pages before each pass.
     size = (work.number("size") or 0) * (work.number("numjobs") or 1)
     if work.get("direct") == "0" and work.get("invalidate") == "0" and size and reads.bytes > 2 * size:
@@ -93,11 +108,21 @@ def _idle_disks(group: Group, direction: Direction, disks: list[DiskLine]) -> st
     if took_time and not any(disk.read_ios or disk.write_ios for disk in disks):
         return None
     requests = sum(disk.read_ios if direction == "read" else disk.write_ios for disk in disks)
-    # Random I/O cannot be merged into few requests, unless it is writes that wait in the page cache.
-    is_unmerged = (group.work.get("rw") or "").startswith("rand") and (is_direct or direction == "read")
-    if requests * _LARGEST_REQUEST_BYTES < flow.bytes / 2 or (is_unmerged and requests < flow.ios / 10):
-        names = ", ".join(disk.name for disk in disks[:4])
+    counted = [disk.read_bytes if direction == "read" else disk.write_bytes for disk in disks]
+    least = _SEEN_SHARE * (1 - _UNSAMPLED_SECONDS / flow.seconds)
+    # Without its members' own lines, an array's line may give only their average.
+    if len(disks) == 1 and disks[0].has_members:
+        least /= _MOST_MEMBERS
+    names = ", ".join(disk.name for disk in disks[:4])
+    # Only the page cache joins I/Os uncounted: sequential reads, and any writes.
+    is_unmerged = is_direct or (direction == "read" and (group.work.get("rw") or "").startswith("rand"))
+    if requests * _LARGEST_REQUEST_BYTES < flow.bytes / 2 or (is_unmerged and requests < least * flow.ios):
         return f"fio did {flow.ios:,} {direction}s, but its disk line ({names}) shows {requests:,}"
+    seen = sum(filter(None, counted))
+    if (is_direct or direction == "read") and 0 < seen < least * flow.bytes:
+        return (
+            f"fio moved {units.format_bytes(flow.bytes)}, but its disk line ({names}) shows {units.format_bytes(seen)}"
+        )
     return None
 
 
@@ -121,7 +146,7 @@ def _unsynced_writes(group: Group, disks: list[DiskLine], version: str | None) -
 
 def _depth(group: Group, disks: list[DiskLine]) -> Finding | None:
     work = group.work
-    depth, engine = work.number("iodepth") or 1, work.get("ioengine")
+    depth, engine = work.number("iodepth") or depth_of(group), work.get("ioengine")
     if depth == 1:
         return None
     if engine in SYNC_ENGINES:
@@ -130,13 +155,32 @@ def _depth(group: Group, disks: list[DiskLine]) -> Finding | None:
         return new_finding("depth-not-reached", f"iodepth is {depth}, but buffered libaio does one I/O at a time.")
     if engine == "posixaio" and (finding := _posixaio_depth(group, depth, disks)):
         return finding
-    if any(option in work.options for option in _PACING):
+    if finding := _blocked_submit(group, depth, disks):
+        return finding
+    if any(option in work.options for option in PACING):
         return None
     shares = [pair for job in group.jobs for pair in job.depth_shares.items()]
     least = max(2, min(depth, 64) // 4 + 1)
     if sum(share for at, share in shares if at >= least) < 0.5 * sum(share for _, share in shares):
         return new_finding("depth-not-reached", f"iodepth is {depth}, but most I/Os were issued far below it.")
     return None
+
+
+def _blocked_submit(group: Group, depth: int, disks: list[DiskLine]) -> Finding | None:
+    """Returns a finding if the submit call did each I/O itself, as it does for writes that extend a file."""
+    seconds = job_seconds(group)
+    submit_seconds = sum(s.submit_mean_us * s.ios.value for job in group.jobs for s in job.sides.values()) / 1e6
+    # Each I/O of a batch is given the whole batch's time.
+    is_batched = group.work.options.get("iodepth_batch_submit", "1") != "1"
+    # The call also blocks while the device's queue is full.
+    is_queued = any(disk.queued_ms / 1000 > depth / 2 * seconds for disk in disks)
+    if is_batched or is_queued or not accounts.blocks_in_submit(submit_seconds, seconds):
+        return None
+    message = (
+        f"iodepth is {depth}, but a job spent {min(submit_seconds / seconds, 1):.1%} of its time inside the submit "
+        "call. So one I/O ran at a time, unless the device's queue was full."
+    )
+    return new_finding("depth-not-reached", message, "Use more jobs, or files on which I/O is really asynchronous.")
 
 
 def _posixaio_depth(group: Group, depth: int, disks: list[DiskLine]) -> Finding | None:
@@ -157,27 +201,17 @@ def _posixaio_depth(group: Group, depth: int, disks: list[DiskLine]) -> Finding 
 
 
 def _rate(group: Group) -> Finding | None:
-    """Returns a finding if the group fell short of its rate cap.
-
-    In a mix, the direction that is at its cap holds the other back, so the one nearest its cap counts.
-    """
-    work, clones = group.work, group.work.number("numjobs") or 1
-    shares = []
-    for position in ways_in(work.get("rw") or "rw"):
-        if (direction := DIRECTIONS[position]) not in group.rates:
-            continue
-        for option, reached in zip(("rate_iops", "rate"), group.rates[direction], strict=True):
-            caps = work.options.get(option, "").split(",")
-            if cap := fio_bytes(caps[min(position, len(caps) - 1)]):
-                shares.append(reached / (cap * clones))
-    if not shares:
+    """Returns a finding if the group, or one job of it, was far from its rate."""
+    if not any(shares := shares_of_rate(group)):
         return None
-    if max(shares) < 1 - _MAX_RATE_GAP:
-        return new_finding("rate-not-reached", f"It reached {max(shares):.0%} of the rate that was asked for.")
+    share, ios_each = fmean(shares), group.ios / len(shares)
+    if share < RATE_REACHED:
+        return new_finding("rate-not-reached", f"It reached {share:.0%} of the rate that was asked for.")
+    if accounts.is_starved(ios_each * min(shares) / share, ios_each / share):
+        return new_finding("rate-not-reached", f"One job reached {min(shares):.0%} of the rate that was asked for.")
     # A short or a Poisson run passes its rate a little by chance.
-    ios = sum(flow.ios for flow in group.flows.values())
-    if max(shares) > 1 + 4 * _MAX_RATE_GAP + 4 / ios**0.5:
-        message = f"It ran at {max(shares):.0%} of the rate that was asked for."
+    if share > FAR_ABOVE_RATE + 4 / group.ios**0.5:
+        message = f"It ran at {share:.0%} of the rate that was asked for."
         return new_finding("rate-not-reached", message, "Quote the rate that was reached, and check the rate options.")
     return None
 

@@ -8,12 +8,13 @@ from flipbench.core import units
 from flipbench.core.fio.spelling import paths_in
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.flows import DIRECTIONS, Flow, concurrent
-from flipbench.results.imported.amounts import exactly, narrowest
+from flipbench.results.imported.amounts import Amount, exactly, narrowest
 from flipbench.results.imported.command import FioCommand, parse_command
 from flipbench.results.imported.reports import ALL_CLIENTS, WAYS, DirectionFigures, Heading, Opening, ReportedJob, Way
 from flipbench.results.imported.work import BESIDE, METADATA_OPERATIONS, OWN_FILES, Work, spell, together, ways_in
 
 _GOOD_OVERLAP = 0.95
+_NOTABLE_MISCOUNT = 1.01
 
 
 @dataclass
@@ -33,12 +34,20 @@ class Group:
     filenames: list[str] = field(default_factory=list)
     # Whether its writes were the first to their files. None where the text does not show it, or it does not write.
     first_writes: bool | None = None
+    # Why a latency, such as `p99`, is only a lower bound.
+    understated: dict[str, Finding] = field(default_factory=dict)
+    # About time that passed between its I/Os, if much did.
+    untimed: Finding | None = None
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
     def seconds(self) -> float:
         return max((flow.seconds for flow in self.flows.values()), default=0)
+
+    @property
+    def ios(self) -> int:
+        return sum(flow.ios for flow in self.flows.values())
 
     @property
     def bytes(self) -> int:
@@ -125,6 +134,9 @@ def _group(number: int, jobs: list[ReportedJob], opening: Opening, command: FioC
     pure = ways_in(work.get("rw") or "rw")
     parts: dict[Way, list[Flow]] = defaultdict(list)
     for job in jobs:
+        # Terse output gives unified figures as reads.
+        if [*job.sides] == ["read"] and _typed(job, command).get("unified_rw_reporting") in ("1", "mixed"):
+            job.sides = {"mixed": job.sides["read"]}
         if "mixed" in job.sides and len(pure) == 1:
             job.sides = {DIRECTIONS[pure[0]]: job.sides["mixed"]}
         for way, side in job.sides.items():
@@ -132,7 +144,11 @@ def _group(number: int, jobs: list[ReportedJob], opening: Opening, command: FioC
             if (side.latency_mean_us or 0) / 1e6 > 10 * side.seconds + 600:
                 side.latency_mean_us = None
                 group.notes.append(f"The mean latency of '{job.name}' is far longer than the run, and was left out.")
-            parts[way].append(_flow(side, work.number("bs"), job.sync.total_us if way in ("write", "mixed") else 0))
+            parts[way].append(flow := _flow(side, work, job.sync.total_us if way in ("write", "mixed") else 0))
+            if flow.ios > _NOTABLE_MISCOUNT * side.ios.high + 1:
+                group.notes.append(
+                    f"fio's IOPS for '{job.name}' leave out the I/Os in flight as its ramp ended. These count them."
+                )
     for way in WAYS:
         if flows := parts.get(way):
             group.flows[way] = concurrent(flows) if len(flows) > 1 else flows[0]
@@ -165,11 +181,14 @@ def _syncs(jobs: list[ReportedJob]) -> Flow | None:
     return concurrent(flows) if flows else None
 
 
+def _typed(job: ReportedJob, command: FioCommand) -> dict[str, str]:
+    return command.shared | command.jobs[job.name] if job.name in command.jobs else {}
+
+
 def _filenames(jobs: list[ReportedJob], command: FioCommand) -> list[str]:
     found: dict[str, None] = {}
     for job in jobs:
-        typed = command.shared | command.jobs[job.name] if job.name in command.jobs else {}
-        if filename := (job.options or typed).get("filename"):
+        if filename := (job.options or _typed(job, command)).get("filename"):
             found |= dict.fromkeys(paths_in(filename))
     return [*found]
 
@@ -229,30 +248,43 @@ def _count(jobs: list[ReportedJob]) -> int | None:
     return sum(max(seen, clones) if seen == 1 else seen for (_, _, clones), seen in entries.items())
 
 
-def _flow(side: DirectionFigures, block_bytes: int | None, sync_total_us: float) -> Flow:
+def _flow(side: DirectionFigures, work: Work, sync_total_us: float) -> Flow:
     moved, ios = side.bytes, side.ios
     # Most runs use a power of two, and a wrong guess fails the test below.
-    block = block_bytes or (2 ** round(math.log2(moved.value / ios.value)) if ios.value else 0)
+    block = work.number("bs") or (2 ** round(math.log2(moved.value / ios.value)) if ios.value else 0)
     if block and moved.meets(ios.times(block)):
         moved = narrowest(moved, ios.times(block))
         ios = moved.times(1 / block)
     if side.issued and ios.low - 1 < side.issued < ios.high + 1:
         ios = exactly(side.issued)
         moved = ios.times(block) if moved.meets(ios.times(block)) else moved
-    count = max(round(ios.value), 1)
+    count = max(round(_with_those_in_flight(ios, moved, block, side, work)), 1)
     return Flow(
         ios=count,
         bytes=max(round(moved.value), 1),
         seconds=side.seconds,
         latency_total_us=side.latency_mean_us * count + sync_total_us if side.latency_mean_us else None,
         histogram=side.histogram,
+        includes_submission=side.includes_submission,
         percentiles_us=side.percentiles_us,
     )
 
 
+def _with_those_in_flight(ios: Amount, moved: Amount, block_bytes: float, side: DirectionFigures, work: Work) -> float:
+    """Returns the count of I/Os. fio's leaves out those in flight as the ramp ends, though it counts their bytes."""
+    if work.get("ramp_time") == "0":
+        return ios.value
+    by_littles_law = moved.value / (block_bytes or math.inf) / side.seconds * (side.latency_mean_us or 0) / 1e6
+    most = ios.high + max((work.number("iodepth") or 1) * (work.number("numjobs") or 1), 1.2 * by_littles_law)
+    if ios.high < side.timed_count <= most:
+        return side.timed_count
+    is_one_size = block_bytes and not {"-", "+"} & {*(work.get("bs") or "")}
+    return moved.value / block_bytes if is_one_size and ios.high < moved.low / block_bytes <= most else ios.value
+
+
 def _correct_options_from_figures(group: Group, from_json: bool) -> None:
     """Corrects the group's options from its bytes per I/O, where they are missing or do not fit the figures."""
-    work, ios = group.work, sum(flow.ios for flow in group.flows.values())
+    work, ios = group.work, group.ios
     if not ios:
         return
     each = group.bytes / ios

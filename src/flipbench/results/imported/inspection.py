@@ -1,5 +1,6 @@
 """`flipbench inspect --json`. Every field here is public, and stays in later releases."""
 
+from flipbench.core import units
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.flows import LAST_BIN_US, Flow, percentiles_us
 from flipbench.core.formats.results import Figures
@@ -8,6 +9,7 @@ from flipbench.results.imported.groups import Group
 from flipbench.results.imported.operations import blocks_per_operation, operations_of
 from flipbench.results.imported.reports import Form
 from flipbench.results.imported.runs import Run
+from flipbench.results.imported.waits import omits_submit, omitted_submit_us
 
 
 class InspectedGroup(StoredModel):
@@ -57,6 +59,7 @@ class Inspection(StoredModel):
 def inspect_run(file: str, run: Run) -> InspectedRun:
     """Returns a run's figures, findings and notes."""
     groups, notes = [_inspect_group(group) for group in run.groups], list(run.notes)
+    notes += [note for group in run.groups for part in group.parts or [group] if (note := _submit_note(part))]
     for group in groups:
         figures = filter(None, (group.read, group.write, group.trim, group.mixed, group.sync, group.operations))
         if any((each.latency_p99_9_us or each.latency_p99_us or 0) >= LAST_BIN_US for each in figures):
@@ -77,6 +80,18 @@ def inspect_run(file: str, run: Run) -> InspectedRun:
         findings=run.findings,
         notes=notes,
     )
+
+
+def _submit_note(group: Group) -> str | None:
+    for way, flow in group.flows.items():
+        percentiles = flow.percentiles_us or percentiles_us(flow.histogram)
+        if any(omits_submit(group, (way,), name, latency_us) for name, latency_us in percentiles.items()):
+            mean_us, deviation_us = map(units.format_latency, omitted_submit_us(group, (way,)))
+            return (
+                f"The percentiles of '{group.name}' are of completion only. They leave out the time to submit a {way}: "
+                f"{mean_us} on average, with a deviation of {deviation_us}. lat_percentiles=1 includes it."
+            )
+    return None
 
 
 def _inspect_group(group: Group) -> InspectedGroup:

@@ -4,7 +4,7 @@ import re
 
 from flipbench.core.formats.flows import DIRECTIONS
 from flipbench.results.imported.amounts import NUMBER, narrowest, printed
-from flipbench.results.imported.reports import WAYS, DirectionFigures, DiskLine, Report, ReportedJob, Way
+from flipbench.results.imported.reports import SECTOR_BYTES, WAYS, DirectionFigures, DiskLine, Report, ReportedJob, Way
 
 _FIGURE = rf"{NUMBER} ?[A-Za-z/]{{0,8}}"
 _JOB = re.compile(r"\(groupid=(\d{1,9}), jobs=(\d{1,9})\): err= ?(-?\d{1,9})")
@@ -13,7 +13,9 @@ _SINCE_FIO_3 = re.compile(rf"IOPS=({_FIGURE}), +BW=({_FIGURE}) +\(({_FIGURE})\) 
 _FIO_2 = re.compile(rf"io= *({_FIGURE}) ?, +bw= *({_FIGURE}) ?, +iops= *({_FIGURE}) ?, +runt= *(\d{{1,12}}) ?msec")
 _LATENCY = re.compile(rf"\b(slat|clat|lat|sync) \(([num])sec\): min=.*?max= *({_FIGURE}) ?, avg= *({NUMBER}),")
 _SAMPLED = re.compile(rf"\bbw \( *([A-Za-z]{{0,6}}) */s\) *:.*?avg= *({NUMBER}),")
-_PERCENTILE_UNIT = re.compile(r"(lat|sync) percentiles \(([num])sec\)")
+_DEVIATION = re.compile(rf"stdev= *({NUMBER})")
+_USER_CPU = re.compile(rf"usr=({NUMBER})%")
+_PERCENTILE_UNIT = re.compile(r"([sc]?lat|sync) percentiles \(([num])sec\)")
 _PERCENTILE = re.compile(r"(?<![\d.])(50|90|95|99|99\.9|99\.99)(?:\.0+|(?:(?<=\.9)|(?<=\.99))0*)th=\[ *(\d{1,19})\]")
 _DEPTH = re.compile(rf"\b(\d{{1,2}})=({NUMBER})%")
 _SHORT = re.compile(r"short=(\d{1,19}),(\d{1,19}),")
@@ -61,7 +63,12 @@ def _parse_disk(name: str, line: str) -> DiskLine:
 
     reads = largest(r"ios=(\d{1,19})/") + largest(r"merge=(\d{1,19})/")
     writes = largest(r"ios=\d+/(\d{1,19})") + largest(r"merge=\d+/(\d{1,19})")
-    return DiskLine(name, int(reads), int(writes), largest(r"in_queue=(\d{1,19})"), largest(rf"util=({NUMBER})") / 100)
+    disk = DiskLine(name, int(reads), int(writes), largest(r"in_queue=(\d{1,19})"), largest(rf"util=({NUMBER})") / 100)
+    disk.has_members = "aggrios=" in line
+    if "sectors=" in line:
+        disk.read_bytes = int(largest(r"sectors=(\d{1,19})/")) * SECTOR_BYTES
+        disk.write_bytes = int(largest(r"sectors=\d+/(\d{1,19})")) * SECTOR_BYTES
+    return disk
 
 
 class NormalReport:
@@ -111,8 +118,12 @@ class NormalReport:
             unit = _PERCENTILE_UNIT.search(line)
             self._percentile_scale = _MICROSECONDS[unit[2]] if unit else None
             figures = self.report.jobs[-1].sync if unit and unit[1] == "sync" else self._side
-            self._percentiles = figures.percentiles_us if figures else None
+            self._percentiles = figures.percentiles_us if figures and unit and unit[1] != "slat" else None
+            if self._side and unit and unit[1] == "lat":
+                self._side.includes_submission = True
             self._inside_details = True
+        elif "usr=" in line and (user := _USER_CPU.search(line)):
+            self.report.jobs[-1].user_cpu_share = float(user[1]) / 100
         elif "IO depths" in line:
             self.report.jobs[-1].depth_shares = {int(d): float(share) / 100 for d, share in _DEPTH.findall(line)}
             self._inside_details = False
@@ -162,5 +173,10 @@ class NormalReport:
                 # `lat` comes last, and is the sum of the other two.
                 self._side.latency_mean_us = mean_us + (0 if kind == "lat" else self._side.latency_mean_us or 0)
                 self._side.latency_max_us = printed(latency[3]).value * scale
+                if kind == "slat":
+                    self._side.submit_mean_us = mean_us
+                    self._side.submit_deviation_us = (
+                        float(found[1]) * scale if (found := _DEVIATION.search(line)) else 0
+                    )
         elif self._side and (sampled := _SAMPLED.search(line)):
             self._side.sampled_bytes_per_second = printed(sampled[2] + sampled[1], self._plain_base).value

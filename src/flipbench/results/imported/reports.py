@@ -11,6 +11,7 @@ Form = Literal["json", "terse", "normal"]
 Way = Direction | Literal["mixed"]
 WAYS: tuple[Way, ...] = ("read", "write", "trim", "mixed")
 ALL_CLIENTS = "All clients"
+SECTOR_BYTES = 512
 
 
 @dataclass(slots=True)
@@ -26,6 +27,10 @@ class DirectionFigures:
     timed_count: int = 0
     latency_mean_us: float | None = None
     latency_max_us: float = 0
+    # Only asynchronous engines time the submit call apart, and their percentiles leave it out unless told otherwise.
+    submit_mean_us: float = 0
+    submit_deviation_us: float = 0
+    includes_submission: bool = False
     sampled_bytes_per_second: float = 0
     percentiles_us: dict[str, float] = field(default_factory=dict)
     histogram: Histogram = field(default_factory=dict)
@@ -55,6 +60,10 @@ class DiskLine:
     # The time of all its requests, added up.
     queued_ms: float
     busy_share: float
+    has_members: bool = False
+    # Only from fio 3.36 on, and not in terse output.
+    read_bytes: int | None = None
+    write_bytes: int | None = None
 
 
 @dataclass(slots=True)
@@ -76,6 +85,9 @@ class ReportedJob:
     options: dict[str, str] | None = None
     # The run times of all the jobs that it stands for, added up.
     summed_seconds: float | None = None
+    user_cpu_share: float = 0
+    # It is a terse line that was added to the one before, though it could be another run of that job.
+    may_be_repeat: bool = False
 
     @property
     def seconds(self) -> float:
@@ -101,7 +113,7 @@ class Report:
     disks: list[DiskLine] = field(default_factory=list)
     # Why part of it is missing.
     cut: str | None = None
-    # From the `Run status` lines, by group. None when there are none.
+    # From the `Run status` lines, or the shares in terse lines, by group. None when there are none.
     group_bytes: dict[int, float] | None = None
     messages: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

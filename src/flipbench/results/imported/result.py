@@ -9,19 +9,22 @@ from collections import defaultdict
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.measurements import measure, sample_of
 from flipbench.core.analysis.same_rounds import describe_comparisons
+from flipbench.core.decision.goals import ChangeGoal
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent
-from flipbench.core.formats.metrics import Metric, default_metric, is_latency, operation_of
+from flipbench.core.formats.metrics import Metric, default_metric, is_latency, operation_of, percentile_of
 from flipbench.core.formats.results import ArmFacts, Comparison, Result, WorkloadFacts
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary, metadata_readings, readings_of
 from flipbench.core.stats import intervals
 from flipbench.results.imported import judging
+from flipbench.results.imported.caveats import SideRuns, account_caveats, submit_omitted, ways_of
 from flipbench.results.imported.groups import Group
 from flipbench.results.imported.judging import Compared, Criteria, Sides
 from flipbench.results.imported.operations import operations_of
 from flipbench.results.imported.pairing import Repeat, Variant, differences
 from flipbench.results.imported.sides import PairedWorkload, Side, line_up
+from flipbench.results.imported.waits import omits_submit
 
 # Below this, start-up, caches and fio's millisecond clock decide the figures.
 _SHORTEST_SECONDS = 1.0
@@ -149,6 +152,16 @@ def _flows(group: Group) -> dict[Direction, Flow]:
 
 def _readings(group: Group) -> dict[Metric, Reading]:
     """Returns the metrics that the group's figures really show."""
+    return {metric: each for metric, each in _timed_readings(group).items() if not _omits_submit(group, metric, each)}
+
+
+def _omits_submit(group: Group, metric: Metric, reading: Reading | None) -> bool:
+    percentile = percentile_of(metric)
+    return bool(percentile and reading and omits_submit(group, ways_of(metric), percentile, reading.value))
+
+
+def _timed_readings(group: Group) -> dict[Metric, Reading]:
+    """Returns the metrics that the output has, less those that leave out the wait for syncs."""
     if operations := operations_of(group):
         return metadata_readings(operations)
     if "mixed" in group.flows:
@@ -194,6 +207,13 @@ def _comparison(
     caveats, sides = [Caveat.note(finding) for finding in findings], Sides(workload.name, baseline, arm, metric)
     if fault := _fault(evidence, workload, sides, varied):
         return judging.judged_comparison(sides, evidence, None, [fault, *caveats], margin, alpha)
+    runs = [
+        SideRuns(name, _groups(workload, name), [trial.readings[metric].value for trial in trials])
+        for name, trials in ((baseline, other), (arm, own))
+    ]
+    caveats += account_caveats(runs[0], runs[1], ChangeGoal(metric, margin))
+    if any(caveat.forces for caveat in caveats):
+        return judging.judged_comparison(sides, evidence, None, caveats, margin, alpha)
     estimate = intervals.welch(sample_of(own, metric), sample_of(other, metric), alpha)
     known = all(workload.variants[name].work.whole for name in (baseline, arm))
     unknown = "" if known else " Options that the output does not show could not be compared."
@@ -206,6 +226,10 @@ def _comparison(
     return judging.judged_comparison(sides, evidence, estimate, caveats, margin, alpha)
 
 
+def _groups(workload: PairedWorkload, side: str) -> list[Group]:
+    return [repeat.group for repeat in workload.variants[side].repeats]
+
+
 def _fault(evidence: Evidence, workload: PairedWorkload, sides: Sides, varied: frozenset[str]) -> Caveat | None:
     """Returns why two sides cannot be compared, if they cannot."""
     names = (sides.baseline, sides.arm)
@@ -216,7 +240,10 @@ def _fault(evidence: Evidence, workload: PairedWorkload, sides: Sides, varied: f
         return Caveat("failed-trial", forces="invalid", explanation=explanation)
     for name in names:
         if any(sides.metric not in trial.readings for trial in evidence.good[workload.name, name]):
-            group = workload.variants[name].typical.group
+            groups, metric = _groups(workload, name), sides.metric
+            if any(_omits_submit(group, metric, _timed_readings(group).get(metric)) for group in groups):
+                return judging.invalid("metrics-missing", submit_omitted(name, groups, metric))
+            group = groups[0]
             missing = judging.metric_missing(sides.metric, name, _syncs(group), bool(group.operation))
             return judging.invalid("metrics-missing", missing)
     return None

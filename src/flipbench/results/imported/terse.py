@@ -19,6 +19,7 @@ _CPU_FIELDS, _LATENCY_BUCKETS, _DISK_FIELDS = 5, 22, 9
 # Each line gives its sampled share of its group's bandwidth, cut off at 100%. Where that hides the group's
 # bandwidth, shares that add up to more than this are taken to be of two runs.
 _MAX_PERCENT = 150
+_MAX_LINES_MISSING = 500
 
 
 @dataclass
@@ -48,6 +49,7 @@ def parse_line(line: str) -> TerseLine:
         raise ValueError(line)
     job = ReportedJob(fields[2], group=int(fields[3]), error=abs(int(fields[4])))
     job.depth_shares = {d: _number(text) / 100 for d, text in zip(_DEPTHS, fields[at + _CPU_FIELDS :], strict=False)}
+    job.user_cpu_share = _number(fields[at]) / 100
     percents: dict[Way, float] = {}
     # Version 3 has no trims. One more block, if there is one, is the sum of the others.
     for direction, block in zip(DIRECTIONS[: 2 if fields[0] == "3" else 3], blocks, strict=False):
@@ -75,12 +77,19 @@ class _Sum:
     def lacks(self, side: DirectionFigures, percent: float) -> bool:
         """Whether this line can be one more job of the group. It is whole once its jobs make up its bandwidth."""
         whole, stated = self.group_bytes_per_second, _group_rate(side, percent)
+        if not whole and stated and self._ended_before(side, stated):
+            return True
         if not (whole and percent):
             return self.percent + percent <= _MAX_PERCENT
         if stated and not math.isclose(stated, whole, rel_tol=1e-4):
             return False
         # A job that ends early can make the sum too high, until the slowest one's line comes.
         return not math.isclose(self.bytes / self.seconds, whole, rel_tol=min(percent / 400, 0.01), abs_tol=1024)
+
+    def _ended_before(self, side: DirectionFigures, group_bytes_per_second: float) -> bool:
+        """Whether the lines so far, whose shares were cut off, fit into the group of a job that ran for longer."""
+        fits = (self.bytes + side.bytes.value) / side.seconds <= 1.01 * group_bytes_per_second
+        return fits and 0 < self.seconds < side.seconds
 
 
 def _group_rate(side: DirectionFigures, percent: float) -> float | None:
@@ -125,6 +134,7 @@ class TerseReport:
             if not all(self._sums[way].lacks(line.job.sides[way], share) for way, share in line.percents.items()):
                 return False
             self.report.notes = ["Terse lines do not say where a run ends. Those of a group were added up."]
+            line.job.may_be_repeat = line.job.name == last.job.name and not any(line.percents.values())
         self._count(line)
         self.report.jobs.append(line.job)
         self._last = line
@@ -133,6 +143,10 @@ class TerseReport:
     def _count(self, line: TerseLine) -> None:
         for way, percent in line.percents.items():
             self._sums[way].add(line.job.sides[way], percent)
+        total = sum((each.group_bytes_per_second or 0) * each.seconds for each in self._sums.values())
+        # Some versions print the share a thousand times too small.
+        if total < _MAX_LINES_MISSING * line.job.bytes:
+            self.report.group_bytes = (self.report.group_bytes or {}) | {line.job.group: total}
 
 
 def gather_servers(reports: list[Report]) -> None:
@@ -174,6 +188,10 @@ def _side(block: list[str]) -> DirectionFigures:
         ios=truncated(_number(block[2])).times(seconds),
         latency_mean_us=_number(block[34]) or _number(block[6]) + _number(block[10]) or None,
         latency_max_us=_number(block[33]),
+        submit_mean_us=_number(block[6]),
+        submit_deviation_us=_number(block[7]),
+        # Nothing says which latency the percentiles are of, but those of completion cannot pass its maximum.
+        includes_submission=max(percentiles.values()) > 1.05 * _number(block[9]) + 1,
         sampled_bytes_per_second=_number(block[39]) * 1024,
         percentiles_us={name: percentiles[name] for name in PERCENTILES if percentiles.get(name)},
     )

@@ -20,6 +20,8 @@ METADATA_OPERATIONS = {
     "ftruncate": "truncate",
     "falloc": "allocate",
 }
+# With one of these, a job rests between its I/Os.
+PACING = ("rate", "rate_iops", "thinktime", "latency_target")
 DEFAULTS = {
     BESIDE: "no other job",
     "rw": "read",
