@@ -8,6 +8,9 @@ target: {kind: directory, path: .}
 # A list multiplies an arm. Each size is compared with the first, which is the preset's own.
 arms:
   - {name: size, fio: {size: [3g, 1g, 6g]}}
+  # For several disks, give each an entry like this in its place. Every chart over size then has a line for each.
+  # - {name: ssd, baseline: ssd, target: {path: /mnt/ssd}, fio: {size: [3g, 1g, 6g]}}
+  # - {name: hdd, baseline: hdd, target: {path: /mnt/hdd}, fio: {size: [3g, 1g, 6g]}}
 
 # 60 s a case, with the pauses and ramps that let a hard disk repeat itself.
 workloads:

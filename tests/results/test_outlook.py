@@ -1,8 +1,10 @@
 import json
+import re
 import threading
 from pathlib import Path
 
 import pytest
+from botocore.exceptions import ClientError, EndpointConnectionError
 
 from flipbench.aws import sdk
 from flipbench.core.errors import BadInput
@@ -33,6 +35,8 @@ def test_every_example_plans_within_the_default_limit_or_half_of_its_own(example
     plan = make_plan(Study.parse(read_document(example.read_bytes()).data))
     outlook = build_outlook(plan, None)
     assert outlook.cost_usd.min < max(25, plan.max_cost_usd / 2)
+    assert outlook.cost_usd.min <= outlook.likely_cost_usd <= outlook.cost_usd.max
+    assert outlook.seconds.min <= outlook.likely_seconds <= outlook.seconds.max + outlook.preparing_seconds.max
     assert all(least <= most for least, most in spans(outlook).values())
     assert sum(most for _, most in spans(outlook).values()) == pytest.approx(outlook.cost_usd.max, abs=0.001)
 
@@ -70,6 +74,52 @@ def test_the_range_holds_what_a_study_at_a_usual_speed_does_cost(offline):
     assert least < spent < most
 
 
+def test_the_likely_time_and_cost_are_those_of_a_study_of_twelve_rounds_at_the_usual_speed(offline):
+    # Sixteen jobs at EFS's usual 8 ms.
+    keys = {"target": {"kind": "efs"}, "workloads": [{"rw": "randwrite", "bs": "16k", "numjobs": 16, "size": "1m"}]}
+    keys |= {"trial": {"sustain": "0s"}, "diagnose": {"rounds": 0}}
+    (likely,) = (line.likely_usd for line in offline(**keys).cost_lines if "Elastic" in line.item)
+    spent = {line.item: line.usd for line in diagnosed(lambda *_: 1960, **keys, stop={"rounds": 12}).cost.lines}
+    assert likely == pytest.approx(spent["EFS Elastic throughput"], rel=0.02)
+    local = offline(workloads=[{"size": "1m"}])
+    assert local.likely_seconds == pytest.approx(12 * 2 * 20 + 2 * 120, rel=0.03)
+
+
+def test_a_plan_says_where_its_limit_comes_before_its_highest_cost(offline, capsys):
+    print_outlook(offline(target={"kind": "efs"}, arms=["measured"], workloads=[{"rw": "randwrite", "numjobs": 16}]))
+    shown = " ".join(capsys.readouterr().out.split())
+    assert ("it is stopped if it reaches stop.max_cost_usd, 25.00 USD" in shown, "measured" in shown) == (True, False)
+
+
+def test_an_aws_that_cannot_be_reached_or_refuses_is_put_in_plain_words():
+    def refused(*_):
+        raise ClientError({"Error": {"Code": "AccessDenied", "Message": "Not for you"}}, "GetProducts")
+
+    def unreachable(*_):
+        raise EndpointConnectionError(endpoint_url="https://api.pricing.example/")
+
+    for aws, said in ((refused, "AWS refused GetProducts (AccessDenied): Not for you."), (unreachable, "No answer")):
+        notices = " ".join(build_outlook(planned(target={"kind": "ebs"}), aws).notices)
+        assert (said in notices, "Error" in notices) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("target", "workload", "advice"),
+    [
+        (
+            {"kind": "efs"},
+            {"rw": "randwrite", "iodepth": 1024},
+            "Use larger blocks, or ask AWS for a higher IOPS quota.",
+        ),
+        ({"kind": "ebs", "type": "gp2"}, {"iodepth": 32}, "Raise target.size, stripe over more target.volumes, or use"),
+    ],
+)
+def test_a_limit_is_given_advice_that_its_storage_can_follow(offline, target, workload, advice):
+    keys = {"clients": {"instance_type": "c7i.8xlarge"}, "stop": {"max_cost_usd": 1000}}
+    (capped,) = (f for f in offline(target=target, workloads=[workload], **keys).findings if f.code == "capped")
+    assert capped.remedy.startswith(advice)
+
+
 def test_traffic_between_zones_is_in_the_most_only_where_the_zones_are_unknown(offline):
     assert not any("zones" in item for item in spans(offline(target=FSX)))
     least, most = spans(offline(target=FSX, clients={"subnet": "subnet-01234567"}))[
@@ -103,7 +153,7 @@ def test_it_warns_of_what_would_spoil_the_answer(offline, keys, found):
 def test_the_terminal_shows_each_line_and_the_source_of_its_prices(offline, capsys):
     print_outlook(offline(name="esc\u202e", target={"kind": "ebs"}, clients={"instance_type": "r8g.2xlarge"}))
     shown = " ".join(capsys.readouterr().out.split())
-    assert shown.startswith("esc\\u202e Arms: a, b")
+    assert re.match(r"esc\\u202e Time: about \d+ min; at most [^:]* Cost: about [\d.]+ USD; at most", shown)
     assert "Clients: 1 × r8g.2xlarge, Linux" in shown
     assert "built-in table of 2026-12 for us-east-1. It lacks r8g.2xlarge" in shown
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from flipbench.cli import completion
+
 
 def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
     from flipbench.core import units
@@ -23,7 +25,7 @@ time = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 out = click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Put the bundle in this folder.")
 study = click.argument("study", type=click.Path(path_type=Path, allow_dash=True))
-study_id = click.argument("study_id", metavar="ID")
+study_id = click.argument("study_id", metavar="ID", shell_complete=completion.study_ids)
 gate = click.option("--gate", is_flag=True, help="Exit with 3 if the gate fails.")
 strict = click.option("--strict", is_flag=True, help="As --gate, and also exit with 3 if anything is undecided.")
 root = click.option(

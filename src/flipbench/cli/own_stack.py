@@ -6,6 +6,7 @@ from flipbench.cli.consent import asker, say
 from flipbench.client import Client, StudySource
 from flipbench.core.errors import FlipbenchError, NotFound
 from flipbench.deployment import account
+from flipbench.results.report.outlook import about, cost_words, time_words
 from flipbench.workflow.engines.cloud import deployment
 
 
@@ -16,9 +17,10 @@ def agreed_api(study: StudySource, yes: bool) -> str:
         api = deployment.outputs(stack, "flipbench deploy")["ApiUrl"]
     except FlipbenchError as error:
         raise NotFound(f"This study runs on AWS. {error} You can also give the service's address with --api.") from None
-    cost = Client(api).plan(study).cost_usd
+    outlook = Client(api).plan(study)
     say(f"This study runs on the stack {stack}, in {account.describe_account()}.")
-    say(f"It should cost {cost.min:,.2f} to {cost.max:,.2f} USD.")
+    say(f"It should take {about(time_words(outlook))}.")
+    say(f"It should cost {about(cost_words(outlook))}.")
     if not asker(yes)("Run it?"):
         raise click.Abort
     return api

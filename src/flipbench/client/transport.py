@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from flipbench.api.models import Link, ProblemDetails
 from flipbench.aws import sdk
 from flipbench.core import units
-from flipbench.core.errors import BadInput, FlipbenchError, NotFound, Problem
+from flipbench.core.errors import BadInput, FlipbenchError, NotFound, Problem, aws_cause
 from flipbench.core.formats.reading import read_stored
 from flipbench.core.study.document import MAX_BYTES
 
@@ -117,7 +117,7 @@ class Transport:
             named = _GATEWAY.search(self._host)
             region = named[1] if named else self._session.region_name
         except (BotoCoreError, ClientError) as error:
-            message = f"Could not sign the request: {str(error).rstrip('.')}. Log in to AWS, or set AWS_PROFILE."
+            message = f"Could not sign the request: {aws_cause(error)}. Log in to AWS, or set AWS_PROFILE."
             raise FlipbenchError(message) from None
         if not region:
             raise FlipbenchError(f"{self._host} does not name its region. Set AWS_REGION to the stack's.")

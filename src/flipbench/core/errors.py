@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple, Self
+from urllib.parse import urlsplit
 
 
 class FlipbenchError(Exception):
@@ -66,6 +67,19 @@ def describe(error: BaseException) -> str:
     """Returns any exception as one message for the user."""
     if isinstance(error, FlipbenchError | Transient):
         return str(error)
+    if type(error).__module__.startswith("botocore."):
+        return f"{aws_cause(error)}. `flipbench doctor` checks your access to AWS."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return f"{type(error).__name__}: {error}"
+
+
+def aws_cause(error: BaseException) -> str:
+    """Returns one of botocore's errors in plain words, with no full stop. This layer cannot import their classes."""
+    response = getattr(error, "response", None)
+    if isinstance(response, dict) and (said := response.get("Error")):
+        refusal = f"AWS refused {getattr(error, 'operation_name', 'a call')} ({said.get('Code')})"
+        return f"{refusal}: {said['Message'].rstrip('.')}" if said.get("Message") else refusal
+    if address := getattr(error, "kwargs", {}).get("endpoint_url"):
+        return f"No answer came from {urlsplit(address).netloc}"
+    return str(error).rstrip(".")

@@ -5,7 +5,7 @@ import re
 from botocore.exceptions import BotoCoreError, ClientError
 
 from flipbench.aws import sdk
-from flipbench.core.errors import FlipbenchError
+from flipbench.core.errors import FlipbenchError, aws_cause
 from flipbench.core.study.clients import Clients
 
 # Lambda's quota for an account that is no longer new.
@@ -58,7 +58,7 @@ def describe_account() -> str:
         return f"account {sdk.client('sts').get_caller_identity()['Account']} in {region}"
     except (BotoCoreError, ClientError) as error:
         fix = "Log in with `aws login`, or set AWS_PROFILE and AWS_REGION."
-        raise FlipbenchError(f"Could not find your AWS account: {str(error).rstrip('.')}. {fix}") from None
+        raise FlipbenchError(f"Could not find your AWS account: {aws_cause(error)}. {fix}") from None
 
 
 def check_subnets(vpc: str, subnets: tuple[str, ...]) -> None:

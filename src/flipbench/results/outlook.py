@@ -1,4 +1,4 @@
-"""The answer of `plan`: low and high estimates of what a study will take, and warnings about its design."""
+"""The answer of `plan`: low, likely and high estimates of what a study will take, and warnings about its design."""
 
 import os
 import time
@@ -20,7 +20,8 @@ from flipbench.core.planning.long_trials import has_long_trial
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.time_budget import time_notices
 from flipbench.core.plugins.prices import CostCase
-from flipbench.core.pricing.estimate import check_cost_limit, estimate
+from flipbench.core.pricing.estimate import check_cost_limit, estimate, likely_cost
+from flipbench.core.pricing.likely import likely_extent
 from flipbench.core.pricing.rates import Rates
 
 
@@ -32,6 +33,7 @@ class Span(StoredModel):
 class CostSpan(StoredModel):
     item: str
     usd: Span
+    likely_usd: float | None = None
 
 
 class Outlook(StoredModel):
@@ -52,6 +54,12 @@ class Outlook(StoredModel):
     notices: list[str] = []
     # By workload, the named jobs, which keep their own figures.
     jobs: dict[str, list[str]] = {}
+    # On quiet storage. The time includes writing the files.
+    likely_rounds: int | None = None
+    likely_seconds: float | None = None
+    likely_cost_usd: float | None = None
+    # What a study on AWS is stopped at.
+    cost_limit_usd: float | None = None
 
 
 def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
@@ -71,14 +79,15 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
     rates = Rates(plan, inventory)
     cheapest, dearest = estimate(rates, CostCase.BEST), estimate(rates, CostCase.WORST)
     check_cost_limit(plan, estimate(rates, CostCase.BEST, checks=False))
-    if sum(dearest.values()) > plan.max_cost_usd:
-        notices.append(f"The study is stopped if it has spent stop.max_cost_usd, {plan.max_cost_usd:,.2f} USD.")
     if any(rates.hides_zones(arm) for arm in plan.arms):
         notices.append(
             "If the server's zone cannot be found, all its traffic counts towards stop.max_cost_usd, as traffic "
             "between zones. If it is in this account, give its IPv4 address; otherwise allow for that in the limit."
         )
     least, most = extent(plan, TimeCase.BEST), extent(plan, TimeCase.WORST)
+    likely = likely_extent(plan)
+    likely_seconds = min(likely.seconds, most.seconds) + likely.preparing_seconds
+    likely_usd = {item: min(usd, dearest.get(item, 0)) for item, usd in likely_cost(rates, likely).items()}
     window_warnings, window_notices = foresee_windows(inventory, time.time(), most.seconds + most.preparing_seconds)
     space_warnings += window_warnings
     notices += window_notices
@@ -95,12 +104,18 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         space_bytes=sum(stored_bytes(plan, target) for target in range(len(plan.rig.targets))),
         cost_usd=_span(sum(cheapest.values()), sum(dearest.values()), 4),
         cost_lines=[
-            CostSpan(item=item, usd=_span(cheapest.get(item, 0), usd, 4)) for item, usd in dearest.items() if usd
+            CostSpan(item=item, usd=_span(cheapest.get(item, 0), usd, 4), likely_usd=round(likely_usd.get(item, 0), 4))
+            for item, usd in dearest.items()
+            if usd
         ],
         prices=rates.tariff.source() if plan.rig.remote else None,
         findings=[*space_warnings, *forecast.warnings(plan, rates.setups, 0 if plan.rig.remote else _memory_bytes())],
         notices=[*plan.notices, *time_notices(plan), *_length_notices(plan), *notices],
         jobs=_named_jobs(plan),
+        likely_rounds=min(likely.rounds, most.rounds),
+        likely_seconds=round(likely_seconds, 1),
+        likely_cost_usd=round(sum(likely_usd.values()), 4),
+        cost_limit_usd=plan.max_cost_usd if plan.rig.remote else None,
     )
 
 
@@ -124,8 +139,9 @@ def _length_notices(plan: Plan) -> list[str]:
         notices.append(f"Trials{which} last {length}.")
     checked = [w for number, w in enumerate(plan.workloads) if has_long_trial(plan, number, w.first_timing)]
     if checked:
+        each = "under each arm " if len(plan.arms) > 1 else ""
         notices.append(
-            f"One trial of {units.format_duration(checked[0].sustain_seconds)} under each arm checks that the answer "
+            f"One trial of {units.format_duration(checked[0].sustain_seconds)} {each}checks that the answer "
             "lasts (trial.sustain). The longest time allows for repeating those."
         )
     return notices

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import re
 from types import SimpleNamespace
@@ -71,13 +72,26 @@ def test_every_diskmark_case_is_drawn_across_sizes_with_its_range_over_mean(tmp_
         trial.readings["iops"] = trial.readings["iops"]._replace(value=iops)
     charts = {chart.name: chart for chart in gallery_of(result, evidence).figures}
 
-    assert "across-fio.size" not in charts
     for name in ("diskmark", "repeats"):
         assert sum(1 for point in charts[name].spec["data"]["values"] if point["y"] is not None) == 8 * 3
     # The last case, at the smallest size.
     assert charts["repeats"].spec["data"]["values"][-3]["y"] == pytest.approx(20)
     row = ["RND4KQ1T1-write", "size-1g", "3", "90.0 IOPS", "100 IOPS", "110 IOPS", "20.0%"]
     assert row in breakdowns.repeats(result, evidence).rows
+
+
+def test_three_disks_each_have_a_line_in_every_chart_over_size(tmp_path):
+    disks = ["ssd", "hdd", "usb"]
+    sizes = {"size": ["3g", "1g", "6g"]}
+    arms = [{"name": disk, "baseline": disk, "target": {"path": f"/mnt/{disk}"}, "fio": sizes} for disk in disks]
+    keys = {"arms": arms, "workloads": [{"preset": "crystaldiskmark"}], "stop": {"rounds": 2}}
+    bundle = write_bundle(tmp_path, keys, bins=4)
+    charts = {chart.name: chart for chart in gallery_of(bundle.result(), bundle.evidence()).figures}
+
+    for name, panels in (("diskmark", 8), ("repeats", 8), ("across-fio.size", 8 * 3)):
+        drawn = {(point["panel"], point["series"], point["x"]) for point in charts[name].spec["data"]["values"]}
+        assert drawn == set(itertools.product(range(panels), range(3), range(3)))
+        assert json.dumps(json.dumps(disks))[1:-1] in json.dumps(charts[name].spec)
 
 
 def with_jobs(latency_us_by_arm, wal_options):

@@ -2,11 +2,11 @@ import json
 
 import click
 
-from flipbench.cli import exits, options
+from flipbench.cli import completion, exits, options
 
 
 @click.command("cleanup")
-@click.argument("study_ids", nargs=-1, metavar="[ID]...")
+@click.argument("study_ids", nargs=-1, metavar="[ID]...", shell_complete=completion.study_ids)
 @options.as_json
 def command(study_ids: tuple[str, ...], as_json: bool) -> int:
     """Put back what killed studies left on this machine. Exits with 1 if a setting is still not restored.

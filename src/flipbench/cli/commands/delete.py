@@ -2,12 +2,12 @@ import json
 
 import click
 
-from flipbench.cli import exits, options
+from flipbench.cli import completion, exits, options
 from flipbench.core.errors import FlipbenchError, NotFound
 
 
 @click.command("delete")
-@click.argument("study_ids", nargs=-1, required=True, metavar="ID...")
+@click.argument("study_ids", nargs=-1, required=True, metavar="ID...", shell_complete=completion.study_ids)
 @click.option("--force", is_flag=True, help="Also if it left files, or its bundle shows a setting as not restored.")
 @options.api
 @options.as_json

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from flipbench.cli import exits, options
+from flipbench.cli import completion, exits, options
 from flipbench.cli.filters import client_filters, filter_options
 from flipbench.core.errors import BadInput, FlipbenchError, describe
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @click.command("export")
-@click.argument("bundles", nargs=-1, metavar="[BUNDLE]...")
+@click.argument("bundles", nargs=-1, metavar="[BUNDLE]...", shell_complete=completion.bundles)
 @filter_options
 @click.option(
     "--format",

@@ -3,14 +3,14 @@ from pathlib import Path
 
 import click
 
-from flipbench.cli import options
+from flipbench.cli import completion, options
 from flipbench.core.errors import BadInput
 
 _FORMATS = ("html", "md", "csv", "json")
 
 
 @click.command("report")
-@click.argument("bundle", type=click.Path(path_type=Path))
+@click.argument("bundle", type=click.Path(path_type=Path), shell_complete=completion.bundles)
 @click.option(
     "--format",
     "form",

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
-from flipbench.cli import options
+from flipbench.cli import completion, options
 
 
 @click.command("resume")
-@click.argument("study", metavar="ID|BUNDLE")
+@click.argument("study", metavar="ID|BUNDLE", shell_complete=completion.bundles)
 @click.option(
     "--rounds",
     type=click.IntRange(1, 10_000),

@@ -59,7 +59,7 @@ class Tally(StoredModel):
             self.layouts |= files.layouts
         arm = plan.arm_numbers[block.arm]
         for trial in block.trials:
-            workload, failure = self.workloads[plan.workload_numbers[trial.workload]], _failure(block, trial)
+            workload, failure = self.workloads[plan.workload_numbers[trial.workload]], _failure(plan, block, trial)
             if block.counts:
                 self._add_counted(plan, block, trial, failure)
             elif block.kind == "search":
@@ -131,11 +131,13 @@ class Tally(StoredModel):
         self.places += 1
 
 
-def _failure(block: BlockSummary, trial: TrialSummary) -> Finding | None:
+def _failure(plan: Plan, block: BlockSummary, trial: TrialSummary) -> Finding | None:
+    # A study's only arm goes unnamed, since its user may never have named it.
+    named = len(plan.arms) > 1
     for proof in block.proofs:
         if not proof.proved:
-            wanted = f"{proof.setting} should be {text_of(proof.wanted)} under '{block.arm}'"
+            wanted = f"{proof.setting} should be {text_of(proof.wanted)}" + (f" under '{block.arm}'" if named else "")
             return new_finding("setting-not-proved", f"{wanted}, but in round {block.round}: {proof.evidence}.")
     if trial.failure:
-        return trial.failure.reworded(f"Under '{block.arm}': {trial.failure.message}")
+        return trial.failure.reworded(f"Under '{block.arm}': {trial.failure.message}") if named else trial.failure
     return None

@@ -45,7 +45,7 @@ class Observation:
 def remedy_for(limit: str, storage: StorageModel | None) -> str:
     """Returns what would lift a limit."""
     if storage and limit in storage.remedies:
-        return storage.remedies[limit]
+        return storage.remedy(limit)
     return LIMITS[limit]
 
 

@@ -23,7 +23,9 @@ def too_few_ios_warnings(workload: Workload, cell: Cell, clients: int) -> list[F
         if most < needed:
             whose = f"Job '{job}'" if job else "A trial"
             message = f"{whose} has about {most:,.0f} I/Os at most, and {metric} needs {needed:,}."
-            remedy = "Raise nrfiles, or use a lower percentile." if cell.metadata_operation else ""
+            remedy = (
+                f"{'Raise nrfiles' if cell.metadata_operation else 'Lengthen the trial'}, or use a lower percentile."
+            )
             warnings.append(new_finding("too-few-ios", message, remedy))
     return warnings
 

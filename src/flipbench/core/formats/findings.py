@@ -76,7 +76,7 @@ CODES: dict[FindingCode, tuple[Severity, str]] = {
     "not-sustained": ("warning", "Lengthen trial.ramp, to measure the storage under lasting load."),
     "drift": ("warning", "Add trial.warmup_rounds or trial.soak, so that counting starts in a steady state."),
     "outlier": ("warning", "Look for stalls: use longer trials or more rounds, and compare metric p99.9."),
-    "too-few-ios": ("warning", "Lengthen the trial, or use a lower percentile."),
+    "too-few-ios": ("warning", "Lengthen the trial."),
     "cpu-unclear": ("error", "Run it when the client is otherwise idle."),
     "bound-not-met": ("warning", "Loosen the bound, or use faster storage."),
     "no-crossing": ("warning", "Use longer trials or more rounds, or a bound further above the idle latency."),

@@ -72,4 +72,5 @@ class Tail:
             return None
         noun = "syncs" if operation_of(self.metric) == "sync" else "I/Os"
         counts = f"about {self.ios_per_trial:,.0f} {noun}, and {self.metric} needs {ios_needed(self.metric):,}"
-        return new_finding("too-few-ios", f"A trial has {counts}, so the true tail may be slower.")
+        message = f"A trial has {counts}, so the true tail may be slower."
+        return new_finding("too-few-ios", message, "Lengthen the trial, or use a lower percentile.")

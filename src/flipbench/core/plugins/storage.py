@@ -97,6 +97,10 @@ class StorageModel(ABC):
         """Whether the kernel connects to a proxy on the client, which may open any number of connections."""
         return False
 
+    def remedy(self, limit: str) -> str:
+        """Returns what would lift one of its limits, for this storage as it is set up."""
+        return self.remedies[limit]
+
     def knows_every_limit(self, gauges: list[Gauge], view: ServerView) -> bool:
         """Says whether these gauges of its own cover all that could have held a load back."""
         return bool(gauges)

@@ -1,4 +1,4 @@
-"""The low and high estimates of a plan's cost, line by line."""
+"""The low, the likely and the high estimate of a plan's cost, line by line."""
 
 from flipbench.core.diagnosis import forecast
 from flipbench.core.diagnosis.load import handling_load
@@ -8,7 +8,7 @@ from flipbench.core.planning import blocks
 from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.extent import Extent, extent
 from flipbench.core.planning.plan import Arm, Plan
-from flipbench.core.plugins.load import Load
+from flipbench.core.plugins.load import USUAL_SPEED, Load, Speed
 from flipbench.core.plugins.prices import CostCase, CostLines
 from flipbench.core.pricing.rates import CAPACITY, WORKFLOW, Rates, add, workflow_usd
 from flipbench.core.units import MIB
@@ -16,18 +16,26 @@ from flipbench.core.units import MIB
 
 def estimate(rates: Rates, case: CostCase, checks: bool = True) -> CostLines:
     """Returns what the plan costs in the best or the worst case. Without `checks`, it leaves out the long trials."""
-    plan, lines = rates.plan, CostLines()
+    if not rates.plan.rig.remote:
+        return {}
     time_case = TimeCase.WORST if case is CostCase.WORST else TimeCase.BEST
-    if not plan.rig.remote:
-        return lines
-    size = extent(plan, time_case, checks)
+    return _cost(rates, extent(rates.plan, time_case, checks), case, time_case.pick(forecast.SLOW, forecast.FAST))
+
+
+def likely_cost(rates: Rates, size: Extent) -> CostLines:
+    """Returns what a study of that size costs if each kind of storage has its usual speed."""
+    return _cost(rates, size, CostCase.BEST, None) if rates.plan.rig.remote else {}
+
+
+def _cost(rates: Rates, size: Extent, case: CostCase, speed: Speed | None) -> CostLines:
+    plan, lines = rates.plan, CostLines()
     hours = (size.seconds + size.preparing_seconds) / 3600
     add(lines, rates.hourly(), hours)
     if any(added := [rates.hourly_capacity(phase) for phase in range(plan.phases)]):
         lines[CAPACITY] = sum(added) * hours / plan.phases
         if case is CostCase.WORST:
             lines[CAPACITY] += max(added) * _hours_until_restored(plan)
-    for phase in range(time_case.pick(1, plan.phases)):
+    for phase in range(plan.phases if case is CostCase.WORST else 1):
         for block in blocks.preparing_blocks(plan, phase):
             add(lines, preparing_cost(rates, plan.arms[block.arm], case))
     for number, arm in enumerate(plan.arms):
@@ -35,7 +43,7 @@ def estimate(rates: Rates, case: CostCase, checks: bool = True) -> CostLines:
             continue
         for workload in range(len(plan.workloads)):
             cell = plan.workloads[workload].cells[number]
-            add(lines, rates.metered(arm, cell, _moved(rates, size, workload, number, time_case), case))
+            add(lines, rates.metered(arm, cell, _moved(rates, size, workload, number, speed), case))
     lines[WORKFLOW] = workflow_usd(size.blocks, size.fio_runs)
     return lines
 
@@ -74,12 +82,13 @@ def _hours_until_restored(plan: Plan) -> float:
     return max(setting.cooldown_seconds + setting.slow_seconds for setting in slow) / 3600
 
 
-def _moved(rates: Rates, size: Extent, workload: int, number: int, case: TimeCase) -> Load:
-    """Returns all the I/O of one workload under one arm."""
+def _moved(rates: Rates, size: Extent, workload: int, number: int, speed: Speed | None) -> Load:
+    """Returns all the I/O of one workload under one arm, at that speed or else at its storage's usual one."""
     plan, arm = rates.plan, rates.plan.arms[number]
     cell = plan.workloads[workload].cells[number]
     trials = size.cell_trials[workload, number]
-    load = forecast.likely_load(cell, rates.setups[arm.name], case.pick(forecast.SLOW, forecast.FAST))
+    setup = rates.setups[arm.name]
+    load = forecast.likely_load(cell, setup, speed or (setup.storage.usual_speed if setup.storage else USUAL_SPEED))
     if cell.metadata_operation:
         handled = handling_load(cell, arm.clients)
         stats = load.metadata_reads * (cell.runtime_seconds or 0)

@@ -8,11 +8,12 @@ from flipbench.core.formats.results import Figures
 from flipbench.core.text import clipped, printable
 from flipbench.results.imported.inspection import InspectedGroup, InspectedRun
 from flipbench.results.imported.reports import WAYS
+from flipbench.results.report.table import Column, figure_columns, table
+from flipbench.results.report.terminal_table import plain_lines
 from flipbench.results.report.wrapping import wrap
 
 _WIDTH = 80
 _HANGING = "    "
-_ROW = "    {:<8}{:>10}{:>15}{:>13}{:>13}{:>13}"
 _SHOWN_OPTIONS = ("rw", "bs", "numjobs", "iodepth", "ioengine", "direct", "size")
 _SHOWN_METADATA_OPTIONS = ("ioengine", "numjobs", "nrfiles")
 _MAX_JOBS_SHOWN = 32
@@ -59,19 +60,21 @@ def _group(group: InspectedGroup, title: str) -> Iterator[str]:
     if len(group.filenames) > 1 and not group.jobs:
         yield from _wrapped(f"files: {clipped(', '.join(group.filenames), 200)}", "    ")
     if group.operation and group.operations:
-        yield _ROW.format("", "ops/s", "", "mean", "p99", "p99.9")
-        yield _row(group.operation, group.operations)
-    rows = [_row(way, figures) for way in (*WAYS, "sync") if (figures := getattr(group, way))]
-    if rows:
-        yield _ROW.format("", "IOPS", "bandwidth", "mean", "p99", "p99.9")
-        yield from rows
+        yield from _table("ops/s", [_row(group.operation, group.operations)])
+    if rows := [_row(way, figures) for way in (*WAYS, "sync") if (figures := getattr(group, way))]:
+        yield from _table("IOPS", rows)
 
 
-def _row(name: str, figures: Figures) -> str:
+def _table(rate: str, rows: list[list[str]]) -> Iterator[str]:
+    columns = [Column("", "word"), *figure_columns(rate, "bandwidth", "mean", "p99", "p99.9")]
+    return (_HANGING + line for line in plain_lines(table("", columns, rows), _WIDTH - len(_HANGING)))
+
+
+def _row(name: str, figures: Figures) -> list[str]:
     bandwidth = f"{units.format_bytes(figures.bytes_per_second)}/s" if figures.bytes_per_second else ""
     mean = units.format_latency(figures.latency_mean_us) if figures.latency_mean_us else "-"
     percentiles = map(_percentile, (figures.latency_p99_us, figures.latency_p99_9_us))
-    return _ROW.format(name, units.format_number(figures.iops), bandwidth, mean, *percentiles)
+    return [name, units.format_number(figures.iops), bandwidth, mean, *percentiles]
 
 
 def _percentile(latency_us: float | None) -> str:

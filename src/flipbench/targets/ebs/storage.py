@@ -62,6 +62,14 @@ class EbsVolumes(StorageModel):
     def created(self) -> bool:
         return True
 
+    def remedy(self, limit: str) -> str:
+        """Only gp3 has a throughput to set, and only it, io1 and io2 have IOPS. The others grow with their size."""
+        if self.type == "gp3":
+            return super().remedy(limit)
+        if self.type in ("io1", "io2"):
+            return self.remedies["volume-iops"]
+        return "Raise target.size, stripe over more target.volumes, or use type: gp3."
+
     def gauges(self, clients: int, load: Load | None, view: ServerView) -> list[Gauge]:
         load = self.device_load(load, view)
         return [] if load is None else [*self._gauges(clients, load, view)]

@@ -24,6 +24,10 @@ _READ_AND_WRITE_IOPS = {"bursting": (35_000, 7_000), "provisioned": (55_000, 25_
 _CLIENT_BYTES_PER_SECOND = 500 * MIB
 _ELASTIC_HELPER_CLIENT_BYTES_PER_SECOND = 1500 * MIB
 _ELASTIC_LINE = "EFS Elastic throughput"
+_ELASTIC_REMEDIES = {
+    "efs-throughput": "Ask AWS for a higher throughput quota.",
+    "efs-iops": "Use larger blocks, or ask AWS for a higher IOPS quota.",
+}
 
 PRICE_ITEMS = {
     "efs/standard/gib": PriceItem(
@@ -54,7 +58,7 @@ class EfsSystem(StorageModel):
     usual_speed = Speed(0.008, 100 * MIB)
     remedies = {
         "efs-throughput": "Use elastic throughput, or provision more.",
-        "efs-iops": "Use larger blocks, or elastic throughput; with elastic, ask AWS for a higher IOPS quota.",
+        "efs-iops": "Use larger blocks, or elastic throughput.",
         "efs-client-throughput": "Use more clients.",
     }
 
@@ -70,6 +74,11 @@ class EfsSystem(StorageModel):
     @property
     def mounted_through_proxy(self) -> bool:
         return self.tls
+
+    def remedy(self, limit: str) -> str:
+        if self.mode == "elastic" and limit in _ELASTIC_REMEDIES:
+            return _ELASTIC_REMEDIES[limit]
+        return super().remedy(limit)
 
     def gauges(self, clients: int, load: Load | None, view: ServerView) -> list[Gauge]:
         return [*self._gauges(clients, load, view.values)]

@@ -24,13 +24,11 @@ class Gallery(NamedTuple):
 
 def gallery_of(result: Result, evidence: Evidence) -> Gallery:
     """Returns a result's charts, leaving out any that would show nothing."""
-    cases = diskmark_charts(result, evidence)
-    # The chart of every case stands in for the general one across arms, which has room for only four.
-    sweeps = [chart for chart in sweep_charts(result) if not (cases and chart.name == "across-fio.size")]
+    across = [*diskmark_charts(result, evidence), *sweep_charts(result)]
     return Gallery(
         tiers=tier_chart(result, evidence),
         changes=change_charts(result),
-        figures=[*capacity_charts(result), *side_by_side(result), *cases, *sweeps, *percentile_chart(result)],
+        figures=[*capacity_charts(result), *side_by_side(result), *across, *percentile_chart(result)],
         trials=[*order_chart(result, evidence), *throughput_over_time_chart(result, evidence)],
         server=[*server_charts(result, evidence), *core_chart(result)],
     )

@@ -1,6 +1,7 @@
 """CrystalDiskMark's cases across arms, such as file sizes: each case's throughput, and how well it repeated."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from flipbench.core import units
 from flipbench.core.analysis.evidence import Evidence
@@ -9,8 +10,14 @@ from flipbench.core.text import clipped
 from flipbench.results.report.breakdowns import diskmark_measurements, range_over_mean
 from flipbench.results.report.charts.chart import Chart
 from flipbench.results.report.charts.panels import Across, ChartPoint, Panel, panels_spec
+from flipbench.results.report.charts.sweeps import MAX_CASES, sweeps_of
 
-_MAX_PANELS = 24
+
+class _Layout(NamedTuple):
+    across: Across
+    # The name of each line; and each arm's place on the axis, and its line.
+    series: list[str]
+    places: dict[str, tuple[int, int]]
 
 
 def diskmark_charts(result: Result, evidence: Evidence) -> list[Chart]:
@@ -22,44 +29,43 @@ def diskmark_charts(result: Result, evidence: Evidence) -> list[Chart]:
             rates[m.workload, m.arm] = figures.bytes_per_second / 1e6
         if (spread := range_over_mean(evidence, m.workload, m.arm, m.metric)) is not None:
             spreads[m.workload, m.arm] = 100 * spread
-    sizes = _sizes(result)
-    across = "file size" if sizes else "arm"
-    labels = sizes or {arm.name: clipped(arm.name, 12) for arm in result.arms}
+    layout = _by_size(result) or _by_arm(result)
     charts = []
-    if rates and len(labels) > 1:
+    if rates and len(layout.across.labels) > 1:
         caption = "Each case's throughput, over all counted trials. 1 MB/s is 1,000,000 bytes a second."
-        charts.append(_chart("diskmark", f"Each case by {across}", caption, "MB/s", rates, across, labels))
+        charts.append(_chart("diskmark", f"Each case by {layout.across.title}", caption, "MB/s", rates, layout))
     if spreads:
         caption = "The highest trial less the lowest, over their mean. It grows with the number of trials."
-        charts.append(_chart("repeats", "Range over mean, across repeats", caption, "%", spreads, across, labels))
+        charts.append(_chart("repeats", "Range over mean, across repeats", caption, "%", spreads, layout))
     return charts
 
 
-def _sizes(result: Result) -> dict[str, str]:
-    """Returns each arm's file size, smallest first, if that is all that the arms differ in."""
-    if any(arm.varied.keys() != {"fio.size"} for arm in result.arms):
-        return {}
-    sizes = {arm.name: str(arm.varied["fio.size"]) for arm in result.arms}
-    if len(set(sizes.values())) < len(sizes):
-        return {}
-    return dict(sorted(sizes.items(), key=lambda item: units.parse_size(item[1])))
+def _by_size(result: Result) -> _Layout | None:
+    """Returns the arms by file size, with a line for each disk or whatever else differs. None unless all have one."""
+    if any("fio.size" not in arm.varied for arm in result.arms):
+        return None
+    sweep = next(sweep for sweep in sweeps_of(result) if sweep.key == "fio.size")
+    _, members = sweep.families[0]
+    sizes = sorted({member.value for member in members}, key=units.parse_size)
+    places = {member.arm: (sizes.index(member.value), member.series) for member in members}
+    return _Layout(Across("file size", sizes), sweep.series, places)
+
+
+def _by_arm(result: Result) -> _Layout:
+    labels = [clipped(arm.name, 12) if len(result.arms) > 1 else "all trials" for arm in result.arms]
+    return _Layout(Across("arm", labels), [""], {arm.name: (n, 0) for n, arm in enumerate(result.arms)})
 
 
 def _chart(
-    name: str,
-    title: str,
-    caption: str,
-    unit: str,
-    values: Mapping[tuple[str, str], float],
-    across: str,
-    labels: Mapping[str, str],
+    name: str, title: str, caption: str, unit: str, values: Mapping[tuple[str, str], float], layout: _Layout
 ) -> Chart:
-    """Returns a panel for each case. `values` is by workload and arm, and `labels` by arm, in the order to draw."""
+    """Returns a panel for each case. `values` is by workload and arm."""
     cases = list(dict.fromkeys(workload for workload, _ in values))
-    if len(cases) > _MAX_PANELS:
-        caption += f" The first {_MAX_PANELS} of {len(cases):,} cases are drawn."
+    if len(cases) > MAX_CASES:
+        caption += f" The first {MAX_CASES} of {len(cases):,} cases are drawn."
+    places = sorted(layout.places.items(), key=lambda item: item[1])
     panels = [
-        Panel(case, unit, [ChartPoint(x, values.get((case, arm)), 0) for x, arm in enumerate(labels)])
-        for case in cases[:_MAX_PANELS]
+        Panel(case, unit, [ChartPoint(x, values.get((case, arm)), series) for arm, (x, series) in places])
+        for case in cases[:MAX_CASES]
     ]
-    return Chart(name, title, caption, panels_spec(panels, [unit], Across(across, [*labels.values()]), "both"))
+    return Chart(name, title, caption, panels_spec(panels, layout.series, layout.across, "both"))

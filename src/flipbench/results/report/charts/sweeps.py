@@ -19,7 +19,8 @@ from flipbench.results.report.wording import METRIC_NAMES
 # Two values make no curve, and the chart of changes already has them.
 MIN_VALUES = 3
 _MAX_SWEEPS = 3
-_MAX_FAMILIES = 4
+# The rows of panels in one chart.
+MAX_CASES = 24
 # Each is three points, and the chart library takes about 6 KB of memory for a point.
 _MAX_MEMBERS = 700
 _METRICS: tuple[Metric, ...] = ("iops", "bandwidth", "latency")
@@ -134,7 +135,7 @@ def _chart(sweep: Sweep, measurements: Mapping[CellKey, Measurement]) -> Chart |
         measured = [member for member in members if (member.workload, member.arm) in measurements]
         if len({member.value for member in measured}) >= MIN_VALUES:
             families.append((label, measured))
-    shown = families[:_MAX_FAMILIES]
+    shown = families[:MAX_CASES]
     try:
         values = sorted({member.value for _, members in shown for member in members}, key=_amount)
     except ValueError:

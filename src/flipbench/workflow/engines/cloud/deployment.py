@@ -5,7 +5,7 @@ import os
 import time
 
 from flipbench.aws import sdk
-from flipbench.core.errors import FlipbenchError, NotFound
+from flipbench.core.errors import FlipbenchError, NotFound, aws_cause
 from flipbench.core.world import Stack, World
 from flipbench.workflow.engines.cloud.dynamodb import DynamoTable
 from flipbench.workflow.engines.cloud.fleets import Ec2Fleets
@@ -30,7 +30,7 @@ def outputs(stack: str, deploy_command: str) -> dict[str, str]:
                 "or set FLIPBENCH_STACK and AWS_PROFILE to find the one that you deployed."
             ) from None
         raise FlipbenchError(
-            f"Could not look up the stack {stack}: {str(error).rstrip('.')}. "
+            f"Could not look up the stack {stack}: {aws_cause(error)}. "
             "Set AWS_PROFILE to a profile with its region and read access."
         ) from None
     if not found.get("Outputs"):
