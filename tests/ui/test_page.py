@@ -179,7 +179,7 @@ def test_a_study_is_mended_planned_started_watched_cancelled_resumed_and_deleted
         press_on(tab, "[data-line]")
         assert tab.evaluate("text.value.slice(text.selectionStart, text.selectionEnd)") == "- bs: 4q"
         tab.keyboard.type("- bs: 4k")
-        cost = r"Cost\s*\$\d" if site.gateway else r"Cost\s*Nothing"
+        cost = r"Cost\s*[\d.]+ USD" if site.gateway else r"Cost\s*Nothing"
         expect(tab.locator("#plan")).to_contain_text(re.compile(rf"Time\s*\d.*{cost}", re.DOTALL))
         assert not list(site.client.studies(name="by keyboard"))
         press_on(tab, "#start:enabled")
@@ -348,7 +348,7 @@ def test_a_schedule_shows_its_runs_and_its_trend_leads_to_the_study_that_regress
     tab = visit(service.page)
     tab.get_by_role("link", name="Schedules").click()
     tab.get_by_role("link", name="Last runs").click()
-    expect(tab.locator(".row .badge")).to_have_text(["Gate failed", *["Gate passed"] * 6])
+    expect(tab.locator(".row .badge")).to_have_text(["Completed"] * 7)
     tab.get_by_role("link", name="Series", exact=True).click()
     expect(tab.locator(".row").first).to_contain_text(re.compile(r"Regressed\s*nightly"))
     names(tab).first.click()

@@ -29,7 +29,7 @@ def print_examples(as_json: bool) -> None:
     rows = ([each.name, "AWS" if each.needs_aws else "here", each.question] for each in examples())
     columns = [Column("Example", "word"), Column("Runs", "word"), Column("Question", "prose")]
     click.echo("\n".join(plain_lines(table("", columns, rows), 80)))
-    click.echo("\nTo write one: flipbench init EXAMPLE. Those for AWS need `flipbench deploy` first.")
+    click.echo("\nTo write one: flipbench init EXAMPLE. For AWS, first: flipbench deploy")
 
 
 def write_study(text: str, output: Path | None, as_json: bool) -> None:

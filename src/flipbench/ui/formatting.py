@@ -13,6 +13,7 @@ from flipbench.core.text import printable
 from flipbench.results.history.words import STATE_WORDS, day, remarks
 from flipbench.results.outlook import Span
 from flipbench.results.report import wording
+from flipbench.results.report.outlook import cost_words, time_words
 
 
 def finalize(value: object) -> object:
@@ -52,7 +53,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "remarks": remarks,
     "time_left": time_left,
     "duration": units.format_duration,
-    "durations": lambda span: between(span, units.format_duration),
+    "time_words": time_words,
+    "cost_words": cost_words,
     "counts": lambda span: between(span, "{:,.0f}".format),
     "costs": lambda span: between(span, wording.dollars),
     "bytes": units.format_bytes,

@@ -5,7 +5,6 @@ import hashlib
 import re
 import uuid
 from collections.abc import Iterator
-from typing import NamedTuple
 from urllib.parse import urlencode
 
 from flask import Blueprint, redirect, render_template, request, url_for
@@ -14,9 +13,8 @@ from pydantic import JsonValue
 
 from flipbench.client import Outlook
 from flipbench.core.errors import BadInput, FlipbenchError, Problem
-from flipbench.core.plugins.target_registry import LOCAL_API_KINDS
 from flipbench.core.study.document import read_document
-from flipbench.loading.examples import example_names, example_text
+from flipbench.loading.examples import example_text, examples
 from flipbench.loading.job_files import PASTED
 from flipbench.loading.new_study import study_from_text, yaml_text
 from flipbench.ui.connection import client
@@ -26,12 +24,6 @@ blueprint = Blueprint("editor", __name__, url_prefix="/ui/new")
 _FIRST_EXAMPLE = "fsync-cost"
 # A job file's faults give their line in words, since in a study file `line` is the study's own.
 _PASTED_FAULT = re.compile(rf"{PASTED}(, line (?P<line>\d+))?(, (?P<option>[^:]*))?: (?P<message>.*)", re.DOTALL)
-
-
-class ExampleCard(NamedTuple):
-    name: str
-    question: str
-    runs_locally: bool
 
 
 @blueprint.get("")
@@ -88,21 +80,11 @@ def _with_line(problem: Problem) -> Problem:
 def _choices(pasted: str, problems: list[Problem]) -> str:
     return render_template(
         "new.html",
-        examples=[_example(name) for name in example_names()],
+        examples=examples(),
         earlier=find_studies({"limit": "5"}).studies,
         pasted=pasted,
         problems=problems,
     )
-
-
-def _example(name: str) -> ExampleCard:
-    """Describes an example by the question that its first comment asks."""
-    text = example_text(name)
-    question, mark, _ = text.partition("\n")[0].removeprefix("# ").partition("?")
-    with _keys_of(text) as keys:
-        target = keys.get("target")
-    runs_locally = isinstance(target, dict) and target.get("kind") in LOCAL_API_KINDS and "clients" not in keys
-    return ExampleCard(name, question + mark, runs_locally)
 
 
 def _editor(text: str, outlook: Outlook | None = None, problems: list[Problem] | None = None) -> str:
