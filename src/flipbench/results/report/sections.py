@@ -28,8 +28,8 @@ from flipbench.results.report.verdict_table import pairing, verdicts
 MAX_ROWS = 50
 _MAX_CASES_OF_A_FINDING = 4
 _KEY = (
-    "same: the whole interval is within the margin. better, worse: otherwise, it excludes zero. undecided: neither. "
-    "invalid: the two sides did not do the same work, or a setting was not proved."
+    "A verdict is `same` if the whole interval is within the margin, `better` or `worse` if it otherwise excludes zero, "
+    "and else `undecided`. It is `invalid` if the two sides did not do the same work, or a setting was not proved."
 )
 _PROMISE = " In at most 5% of studies is any verdict's interval wrong, provided that no trial slows the next."
 _HOW_TO_REPEAT = "Save the study as `study.json`, then run `flipbench run study.json`."
