@@ -1,0 +1,1 @@
+"""The laws that every answer obeys, checked on drawn studies with real fio. They need no model of the truth."""
