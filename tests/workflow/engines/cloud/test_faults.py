@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import zipfile
 
 import pytest
@@ -74,7 +75,7 @@ def test_a_failed_study_keeps_its_clients_evidence_logs_each_step_and_goes_in_on
     evidence = faults_of(cloud, result.id)
     assert evidence[f"{client}/console.txt"] == f"The console of {client}, running"
     assert evidence[f"{client}/kernel.txt"] == "nfs: server nas.example.com not responding"
-    assert f"{result.id} 00001: Failed\nmount.nfs: timed out" in evidence[f"{client}/commands.txt"]
+    assert re.search(rf"{result.id} 00001\.\w+: Failed\nmount.nfs: timed out", evidence[f"{client}/commands.txt"])
 
     lines = [line for line in map(json.loads, log_lines) if "step" in line]
     assert [line["step"] for line in lines] == cloud.steps

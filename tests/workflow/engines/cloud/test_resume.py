@@ -49,5 +49,5 @@ def test_a_cancelled_study_is_finished_with_its_setting_put_back_and_its_own_bun
     earlier, later = cloud.result(first), cloud.result(second)
     assert (earlier.status, later.status) == ("cancelled", "completed")
     assert [finding.code for finding in later.findings] == ["fits-in-cache"]
-    assert later.comparisons[0].rounds == earlier.comparisons[0].rounds + 2 > 2
+    assert 0 < earlier.comparisons[0].rounds < later.comparisons[0].rounds == 4
     assert (files_of(first), cloud.ontap.configuration(), cloud.leftovers()) == (before, original, {})
