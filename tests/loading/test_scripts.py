@@ -28,6 +28,7 @@ ON_LINES = OPTIONS.replace(" ", "\n  ")
         f"echo `fio {OPTIONS}`",
         f'ssh db1 "cd /data && fio {OPTIONS}"',
         f"db1:~ # fio {OPTIONS}",
+        f'# fio takes "" as a name\nfio {OPTIONS}',
         f"Run **fio {OPTIONS}** first.\nfio is a tool that does I/O",
         f"cat <<END\nHello\nEND\ncp -r /mnt/fio $BACKUP\nwhich fio || exit\nfio {OPTIONS}",
     ],

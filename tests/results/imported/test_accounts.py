@@ -2,6 +2,7 @@
 
 import pytest
 
+from flipbench.results.imported.runs import read_output
 from tests.results.imported.samples import codes, document, entry, normal, run, runs, side, terse
 from tests.results.imported.test_inspection import DIRECT, compared, disk, inspected  # noqa: F401
 from tests.results.imported.test_real_fio import fio
@@ -201,3 +202,13 @@ def test_terse_lines_that_may_be_jobs_or_repeats_give_no_verdict(compared):  # n
 
 def test_unified_terse_figures_are_not_reads_where_the_command_says_so():
     assert [*run("fio --name=job --rw=randwrite --unified_rw_reporting=1\n" + terse()).groups[0].flows] == ["write"]
+
+
+@pytest.mark.parametrize("bins", [True, False])
+def test_a_paced_job_whose_usual_latency_rounds_to_zero_is_read(bins):
+    assert "held-back" in codes(run(document(paced(10, bins, each_us=0))))
+
+
+def test_a_bin_longer_than_any_io_is_damage():
+    text = document(paced(10)).replace('"200000000"', f'"{"9" * 18}"')
+    assert "impossible" in read_output(text.encode()).faults[0]

@@ -6,7 +6,7 @@ from itertools import zip_longest
 import pytest
 
 from flipbench.results.imported.inspection import inspect_run
-from tests.results.imported.samples import codes, document, entry, normal, run, runs, terse
+from tests.results.imported.samples import codes, document, entry, normal, opening, run, runs, terse
 
 COMMAND = "--name=job --rw=randread \\\n  --size=1g --direct=1"
 STOPPED = "fio: terminating on signal 2"
@@ -104,3 +104,9 @@ def test_the_mixed_lines_of_two_machines_are_two_runs(form, names, log):
     assert [each["groups"] for each in found] == [read(text)[0]["groups"] for text in texts]
     assert [each["findings"] for each in found] == [read(text)[0]["findings"] for text in texts]
     assert [each["notes"][-1].split()[-1] for each in found] == [*names]
+
+
+@pytest.mark.parametrize("log", ["ansible", "json lines"])
+def test_a_run_that_failed_before_it_started_is_found_in_json(log):
+    text = opening().partition("Starting")[0] + "error: too many jobs\n"
+    assert codes(run(LOGS[log](text))) == ["io-error", "no-io"]

@@ -162,7 +162,7 @@ def _arguments(command: Command, file: str) -> Iterator[OptionLine | Word]:
         if not equals and option not in FLAGS and words and not words[-1].text.startswith("-"):
             value = words.pop().text
         line = OptionLine(option, value, file, word.line)
-        if re.search(r"\s--[a-z]", re.sub(r"\$\(.*\)|`.*`", "", value)):
+        if re.search(r"\s--[a-z]", re.sub(r"\$\([^)]*\)?|`[^`]*`?", "", value)):
             raise BadInput.of(
                 [line.problem("Its quotes also hold other options, which fio would miss. Remove the quotes.")]
             )

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from flipbench.core.fio import shell
@@ -119,9 +119,17 @@ class _Reader:
             self._in_background += 1
             self._can_join = True
 
+    def _known(self, names: Iterable[str], statement: Statement) -> dict[str, str]:
+        """Returns the values of those variables that are sure to have one when the statement runs."""
+        return {
+            name: self._variables[name]
+            for name in names
+            if name in self._variables
+            and not (name in self._unknown or (statement.conditional and name in self._reassigned))
+        }
+
     def _read(self, statement: Statement, nesting: int) -> None:
-        hidden = self._unknown | self._reassigned if statement.conditional else self._unknown
-        variables = {name: value for name, value in self._variables.items() if name not in hidden}
+        variables = self._known(re.findall(r"\w+", " ".join(word.text for word in statement.words)), statement)
         line, earlier = statement.words[0].line, len(self.script.commands)
         for word in statement.words:
             for inner in shell.substitutions(word):
@@ -133,7 +141,7 @@ class _Reader:
         words = [each for word in statement.words for each in shell.fields(word, variables)]
         texts = [word.text for word in words]
         if (start := _program_position(texts)) is not None:
-            self._add_command(words[start + 1 :], texts[:start], statement, variables)
+            self._add_command(words[start + 1 :], texts[:start], statement)
         elif texts[:1] == ["wait"]:
             self._in_background = max(self._in_background - len(texts[1:]), 0) if texts[1:] else 0
             self._can_join = False
@@ -177,9 +185,8 @@ class _Reader:
         if statement.conditional:
             self.script.conditional_lines.add(line)
 
-    def _add_command(
-        self, arguments: list[Word], prefix: list[str], statement: Statement, variables: dict[str, str]
-    ) -> None:
+    def _add_command(self, arguments: list[Word], prefix: list[str], statement: Statement) -> None:
+        variables = self._known(self._variables, statement)
         exported = {match[1]: match[3] for match in map(_ASSIGNMENT.fullmatch, prefix) if match}
         command = Command(arguments, prefix, variables | exported, joins_previous=self._in_background > 0)
         if command.joins_previous and not self._can_join:
@@ -229,7 +236,7 @@ def _program_position(words: list[str]) -> int | None:
             return None
         if PROGRAM.search(word) and not _ASSIGNMENT.match(word) and not _ONLY_PRINTS.fullmatch(following):
             rest = words[position + 1 :]
-            is_prose = len(rest) > 2 and all(each[0].isalnum() for each in rest)
+            is_prose = len(rest) > 2 and all(each[:1].isalnum() for each in rest)
             if _is_fio_argument(following) or (is_first and not is_prose):
                 return position
         is_first = is_first and bool(_STARTS_PROGRAM.fullmatch(word))

@@ -191,7 +191,7 @@ def _percentiles(listed: Any, scale_to_us: float) -> dict[str, float]:
 def _histogram(bins: Any) -> Histogram:
     histogram = dict(zip(map(int, bins), map(int, bins.values()), strict=True))
     numbers = [0, *histogram, *histogram.values()]
-    if min(numbers) < 0 or max(numbers) > 1e19:
+    if min(numbers) < 0 or max(numbers) > 1e15:
         raise ValueError(bins)
     return histogram
 

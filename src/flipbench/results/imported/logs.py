@@ -18,6 +18,8 @@ _ANCHOR = re.compile(
     r"|3;fio-|4;fio-|5;fio-",
     re.MULTILINE,
 )
+# A run that fails at its start may print only this. It follows the job's name, so it does not show a prefix.
+_HEADING = re.compile(r"\(g=\d+\): rw=")
 # fio itself can print these before an anchor: a progress line, and a server's name.
 _FIOS_OWN = re.compile(r"Jobs: |<[^>]*> *$|\{\s*$")
 _MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
@@ -63,9 +65,11 @@ def without_terminal_codes(text: str) -> str:
 
 def streams_in(text: str, layers: int = _MAX_LAYERS) -> list[Stream]:
     """Returns the text as fio printed it, once for each machine whose lines are mixed in it."""
-    starts = [*_before_anchors(text)] if layers else []
+    if not layers:
+        return [Stream(text)]
+    starts = [*_before_first(_ANCHOR, text)]
     entries = _without_prefixes(text, starts)
-    if not entries and any(map(_ends_in_string, starts)):
+    if not entries and any(map(_ends_in_string, starts or _before_first(_HEADING, text))):
         entries = _from_json(text)
     if not entries:
         return [Stream(text)]
@@ -76,10 +80,10 @@ def streams_in(text: str, layers: int = _MAX_LAYERS) -> list[Stream]:
     ]
 
 
-def _before_anchors(text: str) -> Iterator[str]:
+def _before_first(anchors: re.Pattern[str], text: str) -> Iterator[str]:
     """Yields what stands before the first anchor of each line, where anything does."""
     at = 0
-    while anchor := _ANCHOR.search(text, at):
+    while anchor := anchors.search(text, at):
         if before := text[text.rfind("\n", 0, anchor.start()) + 1 : anchor.start()].strip():
             yield before
         at = text.find("\n", anchor.end()) + 1 or len(text)
@@ -126,7 +130,7 @@ def _pattern_for(token: str) -> str:
 def _from_json(text: str) -> list[_Entry]:
     """Returns the text with the JSON that wraps fio's output replaced by that output, or nothing if none does."""
     values = [*_json_values(text)]
-    fields = {name for _, _, records in values for each in records for name in each if _ANCHOR.search(each[name])}
+    fields = {name for _, _, records in values for each in records for name in each if _is_output(each[name])}
     entries: list[_Entry] = []
     at = 0
     for start, end, records in values:
@@ -137,6 +141,10 @@ def _from_json(text: str) -> list[_Entry]:
             entries += [entry for record in records for entry in _entries_of(record, fields)]
             at = max(at, text.find("\n", end) + 1 or len(text))
     return [*entries, _Entry(text[at:], {})] if entries else []
+
+
+def _is_output(text: str) -> bool:
+    return bool(_ANCHOR.search(text) or _HEADING.search(text))
 
 
 def _json_values(text: str) -> Iterator[tuple[int, int, list[dict[str, str]]]]:

@@ -189,7 +189,7 @@ def _add_held_back(group: Group) -> list[Finding]:
 
 def _has_whole_histogram(group: Group, side: Direction) -> bool:
     median_us = percentiles_us(group.flows[side].histogram, ["50"]).get("50")
-    return median_us is not None and not omits_submit(group, (side,), "99", median_us)
+    return median_us is not None and median_us > 0 and not omits_submit(group, (side,), "99", median_us)
 
 
 def _latencies_us(flows: dict[Direction, Flow]) -> dict[str, float]:
@@ -212,6 +212,6 @@ def _at_most(group: Group, way: Way) -> Histogram:
         for (low, _), (high, latency_us) in pairwise(steps):
             if syncs:
                 latency_us += job.sync.percentiles_us.get(f"{min(high, 99.99):g}", job.sync.latency_mean_us)
-            ns = round(latency_us * 1000)
+            ns = max(round(latency_us * 1000), 1)
             histogram[ns] = histogram.get(ns, 0) + max(round(side.ios.value * (high - low) / 100), 1)
     return histogram
