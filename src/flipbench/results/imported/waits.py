@@ -205,7 +205,9 @@ def _at_most(group: Group, way: Way) -> Histogram:
         if not (side := job.sides.get(way)):
             continue
         syncs = way == "write" and job.sync.total_us > 0
-        known = percentiles_us(side.histogram) or side.percentiles_us or {"50": side.latency_mean_us or 0}
+        known = percentiles_us(side.histogram) or side.percentiles_us
+        # A job may list only its high percentiles, or none.
+        known = {"50": min([side.latency_mean_us or 0, *known.values()])} | known
         submit_us = 0 if side.includes_submission else side.submit_mean_us
         steps = [(float(name), value + submit_us) for name, value in known.items()]
         steps = [(0.0, 0.0), *sorted(steps), (100.0, max(side.latency_max_us, *(value for _, value in steps)))]
