@@ -102,6 +102,16 @@ def test_on_a_phone_each_figure_has_its_heading_and_each_strip_is_to_scale(opene
     assert abs(none) < 5 and fifth == pytest.approx(2 * tenth, rel=0.15) and tenth > 0
 
 
+def test_on_a_phone_each_chart_fits_the_screen_with_its_legend_in_text_that_can_be_read(opened):
+    tab = opened(studies.encryption)
+    tab.set_viewport_size({"width": 360, "height": 800})
+    assert tab.evaluate(CUT_OFF) == []
+    shown = tab.locator(".chart svg:visible")
+    assert shown.count() == tab.locator(".chart svg:visible:has(.role-legend)").count() >= 5
+    assert min(shown.evaluate_all("all => all.map(svg => svg.clientWidth / svg.viewBox.baseVal.width)")) > 0.85
+    assert tab.eval_on_selector_all(".chart", "all => all.filter(c => c.scrollWidth > c.clientWidth).length") == 0
+
+
 def test_the_contents_lead_to_every_section_and_stay_in_view(opened):
     tab = opened(studies.cut_short)
     assert tab.locator("nav a").all_inner_texts() == ["Answer", *tab.locator("h2").all_inner_texts()]

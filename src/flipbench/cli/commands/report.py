@@ -6,7 +6,7 @@ import click
 from flipbench.cli import completion, options
 from flipbench.core.errors import BadInput
 
-_FORMATS = ("html", "md", "csv", "json")
+_FORMATS = ("html", "md", "csv", "json", "junit")
 
 
 @click.command("report")
@@ -31,7 +31,7 @@ def command(
     redact: bool,
     api: str | None,
 ) -> None:
-    """Render a bundle as HTML, Markdown, CSV or JSON. BUNDLE is a folder, or a study's id."""
+    """Render a bundle as HTML, Markdown, CSV, JSON or JUnit XML. BUNDLE is a folder, or a study's id."""
     from flipbench.cli.bundle_names import open_named_bundle
     from flipbench.core.text import printable
     from flipbench.results.report.formats import render
@@ -40,6 +40,7 @@ def command(
 
     only_assets = assets and not (form or output or summary)
     suffix = output.suffix.lower().removeprefix(".") if output else ""
+    suffix = "junit" if suffix == "xml" else suffix
     form = form or (suffix if suffix in _FORMATS else "csv" if summary else "html")
     if summary and form != "csv":
         raise BadInput("--summary", "This is for CSV. Use --format csv, or remove it.")

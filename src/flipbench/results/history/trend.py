@@ -63,7 +63,7 @@ def trend_card(title: str, line: Line, link_to: Callable[[str], str | None] = la
     chart = lay_out(points, tick_text, _CHART_HEIGHT, unit=units.MIB if in_bytes else 1, usual=drop and drop.usual)
     if drop is None:
         return TrendCard(title, chart, rows, None, None)
-    return TrendCard(title, chart, rows, drop_text(line, drop), link_to(drop.since) if drop.since else None)
+    return TrendCard(title, chart, rows, drop_text(drop), link_to(drop.since) if drop.since else None)
 
 
 def _rows(line: Line, link_to: Callable[[str], str | None]) -> list[TrendRow]:

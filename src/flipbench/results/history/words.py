@@ -5,7 +5,7 @@ from datetime import datetime
 from statistics import median
 from typing import NamedTuple
 
-from flipbench.core.formats.metrics import format_metric
+from flipbench.core.formats.metrics import facts_of, format_metric
 from flipbench.core.formats.results import Regression
 from flipbench.results.history.levels import MIN_WINDOW
 from flipbench.results.history.lines import History, Line
@@ -42,8 +42,10 @@ def remarks(summary: SeriesSummary) -> Iterator[Remark]:
     if summary.failed_study:
         date = (summary.failed_at or "")[:10]
         yield Remark(f"The study of {date} failed, so the figures are older than that.", summary.failed_study)
-    if summary.drop:
-        yield Remark(summary.drop.message, summary.drop.since)
+    if drop := summary.drop:
+        arms = quoted(drop.arm) + (f" against {quoted(drop.baseline)}" if drop.baseline else "")
+        said = f"The {facts_of(drop.metric).name} of {quoted(drop.workload)} with {arms} is {drop_text(drop)}."
+        yield Remark(said, drop.since)
     if summary.missing:
         workloads = some([quoted(name) for name in summary.missing], _MAX_NAMED_CHANGES)
         yield Remark(f"The latest study that completed has no sound figure for {workloads}.", summary.last_study)
@@ -51,14 +53,14 @@ def remarks(summary: SeriesSummary) -> Iterator[Remark]:
         yield Remark(f"A line is judged once it has {MIN_WINDOW} earlier studies that were measured alike.")
 
 
-def drop_text(line: Line, drop: Regression) -> str:
-    """Returns how far a line is from its usual level, and since when, as far as that is stored."""
-    level = "its earlier" if drop.long_term else "its usual"
-    usual = "level" if drop.usual is None else value_text(line, drop.usual)
-    since = f", since {drop.since_at[:10]}" if drop.since_at else ""
-    if line.baseline is not None and drop.value is not None:
-        return f"{value_text(line, drop.value)} in place of {level} {usual}{since}"
-    return f"{signed(drop.change)} from {level} {usual}{since}"
+def drop_text(drop: Regression) -> str:
+    """Returns how far a line is from its usual level, and since when. A result from before 0.2.0 has only the first."""
+    level, since = "earlier" if drop.long_term else "usual", f", since {drop.since_at[:10]}" if drop.since_at else ""
+    if drop.value is None or drop.usual is None:
+        return f"{signed(drop.change)} from its usual level"
+    if drop.baseline is not None:
+        return f"{signed(drop.value)} in place of its {level} {signed(drop.usual)}{since}"
+    return f"{signed(drop.change)} from its {level} {format_metric(drop.metric, drop.usual)}{since}"
 
 
 def day(iso_time: str) -> str:
@@ -94,7 +96,7 @@ def history_text(history: History) -> Iterator[str]:
     if summary := history.summary:
         yield f"{history.series}: {STATE_WORDS.get(summary.state, summary.state)}"
         for text, study in remarks(summary):
-            yield f"  {text}" + (f" See study {study}." if study and study not in text else "")
+            yield f"  {text}" + (f" See study {study}." if study else "")
     for title, line in titled_lines(history):
         last = line.points[-1]
         yield title
@@ -106,7 +108,7 @@ def history_text(history: History) -> Iterator[str]:
             figures += "; suspected"
         yield f"  {_bars(line)}  {figures}"
         if line.drop:
-            yield f"  {drop_text(line, line.drop)}"
+            yield f"  {drop_text(line.drop)}"
         yield from (f"  {point.at[:10]}  {mark}" for point in line.points for mark in point.marks)
 
 

@@ -3,6 +3,7 @@
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.results import Result
 from flipbench.results.report.html import page
+from flipbench.results.report.junit import render_junit
 from flipbench.results.report.markdown import render_markdown
 from flipbench.results.report.sources import Sources
 from flipbench.results.report.spreadsheet import summary_csv, trials_csv
@@ -14,6 +15,7 @@ def render(form: str, result: Result, evidence: Evidence, sources: Sources) -> s
         "md": lambda: render_markdown(result),
         "csv": lambda: trials_csv(result, evidence),
         "summary": lambda: summary_csv(result, evidence),
+        "junit": lambda: render_junit(result),
         "json": lambda: result.model_dump_json(indent=1) + "\n",
     }
     return renderers[form]()

@@ -59,6 +59,8 @@ def _reasons_to_pass(result: Result) -> Iterator[str]:
         yield "the study completed, and had no comparison or expectation to fail"
     if undecided := [*expectations, *(c.verdict for c in result.comparisons)].count("undecided"):
         yield f"{_count_are(undecided, 'verdict')} undecided, which only --strict fails"
+    if result.suspected:
+        yield f"{_count_are(len(result.suspected), 'figure')} worse than usual, but not shown to have regressed"
 
 
 def _expectation_verdicts(result: Result) -> list[str]:

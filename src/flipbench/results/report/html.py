@@ -16,6 +16,7 @@ from flipbench.results.report import html_tables
 from flipbench.results.report.charts.chart import Chart
 from flipbench.results.report.charts.drawing import PainterEnded, svg_of
 from flipbench.results.report.charts.gallery import Gallery, gallery_of
+from flipbench.results.report.charts.narrow import narrow_spec
 from flipbench.results.report.sections import Details, build_document
 from flipbench.results.report.sources import Sources, read_sources
 
@@ -61,11 +62,14 @@ class _ChartMarkup:
     def __init__(self) -> None:
         self._painter_ended = False
 
-    def __call__(self, chart: Chart) -> Markup:
+    def __call__(self, chart: Chart, on_phones: bool) -> Markup:
+        """Returns the chart and, if phones show it, a second layout for them."""
         reason = ""
         if not self._painter_ended:
             try:
-                return Markup(svg_of(chart.spec))
+                wide = Markup('<div class="wide">{}</div>').format(Markup(svg_of(chart.spec)))
+                narrow = Markup(svg_of(narrow_spec(chart.spec))) if on_phones else ""
+                return wide + Markup('<div class="narrow">{}</div>').format(narrow)
             except Exception as error:
                 self._painter_ended, reason = isinstance(error, PainterEnded), describe(error)
         return Markup('<p class="note">This chart could not be drawn. {}</p>').format(reason)

@@ -13,6 +13,7 @@ from flipbench.results.report import wording
 from flipbench.results.report.capacity import capacity_sentences
 from flipbench.results.report.factors import factor_sentence
 from flipbench.results.report.knees import knee_sentences
+from flipbench.results.report.nightly import regression_sentence, suspected_sentence
 from flipbench.results.report.notable import size_of
 from flipbench.results.report.side_effects import has_twofold_side_effect, side_effect_sentence
 from flipbench.results.report.wording import METRIC_NAMES, capital, number, percent_digits, quoted, share
@@ -100,8 +101,9 @@ def _sentences(result: Result) -> list[_Sentence]:
         (_expectations(result), 1),
         (_cheapest(result), 2),
         (_bursting(result), 1),
-        (_regressions(result), 0),
-        (_suspected(result), 1),
+        (regression_sentence(result), 0),
+        # A decline is said every night, so it does not lead.
+        (suspected_sentence(result), 1 if all(drop.long_term for drop in result.suspected) else 0),
     ]
     return [_Sentence(*each) for each in ranked if each[0]]
 
@@ -401,26 +403,3 @@ def _bursting(result: Result) -> str:
         return "The expected load needs burst credits, so it cannot last."
     needs, is_not = ("needs", "it is") if len(arms) == 1 else ("need", "they are")
     return f"{wording.some(arms, 2)} {needs} burst credits for the expected load, so {is_not} not ranked by price."
-
-
-def _suspected(result: Result) -> str:
-    if not result.suspected:
-        return ""
-    first, rest = result.suspected[0], len(result.suspected) - 1
-    change = f"{METRIC_NAMES[first.metric]} {wording.signed(first.change)}"
-    against = f" against {quoted(first.baseline)}" if first.baseline else ""
-    text = (
-        f"{wording.case(result, first.workload, first.arm)}{against} may have regressed from its usual level ({change})"
-    )
-    if rest:
-        text += f", and so may {number(rest)} more"
-    return f"{text}; this may be noise."
-
-
-def _regressions(result: Result) -> str:
-    if not result.regressions:
-        return ""
-    first, rest = result.regressions[0], len(result.regressions) - 1
-    change = f"{METRIC_NAMES[first.metric]} {wording.signed(first.change)}"
-    text = f"{wording.case(result, first.workload, first.arm)} has regressed from its usual level ({change})"
-    return f"{text}, and so {'has' if rest == 1 else 'have'} {number(rest)} more." if rest else f"{text}."

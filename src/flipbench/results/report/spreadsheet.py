@@ -66,6 +66,10 @@ def write_csv(file: TextIO, headings: Sequence[str], rows: Iterable[list[Cell]])
 def _with_study_columns(result: Result, headings: Sequence[str], rows: Iterable[list[Cell]]) -> str:
     """Returns a table whose rows each begin with a workload and an arm, and end with what the study ran there."""
     columns = study_columns(result)
+    for drop in (*result.regressions, *result.suspected):
+        # A named job's line is `workload/job`.
+        own = columns.get((drop.workload, drop.arm)) or columns.get((drop.workload.rpartition("/")[0], drop.arm), {})
+        own["history"] = f"{own.get('history', '')} {drop.message}".strip()
     names = in_order(dict.fromkeys(name for each in columns.values() for name in each))
     text = io.StringIO()
     longer = ([*row, *map(columns.get((str(row[0]), str(row[1])), {}).get, names)] for row in rows)
