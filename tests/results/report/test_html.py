@@ -83,7 +83,7 @@ def test_name_change_and_verdict_are_seen_together_at_every_width(opened, tmp_pa
             places.append(".strip")
         else:
             assert tab.evaluate(CUT_OFF) == []
-            assert result.workloads[-1].name in tab.locator("#chart-changes svg").text_content()
+            assert result.workloads[-1].name in tab.locator("#chart-changes .wide svg").text_content()
         for place in places:
             for row, c in zip(tab.eval_on_selector_all(place, WHOLE_ROWS), result.comparisons, strict=True):
                 assert all(part in row for part in (c.workload, c.arm, signed(c.change), c.verdict))
@@ -123,7 +123,7 @@ def test_the_contents_lead_to_every_section_and_stay_in_view(opened):
     assert "series 'synthetic'" in tab.inner_text("header")
     assert "The arm 'c' never ran" in tab.inner_text("#answer")
     assert "gate" not in tab.inner_text("main")
-    assert tab.locator("#chart-percentiles .role-legend-label").all_text_contents() == ["a", "b"]
+    assert tab.locator("#chart-percentiles .wide .role-legend-label").all_text_contents() == ["a", "b"]
 
 
 def test_on_paper_the_folded_parts_are_open(opened, tmp_path):
@@ -150,10 +150,10 @@ def test_japanese_names_are_drawn(opened):
 
 def test_500_workloads_keep_the_findings_near_and_every_verdict_in_the_table(opened):
     tab = opened(studies.five_hundred_workloads)
-    assert tab.locator("#chart-changes .mark-symbol.role-mark path").count() == 500
+    assert tab.locator("#chart-changes .wide .mark-symbol.role-mark path").count() == 500
     assert tab.locator("#answer").bounding_box()["height"] < 1400
     assert tab.locator("#figures td.verdict").count() == 500
-    assert tab.locator("#chart-trials .mark-symbol.role-mark path").count() == 4000
+    assert tab.locator("#chart-trials .wide .mark-symbol.role-mark path").count() == 4000
 
 
 def test_16_arms_each_have_their_own_mark(opened):
