@@ -25,7 +25,10 @@ CASES = {
         {
             "size": "16m",
             "expect": {"p90": "< 25ms"},
-            "jobs": [{"rw": "write", "bs": "8k", "fdatasync": 1, "rate_iops": 200}, {"rw": "write", "rate_iops": 200}],
+            "jobs": [
+                {"rw": "write", "bs": "8k", "fdatasync": 1, "rate_iops": 200},
+                {"rw": "write", "bs": "256k", "rate_iops": 200},
+            ],
         },
         [Behaviour(2, sync_ms=18)],
         {},
