@@ -44,7 +44,7 @@ def counted_from_due(
         return dict(flows)
     usual_seconds = percentiles_us(merged, ["50"])["50"] / 1e6
     backlogs = [*_backlogs(merged, usual_seconds, gap_seconds, depth), *growing]
-    waits = list(_waits(backlogs, total, shortest_seconds=usual_seconds * BIN_WIDTH_SHARE))
+    waits = list(_waits(backlogs, total, shortest_seconds=max(usual_seconds * BIN_WIDTH_SHARE, 1e-9)))
     return {side: _with_waits(flow, waits, sum(flow.histogram.values()) / total) for side, flow in flows.items()}
 
 

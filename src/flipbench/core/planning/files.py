@@ -95,6 +95,7 @@ def preparation(pool: Pool) -> Preparation:
     sizes = {slot: size for slot, size in enumerate(pool.job_bytes) if size}
     jobs: list[Options] = [
         {
+            **pool.data,
             "rw": "write",
             "bs": math.gcd(size // pool.nrfiles, units.MIB),
             "size": size,
@@ -105,7 +106,6 @@ def preparation(pool: Pool) -> Preparation:
             "end_fsync": 1,
             "filename_format": f"{pool.name}.{slot}.$filenum",
         }
-        | pool.data
         for slot, size in sizes.items()
     ]
     # The last file of each job stands for all of them: there may be 100,000.
