@@ -12,7 +12,8 @@ _COPY_US, _COPY_BYTES_PER_US = 20, 2 * units.GIB / 1e6
 _DEVICE_COUNTED_SECONDS = 1
 # A job that is busy for this share of its time has none to spare.
 _BUSY_SHARE = 0.95
-_SUBMITTING_SHARE = 0.9
+# Appends to ext4 that block spend 83% to 99% of a job's time there. The rest is fio filling its buffers.
+_SUBMITTING_SHARE = 0.8
 # A job is short of its rate below this share of it, and by more than chance: so many standard deviations.
 _STARVED_SHARE, _STARVED_DEVIATIONS = 0.8, 5
 

@@ -86,7 +86,7 @@ def _kind(jobs: list[FioJob], fio_version: str) -> JobKind:
         kind.flows["write"], kind.sync = writes_and_syncs(syncing, kind.flows["write"], jobs[0].options, fio_version)
     if jobs[0].depth > 1 and all(accounts.blocks_in_submit(job.submit_seconds, job.seconds) for job in jobs):
         share = min(sum(job.submit_seconds for job in jobs) / sum(job.seconds for job in jobs), 1)
-        message = f"A job spent {share:.0%} of its time inside the submit call, so its I/Os ran one at a time"
+        message = f"A job spent {share:.0%} of its time inside the submit call, so few I/Os can have run at once"
         kind.findings.append(new_finding("depth-not-reached", f"{message}, whatever depth fio reports."))
     if kind.is_paced:
         _add_held_back(kind)
