@@ -11,7 +11,7 @@ from flipbench.cli.progress import time_left
 from flipbench.core.formats.results import Result
 from flipbench.core.formats.schedules import Schedule
 from flipbench.core.text import printable
-from flipbench.results.report.document import Document, Line, Part, Section
+from flipbench.results.report.document import Paragraph, Part, ReportDocument, ReportSection
 from flipbench.results.report.sections import build_document
 from flipbench.results.report.table import Column, table
 from flipbench.results.report.terminal_table import plain_lines
@@ -34,31 +34,33 @@ def list_lines(studies: list[StudySummary], gate_asked: bool) -> list[str]:
     return [*listing(("ID", "STATUS", "GATE", "NAME", "SERIES"), rows), *unreadable]
 
 
-def status_document(study: StudyStatus, result: Result | None, api: str | None) -> Document:
+def status_document(study: StudyStatus, result: Result | None, api: str | None) -> ReportDocument:
     """Returns a study's result if it has one, or else its progress and its verdicts so far; and then where it is."""
-    sections = build_document(result, api=api).sections if result else [Section("answer", "", [*_so_far(study)])]
+    sections = build_document(result, api=api).sections if result else [ReportSection("answer", "", [*_so_far(study)])]
     by = f" by {study.submitted_by}" if study.submitted_by else ""
     facts = [f"Submitted {study.created_at}{by}, in the series {study.series}.", f"Bundle: {study.bundle}"]
     if study.execution_url:
         facts.append(f"Execution: {study.execution_url}")
     if study.execution_url and study.status == "failed":
         facts.append(f"For a bug report: `flipbench support {study.id}`")
-    sections.append(Section("where", "", [Line(text) for text in facts]))
+    sections.append(ReportSection("where", "", [Paragraph(text) for text in facts]))
     description = " ".join((study.description or "").split())
-    return Document(f"{study.name} ({study.id})", study.status, description, "", sections)
+    return ReportDocument(f"{study.name} ({study.id})", study.status, description, "", sections)
 
 
 def _so_far(study: StudyStatus) -> Iterator[Part]:
-    yield from (Line(text, "notice") for text in (study.cause or "").splitlines() if text)
+    yield from (Paragraph(text, "notice") for text in (study.cause or "").splitlines() if text)
     if not study.finished:
         left = time_left(progress_of(study), time.time())
         parts = (study.progress.activity, f"{study.progress.trials_done} trials done", left)
-        yield Line(", ".join(part for part in parts if part) + (", asked to stop" if study.cancel_requested else ""))
+        yield Paragraph(
+            ", ".join(part for part in parts if part) + (", asked to stop" if study.cancel_requested else "")
+        )
     if comparisons := [c for c in study.comparisons if c.rounds or c.verdict == "invalid"]:
         verdicts = verdict_table(comparisons, None)
         yield verdicts if study.finished else verdicts._replace(title="Verdicts so far, which may still change")
     if study.comparisons_left_out:
-        yield Line(f"The result has {study.comparisons_left_out} more.")
+        yield Paragraph(f"The result has {study.comparisons_left_out} more.")
 
 
 def schedule_list_lines(schedules: list[Schedule]) -> list[str]:

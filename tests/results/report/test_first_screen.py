@@ -6,7 +6,7 @@ from benchmarks.synthetic_bundle import write_bundle
 from flipbench.core.formats.cpu import CpuFigures
 from flipbench.core.formats.findings import new_finding
 from flipbench.results.report import html
-from flipbench.results.report.document import Line
+from flipbench.results.report.document import Paragraph
 from flipbench.results.report.markdown import render_markdown
 from flipbench.results.report.sections import build_document
 from flipbench.results.report.sentences import headline
@@ -29,7 +29,7 @@ def every_format(capsys, monkeypatch):
 
 def lines_of(result, kind, **options):
     parts = build_document(result, **options).sections[0].parts
-    return [part.text for part in parts if isinstance(part, Line) and part.kind == kind]
+    return [part.text for part in parts if isinstance(part, Paragraph) and part.kind == kind]
 
 
 def test_no_format_speaks_of_a_gate_unless_it_is_asked_for_or_the_study_has_an_expect(tmp_path, every_format):
@@ -70,7 +70,7 @@ def test_a_little_noise_is_answered_with_more_rounds_and_their_time(tmp_path):
     assert result.seconds_to_resume == pytest.approx(40 * result.rounds_to_resume + 32, rel=0.02)
     (step,) = lines_of(result, "next-step", api="http://127.0.0.1:1")
     assert step.startswith(f"More rounds should decide it, in up to {round(result.seconds_to_resume / 60)} min: ")
-    assert step.endswith(f"{result.id} --api http://127.0.0.1:1 --rounds {result.rounds_to_resume}`.")
+    assert step.endswith(f"{result.id} --rounds {result.rounds_to_resume} --api http://127.0.0.1:1`.")
 
 
 def test_on_a_busy_or_very_noisy_machine_the_next_step_is_to_quiet_it(tmp_path):

@@ -96,7 +96,7 @@ def _count_ios(trials: list[TrialSummary], metric: Metric) -> int:
 def _is_told(comparison: Comparison, change: float, is_worse: bool) -> bool:
     """Returns whether the comparison's own change says as much.
 
-    It does if it goes the same way, unless this is a doubling that it is not, or is twice as large again.
+    It does if it goes the same way, unless this is a doubling that it is not, or is four times as large again.
     """
     judged = comparison.change or 0
     if comparison.verdict == "same" or ((judged > 0) != higher_is_better(comparison.metric)) != is_worse:
@@ -104,7 +104,7 @@ def _is_told(comparison: Comparison, change: float, is_worse: bool) -> bool:
     size, judged_size = log_size(change), log_size(judged)
     if comparison.verdict == "undecided":
         return size < judged_size + TWOFOLD / 4
-    return size < TWOFOLD or TWOFOLD <= judged_size > size - TWOFOLD
+    return size < TWOFOLD or TWOFOLD <= judged_size > size - 2 * TWOFOLD
 
 
 def _can_show_a_gain(figures: ComparedFigures, metric: Metric) -> bool:

@@ -12,7 +12,7 @@ from flipbench.results.report.table import (
     ARM,
     WORKLOAD,
     Column,
-    Table,
+    TextTable,
     figure_columns,
     table,
 )
@@ -21,7 +21,7 @@ from flipbench.results.report.tables import percentile_cells, with_too_few_note
 _LATENCY_COLUMNS = figure_columns("Mean", "p50", "p99")
 
 
-def breakdowns(result: Result) -> list[Table]:
+def breakdowns(result: Result) -> list[TextTable]:
     """Returns the tables that belong beside the verdicts. CPU time is among them only where it is judged."""
     found = [side_effects(result), jobs(result), metadata(result)]
     if judges_cpu(result):
@@ -29,7 +29,7 @@ def breakdowns(result: Result) -> list[Table]:
     return [each for each in found if each.rows]
 
 
-def further_figures(result: Result, evidence: Evidence) -> list[Table]:
+def further_figures(result: Result, evidence: Evidence) -> list[TextTable]:
     """Returns the tables that only the HTML report has room for."""
     found = [repeats(result, evidence)]
     if not judges_cpu(result):
@@ -41,7 +41,7 @@ def judges_cpu(result: Result) -> bool:
     return any("cpu" in (m.metric, *(e.metric for e in m.expectations)) for m in result.measurements)
 
 
-def jobs(result: Result) -> Table:
+def jobs(result: Result) -> TextTable:
     """Returns each named job's rate and latency, with a row for each kind of I/O that it did."""
     rows = []
     for m in result.measurements:
@@ -62,7 +62,7 @@ def jobs(result: Result) -> Table:
     return with_too_few_note(table("Jobs", columns, rows, note))
 
 
-def metadata(result: Result) -> Table:
+def metadata(result: Result) -> TextTable:
     """Returns the rate and latency of each workload that creates, stats or deletes."""
     rows = [
         [m.workload, m.arm, units.format_number(m.metadata.iops), *_latencies(m.metadata)]
@@ -73,7 +73,7 @@ def metadata(result: Result) -> Table:
     return with_too_few_note(table("Metadata", columns, rows))
 
 
-def cpu(result: Result) -> Table:
+def cpu(result: Result) -> TextTable:
     """Returns each measurement's CPU time for an I/O, beside the idle load and the busiest core."""
     rows = []
     for m in result.measurements:
@@ -95,7 +95,7 @@ def range_over_mean(evidence: Evidence, workload: str, arm: str, metric: Metric)
     return (max(values) - min(values)) / fmean(values) if len(values) > 1 else None
 
 
-def repeats(result: Result, evidence: Evidence) -> Table:
+def repeats(result: Result, evidence: Evidence) -> TextTable:
     """Returns how well each of CrystalDiskMark's cases repeated."""
     rows = []
     for m in diskmark_measurements(result):

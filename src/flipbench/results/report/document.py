@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 from flipbench.core.formats.findings import Severity
 from flipbench.results.report.charts.chart import Chart
 from flipbench.results.report.charts.strips import Strips
-from flipbench.results.report.table import Table
+from flipbench.results.report.table import TextTable
 
 
-class Line(NamedTuple):
-    """A paragraph. Text in backticks is a command or a key."""
+class Paragraph(NamedTuple):
+    """Text in backticks is a command or a key."""
 
     text: str
     kind: Literal["plain", "notice", "answer", "context", "passed", "failed", "next-step", "note"] = "plain"
@@ -40,20 +40,20 @@ class Listing(NamedTuple):
     note: str = ""
 
 
-Part = Line | Table | FindingBlock | Figure | Listing
+Part = Paragraph | TextTable | FindingBlock | Figure | Listing
 
 
-class Section(NamedTuple):
+class ReportSection(NamedTuple):
     id: str
     title: str
     parts: list[Part]
 
 
-class Document(NamedTuple):
+class ReportDocument(NamedTuple):
     name: str
     status: str
     description: str
     # When it ran, its size and its id.
     facts: str
     # The first is the answer, and is written without its title.
-    sections: list[Section]
+    sections: list[ReportSection]

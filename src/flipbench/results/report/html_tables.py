@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from flipbench.core.text import columns
-from flipbench.results.report.table import ColumnKind, Table
+from flipbench.results.report.table import ColumnKind, TextTable
 
 # The room, in pixels, that a table may need. The style sheet has a rule for each. No screen gives the last.
 WIDTH_STEPS = (290, 360, 520, 680, 820, 940, 1056, 9999)
@@ -23,7 +23,7 @@ class HtmlColumn(NamedTuple):
     prose: bool
 
 
-def html_columns(table: Table) -> list[HtmlColumn]:
+def html_columns(table: TextTable) -> list[HtmlColumn]:
     """Returns how each of the table's columns is shown."""
     found = []
     for n, column in enumerate(table.columns):
@@ -34,7 +34,7 @@ def html_columns(table: Table) -> list[HtmlColumn]:
     return found
 
 
-def needed_width(table: Table) -> int:
+def needed_width(table: TextTable) -> int:
     """Returns the first of `WIDTH_STEPS` in which the table's columns can stand side by side."""
     pixels = 0.0
     for n, column in enumerate(table.columns):

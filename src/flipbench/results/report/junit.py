@@ -8,7 +8,7 @@ from flipbench.core.decision.gate import fails_gate
 from flipbench.core.formats.results import Comparison, Expectation, Measurement, Regression, Result
 from flipbench.core.text import printable
 from flipbench.results.report import wording
-from flipbench.results.report.document import Line
+from flipbench.results.report.document import Paragraph
 from flipbench.results.report.gate import gate_sentence
 from flipbench.results.report.sections import build_document
 from flipbench.results.report.sentences import status_notice
@@ -36,7 +36,7 @@ def render_junit(result: Result) -> str:
         else:
             _element(element, case.outcome, message=case.text).text = printable(case.text)
     first_screen = build_document(result, gate_asked=True).sections[0].parts
-    lines = (": ".join(filter(None, (part.label, part.text))) for part in first_screen if isinstance(part, Line))
+    lines = (": ".join(filter(None, (part.label, part.text))) for part in first_screen if isinstance(part, Paragraph))
     _element(suite, "system-out").text = "\n".join(map(printable, lines))
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'

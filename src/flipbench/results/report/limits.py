@@ -7,7 +7,7 @@ from flipbench.results.report.table import (
     ARM,
     WORKLOAD,
     Column,
-    Table,
+    TextTable,
     figure_columns,
     table,
 )
@@ -16,7 +16,7 @@ from flipbench.results.report.wording import NAME_COLUMNS, quoted, some
 _MAX_ARMS_SIDE_BY_SIDE = 4
 
 
-def limits(result: Result) -> Table:
+def limits(result: Result) -> TextTable:
     """Returns the table of limits.
 
     Arms with the same limit and evidence share a row.
@@ -34,7 +34,7 @@ def limits(result: Result) -> Table:
     )
 
 
-def limits_in_brief(result: Result) -> Table:
+def limits_in_brief(result: Result) -> TextTable:
     """Returns a table with a row for each limit that was named."""
     groups: dict[str, dict[str, list[str]]] = {}
     for m in result.measurements:
@@ -48,7 +48,7 @@ def limits_in_brief(result: Result) -> Table:
     return table("", [Column("Limit", "name"), Column("Workloads held by it")], rows)
 
 
-def server_figures(result: Result) -> Table:
+def server_figures(result: Result) -> TextTable:
     """Returns the table of server figures. A few arms are set side by side, so that a cost in server CPU stands out."""
     found = [(m.workload, m.arm, figure) for m in result.measurements for figure in m.server]
     note = "CloudWatch's are from the trials that covered a whole minute. An interval needs two trials."

@@ -5,9 +5,9 @@ from itertools import groupby
 
 from flipbench.core.formats.results import Result
 from flipbench.core.text import clipped, printable
-from flipbench.results.report.document import Document, FindingBlock, Line, Part
+from flipbench.results.report.document import FindingBlock, Paragraph, Part, ReportDocument
 from flipbench.results.report.sections import build_document
-from flipbench.results.report.table import Table
+from flipbench.results.report.table import TextTable
 
 _CELL_COLUMNS = 200
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
@@ -21,7 +21,7 @@ def render_markdown(result: Result) -> str:
     return _document(build_document(result))
 
 
-def _document(document: Document) -> str:
+def _document(document: ReportDocument) -> str:
     blocks = [f"## {_text(document.name)}", _text(document.description)]
     for section in document.sections:
         if section is not document.sections[0]:
@@ -32,25 +32,25 @@ def _document(document: Document) -> str:
 
 
 def _is_list_item(part: Part) -> bool:
-    return isinstance(part, FindingBlock) or (isinstance(part, Line) and part.kind == "note")
+    return isinstance(part, FindingBlock) or (isinstance(part, Paragraph) and part.kind == "note")
 
 
 def _part(part: Part) -> str:
     match part:
-        case Line(kind="notice"):
+        case Paragraph(kind="notice"):
             return f"> **{_text(part.text)}**"
-        case Line(kind="note"):
+        case Paragraph(kind="note"):
             return f"- {_text(part.text)}"
-        case Line():
+        case Paragraph():
             return f"**{_text(part.label)}:** {_text(part.text)}" if part.label else _text(part.text)
         case FindingBlock():
             return f"- **{_text(part.code)}** ({part.severity}): {_text(' '.join([*part.messages, *part.remedies]))}"
-        case Table():
+        case TextTable():
             return _table(part)
     raise TypeError(f"Only the HTML report can show a {type(part).__name__}.")
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     headings = [_inline(column.heading) for column in table.columns]
     rule = ["--:" if column.is_figure else "---" for column in table.columns]
     rows = [[_inline(clipped(cell, _CELL_COLUMNS)) for cell in row] for row in table.rows]

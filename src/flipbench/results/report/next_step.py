@@ -7,7 +7,7 @@ from flipbench.core.analysis.side_effects import log_size
 from flipbench.core.diagnosis.limits import CLIENT_LIMITS
 from flipbench.core.formats.results import Comparison, Expectation, Result
 from flipbench.results.report import wording
-from flipbench.results.report.document import Line
+from flipbench.results.report.document import Paragraph
 from flipbench.results.report.finding_groups import FindingGroup
 from flipbench.results.report.side_effects import telling_side_effects
 
@@ -18,9 +18,11 @@ _FIRST_WARNINGS = ("fits-in-cache", "client-bound", "other-traffic", "bursting",
 _BUSY_CORES = 0.5
 # Less noise is the better cure where a verdict needs so many times the rounds so far, and they take so long.
 _MANY_TIMES_THE_ROUNDS, _LONG_SECONDS = 4, 300
+# Rounds that take no longer than this are worth running on any machine.
+_QUICK_SECONDS = 120
 
 
-def next_step(result: Result, findings: list[FindingGroup], api: str | None) -> Line | None:
+def next_step(result: Result, findings: list[FindingGroup], api: str | None) -> Paragraph | None:
     """Returns the step, or None if nothing is left to do. The cause of a failure has its own remedy."""
     if result.status == "failed" or any(group.code == "not-restored" for group in findings):
         return None
@@ -33,21 +35,22 @@ def next_step(result: Result, findings: list[FindingGroup], api: str | None) -> 
     return _remedy(in_the_way) or _against_noise(result, judged, api) or _judge_side_effect(result) or _remedy(warnings)
 
 
-def _remedy(findings: list[FindingGroup]) -> Line | None:
+def _remedy(findings: list[FindingGroup]) -> Paragraph | None:
     """Returns the remedy of the first finding that has one for all its cases."""
     for group in findings:
         if len(advice := group.advice()) == 1:
-            return Line(advice[0], "next-step", f"{_LABEL}, for {group.code}")
+            return Paragraph(advice[0], "next-step", f"{_LABEL}, for {group.code}")
     return None
 
 
-def _against_noise(result: Result, judged: list[Comparison | Expectation], api: str | None) -> Line | None:
+def _against_noise(result: Result, judged: list[Comparison | Expectation], api: str | None) -> Paragraph | None:
     """Returns the step for a study that has too few rounds for its noise, or whose answers were not checked."""
-    resume = f"flipbench resume {result.id}" + (f" --api {shlex.quote(api)}" if api else "")
-    more_rounds = f"`{resume} --rounds {result.rounds_to_resume}`"
+    resume, where = f"flipbench resume {result.id}", f" --api {shlex.quote(api)}" if api else ""
+    more_rounds = f"`{resume} --rounds {result.rounds_to_resume}{where}`"
     time = f"up to {units.format_duration(result.seconds_to_resume)}" if result.seconds_to_resume else ""
     is_noisy = result.started_at is not None and any(each.reason == "noise" for each in judged)
-    if is_noisy and (_is_busy(result) or _needs_very_many_rounds(result)):
+    is_quick = result.seconds_to_resume is not None and result.seconds_to_resume <= _QUICK_SECONDS
+    if is_noisy and not is_quick and (_is_busy(result) or _needs_very_many_rounds(result)):
         place = "the storage" if result.cost else "the machine"
         text = f"The noise hides the answer. Stop other work on {place} and run it again, or widen `stop.margin`."
         if result.rounds_to_resume and time:
@@ -55,10 +58,10 @@ def _against_noise(result: Result, judged: list[Comparison | Expectation], api: 
     elif result.rounds_to_resume:
         text = f"More rounds should decide it{f', in {time}' if time else ''}: {more_rounds}."
     elif result.status == "cancelled" and any(each.provisional for each in judged):
-        text = f"To check that the answers last, run `{resume}`."
+        text = f"To check that the answers last, run `{resume}{where}`."
     else:
         return None
-    return Line(text, "next-step", _LABEL)
+    return Paragraph(text, "next-step", _LABEL)
 
 
 def _is_busy(result: Result) -> bool:
@@ -79,8 +82,8 @@ def _needs_very_many_rounds(result: Result) -> bool:
     return is_long and any((c.rounds_to_decide or 0) > _MANY_TIMES_THE_ROUNDS * rounds for c in result.comparisons)
 
 
-def _judge_side_effect(result: Result) -> Line | None:
-    found = telling_side_effects(result, worse=True)
+def _judge_side_effect(result: Result) -> Paragraph | None:
+    found = [pair for pair in telling_side_effects(result, worse=True) if pair[0].verdict != "worse"]
     if not found:
         return None
     comparison, effect = max(found, key=lambda pair: log_size(pair[1].change))
@@ -91,4 +94,4 @@ def _judge_side_effect(result: Result) -> Line | None:
     else:
         how = f"set `metric: {effect.metric}` on {wording.quoted(comparison.workload)}"
     text = f"To judge the {wording.METRIC_NAMES[effect.metric]}, {how} and run it again."
-    return Line(text, "next-step", _LABEL) if how else None
+    return Paragraph(text, "next-step", _LABEL) if how else None

@@ -12,7 +12,7 @@ from flipbench.results.report.table import (
     ARM,
     VERDICT,
     Column,
-    Table,
+    TextTable,
     table,
 )
 
@@ -66,7 +66,7 @@ def _place(arm: ArmFacts) -> str:
     return clipped(arm.target, _TARGET_COLUMNS) + (f" ({facts})" if facts else "")
 
 
-def arms(result: Result) -> Table:
+def arms(result: Result) -> TextTable:
     several = any(arm.clients != 1 for arm in result.arms)
     rows = (
         [
@@ -93,7 +93,7 @@ def arms(result: Result) -> Table:
     )
 
 
-def environment(result: Result) -> Table:
+def environment(result: Result) -> TextTable:
     """Returns the table of the arms' environments. What all arms share is listed once."""
     rows = []
     for key in dict.fromkeys(key for arm in result.arms for key in arm.environment):
@@ -107,7 +107,7 @@ def environment(result: Result) -> Table:
     return table("Environment", [Column("Fact", "name"), Column("Value"), Column("Only in arms")], rows)
 
 
-def proofs(evidence: Evidence) -> Table:
+def proofs(evidence: Evidence) -> TextTable:
     groups: dict[tuple[str, str], list[Proof]] = {}
     for block in evidence.blocks:
         for proof in block.proofs:
@@ -123,7 +123,7 @@ def proofs(evidence: Evidence) -> Table:
     )
 
 
-def abandoned(evidence: Evidence) -> Table:
+def abandoned(evidence: Evidence) -> TextTable:
     rows = ([block.name, block.arm, block.abandoned] for block in evidence.blocks if block.abandoned)
     return table(
         "Blocks that did not finish",

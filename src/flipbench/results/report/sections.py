@@ -12,7 +12,15 @@ from flipbench.results.report import breakdowns, limits, provenance, tables, wor
 from flipbench.results.report.charts.chart import Chart
 from flipbench.results.report.charts.gallery import Gallery
 from flipbench.results.report.charts.strips import change_strips
-from flipbench.results.report.document import Document, Figure, FindingBlock, Line, Listing, Part, Section
+from flipbench.results.report.document import (
+    Figure,
+    FindingBlock,
+    Listing,
+    Paragraph,
+    Part,
+    ReportDocument,
+    ReportSection,
+)
 from flipbench.results.report.finding_groups import ALWAYS_IN_FULL, FindingGroup, group_findings
 from flipbench.results.report.gate import gate_sentence, has_expectations
 from flipbench.results.report.next_step import next_step
@@ -21,15 +29,15 @@ from flipbench.results.report.notes import notes_of
 from flipbench.results.report.said import SaidOnce
 from flipbench.results.report.sentences import answer, status_notice
 from flipbench.results.report.sources import Sources
-from flipbench.results.report.table import Table
+from flipbench.results.report.table import TextTable
 from flipbench.results.report.verdict_table import pairing, verdicts
 
 # Without details, the document must fit GitHub's 65,536 characters for a comment.
 MAX_ROWS = 50
 _MAX_CASES_OF_A_FINDING = 4
 _KEY = (
-    "A verdict is `same` if the whole interval is within the margin, `better` or `worse` if it otherwise excludes zero, "
-    "and else `undecided`. It is `invalid` if the two sides did not do the same work, or a setting was not proved."
+    "A verdict is `same` if the whole interval is within the margin, `better` or `worse` if it otherwise excludes "
+    "zero, and else `undecided`. It is `invalid` if the sides did not do the same work, or a setting was not proved."
 )
 _PROMISE = " In at most 5% of studies is any verdict's interval wrong, provided that no trial slows the next."
 _HOW_TO_REPEAT = "Save the study as `study.json`, then run `flipbench run study.json`."
@@ -52,7 +60,7 @@ class _Draft(NamedTuple):
 
 def build_document(
     result: Result, details: Details | None = None, *, gate_asked: bool = False, api: str | None = None
-) -> Document:
+) -> ReportDocument:
     """Returns the full report or, without `details`, the brief one.
 
     `api` is the address of the service that has the study, for the commands that it suggests.
@@ -61,29 +69,31 @@ def build_document(
     first_lines = [*_first_lines(result, findings, gate_asked, api)]
     sections = []
     for draft in _sections(result, first_lines, findings, details):
-        fitted = (_fitted(part, result, details is None) if isinstance(part, Table) else part for part in draft.parts)
+        fitted = (
+            _fitted(part, result, details is None) if isinstance(part, TextTable) else part for part in draft.parts
+        )
         if parts := [unsaid for part in fitted if (unsaid := _said_once(part, said))]:
-            sections.append(Section(draft.id, draft.title, parts))
+            sections.append(ReportSection(draft.id, draft.title, parts))
     description = " ".join((result.description or "").split())
-    return Document(result.name, result.status, description, provenance.summary_line(result), sections)
+    return ReportDocument(result.name, result.status, description, provenance.summary_line(result), sections)
 
 
 def _first_lines(
     result: Result, findings: list[FindingGroup], gate_asked: bool, api: str | None
-) -> Iterator[Line | FindingGroup]:
+) -> Iterator[Paragraph | FindingGroup]:
     if notice := status_notice(result, whole_cause=True):
-        yield Line(notice, "notice")
+        yield Paragraph(notice, "notice")
     yield from (group for group in findings if group.code == "not-restored")
-    yield from (Line(sentence, "answer") for sentence in answer(result))
-    yield Line(provenance.what_was_measured(result), "context")
+    yield from (Paragraph(sentence, "answer") for sentence in answer(result))
+    yield Paragraph(provenance.what_was_measured(result), "context")
     if gate_asked or has_expectations(result):
-        yield Line(gate_sentence(result), "passed" if result.gate == "pass" else "failed")
+        yield Paragraph(gate_sentence(result), "passed" if result.gate == "pass" else "failed")
     if step := next_step(result, findings, api):
         yield step
 
 
 def _sections(
-    result: Result, first_lines: list[Line | FindingGroup], findings: list[FindingGroup], details: Details | None
+    result: Result, first_lines: list[Paragraph | FindingGroup], findings: list[FindingGroup], details: Details | None
 ) -> Iterator[_Draft]:
     notes = notes_of(result)
     levels = tables.levels([] if result.comparisons else result.measurements)
@@ -99,7 +109,7 @@ def _sections(
         notes.append(f"This study cost about {wording.dollars(result.cost.usd)}.")
     yield _Draft("answer", "Answer", [*first_lines, tables.tiering(result), *shown_and_decided])
     yield _Draft("findings", "Findings", [group for group in findings if group.code != "not-restored"])
-    yield _Draft("notes", "Notes", [Line(note, "note") for note in notes])
+    yield _Draft("notes", "Notes", [Paragraph(note, "note") for note in notes])
     if details is None:
         return
     evidence, charts = details.evidence, details.charts
@@ -116,7 +126,7 @@ def _sections(
     yield _Draft("repeat", "To repeat it", [*_to_repeat(result, details.sources)])
 
 
-def _notable_verdicts(result: Result) -> Table:
+def _notable_verdicts(result: Result) -> TextTable:
     found = verdicts(result, notable_comparisons(result, MAX_ROWS))
     if len(result.comparisons) <= MAX_ROWS:
         return found
@@ -126,7 +136,7 @@ def _notable_verdicts(result: Result) -> Table:
 def _all_verdicts(result: Result, evidence: Evidence) -> list[Part]:
     if not result.comparisons:
         return []
-    return [verdicts(result, result.comparisons), Line(_KEY + (_PROMISE if evidence.plan else ""), "context")]
+    return [verdicts(result, result.comparisons), Paragraph(_KEY + (_PROMISE if evidence.plan else ""), "context")]
 
 
 def _change_figures(result: Result, charts: list[Chart]) -> Iterator[Figure]:
@@ -138,7 +148,7 @@ def _change_figures(result: Result, charts: list[Chart]) -> Iterator[Figure]:
 def _to_repeat(result: Result, sources: Sources) -> Iterator[Part]:
     if not sources.study:
         return
-    yield Line(_HOW_TO_REPEAT + ("" if result.seed is None else f" This run's seed was {result.seed}."))
+    yield Paragraph(_HOW_TO_REPEAT + ("" if result.seed is None else f" This run's seed was {result.seed}."))
     yield Listing("The study", [("", sources.study)])
     if sources.jobs:
         jobs = [
@@ -149,7 +159,7 @@ def _to_repeat(result: Result, sources: Sources) -> Iterator[Part]:
         yield Listing("The fio jobs", jobs, rest)
 
 
-def _fitted(table: Table, result: Result, brief: bool) -> Table:
+def _fitted(table: TextTable, result: Result, brief: bool) -> TextTable:
     """Returns a table without the name of a study's only arm, and without the rows that a brief document lacks."""
     if len(result.arms) == 1:
         table = table.without(lambda column: column.kind == "arm")
@@ -162,10 +172,10 @@ def _fitted(table: Table, result: Result, brief: bool) -> Table:
 def _said_once(part: Part | FindingGroup, said: SaidOnce) -> Part | None:
     """Returns a part without the sentences that came before it, or None if that leaves it empty."""
     match part:
-        case Line():
+        case Paragraph():
             text = said.always(part.text) if part.kind in ("notice", "answer") else said.new(part.text)
             return part._replace(text=text) if text else None
-        case Table():
+        case TextTable():
             return part._replace(note=said.new(part.note)) if part.rows else None
         case Figure():
             return part._replace(chart=part.chart._replace(caption=said.new(part.chart.caption)))

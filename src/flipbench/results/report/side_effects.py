@@ -10,7 +10,7 @@ from flipbench.results.report.table import (
     INTERVAL,
     WORKLOAD,
     Column,
-    Table,
+    TextTable,
     figure_columns,
     table,
 )
@@ -47,7 +47,7 @@ def has_twofold_side_effect(result: Result, worse: bool) -> bool:
     return any(log_size(effect.change) >= TWOFOLD for effect in effects)
 
 
-def side_effects(result: Result) -> Table:
+def side_effects(result: Result) -> TextTable:
     """Returns a row for each job and kind of I/O that clearly changed. The result has every one of its figures."""
     several_arms = len({c.arm for c in result.comparisons}) > 1
     rows = (

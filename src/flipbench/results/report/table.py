@@ -19,24 +19,24 @@ class Column(NamedTuple):
         return self.kind in ("figure", "change")
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     columns: list[Column]
     rows: list[list[str]]
     note: str = ""
 
-    def without(self, unwanted: Callable[[Column], bool]) -> "Table":
+    def without(self, unwanted: Callable[[Column], bool]) -> "TextTable":
         return self._keeping([n for n, column in enumerate(self.columns) if not unwanted(column)])
 
-    def _keeping(self, kept: list[int]) -> "Table":
+    def _keeping(self, kept: list[int]) -> "TextTable":
         return self._replace(
             columns=[self.columns[n] for n in kept], rows=[[row[n] for n in kept] for row in self.rows]
         )
 
 
-def table(title: str, columns: Sequence[Column], rows: Iterable[Sequence[str]], note: str = "") -> Table:
+def table(title: str, columns: Sequence[Column], rows: Iterable[Sequence[str]], note: str = "") -> TextTable:
     """Builds a table, leaving out empty columns."""
-    whole = Table(title, [*columns], [[*row] for row in rows], note)
+    whole = TextTable(title, [*columns], [[*row] for row in rows], note)
     return whole._keeping([n for n in range(len(columns)) if any(row[n] for row in whole.rows)])
 
 

@@ -17,7 +17,7 @@ from flipbench.results.report.table import (
     VERDICT,
     WORKLOAD,
     Column,
-    Table,
+    TextTable,
     figure_columns,
     table,
 )
@@ -37,7 +37,7 @@ def percentile_cells(figures: Figures, metrics: Iterable[Metric]) -> list[str]:
     return cells
 
 
-def with_too_few_note(found: Table) -> Table:
+def with_too_few_note(found: TextTable) -> TextTable:
     """Returns a table whose note explains the mark for too few I/Os, if any figure has it."""
     cells = (cell for row in found.rows for cell, column in zip(row, found.columns, strict=True) if column.is_figure)
     if not any(cell.endswith(_TOO_FEW_MARK) for cell in cells):
@@ -46,7 +46,7 @@ def with_too_few_note(found: Table) -> Table:
     return found._replace(note=note.strip())
 
 
-def other_changes(result: Result) -> Table:
+def other_changes(result: Result) -> TextTable:
     """Returns each comparison's change in the usual metrics, but for the one that its verdict gives."""
     metrics: list[Metric] = ["iops", "ops", "bandwidth", "latency", "p99", "p99.9", "cpu"]
     measured = {(m.workload, m.arm): m for m in result.measurements}
@@ -71,7 +71,7 @@ def _trials_too_short(measurement: Measurement, metric: Metric) -> bool:
     return 0 < ios < ios_needed(metric) * measurement.trials
 
 
-def levels(measurements: Iterable[Measurement]) -> Table:
+def levels(measurements: Iterable[Measurement]) -> TextTable:
     rows = (
         [
             m.workload,
@@ -90,7 +90,7 @@ def levels(measurements: Iterable[Measurement]) -> Table:
     )
 
 
-def figures(result: Result) -> Table:
+def figures(result: Result) -> TextTable:
     rows = []
     for m in result.measurements:
         for direction in OPERATIONS:
@@ -109,7 +109,7 @@ def figures(result: Result) -> Table:
     return with_too_few_note(table("All figures", columns, rows, note))
 
 
-def diskmark(result: Result) -> Table:
+def diskmark(result: Result) -> TextTable:
     """Returns CrystalDiskMark's grid, in its decimal megabytes."""
     cases = {w.name for w in result.workloads if units.normalize(w.preset) == "crystaldiskmark"}
     grid: dict[tuple[str, str], dict[str, str]] = {}
@@ -133,7 +133,7 @@ def diskmark(result: Result) -> Table:
     )
 
 
-def expectations(result: Result) -> Table:
+def expectations(result: Result) -> TextTable:
     rows = (
         [
             m.workload,
@@ -167,7 +167,7 @@ def _expectation_reasons(result: Result) -> str:
     return note
 
 
-def tiering(result: Result) -> Table:
+def tiering(result: Result) -> TextTable:
     rows = (
         [
             t.arm,
@@ -181,7 +181,7 @@ def tiering(result: Result) -> Table:
     return table("Where the data landed", columns, rows, "Each figure is the mean of the arm's trials.")
 
 
-def capacities(result: Result) -> Table:
+def capacities(result: Result) -> TextTable:
     rows = []
     for m in result.measurements:
         if found := m.capacity:
@@ -215,29 +215,29 @@ def capacities(result: Result) -> Table:
     return table("Capacity", columns, rows, note)
 
 
-def ranking(result: Result) -> Table:
+def ranking(result: Result) -> TextTable:
     rows = ([choice.arm, wording.dollars(choice.monthly_usd)] for choice in result.ranking)
     note = "The arms that met every expectation, priced at the rate expected, or else at the rate measured."
     return table("Cheapest first", [ARM, Column("A month", "figure")], rows, note)
 
 
-def regressions(result: Result) -> Table:
+def regressions(result: Result) -> TextTable:
     rows = ([r.workload, r.arm, signed(r.change), r.message] for r in result.regressions)
     return table("Regressions", [WORKLOAD, ARM, CHANGE, Column("Against the history", "prose")], rows)
 
 
-def suspected(result: Result) -> Table:
+def suspected(result: Result) -> TextTable:
     rows = ([r.workload, r.arm, signed(r.change), r.message] for r in result.suspected)
     return table("Suspected regressions", [WORKLOAD, ARM, CHANGE, Column("Against the history", "prose")], rows)
 
 
-def prices(result: Result) -> Table:
+def prices(result: Result) -> TextTable:
     rows = ([m.workload, m.arm, wording.dollars(m.monthly_usd)] for m in result.measurements if m.monthly_usd)
     note = "At the rate in `expect`, or else at the rate measured."
     return table("Monthly price", [WORKLOAD, ARM, Column("A month", "figure")], rows, note)
 
 
-def cost(result: Result) -> Table:
+def cost(result: Result) -> TextTable:
     found = result.cost
     rows = [[line.item, wording.dollars(line.usd)] for line in found.lines] if found else []
     total = [["Total", wording.dollars(found.usd)]] if found else []
@@ -249,7 +249,7 @@ def cost(result: Result) -> Table:
     )
 
 
-def decisions(result: Result) -> list[Table]:
+def decisions(result: Result) -> list[TextTable]:
     """Returns the tables that belong beside the verdicts, where the study has them."""
     builders = (diskmark, capacities, expectations, ranking, regressions, suspected)
     return [found for build in builders if (found := build(result)).rows]

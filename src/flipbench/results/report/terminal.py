@@ -7,9 +7,9 @@ from rich.text import Text
 
 from flipbench.core.formats.results import Result
 from flipbench.core.text import printable
-from flipbench.results.report.document import Document, FindingBlock, Line, Part
+from flipbench.results.report.document import FindingBlock, Paragraph, Part, ReportDocument
 from flipbench.results.report.sections import build_document
-from flipbench.results.report.table import Table
+from flipbench.results.report.table import TextTable
 from flipbench.results.report.terminal_table import table_lines
 from flipbench.results.report.wrapping import wrap
 
@@ -22,7 +22,7 @@ def print_result(result: Result, api: str | None = None, gate_asked: bool = Fals
     print_document(build_document(result, gate_asked=gate_asked, api=api))
 
 
-def print_document(document: Document) -> None:
+def print_document(document: ReportDocument) -> None:
     console = Console(highlight=False, emoji=False, markup=False)
     console.width = min(console.width, _COLUMNS) if console.is_terminal else _COLUMNS
     with console.capture() as captured:
@@ -31,14 +31,14 @@ def print_document(document: Document) -> None:
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def _document_lines(document: Document, width: int) -> Iterator[Text]:
+def _document_lines(document: ReportDocument, width: int) -> Iterator[Text]:
     yield from _wrapped(f"{document.name}: {document.status}", width, "bold")
     if document.description:
         yield from _wrapped(document.description, width, "dim")
     follows_a_line = True
     for section in document.sections:
         for place, part in enumerate(section.parts):
-            is_line = isinstance(part, Line) and part.kind != "next-step"
+            is_line = isinstance(part, Paragraph) and part.kind != "next-step"
             starts_section = place == 0 and section is not document.sections[0]
             if starts_section or not (is_line and follows_a_line):
                 yield Text()
@@ -48,15 +48,15 @@ def _document_lines(document: Document, width: int) -> Iterator[Text]:
 
 def _part_lines(part: Part, width: int) -> Iterable[Text]:
     match part:
-        case Line(kind="note"):
+        case Paragraph(kind="note"):
             first, *rest = _wrapped(f"note: {part.text}", width - 2)
             return [first, *(Text("  ") + line for line in rest)]
-        case Line():
+        case Paragraph():
             text = f"{part.label}: {part.text}" if part.label else part.text
             lines = _wrapped(text, width, _LINE_STYLES.get(part.kind, ""))
             lines[0].stylize("bold", 0, len(part.label))
             return lines
-        case Table():
+        case TextTable():
             title = _wrapped(part.title, width, "bold")
             return [*title, *table_lines(part, width), *_wrapped(part.note, width, "dim")]
         case FindingBlock():

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from flipbench.core.text import printable
-from flipbench.results.report.table import Table
+from flipbench.results.report.table import TextTable
 from flipbench.results.report.wrapping import wrap
 
 _GAP = "  "
@@ -22,12 +22,12 @@ _VERDICT_STYLES = {
 }
 
 
-def plain_lines(table: Table, width: float = math.inf) -> list[str]:
+def plain_lines(table: TextTable, width: float = math.inf) -> list[str]:
     """Returns the table's lines without colour. With no `width`, each row is one line."""
     return [line.plain.rstrip() for line in table_lines(table, width)]
 
 
-def table_lines(table: Table, width: float) -> list[Text]:
+def table_lines(table: TextTable, width: float) -> list[Text]:
     """Returns the table's lines. Where its columns cannot stand side by side, each row is a short paragraph."""
     table = table._replace(
         columns=[column._replace(heading=printable(column.heading)) for column in table.columns],
@@ -50,14 +50,14 @@ def table_lines(table: Table, width: float) -> list[Text]:
     return lines
 
 
-def _without_what_does_not_fit(table: Table, width: float) -> Table:
+def _without_what_does_not_fit(table: TextTable, width: float) -> TextTable:
     first = max(column.drop_order for column in table.columns)
     if not first or _widths(table, width, _READABLE_TEXT_COLUMNS):
         return table
     return _without_what_does_not_fit(table.without(lambda column: column.drop_order == first), width)
 
 
-def _widths(table: Table, width: float, narrowest: int) -> list[int] | None:
+def _widths(table: TextTable, width: float, narrowest: int) -> list[int] | None:
     """Returns each column's width, narrowing the widest text until all fit. None if they cannot."""
     headings = [column.heading for column in table.columns]
     widths = [max(map(cell_len, cells)) for cells in zip(headings, *table.rows, strict=True)]

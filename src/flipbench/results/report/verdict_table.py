@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from flipbench.core.formats.results import Comparison, Result
 from flipbench.results.report import wording
-from flipbench.results.report.table import ARM, CHANGE, INTERVAL, VERDICT, WORKLOAD, Column, Table, table
+from flipbench.results.report.table import ARM, CHANGE, INTERVAL, VERDICT, WORKLOAD, Column, TextTable, table
 from flipbench.results.report.wording import METRIC_NAMES, quoted
 
 # A figure's unit tells these apart.
 _PLAIN_RATES = {"iops", "bandwidth", "ops"}
 
 
-def verdicts(result: Result, shown: Sequence[Comparison]) -> Table:
+def verdicts(result: Result, shown: Sequence[Comparison]) -> TextTable:
     """Returns some of a result's verdicts. A comparison that has no levels of its own gets its measurements'."""
     measured = {(m.workload, m.arm): m.value for m in result.measurements}
 
@@ -22,7 +22,7 @@ def verdicts(result: Result, shown: Sequence[Comparison]) -> Table:
     return verdict_table([with_levels(c) for c in shown], result.margin)
 
 
-def verdict_table(comparisons: Sequence[Comparison], margin: float | None) -> Table:
+def verdict_table(comparisons: Sequence[Comparison], margin: float | None) -> TextTable:
     """Returns a row for each comparison. What all of them share is in the note. A status does not know the margin."""
     arms, baselines = {c.arm for c in comparisons}, {c.baseline for c in comparisons}
     metrics = dict.fromkeys(c.metric for c in comparisons)

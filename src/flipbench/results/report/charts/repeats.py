@@ -42,7 +42,7 @@ def diskmark_charts(result: Result, evidence: Evidence) -> list[Chart]:
 
 def _by_size(result: Result) -> _Layout | None:
     """Returns the arms by file size, with a line for each disk or whatever else differs. None unless all have one."""
-    if any("fio.size" not in arm.varied for arm in result.arms):
+    if not result.workloads or not result.arms or any("fio.size" not in arm.varied for arm in result.arms):
         return None
     sweep = next(sweep for sweep in sweeps_of(result) if sweep.key == "fio.size")
     _, members = sweep.families[0]
