@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from flipbench.core import units
 from flipbench.core.errors import BadInput, Problem, suggest
 from flipbench.core.fio.job_file import MAX_SECTIONS, Include, OptionLine, Section, parse_job_file
-from flipbench.core.fio.script import JOB_FILE, MAX_COMMANDS, SECTION_TITLE, Command, read_script
+from flipbench.core.fio.script import JOB_FILE, MAX_COMMANDS, SECTION_TITLE, ScriptCommand, read_script
 from flipbench.core.fio.shell import Word, without_here_documents
 from flipbench.core.fio.spelling import ABBREVIATED, FLAGS, usual_name
 
@@ -73,7 +73,7 @@ def _listed(lines: Collection[int]) -> str:
     return ", ".join(map(str, numbers[:10])) + (" and more" if len(numbers) > 10 else "")
 
 
-def _sections_of(command: Command, file: str, include: Include) -> list[Section]:
+def _sections_of(command: ScriptCommand, file: str, include: Include) -> list[Section]:
     """Returns one command's jobs. Options before the first `--name` are shared, as are those after `--name=global`."""
     shared: list[OptionLine] = []
     sections: list[Section] = []
@@ -109,7 +109,7 @@ def _sections_of(command: Command, file: str, include: Include) -> list[Section]
 
 
 def _job_file_sections(
-    word: Word, command: Command, shared: list[OptionLine], file: str, include: Include
+    word: Word, command: ScriptCommand, shared: list[OptionLine], file: str, include: Include
 ) -> list[Section]:
     place = f"{file}, line {word.line}"
     if word.text in ("...", "\u2026"):
@@ -135,7 +135,7 @@ def _job_file_sections(
     return sections
 
 
-def _split_value(word: Word, command: Command) -> str | None:
+def _split_value(word: Word, command: ScriptCommand) -> str | None:
     """Returns the message for a stray word that looks like the rest of the value before it."""
     position = command.arguments.index(word)
     option, equals, value = command.arguments[position - 1].text.partition("=")
@@ -146,7 +146,7 @@ def _split_value(word: Word, command: Command) -> str | None:
     return f"{option} holds a placeholder or an unquoted space: {units.shown(f'{value} {word.text}')}. {fix}"
 
 
-def _arguments(command: Command, file: str) -> Iterator[OptionLine | Word]:
+def _arguments(command: ScriptCommand, file: str) -> Iterator[OptionLine | Word]:
     """Yields each option with its value, and each word that is no option."""
     words = command.arguments[::-1]
     while words:

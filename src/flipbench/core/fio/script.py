@@ -29,7 +29,7 @@ _UNCLEAR = "This seems to run fio, in a way that cannot be read. Write it as a p
 
 
 @dataclass
-class Command:
+class ScriptCommand:
     # What follows `fio`, with the script's variables filled in.
     arguments: list[Word]
     # What comes before it, such as `sudo`.
@@ -46,7 +46,7 @@ class Command:
 
 @dataclass
 class Script:
-    commands: list[Command] = field(default_factory=list)
+    commands: list[ScriptCommand] = field(default_factory=list)
     # By line, why it cannot be read.
     refusals: dict[int, str] = field(default_factory=dict)
     # The lines that hold anything but fio commands and variables.
@@ -188,7 +188,7 @@ class _Reader:
     def _add_command(self, arguments: list[Word], prefix: list[str], statement: Statement) -> None:
         variables = self._known(self._variables, statement)
         exported = {match[1]: match[3] for match in map(_ASSIGNMENT.fullmatch, prefix) if match}
-        command = Command(arguments, prefix, variables | exported, joins_previous=self._in_background > 0)
+        command = ScriptCommand(arguments, prefix, variables | exported, joins_previous=self._in_background > 0)
         if command.joins_previous and not self._can_join:
             self.script.refusals[command.line] = (
                 "This starts while an earlier fio command may still run in the background. Put `wait` before it."

@@ -31,14 +31,14 @@ _SOAK_TURN_SECONDS, _MOST_REMOTE_SOAK_TURNS = 30, 16
 T = TypeVar("T")
 
 
-class Speed(NamedTuple):
+class AssumedSpeed(NamedTuple):
     bytes_per_second: float
     io_seconds: float
     sync_seconds: float
 
 
-_FAST = Speed(FAST_BYTES_PER_SECOND, io_seconds=20e-6, sync_seconds=0.0005)
-_SLOW = Speed(SLOW_BYTES_PER_SECOND, io_seconds=0.003, sync_seconds=0.01)
+_FAST = AssumedSpeed(FAST_BYTES_PER_SECOND, io_seconds=20e-6, sync_seconds=0.0005)
+_SLOW = AssumedSpeed(SLOW_BYTES_PER_SECOND, io_seconds=0.003, sync_seconds=0.01)
 
 
 class TimeCase(Enum):
@@ -115,7 +115,7 @@ def trial_bytes(cell: Cell) -> int:
     return sum(units.parse_size(job.get("io_size", job["size"])) * int(job["numjobs"]) for job in cell.jobs)
 
 
-def size_bound_seconds(cell: Cell, speed: Speed) -> float:
+def size_bound_seconds(cell: Cell, speed: AssumedSpeed) -> float:
     """Returns how long a trial takes that ends when its bytes are done: those of all its jobs, or its slowest job's."""
     seconds = trial_bytes(cell) / speed.bytes_per_second
     for job in () if cell.metadata_operation else cell.jobs:

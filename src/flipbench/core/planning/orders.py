@@ -17,7 +17,7 @@ from flipbench.core.planning.ramps import ramps_apart
 
 # A trial that overruns by this much has stalled.
 _STALL_SECONDS = 120
-_CRAWL = blocks.Speed(128 * units.KIB, io_seconds=0.1, sync_seconds=0.1)
+_CRAWL = blocks.AssumedSpeed(128 * units.KIB, io_seconds=0.1, sync_seconds=0.1)
 _CRAWL_OPERATION_SECONDS = 0.1
 _LONGEST_TRIAL_SECONDS = 12 * 3600
 
