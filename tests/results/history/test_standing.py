@@ -122,3 +122,26 @@ def test_a_hundred_lines_have_no_more_false_alerts_than_ten():
     of_ten = [window for window in windows if usual_if_regressed(window, "iops", 0.05, lines=10)]
     of_a_hundred = [window for window in of_ten if usual_if_regressed(window, "iops", 0.05, lines=100)]
     assert 10 * len(of_a_hundred) <= len(of_ten) > 5
+
+
+@pytest.mark.parametrize(
+    ("options", "corrected"),
+    [
+        ({"rate_iops": 1000}, {"latency"}),
+        ({"rate_iops": 1000, "metric": "p99"}, {"p99"}),
+        ({"rw": "read", "nrfiles": 8, "openfiles": 1, "metric": "latency"}, {"latency"}),
+        ({"buffer_compress_percentage": 50}, {"iops"}),
+        ({"metric": "p99"}, set()),
+    ],
+)
+def test_a_figure_that_0_1_0_measured_in_another_way_is_marked_and_is_no_regression(table, options, corrected):
+    keys = {"workloads": [READS | options]}
+    earlier = steady(**keys)
+    for cell in (cell for _, plan in earlier for cell in plan.workloads[0].cells):
+        cell.counts_untimed_waits = cell.prepares_own_data = False
+    level = 5000 if "metric" in options else 500
+    later = [night(number, level, level * 0.9, latency_us=(800, 800), **keys) for number in (8, 9)]
+    result = judge(table, *earlier, *later)[-1]
+    lines = read_history(table, "nightly", 30).lines
+    assert {line.metric for line in lines if "corrected" in "".join(line.points[8].marks)} == corrected
+    assert {each.metric for each in result.regressions} == {line.metric for line in lines} - corrected

@@ -139,6 +139,7 @@ def _cell(groups: list[Options], own_keys: list[set[str]], clients: int, system:
         ramp_seconds=units.parse_seconds(first["ramp_time"]) if timed else 0,
         pause_seconds=units.parse_seconds(first["pause"]),
         prepares_own_data=True,
+        counts_untimed_waits=True,
     )
 
 

@@ -40,7 +40,7 @@ def place_jobs(cell: Cell, file_set: int) -> Iterator[PlacedJob]:
         size, nrfiles = units.parse_size(group["size"]), int(group.get("nrfiles", 1))
         role = "read" if reads_only or (read_share(group) == 1 and cell.files != "shared") else "write"
         pool = f"set{file_set}-{role}" + (f"-{nrfiles}x{size // nrfiles}" if nrfiles > 1 else "")
-        if data := _data_options(cell, group):
+        if data := data_options(cell, group):
             pool += f"-{zlib.crc32(str(data).encode()):08x}"
         options = {k: v for k, v in group.items() if k not in ("numjobs", "offset_increment")}
         if cell.metadata_operation:
@@ -122,7 +122,7 @@ def hook_on_same_files(plan: Plan, workload: int, arm: int, baseline: int) -> st
     return next((name for name in unstated if one.settings.get(name) != other.settings.get(name)), None)
 
 
-def _data_options(cell: Cell, job: Options) -> Options:
+def data_options(cell: Cell, job: Options) -> Options:
     """Returns the options that shape the data in a job's prepared files. Jobs that share files take the first's."""
     own = cell.jobs[0] if cell.files == "shared" else job
     return {key: own[key] for key in _DATA_OPTIONS if own.get(key) and cell.prepares_own_data}

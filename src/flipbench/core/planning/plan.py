@@ -87,6 +87,8 @@ class Cell(StoredModel):
     omits_sync_time: bool = False
     # Whether its prepared files hold the kind of data that its jobs state. In plans of 0.1.0, they never do.
     prepares_own_data: bool = False
+    # Whether its latency includes being held back, and opening files. In plans of 0.1.0, it does not.
+    counts_untimed_waits: bool = False
 
     @property
     def job_count(self) -> int:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
+from flipbench.core.fio.options import has_untimed_calls
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric, is_latency, percentile_of
 from flipbench.core.formats.results import Interval, JobMeasurement, Measurement, Regression, Result, WorkloadFacts
 from flipbench.core.models import StoredModel, text_of
+from flipbench.core.planning.files import data_options
 from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.rates import is_paced
 from flipbench.results.history.conditions import Conditions, conditions_of, digest, work_digest
@@ -111,7 +113,7 @@ def _figures(result: Result, plan: Plan) -> Iterator[tuple[LineKey, float, Inter
         parts += [(f"{m.workload}/{job.name}", job, cell.of_job(job.name)) for job in m.jobs]
         for name, part, jobs in parts:
             for metric, value, interval in _followed(part, jobs):
-                method = methods[name, m.arm, metric] = _method(part, metric, lengths[m.workload])
+                method = methods[name, m.arm, metric] = _method(part, jobs, metric, lengths[m.workload])
                 yield LineKey(name, m.arm, None, metric, own_work), value, interval, method
     for c in result.comparisons:
         sides = [work.get((c.workload, arm)) for arm in (c.arm, c.baseline)]
@@ -151,7 +153,7 @@ def _length_method(facts: WorkloadFacts, plan: Plan) -> str:
     return f"trials are cut to {workload.first_timing.runtime_seconds:g}s to fit the time"
 
 
-def _method(measurement: Measurement | JobMeasurement, metric: Metric, length_method: str) -> str:
+def _method(measurement: Measurement | JobMeasurement, cell: Cell, metric: Metric, length_method: str) -> str:
     """Returns what sets a figure apart from the first release's."""
     figures = [found for found in (measurement.read, measurement.write) if found]
     included = []
@@ -160,7 +162,12 @@ def _method(measurement: Measurement | JobMeasurement, metric: Metric, length_me
     if any(found.includes_submission for found in figures):
         included.append("the time to submit")
     percentiles = f"percentiles include {' and '.join(included)}" if included and percentile_of(metric) else ""
-    return "; ".join(filter(None, (percentiles, length_method)))
+    methods = [percentiles, length_method]
+    if is_latency(metric) and cell.counts_untimed_waits and (is_paced(cell) or any(map(has_untimed_calls, cell.jobs))):
+        methods.append("latency includes the waits that fio does not time")
+    if cell.files != "fresh" and any(data_options(cell, job) for job in cell.jobs):
+        methods.append("the files hold the stated kind of data")
+    return "; ".join(filter(None, methods))
 
 
 def _is_trustworthy(measurement: Measurement) -> bool:

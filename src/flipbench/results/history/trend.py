@@ -60,7 +60,8 @@ def trend_card(title: str, line: Line, link_to: Callable[[str], str | None] = la
             return percent_tick(value)
         return f"{value / units.MIB:,g} MiB/s" if in_bytes else format_metric(line.metric, value).removesuffix(" IOPS")
 
-    chart = lay_out(points, tick_text, _CHART_HEIGHT, unit=units.MIB if in_bytes else 1, usual=drop and drop.usual)
+    usual = drop.usual if drop else None
+    chart = lay_out(points, tick_text, _CHART_HEIGHT, unit=units.MIB if in_bytes else 1, usual=usual)
     if drop is None:
         return TrendCard(title, chart, rows, None, None)
     return TrendCard(title, chart, rows, drop_text(drop), link_to(drop.since) if drop.since else None)
