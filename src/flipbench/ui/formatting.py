@@ -53,6 +53,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "remarks": remarks,
     "time_left": time_left,
     "duration": units.format_duration,
+    "durations": lambda span: between(span, units.format_duration),
     "time_words": time_words,
     "cost_words": cost_words,
     "counts": lambda span: between(span, "{:,.0f}".format),
