@@ -9,6 +9,7 @@ from flipbench.core.errors import BadInput
 from flipbench.core.fio.jobs import render
 from flipbench.core.planning.blocks import Block, TimeCase, soaking_blocks, trial_seconds
 from flipbench.core.planning.files import hook_on_same_files, place_jobs
+from flipbench.core.pricing.likely import likely_extent
 from tests.planned import planned
 
 
@@ -137,6 +138,8 @@ def test_the_time_of_a_trial_that_ends_with_its_bytes_counts_its_syncs():
     )
     block = Block(kind="counted", phase=0, arm=0, workloads=[0])
     assert 1 < trial_seconds(plan, block, 0, TimeCase.BEST) < 22 < trial_seconds(plan, block, 0, TimeCase.WORST)
+    likely = likely_extent(plan)
+    assert 22 / 3 < likely.seconds / likely.trials < 22 * 3
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,16 @@ def likely_extent(plan: Plan) -> Extent:
     """Returns what a study runs on quiet storage: a few rounds past its first look, and one check that it lasts."""
     size = extent(plan if plan.fixed_rounds else _with_likely_rounds(plan), TimeCase.BEST)
     size.preparing_seconds *= blocks.FAST_BYTES_PER_SECOND / _WRITING_BYTES_PER_SECOND
+    if not plan.time_seconds:
+        size.seconds += sum(trials * _further_seconds(plan, *cell) for cell, trials in size.cell_trials.items())
     return size
+
+
+def _further_seconds(plan: Plan, workload: int, arm: int) -> float:
+    """Returns how much longer than at best a trial takes, where the storage's speed sets its length."""
+    block = blocks.Block(kind="counted", phase=0, arm=arm, workloads=[workload])
+    best, worst = (blocks.trial_seconds(plan, block, workload, case) for case in TimeCase)
+    return math.sqrt(best * worst) - best
 
 
 def _with_likely_rounds(plan: Plan) -> Plan:
