@@ -13,6 +13,7 @@ from flipbench.results.bundle import layout
 from flipbench.workflow.engines.cloud.s3 import S3Files
 from flipbench.workflow.steps.context import Context
 from tests.api.front import STUDY, Front
+from tests.planned import planned
 
 
 @pytest.fixture
@@ -121,3 +122,17 @@ def test_a_link_names_its_buckets_own_region(region, monkeypatch):
     assert (
         urlsplit(S3Files("s3://results/bundles/1").link("report.html")).netloc == f"results.s3.{region}.amazonaws.com"
     )
+
+
+def test_a_trial_has_its_own_round_and_is_not_counted_once_it_is_dropped(front):
+    study = submitted(front)
+    plan = planned(trial={"runtime": "auto"})
+    study.bundle.write(layout.PLAN, plan)
+    arm = plan.arms[0].name
+    full = TrialSummary(name="trial-000", workload=plan.workloads[0].name, arm=arm, started_at=1, ended_at=2)
+    short = full.model_copy(update={"length": "short"} | plan.workloads[0].first_timing._asdict())
+    later = short.model_copy(update={"name": "trial-001", "round": 2})
+    study.bundle.write_block(BlockSummary(name="00001", kind="counted", arm=arm, round=1, trials=[short, later]))
+    study.bundle.write_block(BlockSummary(name="00002", kind="counted", arm=arm, round=3, trials=[full]))
+    trials = front.request("GET", f"/studies/{study.id}/trials")[1]["trials"]
+    assert [(trial["round"], trial["counted"]) for trial in trials] == [(1, False), (2, False), (3, True)]

@@ -131,9 +131,10 @@ class Views:
         stems = (PurePosixPath(name).stem for name in bundle.files.names("summaries/"))
         names = [name for name in stems if after is None or name > after]
         rows: list[TrialRow] = []
+        dropped = _dropped_trials(bundle)
         for count, name in enumerate(names, 1):
             if block := bundle.read_block(name):
-                rows += (_row(block, trial) for trial in block.trials)
+                rows += (_row(block, trial, (block.name, trial.name) in dropped) for trial in block.trials)
             if count < len(names) and (len(rows) >= _PAGE_TRIALS or count == _PAGE_BLOCKS):
                 return TrialPage(trials=rows, next=name)
         return TrialPage(trials=rows, next=None)
@@ -192,16 +193,29 @@ def gone(record: Record) -> NotFound:
     return NotFound(f"The bundle of study {record.id} is no longer at {record.bundle}. Put it back, or use a copy.")
 
 
-def _row(block: BlockSummary, trial: TrialSummary) -> TrialRow:
+def _dropped_trials(bundle: Bundle) -> set[tuple[str, str]]:
+    """Returns the block and name of each trial of a counted round that the result does not use.
+
+    That takes every block, so it is worked out only for a study whose workloads can start again.
+    """
+    plan = bundle.read(layout.PLAN, Plan)
+    if not (plan and any(workload.short_trials or workload.metric == "capacity" for workload in plan.workloads)):
+        return set()
+    evidence = bundle.evidence()
+    good = evidence.good_ids()
+    return {(b.name, trial.name) for b in evidence.blocks if b.counts for trial in b.trials if id(trial) not in good}
+
+
+def _row(block: BlockSummary, trial: TrialSummary, dropped: bool) -> TrialRow:
     return TrialRow(
         block=block.name,
         kind=block.kind,
-        round=block.round,
+        round=trial.round or block.round,
         workload=trial.workload,
         arm=trial.arm,
         started_at=timestamp(trial.started_at),
         seconds=round(trial.ended_at - trial.started_at, 3),
-        counted=block.counts and block.proved and not trial.failure,
+        counted=block.counts and block.proved and not trial.failure and not dropped,
         values={metric: reading.value for metric, reading in trial.readings.items()},
         findings=[finding for finding in (trial.failure, *trial.findings) if finding],
     )
