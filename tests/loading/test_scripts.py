@@ -61,6 +61,9 @@ def test_commands_run_together_only_where_the_script_runs_them_so(text, names):
         (f'X="--directory=d --direct=1"; {B} "$X"', "also hold other options"),
         (f"X=4k; if true; then X=8k; fi; {B} --bs=$X", "is not set"),
         (f"X=4k; [ -f big ] && X=8k; {B} --bs=$X", "is not set"),
+        (f"X=4k; grep -q big conf && X=8k; {B} --bs=$X", "is not set"),
+        ("$TOOL --name=b --bs=8k", "cannot be read"),
+        ("$TOOL nightly.fio", "cannot be read"),
         (f"X=4k; read X; {B} --bs=$X", "is not set"),
         (f"X=1; while true; do {B} --numjobs=$X; X=$((X*2)); done", "is not set"),
         (f"X=4k; go() {{ {B} --bs=$X; }}; go; X=8k; go", "is not set"),
@@ -99,3 +102,7 @@ def test_a_job_file_sees_the_variables_of_the_script_that_runs_it(tmp_path, monk
         "8k",
         "16k",
     ]
+
+
+def test_a_variable_is_set_beside_one_that_is_only_exported():
+    assert workloads(f"X=4k\nexport X=8k PATH\n{B} --bs=$X")[0]["bs"] == "8k"

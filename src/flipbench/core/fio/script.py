@@ -23,7 +23,8 @@ _STARTS_PROGRAM = re.compile(r"sudo|time|nohup|exec|eval|env|command|timeout|\d+
 # Text that has a fio command somewhere in it.
 _MENTION = re.compile(
     r"(?<![\w.-])fio(?:\.exe)?\s+(?:--?(?!version|help)[a-z][\w-]{2}|\$|\S+\.(?:fio|ini|job))"
-    r"|(?<!\S)--(?:rw|readwrite|ioengine|iodepth)[= ]"
+    r"|(?<!\S)--(?:rw|readwrite|ioengine|iodepth|bs|blocksize|numjobs)[= ]"
+    r"|^\$\{\w+\} \S+\.fio\b"
 )
 _UNCLEAR = "This seems to run fio, in a way that cannot be read. Write it as a plain `fio --name=...`, or remove it."
 
@@ -207,6 +208,9 @@ def _assignments(words: list[Word]) -> list[tuple[str, bool, str]]:
     if texts[0].lower() == "set":
         # In cmd, the value is the rest of the line.
         texts = [shell.unquoted(" ".join(texts[1:]))]
+    if _DECLARING.fullmatch(texts[0]):
+        # A bare name is only declared.
+        texts = [text for text in texts if not text.isidentifier()]
     matches = [_ASSIGNMENT.fullmatch(text) for text in itertools.dropwhile(_DECLARING.fullmatch, texts)]
     return [(match[1], bool(match[2]), match[3]) for match in matches if match] if all(matches) else []
 

@@ -19,6 +19,7 @@ _FIELD = re.compile(rf"(?:{_UNBROKEN}|\S)++")
 _SUBSTITUTION = re.compile(rf"(?:^|(?<=[$<]))({_BRACKETS})|(`[^`]*+`)")
 _CONTINUED = re.compile(r"(?:\\|(?<!\S)[`^])[ \t]*$")
 _OPEN_VALUE = re.compile(rf"""(?:\w+ )?\w+\+?=(?=["'(]|\$\()(?!\$?(?:{_UNBROKEN}))""")
+_SETS_VARIABLE = re.compile(r"\w+\+?=.*", re.DOTALL)
 _MAX_VALUE_LINES = 100
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-? *['"\\]?([A-Za-z_]\w*)""")
 _VARIABLE = re.compile(r"\$\{(\w+)(?:\[[@*]\])?(?::?-([^}]*))?\}|\$(?:env:)?([A-Za-z_]\w*)|%([A-Za-z_]\w*)%")
@@ -67,7 +68,7 @@ def without_here_documents(text: str) -> tuple[str, dict[int, str]]:
 
 def statements(text: str, hash_is_prompt: bool = False) -> Iterator[Statement]:
     """Yields the statements of a script, or of a piece of a terminal."""
-    depth, guarded = 0, False
+    depth, guarded, after_and = 0, False, False
     for line in _logical_lines(text):
         after_hash = line.text.startswith("#") and not hash_is_prompt
         for words, end in _split(line):
@@ -78,7 +79,10 @@ def statements(text: str, hash_is_prompt: bool = False) -> Iterator[Statement]:
                 depth += sum(word == "{" or word.endswith("){") for word in texts)
                 depth = max(depth - (texts[0] in BLOCK_ENDS), 0)
             if command := words[start:] or (words if texts[0] in BLOCK_ENDS else []):
-                yield Statement(command, end, after_hash, depth > 0 or guarded)
+                # Any command can be the test for an assignment, as in `grep -q big conf && BS=1m`.
+                is_tested = after_and and bool(_SETS_VARIABLE.fullmatch(command[-1].text))
+                yield Statement(command, end, after_hash, depth > 0 or guarded or is_tested)
+            after_and = end == "&&" and not _SETS_VARIABLE.fullmatch(texts[0])
             guarded = end == "||" or (end == "&&" and (guarded or texts[0] in ("[", "[[", "test")))
 
 
