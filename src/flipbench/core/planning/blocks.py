@@ -27,7 +27,9 @@ DIAGNOSIS_RUNTIME_SECONDS = 60 + 2 * MINUTE_MARGIN_SECONDS
 FAST_BYTES_PER_SECOND = units.GIB
 SLOW_BYTES_PER_SECOND = 32 * units.MIB
 # A soak goes from target to target in turns this long. On AWS each is a command, so there are fewer and longer ones.
-_SOAK_TURN_SECONDS, _MOST_REMOTE_SOAK_TURNS = 30, 16
+_SOAK_TURN_SECONDS = 30
+# For one target, and for all of them.
+_MOST_REMOTE_SOAK_TURNS, _MOST_REMOTE_SOAK_BLOCKS = 16, 64
 T = TypeVar("T")
 
 
@@ -198,15 +200,26 @@ def soaking_blocks(plan: Plan, phase: int) -> list[Block]:
     workloads = [*range(len(plan.workloads))]
     sites = {(a.target, a.fleet): n for n, a in reversed([*enumerate(plan.arms)]) if a.phase == phase}
     turns = math.ceil(plan.soak_seconds / len(workloads) / _SOAK_TURN_SECONDS) if len(sites) > 1 else 1
-    turns = min(turns, _MOST_REMOTE_SOAK_TURNS) if plan.rig.remote else turns
-    share_seconds = plan.soak_seconds / len(workloads) / turns
-    repeats = math.ceil(share_seconds / (LONGEST_BLOCK_SECONDS - 300))
-    runtime = max(round(share_seconds / repeats, 3), 0.1)
-    soaks = (
-        Block(kind="soak", phase=phase, arm=arm, workloads=workloads * repeats, runtime_seconds=runtime)
-        for arm in sorted(sites.values()) * turns
-    )
+    if plan.rig.remote and turns > 1:
+        turns = min(turns, _MOST_REMOTE_SOAK_TURNS, _MOST_REMOTE_SOAK_BLOCKS // len(sites))
+    soaks = []
+    for share_seconds in _soak_turn_seconds(plan.soak_seconds / len(workloads), turns):
+        repeats = math.ceil(share_seconds / (LONGEST_BLOCK_SECONDS - 300))
+        runtime = max(round(share_seconds / repeats, 3), 0.1)
+        for arm in sorted(sites.values()):
+            soaks.append(
+                Block(kind="soak", phase=phase, arm=arm, workloads=workloads * repeats, runtime_seconds=runtime)
+            )
     return [part for soak in soaks for part in split(plan, soak)]
+
+
+def _soak_turn_seconds(seconds: float, turns: int) -> list[float]:
+    """Divides a soak into turns. Long ones halve towards the end, so that no target has a long rest before round 1."""
+    lengths, longest = [], _SOAK_TURN_SECONDS
+    for left in range(turns, 1, -1):
+        lengths.append(min(longest, seconds / left))
+        seconds, longest = seconds - lengths[-1], 2 * longest
+    return [seconds, *reversed(lengths)]
 
 
 def can_diagnose(plan: Plan, workload: int, arm: int) -> bool:
