@@ -98,9 +98,7 @@ def everything_agrees(result: Result, bundle: Bundle) -> Iterator[str]:
         ratio = c.value and c.baseline_value and c.value / c.baseline_value
         if ratio and c.change is not None and not math.isclose(ratio, 1 + c.change, rel_tol=1e-3):
             yield f"{_said(c)}, beside levels of {c.baseline_value} and {c.value}"
-        if c.verdict in ("better", "worse") and not any(
-            f"'{c.arm}'" in text or c.arm in text for text in answer(result)
-        ):
+        if c.verdict in ("better", "worse") and not any(f"'{c.arm}'" in text for text in answer(result)):
             yield f"no sentence tells of {_said(c)}"
     for measurement in result.measurements:
         own = (row for row in trials if (row["workload"], row["arm"]) == (measurement.workload, measurement.arm))

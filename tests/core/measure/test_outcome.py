@@ -31,3 +31,45 @@ def test_a_note_before_the_json_of_windows_fio_does_not_lose_the_trial(shared):
     outcome = read_outcome(output, 0, "", 1, None)
     assert outcome.failure is None
     assert outcome.flows == read_outcome(output.replace("\r\n", "\n"), 0, "", 1, None).flows != {}
+
+
+def outcome_of(options, times_ms, block_bytes, seconds, runtime_seconds=None, disks=()):
+    """Returns the outcome of one job. `times_ms` has how many I/Os took each time."""
+    ios, idle = sum(times_ms.values()), {"total_ios": 0, "lat_ns": {"N": 0}}
+    times = {"N": ios, "mean": sum(ms * 1e6 * count for ms, count in times_ms.items()) / ios}
+    bins = {round(ms * 1e6): count for ms, count in times_ms.items()}
+    side = {"io_bytes": round(ios * block_bytes), "runtime": seconds * 1000, "lat_ns": times, "clat_ns": {"bins": bins}}
+    job = {"error": 0, "usr_cpu": 1, "sys_cpu": 1, "iodepth_level": {}}
+    job |= dict.fromkeys(("read", "write", "trim", "sync"), idle) | {options["rw"]: side}
+    output = json.dumps({"global options": options, "jobs": [job], "disk_util": disks})
+    return read_outcome(output, 0, "", 1, runtime_seconds)
+
+
+# A 4 MiB block has a gap of 200 ms, and the mean gap is 13 ms.
+DRAWN = {"rw": "read", "bssplit": "64k/95:4m/5", "rate": "20m"}
+DRAWN_BYTES = 0.95 * 2**16 + 0.05 * 2**22
+
+
+@pytest.mark.parametrize(("stalls", "codes"), [({}, []), ({400: 5}, ["held-back"])])
+def test_a_large_block_that_ends_within_its_own_gap_holds_nothing_back(stalls, codes):
+    outcome = outcome_of(DRAWN, {1: 950, 40: 25, 60: 25} | stalls, DRAWN_BYTES, 13)
+    assert [finding.code for finding in outcome.findings] == codes
+
+
+def test_a_paced_job_may_end_early_by_the_gap_of_its_largest_block():
+    assert outcome_of(DRAWN, {1: 60, 50: 3}, DRAWN_BYTES, 0.82, runtime_seconds=1).failure is None
+
+
+@pytest.mark.parametrize(
+    ("options", "seen", "codes"),
+    [
+        pytest.param({"rw": "read"}, 20, ["fits-in-cache"], id="reads"),
+        pytest.param({"rw": "write"}, 20, ["fits-in-cache"], id="writes"),
+        pytest.param({"rw": "write", "end_fsync": "1"}, 20, ["untimed-wait"], id="writes that are synced"),
+        pytest.param({"rw": "read"}, 0, [], id="a device without counters"),
+    ],
+)
+def test_direct_io_that_the_device_did_not_see_came_from_memory(options, seen, codes):
+    disk = {"read_ios": seen, "read_merges": 0, "write_ios": seen, "write_merges": 0}
+    outcome = outcome_of(options | {"direct": "1"}, {0.2: 5000}, 2**20, 2, disks=[disk])
+    assert [finding.code for finding in outcome.findings] == codes

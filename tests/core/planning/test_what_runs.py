@@ -149,3 +149,18 @@ def test_each_value_of_a_hook_that_changes_storage_has_its_own_files(stated, fil
     hooks = {"size": {"get": "true", "set": "true", "changes_storage": stated}}
     plan = planned(hooks=hooks, arms=[{"name": "record", "settings": {"hook.size": ["128k", "16k"]}}])
     assert (len(plan.file_sets), hook_on_same_files(plan, 0, 1, 0)) == (file_sets, doubted)
+
+
+@pytest.mark.parametrize("targets", [2, 16])
+def test_a_soak_on_aws_ends_with_short_turns_and_leaves_room_for_the_rounds(targets):
+    arms = [{"name": f"v{n}", "target": {"kind": "ebs", "size": f"{100 + n}g"}} for n in range(targets)]
+    plan = planned(arms=arms, target=None, clients={}, trial={"soak": "30m"})
+    turns = [block.runtime_seconds for block in soaking_blocks(plan, 0) if block.arm == 0]
+    assert (sum(turns), turns[-2:]) == (pytest.approx(1800, abs=0.1), [60, 30])
+
+
+def test_a_job_sleeps_where_it_would_spin_since_fio_can_hang_there():
+    plan = planned(workloads=[{"thinktime": "1ms", "thinktime_spin": "10us"}])
+    job_file = render(plan.workloads[0].cells[0].jobs)
+    assert ("thinktime=" in job_file, "thinktime_spin" in job_file) == (True, False)
+    assert [notice.split()[0] for notice in plan.notices] == ["thinktime_spin"]

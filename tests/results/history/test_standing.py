@@ -131,6 +131,8 @@ def test_a_hundred_lines_have_no_more_false_alerts_than_ten():
         ({"rate_iops": 1000, "metric": "p99"}, {"p99"}),
         ({"rw": "read", "nrfiles": 8, "openfiles": 1, "metric": "latency"}, {"latency"}),
         ({"buffer_compress_percentage": 50}, {"iops"}),
+        ({"rw": "write", "files": "fresh"}, {"iops"}),
+        ({"metric": "p99", "jobs": [{"bs": "4k"}, {"bs": "8k"}]}, {"p99"}),
         ({"metric": "p99"}, set()),
     ],
 )

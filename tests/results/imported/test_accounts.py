@@ -212,3 +212,10 @@ def test_a_paced_job_whose_usual_latency_rounds_to_zero_is_read(bins):
 def test_a_bin_longer_than_any_io_is_damage():
     text = document(paced(10)).replace('"200000000"', f'"{"9" * 18}"')
     assert "impossible" in read_output(text.encode()).faults[0]
+
+
+def test_a_deep_queue_that_hides_the_time_to_open_files_withholds_a_gain(judged):
+    options = {"nrfiles": "100", "openfiles": "1", "iodepth": "8"} | ASYNC
+    full, waiting = (entry(options=options, read=timed(iops, us)) for iops, us in ((4000, 2000), (700, 1500)))
+    assert judged(full, waiting, "latency").verdict == "undecided"
+    assert judged(full, full, "latency").verdict == "same"

@@ -10,6 +10,7 @@ import pytest
 
 import flipbench as library
 from flipbench.core.errors import BadInput
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.trials import Reading
 from flipbench.core.stats.intervals import Sample
 from flipbench.results.bundle.bundles import open_bundle
@@ -114,6 +115,32 @@ def test_percentiles_that_were_stored_without_their_syncs_give_no_verdict(studie
     syncing = {'"randread"': '"randwrite"', '"iodepth":': '"fsync": 1, "iodepth":'}
     old, new = (edited(studies[0].bundle, tmp_path / name, syncing) for name in ("old", "new"))
     assert {c.verdict for c in compared(old, new, metric="p99").comparisons} == {"invalid"}
+    assert {c.change for c in compared(old, new, metric="iops").comparisons} == {0}
+
+
+@pytest.mark.parametrize(
+    ("code", "metric", "reason"),
+    [
+        ("fits-in-cache", "iops", "fits-in-cache"),
+        ("mix-differs", "iops", "mix-differs"),
+        ("untimed-wait", "p50", "lower-bound-only"),
+    ],
+)
+def test_what_withholds_a_verdict_in_a_study_withholds_it_between_studies(studies, tmp_path, code, metric, reason):
+    quick = open_bundle(edited(studies[0].bundle, tmp_path / "quick", {}))
+    for block in list(quick.blocks()):
+        for trial in block.trials:
+            trial.findings.append(new_finding(code, "Planted."))
+        quick.write_block(block)
+    found = compared(studies[1].bundle, quick.location, metric=metric).comparisons[1]
+    assert (found.verdict, found.reason) == ("undecided", reason)
+
+
+def test_a_latency_that_0_1_0_measured_in_another_way_is_not_compared(studies, tmp_path):
+    paced = {'"iodepth":': '"rate_iops": 100, "iodepth":'}
+    old = edited(studies[0].bundle, tmp_path / "old", paced | {"counts_untimed_waits": "unknown"})
+    new = edited(studies[0].bundle, tmp_path / "new", paced)
+    assert {c.verdict for c in compared(old, new, metric="p50").comparisons} == {"invalid"}
     assert {c.change for c in compared(old, new, metric="iops").comparisons} == {0}
 
 

@@ -7,16 +7,19 @@ from flipbench.core.decision.caveats import clearing_answers
 from flipbench.core.decision.goals import DECIDED, BoundGoal, Goal, answer_at
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.decision.question import Question
+from flipbench.core.fio.options import SYNC_ENGINES, read_share, syncs_writes
 from flipbench.core.formats.findings import new_finding
-from flipbench.core.formats.metrics import is_latency, operation_of, percentile_of
+from flipbench.core.formats.metrics import Metric, is_latency, operation_of, percentile_of
 from flipbench.core.measure.totals import CellTotals
-from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.rates import is_paced
 
 
 def account_caveats(plan: Plan, question: Question, goal: Goal, by_arm: Mapping[int, CellTotals]) -> Iterator[Caveat]:
     totals = [by_arm.get(arm, CellTotals()).of_job(question.job) for arm in question.arms]
-    yield from _from_memory(question, totals)
+    for side in question.sides:
+        cell = plan.workloads[question.workload].cells[side.arm]
+        yield from other_work(cell, question.job, side.tail.metric, by_arm.get(side.arm, CellTotals()))
     yield from _untimed_waits(plan, question, goal, totals)
     yield from _pooled_miss(question, goal)
     if any(side.tail.of_slowest_part for side in question.sides):
@@ -27,16 +30,24 @@ def account_caveats(plan: Plan, question: Question, goal: Goal, by_arm: Mapping[
         yield Caveat.note(new_finding("mix-differs", message))
 
 
-def _from_memory(question: Question, totals: list[CellTotals]) -> Iterator[Caveat]:
-    """Direct reads that memory answered say nothing of the storage."""
-    if operation_of(question.sides[0].tail.metric) in (None, "read"):
-        for each in totals:
-            if finding := each.usual_finding("fits-in-cache"):
-                yield Caveat("fits-in-cache", finding, DECIDED)
+def other_work(cell: Cell, job: str | None, metric: Metric, totals: CellTotals) -> Iterator[Caveat]:
+    """I/O that memory answered says nothing of the storage, and a load that lost a job is not the stated one."""
+    writers = [each for each in cell.of_job(job).jobs if read_share(each) < 1]
+    is_synced = operation_of(metric) == "sync" or (operation_of(metric) == "write" and all(map(syncs_writes, writers)))
+    if not is_synced and (finding := totals.of_job(job).usual_finding("fits-in-cache")):
+        yield Caveat("fits-in-cache", finding, DECIDED)
+    if finding := totals.usual_finding("mix-differs"):
+        yield Caveat("mix-differs", finding, DECIDED)
+
+
+def hides_untimed_waits(cell: Cell) -> bool:
+    """Returns whether not even the mean time of opening and closing can be worked out."""
+    is_deep = any(job.get("iodepth", 1) != 1 and job.get("ioengine") not in SYNC_ENGINES for job in cell.jobs)
+    return is_deep or is_paced(cell)
 
 
 def _untimed_waits(plan: Plan, question: Question, goal: Goal, totals: list[CellTotals]) -> Iterator[Caveat]:
-    """Only the mean time of opening and closing is known, and for a paced job not even that.
+    """Only the mean time of opening and closing is known, and for a paced or deep job not even that.
 
     So a percentile cannot be shown to keep a bound, and a change in one stands only if the mean latency agrees.
     """
@@ -45,14 +56,14 @@ def _untimed_waits(plan: Plan, question: Question, goal: Goal, totals: list[Cell
         return
     for side, own in zip(question.sides, totals, strict=True):
         finding = own.usual_finding("untimed-wait")
-        paced = is_paced(plan.workloads[question.workload].cells[side.arm].of_job(question.job))
-        if finding is None or not (paced or percentile_of(metric) or question.metric == "capacity"):
+        hidden = hides_untimed_waits(plan.workloads[question.workload].cells[side.arm].of_job(question.job))
+        if finding is None or not (hidden or percentile_of(metric) or question.metric == "capacity"):
             continue
         if question.metric == "capacity":
             forbids = DECIDED - {goal.under} if isinstance(goal, BoundGoal) else DECIDED
         elif isinstance(goal, BoundGoal):
             forbids = frozenset({goal.under})
-        elif paced:
+        elif hidden:
             forbids = clearing_answers(question, side) | {"measured"}
         elif question.compares and all(each.latency_mean_us for each in totals):
             forbids = DECIDED - {answer_at(goal, math.log(totals[0].latency_mean_us / totals[1].latency_mean_us))}

@@ -5,15 +5,18 @@ meanwhile. An I/O that outlasts the gap between two leaves a backlog, which the 
 the waits fall evenly from that backlog to zero. fio does not record the order of I/Os, so this works on the histogram.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from flipbench.core.fio.spelling import fio_bytes
 from flipbench.core.formats.flows import (
     BIN_WIDTH_SHARE,
     Direction,
     Flow,
     Histogram,
     bin_of,
+    concurrent,
     merge_histograms,
     percentiles_us,
     whole_counts,
@@ -21,6 +24,8 @@ from flipbench.core.formats.flows import (
 
 # A job with no time to spare would never catch up. `Backlog` covers that, so this only keeps the count finite.
 _LEAST_SPARE_SHARE = 0.05
+# A large block that takes this many times as long as such blocks usually do has stalled.
+_STALL_FACTOR = 2
 
 
 class Backlog(NamedTuple):
@@ -31,32 +36,58 @@ class Backlog(NamedTuple):
 
 
 def counted_from_due(
-    flows: Mapping[Direction, Flow], gap_seconds: float, depth: int, growing: Iterable[Backlog] = ()
+    flows: Mapping[Direction, Flow],
+    gap_seconds: float,
+    depth: int,
+    growing: Iterable[Backlog] = (),
+    options: Mapping[str, str] | None = None,
 ) -> dict[Direction, Flow]:
     """Returns the flows of alike paced jobs, with the waits in their latencies. Without histograms, they are unchanged.
 
     `gap_seconds` is the mean time between two I/Os of one job. `growing` has the backlog of each job that never
-    caught up.
+    caught up. `options` are the jobs' own.
     """
     merged = merge_histograms(flow.histogram for flow in flows.values())
     total = sum(merged.values())
     if not total:
         return dict(flows)
     usual_seconds = percentiles_us(merged, ["50"])["50"] / 1e6
-    backlogs = [*_backlogs(merged, usual_seconds, gap_seconds, depth), *growing]
+    on_time_seconds = _large_block_seconds(concurrent([*flows.values()]), gap_seconds, options or {})
+    backlogs = [*_backlogs(merged, usual_seconds, gap_seconds, depth, on_time_seconds), *growing]
     waits = list(_waits(backlogs, total, shortest_seconds=max(usual_seconds * BIN_WIDTH_SHARE, 1e-9)))
     return {side: _with_waits(flow, waits, sum(flow.histogram.values()) / total) for side, flow in flows.items()}
 
 
-def _backlogs(histogram: Histogram, usual_seconds: float, gap_seconds: float, depth: int) -> Iterator[Backlog]:
-    """Yields the backlog that the I/Os of each slow bin left."""
+def _large_block_seconds(flow: Flow, gap_seconds: float, options: Mapping[str, str]) -> float:
+    """Returns how long the largest of several block sizes can take and hold nothing back, or 0 if there is one size.
+
+    fio paces by bytes, so a large block is followed by a long gap. The slowest I/Os are taken to be those blocks.
+    """
+    if not (spec := options.get("bssplit") or options.get("bsrange")):
+        return 0
+    entries = [entry.partition("/") for entry in re.split(r"[-:,]", spec)]
+    sizes = [(fio_bytes(size) or 0, int(share) if share.isdecimal() else 0) for size, _, share in entries]
+    largest, percent = max(sizes)
+    whole_percent = 100 * (spec.count(",") + 1)
+    # Sizes with no percentage share what is left.
+    left = (whole_percent - sum(share for _, share in sizes)) / max(sum(not share for _, share in sizes), 1)
+    # This lies well among them, even in a trial that happened to draw few.
+    percentile = str(100 - 25 * max(percent or left, 0) / whole_percent)
+    usual_seconds = percentiles_us(flow.histogram, [percentile])[percentile] / 1e6
+    return min(_STALL_FACTOR * usual_seconds, gap_seconds * largest * flow.ios / max(flow.bytes, 1))
+
+
+def _backlogs(
+    histogram: Histogram, usual_seconds: float, gap_seconds: float, depth: int, on_time_seconds: float
+) -> Iterator[Backlog]:
+    """Yields the backlog that the I/Os of each slow bin left. Those within `on_time_seconds` left none."""
     # A deep job whose usual I/O outlasts the gap sends several at once, and those are held back together.
     cycle_seconds = max(gap_seconds, usual_seconds)
     together = min(cycle_seconds / gap_seconds, depth)
     quick_seconds = sum(min(ns / 1e9, cycle_seconds) * count for ns, count in histogram.items())
     spare_seconds = max(gap_seconds - quick_seconds / sum(histogram.values()) / depth, gap_seconds * _LEAST_SPARE_SHARE)
     for latency_ns, count in histogram.items():
-        if (seconds := latency_ns / 1e9 - cycle_seconds) > 0:
+        if (seconds := latency_ns / 1e9 - cycle_seconds) > 0 and latency_ns / 1e9 > on_time_seconds:
             yield Backlog(seconds, count / together * seconds / spare_seconds)
 
 

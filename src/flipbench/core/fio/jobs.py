@@ -26,6 +26,7 @@ RAMP = "ramp"
 
 def render(jobs: Iterable[Options], ramps: Iterable[Options] = ()) -> str:
     """Returns a job file, with the options that all jobs share under `[global]`. The jobs wait for any `ramps`."""
+    jobs, ramps = (map(_without_spin, each) for each in (jobs, ramps))
     jobs, ramps = (map(_with_whole_latency, with_whole_rates(with_detuned_rates(each))) for each in (jobs, ramps))
     sections = {f"{RAMP}{number}": ALWAYS | _described(job) for number, job in enumerate(ramps)}
     wait: Options = {"stonewall": 1} if sections else {}
@@ -44,6 +45,11 @@ def _described(job: Options) -> Options:
     if "name" in options:
         options["description"] = quote(str(options.pop("name")), safe="")
     return options
+
+
+def _without_spin(job: Options) -> Options:
+    """Returns a job that sleeps for all of its `thinktime`. fio 3.33 hangs if it is kept off the CPU while it spins."""
+    return {key: value for key, value in job.items() if key != "thinktime_spin"}
 
 
 def _with_whole_latency(job: Options) -> Options:

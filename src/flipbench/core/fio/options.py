@@ -275,5 +275,11 @@ def has_untimed_calls(job: Mapping[str, OptionValue]) -> bool:
     return opens or (writes and (_is_on(job, "end_fsync") or _is_on(job, "fsync_on_close")))
 
 
+def syncs_writes(job: Mapping[str, OptionValue]) -> bool:
+    """Returns whether a job waits for its writes to reach the storage, even if a cache takes them first."""
+    options = ("sync", "fsync", "fdatasync", "end_fsync", "fsync_on_close")
+    return any(_is_on(job, option) and job[option] != "none" for option in options)
+
+
 def _is_on(job: Mapping[str, OptionValue], option: str) -> bool:
     return str(job.get(option, 0)) != "0"

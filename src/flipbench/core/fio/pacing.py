@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from statistics import fmean
 
 from flipbench.core import units
-from flipbench.core.fio.options import block_sizes, read_share
+from flipbench.core.fio.options import block_sizes, draws_block_sizes, read_share
 from flipbench.core.models import Options, OptionValue
 
 # One random gap in 500 million is longer than this many mean gaps.
@@ -43,8 +43,11 @@ def offered_bytes_per_second(job: Mapping[str, OptionValue]) -> list[float]:
 def longest_gap_seconds(job: Mapping[str, OptionValue]) -> float:
     """Returns how long a job with a rate may be idle. fio ends it early if a gap would pass its runtime."""
     rates = [rate for rate in offered_iops(job) if rate]
-    mean_gaps = _LONGEST_GAP if job.get("rate_process") == "poisson" else 1
-    return mean_gaps / min(rates) if rates else 0
+    gaps = _LONGEST_GAP if job.get("rate_process") == "poisson" else 1
+    if rates and draws_block_sizes(dict(job)):
+        sizes = block_sizes(dict(job))
+        return gaps * max(sizes) / min(sizes) / min(rates)
+    return gaps / min(rates) if rates else 0
 
 
 def crashes_at_random(job: Options) -> bool:

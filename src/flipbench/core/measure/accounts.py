@@ -16,20 +16,25 @@ _BUSY_SHARE = 0.95
 _SUBMITTING_SHARE = 0.8
 # A job is short of its rate below this share of it, and by more than chance: so many standard deviations.
 _STARVED_SHARE, _STARVED_DEVIATIONS = 0.8, 5
+# Untimed calls matter if they may take this share of a job's time.
+_UNTIMED_SHARE = 0.1
+# The message and the remedy for `hides_untimed_calls`.
+HIDDEN_BY_DEPTH = (
+    "fio does not time opening and closing files, and a job with a deep queue hides how long they took.",
+    "Use iodepth 1 and more jobs, or judge iops.",
+)
 
 
-def read_from_memory(
-    median_us: float, block_bytes: float, reads: int, device_reads: int | None, seconds: float
-) -> bool:
-    """Returns whether most direct reads never reached a device: a cache answered, or the file has holes.
+def answered_by_memory(median_us: float, block_bytes: float, ios: int, device_ios: int | None, seconds: float) -> bool:
+    """Returns whether most direct I/Os never reached a device: a cache answered, or the file has holes.
 
-    `device_reads` has the reads that the device saw or merged, if its counters are known.
+    `device_ios` has those that the device saw or merged, if its counters are known.
     """
     if median_us < _MEMORY_US:
         return True
-    if device_reads is None or seconds < _DEVICE_COUNTED_SECONDS:
+    if device_ios is None or seconds < _DEVICE_COUNTED_SECONDS:
         return False
-    return device_reads < reads / 2 and median_us < _COPY_US + block_bytes / _COPY_BYTES_PER_US
+    return device_ios < ios / 2 and median_us < _COPY_US + block_bytes / _COPY_BYTES_PER_US
 
 
 def blocks_in_submit(submit_seconds: float, seconds: float) -> bool:
@@ -40,6 +45,11 @@ def blocks_in_submit(submit_seconds: float, seconds: float) -> bool:
 def untimed_seconds(seconds: float, latency_seconds: float, user_cpu_seconds: float) -> float:
     """Returns the time for which a job without a rate surely waited for something other than I/O, by Little's law."""
     return max(seconds - latency_seconds - user_cpu_seconds, 0)
+
+
+def hides_untimed_calls(seconds: float, latency_seconds: float, user_cpu_seconds: float, depth: int) -> bool:
+    """Returns whether a deep job's queue may have stood empty for long. Its latencies overlap, so they cannot tell."""
+    return depth > 1 and untimed_seconds(seconds, latency_seconds / depth, user_cpu_seconds) > _UNTIMED_SHARE * seconds
 
 
 def is_saturated(seconds: float, latency_seconds: float, submit_seconds: float, depth: int) -> bool:

@@ -57,10 +57,11 @@ def job_kinds(jobs: list[FioJob], fio_version: str) -> dict[str, JobKind]:
         alike.setdefault(_key(job), []).append(job)
     working = ([job for job in group if job.flows] for group in alike.values())
     kinds = {str(number): _kind(group, fio_version) for number, group in enumerate(working) if group}
-    _end_with_unpaced(list(kinds.values()))
     if len(kinds) > 1:
+        longest_seconds = max(kind.seconds for kind in kinds.values())
         for kind in kinds.values():
-            kind.findings += _starved(kind)
+            kind.findings += _starved(kind) + _full_before_others(kind, longest_seconds)
+    _end_with_unpaced(list(kinds.values()))
     return kinds
 
 
@@ -111,7 +112,8 @@ def _add_held_back(kind: JobKind) -> None:
         and accounts.is_saturated(job.seconds, _latency_seconds(job) * with_syncs, job.submit_seconds, depth)
     ]
     growing = [Backlog(job.seconds * (1 - job.share_reached), job.ios) for job in behind]
-    kind.flows = counted_from_due(kind.flows, sum(job.seconds for job in kind.jobs) / kind.ios, depth, growing)
+    gap_seconds = sum(job.seconds for job in kind.jobs) / kind.ios
+    kind.flows = counted_from_due(kind.flows, gap_seconds, depth, growing, kind.jobs[0].options)
     share = sum(job.share_reached for job in kind.jobs) / len(kind.jobs)
     if len(behind) == len(kind.jobs) and share < _RATE_REACHED:
         message = f"A job reached {share:.0%} of the rate that was offered to it, and fell further behind all the time."
@@ -125,6 +127,9 @@ def _add_untimed(kind: JobKind) -> None:
     """Shares the time of a kind's untimed calls evenly among its I/Os."""
     before_seconds = kind.latency_seconds
     seconds, user_seconds = sum(job.seconds for job in kind.jobs), sum(job.user_cpu_seconds for job in kind.jobs)
+    if accounts.hides_untimed_calls(seconds, before_seconds, user_seconds, kind.jobs[0].depth):
+        kind.findings.append(new_finding("untimed-wait", *accounts.HIDDEN_BY_DEPTH))
+        return
     each_ns = round(accounts.untimed_seconds(seconds, before_seconds, user_seconds) / kind.ios * 1e9)
     if not each_ns:
         return
@@ -160,6 +165,19 @@ def _starved(kind: JobKind) -> list[Finding]:
             message = f"One job reached {job.share_reached:.0%} of the rate that was offered to it."
             return [new_finding("rate-not-reached", message)]
     return []
+
+
+def _full_before_others(kind: JobKind, longest_seconds: float) -> list[Finding]:
+    """Returns a finding if a kind filled its fresh files in a timed trial, and left the others to go on without it."""
+    if longest_seconds <= kind.seconds * _SAME_LENGTH:
+        return []
+    if not all("runtime" in job.options and job.ended_at_its_size for job in kind.jobs):
+        return []
+    message = (
+        f"One job's fresh files were full after {kind.seconds:.2g} s, and the others ran without it "
+        f"until {longest_seconds:.2g} s, so the load was not the stated one."
+    )
+    return [new_finding("mix-differs", message, "Raise that job's size, or shorten the trial.")]
 
 
 def _latency_seconds(job: FioJob) -> float:

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from flipbench.core import units
 from flipbench.core.fio.jobs import RAMP
+from flipbench.core.fio.options import syncs_writes
 from flipbench.core.fio.pacing import longest_gap_seconds
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, concurrent, percentiles_us
@@ -86,31 +87,33 @@ def _summed(jobs: list[FioJob], document: Any) -> FioOutcome:
     kinds = by_key.values()
     by_side = {side: [kind.flows[side] for kind in kinds if side in kind.flows] for side in DIRECTIONS}
     syncs, metadata = [kind.sync for kind in kinds if kind.sync], [job.metadata for job in jobs if job.metadata]
+    from_memory = _from_memory(jobs, document, "read") or _from_memory(jobs, document, "write")
     return FioOutcome(
         flows={side: concurrent(flows) for side, flows in by_side.items() if flows},
         sync=concurrent(syncs) if syncs else None,
         metadata=concurrent(metadata) if metadata else None,
         parts=independent_parts(by_key),
-        findings=[finding for kind in kinds for finding in kind.findings] + _from_memory(jobs, document),
+        findings=[finding for kind in kinds for finding in kind.findings] + from_memory,
     )
 
 
-def _from_memory(jobs: list[FioJob], document: Any) -> list[Finding]:
-    """Returns a finding if most of the direct reads never reached a device."""
-    direct = [job.flows["read"] for job in jobs if "read" in job.flows and job.options.get("direct") == "1"]
-    reads = concurrent(direct) if direct else None
-    if not (reads and reads.histogram):
+def _from_memory(jobs: list[FioJob], document: Any, side: Direction) -> list[Finding]:
+    """Returns a finding if most of the direct reads, or of the direct writes with no sync, never reached a device."""
+    direct = [job for job in jobs if side in job.flows and job.options.get("direct") == "1"]
+    flows = [job.flows[side] for job in direct if side == "read" or not syncs_writes(job.options)]
+    if not (flows and (flow := concurrent(flows)).histogram):
         return []
-    median_us = percentiles_us(reads.histogram, ["50"])["50"]
-    disks = document.get("disk_util") or []
-    seen = max((disk["read_ios"] + disk["read_merges"] for disk in disks), default=None)
-    if not accounts.read_from_memory(median_us, reads.bytes / reads.ios, reads.ios, seen, reads.seconds):
+    median_us = percentiles_us(flow.histogram, ["50"])["50"]
+    # Some devices, such as those of NVMe multipath, keep no counters at all.
+    disks = [disk for disk in document.get("disk_util") or [] if disk["read_ios"] or disk["write_ios"]]
+    seen = max((disk[f"{side}_ios"] + disk[f"{side}_merges"] for disk in disks), default=None)
+    if not accounts.answered_by_memory(median_us, flow.bytes / flow.ios, flow.ios, seen, flow.seconds):
         return []
-    message = f"Direct reads took {units.format_latency(median_us)}, so memory answered them, and not the storage."
-    if seen is not None and seen < reads.ios / 2:
-        message += f" In one trial the device saw {seen:,} reads, of {reads.ios:,}."
-    remedy = "Mount it so that direct I/O passes the cache, or use a working_set well above the client's memory."
-    return [new_finding("fits-in-cache", message, remedy)]
+    message = f"Direct {side}s took {units.format_latency(median_us)}, so memory answered them, and not the storage."
+    if seen is not None and seen < flow.ios / 2:
+        message += f" In one trial the device saw {seen:,} {side}s, of {flow.ios:,}."
+    otherwise = "use a working_set well above the client's memory" if side == "read" else "add end_fsync: 1"
+    return [new_finding("fits-in-cache", message, f"Mount it so that direct I/O passes the cache, or {otherwise}.")]
 
 
 def _filled_early(jobs: list[FioJob], seconds: float, runtime_seconds: float) -> list[Finding]:

@@ -21,7 +21,10 @@ def option_notices(cells: list[Cell]) -> list[str]:
         key for cell in cells for job in cell.jobs for key in ("rate", "rate_iops") if rate_overrides_mix(job, key)
     }
     overridden = "{0} caps reads and writes each by itself, so once it is reached the mix is lost. Use total_{0}."
-    return [*map(overridden.format, sorted(capped)), *_idle(cells)]
+    notices = [*map(overridden.format, sorted(capped)), *_idle(cells)]
+    if any("thinktime_spin" in job and "thinktime" in job for cell in cells for job in cell.jobs):
+        notices.append("thinktime_spin is left out, since fio can hang on it. Jobs sleep for all of their thinktime.")
+    return notices
 
 
 def untimed_call_notices(workloads: list[Workload]) -> list[str]:

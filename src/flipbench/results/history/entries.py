@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
-from flipbench.core.fio.options import has_untimed_calls
 from flipbench.core.formats.findings import Finding
 from flipbench.core.formats.metrics import Metric, is_latency, percentile_of
 from flipbench.core.formats.results import Interval, JobMeasurement, Measurement, Regression, Result, WorkloadFacts
 from flipbench.core.models import StoredModel, text_of
-from flipbench.core.planning.files import data_options
+from flipbench.core.planning.corrections import corrections
 from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.rates import is_paced
 from flipbench.results.history.conditions import Conditions, conditions_of, digest, work_digest
@@ -162,12 +161,7 @@ def _method(measurement: Measurement | JobMeasurement, cell: Cell, metric: Metri
     if any(found.includes_submission for found in figures):
         included.append("the time to submit")
     percentiles = f"percentiles include {' and '.join(included)}" if included and percentile_of(metric) else ""
-    methods = [percentiles, length_method]
-    if is_latency(metric) and cell.counts_untimed_waits and (is_paced(cell) or any(map(has_untimed_calls, cell.jobs))):
-        methods.append("latency includes the waits that fio does not time")
-    if cell.files != "fresh" and any(data_options(cell, job) for job in cell.jobs):
-        methods.append("the files hold the stated kind of data")
-    return "; ".join(filter(None, methods))
+    return "; ".join(filter(None, (percentiles, length_method, *corrections(cell, metric))))
 
 
 def _is_trustworthy(measurement: Measurement) -> bool:

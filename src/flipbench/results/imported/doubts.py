@@ -85,7 +85,7 @@ def _cached_reads(group: Group) -> str | None:
     side = next(job.sides["read"] for job in group.jobs if "read" in job.sides)
     if (is_random or work.get("direct") == "1") and "50" in side.percentiles_us:
         median_us = side.percentiles_us["50"] + (0 if side.includes_submission else side.submit_mean_us)
-        if accounts.read_from_memory(median_us, reads.bytes / reads.ios, reads.ios, None, reads.seconds):
+        if accounts.answered_by_memory(median_us, reads.bytes / reads.ios, reads.ios, None, reads.seconds):
             return f"half of them took at most {units.format_latency(median_us)}, which only memory does"
     # Unless it is told not to, fio drops a file's cached pages before each pass.
     size = (work.number("size") or 0) * (work.number("numjobs") or 1)

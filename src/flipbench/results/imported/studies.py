@@ -6,21 +6,25 @@ be as uncertain as one of its trials, however many it has.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.analysis.measurements import measure, sample_of
 from flipbench.core.analysis.same_rounds import describe_comparisons
-from flipbench.core.decision.goals import ChangeGoal
+from flipbench.core.decision.account_caveats import hides_untimed_waits, other_work
+from flipbench.core.decision.goals import DECIDED, Answer, ChangeGoal
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import read_share
 from flipbench.core.formats.compact import PackedHistogram
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.metrics import Metric, is_latency, operation_of, percentile_of
 from flipbench.core.formats.results import ArmFacts, Comparison, Measurement, Reason, Result, WorkloadFacts
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
+from flipbench.core.measure.totals import CellTotals
+from flipbench.core.planning.corrections import corrections
+from flipbench.core.planning.plan import Cell
 from flipbench.core.stats import intervals
 from flipbench.core.stats.intervals import Sample
 from flipbench.results.bundle.layout import Bundle
@@ -48,6 +52,11 @@ class _StudyCell:
     @property
     def trials(self) -> list[TrialSummary]:
         return self.evidence.good.get(self.key, [])
+
+    @property
+    def planned(self) -> Cell | None:
+        """None for fio output that was imported."""
+        return self.evidence.plan.cell(*self.key) if self.evidence.plan else None
 
     def sample(self, metric: Metric) -> Sample:
         """Returns its trials' readings of a metric."""
@@ -198,6 +207,8 @@ def _comparison(
     works = [_joined(cell.work for cell in row[name]) for name in names]
     if differences := {key: values for key, values in _differences(*works).items() if key not in varied}:
         caveats.insert(0, judging.invalid("options-differ", judging.options_differ(differences, *names)))
+    if finding := _measured_differently([cell for name in names for cell in row[name]], metric):
+        caveats.append(judging.invalid("options-differ", finding))
     inherited = {
         finding.code: Caveat.note(finding.reworded(f"In '{name}': {finding.message}"))
         for name in names
@@ -208,13 +219,36 @@ def _comparison(
         return judging.judged_comparison(sides, evidence, None, [*caveats, *inherited.values()], margin, alpha)
     samples = [[cell.sample(metric) for cell in row[name] if cell.trials] for name in names]
     estimate = estimate_across_time(samples[1], samples[0], alpha)
-    caveats = [*inherited.values(), judging.timing_caveat(_timing_finding(estimate, min(map(len, samples))))]
+    caveats = [*_accounts(row[sides.baseline], metric, "better"), *_accounts(row[sides.arm], metric, "worse")]
+    caveats += [*inherited.values(), judging.timing_caveat(_timing_finding(estimate, min(map(len, samples))))]
     caveats += capacities.depth_caveats(
         ChangeGoal(metric, margin), *([cell.measurement for cell in row[n]] for n in names)
     )
     comparison = judging.judged_comparison(sides, evidence, estimate, caveats, margin, alpha)
     comparison.baseline_value, comparison.value = (math.exp(_level(side).mean) for side in samples)
     return comparison
+
+
+def _measured_differently(cells: list[_StudyCell], metric: Metric) -> Finding | None:
+    """Returns a finding if only some of the studies are of 0.1.0, which gave another figure for the same work."""
+    planned = [cell.planned for cell in cells if cell.planned]
+    clauses = dict.fromkeys(clause for cell in planned for clause in corrections(cell, metric))
+    if not clauses or all(cell.counts_untimed_waits for cell in planned):
+        return None
+    message = f"The studies were measured in different ways: since 0.2.0, {'; '.join(clauses)}."
+    return new_finding("options-differ", message, "Run the older study again.")
+
+
+def _accounts(cells: list[_StudyCell], metric: Metric, if_slower: Answer) -> Iterator[Caveat]:
+    """Yields what a side's trials have against a verdict. `if_slower` is the verdict where that side is the slower."""
+    for cell in cells:
+        if cell.planned is None:
+            continue
+        totals = CellTotals.of(cell.trials)
+        yield from other_work(cell.planned, None, metric, totals)
+        is_too_low = percentile_of(metric) or (is_latency(metric) and hides_untimed_waits(cell.planned))
+        if is_too_low and operation_of(metric) != "sync" and (finding := totals.usual_finding("untimed-wait")):
+            yield Caveat("lower-bound-only", finding, DECIDED - {if_slower})
 
 
 def _fault(side: str, cells: list[_StudyCell], metric: Metric) -> Finding | None:

@@ -129,6 +129,10 @@ def _add_untimed(group: Group, opens_files: bool) -> list[Finding]:
     user_seconds = seconds * max(job.user_cpu_share for job in group.jobs)
     untimed_seconds = accounts.untimed_seconds(seconds, timed_seconds, user_seconds)
     ios = group.ios
+    if opens_files and accounts.hides_untimed_calls(seconds, timed_seconds, user_seconds, depth_of(group)):
+        finding = new_finding("untimed-wait", *accounts.HIDDEN_BY_DEPTH)
+        group.understated = dict.fromkeys(_LATENCIES, finding) | group.understated
+        return [finding]
     if opens_files and group.work.whole and untimed_seconds > _NOTABLE_SHARE * timed_seconds:
         for way, flow in group.flows.items():
             total_us = (flow.latency_total_us or 0) + untimed_seconds * 1e6 * flow.ios / ios
@@ -166,7 +170,7 @@ def _add_held_back(group: Group) -> list[Finding]:
     is_exact = not group.sync and all(_has_whole_histogram(group, side) for side in flows)
     if not is_exact:
         flows = {side: flow.model_copy(update={"histogram": _at_most(group, side)}) for side, flow in flows.items()}
-    counted = counted_from_due(flows, gap_seconds, depth_of(group))
+    counted = counted_from_due(flows, gap_seconds, depth_of(group), options=group.work.options)
     before, after = _latencies_us(flows), _latencies_us(counted)
     raised = [name for name in before if after[name] > before[name] * (1 + _NOTABLE_SHARE)]
     if is_exact:

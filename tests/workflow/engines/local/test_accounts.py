@@ -76,6 +76,25 @@ CASES = {
     ),
     "blocking submit": (READS | {"iodepth": 16}, [Behaviour(2, blocks_submit=True), Behaviour(2)], {}),
     "cached": (READS | {"expect": {"iops": ">= 1000"}}, [Behaviour(2), Behaviour(0)], {}),
+    "cached writes": ({"rw": "randwrite", "size": "4m"}, [Behaviour(2), Behaviour(0)], {}),
+    "open in a deep queue": (
+        {"rw": "read", "nrfiles": 16, "size": "512k", "openfiles": 1, "file_service_type": "sequential"}
+        | {"iodepth": 8, "metric": "latency", "expect": {"p90": "< 5ms"}},
+        [Behaviour(2), Behaviour(1.5, open_ms=10)],
+        {},
+    ),
+    "one job is full": (
+        {
+            "files": "fresh",
+            "rw": "write",
+            "jobs": [
+                {"name": "log", "size": "4m", "rate_iops": 50, "expect": {"p50": "< 5ms"}},
+                {"name": "bulk", "size": "128k", "iodepth": 8},
+            ],
+        },
+        [Behaviour(2, servers=1)],
+        {},
+    ),
 }
 
 
@@ -186,3 +205,19 @@ def test_direct_reads_that_memory_answered_get_no_verdict(results):
     result = results["cached"].result()
     assert (result.comparisons[0].verdict, result.comparisons[0].reason) == ("undecided", "fits-in-cache")
     assert verdicts(result) == ["missed", "undecided"]
+
+
+def test_direct_writes_that_memory_answered_get_no_verdict(results):
+    comparison = results["cached writes"].result().comparisons[0]
+    assert (comparison.verdict, comparison.reason) == ("undecided", "fits-in-cache")
+
+
+def test_a_deep_queue_that_hides_slow_opens_is_not_called_quick(results):
+    result = results["open in a deep queue"].result()
+    assert (result.comparisons[0].verdict, verdicts(result)[1]) == ("undecided", "undecided")
+    assert "untimed-wait" in codes(result.measurements[1])
+
+
+def test_a_bound_is_not_met_under_a_load_that_ended_early(results):
+    (expectation,) = results["one job is full"].result().measurements[0].expectations
+    assert (expectation.verdict, expectation.reason) == ("undecided", "mix-differs")
