@@ -19,6 +19,8 @@ from flipbench.results.report.wording import METRIC_NAMES, quoted
 _MAX_ALSO_NAMED = 2
 # Changes whose sizes are within this share of each other are alike, and the plainest figure stands for them.
 _ALIKE = 0.15
+# The headline names the largest, so a longer table must not push the findings off the second screen.
+_MAX_OPEN_ROWS = 8
 
 
 def side_effect_sentence(result: Result, worse: bool) -> str:
@@ -74,7 +76,7 @@ def side_effects(result: Result) -> TextTable:
         INTERVAL,
     ]
     note = "These are for information, and have no verdict."
-    return table("Other figures that clearly changed", columns, rows, note)
+    return table("Other figures that clearly changed", columns, rows, note)._replace(max_open_rows=_MAX_OPEN_ROWS)
 
 
 def telling_side_effects(result: Result, worse: bool) -> list[tuple[Comparison, SideEffect]]:

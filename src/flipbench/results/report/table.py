@@ -24,6 +24,8 @@ class TextTable(NamedTuple):
     columns: list[Column]
     rows: list[list[str]]
     note: str = ""
+    # With more rows than this, it is folded on a page.
+    max_open_rows: int = 48
 
     def without(self, unwanted: Callable[[Column], bool]) -> "TextTable":
         return self._keeping([n for n, column in enumerate(self.columns) if not unwanted(column)])

@@ -19,7 +19,7 @@ _MAX_COURSE_PANELS = 6
 _MAX_LINES_A_PANEL = 32
 _MAX_POINTS_A_LINE = 120
 # The chart library takes about 6 KB of memory for each point.
-_MAX_DOTS = 2000
+_MAX_DOTS = 4000
 _MIN_SECONDS = 4
 _PERCENTILES: tuple[Metric, ...] = ("p50", "p90", "p99", "p99.9")
 
