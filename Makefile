@@ -5,7 +5,7 @@ export CDK_DISABLE_CLI_TELEMETRY := true
 # Without bytecode, every command that a test starts takes a second longer.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-system test-platforms quick golden lint lock set-up test-tools system-test-tools
+.PHONY: demo test test-system test-platforms quick golden docs lint lock set-up test-tools system-test-tools
 
 demo: set-up
 	@$(BIN)/flipbench demo
@@ -30,6 +30,9 @@ quick: set-up
 
 golden: set-up
 	$(BIN)/python -m tests.golden.outputs
+
+docs: set-up
+	$(BIN)/python -m tests.manual_tables
 
 lint: set-up
 	$(BIN)/ruff check .

@@ -10,8 +10,10 @@ import click
 import jsonschema
 import pytest
 
+from flipbench.api.routes import ROUTES
 from flipbench.cli.main import cli
 from flipbench.core.fio.options import ALLOWED
+from flipbench.core.formats.findings import CODES
 from flipbench.core.planning.build import make_plan
 from flipbench.core.plugins.setting_registry import all_settings
 from flipbench.core.plugins.target_registry import TARGETS, target_class
@@ -20,12 +22,10 @@ from flipbench.core.study.clients import Clients
 from flipbench.core.study.document import read_document
 from flipbench.core.study.presets import PRESETS
 from flipbench.core.study.workloads import OWN_KEYS
+from tests.manual_tables import with_current_tables
 
 ROOT = Path(__file__).parents[1]
-PAGES = {
-    path: path.read_text()
-    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-}
+PAGES = {path: path.read_text() for path in [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]}
 
 
 def fenced(language):
@@ -75,6 +75,17 @@ def test_the_readmes_first_steps_work(flipbench, tmp_path):
                 text = text.replace(usual, short)
             study.write_text(text)
     assert "synced" in done.stdout
+
+
+@pytest.mark.parametrize("path", [path for path in PAGES if path.parent.name == "docs"], ids=lambda path: path.name)
+def test_the_generated_tables_are_current(path):
+    assert PAGES[path] == with_current_tables(PAGES[path]), "Run `make docs`."
+
+
+def test_every_finding_and_route_has_its_row():
+    findings, api = (PAGES[ROOT / "docs" / name] for name in ("findings.md", "api.md"))
+    assert [code for code, entry in CODES.items() if f"| `{code}` | {entry.severity} |" not in findings] == []
+    assert [route.path for route in ROUTES if f"| `{route.method} {route.path}` |" not in api] == []
 
 
 def test_the_reference_names_every_key_option_and_preset():

@@ -1,4 +1,4 @@
-"""The routes. The resolver and the OpenAPI document are both made from this table."""
+"""The routes. The resolver, the OpenAPI document and the manual's list are all made from this table."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -87,13 +87,13 @@ def submit_study(request: Request[NoQuery]) -> StudySummary:
 
 
 def list_studies(request: Request[StudiesQuery]) -> StudyPage:
-    """List studies. With filters a page may be short, or empty, and still have a `next`."""
+    """List studies, newest first. With filters a page may be short, or empty, and still have a `next`."""
     request.backend.notice_killed()
     return request.views.page(request.query)
 
 
 def get_study(request: Request[NoQuery]) -> StudyStatus:
-    """A study's status, progress, time left and verdicts so far."""
+    """A study's status, progress and time left, its first 500 verdicts so far and, on AWS, what it has spent."""
     request.backend.notice_killed()
     return request.views.status(request.subject)
 
@@ -139,7 +139,7 @@ def plan_resume(request: Request[ResumeQuery]) -> ResumePlan:
 
 
 def get_result(request: Request[NoQuery]) -> Result | SeeOther:
-    """The result of a study that has finished."""
+    """The result of a study that has finished. Above 2 MB, a 303 to a link."""
     result = request.views.result(request.subject)
     if len(result.model_dump_json().encode()) <= MAX_INLINE_BYTES:
         return result
@@ -152,7 +152,7 @@ def list_trials(request: Request[TrialsQuery]) -> TrialPage:
 
 
 def get_rounds(request: Request[NoQuery]) -> StudyRounds:
-    """Each comparison's change and interval, as they stood after each earlier round."""
+    """The change and interval after each earlier round, for the first 24 comparisons and 200 blocks."""
     return request.views.rounds(request.subject)
 
 
@@ -162,7 +162,7 @@ def get_report(request: Request[NoQuery]) -> Link:
 
 
 def list_bundle(request: Request[PageQuery]) -> FilePage:
-    """Links to the bundle's files."""
+    """Links to the bundle's files, up to 500 a page."""
     record = request.views.record(request.subject)
     names = request.backend.file_names(record, request.query.after or "", _PAGE_FILES + 1)
     if record.reported and not names and not request.query.after:
@@ -182,7 +182,7 @@ def get_schedule(request: Request[NoQuery]) -> Schedule:
 
 
 def put_schedule(request: Request[NoQuery]) -> Schedule:
-    """Create or replace a schedule."""
+    """Create or replace a schedule, from its `expression`, `time_zone` and `study`."""
     schedules, name = request.backend.schedules(), parse_schedule_name(request.subject)
     with schedule_in(request.body) as (body, study):
         return schedules.put(name, body.expression, body.time_zone, study)
@@ -194,7 +194,7 @@ def delete_schedule(request: Request[NoQuery]) -> None:
 
 
 def get_series(request: Request[SeriesQuery]) -> SeriesPage:
-    """List the series that have a history. A page may be short, or empty, and still have a `next`."""
+    """List the series, and how each stands. A page may be short, or empty, and still have a `next`."""
     return list_series(request.backend.world.table, request.query.after)
 
 

@@ -123,14 +123,11 @@ def test_real_fio_is_diagnosed_from_its_own_output(flipbench, study_file):
     assert {"depth-not-reached", "fits-in-cache"} <= {finding["code"] for finding in shallow["findings"]}
 
 
-def test_the_manual_lists_every_finding_with_its_remedy_and_every_limit():
+def test_the_manual_lists_every_limit():
     page = (Path(__file__).parents[3] / "docs/findings.md").read_text()
-    tables = {title: body for title, _, body in (part.partition("\n") for part in page.split("\n## "))}
-    rows = {title: re.findall(r"^\| `([a-z-]+)` \|(.*)\|$", tables[title], re.M) for title in ("Findings", "Limits")}
-    cells = {code: [cell.strip() for cell in row.split("|")] for code, row in rows["Findings"]}
-    assert {code: (severity, remedy) for code, (severity, _, remedy) in cells.items()} == CODES
+    names = re.findall(r"^\| (`.*?) \|", page.partition("\n## Limits")[2].partition("\n## ")[0], re.M)
     of_targets = {name for kind in TARGETS if (model := model_of(kind)) for name in model.remedies}
-    assert sorted(name for name, _ in rows["Limits"]) == sorted({*LIMITS, *of_targets})
+    assert sorted(re.findall("`(.*?)`", "".join(names))) == sorted({*LIMITS, *of_targets})
 
 
 def test_every_finding_code_has_a_severity_and_a_remedy():

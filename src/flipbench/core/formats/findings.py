@@ -1,6 +1,6 @@
 """Findings: the closed list of reasons to doubt or qualify a number, each with its remedy."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from flipbench.core.models import StoredModel
 
@@ -54,55 +54,250 @@ FindingCode = Literal[
     "weak-session",
 ]
 
-CODES: dict[FindingCode, tuple[Severity, str]] = {
-    "io-error": ("error", "Fix what fio reports, then run it again."),
-    "interrupted": ("error", "Find what stopped or stalled fio, then run it again in full."),
-    "lost-job": ("error", "Check that every job could open its file, then run it again."),
-    "no-io": ("error", "Check that the target answers, or lengthen the trial."),
-    "depth-not-reached": ("warning", "Use direct I/O with an asynchronous engine, or more jobs."),
-    "rate-not-reached": ("warning", "Raise iodepth or numjobs; if the rate stays, it is the target's limit."),
-    "held-back": ("warning", "If the storage could have served them meanwhile, raise numjobs."),
-    "untimed-wait": ("warning", "Judge latency, which is the mean, or iops."),
-    "mix-differs": ("info", "Name each job, to see its own figures and to give it its own `expect`."),
-    "same-files": ("warning", "Give the hook changes_storage: true if it acts as files are written, or else false."),
-    "sampled-average-off": ("warning", "Quote the total (bytes over time), not fio's sampled average."),
-    "operations-unclear": ("warning", "Set filesize to one block, such as filesize=4k."),
-    "options-differ": ("error", "Repeat both sides with the same options, or declare it with --vary."),
-    "single-run": ("warning", "Repeat each side, or let `flipbench run` interleave them."),
-    "not-interleaved": ("warning", "Repeat it in the other order before relying on a small change."),
-    "setting-not-proved": ("error", "Check that the setting can take effect and nobody else changes it."),
-    "fits-in-cache": ("warning", "Raise working_set well above the cache to measure the storage behind it."),
-    "carry-over": ("warning", "Lengthen trial.pause until the effect of a trial is over before the next."),
-    "not-sustained": ("warning", "Lengthen trial.ramp, to measure the storage under lasting load."),
-    "drift": ("warning", "Add trial.warmup_rounds or trial.soak, so that counting starts in a steady state."),
-    "outlier": ("warning", "Look for stalls: use longer trials or more rounds, and compare metric p99.9."),
-    "too-few-ios": ("warning", "Lengthen the trial."),
-    "cpu-unclear": ("error", "Run it when the client is otherwise idle."),
-    "bound-not-met": ("warning", "Loosen the bound, or use faster storage."),
-    "no-crossing": ("warning", "Use longer trials or more rounds, or a bound further above the idle latency."),
-    "depth-ceiling": ("warning", "Raise numjobs or iodepth until latency passes the bound."),
-    "capped": ("warning", "Raise that limit, or compare server CPU per operation with diagnose.rounds."),
-    "bursting": ("warning", "Plan on the baseline rate, or spend the credits first with trial.soak."),
-    "client-bound": ("warning", "Use a larger client, more clients, or more jobs and connections."),
-    "other-traffic": ("warning", "Run it when the target is otherwise idle."),
-    "start-skew": ("warning", "Check the clients' clocks, or lengthen trial.runtime."),
-    "clock-off": ("warning", "Synchronise the client's clock, and let it reach S3 on port 443."),
-    "layout-differs": (
+
+class CodeEntry(NamedTuple):
+    severity: Severity
+    # When the finding is given. `make docs` puts the entries in the manual.
+    when: str
+    remedy: str
+
+
+CODES: dict[FindingCode, CodeEntry] = {
+    "io-error": CodeEntry(
+        "error",
+        "fio reported an error, or gave no results.",
+        "Fix what fio reports, then run it again.",
+    ),
+    "interrupted": CodeEntry(
+        "error",
+        "fio was stopped, stalled, or ended before its runtime.",
+        "Find what stopped or stalled fio, then run it again in full.",
+    ),
+    "lost-job": CodeEntry(
+        "error",
+        "Some of the jobs did no I/O.",
+        "Check that every job could open its file, then run it again.",
+    ),
+    "no-io": CodeEntry(
+        "error",
+        "No I/O finished.",
+        "Check that the target answers, or lengthen the trial.",
+    ),
+    "depth-not-reached": CodeEntry(
         "warning",
+        "`iodepth` is above 1 with a synchronous engine, buffered libaio or `posixaio` on Linux; or a "
+        "job spent 80% of its time in the submit call; or under half of the I/Os were issued near it.",
+        "Use direct I/O with an asynchronous engine, or more jobs.",
+    ),
+    "rate-not-reached": CodeEntry(
+        "warning",
+        "Under 95% of the offered rate was reached.",
+        "Raise iodepth or numjobs; if the rate stays, it is the target's limit.",
+    ),
+    "held-back": CodeEntry(
+        "warning",
+        "Under an offered rate, the wait of I/Os that were sent late adds over 10% to the mean latency. It is counted.",
+        "If the storage could have served them meanwhile, raise numjobs.",
+    ),
+    "untimed-wait": CodeEntry(
+        "warning",
+        "Opening and closing files, which fio does not time, adds over 10% to the mean latency; or a "
+        "paced or deep job does so, and the time is unknown.",
+        "Judge latency, which is the mean, or iops.",
+    ),
+    "mix-differs": CodeEntry(
+        "info",
+        "The storage's speed decides each job's share of the I/Os, so a percentile is that of the "
+        "slowest job and direction. Or one job filled its fresh files before the others ended, which "
+        "withholds the verdict.",
+        "Name each job, to see its own figures and to give it its own `expect`.",
+    ),
+    "same-files": CodeEntry(
+        "warning",
+        "Arms that differ in a hook used the same files, and the hook does not say whether it `changes_storage`.",
+        "Give the hook changes_storage: true if it acts as files are written, or else false.",
+    ),
+    "sampled-average-off": CodeEntry(
+        "warning",
+        "In imported output, fio's sampled `bw avg` is over 5% from the total.",
+        "Quote the total (bytes over time), not fio's sampled average.",
+    ),
+    "operations-unclear": CodeEntry(
+        "warning",
+        "In imported output, a metadata job has files of several blocks, or their size is not shown.",
+        "Set filesize to one block, such as filesize=4k.",
+    ),
+    "options-differ": CodeEntry(
+        "error",
+        "Two imported sides did not do the same work, or percentiles from build `b5a777c` leave out their syncs.",
+        "Repeat both sides with the same options, or declare it with --vary.",
+    ),
+    "single-run": CodeEntry(
+        "warning",
+        "A side has one run, which cannot show its own noise.",
+        "Repeat each side, or let `flipbench run` interleave them.",
+    ),
+    "not-interleaved": CodeEntry(
+        "warning",
+        "The arms did not take turns, so drift may pass for a change.",
+        "Repeat it in the other order before relying on a small change.",
+    ),
+    "setting-not-proved": CodeEntry(
+        "error",
+        "The live connection, or a reading afterwards, did not show the arm's setting.",
+        "Check that the setting can take effect and nobody else changes it.",
+    ),
+    "fits-in-cache": CodeEntry(
+        "warning",
+        "Memory answered direct I/O, which withholds the verdict; the target is tmpfs or ramfs; buffered "
+        "I/O fits the client's memory; or reads fit FSx's RAM and NVMe cache, or were 90% hits; or a "
+        "tenth of `stat` calls came from the client's memory.",
+        "Raise working_set well above the cache to measure the storage behind it.",
+    ),
+    "carry-over": CodeEntry(
+        "warning",
+        "A trial is slower after one arm than after the other, so the verdict is withheld.",
+        "Lengthen trial.pause until the effect of a trial is over before the next.",
+    ),
+    "not-sustained": CodeEntry(
+        "warning",
+        "The second half of the long trials differs from the counted figure.",
+        "Lengthen trial.ramp, to measure the storage under lasting load.",
+    ),
+    "drift": CodeEntry(
+        "warning",
+        "Trials rose, fell or stepped by more than the margin, or all changed speed by 15% while they ran.",
+        "Add trial.warmup_rounds or trial.soak, so that counting starts in a steady state.",
+    ),
+    "outlier": CodeEntry(
+        "warning",
+        "A few trials stand apart by more than the margin, or some seconds ran at under 60% of their "
+        "trial's usual rate.",
+        "Look for stalls: use longer trials or more rounds, and compare metric p99.9.",
+    ),
+    "too-few-ios": CodeEntry(
+        "warning",
+        "A trial has fewer than five I/Os beyond the percentile that is judged, or too few for a capacity.",
+        "Lengthen the trial.",
+    ),
+    "cpu-unclear": CodeEntry(
+        "error",
+        "The CPU time that is judged could not be told from other programs' load, or from the clock's ticks.",
+        "Run it when the client is otherwise idle.",
+    ),
+    "bound-not-met": CodeEntry(
+        "warning",
+        "No rate that a `capacity` search tried was within its bound.",
+        "Loosen the bound, or use faster storage.",
+    ),
+    "no-crossing": CodeEntry(
+        "warning",
+        "The trials do not show where latency crosses the bound, so the capacity has no interval.",
+        "Use longer trials or more rounds, or a bound further above the idle latency.",
+    ),
+    "depth-ceiling": CodeEntry(
+        "warning",
+        "A trial with no rate is within the bound, and hardly slower than a light one. The storage may carry more.",
+        "Raise numjobs or iodepth until latency passes the bound.",
+    ),
+    "capped": CodeEntry(
+        "warning",
+        "Both arms are at one limit, or at their offered rate, and no change beyond the margin was found.",
+        "Raise that limit, or compare server CPU per operation with diagnose.rounds.",
+    ),
+    "bursting": CodeEntry(
+        "warning",
+        "The load was 15% or more above the sustained rate, on burst credits.",
+        "Plan on the baseline rate, or spend the credits first with trial.soak.",
+    ),
+    "client-bound": CodeEntry(
+        "warning",
+        "The limit was the client's; or other programs, or a network mount, kept its cores busy.",
+        "Use a larger client, more clients, or more jobs and connections.",
+    ),
+    "other-traffic": CodeEntry(
+        "warning",
+        "An FSx or existing EFS file system, or an existing ONTAP volume, served 25% more than the clients moved.",
+        "Run it when the target is otherwise idle.",
+    ),
+    "start-skew": CodeEntry(
+        "warning",
+        "Clients ran together for under 95% of a trial.",
+        "Check the clients' clocks, or lengthen trial.runtime.",
+    ),
+    "clock-off": CodeEntry(
+        "warning",
+        "A client's clock was over 2 s from AWS's, and was corrected for; or it could not be checked, "
+        "which fails a trial of several clients.",
+        "Synchronise the client's clock, and let it reach S3 on port 443.",
+    ),
+    "layout-differs": CodeEntry(
+        "warning",
+        "One arm's files lie in far more pieces than the other's.",
         "Use smaller files, which are written anew for each trial, or a file system with more free space.",
     ),
-    "single-sample": ("warning", "Run the study again, on new volumes and clients, before relying on a small change."),
-    "metrics-missing": ("info", "Look in CloudWatch later, or raise diagnose.rounds."),
-    "fio-message": ("info", "Check that it does not change what was measured."),
-    "unpaired": ("warning", "Run it on the other side too, or declare the difference with --vary."),
-    "short-run": ("warning", "Use time_based with a runtime of ten seconds or more."),
-    "environment": ("info", "Check that only what you meant to test has changed."),
-    "not-read": ("warning", "Give fio's whole output, or take the file out of the folder."),
-    "files-left": ("warning", "Delete that folder from any machine that can reach it."),
-    "storage-filling": ("warning", "Write less data, or add capacity first."),
-    "service-window": ("warning", "Run it outside that half hour, or move the window."),
-    "weak-session": ("warning", "Close those sessions, so that their clients connect again."),
-    "not-restored": ("error", "Put it back by hand, or fix the cause and run `flipbench cleanup`."),
+    "single-sample": CodeEntry(
+        "warning",
+        "Each arm had its own created storage or its own clients, and the interval leaves out how much those vary.",
+        "Run the study again, on new volumes and clients, before relying on a small change.",
+    ),
+    "metrics-missing": CodeEntry(
+        "info",
+        "CloudWatch lacked a covered minute, or the diagnosis did not run as the counted trials did.",
+        "Look in CloudWatch later, or raise diagnose.rounds.",
+    ),
+    "fio-message": CodeEntry(
+        "info",
+        "Imported output has a message from fio.",
+        "Check that it does not change what was measured.",
+    ),
+    "unpaired": CodeEntry(
+        "warning",
+        "An imported workload has no counterpart on the other side.",
+        "Run it on the other side too, or declare the difference with --vary.",
+    ),
+    "short-run": CodeEntry(
+        "warning",
+        "In `compare`, a fio run lasted under a second. In a study, a trial of `create` or `delete` "
+        "lasted under 250 ms, or a stated `runtime` left rounds too close together.",
+        "Use time_based with a runtime of ten seconds or more.",
+    ),
+    "environment": CodeEntry(
+        "info",
+        "What differs between the studies that are compared, or since a study was resumed.",
+        "Check that only what you meant to test has changed.",
+    ),
+    "not-read": CodeEntry(
+        "warning",
+        "A file is not fio output that can be read.",
+        "Give fio's whole output, or take the file out of the folder.",
+    ),
+    "files-left": CodeEntry(
+        "warning",
+        "The study's folder could not be removed, or its scratch volume stays in ONTAP's recovery queue.",
+        "Delete that folder from any machine that can reach it.",
+    ),
+    "storage-filling": CodeEntry(
+        "warning",
+        "With `accept_full_ssd`, the study's files take an SSD tier or a volume past 80%; or the "
+        "volume's snapshots will keep them.",
+        "Write less data, or add capacity first.",
+    ),
+    "service-window": CodeEntry(
+        "warning",
+        "The study may meet FSx's daily backup or weekly maintenance, or some trials did.",
+        "Run it outside that half hour, or move the window.",
+    ),
+    "weak-session": CodeEntry(
+        "warning",
+        "Someone connected while the study had encryption or signing off, and their SMB session is still without it.",
+        "Close those sessions, so that their clients connect again.",
+    ),
+    "not-restored": CodeEntry(
+        "error",
+        "A setting or resource could not be put back.",
+        "Put it back by hand, or fix the cause and run `flipbench cleanup`.",
+    ),
 }
 
 
@@ -120,5 +315,5 @@ class Finding(StoredModel):
 
 def new_finding(code: FindingCode, message: str, remedy: str = "") -> Finding:
     """Returns a finding with its code's severity and, unless a better one is given, its code's remedy."""
-    severity, usual_remedy = CODES[code]
-    return Finding(code=code, severity=severity, message=message, remedy=remedy or usual_remedy)
+    entry = CODES[code]
+    return Finding(code=code, severity=entry.severity, message=message, remedy=remedy or entry.remedy)

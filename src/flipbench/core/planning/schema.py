@@ -11,7 +11,7 @@ from flipbench.core.plugins.setting_registry import all_settings
 from flipbench.core.plugins.target_registry import TARGETS, target_class
 from flipbench.core.study.clients import Clients
 from flipbench.core.study.model import Study
-from flipbench.core.study.workloads import OWN_KEYS
+from flipbench.core.study.workloads import OWN_KEY_DESCRIPTIONS, OWN_KEYS
 
 _VALUE = {"type": ["string", "number", "boolean"]}
 _VALUES = {"anyOf": [_VALUE, {"type": "array", "items": _VALUE, "minItems": 1}]}
@@ -27,6 +27,8 @@ def study_schema() -> dict[str, Any]:
         target["required"] = ["kind"]
     clients = Clients.model_json_schema()
     options = {key: {"$ref": "#/$defs/Values"} for key in sorted([*ALLOWED, *ALIASES, *OWN_KEYS, "buffered"])}
+    for key in OWN_KEYS:
+        options[key]["description"] = OWN_KEY_DESCRIPTIONS[key]
     settings = {s.name: {"$ref": "#/$defs/Values", "description": s.description} for s in all_settings()}
     definitions |= {
         "Values": _VALUES,

@@ -30,7 +30,9 @@ def _parse_image(value: object) -> str:
 
 class Clients(InputModel):
     os: Annotated[Literal["linux", "windows"], one_of("linux", "windows")] = Field(
-        "linux", description="Amazon Linux 2023 or Windows Server 2022."
+        "linux",
+        description="`linux` launches Amazon Linux 2023, and `windows` Windows Server 2022. With `nodes`, say which "
+        "they run.",
     )
     instance_type: Annotated[
         str, Field(pattern=r"^[a-z][a-z0-9-]{1,30}\.[a-z0-9-]{1,20}$"), BeforeValidator(units.normalize)
@@ -39,19 +41,23 @@ class Clients(InputModel):
         None, description="An AMI's id, or an SSM parameter that holds one. By default Amazon's latest for `os`."
     )
     count: Annotated[int, int_between(1, MAX_CLIENTS)] | None = Field(
-        None, description="How many run each trial together; by default one, or all of `nodes`."
+        None, description="How many run each trial together, up to 100; by default one, or all of `nodes`."
     )
     subnet: Annotated[str, Field(pattern=r"^subnet-[0-9a-f]{8,17}$")] | None = Field(
-        None, description="By default the stack's subnet in the target's zone."
+        None,
+        description="By default the stack's subnet in the target's zone. Give it for a server known only by address, "
+        "since traffic between zones is billed.",
     )
     security_groups: Annotated[list[GroupId], Field(max_length=4), BeforeValidator(listed)] = Field(
-        [], description="In place of the stack's own group."
+        [], description="Up to four, in place of the stack's own."
     )
     nodes: Annotated[list[NodeId], Field(max_length=MAX_CLIENTS), BeforeValidator(listed)] = Field(
-        [], description="Existing SSM-managed nodes to use; they are never terminated."
+        [], description="Existing SSM-managed nodes (`i-…` or `mi-…`), in place of new instances."
     )
     tags: Annotated[dict[str, str], BeforeValidator(parse_tags), WithJsonSchema(_TAGS_SCHEMA)] = Field(
-        {}, description="AWS tags for the clients, and for any storage that the study creates for them."
+        {},
+        description="Up to 20 AWS tags for new clients and for storage that the study creates, but for EFS mount "
+        "targets. They win over the stack's. Arms whose tags differ get clients of their own.",
     )
 
     @property

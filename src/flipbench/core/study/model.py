@@ -81,15 +81,16 @@ class Trial(InputModel):
         WithJsonSchema({"type": ["string", "number"]}),
     ] = Field(
         FULL_RUNTIME_SECONDS,
-        description="How long a trial is measured. `auto` takes short ones. `none` ends it when its bytes are done.",
+        description="How long a trial is measured, from `100ms` to `50m`. `auto` takes short trials, usually of 1 s. "
+        "`none`, or no value, ends a trial when its bytes are done, with no ramp.",
     )
     ramp: Seconds = Field(5.0, description="Load before each trial that is not measured.")
     pause: Seconds = Field(0.0, description="Rest before each trial.")
-    soak: Seconds = Field(0.0, description="Load on each target before the first round, to spend credits.")
+    soak: Seconds = Field(0.0, description="Load on each target before the first round, to spend its burst credits.")
     sustain: Annotated[Seconds, AfterValidator(_long_trial)] | None = Field(
         None,
-        description="The long trial that checks that an answer lasts: by default 2m if `runtime` is left out, "
-        "20s under `auto`, and none otherwise.",
+        description="The long trial that checks that an answer lasts, up to `50m`. By default `2m` if no `runtime` "
+        "is given anywhere, `20s` under `auto`, and otherwise `0s`, which is none.",
     )
     warmup_rounds: Annotated[int, int_between(0, 100)] = Field(0, description="Rounds kept but not counted.")
     settle: Annotated[Literal["tiered"], one_of("tiered")] | None = Field(
@@ -115,20 +116,31 @@ class Stop(InputModel):
     margin: Share = Field(0.05, description="The largest change that counts as the same.")
     max_rounds: Annotated[int, int_between(2, MAX_ROUNDS)] = Field(
         64,
-        description="The most rounds to run. Left out, short trials get half the time of that many.",
+        description="The most rounds to run. Left out, short trials get more, and so does a long `stop.time`.",
     )
     rounds: Annotated[int, int_between(1, MAX_ROUNDS)] | None = Field(None, description="Run exactly this many.")
     precision: Share | None = Field(
-        None, description="The half-width to reach: by default the margin, or a third of the change."
+        None,
+        description="The half-width that an interval must reach to stop early. By default the margin, or a third of "
+        "the change.",
     )
-    time: Duration | None = Field(None, description="Give the best answer within this time, and complete.")
-    max_time: Duration | None = Field(None, description="The deadline; by default derived from the plan.")
+    time: Duration | None = Field(
+        None, description="Give the best answer within this time, and complete. `--time` sets it."
+    )
+    max_time: Duration | None = Field(
+        None,
+        description="The deadline, from when the study gets its targets. By default twice the plan's longest "
+        "estimate (20 times if a trial has no `runtime`), plus eight times the time to write the files, "
+        "plus one hour.",
+    )
     max_cost_usd: float = Field(25.0, gt=0, description="The study ends when it has cost this much.")
 
 
 class Diagnose(InputModel):
     rounds: Annotated[int, int_between(0, 100)] | None = Field(
-        None, description="Whole-minute trials of every arm, for server metrics. 0 skips them."
+        None,
+        description="Whole-minute trials of every arm after the verdicts, for server metrics. 0 skips them. By "
+        "default one, but for an arm that was `same` on its baseline's target and clients.",
     )
 
 
@@ -144,7 +156,9 @@ class Hook(InputModel):
 class ArmEntry(InputModel):
     name: Name | None = Field(None, description="With lists, their values are added to it.")
     baseline: Name | None = Field(None, description="The arm to compare with; by default the first.")
-    target: Keys = Field({}, description="Overrides the study's `target`, key by key.")
+    target: Keys = Field(
+        {}, description="Overrides the study's `target`, key by key. One of another `kind` replaces it."
+    )
     clients: Keys = Field({}, description="Overrides the study's `clients`, key by key.")
     settings: Keys = Field({}, description="Overrides the study's `settings`, key by key.")
     fio: Keys = Field({}, description="fio options that win over the workload's.")
@@ -155,14 +169,20 @@ class WorkloadEntry(InputModel):
 
     model_config = ConfigDict(extra="allow")
 
-    name: Name | None = Field(None, description="With lists, their values are added to it.")
+    name: Name | None = Field(
+        None,
+        description="By default its pattern and block size, unless arms differ in them. With lists, their values are "
+        "added to it.",
+    )
     preset: Name | None = Field(None, description="A built-in set of workloads.")
-    job_file: str | None = Field(None, description="A fio job file, relative to the study file.")
+    job_file: str | None = Field(None, description="A fio job file, relative to the study file, or a fio command.")
     sections: Annotated[list[Name], BeforeValidator(listed)] | None = Field(
         None, description="The sections of `job_file` to use; by default all."
     )
     jobs: Annotated[list[Keys], Field(min_length=1, max_length=64)] | None = Field(
-        None, description="fio options for different jobs that run together."
+        None,
+        description="fio options for different jobs that run together. A job with a `name` keeps its own figures. "
+        "The workload's keys win over those of a job without one.",
     )
     capacity: JsonValue = Field(
         None, description='Finds the highest rate within a latency, such as `{p99: "< 2ms"}`, or else the `peak`.'
@@ -173,10 +193,12 @@ class WorkloadEntry(InputModel):
 class Study(InputModel):
     format: Annotated[int, BeforeValidator(_format)] = Field(FORMAT, description="The study format.")
     name: Name = Field(description="What the study is called.")
-    description: str | None = Field(None, max_length=2000, description="What it is for, in your own words.")
+    description: str | None = Field(None, max_length=2000, description="What it is for, in up to 2,000 characters.")
     series: Name | None = Field(None, description="The history to join; by default the name.")
-    labels: dict[Name, Name] = Field({}, max_length=16, description="The caller's own, for finding it later.")
-    seed: Annotated[int, int_between(0, 2**53)] | None = Field(None, description="Fixes the order of trials.")
+    labels: dict[Name, Name] = Field({}, max_length=16, description="Up to 16 of your own, to list studies by.")
+    seed: Annotated[int, int_between(0, 2**53)] | None = Field(
+        None, description="Fixes the order of trials. By default it is random, and in the result."
+    )
     target: Keys = Field({}, description="The storage under test.")
     clients: Keys = Field({}, description="The machines that run fio. Left out, it is this machine.")
     settings: Keys = Field({}, description="Settings for every arm.")
@@ -184,7 +206,10 @@ class Study(InputModel):
     fio: Keys = Field({}, description="fio options for every workload.")
     arms: Annotated[
         list[Annotated[ArmEntry, BeforeValidator(_named)]], Field(min_length=1), BeforeValidator(listed)
-    ] = Field(default_factory=lambda: [ArmEntry(name="measured")], description="The alternatives.")
+    ] = Field(
+        default_factory=lambda: [ArmEntry(name="measured")],
+        description="The alternatives. One alone, the default, is a plain measurement with intervals.",
+    )
     workloads: Annotated[list[WorkloadEntry], Field(min_length=1), BeforeValidator(listed)] = Field(
         description="What fio does."
     )

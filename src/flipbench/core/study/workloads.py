@@ -41,6 +41,17 @@ OWN_KEYS: dict[str, Callable[[object], OptionValue]] = {
     "pause": lambda value: units.fio_duration(units.parse_seconds(value)),
     "runtime": _runtime,
 }
+OWN_KEY_DESCRIPTIONS = {
+    "metric": "What gets the verdict. By default `iops` below 64 KiB; `bandwidth` from there up, or if the "
+    "arms differ in block size.",
+    "files": "`prepared`, the default: one per job, written in full once. `shared`: one for all of a client's "
+    "jobs. `fresh`: new and empty for each trial, for writes only.",
+    "working_set": "A total over all jobs and clients, in place of `size`.",
+    "total_rate": "Bytes a second to offer over all jobs and clients, in place of `rate`.",
+    "total_rate_iops": "The same, in place of `rate_iops`.",
+    "pause": "In place of `trial.pause`.",
+    "runtime": "In place of `trial.runtime`, as fio's `ramp_time` is of `trial.ramp`.",
+}
 # Of each pair, a later layer's key displaces an earlier layer's other.
 _ALTERNATIVES = [
     ("size", "working_set"),

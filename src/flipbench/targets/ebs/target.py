@@ -35,12 +35,14 @@ class Ebs(Target):
         None, description="MiB/s of each gp3 volume; 125 by default."
     )
     filesystem: Annotated[Literal["ext4", "xfs", "btrfs", "ntfs"], one_of("ext4", "xfs", "btrfs", "ntfs")] | None = (
-        Field(None, description="By default ext4 on Linux, and NTFS on Windows.")
+        Field(None, description="On Linux `ext4`, the default, `xfs` or `btrfs`. On Windows `ntfs`.")
     )
     volumes: Annotated[int, int_between(1, 16)] = Field(
-        1, description="How many each client gets. Several make a RAID."
+        1, description="How many each client gets, up to 16. Several make a RAID, on Linux only."
     )
-    raid: RaidLevel | None = Field(None, description="The mdadm level of several volumes; 0 by default.")
+    raid: RaidLevel | None = Field(
+        None, description="The mdadm level of several volumes: 0, the default, 1, 5, 6 or 10."
+    )
 
     @property
     def size_gib(self) -> int:

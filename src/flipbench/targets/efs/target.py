@@ -47,12 +47,14 @@ _REMEDIES = {
 class Efs(Target):
     kind: Literal["efs"]
     file_system: Annotated[str, Field(pattern=r"^fs-[0-9a-f]{8,40}$")] | None = Field(
-        None, description="An existing one, tagged flipbench=allowed. Left out, one is created for the study."
+        None, description="An existing one's id. It is measured as it is. Left out, one is created for the study."
     )
     throughput_mode: (
         Annotated[Literal["elastic", "bursting", "provisioned"], one_of("elastic", "bursting", "provisioned")] | None
-    ) = Field(None, description="Of the one that is created; by default `elastic`.")
-    provisioned_mibps: Annotated[int, int_between(1, 3414)] | None = Field(None, description="For mode `provisioned`.")
+    ) = Field(None, description="Of the one that is created: `elastic`, the default, `bursting` or `provisioned`.")
+    provisioned_mibps: Annotated[int, int_between(1, 3414)] | None = Field(
+        None, description="1 to 3,414, within the region's quota. It implies mode `provisioned`."
+    )
     tls: Switch = Field(False, description="Mount through amazon-efs-utils, with encryption in transit.")
 
     @property

@@ -31,9 +31,13 @@ _CHOOSE_ANOTHER = "Set clients.instance_type to one that has, such as m6id.large
 class InstanceStore(Target):
     kind: Literal["instance-store"]
     filesystem: Annotated[Literal["ext4", "xfs", "btrfs"], one_of("ext4", "xfs", "btrfs")] | None = Field(
-        None, description="By default ext4."
+        None, description="`ext4`, the default, `xfs` or `btrfs`."
     )
-    raid: RaidLevel | None = Field(None, description="The mdadm level of a client's disks; 0 by default.")
+    raid: RaidLevel | None = Field(
+        None,
+        description="The mdadm level over all of a client's disks: 0, the default, 1, 5, 6 or 10. One disk is used "
+        "without RAID.",
+    )
 
     # It is paid for with the client, and CloudWatch has only five-minute points for it.
     lacks = frozenset({"prices", "metrics"})

@@ -27,7 +27,10 @@ _MAX_BLOCK_PAIRS = 6
 
 class FsxOntap(OntapVolume):
     kind: Literal["fsx-ontap"]
-    volume: str = Field(pattern=r"^fsvol-[0-9a-f]{17}$", description="Its file system needs the tag flipbench=allowed.")
+    volume: str = Field(
+        pattern=r"^fsvol-[0-9a-f]{17}$",
+        description="Its id, `fsvol-…`. Its file system needs the tag flipbench=allowed.",
+    )
     accept_slow_changes: Switch = Field(False, description="Accept the failover and cooldown of `fsx.*` settings.")
 
     @property

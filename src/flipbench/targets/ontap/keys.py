@@ -18,15 +18,19 @@ OntapProtocol = Literal["nfs", "smb", "iscsi", "nvme"]
 
 class OntapKeys(Target):
     protocol: Annotated[OntapProtocol, one_of(*get_args(OntapProtocol))] = Field(
-        "nfs", description="How clients reach it. `iscsi` and `nvme` need `scratch`."
+        "nfs", description="`nfs`, `smb`, or with `scratch` `iscsi` or `nvme`. Windows clients need `smb`."
     )
-    share: ShareName | None = Field(None, description="For SMB: a share that leads into the volume.")
-    admin_secret: AdminSecretName | None = Field(None, description="The login for ONTAP's REST API.")
+    share: ShareName | None = Field(None, description="For SMB without `scratch`: a share that leads into the volume.")
+    admin_secret: AdminSecretName | None = Field(
+        None,
+        description="The login for ONTAP's REST API. It is needed for `ontap.*` settings, `trial.settle`, `scratch`, "
+        "and Kerberos over NFS.",
+    )
     smb_secret: SmbSecretName | None = Field(None, description="The SMB login; without it, a node's Kerberos identity.")
     kerberos_secret: KerberosSecret = None
     scratch: Switch = Field(False, description="Measure a new volume like this one, and delete it afterwards.")
     style: Annotated[Literal["flexvol", "flexgroup"], one_of("flexvol", "flexgroup")] | None = Field(
-        None, description="The style of the scratch volume."
+        None, description="Of the scratch volume: `flexvol` or `flexgroup`."
     )
     disturb_others: Switch = Field(False, description="Change settings even while other clients are connected.")
     accept_full_ssd: AcceptFullSsd = False

@@ -32,7 +32,8 @@ _SIDE_PORTS = (20001, 20002, 20003)
 class FsxOpenZfs(Target):
     kind: Literal["fsx-openzfs"]
     volume: Annotated[str, Field(pattern=r"^fsvol-[0-9a-f]{17,}$")] = Field(
-        description="Its file system needs the tag flipbench=allowed; so does the volume, for `openzfs.*` settings."
+        description="Its id, `fsvol-…`. Its file system needs the tag flipbench=allowed; so does the volume, for "
+        "`openzfs.*` settings."
     )
     disturb_others: Switch = Field(False, description="Change settings even while other clients are connected.")
     accept_full_ssd: room.AcceptFullSsd = False
