@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks import watching
 from benchmarks.resumable import ResumableStudy
+from flipbench.core.analysis.resuming import resumed_plan
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.findings import new_finding
 from flipbench.core.planning.extent import deadline_seconds
@@ -11,7 +12,7 @@ from flipbench.results.report.next_step import next_step
 from flipbench.results.report.notes import notes_of
 from flipbench.results.report.sentences import answer
 from tests.core.diagnosis.cases import FSX
-from tests.planned import planned
+from tests.planned import evidence_of, planned
 
 TWO = [{"name": name, "rw": "randread", "bs": bs, "size": "1m"} for name, bs in (("clear", "4k"), ("noisy", "8k"))]
 
@@ -260,3 +261,13 @@ def test_a_study_across_phases_that_ends_on_noise_is_not_said_to_have_run_out_of
 def test_a_study_that_needs_more_rounds_than_it_can_be_given_says_what_else_to_do():
     result = flipped_on_aws(0.6).result()
     assert (result.rounds_to_resume, any("Widen stop.margin" in notice for notice in result.notices)) == (None, True)
+
+
+def test_a_paced_latency_of_an_earlier_release_is_not_mixed_with_todays():
+    paced = {"name": "noisy", "rw": "randread", "rate_iops": 100, "metric": "latency"}
+    plan = planned(workloads=[paced])
+    assert resumed_plan(plan, evidence_of(plan, []), "old", False, 2, None).resumptions
+    for cell in plan.workloads[0].cells:
+        cell.counts_untimed_waits = False
+    with pytest.raises(BadInput, match=r"would not match its old ones.*Run the study again"):
+        resumed_plan(plan, evidence_of(plan, []), "old", False, 2, None)

@@ -1,6 +1,7 @@
 """Plans more rounds for what a study left open. The stopping rule needs no account of the looks so far."""
 
 from bisect import bisect_left
+from itertools import product
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.decision.outstanding import Outstanding
@@ -8,6 +9,7 @@ from flipbench.core.decision.tally import Judged
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.build import limit_passed
+from flipbench.core.planning.corrections import corrections
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.looks import FIRST_LOOK
 from flipbench.core.planning.plan import Plan
@@ -33,6 +35,7 @@ def resumed_plan(
     rest = _rest_of_plan(plan, left, evidence)
     finishing = not (rounds or seconds) and bool(rest or left.is_unchecked())
     courses = rest if finishing else _more_rounds(left, rest, rounds or (MAX_ROUNDS if seconds else None))
+    _refuse_to_mix_methods(plan, courses, study)
     resumed = _with_courses(plan, evidence, study, courses, seconds)
     resumption = resumed.resumptions[-1]
     resumption.finishes_plan = finishing and plan.keeps_to_plan
@@ -80,6 +83,17 @@ def was_cut_short(plan: Plan, left: Outstanding, evidence: Evidence) -> bool:
 def needs_too_many_rounds(left: Outstanding) -> bool:
     """Returns whether only rounds stand between some question and its verdict. Ask where none can be suggested."""
     return any(each.judgement.reason == "noise" and each.question.kind != "level" for each in left.judged)
+
+
+def _refuse_to_mix_methods(plan: Plan, courses: dict[int, Course], study: str) -> None:
+    """Refuses to add trials to those of 0.1.0 where that release gave another figure for the same work."""
+    for workload in (plan.workloads[number] for number in courses):
+        bounds = [*workload.bounds, *filter(None, [workload.latency_bound])]
+        for cell, metric in product(workload.cells, [workload.metric, *(bound.metric for bound in bounds)]):
+            today = cell.model_copy(update={"counts_untimed_waits": True, "prepares_own_data": True})
+            if changed := [clause for clause in corrections(today, metric) if clause not in corrections(cell, metric)]:
+                message = f"New trials of '{workload.name}' would not match its old ones: since 0.2.0, {changed[0]}."
+                raise BadInput(study, f"{message} Run the study again.")
 
 
 def _require_long_trials(resumed: Plan, left: Outstanding, study: str) -> None:
