@@ -4,10 +4,8 @@ The true capacity comes from a model of the planted queue. Several studies run a
 """
 
 import argparse
-import heapq
 import json
 import os
-import random
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -16,14 +14,14 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
+from benchmarks.capacity_jobs import Servers
 from benchmarks.planted_study import run_planted_study
 from flipbench.core.formats.capacity import Capacity
 from tests.doubles.storage import KnownStorage
 
 # The standard deviation of the logarithm of each trial's speed.
 TRIAL_NOISE = 0.03
-RAMP_SECONDS = 0.5
-MODELLED_IOS = 500_000
+RAMP_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Case:
     percentile: int
     bound_ms: float
     runtime_seconds: int
-    # How many studies two cores can run at once. On full cores, the test storage is slower than planted.
+    # How many studies two cores can run at once. On full cores, a study gives only a lower bound.
     at_once: int
 
     @property
@@ -52,33 +50,9 @@ CASES = {
 }
 
 
-def modelled_latency_ms(case: Case, iops: float, chance: random.Random) -> float:
-    """Returns the percentile's latency, for jobs that each have random gaps and one I/O at a time."""
-    per_ms = iops / case.jobs / 1000
-    # Each job's next I/O: when it is sent, and when it was due.
-    jobs = sorted((due, due) for due in (chance.expovariate(per_ms) for _ in range(case.jobs)))
-    free_at, latencies = [0.0] * case.servers, []
-    for _ in range(MODELLED_IOS):
-        sent, due = jobs[0]
-        service_ms = chance.expovariate(1 / case.service_ms) if case.exponential else case.service_ms
-        done = max(sent, free_at[0]) + service_ms
-        heapq.heapreplace(free_at, done)
-        due += chance.expovariate(per_ms)
-        heapq.heapreplace(jobs, (max(due, done), due))
-        latencies.append(done - sent)
-    return sorted(latencies)[len(latencies) * case.percentile // 100]
-
-
 def true_capacity(case: Case) -> float:
-    """Returns the rate at which the modelled queue is at the bound, in the long run and with no noise."""
-    low, high, chance = 0.5 * case.peak_iops, case.peak_iops, random.Random(1)
-    for _ in range(8):
-        middle = (low + high) / 2
-        if modelled_latency_ms(case, middle, chance) < case.bound_ms:
-            low = middle
-        else:
-            high = middle
-    return (low + high) / 2
+    """Returns the rate of independent arrivals at which the modelled queue is at the bound, with no noise."""
+    return Servers(case.servers, case.service_ms, case.exponential).capacity(case.percentile, case.bound_ms)
 
 
 def planted(case: Case, root: Path) -> tuple[Path, KnownStorage]:
@@ -97,7 +71,7 @@ def study(case: Case, root: Path) -> Capacity:
     keys = {
         "name": "capacity",
         "target": {"kind": "directory", "path": str(folder)},
-        "workloads": [{"rw": "randread", "size": "256k", "numjobs": case.jobs, "capacity": bound}],
+        "workloads": [{"rw": "randread", "size": "4m", "numjobs": case.jobs, "capacity": bound}],
         "trial": {"runtime": case.runtime_seconds, "ramp": RAMP_SECONDS},
     }
     capacity = run_planted_study(keys, storage, root).measurements[0].capacity
@@ -146,13 +120,15 @@ def summary(capacities: list[Capacity], truth: float) -> str:
             errors.append(capacity.iops / truth - 1)
             held += low <= truth <= high
             narrow += widths[-1] <= 0.05 and len(capacity.curve) <= 30
+    bounds = [capacity.iops or 0 for capacity in capacities if capacity.is_lower_bound]
+    bounded = f"{len(bounds)} gave a lower bound, of which {sum(bound <= truth for bound in bounds)} were true"
     if not widths:
-        return f"none of {len(capacities)} studies gave an interval"
+        return f"none of {len(capacities)} studies gave an interval; {bounded}"
     trials = fmean(len(capacity.curve) for capacity in capacities)
     return (
         f"of {len(capacities)} studies, {len(widths)} gave an interval, {held} held the truth, and {narrow} were "
         f"within ±5% in 30 trials; half-width {median(widths):.1%}; {trials:.0f} trials; "
-        f"error {fmean(errors):+.1%} ({min(errors):+.1%} to {max(errors):+.1%})"
+        f"error {fmean(errors):+.1%} ({min(errors):+.1%} to {max(errors):+.1%}); {bounded}"
     )
 
 

@@ -12,8 +12,9 @@ from flipbench.core.decision.tally import Tally
 from flipbench.core.formats.flows import Flow
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Result
+from flipbench.core.formats.tasks import ClientLoad
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
-from flipbench.core.planning.blocks import label_trial
+from flipbench.core.planning.blocks import Block, cell_of, label_trial
 from flipbench.core.planning.build import make_plan
 from flipbench.core.planning.plan import Plan
 from flipbench.core.state.records import Record
@@ -23,6 +24,7 @@ from flipbench.results.bundle.result import build_result
 SECONDS = 15
 DEPTH = 256
 BOUND_US = 2000
+_P99_OVER_MEAN = math.log(100)
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,21 @@ class Queue:
     speed_at: Callable[[int], float] = lambda _: 1
     # Its speed in the second half of a long trial, as a multiple.
     lasting_speed: float = 1
+    # How busy the cores of its client are.
+    cpu_share: float = 0.2
 
     def trial(
-        self, offered_iops: float | None, number: int, chance: random.Random, long: bool = False
+        self,
+        offered_iops: float | None,
+        number: int,
+        chance: random.Random,
+        long: bool = False,
+        in_flight: float = math.inf,
     ) -> tuple[float, float]:
         """Returns the IOPS and the p99 of one trial. Arrivals are random, so their count varies too."""
         speed = self.speed_at(number) * (self.lasting_speed if long else 1) * chance.lognormvariate(0, self.speed_noise)
         arrived = chance.gauss(offered_iops, math.sqrt(offered_iops / SECONDS)) if offered_iops else math.inf
+        arrived = min(arrived, in_flight * speed * 1e6 * _P99_OVER_MEAN / self.p99_us(0))
         used = arrived / (self.peak_iops * speed)
         iops = arrived if used < 1 else self.peak_iops * speed * self.overloaded
         if self.stalls and chance.random() < self.stalls:
@@ -95,25 +105,39 @@ def plan_of(arms: int, study_keys: dict[str, Any] | None = None, **workload_keys
 
 def simulate(plan: Plan, seed: int, queues: list[Queue]) -> tuple[Result, Evidence]:
     """Returns one study's result and trials. `queues` has each arm's storage."""
-    plan.seed, chance = seed, random.Random(seed)
+    chance = random.Random(seed)
+
+    def run_trial(plan: Plan, block: Block, workload: int, number: int) -> TrialSummary:
+        queue, cell = queues[block.arm], cell_of(plan, block, workload)
+        in_flight = cell.job_count * int(cell.jobs[0]["iodepth"])
+        iops, p99_us = queue.trial(block.rates.get(workload), number, chance, block.long, in_flight)
+        ios, mean_us = round(iops * SECONDS), p99_us / _P99_OVER_MEAN
+        values: dict[Metric, float] = {"iops": iops, "bandwidth": iops * 4096, "p99": p99_us, "latency": mean_us}
+        return TrialSummary(
+            name="trial",
+            workload=plan.workloads[workload].name,
+            arm=plan.arms[block.arm].name,
+            started_at=number * SECONDS,
+            ended_at=(number + 1) * SECONDS,
+            flows={"read": Flow(ios=ios, bytes=ios * 4096, seconds=SECONDS, latency_total_us=ios * mean_us)},
+            readings={metric: Reading(value, 0) for metric, value in values.items()},
+            loads=[ClientLoad(cpu_busy_shares=[queue.cpu_share] * 2)],
+        )
+
+    return run_study(plan, seed, run_trial)
+
+
+def run_study(
+    plan: Plan, seed: int, run_trial: Callable[[Plan, Block, int, int], TrialSummary]
+) -> tuple[Result, Evidence]:
+    """Returns a study's result and trials. `run_trial` is also given the workload, and how many trials came before."""
+    plan.seed = seed
     schedule, evidence = BlockSchedule(tally=Tally.of(plan)), Evidence(plan)
     while block := schedule.next_block(plan):
-        arm, number = plan.arms[block.arm].name, schedule.trials_done
+        arm = plan.arms[block.arm].name
         summary = BlockSummary(name=f"{len(evidence.blocks):05}", kind=block.kind, round=block.round, arm=arm)
         for workload in block.workloads:
-            offered_iops = block.rates.get(workload)
-            iops, p99_us = queues[block.arm].trial(offered_iops, number, chance, block.long)
-            ios, mean_us = round(iops * SECONDS), p99_us / math.log(100)
-            values: dict[Metric, float] = {"iops": iops, "bandwidth": iops * 4096, "p99": p99_us, "latency": mean_us}
-            trial = TrialSummary(
-                name="trial",
-                workload=plan.workloads[workload].name,
-                arm=arm,
-                started_at=number * SECONDS,
-                ended_at=(number + 1) * SECONDS,
-                flows={"read": Flow(ios=ios, bytes=ios * 4096, seconds=SECONDS, latency_total_us=ios * mean_us)},
-                readings={metric: Reading(value, 0) for metric, value in values.items()},
-            )
+            trial = run_trial(plan, block, workload, schedule.trials_done)
             label_trial(trial, block, workload)
             summary.trials.append(trial)
         schedule.record(plan, summary)

@@ -10,7 +10,7 @@ workloads:
     rw: randrw
     rwmixread: 70
     bs: 8k
-    numjobs: 16                           # many jobs, so that I/Os arrive independently
-    iodepth: 8                            # enough to overload the disk: the search chooses the rates
+    numjobs: 16                           # 16 files: the search adds jobs, and chooses the rates
+    iodepth: 8
     working_set: 8g
     capacity: {p99: "< 2ms"}

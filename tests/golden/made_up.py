@@ -3,6 +3,7 @@
 It stands in for the runner alone, so it knows nothing of how trials are scheduled or judged.
 """
 
+import configparser
 import dataclasses
 import json
 import math
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from flipbench.core import units
+from flipbench.core.fio import pacing
 from flipbench.core.formats.inventory import ClientMachine
 from flipbench.core.study.model import Study
 from flipbench.workflow.engines.local.engine import Engine
@@ -88,7 +90,10 @@ class _Client:
     def _run(self, order):
         """Returns a trial's fio output, and the runner's report of it."""
         options, jobs = dict(re.findall(r"(\w+)=(.*)", order.job)), order.job.count("[job")
-        trial = Trial(options, self._options, _offered_iops(options, jobs), self.trials_run, self._chance)
+        # A capacity's jobs differ in their runtimes, of which the first is the trial's.
+        if first := re.search(r"\[job0\][^[]*runtime=(.*)", order.job):
+            options["runtime"] = first[1]
+        trial = Trial(options, self._options, offered_iops(order.job), self.trials_run, self._chance)
         figures, seconds = self._storage(trial), units.parse_seconds(options["runtime"])
         began = max(self.now + order.pause_seconds, order.start_at or 0)
         self.now = began + _FIO_START_SECONDS + order.ramp_seconds + seconds
@@ -126,12 +131,11 @@ class _Client:
         return True
 
 
-def _offered_iops(options, jobs):
-    if "rate_iops" in options:
-        return int(options["rate_iops"].split(",")[0]) * jobs
-    if "rate" in options:
-        return units.parse_size(options["rate"].split(",")[0]) / units.parse_size(options["bs"]) * jobs
-    return None
+def offered_iops(job_file):
+    """Returns the rate of all of a job file's measured jobs together, or None if they have none."""
+    parser = configparser.ConfigParser(default_section="global", interpolation=None)
+    parser.read_string(job_file)
+    return sum(max(pacing.offered_iops(parser[name])) for name in parser.sections() if name.startswith("job")) or None
 
 
 def _job(options, figures, jobs, seconds):

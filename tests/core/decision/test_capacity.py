@@ -2,13 +2,15 @@
 
 import pytest
 
+from benchmarks.capacity_jobs import Servers, study
 from benchmarks.capacity_model import Queue, many_servers, one_server, plan_of, simulate, step, with_hump
 from flipbench.core.analysis.resuming import resumed_plan
 from flipbench.core.decision.tally import Tally
 
 USUAL = Queue(one_server(500), speed_noise=0.01)
 TOO_SLOW = Queue(one_server(2500))
-NEVER_QUEUES = Queue(lambda _: 900, speed_noise=0.005)
+NEVER_QUEUES = Queue(lambda _: 900, 1e9, speed_noise=0.005)
+CROWDED = Queue(one_server(500), 20_000, speed_noise=0.01, cpu_share=0.95)
 
 
 def studied(*queues, **keys):
@@ -70,11 +72,58 @@ def test_an_arm_that_meets_the_bound_at_no_rate_is_worse_and_misses_what_is_expe
     assert studied(TOO_SLOW, TOO_SLOW).comparisons[0].verdict == "undecided"
 
 
-def test_a_capacity_that_the_depth_holds_down_is_only_a_lower_limit():
-    result = studied(NEVER_QUEUES, NEVER_QUEUES, expect={"capacity": ">= 50000"})
+def test_a_capacity_that_the_limit_on_jobs_holds_down_is_only_a_lower_limit():
+    result = studied(NEVER_QUEUES, NEVER_QUEUES, expect={"capacity": ">= 2000000"})
     assert [m.capacity.ceiling for m in result.measurements] == ["depth", "depth"]
     assert {result.comparisons[0].verdict, result.measurements[0].expectations[0].verdict} == {"undecided"}
+    assert [(m.capacity.jobs, m.interval) for m in result.measurements] == [(1024, None)] * 2
     assert studied(USUAL, NEVER_QUEUES).comparisons[0].verdict == "better"
+    assert studied(NEVER_QUEUES, capacity="peak").measurements[0].capacity.ceiling == "depth"
+
+
+@pytest.mark.parametrize("capacity", ["peak", {"p99": "< 2ms"}])
+def test_a_capacity_that_the_clients_cpu_may_hold_down_is_only_a_lower_limit(capacity):
+    result = studied(USUAL, CROWDED, capacity=capacity, expect={"capacity": ">= 25000"})
+    crowded, (comparison,) = result.measurements[1], result.comparisons
+    assert (crowded.capacity.ceiling, crowded.interval, comparison.interval) == ("client-cpu", None, None)
+    assert (crowded.expectations[0].verdict, crowded.expectations[0].interval) == ("undecided", None)
+    assert (comparison.verdict, comparison.reason, "client-bound" in codes(crowded)) == (
+        "undecided",
+        "lower-bound-only",
+        True,
+    )
+
+
+def test_a_verdict_that_more_cpu_could_not_overturn_stands():
+    result = studied(Queue(one_server(500), 8000), CROWDED, expect={"capacity": ">= 10000"})
+    assert (result.comparisons[0].verdict, result.measurements[1].expectations[0].verdict) == ("better", "met")
+    assert 13_000 < result.measurements[1].value < CROWDED.capacity()
+
+
+def test_a_client_that_is_short_of_cpu_cannot_show_that_no_rate_meets_the_bound():
+    result = studied(USUAL, Queue(one_server(2500), cpu_share=0.95), expect={"capacity": ">= 10000"})
+    assert (result.comparisons[0].verdict, result.measurements[1].expectations[0].verdict) == ("undecided",) * 2
+
+
+@pytest.mark.parametrize("capacity", ["peak", {"p99": "< 2ms"}])
+def test_the_search_goes_on_far_above_what_the_studys_own_jobs_reach(capacity):
+    queue = Queue(many_servers(1500), 500_000, speed_noise=0.005)
+    measurement = studied(queue, numjobs=1, iodepth=1, capacity=capacity).measurements[0]
+    assert holds(measurement, 500_000 if capacity == "peak" else queue.capacity())
+
+
+@pytest.mark.parametrize("numjobs", [1, 8, 48])
+def test_the_studys_own_jobs_do_not_set_the_capacity(numjobs):
+    # By Erlang's formula, 1% of independent arrivals take over 100 ms at 192 IOPS.
+    servers = Servers(4, 16, exponential=True)
+    result = study([servers], 1, {"stop": {"rounds": 12}}, numjobs=numjobs, capacity={"p99": "< 100ms"})
+    assert holds(result.measurements[0], 192)
+
+
+def test_a_twofold_change_is_decided_though_a_trial_has_few_ios_for_its_jobs():
+    arms = [Servers(1, 4), Servers(1, 8)]
+    (comparison,) = study(arms, 1, {"stop": {"rounds": 12}}, capacity={"p99": "< 80ms"}).comparisons
+    assert comparison.verdict == "worse"
 
 
 def test_a_rate_that_is_never_reached_does_not_count_however_quick_its_ios():
@@ -127,14 +176,14 @@ def test_a_stored_tally_keeps_its_searches_and_an_undecided_study_can_be_resumed
 
 
 def test_trials_so_short_that_the_jobs_start_sets_the_percentile_give_no_interval():
-    # 48 jobs, and 24 I/Os beyond p99 in each trial.
+    # 48 jobs that start together, and 24 I/Os beyond p99 in each trial.
     queue = Queue(one_server(500), 213, speed_noise=0.01)
-    measurement = studied(queue, numjobs=48, expect={"capacity": ">= 180"}).measurements[0]
+    measurement = studied(queue, numjobs=48, ramp_time="0s", expect={"capacity": ">= 180"}).measurements[0]
     assert (measurement.interval, measurement.expectations[0].verdict) == (None, "undecided")
-    assert any("times as long" in finding.message for finding in measurement.findings)
+    assert any("longer trials" in finding.remedy for finding in measurement.findings)
 
 
-@pytest.mark.parametrize(("ramp", "bias"), [("5s", 0.024), ("0s", 0.09)])
+@pytest.mark.parametrize(("ramp", "bias"), [("500ms", 0.014), ("0s", 0.09)])
 def test_the_interval_allows_for_the_surge_with_which_jobs_start(ramp, bias):
     # 200 jobs, and 1,000 I/Os beyond p99. The surge makes the storage look slower than it is.
     truth = Queue(one_server(500), 8900)

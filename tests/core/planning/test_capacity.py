@@ -1,14 +1,20 @@
 """Which workloads can have a capacity, and how a rate is offered to them."""
 
+import configparser
+
 import pytest
 
 from benchmarks.capacity_model import Queue, one_server, plan_of, simulate
+from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.pacing import offered_iops
-from flipbench.core.planning.blocks import TimeCase
+from flipbench.core.planning.blocks import Block, TimeCase
 from flipbench.core.planning.capacity import at_rate
 from flipbench.core.planning.extent import extent
+from flipbench.core.planning.job_count import JobCount
+from flipbench.core.planning.orders import command_orders
 from flipbench.core.planning.ramps import ramps_apart
+from flipbench.core.planning.size_limits import MAX_OUTPUT_UNITS
 
 
 @pytest.mark.parametrize(
@@ -53,3 +59,67 @@ def test_the_worst_case_of_a_plan_covers_storage_that_keeps_slowing_and_is_searc
     queues = [Queue(one_server(500), speed_at=lambda trial, every=every: 0.4 ** (trial // every)) for every in (12, 15)]
     most = max(len(simulate(plan, seed, [queue])[1].blocks) for queue in queues for seed in range(2))
     assert 14 + 24 < most <= extent(plan, TimeCase.WORST).trials
+
+
+def sections(jobs, **keys):
+    """Returns by name the sections of a paced trial's job file, in which two planned jobs have become that many."""
+    plan = plan_of(1, **{"numjobs": 2, "size": "1m"} | keys)
+    block = Block(kind="search", phase=0, arm=0, workloads=[0], rates={0: 1000}, job_counts={0: jobs})
+    parser = configparser.ConfigParser(default_section="global", interpolation=None)
+    parser.read_string(command_orders(plan, [block], "command", 0)[0].job)
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+@pytest.mark.parametrize("rw", ["randread", "read"])
+def test_added_jobs_share_out_the_planned_files_and_the_rate(rw):
+    jobs, blocks = sections(14, rw=rw).values(), []
+    for job in jobs:
+        start, size = int(job["offset"]), int(job["size"])
+        blocks += [(job["filename_format"], offset) for offset in range(start, start + size, 4096)]
+    assert set(blocks) == {(f"set0-read.{n}.$filenum", offset) for n in (0, 1) for offset in range(0, 2**20, 4096)}
+    assert len(blocks) < 1.02 * len(set(blocks))
+    assert (sum(offered_iops(job)[0] for job in jobs), {job["iodepth"] for job in jobs}) == (1000, {"1"})
+
+
+def test_added_jobs_keep_a_skewed_jobs_whole_file_and_its_one_hot_spot():
+    jobs = sections(14, random_distribution="zipf:1.2").values()
+    assert {(job["size"], job["random_distribution"]) for job in jobs} == {("1m", "zipf:1.2:0.6180")}
+
+
+def test_added_jobs_on_fresh_files_take_no_more_space():
+    jobs = sections(14, rw="write", files="fresh").values()
+    assert len({job["filename_format"] for job in jobs}) == 2 * 14
+    assert 3.8 * 2**20 < sum(int(job["size"]) for job in jobs) <= 4 * 2**20
+
+
+@pytest.mark.parametrize(("ramp", "apart"), [("5s", None), ("60s", "55s")])
+def test_the_ramps_of_paced_jobs_end_one_by_one_and_their_trials_together(ramp, apart):
+    found = sections(10, ramp_time=ramp)
+    jobs = [job for name, job in found.items() if name.startswith("job")]
+    ramps, runtimes = ([units.parse_seconds(job[key]) for job in jobs] for key in ("ramp_time", "runtime"))
+    assert ramps == [5 - number / 4 for number in range(10)]
+    assert {sum(pair) for pair in zip(ramps, runtimes, strict=True)} == {20}
+    assert found.get("ramp0", {}).get("runtime") == apart
+
+
+def test_added_jobs_keep_within_the_limits_on_jobs_memory_and_output():
+    def most(study_keys=None, **keys):
+        plan = plan_of(1, study_keys, **keys)
+        return JobCount.of(plan, plan.workloads[0], 0).for_rate(1e8, 0.001)
+
+    assert (most(), most(bs="4m")) == (1024, 128)
+    assert 4000 < most({"target": {"kind": "efs"}, "clients": {"count": 20}}) < MAX_OUTPUT_UNITS / 4
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({}, None),
+        ({"ramp_time": "0s"}, "no verdict on a capacity under about 4"),
+        ({"capacity": {"p99.9": "< 2ms"}}, "under about 333 IOPS"),
+        ({"rw": "read", "nrfiles": 4, "numjobs": 1}, "cannot be given enough jobs"),
+    ],
+)
+def test_a_plan_says_which_capacities_its_trials_cannot_judge(keys, said):
+    notices = [notice for notice in plan_of(1, **keys).notices if notice.startswith("'oltp'")]
+    assert [said in notice for notice in notices] == [True] * bool(said)

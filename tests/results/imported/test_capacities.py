@@ -50,6 +50,7 @@ def test_a_side_that_met_no_rate_fails_the_gate_and_says_so():
     assert (result.gate, headline(result)[0][:45]) == ("fail", "No rate meets a p99 of 2 ms for 'after': its ")
 
 
-def test_a_capacity_that_the_depth_held_down_is_not_called_worse():
-    shallow = Queue(lambda _: 900, 10_000, speed_noise=0.005)
-    assert compared([study(USUAL, 1)], [study(shallow, 2)]).comparisons[0].verdict == "undecided"
+def test_a_capacity_that_the_client_may_have_held_down_can_be_better_but_not_worse():
+    crowded = [study(Queue(one_server(500), 30_000, speed_noise=0.005, cpu_share=1), 2)]
+    less, more = (compared([study(queue, 1)], crowded).comparisons[0] for queue in (USUAL, HALVED))
+    assert (less.verdict, more.verdict, more.interval) == ("undecided", "better", None)

@@ -20,6 +20,7 @@ from tests.core.diagnosis.cases import HUGE, Ran, diagnosed
 
 EXT4, XFS = (Queue(one_server(500), peak, speed_noise=0.002) for peak in (40_000, 48_000))
 TOO_SLOW = Queue(one_server(2500))
+CROWDED = Queue(one_server(500), speed_noise=0.002, cpu_share=0.9)
 
 
 def test_every_format_gives_the_capacity():
@@ -40,7 +41,12 @@ def test_every_format_gives_the_capacity():
     [
         ([TOO_SLOW], {}, "No rate meets a p99 of 2 ms for 'oltp'"),
         ([TOO_SLOW, XFS], {}, "No rate meets a p99 of 2 ms for 'ext4'"),
-        ([Queue(lambda _: 900)], {}, "the workload's own depth, not the storage, is the ceiling"),
+        ([Queue(lambda _: 900, 1e9)], {}, "the clients can run no more jobs, so the storage may carry more"),
+        ([CROWDED], {}, "'oltp' carries at least 2"),
+        ([CROWDED], {}, "a client was short of CPU, so the storage may carry more"),
+        ([CROWDED, XFS], {}, "), and 'ext4' at least 2"),
+        ([Queue(one_server(500), 9000), CROWDED], {}, " IOPS, more than 'ext4' with 6,"),
+        ([Queue(one_server(2500), cpu_share=1)], {}, "but the client may be the cause"),
         ([EXT4], {"capacity": "peak"}, "Its knee is at"),
     ],
 )
@@ -77,6 +83,20 @@ def test_history_keeps_a_line_for_each_bound_and_shows_a_fall_to_no_rate():
     usual, fallen, looser = level(EXT4), level(TOO_SLOW), level(EXT4, capacity={"p99": "< 5ms"})
     assert fallen.key == usual.key != looser.key
     assert fallen.value < usual.value / 10
+    assert fallen.method == usual.method != ""
+
+
+def test_history_does_not_follow_a_capacity_that_the_client_may_have_held_down():
+    plan = plan_of(1)
+    entry = entry_of(simulate(plan, 1, [CROWDED])[0], plan)
+    assert (entry.levels, entry.missing) == ([], ["oltp"])
+
+
+def throttled(block, peak_iops):
+    """Returns a trial on a volume with a throttle. What is offered above that waits, for up to the trial's 15 s."""
+    offered = block.rates.get(0, peak_iops)
+    iops = min(offered, peak_iops)
+    return Ran(iops, 500 + 500 * (iops / peak_iops) ** 4 + 15e6 * (1 - iops / offered))
 
 
 def test_the_example_ranks_the_arms_that_carry_enough_and_prices_each_thousand_iops():
@@ -84,14 +104,12 @@ def test_the_example_ranks_the_arms_that_carry_enough_and_prices_each_thousand_i
     peaks = {"gp3-3000": 3000, "gp3-11000": 11_000, "gp3-striped": 12_000, "io2": 11_000}
 
     def ran(_, arm, block):
-        peak = peaks.get(arm, 8000)
-        iops = min(block.rates.get(0, peak), peak)
-        return Ran(iops, 500 + 500 * (iops / peak) ** 4 if arm in peaks else 2700)
+        return throttled(block, peaks[arm]) if arm in peaks else Ran(block.rates.get(0, 8000), 2700)
 
     result = diagnosed(ran, client=HUGE, **study | {"target": {}})
     assert [(c.arm, c.monthly_usd) for c in result.ranking] == [("gp3-striped", 8), ("gp3-11000", 48), ("io2", 727.5)]
     prices = {m.arm: m.capacity.monthly_usd_per_1000_iops for m in result.measurements}
-    assert (prices["gp3-striped"], prices["efs"]) == (pytest.approx(8 / 12, rel=0.01), None)
+    assert (prices["gp3-striped"], prices["efs"]) == (pytest.approx(8 / 12, rel=0.03), None)
 
 
 def priced(iops_by_arm, noise, **workload_keys):
@@ -100,9 +118,7 @@ def priced(iops_by_arm, noise, **workload_keys):
     chance = random.Random(1)
 
     def ran(_, arm, block):
-        peak = iops_by_arm[arm][1] * chance.lognormvariate(0, noise)
-        iops = min(block.rates.get(0, peak), peak)
-        return Ran(iops, 500 + 500 * (iops / peak) ** 4)
+        return throttled(block, iops_by_arm[arm][1] * chance.lognormvariate(0, noise))
 
     workload = {"rw": "randread", "numjobs": 32} | workload_keys
     return " ".join(headline(diagnosed(ran, client=HUGE, arms=arms, workloads=[workload], target={})))

@@ -6,7 +6,7 @@ from statistics import fmean
 from flipbench.core.decision.modes.capacity import CapacityTrials
 from flipbench.core.decision.modes.capacity_search import CapacitySearch, Probe
 from flipbench.core.decision.tally import Tally
-from flipbench.core.formats.capacity import Capacity, CurvePoint
+from flipbench.core.formats.capacity import CLIENT_CEILINGS, Capacity, CurvePoint
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Comparison, Measurement, Result
 from flipbench.core.planning.plan import Plan
@@ -31,6 +31,12 @@ def _describe(measurement: Measurement, search: CapacitySearch, metric: Metric) 
         measurement.value = 0
         for expectation in measurement.expectations:
             expectation.value = 0
+    elif search.ceiling in CLIENT_CEILINGS and measurement.value:
+        carried = (probe.iops for probe in search.counted or search.searched if search.within(probe))
+        least = measurement.interval[0] if measurement.interval else min(carried, default=None)
+        measurement.value, measurement.interval = least, None
+        for expectation in measurement.expectations:
+            expectation.value = least
     probes = sorted([*search.searched, *search.counted], key=lambda probe: probe.iops)
     capacity = measurement.capacity = Capacity(
         iops=measurement.value,
@@ -39,11 +45,12 @@ def _describe(measurement: Measurement, search: CapacitySearch, metric: Metric) 
         metric=metric,
         bound_us=search.limit_us,
         ceiling=search.ceiling,
+        jobs=(search.counted or search.searched)[-1].jobs if search.searched else None,
     )
     if not search.is_searching:
         capacity.peak = _peak(search)
         capacity.knee = _knee(search, capacity.peak)
-    if search.stage == "crossing":
+    if search.stage in ("crossing", "capped"):
         # The higher trials are meant to be too much, and it is the bound that holds the rest.
         measurement.findings = [finding for finding in measurement.findings if finding.code != "rate-not-reached"]
         if measurement.limit and measurement.limit.name in ("unknown", "latency-bound"):
@@ -86,7 +93,7 @@ def _paced(search: CapacitySearch) -> list[Probe]:
 
 def _unthrottled(search: CapacitySearch) -> Probe:
     """Returns the mean of the trials with no rate. They count as one point, so that the luckiest is never chosen."""
-    probes = [probe for probe in (*search.searched, *search.counted) if probe.offered_iops is None]
+    probes = search.unthrottled
     return replace(
         probes[-1],
         iops=fmean(probe.iops for probe in probes),

@@ -7,7 +7,8 @@ from flipbench.core import units
 from flipbench.core.decision.goals import DECIDED, Answer, BoundGoal, ChangeGoal, Goal, answer_at
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.decision.question import Question, QuestionSide
-from flipbench.core.formats.findings import Finding, new_finding
+from flipbench.core.formats.capacity import Ceiling
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.metrics import operation_of, percentile_of
 from flipbench.core.formats.results import Reason
 from flipbench.core.formats.trials import Timing
@@ -151,15 +152,19 @@ def not_interleaved(question: Question) -> Iterator[Caveat]:
         yield Caveat.note(new_finding("not-interleaved", "A slow setting kept these arms from taking turns."))
 
 
-def depth_ceiling(goal: Goal, is_baseline: bool, finding: Finding | None) -> Caveat:
-    """More depth could only raise a capacity that the workload's depth holds down, so it may only be the higher."""
+def client_ceiling(goal: Goal, is_baseline: bool, ceiling: Ceiling) -> Caveat:
+    """A larger client could only raise a capacity that its jobs or its CPU held down, so it may only be the higher."""
     higher: Answer = "measured"
     if isinstance(goal, BoundGoal):
         higher = goal.over
     elif isinstance(goal, ChangeGoal):
         higher = "worse" if is_baseline else "better"
-    explanation = "The workload's own depth is the ceiling, so the storage may carry more. Raise numjobs or iodepth."
-    return Caveat("depth-ceiling", finding, DECIDED - {higher}, explanation=explanation)
+    if ceiling == "depth":
+        finding = new_finding("depth-ceiling", "The clients can run no more jobs, so the storage may carry more.")
+        return Caveat("depth-ceiling", finding, DECIDED - {higher})
+    message = "A client was short of CPU, and fio counts that wait as latency, so the storage may carry more."
+    remedy = "Use a larger client or more clients, and run nothing else on them."
+    return Caveat("lower-bound-only", new_finding("client-bound", message, remedy), DECIDED - {higher})
 
 
 def clearing_answers(question: Question, side: QuestionSide) -> frozenset[Answer]:

@@ -45,6 +45,11 @@ class Judgement:
     rounds_needed: int | None = None
 
     @property
+    def is_open_ended(self) -> bool:
+        """Whether the clients may have held a capacity down, so that only one end of its interval is true."""
+        return any(finding.code in ("depth-ceiling", "client-bound") for finding in self.findings)
+
+    @property
     def verdict(self) -> Verdict:
         """The answer of a comparison."""
         assert self.answer in get_args(Verdict)

@@ -197,8 +197,11 @@ class BlockSchedule(StoredModel):
             for arm, trials in groupby(order, lambda trial: trial[0]):
                 block = stage.block(plan, arm, [workload for _, workload in trials], number)
                 for workload in block.workloads:
-                    if rate := self.tally.workloads[workload].mode.rate(arm, number if stage.kind == "counted" else 0):
+                    mode = self.tally.workloads[workload].mode
+                    if rate := mode.rate(arm, number if stage.kind == "counted" else 0):
                         block.rates[workload] = rate
+                    if jobs := mode.job_count(arm, rate):
+                        block.job_counts[workload] = jobs
                 self.queue += blocks.split(plan, block)
             if stage.kind == "counted" and number > plan.rounds_done_before(self.phase) + 1:
                 self.queue[start].rest_seconds = rest_seconds(plan, stage)

@@ -5,8 +5,10 @@ from typing import Literal
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.models import StoredModel
 
-# What keeps a capacity from being higher: the bound, the storage's peak, or the workload's own depth.
-Ceiling = Literal["bound", "peak", "depth"]
+# What keeps a capacity from being higher: the bound, the storage's peak, the limit on jobs, or the clients' CPU.
+Ceiling = Literal["bound", "peak", "depth", "client-cpu"]
+# Under these, the storage may carry any amount more.
+CLIENT_CEILINGS: tuple[Ceiling, ...] = ("depth", "client-cpu")
 
 
 class CurvePoint(StoredModel):
@@ -25,6 +27,7 @@ class CurvePoint(StoredModel):
 
 class Capacity(StoredModel):
     # The highest rate within the bound, over all clients. Zero where no rate met it; None where it is not known.
+    # Under a client's ceiling it is the least that the storage carries, and has no interval.
     iops: float | None
     interval: tuple[float, float] | None
     # By rate.
@@ -37,3 +40,9 @@ class Capacity(StoredModel):
     knee: CurvePoint | None = None
     peak: CurvePoint | None = None
     monthly_usd_per_1000_iops: float | None = None
+    # Those of the last trial, over all clients. None where the study's own were used as they stood, as in 0.1.0.
+    jobs: int | None = None
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return self.ceiling in CLIENT_CEILINGS

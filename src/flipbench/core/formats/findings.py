@@ -197,8 +197,8 @@ CODES: dict[FindingCode, CodeEntry] = {
     ),
     "depth-ceiling": CodeEntry(
         "warning",
-        "A trial with no rate is within the bound, and hardly slower than a light one. The storage may carry more.",
-        "Raise numjobs or iodepth until latency passes the bound.",
+        "The clients cannot run enough jobs for a higher rate, so a capacity is only a lower bound.",
+        "Use more clients or, if the files are too small to share among more jobs, raise size.",
     ),
     "capped": CodeEntry(
         "warning",

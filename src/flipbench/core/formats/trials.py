@@ -65,8 +65,9 @@ class TrialSummary(StoredModel):
     # Only where they are not its cell's.
     ramp_seconds: float | None = None
     runtime_seconds: float | None = None
-    # The rate that a `capacity` workload chose for it, over all clients.
+    # The rate and the number of jobs that a `capacity` workload chose for it, over all clients.
     offered_iops: float | None = None
+    job_count: int | None = None
 
     @property
     def short_timing(self) -> Timing | None:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 from flipbench.core import units
 from flipbench.core.fio.held_back import Backlog, counted_from_due
-from flipbench.core.fio.options import has_untimed_calls
+from flipbench.core.fio.options import SYNC_ENGINES, has_untimed_calls
 from flipbench.core.fio.syncs import sync_count, writes_and_syncs
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, bin_of, concurrent, merge_histograms
 from flipbench.core.measure import accounts
 from flipbench.core.measure.fio_job import FioJob
 
-_OWN_TO_A_JOB = ("name", "description", "filename", "filename_format", "offset", "stonewall", "ramp_time")
+_OWN_TO_A_JOB = ("name", "description", "filename", "filename_format", "offset", "stonewall", "ramp_time", "runtime")
 # A correction gets a finding if it raises the mean latency by this share.
 _NOTABLE_SHARE = 0.1
 # A saturated job that is this near its rate is at it.
@@ -62,6 +62,7 @@ def job_kinds(jobs: list[FioJob], fio_version: str) -> dict[str, JobKind]:
         for kind in kinds.values():
             kind.findings += _starved(kind) + _full_before_others(kind, longest_seconds)
     _end_with_unpaced(list(kinds.values()))
+    _time_staggered(list(kinds.values()))
     return kinds
 
 
@@ -150,6 +151,23 @@ def _end_with_unpaced(kinds: list[JobKind]) -> None:
             share = seconds / kind.seconds
             kind.flows = {side: _part_of(flow, share) for side, flow in kind.flows.items()}
             kind.sync = kind.sync and _part_of(kind.sync, share)
+
+
+def _time_staggered(kinds: list[JobKind]) -> None:
+    """Gives a capacity's paced jobs, whose ramps end one after another, the time that their I/Os stand for.
+
+    That is their mean time, and a gap for each I/O that was not due. A job starts again with one in each direction,
+    except that an asynchronous one keeps the gap in the direction that ended its ramp.
+    """
+    jobs = [job for kind in kinds for job in kind.jobs]
+    if not all(job.is_paced for job in jobs) or len({job.options.get("runtime") for job in jobs}) < 2:
+        return
+    ios = sum(job.ios for job in jobs)
+    extra_ios = sum(len(job.offered) - (job.options.get("ioengine") not in SYNC_ENGINES) for job in jobs)
+    timed = {"seconds": sum(job.seconds for job in jobs) / len(jobs) * ios / max(ios - extra_ios, ios / 2)}
+    for kind in kinds:
+        kind.flows = {side: flow.model_copy(update=timed) for side, flow in kind.flows.items()}
+        kind.sync = kind.sync and kind.sync.model_copy(update=timed)
 
 
 def _part_of(flow: Flow, share: float) -> Flow:

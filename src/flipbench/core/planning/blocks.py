@@ -11,6 +11,7 @@ from flipbench.core.fio.pacing import offered_bytes_per_second
 from flipbench.core.formats.trials import BlockKind, Timing, TrialSummary
 from flipbench.core.models import StoredModel
 from flipbench.core.planning import metadata
+from flipbench.core.planning.added_jobs import with_jobs
 from flipbench.core.planning.capacity import at_rate
 from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.size_limits import MAX_OUTPUT_UNITS, output_units
@@ -68,13 +69,16 @@ class Block(StoredModel):
     on_the_minute: bool = False
     # A wait before its first trial, which keeps rounds apart.
     rest_seconds: float = 0
-    # By workload, the IOPS that a `capacity` workload offers, over all clients.
+    # By workload, the IOPS that a `capacity` workload offers, and the jobs that it has. Both are over all clients.
     rates: dict[int, float] = {}
+    job_counts: dict[int, int] = {}
 
 
 def cell_of(plan: Plan, block: Block, workload: int) -> Cell:
-    """Returns a workload's cell, with the rate, the ramp and the run time that it has in this block."""
+    """Returns a workload's cell, with the jobs, the rate, the ramp and the run time that it has in this block."""
     cell = plan.workloads[workload].cells[block.arm]
+    if workload in block.job_counts:
+        cell = with_jobs(cell, block.job_counts[workload] // plan.arms[block.arm].clients)
     if workload in block.rates:
         cell = at_rate(cell, plan.arms[block.arm].clients, block.rates[workload])
     if rest_seconds := _rest_seconds(block, workload):
@@ -89,11 +93,11 @@ def cell_of(plan: Plan, block: Block, workload: int) -> Cell:
 
 
 def label_trial(trial: TrialSummary, block: Block, workload: int) -> None:
-    """Records on a trial the timing and the rate that its block gave it."""
+    """Records on a trial the timing, the rate and the jobs that its block gave it."""
     if timing := block.timings.get(workload):
         trial.length = "long" if block.long else "short"
         trial.ramp_seconds, trial.runtime_seconds = timing
-    trial.offered_iops = block.rates.get(workload)
+    trial.offered_iops, trial.job_count = block.rates.get(workload), block.job_counts.get(workload)
 
 
 def load_seconds(plan: Plan, block: Block, workload: int) -> float:
@@ -160,7 +164,7 @@ def room_needed(plan: Plan, block: Block, workload: int) -> float:
     if not plan.rig.remote:
         return seconds
     # One run of a function must take in all that a command's trials wrote.
-    output = output_units(plan.arms[block.arm], plan.workloads[workload].cells[block.arm])
+    output = output_units(plan.arms[block.arm], cell_of(plan, block, workload) if block.job_counts else cell)
     return max(seconds, LONGEST_BLOCK_SECONDS * output / MAX_OUTPUT_UNITS)
 
 

@@ -1,10 +1,13 @@
 """`capacity`, as planned: which workloads can have one, and how a rate is offered to their jobs."""
 
+from flipbench.core import units
 from flipbench.core.errors import BadInput
-from flipbench.core.fio.options import block_sizes, draws_block_sizes, read_share
+from flipbench.core.fio.options import block_sizes, draws_block_sizes, is_random, read_share
 from flipbench.core.fio.pacing import crashes_at_random
+from flipbench.core.formats.metrics import ios_needed, percentile_of
 from flipbench.core.models import Options
-from flipbench.core.planning.plan import Cell, Plan
+from flipbench.core.planning.job_count import JobCount
+from flipbench.core.planning.plan import Cell, Plan, Workload
 from flipbench.core.study.workloads import ResolvedWorkload
 
 # For one arm: the trials of one search, and how often it is made if the crossing keeps moving.
@@ -13,7 +16,9 @@ MAX_SEARCHES = 3
 # The most trials of all its searches together. Most searches are short, so three usually fit.
 SEARCH_BUDGET = 2 * MAX_SEARCH_TRIALS
 _PACING = ("rate", "rate_iops", "rate_min", "rate_iops_min", "thinktime", "latency_target")
-_MIN_JOBS = 8
+_DEPTH = ("iodepth_low", "iodepth_batch_submit", "iodepth_batch_complete_min", "iodepth_batch_complete_max")
+# A plan names the lowest capacity that it can judge if that is above this, or above what is expected.
+_LOW_IOPS = 100
 
 
 def check_capacity(workload: ResolvedWorkload, cells: list[Cell]) -> None:
@@ -52,13 +57,31 @@ def capacity_notices(plan: Plan) -> list[str]:
         f"To find a capacity, each arm first runs {MIN_SEARCH_TRIALS} to {MAX_SEARCH_TRIALS} search trials, the first "
         "with no rate. The rounds then offer rates near its crossing. If that moves, the arm searches again."
     ]
-    jobs = (cell.job_count * arm.clients for w in workloads for cell, arm in zip(w.cells, plan.arms, strict=True))
-    if min(jobs) < _MIN_JOBS:
-        notices.append(
-            "A paced fio job holds new I/Os back while it waits for earlier ones, and does not time that wait, so few "
-            f"jobs can make a capacity look higher than independent users would find. Use numjobs: {_MIN_JOBS} or more."
-        )
-    return notices
+    added = "The search adds jobs on the same files, so numjobs and iodepth do not set the capacity."
+    if not all(is_random(cell.jobs[0]) for workload in workloads for cell in workload.cells):
+        added += " Sequential I/O is then that many streams."
+    return [*notices, added, *filter(None, (_too_short(plan, workload) for workload in workloads))]
+
+
+def _too_short(plan: Plan, workload: Workload) -> str | None:
+    """Returns a notice if a workload's trials could not judge a capacity that it may well have."""
+    if workload.latency_bound is None:
+        return None
+    metric, lowest = workload.latency_bound.metric, 0.0
+    for arm, cell in enumerate(workload.cells):
+        iops = JobCount.of(plan, workload, arm).least_judged_iops()
+        if iops is None:
+            return (
+                f"'{workload.name}' cannot be given enough jobs for its capacity to get an interval. "
+                "Raise numjobs to 32 or more, or use one larger file for each job."
+            )
+        lowest = max(lowest, iops, ios_needed(metric) / (cell.runtime_seconds or 1) if percentile_of(metric) else 0)
+    if lowest <= min([_LOW_IOPS, *(bound.limit for bound in workload.bounds)]):
+        return None
+    return (
+        f"'{workload.name}' gets no verdict on a capacity under about {units.format_number(lowest)} IOPS. "
+        "For that, use longer trials, with a ramp of a third of their length, and no more jobs than its files need."
+    )
 
 
 def lowest_rate(cell: Cell, clients: int) -> float:
@@ -68,8 +91,12 @@ def lowest_rate(cell: Cell, clients: int) -> float:
 
 
 def at_rate(cell: Cell, clients: int, iops: float) -> Cell:
-    """Returns a cell whose jobs, on that many clients, offer that rate in all."""
-    return cell.model_copy(update={"jobs": [_paced(cell.jobs[0], iops / cell.job_count / clients)]})
+    """Returns a cell whose jobs, on that many clients, offer that rate in all.
+
+    Each has a depth of 1: a paced job waits for all its I/Os before it rests, so depth cannot stand in for jobs.
+    """
+    job = {key: value for key, value in cell.jobs[0].items() if key not in _DEPTH} | {"iodepth": 1}
+    return cell.model_copy(update={"jobs": [_paced(job, iops / cell.job_count / clients)]})
 
 
 def _paced(job: Options, iops: float) -> Options:

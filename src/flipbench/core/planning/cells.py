@@ -12,6 +12,7 @@ from flipbench.core.planning.metadata import check_metadata, metadata_options
 from flipbench.core.planning.metric_choice import choose_metric
 from flipbench.core.planning.plan import Cell, Workload
 from flipbench.core.planning.rates import spread_load
+from flipbench.core.planning.size_limits import MAX_JOBS_ON_A_CLIENT
 from flipbench.core.planning.windows import check_windows_job
 from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 from flipbench.core.study.workloads import OWN_KEYS, ResolvedWorkload, overlay
@@ -26,7 +27,6 @@ _DEFAULTS: Options = {
 }
 _SHAPE = ("rw", "bs", "bssplit", "bsrange")
 _TOTALS = ("working_set", "total_rate", "total_rate_iops")
-_MAX_JOBS = 1024
 _MAX_RATE_ERROR = 0.01
 _LINUX_ENGINES = ("libaio", "io_uring", "pvsync2")
 
@@ -98,8 +98,8 @@ def _cell(groups: list[Options], own_keys: list[set[str]], clients: int, system:
     `own_keys` has, for each group, the keys that it set for itself. A total among them is shared only by its own jobs.
     """
     job_count = sum(int(job["numjobs"]) for job in groups)
-    if job_count > _MAX_JOBS:
-        raise BadInput("numjobs", f"That makes {job_count:,} jobs on a client. Keep to {_MAX_JOBS:,}.")
+    if job_count > MAX_JOBS_ON_A_CLIENT:
+        raise BadInput("numjobs", f"That makes {job_count:,} jobs on a client. Keep to {MAX_JOBS_ON_A_CLIENT:,}.")
     for key in ("runtime", "ramp_time", "pause", "files", "time_based"):
         if len({job.get(key) for job in groups}) > 1:
             raise BadInput(key, "Jobs that run together must agree on this. Set it once, for the workload.")

@@ -9,11 +9,12 @@ from flipbench.core.fio.options import read_share
 from flipbench.core.formats.tasks import TrialOrder
 from flipbench.core.models import Options
 from flipbench.core.planning import blocks, metadata
+from flipbench.core.planning.added_jobs import place_copies
 from flipbench.core.planning.blocks import Block
 from flipbench.core.planning.cpu import least_rest_seconds
-from flipbench.core.planning.files import FRESH, place_jobs
+from flipbench.core.planning.files import FRESH
 from flipbench.core.planning.plan import Cell, Plan
-from flipbench.core.planning.ramps import ramps_apart
+from flipbench.core.planning.ramps import lead_in_seconds, ramps_apart, staggered
 
 # A trial that overruns by this much has stalled.
 _STALL_SECONDS = 120
@@ -33,7 +34,7 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
     orders = []
     for number, (trial_name, block, workload) in enumerate(trials_of(command)):
         arm, cell = plan.arms[block.arm], blocks.cell_of(plan, block, workload)
-        placed = list(place_jobs(cell, arm.file_set))
+        placed = place_copies(cell, plan.workloads[workload].cells[block.arm], arm.file_set)
         runtime = cell.runtime_seconds
         timing: Options = {"time_based": 1, "runtime": units.fio_duration(runtime)} if runtime else {}
         start_at = earliest + metadata.making_seconds(cell, metadata.SLOW_SECONDS) + cell.pause_seconds
@@ -42,12 +43,16 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
             start_at = math.ceil((start_at + before_minute) / 60) * 60 - before_minute
         longest = runtime or min(blocks.size_bound_seconds(cell, _CRAWL), _LONGEST_TRIAL_SECONDS)
         longest += metadata.handling_seconds(cell, _CRAWL_OPERATION_SECONDS)
-        ramp_apart = ramps_apart(plan.workloads[workload], block.timings[workload] if block.long else None)
+        long_timing = block.timings[workload] if block.long else None
+        ramp_apart = ramps_apart(plan.workloads[workload], long_timing)
+        lead_seconds = lead_in_seconds(plan.workloads[workload], cell, long_timing) if workload in block.rates else 0
         seed = hashlib.sha256(f"{plan.seed} {name} {number}".encode()).digest()
         orders.append(
             TrialOrder(
                 name=trial_name,
-                job=_job_file(cell, [job.options | timing for job in placed], ramp_apart, _is_judged(block)),
+                job=_job_file(
+                    cell, [job.options | timing for job in placed], ramp_apart, lead_seconds, _is_judged(block)
+                ),
                 seed=int.from_bytes(seed[:4]) >> 2,
                 ramp_seconds=cell.ramp_seconds,
                 pause_seconds=cell.pause_seconds,
@@ -72,11 +77,13 @@ def _is_judged(block: Block) -> bool:
     return block.long or block.kind not in ("soak", "diagnose")
 
 
-def _job_file(cell: Cell, jobs: list[Options], ramp_apart: bool, judged: bool) -> str:
+def _job_file(cell: Cell, jobs: list[Options], ramp_apart: bool, lead_seconds: float, judged: bool) -> str:
     ramps = []
-    if ramp_apart and cell.ramp_seconds:
+    if ramp_apart and cell.ramp_seconds > lead_seconds:
         jobs = [_without(job, "ramp_time") for job in jobs]
-        ramps = [job | {"runtime": units.fio_duration(cell.ramp_seconds)} for job in jobs]
+        ramps = [job | {"runtime": units.fio_duration(round(cell.ramp_seconds - lead_seconds, 6))} for job in jobs]
+    if lead_seconds:
+        jobs = staggered(jobs, cell, lead_seconds)
     if cell.files == "fresh" and not cell.metadata_operation:
         # The measured jobs must still find no files.
         ramps = [ramp | {"filename_format": f"{ramp['filename_format']}.ramp"} for ramp in ramps]

@@ -1,4 +1,4 @@
-"""When the ramp is a fio job of its own, because fio's `ramp_time` would spoil the trial."""
+"""When fio's `ramp_time` would spoil a trial, so that the ramp is a job of its own or ends job by job."""
 
 from flipbench.core import units
 from flipbench.core.fio.options import block_sizes, is_random
@@ -17,6 +17,37 @@ def ramps_apart(workload: Workload, timing: Timing | None = None) -> bool:
     paced = workload.metric == "capacity"
     cells = [cell.model_copy(update=timing._asdict()) for cell in workload.cells] if timing else workload.cells
     return any(cell.ramp_seconds and _spoilt_by_ramp_time(cell, paced) for cell in cells)
+
+
+def lead_in_seconds(workload: Workload, cell: Cell, timing: Timing | None = None) -> float:
+    """Returns how much of a capacity's ramp its paced jobs run themselves, so that they do not all start at once.
+
+    `cell` has the trial's timing. The rest of the ramp, if any, runs apart.
+    """
+    if not ramps_apart(workload, timing):
+        return cell.ramp_seconds
+    if any(each.files == "fresh" or _runs_in_passes(each.jobs[0]) for each in workload.cells):
+        return 0
+    return min(cell.ramp_seconds, (cell.runtime_seconds or 0) / 3)
+
+
+def stagger_seconds(cell: Cell, lead_seconds: float) -> float:
+    """Returns the time over which the ramps of a capacity's paced jobs end."""
+    return min(lead_seconds / 2, (cell.runtime_seconds or 0) / 6)
+
+
+def staggered(jobs: list[Options], cell: Cell, lead_seconds: float) -> list[Options]:
+    """Returns paced jobs whose ramps end one after another, and which all end at the planned time.
+
+    As its ramp ends, a job forgets its schedule and sends an I/O at once. Together, those would be a surge.
+    """
+    step_seconds = stagger_seconds(cell, lead_seconds) / len(jobs)
+    timed = []
+    for number, job in enumerate(jobs):
+        early = round(number * step_seconds, 3)
+        ramp, runtime = (round(each, 3) for each in (lead_seconds - early, (cell.runtime_seconds or 0) + early))
+        timed.append(job | {"ramp_time": units.fio_duration(ramp), "runtime": units.fio_duration(runtime)})
+    return timed
 
 
 def _spoilt_by_ramp_time(cell: Cell, paced: bool) -> bool:

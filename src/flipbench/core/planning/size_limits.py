@@ -13,6 +13,9 @@ MAX_LAID_OUT_JOBS = 100_000
 MAX_OUTPUT_UNITS = 20_000
 # Storing one client's files of a trial takes about as long as reading this many jobs.
 _UNITS_PER_RUN = 4
+MAX_JOBS_ON_A_CLIENT = 1024
+# However many jobs a capacity adds, a command has room for this many of its trials.
+_TRIALS_WITH_ADDED_JOBS = 4
 
 
 def limit_passed_by(fio_runs: int, blocks: int, remote: bool) -> str | None:
@@ -57,6 +60,13 @@ def refuse_too_many_jobs(arms: list[Arm], workloads: list[Workload], remote: boo
                     f"{arm.clients} clients with {cell.job_count:,} jobs each would write more than one step can read "
                     f"({workload.name}). Use at most {most:,} jobs, with a greater iodepth, or fewer clients.",
                 )
+
+
+def most_added_jobs(clients: int, remote: bool) -> int:
+    """Returns up to how many jobs a capacity may give each client."""
+    if not remote:
+        return MAX_JOBS_ON_A_CLIENT
+    return min(MAX_OUTPUT_UNITS // _TRIALS_WITH_ADDED_JOBS // clients - _UNITS_PER_RUN, MAX_JOBS_ON_A_CLIENT)
 
 
 def output_units(arm: Arm, cell: Cell) -> int:

@@ -102,9 +102,17 @@ def _figures(result: Result, plan: Plan) -> Iterator[tuple[LineKey, float, Inter
     methods: dict[tuple[str, str, Metric], str] = {}
     for m in result.measurements:
         own_work, cell = work_digest(plan, m.workload, m.arm), plan.cell(m.workload, m.arm)
+        if m.capacity and m.capacity.is_lower_bound:
+            # It moves with the client, so a fall would not be the storage's.
+            continue
         if m.capacity and m.capacity.iops == 0:
             # The lowest rate that failed stands in for none, so that the fall shows on the line.
-            yield LineKey(m.workload, m.arm, None, m.metric, own_work), m.capacity.curve[0].iops, None, ""
+            yield (
+                LineKey(m.workload, m.arm, None, m.metric, own_work),
+                m.capacity.curve[0].iops,
+                None,
+                _method(m, m.metric, ""),
+            )
         if not _is_trustworthy(m):
             continue
         work[m.workload, m.arm] = own_work
@@ -154,6 +162,8 @@ def _length_method(facts: WorkloadFacts, plan: Plan) -> str:
 
 def _method(measurement: Measurement | JobMeasurement, cell: Cell, metric: Metric, length_method: str) -> str:
     """Returns what sets a figure apart from the first release's."""
+    if isinstance(measurement, Measurement) and measurement.capacity and measurement.capacity.jobs:
+        return "the search adds jobs until they no longer matter"
     figures = [found for found in (measurement.read, measurement.write) if found]
     included = []
     if any(found.includes_sync for found in figures):

@@ -2,9 +2,10 @@
 
 import math
 
-from flipbench.core.decision.caveats import depth_ceiling
+from flipbench.core.decision.caveats import client_ceiling
 from flipbench.core.decision.goals import ChangeGoal
 from flipbench.core.decision.judge import Caveat
+from flipbench.core.formats.capacity import CLIENT_CEILINGS
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.results import Measurement
@@ -12,6 +13,9 @@ from flipbench.core.formats.trials import Reading
 from flipbench.core.stats import intervals
 from flipbench.core.stats.intervals import Sample
 from flipbench.core.stats.student import t_quantile
+
+# A lower bound already allows for its noise. This only keeps its sample from having no spread at all.
+_BOUND_ERROR = 0.001
 
 
 def fault_of(side: str, studies: list[Measurement], metric: Metric) -> Finding | None:
@@ -24,7 +28,7 @@ def fault_of(side: str, studies: list[Measurement], metric: Metric) -> Finding |
     if not all(study.capacity for study in studies):
         message = f"Not every study of '{side}' looked for a capacity in this workload."
         return new_finding("metrics-missing", message, "Leave out --metric, or give the workload a capacity.")
-    if not all(map(_has_interval, studies)):
+    if not all(_has_interval(study) or _is_lower_bound(study) for study in studies):
         message = f"A study of '{side}' has no capacity with an interval."
         return new_finding("metrics-missing", message, "See that study's own report for why.")
     return None
@@ -33,10 +37,10 @@ def fault_of(side: str, studies: list[Measurement], metric: Metric) -> Finding |
 def sample_behind(study: Measurement) -> Sample:
     """Returns a sample of as many trials as the study had, whose mean is its capacity and gives its interval."""
     assert study.value
-    assert study.interval
-    low, high = study.interval
-    degrees = study.trials - 1
-    standard_error = math.log(high / low) / 2 / t_quantile(intervals.STUDY_ALPHA, degrees)
+    degrees, standard_error = study.trials - 1, _BOUND_ERROR
+    if study.interval:
+        low, high = study.interval
+        standard_error = math.log(high / low) / 2 / t_quantile(intervals.STUDY_ALPHA, degrees)
     return Sample(count=study.trials, mean=math.log(study.value), squares=standard_error**2 * study.trials * degrees)
 
 
@@ -60,13 +64,18 @@ def set_capacity(measurement: Measurement, studies: list[Measurement]) -> None:
     measurement.capacity, measurement.value, measurement.interval = capacity, capacity.iops, capacity.interval
 
 
-def depth_caveats(goal: ChangeGoal, baseline: list[Measurement], arm: list[Measurement]) -> list[Caveat]:
-    """Returns a caveat for each side whose capacity its own depth held down."""
+def ceiling_caveats(goal: ChangeGoal, baseline: list[Measurement], arm: list[Measurement]) -> list[Caveat]:
+    """Returns a caveat for each study whose capacity its clients may have held down."""
     return [
-        depth_ceiling(goal, studies is baseline, None)
+        client_ceiling(goal, studies is baseline, study.capacity.ceiling)
         for studies in (baseline, arm)
-        if any(study.capacity and study.capacity.ceiling == "depth" for study in studies)
+        for study in studies
+        if study.capacity and study.capacity.ceiling in CLIENT_CEILINGS
     ]
+
+
+def _is_lower_bound(study: Measurement) -> bool:
+    return bool(study.value and study.capacity and study.capacity.is_lower_bound and study.trials > 1)
 
 
 def _has_interval(study: Measurement) -> bool:

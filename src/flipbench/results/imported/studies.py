@@ -221,10 +221,12 @@ def _comparison(
     estimate = estimate_across_time(samples[1], samples[0], alpha)
     caveats = [*_accounts(row[sides.baseline], metric, "better"), *_accounts(row[sides.arm], metric, "worse")]
     caveats += [*inherited.values(), judging.timing_caveat(_timing_finding(estimate, min(map(len, samples))))]
-    caveats += capacities.depth_caveats(
+    ceilings = capacities.ceiling_caveats(
         ChangeGoal(metric, margin), *([cell.measurement for cell in row[n]] for n in names)
     )
-    comparison = judging.judged_comparison(sides, evidence, estimate, caveats, margin, alpha)
+    comparison = judging.judged_comparison(sides, evidence, estimate, [*caveats, *ceilings], margin, alpha)
+    if ceilings:
+        comparison.interval = None
     comparison.baseline_value, comparison.value = (math.exp(_level(side).mean) for side in samples)
     return comparison
 

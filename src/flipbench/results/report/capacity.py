@@ -11,6 +11,7 @@ from flipbench.results.report import wording
 from flipbench.results.report.wording import dollars, number, quoted
 
 _VERDICT_ORDER = ("worse", "better", "undecided", "same")
+_CLIENT_CAUSES = {"depth": "the clients can run no more jobs", "client-cpu": "a client was short of CPU"}
 
 
 class _ArmCapacity(NamedTuple):
@@ -21,17 +22,21 @@ class _ArmCapacity(NamedTuple):
 def capacity_sentences(result: Result) -> Iterator[tuple[str, int]]:
     """Yields what the headline says of capacities, each with its rank there."""
     found = [_ArmCapacity(m, m.capacity) for m in result.measurements if m.capacity]
-    if unmet := [each for each in found if each.capacity.iops == 0]:
+    if unmet := [each for each in found if each.capacity.iops == 0 and not each.capacity.is_lower_bound]:
         yield _no_rate(result, unmet), 0
+    if unknown := [each.measurement for each in found if not each.capacity.iops and each.capacity.is_lower_bound]:
+        which = f"{_subject(result, unknown[0])}{_and_more(len(unknown) - 1)}"
+        yield f"No rate was within the bound for {which}, but the client may be the cause: see the findings.", 0
     carrying = [each for each in found if each.capacity.iops]
     if not carrying:
         return
     yield from _answer(result, carrying)
     if cheapest := _cheapest_per_1000_iops(result, carrying):
         yield cheapest, 3
-    if shallow := [each.measurement for each in carrying if each.capacity.ceiling == "depth"]:
-        which = f"{_subject(result, shallow[0])}{_and_more(len(shallow) - 1)}"
-        yield f"For {which}, the workload's own depth, not the storage, is the ceiling: raise numjobs or iodepth.", 1
+    for ceiling, cause in _CLIENT_CAUSES.items():
+        if held := [each.measurement for each in carrying if each.capacity.ceiling == ceiling]:
+            which = f"{_subject(result, held[0])}{_and_more(len(held) - 1)}"
+            yield f"For {which}, {cause}, so the storage may carry more.", 1
 
 
 def _answer(result: Result, carrying: list[_ArmCapacity]) -> Iterator[tuple[str, int]]:
@@ -45,7 +50,8 @@ def _answer(result: Result, carrying: list[_ArmCapacity]) -> Iterator[tuple[str,
     compared.sort(key=lambda c: (_VERDICT_ORDER.index(c.verdict), -abs(c.change or 0)))
     if compared:
         measurement, capacity = by_cell[compared[0].workload, compared[0].arm]
-        yield _carries(result, measurement, capacity) + _against(result, compared[0], capacity), 1
+        baseline = by_cell[compared[0].workload, compared[0].baseline].capacity
+        yield _carries(result, measurement, capacity) + _against(result, compared[0], capacity, baseline), 1
     else:
         measurement, capacity = carrying[0]
         rest = f"; the table has {number(len(carrying) - 1)} more" if len(carrying) > 1 else ""
@@ -81,9 +87,9 @@ def _cheapest_per_1000_iops(result: Result, carrying: list[_ArmCapacity]) -> str
         low, high = 0.0, math.inf
         if capacity.interval:
             high, low = (usd * capacity.iops / end for end in capacity.interval)
-        if capacity.ceiling == "depth":
+        if capacity.is_lower_bound:
             # The storage may carry any amount more.
-            low = 0
+            low, high = 0, usd
         prices.append(_UnitPrice(usd, low, high, measurement))
     prices = [price for price in prices if price.measurement.workload == prices[0].measurement.workload]
     known = [price for price in prices if price.high < math.inf]
@@ -92,11 +98,12 @@ def _cheapest_per_1000_iops(result: Result, carrying: list[_ArmCapacity]) -> str
     cheapest = min(known, key=lambda price: price.usd)
     opening = f"For each 1,000 IOPS of capacity, {_subject(result, cheapest.measurement)}"
     rivals = [price for price in prices if price is not cheapest and price.low <= cheapest.high]
+    price = f"{'' if cheapest.low else 'at most '}{dollars(cheapest.usd)} a month"
     if not rivals:
-        return f"{opening} costs least: {dollars(cheapest.usd)} a month."
+        return f"{opening} costs least: {price}."
     rival = min(rivals, key=lambda price: price.usd)
     which = f"{quoted(rival.measurement.arm)}{_and_more(len(rivals) - 1)}"
-    return f"{opening} costs {dollars(cheapest.usd)} a month, and {which} may cost as little."
+    return f"{opening} costs {price}, and {which} may cost as little."
 
 
 def bound_text(capacity: Capacity) -> str:
@@ -111,20 +118,31 @@ def bound_text(capacity: Capacity) -> str:
     return f"{name} of {capacity.bound_us / 1000:,g} ms"
 
 
+def rate_text(capacity: Capacity) -> str:
+    """Returns `3,000 IOPS`, `at least 3,000 IOPS`, `no rate` or `unknown`."""
+    if capacity.is_lower_bound:
+        return f"at least {wording.level('capacity', capacity.iops)}" if capacity.iops else "unknown"
+    return "no rate" if capacity.iops == 0 else wording.level("capacity", capacity.iops)
+
+
 def _point_text(point: CurvePoint) -> str:
     return f"{units.format_number(point.iops)} IOPS and {units.format_latency(point.latency_us)}"
 
 
 def _carries(result: Result, measurement: Measurement, capacity: Capacity) -> str:
-    subject, rate = _subject(result, measurement), wording.level("capacity", capacity.iops)
+    subject, rate = _subject(result, measurement), rate_text(capacity)
     if capacity.bound_us is None:
         return f"At its peak, {subject} carries {rate}"
     return f"Within a {bound_text(capacity)}, {subject} carries {rate}"
 
 
-def _against(result: Result, comparison: Comparison, capacity: Capacity) -> str:
+def _against(result: Result, comparison: Comparison, capacity: Capacity, other: Capacity) -> str:
     """Returns the end of a sentence about an arm's capacity. Other sentences say why there may be no change."""
     baseline, change, interval = quoted(comparison.baseline), comparison.change, comparison.interval
+    if capacity.is_lower_bound or other.is_lower_bound:
+        relation = {"better": "more than", "worse": "less than"}.get(comparison.verdict)
+        against = f"{relation} {baseline} with" if relation else f"and {baseline}"
+        return f"{_interval(capacity)}, {against} {rate_text(other)}."
     if comparison.verdict not in ("better", "worse") or change is None or interval is None:
         return f"{_interval(capacity)}, and {baseline} {wording.level('capacity', comparison.baseline_value)}."
     text = f", {wording.amount(change, interval, ('much', 'more', 'less'))} {baseline}"
@@ -136,6 +154,8 @@ def _against(result: Result, comparison: Comparison, capacity: Capacity) -> str:
 
 
 def _interval(capacity: Capacity) -> str:
+    if capacity.is_lower_bound:
+        return ""
     if capacity.interval is None:
         return " (not shown to be its limit)"
     return f" ({wording.level_interval('capacity', capacity.interval).removesuffix(' IOPS')})"

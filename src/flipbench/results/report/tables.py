@@ -8,7 +8,7 @@ from flipbench.core.formats.flows import DIRECTIONS, OPERATIONS
 from flipbench.core.formats.metrics import Metric, format_metric, ios_needed
 from flipbench.core.formats.results import Comparison, Figures, Measurement, Result
 from flipbench.results.report import wording
-from flipbench.results.report.capacity import bound_text
+from flipbench.results.report.capacity import bound_text, rate_text
 from flipbench.results.report.notes import percentiles_and_syncs
 from flipbench.results.report.table import (
     ARM,
@@ -192,11 +192,11 @@ def capacities(result: Result) -> TextTable:
                     m.workload if len(result.workloads) > 1 else "",
                     m.arm,
                     bound_text(found),
-                    "no rate" if found.iops == 0 else wording.level("capacity", found.iops),
+                    rate_text(found),
                     wording.level_interval("capacity", found.interval).removesuffix(" IOPS"),
                     units.format_number(knee.iops) if knee else "",
                     found.ceiling or "",
-                    "" if price is None else wording.dollars(price),
+                    "" if price is None else f"{'at most ' * found.is_lower_bound}{wording.dollars(price)}",
                 ]
             )
     columns = [

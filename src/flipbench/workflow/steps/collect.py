@@ -145,6 +145,9 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, Client
         if turn.round != block.round:
             trial.round = turn.round
         label_trial(trial, turn, number)
+        if trial.offered_iops:
+            # Jobs whose ramps ended early have more seconds than the rest.
+            del trial.bytes_per_second[round(cell.runtime_seconds or 0) :]
         summary.trials.append(trial)
     mark_windows(summary.trials, context.inventory.targets[arm.target])
     return summary, client_output

@@ -41,7 +41,7 @@ class SimulatedAgent:
         report = {"status": "finished", "ready_at": at, "before": live, "after": live}
         files = {"report.json": report}
         for trial in task["trials"]:
-            options = dict(re.findall(r"(\w+)=(.*)", trial["job"]))
+            options = dict(re.findall(r"(\w+)=(.*)", trial["job"])) | {"job file": trial["job"]}
             began = at + (seconds_to_start(trial, at) if trial["start_at"] else trial["pause_seconds"])
             start, runtime = (
                 began + DELAYS["fio start"] + trial["ramp_seconds"],

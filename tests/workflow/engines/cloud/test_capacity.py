@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from flipbench.core import units
+from tests.golden.made_up import offered_iops
 from tests.workflow.engines.cloud import simulated_agent
 from tests.workflow.engines.cloud.harness import Clock, Cloud
 from tests.workflow.engines.cloud.studies import on_a_nas
@@ -20,7 +20,7 @@ def test_two_clients_share_each_rate_of_a_search(aws, tmp_path, monkeypatch):
         result = cloud.run(study)
         assert (result.status, cloud.leftovers()) == ("completed", {})
 
-    paced, unthrottled = result.measurements[0].capacity.curve
+    paced, _, unthrottled = result.measurements[0].capacity.curve
     assert (result.measurements[0].value, unthrottled.offered_iops) == (0, None)
     assert paced.iops == pytest.approx(paced.offered_iops, rel=0.3)
 
@@ -31,11 +31,9 @@ CLIENTS, JOBS = 3, 4
 def job_on_a_shared_queue(plain_job, options):
     """Returns one job's output, on one M/M/1 server for all clients. Its peak is higher under io_uring."""
     peak_iops = 30_000 if options["ioengine"] == "io_uring" else 20_000
-    iops = peak_iops
-    if "rate" in options:
-        iops = min(units.parse_size(options["rate"].split(",")[0]) / 4096 * CLIENTS * JOBS, peak_iops)
+    iops = min(CLIENTS * (offered_iops(options["job file"]) or peak_iops), peak_iops)
     latency_ns = round(500_000 / max(1 - iops / peak_iops, 1 / 64))
-    job = plain_job(options, iops / CLIENTS / JOBS)
+    job = plain_job(options, iops / CLIENTS / options["job file"].count("[job"))
     job["read"] |= {"lat_ns": {"mean": latency_ns}, "clat_ns": {"bins": {latency_ns: job["read"]["total_ios"]}}}
     return job
 

@@ -1,27 +1,63 @@
-"""Capacity with real fio, on storage with a planted queue."""
+"""Capacity with real fio, on storage with a planted queue. The studies run side by side, since fio mostly sleeps."""
 
-import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from benchmarks.planted_study import run_planted_study
+from tests.doubles.storage import Behaviour, KnownStorage
 
-@pytest.mark.system
-@pytest.mark.slow
-def test_storage_that_never_queues_is_held_by_the_depth_and_slow_storage_meets_no_rate(flipbench, study_file, storage):
-    arms = [
-        {"name": name, "target": storage.target(storage.folder(name, service_ms=service_ms))}
-        for name, service_ms in (("quick", 5), ("slow", 20))
-    ]
-    workload = {"name": "reads", "rw": "randread", "size": "4m", "numjobs": 4, "capacity": {"p50": "< 10ms"}}
-    trial = {"runtime": "700ms", "ramp": "0s"}
-    study = study_file(arms=arms, workloads=[workload], trial=trial, stop={"rounds": 4})
-    done = flipbench("run", study, "--json", env=storage.env)
-    result = json.loads(done.stdout or pytest.fail(done.stderr))
+pytestmark = [pytest.mark.system, pytest.mark.alone]
+# By name: the storage, and the workload's keys.
+CASES = {
+    "one job": (Behaviour(8, servers=8), {"capacity": {"p50": "< 12ms"}, "expect": {"capacity": ">= 400"}}),
+    "peak": (Behaviour(40, servers=100), {"capacity": "peak"}),
+    "stall": (
+        Behaviour(2, servers=2, stall_ms=100, period_seconds=0.25),
+        {"numjobs": 2, "capacity": {"p90": "< 20ms"}, "expect": {"capacity": ">= 300"}},
+    ),
+}
 
-    quick, slow = (measurement["capacity"] for measurement in result["measurements"])
-    assert (quick["iops"], quick["ceiling"]) == (pytest.approx(800, rel=0.05), "depth")
-    paced = [point for point in quick["curve"] if point["offered_iops"] and point["offered_iops"] < 700]
-    assert [point["iops"] for point in paced] == pytest.approx([point["offered_iops"] for point in paced], rel=0.35)
-    assert (slow["iops"], result["comparisons"][0]["verdict"], result["gate"]) == (0, "worse", "fail")
-    assert "Latency against load" in (Path(result["bundle"]) / "report.html").read_text()
+
+def run_case(name, folder, shim):
+    behaviour, keys = CASES[name]
+    folder.mkdir()
+    storage = KnownStorage(folder / "storage", shim)
+    study = {
+        "name": "case",
+        "target": storage.target(storage.folder("data", behaviour)),
+        "workloads": [{"rw": "randread", "size": "4m"} | keys],
+        "trial": {"runtime": "1500ms", "ramp": "500ms"},
+        "stop": {"rounds": 4},
+    }
+    return run_planted_study(study, storage, folder)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory, storage_shim):
+    root = tmp_path_factory.mktemp("cases")
+    with ThreadPoolExecutor() as pool:
+        yield {name: pool.submit(run_case, name, root / name, storage_shim) for name in CASES}
+
+
+def test_one_job_becomes_enough_to_load_eight_servers(results):
+    result = results["one job"].result()
+    capacity = result.measurements[0].capacity
+    # One job would reach 125 IOPS, and the servers do 1,000.
+    assert (capacity.jobs > 16, 600 < capacity.iops < 1100) == (True, True)
+    paced = [point for point in capacity.curve if point.offered_iops and point.offered_iops < 700]
+    assert [point.iops for point in paced] == pytest.approx([point.offered_iops for point in paced], rel=0.35)
+    assert "Latency against load" in (Path(result.bundle) / "report.html").read_text()
+
+
+def test_jobs_are_added_until_the_peak_is_reached(results):
+    # The first trial's 64 jobs reach 1,600 IOPS.
+    assert results["peak"].result().measurements[0].value == pytest.approx(2500, rel=0.15)
+
+
+def test_stalls_that_a_trial_with_no_rate_hides_leave_no_capacity(results):
+    (measurement,) = results["stall"].result().measurements
+    # On a machine whose cores are full, the stalls could be the client's.
+    verdict = "undecided" if measurement.capacity.is_lower_bound else "missed"
+    assert (measurement.value, measurement.expectations[0].verdict) == (0, verdict)

@@ -1,45 +1,53 @@
 """One arm's search for its capacity: which rate to offer next, and what the trials so far say.
 
 Search trials, which do not count, start with no rate and come down from there, so that a curve with a hump gives its
-highest crossing. Counted rounds then alternate just below and just above the crossing. Where even the trial with no
-rate is within the bound, they have no rate either.
+highest crossing. Counted rounds then alternate just below and just above the crossing. They are always paced, since a
+trial with no rate sends nothing during a stall, and so hides it. Only `capacity: peak` counts trials with no rate.
 """
 
 import math
-from dataclasses import dataclass, field
-from statistics import median
+from dataclasses import dataclass, field, replace
+from statistics import fmean, median
 from typing import Literal
 
-from flipbench.core.decision.modes.start_surge import StartSurge
 from flipbench.core.formats.capacity import Ceiling
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.trials import Reading, TrialSummary
 from flipbench.core.planning.capacity import MAX_SEARCH_TRIALS, MAX_SEARCHES, SEARCH_BUDGET
+from flipbench.core.planning.job_count import JobCount, JobError
 from flipbench.core.stats import intervals
 from flipbench.core.stats.crossing import CrossingLine, CrossingPoint, RoundEstimates
 from flipbench.core.stats.intervals import Sample
 
 # Rates to try, as shares of what the trial with no rate reached.
 _DESCENT = (0.85, 0.7, 0.5, 0.35, 0.2, 0.1, 0.03)
-_FOR_A_CURVE = (0.25, 0.75)
+_LIGHT = 0.25
 _FOR_A_KNEE = (0.25, 0.5, 0.7, 0.8, 0.9)
 # Overloaded storage can do less than its best, so a rate above that is tried too. It must gain this much.
 _ABOVE, _GAIN = 1.05, 1.025
 _CLIMB = 1.1
+# Once a paced trial is this far above the one with no rate, that one had too few jobs, and the rate is doubled.
+_FAR_ABOVE, _FAST_CLIMB = 1.1, 2
+# A search for the peak multiplies its jobs by 4, or by at least 2, until that changes the rate by less than this.
+_MORE_JOBS, _FEWEST_MORE_JOBS, _JOBS_GAIN = 4, 2, 1.05
 # The search ends when a rate within the bound and one over it are this close.
 _BRACKET = 1.13
 _FLAT_PART = 0.4
 # How far the counted trials aim from the crossing, as logarithms, and in standard deviations of one trial's estimate.
 _FIRST_OFFSET, _MIN_OFFSET, _MAX_OFFSET = 0.04, 0.01, 0.3
 _OFFSET_DEVIATIONS = 1.35
+# At a sheer step, such as a throttle, trials show no spread, and closer ones would only fall on its wrong side.
+_STEP_OFFSET = 0.03
 _OFFSET_CHANGE = 1.5
 # Latencies further from the bound than the flat part is count as no further, so that a cliff does not outweigh it.
 _MIN_HEADROOM, _MAX_HEADROOM = 0.15, 0.9
 # So many trials running, all far to one side of the bound, show that the crossing has moved.
 _LOST_AFTER = 4
 _MIN_SHORTFALL = 0.02
-# Storage whose mean latency at full depth is within this factor of its best is hardly queueing.
-_UNQUEUED = 1.3
+# Storage whose mean latency is this many times its best is within 5% of its peak, even if it is a stripe.
+_SATURATED = 20
+# The clients' CPU is the ceiling if it was short in more than this share of the counted trials.
+_SHORT_OF_CPU_SHARE = 0.25
 
 
 @dataclass
@@ -54,13 +62,16 @@ class Probe:
     mean_latency_us: float
     # The least that counts as reaching the rate, since I/Os that arrive at random fall short of it by chance.
     needed_iops: float
+    # Over all clients.
+    jobs: int
+    short_of_cpu: bool
 
     @classmethod
-    def of(cls, trial: TrialSummary, metric: Metric, round_number: int) -> "Probe":
+    def of(cls, trial: TrialSummary, metric: Metric, round_number: int, jobs: int, short_of_cpu: bool) -> "Probe":
         offered, seconds = trial.offered_iops, trial.ended_at - trial.started_at
         needed = offered * math.exp(-max(_MIN_SHORTFALL, 3 / math.sqrt(offered * seconds))) if offered else 0
         iops, latency, mean = (trial.readings[name].value for name in ("iops", metric, "latency"))
-        return cls(round_number, offered, iops, latency, mean, needed)
+        return cls(round_number, offered, iops, latency, mean, needed, jobs, short_of_cpu)
 
     @property
     def reached(self) -> bool:
@@ -77,7 +88,9 @@ class CapacitySearch:
     limit_us: float | None
     # The lowest rate that fio can offer.
     min_iops: float
-    stage: Literal["searching", "crossing", "unthrottled", "none"] = "searching"
+    job_count: JobCount
+    # `capped` rounds offer the highest rate for which there are enough jobs, and `unthrottled` ones offer no rate.
+    stage: Literal["searching", "crossing", "capped", "unthrottled", "none"] = "searching"
     searched: list[Probe] = field(default_factory=list)
     counted: list[Probe] = field(default_factory=list)
     # While searching, the rate to try, where None is no rate. Then, the rate that the first rounds aim around.
@@ -86,28 +99,34 @@ class CapacitySearch:
     discarded: int = 0
     # The trials of every search so far.
     search_trials: int = 0
-    surge: StartSurge = field(default_factory=StartSurge)
+    # The jobs of a trial with no rate, once they are more than the first.
+    unthrottled_jobs: int | None = None
 
     @property
     def is_searching(self) -> bool:
         return self.stage == "searching"
 
     @property
-    def crosses_bound(self) -> bool:
-        """Whether the counted trials are paced, and it is their latency that limits the rate."""
-        return self.stage == "crossing" and not self.within(self.searched[0])
-
-    @property
     def ceiling(self) -> Ceiling | None:
         """What keeps the capacity from being higher. None while that is being searched for."""
         if self.is_searching:
             return None
-        if not self.within(self.searched[0]):
-            return "bound"
-        probes = [*self.searched, *self.counted]
-        at_full_depth = median(probe.mean_latency_us for probe in probes if probe.offered_iops is None)
-        lightest = min(self.searched, key=lambda probe: probe.iops)
-        return "depth" if at_full_depth < _UNQUEUED * lightest.mean_latency_us else "peak"
+        deciding = self.counted or [min(self.searched, key=lambda probe: probe.rate)]
+        if fmean(probe.short_of_cpu for probe in deciding) > _SHORT_OF_CPU_SHARE:
+            return "client-cpu"
+        if self.stage == "capped" or (self.stage == "unthrottled" and self._needs_more_jobs()):
+            return "depth"
+        if self.limit_us is None:
+            return "peak"
+        failed = [probe for probe in self._paced(self.counted or self.searched) if not self.within(probe)]
+        fell_short = 2 * sum(not probe.reached for probe in failed) > len(failed)
+        return "peak" if self.stage == "crossing" and self.within(self.searched[0]) and fell_short else "bound"
+
+    @property
+    def unthrottled(self) -> list[Probe]:
+        """The trials with no rate that have the most fitting number of jobs."""
+        probes = [probe for probe in (*self.searched, *self.counted) if probe.offered_iops is None]
+        return [probe for probe in probes if probe.jobs == self.unthrottled_jobs] or probes
 
     @property
     def lowest_iops_tried(self) -> float:
@@ -115,43 +134,55 @@ class CapacitySearch:
 
     @property
     def capacity_upper_bound(self) -> float:
-        """Where every trial broke the bound, the lowest rate at which the storage was the cause.
+        """Where every trial broke the bound, the lowest rate at which the storage was the cause."""
+        sound = (p.iops for p in self.searched if not self.job_count.may_fail_by_itself(p.jobs, p.iops))
+        return min(sound, default=max(probe.iops for probe in self.searched))
 
-        After a ramp, the surge only doubles the rate for a moment, which at the lowest rates is still a light load.
-        """
-        rates = [probe.iops for probe in self.searched]
-        if not self.surge.together:
-            return min(rates)
-        return min((iops for iops in rates if iops >= self.surge.min_iops), default=max(rates))
+    @property
+    def jobs_matter(self) -> bool:
+        """Whether the counted trials had too few jobs, or too few I/Os for their jobs, to give an interval."""
+        if self.limit_us is None or not self.counted:
+            return False
+        judged = (self.job_count.can_judge(probe.jobs, probe.iops, self._idle_seconds) for probe in self.counted)
+        return self.stage == "unthrottled" or fmean(judged) < 0.5
 
     def add_search(self, probe: Probe) -> None:
         self.searched.append(probe)
         self.search_trials += 1
-        if self.within(self.searched[0]):
-            self._search_upwards()
+        if self.limit_us is None:
+            self._search_peak()
         else:
-            self._search_downwards()
+            self._search_crossing()
 
     def add_counted(self, probe: Probe) -> None:
         self.counted.append(probe)
         can_search = self.discarded + 1 < MAX_SEARCHES and self.search_trials + MAX_SEARCH_TRIALS <= SEARCH_BUDGET
         if can_search and self._is_lost():
             self.discarded += 1
-            self.stage, self.searched, self.counted, self.next_iops = "searching", [], [], None
+            self.stage, self.searched, self.counted = "searching", [], []
+            self.next_iops = self.unthrottled_jobs = None
+
+    def end_at(self, probe: Probe) -> None:
+        """Ends the search at a counted trial, as the stored trials of a shorter search need."""
+        self.stage, self.next_iops = "crossing" if probe.offered_iops else "unthrottled", probe.offered_iops
 
     def within(self, probe: Probe) -> bool:
         return probe.reached and (self.limit_us is None or probe.latency_us <= self.limit_us)
 
     def rate_for(self, round_number: int) -> float | None:
         """Returns the rate to offer next: in a counted round, or in round 0 the crossing itself. None is no rate."""
-        if self.is_searching:
-            return self.next_iops
         if self.stage != "crossing":
-            return None
+            return self.next_iops
         centre, offset = self._aim()
         if round_number:
             centre += offset if _aims_high(round_number) else -offset
         return max(math.exp(centre), self.min_iops)
+
+    def jobs_for(self, iops: float | None) -> int:
+        """Returns the jobs that offer a rate, or for None that have no rate."""
+        if iops is None:
+            return self.unthrottled_jobs or self.job_count.first_unthrottled
+        return self.job_count.for_rate(iops, self._idle_seconds)
 
     def reading_of(self, probe: Probe) -> Reading:
         """Returns the capacity that one trial suggests by itself, along the line of the counted ones."""
@@ -160,7 +191,7 @@ class CapacitySearch:
             return Reading(probe.iops, 0)
         (point,) = self._points([probe])
         crossing = _clamp(line.crossing_of(point), point.load - _MAX_OFFSET, point.load + _MAX_OFFSET)
-        return Reading(math.exp(crossing), 0)
+        return Reading(math.exp(crossing + self._job_error().shift), 0)
 
     def estimates(self, alpha: float) -> RoundEstimates | None:
         """Returns each counted round's estimate, or None if there are none."""
@@ -169,32 +200,69 @@ class CapacitySearch:
             return None
         rates = {probe.round: math.log(probe.iops) for probe in probes}
         if self.stage == "unthrottled":
-            return RoundEstimates(rates, widening=1 if self._surely_within(probes, alpha) else None)
-        line = CrossingLine.through(self._points(probes))
-        found = line.estimates(alpha) if line else None
-        if not (line and found and found.widening):
+            # Each fourfold rise in jobs gains at most about a third of what the one before did.
+            return RoundEstimates(rates, allowance=math.log(_clamp(self._last_gain() or 1, 1, _JOBS_GAIN)) / 2)
+        if self.stage == "capped":
+            found = RoundEstimates(rates, widening=1 if self._surely_within(probes, alpha) else None)
+        else:
+            line = CrossingLine.through(self._points(probes))
+            found = line.estimates(alpha) if line else RoundEstimates(rates, widening=None)
+        if not found.widening:
             # A line whose slope is in doubt may cross the bound anywhere, so the rates that were tried say more.
-            return RoundEstimates(rates, widening=None, fieller_g=found.fieller_g if found else None)
-        if self.crosses_bound:
-            found.allowance += self.surge.allowance(min(probe.iops for probe in probes))
-        return found
+            return replace(found, by_round=rates)
+        error = self._job_error()
+        by_round = {number: value + error.shift for number, value in found.by_round.items()}
+        return replace(found, by_round=by_round, allowance=found.allowance + error.allowance)
 
-    def _search_upwards(self) -> None:
-        """Chooses the next rate after a first trial that was within the bound.
+    @property
+    def _idle_seconds(self) -> float:
+        return min(probe.mean_latency_us for probe in self.searched) / 1e6
 
-        The rates draw the curve, and show whether a paced load does better.
-        """
-        top, tried = self.searched[0].iops, len(self.searched) - 1
-        shares = (*(_FOR_A_CURVE if self.limit_us else _FOR_A_KNEE), _ABOVE)
-        if tried < len(shares):
-            self.next_iops = max(top * shares[tried], self.min_iops)
+    def _job_error(self) -> JobError:
+        """Returns how far the number of jobs can have moved the counted trials' crossing."""
+        if self.limit_us is None or self.jobs_matter:
+            return JobError(0, 0)
+        errors = [self.job_count.error(probe.jobs, probe.iops, self._idle_seconds) for probe in self.counted]
+        return JobError(fmean(error.high for error in errors), fmean(error.low for error in errors))
+
+    def _paced(self, probes: list[Probe]) -> list[Probe]:
+        return [probe for probe in probes if probe.offered_iops]
+
+    def _last_gain(self) -> float | None:
+        """Returns the factor by which the last rise in jobs raised the rate. None if there was no rise."""
+        first_rates: dict[int, float] = {}
+        for probe in self.searched:
+            if probe.offered_iops is None:
+                first_rates.setdefault(probe.jobs, probe.iops)
+        rates = list(first_rates.values())
+        return rates[-1] / rates[-2] if len(rates) > 1 else None
+
+    def _needs_more_jobs(self) -> bool:
+        """Returns whether more jobs could raise the rate of a trial with no rate."""
+        is_saturated = (
+            median(probe.mean_latency_us for probe in self.unthrottled) >= _SATURATED * self._idle_seconds * 1e6
+        )
+        return (self._last_gain() or math.inf) > _JOBS_GAIN and not is_saturated
+
+    def _search_peak(self) -> None:
+        """Adds jobs while that raises the rate. Then, rates draw the curve, and show whether pacing does better."""
+        paced, last = self._paced(self.searched), self.searched[-1]
+        if not paced:
+            gain, more = self._last_gain() or math.inf, min(last.jobs * _MORE_JOBS, self.job_count.most_unthrottled)
+            if gain > _JOBS_GAIN and more >= _FEWEST_MORE_JOBS * last.jobs:
+                self.unthrottled_jobs = more
+                return
+            self.unthrottled_jobs = self.searched[-2].jobs if gain < 1 / _JOBS_GAIN else last.jobs
+        shares = (*_FOR_A_KNEE, _ABOVE)
+        if len(paced) < len(shares):
+            self.next_iops = max(self.unthrottled[0].iops * shares[len(paced)], self.min_iops)
             return
-        above, last = self.searched[len(shares)], self.searched[-1]
-        unthrottled = max(probe.iops for probe in self.searched if probe.offered_iops is None)
-        if not self.within(above) or above.iops < _GAIN * unthrottled:
+        above = paced[len(shares) - 1]
+        gains = self.within(above) and above.iops >= _GAIN * max(probe.iops for probe in self.unthrottled)
+        if not gains or self._needs_more_jobs():
             self.stage, self.next_iops = "unthrottled", None
         elif last is above:
-            # The first trial may only have been a slow one.
+            # The trial with no rate may only have been a slow one.
             self.next_iops = None
         else:
             best = max(probe.rate for probe in self.searched if self.within(probe))
@@ -203,26 +271,44 @@ class CapacitySearch:
             else:
                 self.stage, self.next_iops = "crossing", best * math.sqrt(_CLIMB)
 
-    def _search_downwards(self) -> None:
-        top, tried = self.searched[0].iops, len(self.searched) - 1
-        passed = [probe for probe in self.searched if self.within(probe)]
-        if not passed:
-            if tried < len(_DESCENT) and self.searched[-1].rate > self.min_iops:
-                self.next_iops = max(top * _DESCENT[tried], self.min_iops)
-            else:
-                self.stage, self.next_iops = "none", None
+    def _search_crossing(self) -> None:
+        """Tries a light load, which shows how many jobs a rate needs, and then comes down until a rate is within."""
+        top, paced = self.searched[0].iops, self._paced(self.searched)
+        if not paced:
+            self.next_iops = max(top * _LIGHT, self.min_iops)
             return
-        low = max(passed, key=lambda probe: probe.rate)
-        high = min((p for p in self.searched if p.rate > low.rate), key=lambda probe: probe.rate, default=low)
+        highest = max(self.job_count.highest_iops(self._idle_seconds), self.min_iops)
+        light, *descent = paced
+        start = min(top, highest / _DESCENT[0])
+        lower = max(start * _DESCENT[len(descent)], self.min_iops) if len(descent) < len(_DESCENT) else 0
+        passed = [probe for probe in descent if self.within(probe)]
+        if self.within(light) and lower <= light.rate <= highest:
+            passed.append(light)
+        if passed:
+            self._close_in(max(passed, key=lambda probe: probe.rate), highest)
+        elif lower and not (descent and descent[-1].rate <= self.min_iops):
+            self.next_iops = lower
+        elif self.within(light):
+            self._close_in(light, highest)
+        else:
+            self.stage, self.next_iops = "none", None
+
+    def _close_in(self, low: Probe, highest: float) -> None:
+        """Chooses the next rate, given the highest one that was within the bound, and the highest that jobs allow."""
+        top = self.searched[0].iops
+        failed = [probe for probe in self.searched if probe.rate > low.rate and not self.within(probe)]
+        high = min(failed, key=lambda probe: probe.rate, default=low)
         flat_iops = max(low.rate * _FLAT_PART, self.min_iops)
         has_trials_left = len(self.searched) < MAX_SEARCH_TRIALS - 1
-        paced_trial_failed = any(probe.offered_iops and probe.rate > low.rate for probe in self.searched)
-        if has_trials_left and high.rate > _BRACKET * low.rate:
-            self.next_iops = math.sqrt(low.rate * high.rate)
-        elif has_trials_left and not paced_trial_failed:
-            # Overloaded storage can do less than its best, so the crossing may lie above the trial with no rate.
-            self.next_iops = max(top * _ABOVE, low.rate * _CLIMB)
-        elif min(probe.rate for probe in self.searched) > flat_iops:
+        if not self._paced(failed) and low.rate * _GAIN >= highest:
+            self.stage, self.next_iops = "capped", min(low.rate, highest)
+        elif has_trials_left and high.rate > _BRACKET * low.rate:
+            self.next_iops = min(math.sqrt(low.rate * high.rate), highest if high.offered_iops is None else math.inf)
+        elif has_trials_left and not self._paced(failed):
+            # The trial with no rate may have had too few jobs, and overloaded storage can do less than its best.
+            climb = _FAST_CLIMB if low.rate > _FAR_ABOVE * top else _CLIMB
+            self.next_iops = min(max(top * _ABOVE, low.rate * climb), highest)
+        elif min(probe.rate for probe in self.searched) > flat_iops and len(self.searched) < MAX_SEARCH_TRIALS:
             self.next_iops = flat_iops
         else:
             below, above = (point.excess for point in self._points([low, high]))
@@ -248,38 +334,36 @@ class CapacitySearch:
         centre = _clamp(line.crossing, centre - 2 * offset, centre + 2 * offset)
         if len(points) > 2:
             offset = _clamp(_OFFSET_DEVIATIONS * line.spread, offset / _OFFSET_CHANGE, offset * _OFFSET_CHANGE)
-        return centre, _clamp(offset, _MIN_OFFSET, _MAX_OFFSET)
+        return centre, _clamp(offset, max(_MIN_OFFSET, _STEP_OFFSET * (line.rise / 2) ** 2), _MAX_OFFSET)
 
     def _points(self, probes: list[Probe]) -> list[CrossingPoint]:
-        quickest_us = min(probe.latency_us for probe in self.searched)
+        quickest_us = min(probe.latency_us for probe in self._paced(self.searched) or self.searched)
         headroom = _clamp((self.limit_us or quickest_us) / quickest_us - 1, _MIN_HEADROOM, _MAX_HEADROOM)
         points = []
         for probe in probes:
-            if self.limit_us is None or self.within(self.searched[0]):
+            if self.limit_us is None:
                 # All that counts is whether the rate is reached.
                 iops, excess = max(probe.iops, probe.needed_iops), -1.0 if self.within(probe) else 1.0
-            elif probe.reached:
-                # For a simple queue, the reciprocal of its latency is a straight line.
-                iops, excess = probe.iops, _clamp((1 - self.limit_us / probe.latency_us) / headroom, -1, 1)
             else:
-                iops, excess = probe.rate, 1
+                # For a simple queue, the reciprocal of its latency is a straight line.
+                excess = _clamp((1 - self.limit_us / probe.latency_us) / headroom, -1, 1) if probe.reached else 1
+                # Overloaded storage reaches the same rate however much it is offered.
+                iops = probe.iops if excess < 1 else probe.rate
             points.append(CrossingPoint(probe.round, math.log(iops), excess, _aims_high(probe.round)))
         return points
 
     def _is_lost(self) -> bool:
-        if self.stage == "unthrottled":
+        if self.stage != "crossing":
             return len(self.counted) > 1 and not any(map(self.within, self.counted[-2:]))
         excesses = [point.excess for point in self._points(self.counted[-_LOST_AFTER:])]
         return abs(sum(excesses)) == _LOST_AFTER
 
     def _surely_within(self, probes: list[Probe], alpha: float) -> bool:
-        if self.limit_us is None:
-            return True
         latencies = Sample()
         for probe in probes:
             latencies.add(Reading(probe.latency_us, 0))
         interval = intervals.estimate(latencies, alpha).ratios
-        return interval is not None and interval[1] <= self.limit_us
+        return interval is not None and interval[1] <= (self.limit_us or math.inf)
 
 
 def _aims_high(round_number: int) -> bool:

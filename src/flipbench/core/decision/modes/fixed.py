@@ -54,6 +54,10 @@ class Mode:
         """Returns the rate to offer in a counted round or, for round 0, in any other trial."""
         return None
 
+    def job_count(self, arm: int, rate: float | None) -> int | None:
+        """Returns the jobs, over all clients, of a trial with that rate. None is those of the plan."""
+        return None
+
     def counted_metric(self, plan: Plan, metric: Metric) -> Metric:
         """Returns the metric that a trial must have, with enough I/Os, for a question on `metric`."""
         return metric
