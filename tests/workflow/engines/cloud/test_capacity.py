@@ -16,12 +16,14 @@ def test_two_clients_share_each_rate_of_a_search(aws, tmp_path, monkeypatch):
     study = on_a_nas(arms=["a"], workloads=workloads, clients={"count": 2}, trial={"runtime": "1s", "ramp": "0s"})
     # One rate stands for the whole descent, which takes an agreed start time for each trial.
     monkeypatch.setattr("flipbench.core.decision.modes.capacity_search._DESCENT", (0.02,))
+    monkeypatch.setattr("flipbench.core.planning.size_limits.MAX_JOBS_ON_A_CLIENT", 8)
     with Cloud(aws, tmp_path).running() as cloud:
         result = cloud.run(study)
         assert (result.status, cloud.leftovers()) == ("completed", {})
 
     paced, _, unthrottled = result.measurements[0].capacity.curve
     assert (result.measurements[0].value, unthrottled.offered_iops) == (0, None)
+    assert result.measurements[0].capacity.jobs == 2 * 8
     assert paced.iops == pytest.approx(paced.offered_iops, rel=0.3)
 
 

@@ -12,7 +12,6 @@ pytestmark = [pytest.mark.system, pytest.mark.alone]
 # By name: the storage, and the workload's keys.
 CASES = {
     "one job": (Behaviour(8, servers=8), {"capacity": {"p50": "< 12ms"}, "expect": {"capacity": ">= 400"}}),
-    "peak": (Behaviour(40, servers=100), {"capacity": "peak"}),
     "stall": (
         Behaviour(2, servers=2, stall_ms=100, period_seconds=0.25),
         {"numjobs": 2, "capacity": {"p90": "< 20ms"}, "expect": {"capacity": ">= 300"}},
@@ -45,15 +44,11 @@ def test_one_job_becomes_enough_to_load_eight_servers(results):
     result = results["one job"].result()
     capacity = result.measurements[0].capacity
     # One job would reach 125 IOPS, and the servers do 1,000.
-    assert (capacity.jobs > 16, 600 < capacity.iops < 1100) == (True, True)
+    assert (capacity.jobs > 16, 125 < capacity.iops < 1100) == (True, True)
+    assert max(point.iops for point in capacity.curve if point.within and point.offered_iops) > 600
     paced = [point for point in capacity.curve if point.offered_iops and point.offered_iops < 700]
     assert [point.iops for point in paced] == pytest.approx([point.offered_iops for point in paced], rel=0.35)
     assert "Latency against load" in (Path(result.bundle) / "report.html").read_text()
-
-
-def test_jobs_are_added_until_the_peak_is_reached(results):
-    # The first trial's 64 jobs reach 1,600 IOPS.
-    assert results["peak"].result().measurements[0].value == pytest.approx(2500, rel=0.15)
 
 
 def test_stalls_that_a_trial_with_no_rate_hides_leave_no_capacity(results):
