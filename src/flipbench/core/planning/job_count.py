@@ -1,8 +1,8 @@
 """How many jobs a capacity's trials get, and how far that number can move the capacity.
 
 A fio job sends nothing while it waits, so with few jobs part of a queue stays in the client, and the capacity reads
-high. Each job also sends one extra I/O as its measured time starts, so with many it reads low. The constants are fitted to
-queues that were simulated one I/O at a time, and `python -m benchmarks.capacity_jobs` checks them.
+high. Each job also sends one extra I/O as its measured time starts, so with many it reads low. The constants are
+fitted to queues that were simulated one I/O at a time, and `python -m benchmarks.capacity_jobs` checks them.
 """
 
 import math
