@@ -111,7 +111,7 @@ def _figures(result: Result, plan: Plan) -> Iterator[tuple[LineKey, float, Inter
                 LineKey(m.workload, m.arm, None, m.metric, own_work),
                 m.capacity.curve[0].iops,
                 None,
-                _method(m, m.metric, "", cell),
+                _method(m, cell, m.metric, ""),
             )
         if not _is_trustworthy(m):
             continue
