@@ -18,4 +18,6 @@ def corrections(cell: Cell, metric: Metric) -> list[str]:
         found.append("a trial ends when its fresh files are full")
     if percentile_of(metric) and cell.counts_untimed_waits and len(cell.jobs) > 1:
         found.append("a percentile is that of the slowest job")
+    if metric == "capacity" and cell.counts_untimed_waits:
+        found.append("the search adds jobs until they no longer matter")
     return found

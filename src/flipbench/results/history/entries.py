@@ -162,8 +162,6 @@ def _length_method(facts: WorkloadFacts, plan: Plan) -> str:
 
 def _method(measurement: Measurement | JobMeasurement, cell: Cell, metric: Metric, length_method: str) -> str:
     """Returns what sets a figure apart from the first release's."""
-    if isinstance(measurement, Measurement) and measurement.capacity and measurement.capacity.jobs:
-        return "the search adds jobs until they no longer matter"
     figures = [found for found in (measurement.read, measurement.write) if found]
     included = []
     if any(found.includes_sync for found in figures):
