@@ -13,6 +13,7 @@ class _Reading(NamedTuple):
     core_ticks: list[tuple[int, int]]
     network_bytes: tuple[int, int] | None
     allowances: dict[str, int]
+    cpu_throttles: int
 
 
 class Counters:
@@ -31,6 +32,7 @@ class Counters:
         load = {
             "seconds": last.at - first.at,
             "cpu_busy_shares": [round(share, 3) for share in shares],
+            "cpu_throttles": last.cpu_throttles - first.cpu_throttles,
             "allowances_exceeded": {name: rise for name, rise in rises.items() if rise > 0},
         }
         if first.network_bytes and last.network_bytes:
@@ -42,4 +44,6 @@ class Counters:
 
 
 def _read() -> _Reading:
-    return _Reading(time.monotonic(), system.core_ticks(), system.network_bytes(), system.allowances())
+    return _Reading(
+        time.monotonic(), system.core_ticks(), system.network_bytes(), system.allowances(), system.cpu_throttles()
+    )

@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 _PROC = Path("/proc")
+_CGROUPS = Path("/sys/fs/cgroup")
 _INTERFACES = Path("/sys/class/net")
 # From linux/sockios.h and linux/ethtool.h.
 _SIOCETHTOOL = 0x8946
@@ -40,6 +41,20 @@ def busy_seconds() -> float | None:
         return None
     idle, waiting, stolen = (int(lines[0][column]) for column in (4, 5, 8))
     return now * (len(lines) - 1) - (idle + waiting + stolen) / os.sysconf("SC_CLK_TCK")
+
+
+def cpu_throttles() -> int:
+    """Returns how often a CPU quota, such as a container's, has paused this process's cgroup or one above it."""
+    count = 0
+    for line in _read("self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        # Version 2 has one tree, and names no controllers.
+        if not controllers or "cpu" in controllers.split(","):
+            for group in (Path(path), *Path(path).parents):
+                with contextlib.suppress(OSError):
+                    text = (_CGROUPS / controllers / str(group).lstrip("/") / "cpu.stat").read_text()
+                    count += sum(map(int, re.findall(r"^nr_throttled (\d+)", text, re.MULTILINE)))
+    return count
 
 
 def network_bytes() -> tuple[int, int] | None:

@@ -87,3 +87,16 @@ def test_addresses_are_the_machines_own_without_loopback_link_local_or_broadcast
     (tmp_path / "net/if_inet6").write_text("".join(f"{address} 02 40 00 80 ens5\n" for address in six))
     monkeypatch.setattr(linux, "_PROC", tmp_path)
     assert linux.addresses() == ["10.0.0.7", "2001:db8::7"]
+
+
+@pytest.mark.parametrize(("line", "group"), [("0::/pod/job", "pod"), ("3:cpu,cpuacct:/docker/abc", "cpu,cpuacct")])
+def test_the_pauses_of_a_cpu_quota_are_counted(machine, tmp_path, monkeypatch, line, group):
+    """A quota can be on a group above the process's own. In a container, that may be mounted as the root."""
+    for folder in ("self", f"groups/{group}"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "self/cgroup").write_text(f"4:memory:/other\n{line}\n")
+    monkeypatch.setattr(linux, "_CGROUPS", tmp_path / "groups")
+    (tmp_path / "groups" / group / "cpu.stat").write_text("nr_periods 50\nnr_throttled 4\n")
+    counters = Counters()
+    (tmp_path / "groups" / group / "cpu.stat").write_text("nr_periods 90\nnr_throttled 11\n")
+    assert ClientLoad.model_validate(counters.load()).cpu_throttles == 7

@@ -26,3 +26,9 @@ def test_one_full_core_counts_only_where_the_io_may_depend_on_it(cores, network_
     flows = {"read": Flow(ios=250, bytes=10**6, seconds=1)}
     trial = TrialSummary(name="t", workload="w", arm="a", started_at=0, ended_at=1, flows=flows, loads=[load])
     assert is_short_of_cpu(trial, plan_of(1).workloads[0].cells[0], remote) == short
+
+
+def test_a_client_that_a_quota_paused_is_short_of_cpu_though_its_cores_are_idle():
+    load = ClientLoad(cpu_busy_shares=[0.1, 0.1], cpu_throttles=30, seconds=15)
+    trial = TrialSummary(name="t", workload="w", arm="a", started_at=0, ended_at=15, loads=[load])
+    assert is_short_of_cpu(trial, plan_of(1).workloads[0].cells[0], remote=False)

@@ -142,6 +142,8 @@ class ClientLoad(StoredModel):
     """One client's counters over a trial's measured time."""
 
     cpu_busy_shares: list[float] = []
+    # How often a CPU quota, such as a container's, paused the client.
+    cpu_throttles: int = 0
     network_sent_bytes: int | None = None
     network_received_bytes: int | None = None
     seconds: float = 0

@@ -13,7 +13,7 @@ _FULL_CORE_SHARE = 0.93
 
 def is_short_of_cpu(trial: TrialSummary, cell: Cell, remote: bool) -> bool:
     """Returns whether a job, a client's cores together, or a core that the I/O may depend on had little to spare."""
-    if (trial.job_cpu_share or 0) >= _FULL_CORE_SHARE:
+    if (trial.job_cpu_share or 0) >= _FULL_CORE_SHARE or any(load.cpu_throttles > 0 for load in trial.loads):
         return True
     client_bytes_per_second = sum(flow.bytes_per_second for flow in trial.flows.values()) / max(len(trial.loads), 1)
     for load in trial.loads:
