@@ -243,6 +243,25 @@ def test_a_finished_study_is_downloaded_compared_and_made_ready_to_run_again(sit
     assert yaml.safe_load(tab.input_value("#text")) == site.client.document(site.first.id)
 
 
+def test_on_a_phone_a_report_and_a_comparison_get_charts_that_are_drawn_for_it(local, visit):
+    tab = visit(local.page)
+    tab.set_viewport_size({"width": 390, "height": 800})
+    for path in (f"studies/{local.second.id}", f"compare/{local.first.id}/{local.second.id}"):
+        tab.goto(f"{local.url}/ui/{path}")
+        chart = tab.frame_locator("iframe").locator("#chart-percentiles svg")
+        expect(chart).to_have_attribute("width", re.compile(r"^3\d\d$"))
+    tab.go_back()
+    expect(tab).to_have_url(f"{local.url}/ui/studies/{local.second.id}")
+
+
+def test_on_a_phone_the_start_button_does_not_cover_the_plan(local, visit):
+    tab = visit(local.page)
+    tab.set_viewport_size({"width": 390, "height": 400})
+    tab.goto(f"{local.url}/ui/studies/{local.second.id}")
+    tab.click("#again")
+    assert tab.locator("#start").bounding_box()["y"] > tab.locator("#plan .pairs").bounding_box()["y"]
+
+
 def test_every_link_leads_to_a_page_that_fits_a_phone(site, visit):
     tab, waiting, seen = visit(site.page), {f"{site.url}/"}, set()
     tab.set_viewport_size({"width": 390, "height": 800})

@@ -55,6 +55,8 @@ def test_a_schedule_shows_its_run_with_its_answer(site):
         page = html.unescape(site.get(path))
         assert "cron(0 2 * * ? *)" in page and f'href="/ui/studies/{site.first}"' in page
         assert site.client.status(site.first).answer[:20] in page
+        # It has no `expect`, so nothing is coloured by its gate.
+        assert set(re.findall(r'class="badge (\w+)', page)) == {"completed"}
     site.get("/ui/schedule?name=unknown", 404)
 
 

@@ -68,6 +68,10 @@ def test_the_first_screen_has_the_answer_and_its_chart_and_the_rest_follows(open
     for part in ("12% below its usual.", "98% of 512 MB/s", "41.0% (39.0% to 43.0%)", "it read on", "$0.31", "xfs"):
         assert part in text
     assert '"seed": 1' in text and "rw=randwrite" in text
+    # Each chart is drawn once, and shrinks to fit a phone.
+    assert tab.locator("svg").count() == len(charts_in(tab))
+    tab.set_viewport_size({"width": 360, "height": 800})
+    assert tab.evaluate(CUT_OFF) == []
 
 
 def test_name_change_and_verdict_are_seen_together_at_every_width(opened, tmp_path):
@@ -83,7 +87,7 @@ def test_name_change_and_verdict_are_seen_together_at_every_width(opened, tmp_pa
             places.append(".strip")
         else:
             assert tab.evaluate(CUT_OFF) == []
-            assert result.workloads[-1].name in tab.locator("#chart-changes .wide svg").text_content()
+            assert result.workloads[-1].name in tab.locator("#chart-changes svg").text_content()
         for place in places:
             for row, c in zip(tab.eval_on_selector_all(place, WHOLE_ROWS), result.comparisons, strict=True):
                 assert all(part in row for part in (c.workload, c.arm, signed(c.change), c.verdict))
@@ -102,8 +106,9 @@ def test_on_a_phone_each_figure_has_its_heading_and_each_strip_is_to_scale(opene
     assert abs(none) < 5 and fifth == pytest.approx(2 * tenth, rel=0.15) and tenth > 0
 
 
-def test_on_a_phone_each_chart_fits_the_screen_with_its_legend_in_text_that_can_be_read(opened):
-    tab = opened(studies.encryption)
+def test_on_a_phone_each_chart_fits_the_screen_with_its_legend_in_text_that_can_be_read(opened, tmp_path):
+    bundle = studies.encryption(tmp_path / "bundle")
+    tab = opened(render_html(bundle.result(), bundle.evidence(), bundle, narrow=True))
     tab.set_viewport_size({"width": 360, "height": 800})
     assert tab.evaluate(CUT_OFF) == []
     shown = tab.locator(".chart svg:visible")
@@ -123,7 +128,7 @@ def test_the_contents_lead_to_every_section_and_stay_in_view(opened):
     assert "series 'synthetic'" in tab.inner_text("header")
     assert "The arm 'c' never ran" in tab.inner_text("#answer")
     assert "gate" not in tab.inner_text("main")
-    assert tab.locator("#chart-percentiles .wide .role-legend-label").all_text_contents() == ["a", "b"]
+    assert tab.locator("#chart-percentiles .role-legend-label").all_text_contents() == ["a", "b"]
 
 
 def test_on_paper_the_folded_parts_are_open(opened, tmp_path):
@@ -150,10 +155,10 @@ def test_japanese_names_are_drawn(opened):
 
 def test_500_workloads_keep_the_findings_near_and_every_verdict_in_the_table(opened):
     tab = opened(studies.five_hundred_workloads)
-    assert tab.locator("#chart-changes .wide .mark-symbol.role-mark path").count() == 500
+    assert tab.locator("#chart-changes .mark-symbol.role-mark path").count() == 500
     assert tab.locator("#answer").bounding_box()["height"] < 1400
     assert tab.locator("#figures td.verdict").count() == 500
-    assert tab.locator("#chart-trials .wide .mark-symbol.role-mark path").count() == 4000
+    assert tab.locator("#chart-trials .mark-symbol.role-mark path").count() == 4000
 
 
 def test_16_arms_each_have_their_own_mark(opened):

@@ -21,11 +21,12 @@ from flipbench.results.report.sections import Details, build_document
 from flipbench.results.report.sources import Sources, read_sources
 
 
-def render_html(result: Result, evidence: Evidence, bundle: Bundle) -> str:
-    return page(result, evidence, read_sources(evidence, bundle))
+def render_html(result: Result, evidence: Evidence, bundle: Bundle, narrow: bool = False) -> str:
+    return page(result, evidence, read_sources(evidence, bundle), narrow)
 
 
-def page(result: Result, evidence: Evidence, sources: Sources) -> str:
+def page(result: Result, evidence: Evidence, sources: Sources, narrow: bool = False) -> str:
+    """Returns the report. With `narrow`, its charts are laid out for a phone, where the wide ones only shrink."""
     templates = Environment(
         loader=PackageLoader("flipbench.results.report"),
         autoescape=True,
@@ -34,7 +35,8 @@ def page(result: Result, evidence: Evidence, sources: Sources) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"svg": _ChartMarkup(), "lines": _lines, "prose": partial(_prose, _code_pattern(result))}
+    prose = partial(_prose, _code_pattern(result))
+    templates.filters |= {"svg": _ChartMarkup(narrow), "lines": _lines, "prose": prose}
     templates.globals |= {
         "html_columns": html_tables.html_columns,
         "needed_width": html_tables.needed_width,
@@ -59,17 +61,16 @@ def _gallery(result: Result, evidence: Evidence) -> tuple[Gallery, list[str]]:
 class _ChartMarkup:
     """Draws one page's charts, each as markup or as a note of why it is missing. The library escapes its text."""
 
-    def __init__(self) -> None:
+    def __init__(self, narrow: bool) -> None:
+        self._narrow = narrow
         self._painter_ended = False
 
     def __call__(self, chart: Chart, on_phones: bool) -> Markup:
-        """Returns the chart and, if phones show it, a second layout for them."""
+        """Returns the chart. One that phones do not show is always wide."""
         reason = ""
         if not self._painter_ended:
             try:
-                wide = Markup('<div class="wide">{}</div>').format(Markup(svg_of(chart.spec)))
-                narrow = Markup(svg_of(narrow_spec(chart.spec))) if on_phones else ""
-                return wide + Markup('<div class="narrow">{}</div>').format(narrow)
+                return Markup(svg_of(narrow_spec(chart.spec) if self._narrow and on_phones else chart.spec))
             except Exception as error:
                 self._painter_ended, reason = isinstance(error, PainterEnded), describe(error)
         return Markup('<p class="note">This chart could not be drawn. {}</p>').format(reason)

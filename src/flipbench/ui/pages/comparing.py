@@ -18,7 +18,7 @@ from flipbench.results.bundle.bundles import open_bundle
 from flipbench.results.imported.comparing import compare_bundles
 from flipbench.results.report.wording import NAME_COLUMNS
 from flipbench.ui.connection import client
-from flipbench.ui.pages.downloads import fetched, report_response
+from flipbench.ui.pages.downloads import fetched, narrow_report, report_response
 from flipbench.ui.pages.studies import find_studies
 
 blueprint = Blueprint("comparing", __name__, url_prefix="/ui")
@@ -50,7 +50,7 @@ def show(before: str, after: str) -> tuple[str, int]:
     sides = {"before": client().status(before), "after": client().status(after)}
     options, problems, arms = _options(), list[Problem](), list[ArmFacts]()
     try:
-        arms = _report(client(), before, after, **options).arms
+        arms = _report(client(), before, after, False, **options).arms
     except BadInput as error:
         problems = [problem._replace(place=problem.place.removeprefix("--")) for problem in error.problems]
     page = render_template(
@@ -61,7 +61,7 @@ def show(before: str, after: str) -> tuple[str, int]:
 
 @blueprint.get("/compare/<before>/<after>/report")
 def report(before: str, after: str) -> Response:
-    return report_response(_report(client(), before, after, **_options()).html)
+    return report_response(_report(client(), before, after, "narrow" in request.args, **_options()).html)
 
 
 def _options() -> dict[str, str]:
@@ -69,7 +69,7 @@ def _options() -> dict[str, str]:
 
 
 @lru_cache(maxsize=4)
-def _report(client: Client, before: str, after: str, metric: str, margin: str, vary: str) -> _Report:
+def _report(client: Client, before: str, after: str, narrow: bool, metric: str, margin: str, vary: str) -> _Report:
     """Returns the comparison's report. It is kept, since the page asks for it and then its frame does."""
     studies = [client.status(study_id) for study_id in (before, after)]
     for study in studies:
@@ -82,7 +82,8 @@ def _report(client: Client, before: str, after: str, metric: str, margin: str, v
         sides = {name: [bundle] for name, bundle in zip(_side_names(*studies), bundles, strict=True)}
         chosen = _METRICS_BY_NAME.get(" ".join(metric.casefold().split()), metric)
         result = compare_bundles(sides, re.findall(r"[^\s,]+", vary), Path(out), chosen or None, margin or "5%")
-        return _Report(Path(out, layout.REPORT).read_text(encoding="utf-8"), result.arms)
+        html = narrow_report(Path(out)) if narrow else Path(out, layout.REPORT).read_text(encoding="utf-8")
+        return _Report(html, result.arms)
 
 
 def _side_names(before: StudySummary, after: StudySummary) -> list[str]:

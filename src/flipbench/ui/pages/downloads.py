@@ -6,10 +6,11 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from flask import Blueprint, Response, send_file
+from flask import Blueprint, Response, request, send_file
 
 from flipbench.client import Client
 from flipbench.results.bundle.bundles import open_bundle
+from flipbench.results.report.html import render_html
 from flipbench.results.report.spreadsheet import summary_csv
 from flipbench.ui.access import REPORT_POLICY
 from flipbench.ui.connection import client
@@ -20,7 +21,10 @@ blueprint = Blueprint("downloads", __name__)
 # The address that `serve` gives a report.
 @blueprint.get("/files/<study_id>/report.html")
 def report(study_id: str) -> Response:
-    return report_response(client().report(study_id))
+    if "narrow" not in request.args:
+        return report_response(client().report(study_id))
+    with fetched(client(), study_id) as folder:
+        return report_response(narrow_report(folder))
 
 
 @blueprint.get("/ui/studies/<study_id>/figures.csv")
@@ -43,6 +47,13 @@ def bundle(study_id: str) -> Response:
                 zipped.write(path, f"{study_id}/{path.relative_to(folder).as_posix()}")
     archive.seek(0)
     return send_file(archive, "application/zip", as_attachment=True, download_name=f"{study_id}.zip")
+
+
+def narrow_report(folder: Path) -> str:
+    """Returns a bundle's report with charts for a phone. The stored report lacks them, since they are slow to draw."""
+    bundle = open_bundle(folder)
+    evidence = bundle.evidence()
+    return render_html(bundle.result(evidence), evidence, bundle, narrow=True)
 
 
 def report_response(html: str) -> Response:

@@ -65,6 +65,15 @@ function fitReport(frame) {
   const fit = () => (frame.style.height = `${Math.ceil(root.getBoundingClientRect().height)}px`);
   new ResizeObserver(fit).observe(root);
   frame.parentElement.classList.add("loaded");
+  if (matchMedia("(max-width: 700px)").matches && root.querySelector(".chart svg")) askForNarrowCharts(frame);
+}
+
+/** The wide report stays until the narrow one has been drawn. Replacing it adds no step for the Back button. */
+function askForNarrowCharts(frame) {
+  const address = new URL(frame.contentDocument.URL);
+  if (address.searchParams.has("narrow")) return;
+  address.searchParams.set("narrow", "1");
+  frame.contentWindow.location.replace(address);
 }
 
 function closeMenus(except) {
