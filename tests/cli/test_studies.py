@@ -1,6 +1,7 @@
 """list, status, cancel, fetch, history and cleanup on this machine, and the same over HTTP."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -52,7 +53,7 @@ def test_a_study_with_a_job_file_runs_through_the_api_and_reads_the_same_there_a
     done = flipbench("run", "study.json", "--out", "out", "--gate", "--json", env={"FLIPBENCH_API": served.url})
     result = json.loads(done.stdout)
     assert (done.returncode, result["status"], result["bundle"]) == (3, "completed", str(tmp_path / "out"))
-    assert "trials done" in done.stderr
+    assert re.search(r"trials? done", done.stderr) and ": a," not in done.stderr
     assert read_result(tmp_path / "out").id == result["id"]
     for command in (["list", "--name", "sent"], ["status", result["id"], "--json"], ["history", "sent", "--json"]):
         there, here = flipbench(*command, "--api", served.url), flipbench(*command, env={"FLIPBENCH_HOME": served.home})
@@ -74,7 +75,7 @@ def test_what_the_service_refuses_is_shown_at_its_line_of_the_file(served, flipb
 def test_leaving_a_run_on_the_service_does_not_stop_it_and_cancel_does(served, flipbench, start, tmp_path):
     (tmp_path / "study.json").write_text(json.dumps(served.endless(name="left")))
     process = start(tmp_path / "study.json", "--api", served.url)
-    until(lambda: "trials done" in process.stderr.readline())
+    until(lambda: re.search(r"trials? done", process.stderr.readline()))
     process.send_signal(signal.SIGINT)
     (study,) = served.client.studies(name="left")
     assert (process.wait(), f"flipbench cancel {study.id}" in process.stderr.read()) == (130, True)

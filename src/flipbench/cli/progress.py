@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from flipbench.core import units
 from flipbench.core.state.records import Progress
 from flipbench.core.text import printable
+from flipbench.results.report.wording import counted
 
 _LINE_EVERY_SECONDS = 5
 
@@ -83,7 +84,7 @@ class _Lines:
             self._activity, self._printed_at = progress.activity, time.monotonic()
             parts = (
                 printable(progress.activity),
-                f"{progress.trials_done} trials done",
+                f"{counted(progress.trials_done, 'trial')} done",
                 time_left(progress, time.time()),
             )
             _print_line(", ".join(part for part in parts if part))

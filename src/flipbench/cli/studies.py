@@ -16,6 +16,7 @@ from flipbench.results.report.sections import build_document
 from flipbench.results.report.table import Column, table
 from flipbench.results.report.terminal_table import plain_lines
 from flipbench.results.report.verdict_table import verdict_table
+from flipbench.results.report.wording import counted
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -52,7 +53,7 @@ def _so_far(study: StudyStatus) -> Iterator[Part]:
     yield from (Paragraph(text, "notice") for text in (study.cause or "").splitlines() if text)
     if not study.finished:
         left = time_left(progress_of(study), time.time())
-        parts = (study.progress.activity, f"{study.progress.trials_done} trials done", left)
+        parts = (study.progress.activity, f"{counted(study.progress.trials_done, 'trial')} done", left)
         yield Paragraph(
             ", ".join(part for part in parts if part) + (", asked to stop" if study.cancel_requested else "")
         )

@@ -5,12 +5,14 @@ import random
 
 import pytest
 
+from flipbench.core.formats.results import Regression
 from flipbench.core.state.index import Index
 from flipbench.core.state.records import Record, new_id
 from flipbench.results.history.catalog import list_series
 from flipbench.results.history.levels import usual_if_regressed
 from flipbench.results.history.lines import read_history
-from flipbench.results.history.words import history_text
+from flipbench.results.history.standing import SeriesSummary
+from flipbench.results.history.words import history_text, remarks
 from flipbench.workflow.engines.local.sqlite import SqliteTable
 from tests.results.history.nights import READS, judge, night, steady
 
@@ -147,3 +149,9 @@ def test_a_figure_that_0_1_0_measured_in_another_way_is_marked_and_is_no_regress
     lines = read_history(table, "nightly", 30).lines
     assert {line.metric for line in lines if "corrected" in "".join(line.points[8].marks)} == corrected
     assert {each.metric for each in result.regressions} == {line.metric for line in lines} - corrected
+
+
+def test_the_arm_of_a_study_that_lists_none_is_not_named():
+    drop = Regression(workload="w", arm="measured", metric="iops", change=-0.3, message="")
+    summary = SeriesSummary(name="n", last_study="1", last_at=None, regressed=True, drop=drop)
+    assert [remark.text for remark in remarks(summary)] == ["The IOPS of 'w' is -30.0% from its usual level."]

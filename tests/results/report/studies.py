@@ -36,7 +36,8 @@ def encryption(folder):
     """With all that a study on AWS adds: limits, server metrics, cost and a history."""
     effects = [0.99, 0.9, 0.79, 1, 1, 0.94, 0.85, 1, 1, 1]
     workloads = reads(rw=["randread", "randwrite"], bs=SIZES, numjobs=4)
-    keys = {"name": "encryption", "hooks": HOOKS, "arms": ON_AND_OFF, "workloads": workloads}
+    hooks = {"encryption": HOOKS["encryption"] | {"changes_storage": False}}
+    keys = {"name": "encryption", "hooks": hooks, "arms": ON_AND_OFF, "workloads": workloads}
     bundle = write_bundle(folder, keys, lambda workload, arm: effects[workload] ** arm)
     levels = {"cpu_percent": 40, "read_bytes_per_second": 3e8, "read_iops": 9000, "network_percent": 80}
     series = [

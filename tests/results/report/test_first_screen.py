@@ -1,16 +1,22 @@
 """The first lines of a result, which every format shares: the gate, what was measured, and the next step."""
 
+import json
+
 import pytest
 
 from benchmarks.synthetic_bundle import write_bundle
+from flipbench import read_result
 from flipbench.core.formats.cpu import CpuFigures
 from flipbench.core.formats.findings import new_finding
+from flipbench.results.bundle import layout
 from flipbench.results.report import html
 from flipbench.results.report.document import Paragraph
+from flipbench.results.report.junit import render_junit
 from flipbench.results.report.markdown import render_markdown
 from flipbench.results.report.sections import build_document
 from flipbench.results.report.sentences import headline
 from flipbench.results.report.terminal import print_result
+from tests.compatibility.snapshots import HERE
 from tests.results.report import studies
 
 
@@ -52,7 +58,9 @@ def test_a_folder_that_is_named_after_a_file_system_is_shown_on_the_one_that_it_
 
 def test_no_format_names_the_arm_of_a_study_that_has_none(tmp_path, every_format):
     keys = {"arms": ["measured"], "workloads": studies.reads(expect={"iops": "> 99999"})}
-    for text in every_format(write_bundle(tmp_path, keys)):
+    bundle = write_bundle(tmp_path, keys)
+    assert ": measured" not in render_junit(bundle.result())
+    for text in every_format(bundle):
         shown = text.partition("To repeat it</h2>")[0]
         assert ("'randread-4k' gave" in shown, "'measured'" in shown, ">measured<" in shown) == (True, False, False)
         assert " measured |" not in shown
@@ -104,3 +112,36 @@ def test_a_study_that_crosses_two_factors_says_what_each_does(tmp_path, both, mo
 def test_arms_that_are_not_every_combination_have_no_sentence_on_factors(tmp_path):
     arms = ["a", {"name": "b", "fio": {"numjobs": 2}}, {"name": "c", "fio": {"iodepth": 2}}]
     assert "factor" not in " ".join(headline(write_bundle(tmp_path, {"arms": arms}).result()))
+
+
+def test_a_study_that_is_still_running_is_not_told_to_resume(tmp_path):
+    result = undecided(tmp_path, 0.06)
+    result.status = "running"
+    assert lines_of(result, "next-step") == []
+
+
+@pytest.mark.parametrize(("speed", "said"), [(1, True), (0.5, False)])
+def test_a_same_from_the_same_files_is_qualified_at_once(tmp_path, speed, said):
+    keys = {"hooks": studies.HOOKS, "arms": studies.ON_AND_OFF}
+    result = write_bundle(tmp_path, keys, lambda workload, arm: speed**arm, noise=0.001).result()
+    result.findings.append(new_finding("client-bound", "It was busy."))
+    assert ("Both arms used the same files" in " ".join(headline(result))) == said
+    assert ("changes_storage" in lines_of(result, "next-step")[0]) == said
+
+
+def test_a_result_of_an_earlier_release_still_gives_the_change_in_latency_of_capped_arms():
+    result = read_result(HERE / "format-1-a008cd2" / "bundles" / "original")
+    assert "can hide a cost; the mean latency changed by " in headline(result)[1]
+
+
+@pytest.mark.parametrize(("interval", "said"), [((380, 420), True), ((150, 1000), False)])
+def test_a_result_of_an_earlier_release_still_names_a_job_that_clearly_did_worse(tmp_path, interval, said):
+    bundle = write_bundle(tmp_path, {}, lambda workload, arm: 1, noise=0.001)
+    old = json.loads(bundle.content(layout.RESULT))
+    (comparison,) = old["comparisons"]
+    del comparison["provisional"], comparison["side_effects"]
+    comparison["job_changes"] = {"wal": {"p99": 1.0}}
+    for m, value, ends in zip(old["measurements"], (200, 400), ((190, 210), interval), strict=True):
+        m["jobs"] = [{"name": "wal", "metric": "p99", "value": value, "interval": ends}]
+    bundle.files.write({layout.RESULT: json.dumps(old).encode()})
+    assert ("job 'wal' of 'randread-4k' has a p99 latency 100% higher" in " ".join(headline(bundle.result()))) == said

@@ -5,11 +5,12 @@ Both builds of 0.1.0 wrote format 1. No bundle is changed on disk.
 
 import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from flipbench.core.errors import NotFound
+from flipbench.core.formats.metrics import METRICS, higher_is_better
 from flipbench.core.formats.trials import BlockSummary
 from flipbench.core.state.listings import ALL, listing, note_series
 from flipbench.core.state.records import LAST_ID, Record
@@ -51,13 +52,15 @@ def plan(content: bytes) -> bytes:
 
 
 def result(content: bytes) -> bytes:
-    """Gives each missing verdict its reason and explanation. The verdicts stay as they were decided."""
+    """Gives each missing verdict its reason and explanation, and each job's loss its side effect. Verdicts stay."""
     old = _loaded(content, lacking='"provisional":')
     if "measurements" not in old:
         return content
     for comparison in old.get("comparisons", []):
         if comparison.get("verdict") in ("undecided", "invalid"):
             comparison |= _why(comparison)
+        if losses := [*_job_losses(comparison, old)]:
+            comparison["side_effects"] = losses
     for measurement in old["measurements"]:
         for expectation in measurement.get("expectations", []):
             expectation["explanation"] = expectation.pop("reason", None)
@@ -134,6 +137,31 @@ def _why(comparison: dict[str, Any]) -> dict[str, str]:
         if reason := _REASONS.get(finding["code"], "failed-trial" if finding["severity"] == "error" else None):
             return {"reason": reason, "explanation": f"{finding['message']} {finding.get('remedy', '')}"}
     return {"reason": "noise" if comparison.get("rounds") else "too-few-rounds"}
+
+
+def _job_losses(comparison: dict[str, Any], result: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yields as side effects the jobs that 0.1.0 named: worse by more than the margin, with intervals apart."""
+    if comparison.get("verdict") in ("worse", "invalid") or not comparison.get("job_changes"):
+        return
+    cells = [m for m in result["measurements"] if m["workload"] == comparison["workload"]]
+    jobs = {(m["arm"], job["name"]): job for m in cells for job in m.get("jobs", []) if job.get("interval")}
+    for name, changes in comparison["job_changes"].items():
+        job, usual = jobs.get((comparison["arm"], name)), jobs.get((comparison["baseline"], name))
+        if not (job and usual and job["metric"] == usual["metric"] and job["metric"] in METRICS):
+            continue
+        metric, change = job["metric"], changes.get(job["metric"], 0)
+        low, high = job["interval"][0] / usual["interval"][1] - 1, job["interval"][1] / usual["interval"][0] - 1
+        loss, least_loss = (-change, -high) if higher_is_better(metric) else (change, low)
+        if loss > result["margin"] and least_loss > 0:
+            yield {
+                "job": name,
+                "metric": metric,
+                "baseline_value": usual["value"],
+                "value": usual["value"] * (1 + change),
+                "change": change,
+                "interval": (min(low, change), max(high, change)),
+                "is_worse": True,
+            }
 
 
 def _loaded(content: bytes, lacking: str) -> dict[str, Any]:

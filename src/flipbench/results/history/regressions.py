@@ -12,7 +12,7 @@ from flipbench.results.history import levels
 from flipbench.results.history.conditions import Conditions, differ, trial_edits
 from flipbench.results.history.entries import Entry, Level, LineKey, entry_of
 from flipbench.results.history.series import SeriesStore
-from flipbench.results.report.wording import counted, quoted, signed, some
+from flipbench.results.report.wording import counted, given_arm, quoted, signed, some
 
 _REGRESSED = "See what changed with `flipbench history`."
 _REPEATED = "An earlier study reported this drop, here or on another line. See what changed with `flipbench history`."
@@ -189,6 +189,7 @@ def _change_text(key: LineKey, value: float, usual: float, when: str) -> str:
     if key.baseline is None:
         now, before = format_metric(metric, value), format_metric(metric, usual)
         change = f"{name} {signed(value / usual - 1)}"
-        return f"{key.workload} under '{key.arm}' is at {now}, against its {when} {before} ({change})"
+        under = given_arm(" under '{}'", key.arm)
+        return f"{key.workload}{under} is at {now}, against its {when} {before} ({change})"
     against = f"'{key.arm}' against '{key.baseline}'"
     return f"On {key.workload}, {against} is {signed(value - 1)} in {name}, against its {when} {signed(usual - 1)}"

@@ -10,7 +10,7 @@ from flipbench.core.formats.results import Regression
 from flipbench.results.history.levels import MIN_WINDOW
 from flipbench.results.history.lines import History, Line
 from flipbench.results.history.standing import SeriesSummary, State
-from flipbench.results.report.wording import quoted, signed, some
+from flipbench.results.report.wording import given_arm, quoted, signed, some
 
 _BARS = "▁▂▃▄▅▆▇█"
 # A line's bars span at least this share of its level, so that noise does not look like a trend.
@@ -43,8 +43,10 @@ def remarks(summary: SeriesSummary) -> Iterator[Remark]:
         date = (summary.failed_at or "")[:10]
         yield Remark(f"The study of {date} failed, so the figures are older than that.", summary.failed_study)
     if drop := summary.drop:
-        arms = quoted(drop.arm) + (f" against {quoted(drop.baseline)}" if drop.baseline else "")
-        said = f"The {facts_of(drop.metric).name} of {quoted(drop.workload)} with {arms} is {drop_text(drop)}."
+        arms = given_arm(" with '{}'", drop.arm)
+        if drop.baseline:
+            arms = f" with {quoted(drop.arm)} against {quoted(drop.baseline)}"
+        said = f"The {facts_of(drop.metric).name} of {quoted(drop.workload)}{arms} is {drop_text(drop)}."
         yield Remark(said, drop.since)
     if summary.missing:
         workloads = some([quoted(name) for name in summary.missing], _MAX_NAMED_CHANGES)
@@ -77,8 +79,8 @@ def titled_lines(history: History) -> Iterator[tuple[str, Line]]:
     """Yields each line after its title, which says how the workload has changed since, if it has."""
     titles: set[str] = set()
     for line in history.lines:
-        against = "" if line.baseline is None else f" against {line.baseline}"
-        title = f"{line.workload}, {line.arm}{against}: {line.metric}"
+        arms = given_arm(", {}", line.arm) if line.baseline is None else f", {line.arm} against {line.baseline}"
+        title = f"{line.workload}{arms}: {line.metric}"
         if line.changed:
             yield f"{title} (before the workload changed: {some(line.changed, _MAX_NAMED_CHANGES)})", line
         elif title in titles:

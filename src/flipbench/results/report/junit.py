@@ -72,7 +72,7 @@ def _comparison(c: Comparison, fails: bool) -> _Case:
 
 
 def _expectation(m: Measurement, each: Expectation, fails: bool) -> _Case:
-    name = f"{m.workload}: {m.arm}, {wording.expected(each)} {each.bound}"
+    name = f"{m.workload}: {wording.given_arm('{}, ', m.arm)}{wording.expected(each)} {each.bound}"
     interval = wording.level_interval(each.metric, each.interval)
     return _judged(name, each, wording.level(each.metric, each.value), interval, fails)
 
@@ -87,7 +87,7 @@ def _judged(name: str, judged: Comparison | Expectation, figure: str, interval: 
 
 
 def _measurement(m: Measurement, fails: bool) -> _Case:
-    name = f"{m.workload}: {m.arm}, measured"
+    name = f"{m.workload}: {wording.given_arm('{}, ', m.arm)}has a figure"
     errors = " ".join(f"{finding.message} {finding.remedy}" for finding in m.findings if finding.severity == "error")
     if fails:
         return _Case(name, "failure", errors or "Every trial failed.")
@@ -97,6 +97,6 @@ def _measurement(m: Measurement, fails: bool) -> _Case:
 
 
 def _drop(drop: Regression, outcome: _Outcome) -> _Case:
-    against = f" against {drop.baseline}" if drop.baseline else ""
-    name = f"{drop.workload}: {drop.arm}{against}, {wording.METRIC_NAMES[drop.metric]} as usual"
+    arms = f"{drop.arm} against {drop.baseline}, " if drop.baseline else wording.given_arm("{}, ", drop.arm)
+    name = f"{drop.workload}: {arms}{wording.METRIC_NAMES[drop.metric]} as usual"
     return _Case(name, outcome, drop.message)

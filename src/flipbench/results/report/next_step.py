@@ -9,6 +9,7 @@ from flipbench.core.formats.results import Comparison, Expectation, Result
 from flipbench.results.report import wording
 from flipbench.results.report.document import Paragraph
 from flipbench.results.report.finding_groups import FindingGroup
+from flipbench.results.report.sentences import same_on_same_files
 from flipbench.results.report.side_effects import telling_side_effects
 
 _LABEL = "Next step"
@@ -23,12 +24,14 @@ _QUICK_SECONDS = 120
 
 
 def next_step(result: Result, findings: list[FindingGroup], api: str | None) -> Paragraph | None:
-    """Returns the step, or None if nothing is left to do. The cause of a failure has its own remedy."""
-    if result.status == "failed" or any(group.code == "not-restored" for group in findings):
+    """Returns the step, or None if it is still running or nothing is left to do. A failure has its own remedy."""
+    if result.status not in ("completed", "cancelled") or any(group.code == "not-restored" for group in findings):
         return None
     judged: list[Comparison | Expectation] = [*result.comparisons]
     judged += [expectation for m in result.measurements for expectation in m.expectations]
-    reasons = {each.reason for each in judged}
+    reasons: set[str | None] = {each.reason for each in judged}
+    if same_on_same_files(result):
+        reasons.add("same-files")
     in_the_way = [group for group in findings if group.severity == "error" or group.code in reasons]
     warnings = [group for group in findings if group.severity == "warning"]
     warnings.sort(key=lambda group: group.code not in _FIRST_WARNINGS)

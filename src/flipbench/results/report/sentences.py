@@ -91,6 +91,7 @@ def _sentences(result: Result) -> list[_Sentence]:
         *_changed(result, "better", 2),
         (_never_ran(result), 1),
         (_same(result), 3),
+        (same_on_same_files(result), 3),
         (_undecided(result), 2),
         _Sentence(side_effect_sentence(result, worse=True), 1, has_twofold_side_effect(result, worse=True)),
         _Sentence(side_effect_sentence(result, worse=False), 3, has_twofold_side_effect(result, worse=False)),
@@ -209,7 +210,15 @@ def _capped(result: Result) -> str:
         return ""
     names = wording.some([*dict.fromkeys(quoted(c.workload) for c in found)], 1)
     which = "" if len(found) == len(result.comparisons) else f" for {names}"
-    return f"Both arms are capped{which}, which can hide a cost; no difference in latency was shown."
+    text = f"Both arms are capped{which}, which can hide a cost"
+    largest = max(found, key=lambda c: abs(c.changes.get("latency", 0)))
+    change = largest.changes.get("latency", 0)
+    # A study from before 0.2.0 has no `storage`, and its latency was never tested for a side effect.
+    is_untested = result.started_at and all(arm.storage is None for arm in result.arms)
+    if is_untested and abs(change) > result.margin:
+        whose = f" of {wording.case(result, largest.workload, largest.arm)}" if len(found) > 1 else ""
+        return f"{text}; the mean latency{whose} changed by {wording.signed(change)}, which may be noise."
+    return f"{text}; no difference in latency was shown."
 
 
 def _unequal_load(result: Result) -> str:
@@ -257,6 +266,12 @@ def _same(result: Result) -> str:
         least = "at least " if max(watched) > 1.05 * min(watched) else ""
         text += f"; each arm was watched for {least}{units.format_duration(min(watched))}"
     return f"{text}."
+
+
+def same_on_same_files(result: Result) -> str:
+    """Returns the sentence for a `same` that may only show that both arms used the same files, or ""."""
+    found = (finding for c in result.comparisons if c.verdict == "same" for finding in c.findings)
+    return next((finding.message for finding in found if finding.code == "same-files"), "")
 
 
 def _limit_name(measurement: Measurement) -> str | None:

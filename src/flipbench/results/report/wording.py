@@ -16,6 +16,7 @@ from flipbench.core.models import Options, text_of
 from flipbench.core.text import clipped
 
 NAME_COLUMNS = 40
+_UNNAMED_ARM = "measured"
 TOO_WIDE = "too wide to tell"
 # An interval whose ends are further apart than this factor says only that there were too few rounds.
 _WIDEST_RATIO = 100
@@ -173,6 +174,11 @@ def caveat(comparison: Comparison) -> str:
 def with_arm(result: Result, arm: str) -> str:
     """Returns ` with 'arm'`. A study's only arm goes unnamed, since its user may never have named it."""
     return "" if len(result.arms) == 1 else f" with {quoted(arm)}"
+
+
+def given_arm(form: str, arm: str) -> str:
+    """Returns `form` with the arm's name in its `{}`, or nothing for the arm of a study that lists none."""
+    return "" if arm == _UNNAMED_ARM else form.format(arm)
 
 
 def case(result: Result, workload: str, arm: str) -> str:

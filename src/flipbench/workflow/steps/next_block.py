@@ -84,6 +84,8 @@ def _activity(plan: Plan, command: list[Block]) -> str:
         "counted": rounds.capitalize(),
         "diagnose": "Checking that it lasts" if first.long else "Diagnosing",
     }
+    if len(plan.arms) == 1:
+        return doing[first.kind]
     arms = {block.arm for block in command}
     who = plan.arms[first.arm].name if len(arms) == 1 else f"{len(arms)} arms in turn"
     return f"{doing[first.kind]}: {who}"
