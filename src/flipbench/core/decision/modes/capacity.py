@@ -19,6 +19,7 @@ from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.trials import Reading, TrialSummary
 from flipbench.core.planning.capacity import lowest_rate
 from flipbench.core.planning.job_count import JobCount
+from flipbench.core.planning.looks import FIRST_LOOK
 from flipbench.core.planning.plan import Plan, Workload
 from flipbench.core.stats.crossing import RoundEstimates
 from flipbench.core.stats.intervals import Estimate
@@ -133,7 +134,10 @@ class CapacityTrials(Mode):
             # Fieller's g falls as the rounds rise, and an interval is of use once it is about a half.
             needed = math.ceil(2 * found.fieller_g * len(found.by_round)) if found.fieller_g else None
             finding = new_finding("no-crossing", message + "little it rises with the rate.")
-            yield Caveat("no-crossing", finding, DECIDED if question.rounds > 3 else frozenset(), rounds_needed=needed)
+            if question.rounds < FIRST_LOOK:
+                # A line needs two trials on each side.
+                needed = question.rounds_run + FIRST_LOOK - question.rounds
+            yield Caveat("no-crossing", finding, DECIDED, rounds_needed=needed)
         if search.discarded and question.kind == "level":
             message = "The capacity moved during the study, so it was sought again and the earlier rounds were dropped."
             yield Caveat.note(new_finding("drift", message))
