@@ -29,6 +29,28 @@ os.environ.update(
     CDK_DISABLE_CLI_TELEMETRY="true",
 )
 
+TESTS = Path(__file__).parent
+# The tests that get the real chart library, by the start of their path.
+DRAW_CHARTS = ("results", "ui", "deployment", "compatibility", "golden", "api/test_server", "cli/test_report")
+DRAW_CHARTS += ("cli/test_studies", "test_demo", "test_installing", "test_manual")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def charts(request):
+    """Gives the other tests blank charts, in their own process and in those that they start."""
+    if request.path.relative_to(TESTS).as_posix().startswith(DRAW_CHARTS):
+        yield
+        return
+    from flipbench.results.report.charts import drawing
+
+    with pytest.MonkeyPatch.context() as patch:
+        folder = str(TESTS / "doubles" / "blank_charts")
+        patch.setattr(sys, "path", [folder, *sys.path])
+        patch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
+        patch.setattr(drawing, "_painter", drawing._Painter())
+        yield
+        drawing._painter.stop()
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):

@@ -58,8 +58,9 @@ def test_write_latency_includes_every_kind_of_sync_in_text_as_in_json(tmp_path, 
 @pytest.mark.parametrize("form", ["normal", "json", "terse"])
 def test_real_interim_reports_are_one_run_and_real_repeats_are_two(tmp_path, form):
     job = ["--name=a", "--size=1m", "--rate_iops=200", "--time_based", f"--output-format={form}"]
-    interim = run(fio(tmp_path, *job, "--runtime=2400ms", "--status-interval=1"))
-    assert interim.groups[0].seconds >= 2.3
+    # Terse lines have no clock, so the first report must come well before the last, even on a busy machine.
+    interim = run(fio(tmp_path, *job, "--runtime=4400ms", "--status-interval=1"))
+    assert interim.groups[0].seconds >= 4.3
     assert "interim" in interim.notes[-1]
     assert len(runs("".join(fio(tmp_path, *job, "--runtime=1100ms") for _ in range(2)))) == 2
 

@@ -133,7 +133,8 @@ def test_the_result_can_be_rebuilt_from_the_bundle_wherever_it_is_moved(study_fi
     moved = (tmp_path / "out").rename(tmp_path / "moved")
     (moved / "result.json").unlink()
 
-    assert library.read_result(moved) == result.model_copy(update={"bundle": str(moved)})
+    # What its series says of it is not in the bundle.
+    assert library.read_result(moved) == result.model_copy(update={"bundle": str(moved), "lines_without_history": None})
     jobs = [path.read_text() for path in moved.glob("blocks/*/local/trial-*.fio")]
     assert len({line for job in jobs for line in job.splitlines() if line.startswith("randseed=")}) == 4
 
