@@ -138,3 +138,10 @@ def test_the_ramp_is_a_job_of_its_own_only_where_ramp_time_would_spoil_the_trial
 def test_all_arms_ramp_in_the_same_way():
     plan = planned(arms=[{"name": "block", "fio": {"bs": ["64k", "48k"]}}])
     assert ["ramp0" in job_file(plan, arm) for arm in (0, 1)] == [True, True]
+
+
+@pytest.mark.parametrize("load", [{"rate_iops": 100}, {"total_rate": "1m"}, {"capacity": "peak"}])
+def test_a_paced_mix_over_several_files_is_refused_since_fio_crashes_on_it(load):
+    assert planned(workloads=[{"rw": "randread", "nrfiles": 4} | load])
+    with pytest.raises(BadInput, match=r"workloads\[0\].nrfiles.*fio crashes on a mix"):
+        planned(workloads=[{"rw": "randrw", "nrfiles": 4} | load])

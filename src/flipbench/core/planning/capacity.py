@@ -8,6 +8,7 @@ from flipbench.core.formats.metrics import ios_needed, percentile_of
 from flipbench.core.models import Options
 from flipbench.core.planning.job_count import JobCount
 from flipbench.core.planning.plan import Cell, Plan, Workload
+from flipbench.core.planning.traps import check_paced_mix
 from flipbench.core.study.workloads import ResolvedWorkload
 
 # For one arm: the trials of one search, and how often it is made if the crossing keeps moving.
@@ -43,6 +44,10 @@ def check_capacity(workload: ResolvedWorkload, cells: list[Cell]) -> None:
         if option := next((option for option in _PACING if option in cell.jobs[0]), None):
             message = f"It chooses its own rates. Remove {option}, and any total_rate or total_rate_iops."
             raise BadInput(f"{place}.capacity", message)
+        try:
+            check_paced_mix(_paced(cell.jobs[0], 1000))
+        except BadInput as error:
+            raise BadInput(f"{place}.nrfiles", error.problems[0].message) from None
         if draws_block_sizes(cell.jobs[0]) and _paced(cell.jobs[0], 1000).get("rate_process") != "poisson":
             message = "fio can offer mixed block sizes at a rate only with random gaps, and without fsync or fdatasync."
             raise BadInput(f"{place}.capacity", f"{message} Use one block size, or remove those and rate_process.")

@@ -57,6 +57,14 @@ def check_job(job: Options, files: str, size_key: str) -> None:
             raise BadInput("nrfiles", "Offsets work with one file per job. Remove nrfiles, or the offset.")
         _check_every_file_is_used(job, nrfiles)
         _check_written_file_is_synced(job)
+        check_paced_mix(job)
+
+
+def check_paced_mix(job: Options) -> None:
+    """Refuses a timed mix with a rate and several files. As its time runs out, fio 3.33 fails an assertion."""
+    if _is_mixed(job) and job.keys() & _RATES and job.get("time_based") and int(job.get("nrfiles", 1)) > 1:
+        crash = "With a rate, fio crashes on a mix of reads and writes over several files."
+        raise BadInput("nrfiles", f"{crash} Remove nrfiles, and use numjobs for several files.")
 
 
 def check_latency_is_comparable(cells: list[Cell], place: str) -> None:
