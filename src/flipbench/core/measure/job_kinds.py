@@ -117,7 +117,7 @@ def _add_held_back(kind: JobKind) -> None:
     kind.flows = counted_from_due(kind.flows, gap_seconds, depth, growing, kind.jobs[0].options)
     share = sum(job.share_reached for job in kind.jobs) / len(kind.jobs)
     if len(behind) == len(kind.jobs) and share < _RATE_REACHED:
-        message = f"A job reached {share:.0%} of the rate that was offered to it, and fell further behind all the time."
+        message = f"One job reached {share:.0%} of the rate that was offered to it, and kept falling behind."
         kind.findings.append(new_finding("rate-not-reached", message))
     if kind.latency_seconds > before_seconds * (1 + _NOTABLE_SHARE):
         message = "Slow I/Os kept others from being sent when they were due. That wait is counted"

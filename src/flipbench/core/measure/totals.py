@@ -76,14 +76,14 @@ class CellTotals:
         return judged[0] if judged else None
 
     def shortfall(self, cell: Cell, clients: int) -> Finding | None:
-        """Returns a finding if one job, or else the whole cell, fell short of its rate.
+        """Returns a finding if a named job, the whole cell or any one job fell short of its rate.
 
-        Jobs come first, since a busier job's I/O can hide one's shortfall in the total.
+        A busier job's I/O can hide one's shortfall in the total.
         """
         for name, job in self.jobs.items():
             if finding := job.shortfall(cell.of_job(name), clients):
                 return finding.reworded(f"Job '{name}': {finding.message}")
-        return self.usual_finding("rate-not-reached") or self.own_shortfall(cell, clients)
+        return self.own_shortfall(cell, clients) or self.usual_finding("rate-not-reached")
 
     def own_shortfall(self, cell: Cell, clients: int) -> Finding | None:
         """Returns a finding if the trials fell short of the offered rate by more than chance explains.

@@ -46,7 +46,7 @@ def test_a_stat_that_the_clients_cache_answers_says_so(flipbench, study_file):
     assert any("came from the client's cache" in finding["message"] for finding in result["findings"])
 
 
-def test_a_slow_log_misses_its_own_bound_though_the_workload_meets_the_same_one(flipbench, study_file, storage):
+def test_a_slow_log_misses_its_own_bound_and_the_workloads_though_its_writes_are_few(flipbench, study_file, storage):
     folder = storage.folder("a", service_ms=1, sync_ms=19)
     bound = {"p90": "< 5ms"}
     jobs = [
@@ -61,7 +61,7 @@ def test_a_slow_log_misses_its_own_bound_though_the_workload_meets_the_same_one(
 
     (measurement,) = result["measurements"]
     verdicts = {each["job"]: each["verdict"] for each in measurement["expectations"]}
-    assert (verdicts, result["gate"]) == ({None: "met", "日誌 $HOME #1": "missed", "data": "met"}, "fail")
+    assert (verdicts, result["gate"]) == ({None: "missed", "日誌 $HOME #1": "missed", "data": "met"}, "fail")
     log, data = measurement["jobs"]
     assert log["sync"]["latency_p50_us"] == pytest.approx(19_000, rel=0.03)
     assert (log["write"]["iops"], data["write"]["iops"]) == pytest.approx((50, 2000), rel=0.05)
@@ -82,7 +82,8 @@ def test_a_job_that_falls_short_of_its_own_rate_misses_its_bound_on_latency(flip
     result = run(flipbench, study_file(target=target, arms=["a"], workloads=workloads, trial=trial), storage)
 
     (expectation,) = result["measurements"][0]["expectations"]
-    assert (expectation["verdict"], "Job 'paced': It reached 87%" in expectation["reason"]) == ("missed", True)
+    assert (expectation["verdict"], expectation["reason"]) == ("missed", "rate-not-reached")
+    assert "Job 'paced': It reached 87%" in expectation["explanation"]
 
 
 def test_a_job_at_its_rate_does_not_explain_one_that_has_none(flipbench, study_file, storage):
