@@ -23,7 +23,8 @@ def test_two_clients_share_each_rate_of_a_search(aws, tmp_path, monkeypatch):
 
     paced, _, unthrottled = result.measurements[0].capacity.curve
     assert (result.measurements[0].value, unthrottled.offered_iops) == (0, None)
-    assert result.measurements[0].capacity.jobs == 2 * 8
+    # How often the planned four are divided follows from the speed of the real disk.
+    assert result.measurements[0].capacity.jobs in range(2 * 2, 2 * 8 + 1, 2 * 2)
     assert paced.iops == pytest.approx(paced.offered_iops, rel=0.3)
 
 
