@@ -105,3 +105,12 @@ def test_short_trials_that_were_dropped_for_longer_ones_are_not_counted_in_the_c
         rows = list(csv.DictReader(io.StringIO(trials_csv(*shown))))
         assert sum(row["counted"] == "yes" for row in rows) == sum(m.trials for m in result.measurements)
         assert [row["failure"] for row in rows if row["counted"] == "no"] == ["dropped"] * 4
+
+
+def test_a_doubled_tail_is_told_where_the_judged_metric_could_not_be_read():
+    trials = rounds(4, a={MS: 10_000}, b={MS: 9700, 20 * MS: 300})
+
+    result, _ = result_of(trials, workloads=writing(metric="cpu"))
+
+    assert result.comparisons[0].verdict == "invalid"
+    assert "'w' has a p99 latency 20 times as high" in " ".join(headline(result))

@@ -25,9 +25,12 @@ def describe_comparisons(result: Result, evidence: Evidence) -> None:
     """Sets each comparison's two levels, its other changes and side effects, and how long it was watched."""
     by_round, compared = _trials_by_round(evidence), []
     for comparison in result.comparisons:
-        if comparison.change is None:
-            continue
         arm, baseline, spread = _compared_trials(comparison, evidence, by_round)
+        if comparison.change is None:
+            if evidence.plan and comparison.reason == "failed-trial":
+                # Its own metric is lost, but the trials that worked still show what else got worse.
+                compared.append(_compare(comparison, evidence, None, arm, baseline, spread))
+            continue
         for job in (None, *dict.fromkeys(name for trial in arm for name in trial.jobs)):
             figures = _compare(comparison, evidence, job, arm, baseline, spread)
             compared.append(figures)

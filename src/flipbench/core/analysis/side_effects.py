@@ -78,7 +78,8 @@ def log_size(change: float) -> float:
 def _testable(figures: ComparedFigures) -> Iterator[Metric]:
     """Yields the metrics that have no verdict and enough I/Os. A capacity's trials have other loads in each arm."""
     comparison = figures.comparison
-    if comparison.verdict == "invalid" or comparison.reason in _CONFOUNDED or comparison.metric == "capacity":
+    is_other_work = comparison.verdict == "invalid" and comparison.reason != "failed-trial"
+    if is_other_work or comparison.reason in _CONFOUNDED or comparison.metric == "capacity":
         return
     for metric in figures.levels:
         if figures.job is None and metric == comparison.metric:
@@ -99,7 +100,7 @@ def _is_told(comparison: Comparison, change: float, is_worse: bool) -> bool:
     It does if it goes the same way, unless this is a doubling that it is not, or is four times as large again.
     """
     judged = comparison.change or 0
-    if comparison.verdict == "same" or ((judged > 0) != higher_is_better(comparison.metric)) != is_worse:
+    if comparison.verdict in ("same", "invalid") or ((judged > 0) != higher_is_better(comparison.metric)) != is_worse:
         return False
     size, judged_size = log_size(change), log_size(judged)
     if comparison.verdict == "undecided":
