@@ -1,5 +1,5 @@
 # `make bench` runs them all, in about four hours; `make bench ONLY=overhead` runs one.
-ONLY ?= calibration time_to_answer planted_storage capacity capacity_jobs capacity_fio cpu watching laws truth regressions overhead real_noise across_time report reading index planning collecting workflow aws_faults
+ONLY ?= calibration time_to_answer planted_storage capacity capacity_jobs capacity_fio cpu watching laws truth regressions overhead commands real_noise across_time report reading index planning collecting workflow aws_faults
 
 .PHONY: bench
 bench: export PATH := $(PATH):$(CURDIR)/.tools/fio-plot/bin
@@ -9,6 +9,7 @@ bench: export AWS_SHARED_CREDENTIALS_FILE := /dev/null
 bench: export AWS_DEFAULT_REGION := us-east-1
 bench: set-up .tools/fio-plot .tools/otava
 	@scripts/install-node-tools
+	@scripts/install-system hyperfine
 	@for name in $(ONLY); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name || exit; done
 
 # bench-fio, to compare with.

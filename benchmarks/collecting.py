@@ -19,6 +19,7 @@ from importlib import import_module
 
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.trials import BlockSummary
+from flipbench.core.planning.plan import Cell
 from flipbench.core.planning.size_limits import MAX_OUTPUT_UNITS
 from flipbench.core.world import Stack
 from flipbench.results.bundle.layout import Bundle
@@ -111,8 +112,9 @@ def _collect(clients: int, jobs: int, trials: int) -> None:
     command = Command(task="00002", fleet=0, clients=names, handles=[], sent_at=0, due_at=0, timeout_at=0)
     client_output = ClientOutput(Ec2Fleets(stack, time.time), "study", command)
     summary = BlockSummary(name=command.task, kind="counted", arm="a", clients=client_output.reports())
+    cell = Cell(jobs=[{"numjobs": jobs}], files="prepared", runtime_seconds=2, ramp_seconds=0, pause_seconds=0)
     for number in range(trials):
-        trial = client_output.trial(f"trial-{number:03}", "w", "a", jobs, 2)
+        trial = client_output.trial(f"trial-{number:03}", "w", "a", cell)
         assert trial, client_output.damage
         assert trial.failure is None, trial.failure
         summary.trials.append(trial)

@@ -31,7 +31,7 @@ _OTAVA = _ROOT / ".tools" / "otava" / "bin" / "python"
 _MARGIN, _DROP = 0.05, 0.15
 # A window is 40 points and then 5 new ones. One starts every 23 points, where the 20 on either side are level.
 _OLD, _NEW, _STRIDE, _SIDE = 40, 5, 23, 20
-Rule = Callable[[Sequence[float], Metric, float], float | None]
+Rule = Callable[[Sequence[float], bool, float], float | None]
 
 
 class MeasuredLine(NamedTuple):
@@ -72,7 +72,7 @@ def share_alerted(windows: Sequence[MeasuredLine], *rules: Rule) -> float:
 
     def alerts(metric: Metric, values: list[float]) -> bool:
         nights = (values[:end][::-1] for end in range(_OLD + 2, _OLD + _NEW + 1))
-        return any(rule(newest_first, metric, _MARGIN) for newest_first in nights for rule in rules)
+        return any(rule(newest_first, higher_is_better(metric), _MARGIN) for newest_first in nights for rule in rules)
 
     return fmean(alerts(*window) for window in windows)
 
@@ -103,10 +103,10 @@ def announcements(lines: Sequence[MeasuredLine]) -> Announcements:
         last_announced = -math.inf
         for night in range(len(values)):
             recent = values[max(0, night + 1 - POINTS_NEEDED) : night + 1][::-1]
-            regressed.insert(0, usual_if_regressed(recent, metric, _MARGIN) is not None)
+            regressed.insert(0, usual_if_regressed(recent, higher_is_better(metric), _MARGIN) is not None)
             regressed_nights += regressed[0]
             sent.insert(0, False)
-            if regressed[0] and not already_reported(recent, regressed, sent, metric, _MARGIN):
+            if regressed[0] and not already_reported(recent, regressed, sent, higher_is_better(metric), _MARGIN):
                 sent[0] = True
                 announced += 1
                 close_repeats += night - last_announced <= 2
@@ -128,7 +128,7 @@ def rates(noise: float, steady_nights: int, drops: int) -> SimulatedRates:
         return [level * math.exp(generator.gauss(0, noise)) for _ in range(count)]
 
     def alerts(newest_first: list[float]) -> bool:
-        return usual_if_regressed(newest_first, "iops", _MARGIN) is not None
+        return usual_if_regressed(newest_first, True, _MARGIN) is not None
 
     steady = nights(steady_nights + WINDOW + 2, 1)
     false = sum(alerts(steady[night : night + WINDOW + 2]) for night in range(steady_nights))

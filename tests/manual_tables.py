@@ -70,6 +70,8 @@ def generated(name):
     match name.split():
         case ["study"]:
             return table(KEY_HEADINGS, key_rows(model.Study))
+        case ["figure"]:
+            return table(KEY_HEADINGS, key_rows(model.FigureEntry, "figure."))
         case ["arm"]:
             return table(KEY_HEADINGS, key_rows(model.ArmEntry))
         case ["workload"]:

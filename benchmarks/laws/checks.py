@@ -117,6 +117,8 @@ def _met_against_pooled(measurement: Measurement, plan: Plan) -> Iterator[str]:
         part: Measurement | JobMeasurement = next((j for j in measurement.jobs if j.name == bound.job), measurement)
         directions = [figures for figures in (part.read, part.write, part.metadata) if figures]
         values = [getattr(figures, _FIELDS.get(base_of(bound.metric), "iops")) for figures in directions]
+        if command := measurement.command:
+            values = [command.run_seconds + command.flush_seconds]
         if expectation.verdict != "met" or bound.metric == "capacity":
             continue
         # The pooled latency lies between those of the directions.

@@ -7,18 +7,20 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.laws.features import ENGINES_OF_THE_REAL_DISK, JOB_FILE, STUDIES, WORKLOADS, Keys
+from benchmarks.laws.features import COMMAND_ENV, COMMANDS, ENGINES_OF_THE_REAL_DISK, JOB_FILE, STUDIES, WORKLOADS, Keys
 from benchmarks.laws.traits import TIRES, TRAITS, Trait
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.metrics import METRICS, Metric, ios_needed, operation_of
 from flipbench.core.planning.build import make_plan
 from flipbench.core.planning.plan import Plan
+from flipbench.core.study.commands import COMMAND_METRICS
 from flipbench.loading.study_file import load_study
 from tests.doubles.storage import Behaviour, KnownStorage
 
 _FEATURES = [*({"workloads": keys} for keys in WORKLOADS), *STUDIES]
-# A capacity has features of its own.
-_METRICS = [metric for metric in METRICS if metric != "capacity"]
+_MAIN_FEATURES = [*_FEATURES, *({"workloads": keys} for keys in COMMANDS)]
+# A capacity and a command have features of their own.
+_METRICS = [metric for metric in METRICS if metric not in ("capacity", *COMMAND_METRICS)]
 _TRIES = 40
 
 
@@ -55,6 +57,8 @@ class DrawnStudy:
             placed = {"arms": [{"name": name, "target": target} for name, target in targets.items()]}
         for arm in placed["arms"]:
             arm |= {"fio": self.keys["arm_fio"]} | ({} if arm["name"] == names[0] else {"baseline": names[0]})
+            if "command" in self.keys["workloads"][0]:
+                arm["env"] = COMMAND_ENV
         (folder / "jobs.fio").write_text(JOB_FILE)
         keys = {key: value for key, value in self.keys.items() if key != "arm_fio"}
         (folder / "study.json").write_text(json.dumps(keys | placed))
@@ -71,7 +75,7 @@ class DrawnStudy:
 def draw(seed: int) -> DrawnStudy:
     """Returns a study that `plan` accepts. Seeds go through the features in turn, and every other one the metrics."""
     rng = random.Random(seed)
-    feature = _FEATURES[seed % len(_FEATURES)]
+    feature = _MAIN_FEATURES[seed % len(_MAIN_FEATURES)]
     metric = _METRICS[seed // 2 % len(_METRICS)] if seed % 2 else None
     for attempt in range(_TRIES):
         others = rng.sample(_FEATURES, rng.choice([0, 1, 2]))
@@ -101,7 +105,10 @@ def _study(rng: random.Random, seed: int, features: list[Keys], metric: Metric |
         workload |= feature.get("workloads", {})
         for section in feature.keys() - {"workloads"}:
             keys[section] = keys[section] | feature[section]
-    if not workload.keys() & {"preset", "jobs", "job_file"}:
+    if "command" in workload:
+        # A stated pause keeps a bound from spacing the rounds out.
+        workload.setdefault("pause", "0s")
+    if not workload.keys() & {"preset", "jobs", "job_file", "command"}:
         workload = _shape(rng, metric) | workload
     if not (workload.keys() & {"size", "working_set", "job_file"} or "size" in keys["fio"]):
         (workload if "preset" in workload else keys["fio"])["size"] = "4m"
@@ -125,7 +132,7 @@ def _study(rng: random.Random, seed: int, features: list[Keys], metric: Metric |
     if "capacity" in workload:
         behaviour = replace(behaviour, servers=2)
     # Under `auto`, a bound would bring trials of 15 s.
-    elif not is_auto and workload.get("preset") != "metadata":
+    elif not is_auto and workload.get("preset") != "metadata" and "command" not in workload:
         workload["expect"] = _bounds(rng)
     keys["workloads"] = [workload]
     return DrawnStudy(seed, keys, trait.prepare(behaviour), trait, flips=rng.random() < 0.3)

@@ -102,8 +102,19 @@ STUDIES: list[Keys] = [
     {"fio": {"numjobs": 2}},
 ]
 
+# Workloads that are commands. The test storage slows only programs named fio, so that is what they run.
+_FIO = "fio --name=own --ioengine=psync --direct=1 --size=1m"
+COMMANDS: list[Keys] = [
+    {"command": f"{_FIO} --rw=$PATTERN --fdatasync=4", "time_limit": "5m", "expect": {"seconds": "< 1500ms"}},
+    {"command": f"{_FIO} --rw=randread", "prepare": "head -c 1M /dev/zero >own.0.0", "flush": False},
+    {"command": f"{_FIO} --rw=randwrite", "figure": {"pattern": r"IOPS=(\d+),", "better": "higher", "unit": "IOPS"}},
+    {"command": f"{_FIO} --rw=$PATTERN", "figure": {"pattern": r"run=(\d+)-", "better": "lower", "unit": "ms"}},
+]
+COMMAND_ENV = {"PATTERN": "randrw"}
+
 # The test storage does not see the I/O of these, so they run on the real disk, where only identical arms are possible.
 ENGINES_OF_THE_REAL_DISK = ("io_uring", "posixaio", "mmap")
 
 ONLY_FOR_AWS = {"clients", "arms.clients", "trial.settle", "diagnose", "diagnose.rounds", "stop.max_cost_usd"}
-NOT_AFFECTING_FIGURES = {"format", "description", "series", "labels", "stop.max_time", "hooks.cwd", "workloads.name"}
+NOT_AFFECTING_FIGURES = {"format", "description", "series", "labels", "stop.max_time", "hooks.cwd"}
+NOT_AFFECTING_FIGURES |= {"workloads.name", "workloads.study_dir"}

@@ -8,17 +8,25 @@ import platform
 import socket
 import subprocess
 
-from flipbench_runner import Json, fio, system
+from flipbench_runner import Json, RunnerError, fio, system
 
 
 @functools.lru_cache(maxsize=1)
 def describe() -> Json:
-    version = subprocess.run([fio.executable(), "--version"], capture_output=True, text=True, check=False)
     return {
         "host": socket.gethostname(),
         "os": f"{platform.system()} {platform.release()}",
         "cpus": os.cpu_count(),
-        "fio_version": version.stdout.strip().removeprefix("fio-"),
+        "fio_version": _fio_version(),
         "memory_bytes": system.memory_bytes(),
         "addresses": system.addresses(),
     }
+
+
+def _fio_version() -> str | None:
+    """Returns None without fio, which a study of commands does not need."""
+    try:
+        version = subprocess.run([fio.executable(), "--version"], capture_output=True, text=True, check=False)
+    except RunnerError:
+        return None
+    return version.stdout.strip().removeprefix("fio-")

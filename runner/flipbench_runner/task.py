@@ -13,6 +13,7 @@ from pathlib import Path
 
 from flipbench_runner import Json, RunnerError, Stopped, files, fio, machine, metadata, mounts
 from flipbench_runner.clock import Clock
+from flipbench_runner.commands import trial as command_trial
 from flipbench_runner.counters import Counters
 from flipbench_runner.cpu import CpuLog
 from flipbench_runner.mounts import sharing
@@ -77,6 +78,12 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
     report["ready_at"] = clock.now()
     for trial in task["trials"]:
         files.remove_fresh(folder)
+        if trial.get("command"):
+            run = _measure_command(task["study"], trial, folder, runner)
+            _write(
+                runner.results / f"{trial['name']}.run.json", run | {"filesystem": report["before"].get("filesystem")}
+            )
+            continue
         rewrites = [pool for pool in task["preparations"] if pool["name"] in trial.get("rewrites", [])]
         files.rewrite(folder, rewrites, task, runner, place)
         with metadata.new_folders(folder, trial.get("folders", {}), runner.stop):
@@ -110,6 +117,16 @@ def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio) -> Json:
     return run
 
 
+def _measure_command(study: str, trial: Json, folder: Path, runner: fio.Fio) -> Json:
+    """Runs a trial of a command after its pause. Its times are those of the whole trial, with what is not measured."""
+    if runner.stop.wait(trial["pause_seconds"]):
+        raise Stopped
+    started_at = runner.clock.now()
+    _write(runner.results / f"{trial['name']}.json", command_trial.run(study, trial, folder, runner.work, runner.stop))
+    files.commit(folder)
+    return {"exit_code": 0, "started_at": started_at, "ended_at": runner.clock.now()}
+
+
 def seconds_to_start(trial: Json, now: float) -> float:
     """Returns the wait for a trial's agreed start. One that has missed its clock minute waits for the next."""
     seconds: float = trial["start_at"] - now
@@ -121,6 +138,10 @@ def seconds_to_start(trial: Json, now: float) -> float:
 def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) -> None:
     """Removes the study's files from each mount, even if another mount fails, and then disconnects."""
     report["left"] = []
+    try:
+        command_trial.end_orphans(task["study"], workspace.work)
+    except RunnerError as error:
+        report["left"].append(str(error))
     report["wrote_files"] = any(_used(mount, workspace).exists() for mount in task["mounts"][client])
     for mount in task["mounts"][client]:
         # A LUN or namespace is deleted whole, with its files.
@@ -130,7 +151,9 @@ def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) 
         if mount["kind"] == "disk" and not _used(mount, workspace).exists():
             continue
         try:
-            files.remove(files.study_folder(_connect_for_removal(mount, workspace).root, task["study"]))
+            folder = files.study_folder(_connect_for_removal(mount, workspace).root, task["study"])
+            command_trial.remove_folder(folder / "client-0" / command_trial.FOLDER)
+            files.remove(folder)
         except (RunnerError, OSError) as error:
             report["left"].append(str(error))
     report["not_restored"] = mounts.disconnect_all(workspace)

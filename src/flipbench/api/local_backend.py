@@ -150,8 +150,8 @@ class LocalBackend:
 
         The paths are absolute and free of links, so what was checked is what is used.
         """
-        if study.hooks:
-            raise BadInput("hooks", "The API runs no commands. Remove them, or use `flipbench run` without --api.")
+        if place := study.first_shell_place():
+            raise BadInput(place, "The API runs no commands. Remove them, or use `flipbench run` without --api.")
         confined = study.model_copy(deep=True)
         parts = [("", confined.target, "clients" in study.model_fields_set)]
         parts += ((f"arms[{number}].", arm.target, bool(arm.clients)) for number, arm in enumerate(confined.arms))

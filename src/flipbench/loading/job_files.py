@@ -126,8 +126,10 @@ def expand_job_files(study: Study, folder: Path) -> tuple[Study, Origins]:
             entries.append(entry)
             origins.entries.append((index, None))
             continue
-        if entry.preset or entry.jobs:
-            raise BadInput(f"{place}.job_file", "This does not go with `preset` or `jobs`. Keep one of them.")
+        if entry.preset or entry.jobs or entry.command:
+            raise BadInput(
+                f"{place}.job_file", "This does not go with `preset`, `jobs` or `command`. Keep one of them."
+            )
         try:
             own_keys = entry.model_extra or ()
             found = read_job_file(

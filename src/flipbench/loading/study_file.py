@@ -54,4 +54,7 @@ def _anchored(study: Study, folder: Path) -> Study:
             keys["path"] = whole(keys["path"])
     for name, hook in study.hooks.items():
         study.hooks[name] = hook.model_copy(update={"cwd": whole(hook.cwd or ".")})
+    for number, entry in enumerate(study.workloads):
+        if entry.command:
+            study.workloads[number] = entry.model_copy(update={"study_dir": whole(entry.study_dir or ".")})
     return study

@@ -15,9 +15,11 @@ from flipbench.core.formats.inventory import Inventory
 from flipbench.core.formats.results import ArmFacts, WorkloadFacts
 from flipbench.core.models import StoredModel
 from flipbench.core.planning.blocks import TimeCase
+from flipbench.core.planning.commands import ASSUMED_SECONDS
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.long_trials import has_long_trial
-from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.looks import ROUND_SPACING_SECONDS
+from flipbench.core.planning.plan import Plan, Workload
 from flipbench.core.planning.time_budget import time_notices
 from flipbench.core.plugins.prices import CostCase
 from flipbench.core.pricing.estimate import check_cost_limit, estimate, likely_cost
@@ -96,7 +98,7 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         arms=[
             ArmFacts(**arm.model_dump(exclude={"target"}), target=plan.target_of(arm).describe()) for arm in plan.arms
         ],
-        workloads=[WorkloadFacts(**workload.model_dump(exclude={"cells"})) for workload in plan.workloads],
+        workloads=[_workload_facts(workload) for workload in plan.workloads],
         rounds=Span(min=least.rounds, max=most.rounds),
         trials=Span(min=least.trials, max=most.trials),
         seconds=_span(least.seconds, most.seconds, 1),
@@ -110,13 +112,36 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         ],
         prices=rates.tariff.source() if plan.rig.remote else None,
         findings=[*space_warnings, *forecast.warnings(plan, rates.setups, 0 if plan.rig.remote else _memory_bytes())],
-        notices=[*plan.notices, *time_notices(plan), *_length_notices(plan), *notices],
+        notices=[*plan.notices, *time_notices(plan), *_length_notices(plan), *_command_notices(plan), *notices],
         jobs=_named_jobs(plan),
         likely_rounds=min(likely.rounds, most.rounds),
         likely_seconds=round(likely_seconds, 1),
         likely_cost_usd=round(sum(likely_usd.values()), 4),
         cost_limit_usd=plan.max_cost_usd if plan.rig.remote else None,
     )
+
+
+def _workload_facts(workload: Workload) -> WorkloadFacts:
+    command = workload.cells[0].command
+    return WorkloadFacts(**workload.model_dump(exclude={"cells"}), command=command.run if command else None)
+
+
+def _command_notices(plan: Plan) -> list[str]:
+    """Returns what the estimates assume of shell commands."""
+    commands = [workload for workload in plan.workloads if workload.is_command]
+    if not commands:
+        return []
+    least, most = map(units.fio_duration, ASSUMED_SECONDS)
+    notices = [
+        f"The time assumes that a command takes {least} to {most}, and the space leaves out what it writes. "
+        "It is stopped before the target is full."
+    ]
+    if any(workload.spaced for workload in commands):
+        notices.append(
+            f"Rounds start at least {ROUND_SPACING_SECONDS} s apart, since closer ones share noise that does not "
+            "cancel here. To space them yourself, set trial.pause."
+        )
+    return notices
 
 
 def _named_jobs(plan: Plan) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 import pytest
 
 from benchmarks.regressions import level_windows, made_worse, rates, read_lines, share_alerted
+from flipbench.core.formats.metrics import higher_is_better
 from flipbench.results.history.levels import usual_if_regressed, usual_if_suspected
 from flipbench.results.history.shifts import find_shifts
 
@@ -32,7 +33,7 @@ def test_at_three_percent_noise_few_alerts_are_false_and_most_drops_of_fifteen_p
     ],
 )
 def test_a_regression_is_beyond_both_the_noise_and_the_margin_twice_running(values, metric, usual):
-    assert usual_if_regressed(values, metric, 0.05) == (usual and pytest.approx(usual))
+    assert usual_if_regressed(values, higher_is_better(metric), 0.05) == (usual and pytest.approx(usual))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_a_regression_is_beyond_both_the_noise_and_the_margin_twice_running(valu
     ],
 )
 def test_a_suspicion_is_a_run_of_bad_nights(values, metric, suspected):
-    assert (usual_if_suspected(values, metric, 0.05) is not None) == suspected
+    assert (usual_if_suspected(values, higher_is_better(metric), 0.05) is not None) == suspected
 
 
 def test_a_shift_is_marked_at_its_first_point_up_or_down_and_a_spike_is_not():

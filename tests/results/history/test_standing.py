@@ -121,8 +121,8 @@ def test_a_hundred_lines_have_no_more_false_alerts_than_ten():
     chance = random.Random(1)
     values = [math.exp(chance.gauss(0, 0.1)) for _ in range(40_000)]
     windows = [values[start : start + 22] for start in range(len(values) - 22)]
-    of_ten = [window for window in windows if usual_if_regressed(window, "iops", 0.05, lines=10)]
-    of_a_hundred = [window for window in of_ten if usual_if_regressed(window, "iops", 0.05, lines=100)]
+    of_ten = [window for window in windows if usual_if_regressed(window, True, 0.05, lines=10)]
+    of_a_hundred = [window for window in of_ten if usual_if_regressed(window, True, 0.05, lines=100)]
     assert 10 * len(of_a_hundred) <= len(of_ten) > 5
 
 

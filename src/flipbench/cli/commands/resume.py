@@ -17,6 +17,7 @@ from flipbench.cli import completion, options
 @options.out
 @options.gate
 @options.strict
+@options.yes
 @options.api
 @options.as_json
 def command(
@@ -26,11 +27,13 @@ def command(
     out: Path | None,
     gate: bool,
     strict: bool,
+    yes: bool,
     api: str | None,
     as_json: bool,
 ) -> int:
     """Run more rounds for what a study left undecided."""
     from flipbench.cli.bundle_names import is_study_id, open_named_bundle
+    from flipbench.cli.consent import asker, say
     from flipbench.cli.following import follow
     from flipbench.cli.running import conclude, local_engine, run_watched
     from flipbench.client import Client
@@ -57,6 +60,12 @@ def command(
             raise NotFound(f"This machine has no study with the id '{study}'. {advice}") from None
     order = ResumeOrder(bundle=open_named_bundle(study, None).location, rounds=rounds, time_seconds=seconds)
     request = request_resume(engine.world(), order)
+    if request.foreign_shell_lines:
+        say("This study did not run here. Resuming it runs these shell commands as you:")
+        for line in request.foreign_shell_lines:
+            say(f"  {line}".replace("\n", "\n      | "))
+        if not asker(yes)("Run them?"):
+            raise FlipbenchError("Nothing was started.")
     try:
         study_id = engine.submit(request.study, out, also=request.rows)
     except Conflict:

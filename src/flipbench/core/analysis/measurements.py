@@ -8,6 +8,7 @@ from flipbench.core.formats.flows import Operation, percentiles_us
 from flipbench.core.formats.metrics import Metric, higher_is_better
 from flipbench.core.formats.results import Figures, JobMeasurement, Measurement
 from flipbench.core.formats.trials import TrialSummary
+from flipbench.core.measure.command import mean_figures
 from flipbench.core.measure.cpu import cpu_figures
 from flipbench.core.stats import intervals
 from flipbench.core.stats.intervals import Estimate, Sample
@@ -53,6 +54,7 @@ def measure(evidence: Evidence, workload: str, arm: str, metric: Metric) -> Meas
         sync=_figures(evidence, workload, arm, "sync"),
         metadata=_figures(evidence, workload, arm, "metadata"),
         cpu=cpu_figures(good),
+        command=mean_figures(good),
         jobs=[_measure_job(evidence, workload, arm, metric, name) for name in job_names],
         findings=[*{finding.code: finding for finding in reversed(findings)}.values()],
     )

@@ -136,6 +136,7 @@ def _more_rounds(left: Outstanding, rest: dict[int, Course], rounds: int | None)
                 question.workload, Course(arms=set(), timing=timing, least_rounds=2, most_rounds=2)
             )
             course.arms.update(question.arms)
+            course.command_seconds = left.command_seconds(question.workload)
             course.most_rounds = max(course.most_rounds, most + most % 2)
             to_first_look = left.first_look(question) - question.rounds_run
             course.least_rounds = min(max(course.least_rounds, to_first_look), course.most_rounds)

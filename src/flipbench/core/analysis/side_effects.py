@@ -49,7 +49,7 @@ def add_side_effects(compared: list[ComparedFigures], margin: float) -> None:
     for figures, metric in tested:
         own, other = figures.levels[metric]
         change = own / other - 1
-        is_worse = (change > 0) != higher_is_better(metric)
+        is_worse = (change > 0) != higher_is_better(metric, figures.comparison.figure)
         if abs(change) <= margin or _is_told(figures.comparison, change, is_worse):
             continue
         if not (is_worse or _can_show_a_gain(figures, metric)):
@@ -100,7 +100,8 @@ def _is_told(comparison: Comparison, change: float, is_worse: bool) -> bool:
     It does if it goes the same way, unless this is a doubling that it is not, or is four times as large again.
     """
     judged = comparison.change or 0
-    if comparison.verdict in ("same", "invalid") or ((judged > 0) != higher_is_better(comparison.metric)) != is_worse:
+    higher = higher_is_better(comparison.metric, comparison.figure)
+    if comparison.verdict in ("same", "invalid") or ((judged > 0) != higher) != is_worse:
         return False
     size, judged_size = log_size(change), log_size(judged)
     if comparison.verdict == "undecided":
@@ -114,7 +115,7 @@ def _can_show_a_gain(figures: ComparedFigures, metric: Metric) -> bool:
     The latency of a mixture falls when its slow part does less. A doubt that withholds the verdict applies here too.
     """
     is_mixture = figures.several_jobs or (figures.several_directions and operation_of(metric) is None)
-    return figures.comparison.reason in (None, "noise") and (higher_is_better(metric) or not is_mixture)
+    return figures.comparison.reason in (None, "noise") and (not is_mixture or higher_is_better(metric))
 
 
 def _interval(figures: ComparedFigures, metric: Metric, alpha: float) -> Interval | None:

@@ -17,6 +17,7 @@ def expectation(plan: Plan, judged: Judged, bound: int, unchecked: bool) -> Expe
         metric=question.metric,
         bound=plan.workloads[question.workload].bounds[bound].text,
         job=question.job,
+        figure=plan.workloads[question.workload].figure,
         value=judgement.estimate.ratio if judgement.estimate else None,
         interval=judgement.estimate.ratios if judgement.estimate and not judgement.is_open_ended else None,
         verdict=judgement.expectation_verdict,
@@ -60,5 +61,6 @@ def _comparison(plan: Plan, judged: Judged, unchecked: bool) -> Comparison:
         rounds_to_decide=judgement.rounds_needed if question.rounds > 1 else None,
         provisional=unchecked,
         long_trials=long_trials,
+        figure=plan.workloads[question.workload].figure,
         findings=list(judgement.findings),
     )

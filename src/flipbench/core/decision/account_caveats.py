@@ -22,6 +22,7 @@ def account_caveats(plan: Plan, question: Question, goal: Goal, by_arm: Mapping[
         yield from other_work(cell, question.job, side.tail.metric, by_arm.get(side.arm, CellTotals()))
     yield from _untimed_waits(plan, question, goal, totals)
     yield from _pooled_miss(question, goal)
+    yield from _untouched_target(plan, question, totals)
     if any(side.tail.of_slowest_part for side in question.sides):
         message = (
             "The storage's speed decides each job's share of the I/Os, so a percentile of them all would compare "
@@ -70,6 +71,15 @@ def _untimed_waits(plan: Plan, question: Question, goal: Goal, totals: list[Cell
         else:
             forbids = frozenset()
         yield Caveat("lower-bound-only", finding, forbids)
+
+
+def _untouched_target(plan: Plan, question: Question, totals: list[CellTotals]) -> Iterator[Caveat]:
+    """A command that never reached the storage cannot compare arms that differ only in that."""
+    findings = [each.usual_finding("target-untouched") for each in totals]
+    if question.compares and findings[0] and findings[1]:
+        one, other = (plan.arms[arm] for arm in question.arms)
+        if one.env == other.env and (one.target, one.settings) != (other.target, other.settings):
+            yield Caveat("target-untouched", findings[0], DECIDED)
 
 
 def _pooled_miss(question: Question, goal: Goal) -> Iterator[Caveat]:

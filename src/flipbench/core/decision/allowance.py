@@ -100,7 +100,10 @@ class Pace(StoredModel):
     running: tuple[float, float, float] | None = None
 
     def begin(self, plan: Plan, command: list[Block], now: float) -> None:
-        if command[0].kind not in UNPACED:
+        first = command[0]
+        # Nothing was planned for a shell command that has not run yet.
+        is_unknown = any(plan.workloads[n].is_command and n not in first.command_seconds for n in first.workloads)
+        if first.kind not in UNPACED and not is_unknown:
             best, worst = (Extent.of_queue(plan, command, case).seconds for case in (TimeCase.BEST, TimeCase.WORST))
             self.running = (now, best, worst)
 

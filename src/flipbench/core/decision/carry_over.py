@@ -34,7 +34,7 @@ class CarryOvers:
         self._plan = plan
         self._by_arms: dict[tuple[int, ...], list[Carried]] = {}
         for question in questions:
-            if carried := _own(question):
+            if carried := _own(plan, question):
                 self._by_arms.setdefault(question.arms, []).append(carried)
 
     def largest(self, question: Question) -> Carried | None:
@@ -87,12 +87,13 @@ def caveats(plan: Plan, question: Question, carried: Carried) -> Iterator[Caveat
     yield Caveat("carry-over", finding, DECIDED)
 
 
-def _own(question: Question) -> Carried | None:
+def _own(plan: Plan, question: Question) -> Carried | None:
     """Returns the largest carry-over that a comparison's own rounds show.
 
     With two arms, one that slows the next trial looks just like the other speeding it up. The one that slows is named.
     """
     effects = {each.suspect: each.effect() for each in question.carry_overs}
     found = [Carried(arm, effect, question.workload, question.metric) for arm, effect in effects.items() if effect]
-    slowing = [each for each in found if (each.effect < 0) == higher_is_better(question.metric)]
+    falls_when_slowed = higher_is_better(question.metric, plan.workloads[question.workload].figure)
+    slowing = [each for each in found if (each.effect < 0) == falls_when_slowed]
     return max(slowing or found, key=lambda each: abs(each.effect), default=None)

@@ -78,15 +78,16 @@ def close_rounds(plan: Plan, question: Question, timing: Timing | None) -> Itera
     cell = plan.workloads[question.workload].cells[question.arm]
     cancels = question.compares and len({plan.arms[arm].storage for arm in question.arms}) == 1
     runtime_seconds = timing.runtime_seconds if timing else cell.runtime_seconds or FULL_RUNTIME_SECONDS
-    if cancels or runtime_seconds >= FULL_RUNTIME_SECONDS or question.rounds_run < 2:
+    if cancels or (runtime_seconds >= FULL_RUNTIME_SECONDS and not cell.command) or question.rounds_run < 2:
         return
     if question.gap_seconds / (question.rounds_run - 1) < _SPACING_REACHED * ROUND_SPACING_SECONDS:
         where = "on separate storage" if question.compares else "in a level of its own"
+        remedy = f"Use trials of {units.fio_duration(FULL_RUNTIME_SECONDS)}, or leave their length to flipbench."
         finding = new_finding(
             "short-run",
             f"Rounds less than {ROUND_SPACING_SECONDS} s apart share their noise, which does not cancel {where}, "
             "so the interval may be too narrow.",
-            f"Use trials of {units.fio_duration(FULL_RUNTIME_SECONDS)}, or leave their length to flipbench.",
+            "Leave `pause` out, so that flipbench keeps the rounds apart." if cell.command else remedy,
         )
         yield Caveat("rounds-too-close", finding, DECIDED if timing else frozenset())
 

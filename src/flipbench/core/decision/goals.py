@@ -3,7 +3,7 @@
 import math
 from typing import Literal, NamedTuple
 
-from flipbench.core.formats.metrics import Metric, higher_is_better, is_latency
+from flipbench.core.formats.metrics import Metric, OutputFigure, higher_is_better, is_latency
 from flipbench.core.formats.results import Verdict
 from flipbench.core.stats.intervals import Estimate
 from flipbench.core.study.workloads import Bound
@@ -23,6 +23,7 @@ class Prospect(NamedTuple):
 class ChangeGoal(NamedTuple):
     metric: Metric
     margin: float
+    figure: OutputFigure | None = None
 
     def answer(self, estimate: Estimate) -> Answer:
         if estimate.changes is None:
@@ -37,7 +38,7 @@ class ChangeGoal(NamedTuple):
         return Prospect("same", room) if room >= abs(mean) else Prospect(self._direction(mean), abs(mean))
 
     def _direction(self, mean: float) -> Answer:
-        return "better" if (mean > 0) == higher_is_better(self.metric) else "worse"
+        return "better" if (mean > 0) == higher_is_better(self.metric, self.figure) else "worse"
 
 
 class BoundGoal(NamedTuple):

@@ -64,6 +64,7 @@ class Outstanding:
             alive = filter(self.is_alive, self._tally.workloads[number].questions)
             if course.most_rounds and (arms := course.arms & {arm for question in alive for arm in question.arms}):
                 going_on[number] = course.model_copy(update={"arms": arms, "least_rounds": max(course.least_rounds, 1)})
+                going_on[number].command_seconds = self.command_seconds(number)
         return going_on
 
     def could_use_more(self, judged: Judged) -> bool:
@@ -73,8 +74,10 @@ class Outstanding:
         return wanted and self.is_alive(question)
 
     def first_look(self, question: Question) -> int:
-        timing = self._tally.workloads[question.workload].mode.timing
-        return looks.first_look(self._plan, self._plan.workloads[question.workload], timing)
+        return self._tally.workloads[question.workload].first_look(self._plan)
+
+    def command_seconds(self, workload: int) -> float | None:
+        return self._tally.workloads[workload].command_seconds
 
     def timings(self) -> dict[int, Timing | None]:
         """Returns, by workload, the timing of its counted trials. None is full length."""
@@ -157,11 +160,14 @@ class Outstanding:
             least, most = looks.first_look(plan, workload, timing), looks.max_rounds(plan, workload, timing)
         else:
             rounds_run = max(each.question.rounds_run for each in judged)
-            least = max(looks.first_look(plan, workload, timing) - rounds_run, 2)
+            least = max(self._tally.workloads[number].first_look(plan) - rounds_run, 2)
             most = last_round - round_number
         if plan.fixed_rounds and plan.keeps_to_plan:
             least = most
-        return Course(arms=arms, timing=timing, least_rounds=min(least, most), most_rounds=most) if arms else None
+        if not arms:
+            return None
+        least, seconds = min(least, most), self.command_seconds(number)
+        return Course(arms=arms, timing=timing, least_rounds=least, most_rounds=most, command_seconds=seconds)
 
     def _next_timing(self, number: int, phase: int, finished: bool) -> Timing | None:
         """Returns a workload's next timing. Verdicts count against its trials only once those are all done."""

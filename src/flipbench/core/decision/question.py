@@ -128,7 +128,9 @@ class Question:
     def goal(self, plan: Plan) -> Goal:
         if self.bound is not None:
             return BoundGoal(plan.workloads[self.workload].bounds[self.bound])
-        return ChangeGoal(self.metric, plan.margin) if self.compares else LevelGoal(plan.precision or plan.margin)
+        if self.compares:
+            return ChangeGoal(self.metric, plan.margin, plan.workloads[self.workload].figure)
+        return LevelGoal(plan.precision or plan.margin)
 
     def side_of(self, arm: int) -> QuestionSide | None:
         return next((side for side in self.sides if side.arm == arm), None)

@@ -18,7 +18,6 @@ from flipbench.core.formats.tasks import FileLayout
 from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.measure.layouts import layout_of_cell, prepared_files
 from flipbench.core.models import StoredModel, text_of
-from flipbench.core.planning import looks
 from flipbench.core.planning.plan import Plan
 
 
@@ -86,7 +85,7 @@ class Tally(StoredModel):
     def _judge(self, plan: Plan, question: Question, count: int, carry_overs: CarryOvers) -> Judged:
         workload, goal = self.workloads[question.workload], question.goal(plan)
         mode = workload.mode
-        first_look = looks.first_look(plan, plan.workloads[question.workload], mode.timing)
+        first_look = workload.first_look(plan)
         alpha = stopping.level(plan, question, first_look) / count
         estimate = None if question.fatal_failure else mode.estimate(question, alpha)
         found = [

@@ -18,6 +18,7 @@ from flipbench.core.formats.trials import Reading, TrialSummary
 from flipbench.core.measure.layouts import layouts_differ, total_layout
 from flipbench.core.measure.tails import Tail
 from flipbench.core.measure.totals import CellTotals
+from flipbench.core.planning import looks
 from flipbench.core.planning.plan import Plan
 
 
@@ -57,6 +58,15 @@ class WorkloadTally:
         if len(plan.arms) == 1 or metric == "capacity":
             questions += (Question("level", number, metric, sides(metric, a)) for a in range(len(plan.arms)))
         return tally
+
+    @property
+    def command_seconds(self) -> float | None:
+        """The mean time of a whole trial, if it is a shell command that has run."""
+        totals = self.totals.values()
+        return sum(each.command_seconds for each in totals) / max(sum(each.trials for each in totals), 1) or None
+
+    def first_look(self, plan: Plan) -> int:
+        return looks.first_look(plan, plan.workloads[self.mode.workload], self.mode.timing, self.command_seconds)
 
     def sides_of(self, arm: int) -> list[tuple[Question, QuestionSide]]:
         return [(question, side) for question in self.questions if (side := question.side_of(arm))]

@@ -30,7 +30,7 @@ def in_memory(filesystem: object) -> Finding | None:
 
 
 def in_client_cache(cell: Cell, memory_bytes: float) -> Finding | None:
-    if cell.metadata_operation:
+    if cell.metadata_operation or cell.command:
         return None
     unsynced = (
         job for job in cell.jobs if read_share(job) or all(job.get(k) in (None, 0, "0", "none") for k in _SYNCING)

@@ -33,7 +33,8 @@ _SUMMED_UP = ("fits-in-cache", "metrics-missing")
 
 @dataclass
 class _Explained:
-    limit: Limit
+    # A shell command has none.
+    limit: Limit | None
     load: Load
     # Whether it is known to be at a limit, named or not.
     held: bool
@@ -64,7 +65,7 @@ def explain(result: Result, plan: Plan, evidence: Evidence, same: set[tuple[int,
             stand_in = _diagnosed_baseline(plan, n, arm, same, views, loads[n]) if not views[key].values else None
             view = views[measurement.workload, stand_in or arm.name]
             one = explained[key] = explainer.explain(measurement, loads[n], view, counted, scaling.get(n, Scaling()))
-            if stand_in and view.values:
+            if stand_in and view.values and one.limit:
                 one.limit.evidence += f" The server's figures are those of '{stand_in}', which was the same."
             known = {finding.code for finding in measurement.findings}
             measurement.limit = one.limit
@@ -113,6 +114,11 @@ class _Explainer:
         plan, setup = self._plan, self._site
         cell = plan.cell(measurement.workload, measurement.arm)
         trials = self._evidence.good[measurement.workload, measurement.arm]
+        cells = len(plan.workloads) * len(plan.arms)
+        unsteady = Steadiness(trials, measurement.metric, plan.margin, cells, measurement.figure).findings()
+        if cell.command:
+            own = [*filter(None, [self._in_memory]), *unsteady, *filter(_is_about_target, measurement.findings)]
+            return _Explained(None, load, False, own, None)
         stored = load if is_direct(cell) else None
         counters = [one for trial in trials for one in trial.loads]
         target = setup.target_gauges(stored, replace(view, values=view.values | counted.values))
@@ -156,13 +162,17 @@ class _Explainer:
             cell_findings.shallow_depth(cell, setup, trials),
             slow,
             *metadata_findings(cell, setup.system, self._evidence, measurement.workload, measurement.arm),
-            *Steadiness(trials, measurement.metric, plan.margin, len(plan.workloads) * len(plan.arms)).findings(),
+            *unsteady,
             view.finding,
         ]
         level = limit.name == "unknown" and scaling.level_with is not None
         return _Explained(
             limit, load, level or limit.name not in _NOT_HELD, [finding for finding in found if finding], setup.storage
         )
+
+
+def _is_about_target(finding: Finding) -> bool:
+    return finding.code in ("target-untouched", "folder-unused", "cache-kept")
 
 
 def _latency_us(measurement: Measurement) -> float | None:
@@ -194,7 +204,7 @@ def _capped(comparison: Comparison, baseline: _Explained, arm: _Explained, *, ma
 
     A change beyond the margin was not hidden, whatever limit both sides met. No limit hides a cost in CPU time.
     """
-    if comparison.metric == "cpu":
+    if comparison.metric == "cpu" or not (baseline.limit and arm.limit):
         return None
     shown = comparison.verdict in ("better", "worse") and abs(comparison.change or 0) > margin
     names = {baseline.limit.name, arm.limit.name}
@@ -206,8 +216,9 @@ def _capped(comparison: Comparison, baseline: _Explained, arm: _Explained, *, ma
     pairs = ((arm.load.bytes, baseline.load.bytes), (arm.load.iops, baseline.load.iops))
     if not any(0 < max(pair) <= _ONE_LIMIT * min(pair) for pair in pairs):
         return None
-    named = arm if baseline.limit.name == "unknown" else baseline
-    limit, storage = named.limit, named.storage
+    limit, storage = (
+        (arm.limit, arm.storage) if baseline.limit.name == "unknown" else (baseline.limit, baseline.storage)
+    )
     where = "one limit" if limit.name == "unknown" else f"one limit ({limit.name})"
     message = f"Both arms are at {where}, so a cost may be hidden. {limit.evidence}"
     if storage and storage.reports_server_cpu and limit.name in storage.remedies:

@@ -4,7 +4,7 @@ import math
 from statistics import median
 
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.metrics import Metric, format_metric
+from flipbench.core.formats.metrics import Metric, OutputFigure, format_metric
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.stats.student import t_quantile
 
@@ -28,8 +28,10 @@ _MAD_TO_DEVIATION = 1.4826
 class Steadiness:
     """The tests for one cell's trials, which are in time order. `cells` is how many the study has."""
 
-    def __init__(self, trials: list[TrialSummary], metric: Metric, margin: float, cells: int) -> None:
-        self._trials, self._metric, self._cells = trials, metric, cells
+    def __init__(
+        self, trials: list[TrialSummary], metric: Metric, margin: float, cells: int, figure: OutputFigure | None = None
+    ) -> None:
+        self._trials, self._metric, self._cells, self._figure = trials, metric, cells, figure
         self._least = math.log1p(max(margin, _LEAST))
         readings = [trial.readings[metric] for trial in trials if metric in trial.readings]
         self._logs = [math.log(reading.value) for reading in readings]
@@ -144,7 +146,7 @@ class Steadiness:
         )
 
     def _shown(self, logarithm: float) -> str:
-        return format_metric(self._metric, math.exp(logarithm))
+        return format_metric(self._metric, math.exp(logarithm), self._figure)
 
 
 def _squares(values: list[float]) -> float:

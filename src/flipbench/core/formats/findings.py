@@ -11,6 +11,10 @@ FindingCode = Literal[
     "interrupted",
     "lost-job",
     "no-io",
+    "command-failed",
+    "target-untouched",
+    "folder-unused",
+    "cache-kept",
     "depth-not-reached",
     "rate-not-reached",
     "held-back",
@@ -67,6 +71,26 @@ CODES: dict[FindingCode, CodeEntry] = {
         "error",
         "fio reported an error, or gave no results.",
         "Fix what fio reports, then run it again.",
+    ),
+    "command-failed": CodeEntry(
+        "error",
+        "A workload's `command` or `prepare` failed, overran, left a process running, or printed no figure.",
+        "Fix the command, then run it again.",
+    ),
+    "target-untouched": CodeEntry(
+        "warning",
+        "A command did not use its folder, and the target saw next to no I/O. It may withhold a verdict.",
+        "Have the command work in the folder that it starts in.",
+    ),
+    "folder-unused": CodeEntry(
+        "warning",
+        "A command did not use its folder, but the target saw I/O, which may be its own or another program's.",
+        "Check that the command's files are on the target, or have it work in the folder that it starts in.",
+    ),
+    "cache-kept": CodeEntry(
+        "warning",
+        "The files that `prepare` wrote could not be evicted, so a command may have read them from memory.",
+        "Prepare more data than fits in memory, or read it as the speed with a warm cache.",
     ),
     "interrupted": CodeEntry(
         "error",
@@ -259,7 +283,7 @@ CODES: dict[FindingCode, CodeEntry] = {
     "short-run": CodeEntry(
         "warning",
         "In `compare`, a fio run lasted under a second. In a study, a trial of `create` or `delete` "
-        "lasted under 250 ms, or a stated `runtime` left rounds too close together.",
+        "lasted under 250 ms, or a stated `runtime` or `pause` left rounds too close together.",
         "Use time_based with a runtime of ten seconds or more.",
     ),
     "environment": CodeEntry(

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, assert_never, get_args
 
 from flipbench.core import units
 from flipbench.core.formats.flows import DIRECTIONS, PERCENTILES, Operation
+from flipbench.core.models import StoredModel
 
 # Without a prefix, a metric covers reads and writes together. `sync.` is fsync and fdatasync alone.
 Metric = Literal[
@@ -19,6 +20,8 @@ Metric = Literal[
     "ops", "cpu",
     # The highest rate within a latency. It comes from many trials, so no one trial has it.
     "capacity",
+    # A command's time, and a number from its output.
+    "seconds", "figure",
 ]  # fmt: skip
 METRICS: tuple[Metric, ...] = get_args(Metric)
 _OPERATIONS: tuple[Operation, ...] = ("read", "write", "sync")
@@ -26,7 +29,14 @@ _OPERATIONS: tuple[Operation, ...] = ("read", "write", "sync")
 _MIN_TAIL_IOS = 5
 
 # What a bare value is in. Exports name it in these words.
-MetricUnit = Literal["iops", "operations_per_second", "bytes_per_second", "microseconds"]
+MetricUnit = Literal["iops", "operations_per_second", "bytes_per_second", "microseconds", "seconds", "figure"]
+
+
+class OutputFigure(StoredModel):
+    """What a workload says of its metric `figure`. No other metric needs more than its name."""
+
+    better: Literal["higher", "lower"]
+    unit: str = ""
 
 
 class MetricFacts(NamedTuple):
@@ -36,7 +46,8 @@ class MetricFacts(NamedTuple):
     name: str
     column: str
     unit: MetricUnit
-    higher_is_better: bool
+    # None where the workload's `OutputFigure` says.
+    higher_is_better: bool | None
     # How short trials are pooled: by totals over time, by totals over I/Os, or for None by their logarithms.
     pooled_over: Literal["time", "ios"] | None
 
@@ -49,6 +60,8 @@ _FACTS = {
     "capacity": MetricFacts("capacity", "capacity_iops", "iops", True, None),
     "latency": MetricFacts("mean latency", "latency_mean_us", "microseconds", False, "ios"),
     "cpu": MetricFacts("CPU per I/O", "cpu_us_per_io", "microseconds", False, None),
+    "seconds": MetricFacts("time", "command_seconds", "seconds", False, None),
+    "figure": MetricFacts("figure", "figure", "figure", None, None),
 } | {
     f"p{each}": MetricFacts(f"p{each} latency", f"latency_p{each.replace('.', '_')}_us", "microseconds", False, None)
     for each in PERCENTILES
@@ -58,6 +71,8 @@ _SYMBOLS: dict[MetricUnit, str] = {
     "operations_per_second": "ops/s",
     "bytes_per_second": "B/s",
     "microseconds": "µs",
+    "seconds": "s",
+    "figure": "",
 }
 
 
@@ -75,9 +90,9 @@ def unit_of(name: str) -> MetricUnit | None:
     return next((facts.unit for base, facts in _FACTS.items() if f".{name}".endswith(f".{base}")), None)
 
 
-def symbol_of(metric: Metric) -> str:
+def symbol_of(metric: Metric, figure: OutputFigure | None = None) -> str:
     """Returns the unit of a bare value, as it stands after a number."""
-    return _SYMBOLS[facts_of(metric).unit]
+    return figure.unit if figure and metric == "figure" else _SYMBOLS[facts_of(metric).unit]
 
 
 def operation_of(metric: Metric) -> Operation | None:
@@ -113,8 +128,12 @@ def is_latency(metric: Metric) -> bool:
     return base_of(metric) == "latency" or percentile_of(metric) is not None
 
 
-def higher_is_better(metric: Metric) -> bool:
-    return facts_of(metric).higher_is_better
+def higher_is_better(metric: Metric, figure: OutputFigure | None = None) -> bool:
+    """Returns a metric's direction. For `figure` it is never guessed."""
+    if (known := facts_of(metric).higher_is_better) is not None:
+        return known
+    assert figure
+    return figure.better == "higher"
 
 
 def default_metric(block_bytes: float) -> Metric:
@@ -129,15 +148,17 @@ def parse_metric(value: object) -> Metric:
             return metric
     plain = ", ".join(metric for metric in METRICS if f"read.{metric}" in METRICS)
     prefixes = "Put read., write. or sync. before it for those alone, as in sync.p99; syncs have no bandwidth."
-    others = "There are also cpu, and ops for metadata."
+    others = "There are also cpu, ops for metadata, and seconds and figure for a command."
     raise ValueError(f"{units.shown(value)} is not known. Use one of: {plain}. {prefixes} {others}")
 
 
-def format_metric(metric: Metric, value: float) -> str:
-    """Returns a value with its unit. Values are I/Os a second, bytes a second, or microseconds."""
+def format_metric(metric: Metric, value: float, figure: OutputFigure | None = None) -> str:
+    """Returns a value with its unit. Values are in the unit of the metric's `MetricFacts`."""
     match unit := facts_of(metric).unit:
-        case "iops" | "operations_per_second":
-            return f"{units.format_number(value)} {symbol_of(metric)}"
+        case "iops" | "operations_per_second" | "figure":
+            return f"{units.format_number(value)} {symbol_of(metric, figure)}".rstrip()
+        case "seconds":
+            return units.format_latency(value * 1e6)
         case "bytes_per_second":
             return f"{units.format_bytes(value)}/s"
         case "microseconds":

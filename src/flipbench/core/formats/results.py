@@ -3,9 +3,10 @@
 from typing import Literal
 
 from flipbench.core.formats.capacity import Capacity
+from flipbench.core.formats.commands import CommandFigures
 from flipbench.core.formats.cpu import CpuFigures
 from flipbench.core.formats.findings import Finding
-from flipbench.core.formats.metrics import Metric, ios_needed
+from flipbench.core.formats.metrics import Metric, OutputFigure, ios_needed
 from flipbench.core.models import Options, StoredModel, Value
 
 Status = Literal["queued", "running", "completed", "failed", "cancelled"]
@@ -25,6 +26,7 @@ Reason = Literal[
     "pooled-miss",
     "fits-in-cache",
     "mix-differs",
+    "target-untouched",
     "carry-over",
     "layout-differs",
     "not-sustained",
@@ -95,6 +97,8 @@ class Comparison(StoredModel):
     value: float | None = None
     # The measured time of the side that had less, in those rounds. A rarer stall cannot have been seen.
     seconds_watched: float | None = None
+    # Where the workload is a command with a `figure`: its unit, and which way is better.
+    figure: OutputFigure | None = None
     findings: list[Finding] = []
 
 
@@ -140,6 +144,7 @@ class Expectation(StoredModel):
     long_trials: LongTrials | None = None
     # The named job that the bound is on, if it is not on the whole workload.
     job: str | None = None
+    figure: OutputFigure | None = None
 
 
 class Limit(StoredModel):
@@ -177,7 +182,7 @@ class Measurement(StoredModel):
     trials: int
     failed_trials: int = 0
     metric: Metric
-    # In I/Os a second, bytes a second or microseconds: the geometric mean of the trials.
+    # The geometric mean of the trials, in I/Os a second, bytes a second, microseconds, seconds or a figure's own unit.
     value: float | None = None
     interval: Interval | None = None
     read: Figures | None = None
@@ -187,6 +192,8 @@ class Measurement(StoredModel):
     # Creates, stats or deletes; `iops` there is operations a second.
     metadata: Figures | None = None
     cpu: CpuFigures | None = None
+    command: CommandFigures | None = None
+    figure: OutputFigure | None = None
     jobs: list[JobMeasurement] = []
     expectations: list[Expectation] = []
     capacity: Capacity | None = None
@@ -208,6 +215,7 @@ class ArmFacts(StoredModel):
     clients: int = 1
     settings: dict[str, Value] = {}
     fio: Options = {}
+    env: dict[str, str] = {}
     # The values that a list gave it, such as `{"clients.count": 5}`.
     varied: dict[str, Value] = {}
     # Each key in which the study's arms differ, such as `target.filesystem`, if this arm has it.
@@ -242,6 +250,9 @@ class WorkloadFacts(StoredModel):
     preset: str | None = None
     trial: TrialLength | None = None
     auto_runtime: AutoRuntime | None = None
+    # What it runs in place of fio.
+    command: str | None = None
+    figure: OutputFigure | None = None
 
 
 class Tiering(StoredModel):
@@ -291,6 +302,7 @@ class Regression(StoredModel):
     since_at: str | None = None
     # Whether `usual` is the level of the line's earliest studies, since the recent ones are all this bad.
     long_term: bool = False
+    figure: OutputFigure | None = None
 
 
 class Result(StoredModel):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
+from flipbench.core.formats.commands import ShellCommand
 from flipbench.core.models import StoredModel, Value
 
 MEMORY_FILESYSTEMS = ("tmpfs", "ramfs")
@@ -113,6 +114,8 @@ class TrialOrder(StoredModel):
     folders: dict[str, int] = {}
     # Without `start_at`, it waits at least this long, to read the idle load.
     least_rest_seconds: float = 0
+    # What to run in place of `job`.
+    command: ShellCommand | None = None
 
 
 class Task(StoredModel):

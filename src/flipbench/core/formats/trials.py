@@ -3,6 +3,7 @@
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from flipbench.core.formats.commands import CommandFigures
 from flipbench.core.formats.counters import CounterSample
 from flipbench.core.formats.cpu import CpuLoad
 from flipbench.core.formats.findings import Finding
@@ -28,7 +29,7 @@ class Reading(NamedTuple):
 
 
 class TrialSummary(StoredModel):
-    """One fio run of one workload under one arm, summed over its clients."""
+    """One run of one workload under one arm, summed over its clients."""
 
     name: str
     workload: str
@@ -46,6 +47,8 @@ class TrialSummary(StoredModel):
     # By name, each job's part: only its flows, syncs, metadata, readings and findings.
     jobs: dict[str, "TrialSummary"] = {}
     cpu: CpuLoad | None = None
+    # For a shell command, which has no flows either.
+    command: CommandFigures | None = None
     readings: dict[Metric, Reading] = {}
     # A failed trial is kept, but its figures are not used.
     failure: Finding | None = None

@@ -22,6 +22,9 @@ class PooledFigure:
             bins = [each for flow in flows for each in flow.histogram.items()]
             self.total += sum(count for latency_ns, count in bins if latency_ns / 1000 > bound.limit)
             self.weight += sum(count for _, count in bins)
+        elif trial.command and (reading := trial.readings.get(bound.metric)):
+            self.total += reading.value
+            self.weight += 1
         elif flows and pooled_over and (reading := trial.readings.get(bound.metric)):
             weight = sum(flow.ios for flow in flows) if pooled_over == "ios" else max(flow.seconds for flow in flows)
             self.total += reading.value * weight

@@ -25,6 +25,8 @@ class CellTotals:
     trials_with: dict[str, int] = field(default_factory=dict)
     # The same for each named job.
     jobs: dict[str, "CellTotals"] = field(default_factory=dict)
+    # The whole time of the trials of a shell command.
+    command_seconds: float = 0
 
     @classmethod
     def of(cls, trials: Iterable[TrialSummary]) -> "CellTotals":
@@ -35,6 +37,7 @@ class CellTotals:
 
     def add(self, trial: TrialSummary) -> None:
         self.trials += 1
+        self.command_seconds += trial.command.trial_seconds if trial.command else 0
         for direction, flow in trial.flows.items():
             if direction not in self.flows:
                 self.flows[direction] = Flow(ios=0, bytes=0, seconds=0)

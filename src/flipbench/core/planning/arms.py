@@ -11,12 +11,13 @@ from flipbench.core.plugins.setting_registry import setting_named
 from flipbench.core.plugins.target import Target
 from flipbench.core.plugins.target_registry import parse_target
 from flipbench.core.study.clients import Clients
+from flipbench.core.study.commands import parse_variable
 from flipbench.core.study.model import ArmEntry, Study
 from flipbench.core.study.sweeps import choices_of, combinations
 from flipbench.core.study.workloads import parse_key
 
 MAX_ARMS = 16
-_SECTIONS = ("target", "clients", "settings", "fio")
+_SECTIONS = ("target", "clients", "settings", "fio", "env")
 _LISTS_BY_NATURE = ("clients.nodes", "clients.security_groups")
 
 
@@ -31,6 +32,7 @@ class ResolvedArm:
     fio: Options
     varied: dict[str, Value] = field(default_factory=dict)
     baseline: str | None = None
+    env: dict[str, str] = field(default_factory=dict)
 
 
 def resolve_arms(study: Study) -> list[ResolvedArm]:
@@ -47,6 +49,9 @@ def resolve_arms(study: Study) -> list[ResolvedArm]:
         if entry.name is None and not choices:
             raise BadInput(place, "This arm is empty. Give it a name, such as {name: plain}.")
         swept = [path for path, values in choices.items() if len(values) > 1]
+        # A variable may be a secret, so none gets into a name unless it is listed to be compared.
+        if entry.name is None and entry.env and not swept:
+            raise BadInput(place, "An arm with `env` needs a name. Add one, such as {name: tuned}.")
         for chosen in combinations(choices, MAX_ARMS - len(arms), place, f"{MAX_ARMS} arms"):
             arms.append(_resolve(study, entry, place, chosen, swept))
     _refuse_duplicates(arms)
@@ -63,12 +68,13 @@ def _resolve(study: Study, entry: ArmEntry, place: str, chosen: dict[str, JsonVa
     try:
         target, clients, settings = _overridden(study, own)
         fio = dict(parse_key(key, value, f"fio.{key}") for key, value in own["fio"].items())
+        env = {name: parse_variable(name, value) for name, value in own["env"].items()}
     except BadInput as error:
         # A fault lies in the arm if the arm gave that key, or the study has no such section.
         raise BadInput.of(
             p._replace(place=f"{place}.{p.place}")
             if any(p.place.startswith(path) for path in chosen)
-            or (own.get(section := p.place.partition(".")[0]) and not getattr(study, section))
+            or (own.get(section := p.place.partition(".")[0]) and not getattr(study, section, None))
             else p
             for p in error.problems
         ) from None
@@ -78,7 +84,7 @@ def _resolve(study: Study, entry: ArmEntry, place: str, chosen: dict[str, JsonVa
     else:
         telling = varied or chosen
         name = "-".join(f"{p.rpartition('.')[2]}-{text_of(cast(Value, v))}" for p, v in telling.items())
-    return ResolvedArm(name, place, entry, target, clients, settings, fio, varied)
+    return ResolvedArm(name, place, entry, target, clients, settings, fio, varied, env=env)
 
 
 def _overridden(study: Study, own: dict[str, dict[str, JsonValue]]) -> tuple[Target, Clients | None, dict[str, Value]]:

@@ -13,6 +13,7 @@ from flipbench.core.models import StoredModel
 from flipbench.core.planning import metadata
 from flipbench.core.planning.added_jobs import with_jobs
 from flipbench.core.planning.capacity import at_rate
+from flipbench.core.planning.commands import ASSUMED_SECONDS
 from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.size_limits import MAX_OUTPUT_UNITS, output_units
 
@@ -72,6 +73,8 @@ class Block(StoredModel):
     # By workload, the IOPS that a `capacity` workload offers, and the jobs that it has. Both are over all clients.
     rates: dict[int, float] = {}
     job_counts: dict[int, int] = {}
+    # By workload, how long the trials of a shell command have been taking, once one has run.
+    command_seconds: dict[int, float] = {}
 
 
 def cell_of(plan: Plan, block: Block, workload: int) -> Cell:
@@ -141,7 +144,9 @@ def trial_seconds(plan: Plan, block: Block, workload: int, case: TimeCase = Time
     """Returns the time from the start of one trial's pause to the start of the next one's."""
     cell = plan.workloads[workload].cells[block.arm]
     ramp_seconds, runtime = _timing(cell, block, workload)
-    if runtime is None:
+    if cell.command:
+        runtime = block.command_seconds.get(workload) or case.pick(*ASSUMED_SECONDS)
+    elif runtime is None:
         runtime = size_bound_seconds(cell, case.pick(_FAST, _SLOW))
     seconds = _rest_seconds(block, workload) + cell.pause_seconds + ramp_seconds + runtime
     seconds += metadata.handling_seconds(cell, case.pick(metadata.FAST_SECONDS, metadata.SLOW_SECONDS))

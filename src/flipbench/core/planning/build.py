@@ -11,6 +11,7 @@ from flipbench.core.planning.arms import ResolvedArm, resolve_arms
 from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.capacity import capacity_notices
 from flipbench.core.planning.cells import plan_workload
+from flipbench.core.planning.commands import check_commands, command_notices, plan_command
 from flipbench.core.planning.cpu import cpu_notices
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.files import plan_files
@@ -39,7 +40,10 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     _refuse_mixed(study, resolved)
     asked = resolve_workloads(study, [arm.fio for arm in resolved])
     refuse_too_many_entries(len(resolved), asked)
-    workloads = [plan_workload(workload, resolved, platform) for workload in asked]
+    check_commands(study, resolved, platform)
+    workloads = [
+        plan_command(each, resolved) if each.command else plan_workload(each, resolved, platform) for each in asked
+    ]
     layers = [arm.fio for arm in resolved] + [keys for each in asked for keys in (each.options, *each.jobs)]
     shared_out = any("working_set" in keys for keys in layers)
     rig, arms = _place_arms(study, resolved, shared_out)
@@ -74,14 +78,15 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         notices=[notice for notice in dict.fromkeys(notices) if notice],
     )
     for workload in workloads:
-        workload.spaced = len({arm.storage for arm in arms}) > 1 or len(arms) == 1 or bool(workload.bounds)
+        noise_stays = len({arm.storage for arm in arms}) > 1 or len(arms) == 1 or bool(workload.bounds)
+        workload.spaced = noise_stays and not workload.pause_stated
         workload.sustain_seconds = sustain_seconds(plan, workload, study.trial.sustain)
     plan.notices.extend(option_notices([cell for workload in workloads for cell in workload.cells]))
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
     plan.notices.extend(untimed_call_notices(workloads))
     plan.notices.extend([*metadata_notices(workloads), *cpu_notices(workloads)])
     plan.notices.extend(capacity_notices(plan))
-    plan.notices.extend(trial_notices(study))
+    plan.notices.extend([*trial_notices(study), *command_notices(study, plan)])
     plan.notices.extend(multichannel_notices(resolved))
     _refuse_too_small(plan)
     _keep_within_limits(study, plan)
@@ -144,6 +149,7 @@ def _place_arms(study: Study, resolved: list[ResolvedArm], shared_out: bool) -> 
                 clients=clients,
                 settings=arm.settings,
                 fio=arm.fio,
+                env=arm.env,
                 varied=arm.varied,
                 phase=_number(phases, slow),
                 file_set=_number(file_sets, (target, fleet, stored, shared_out and clients)),

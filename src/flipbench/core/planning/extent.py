@@ -23,6 +23,7 @@ _HAND_IN_SECONDS = 5
 CLEAN_UP_SECONDS = (60, 420)
 _LOCAL_CLEAN_UP_SECONDS = 2
 SETTLE_SECONDS = (60, 900)
+_LATEST_DEADLINE_SECONDS = 300 * 86400
 
 
 @dataclass
@@ -177,8 +178,9 @@ def required_after(plan: Plan, phase: int) -> Extent:
 
 
 def rest_seconds(plan: Plan, stage: Stage) -> float:
-    """Returns the wait before each of a stage's rounds that keeps the short trials of spaced workloads apart."""
-    spaced = {workload for workload in stage.timings if plan.workloads[workload].spaced}
+    """Returns the wait before each of a stage's rounds that keeps spaced short trials and commands apart."""
+    commands = (n for n, workload in enumerate(plan.workloads) if workload.is_command and stage.kind == "counted")
+    spaced = {workload for workload in (*stage.timings, *commands) if plan.workloads[workload].spaced}
     if not any(spaced & workloads for workloads in stage.wanted.values()):
         return 0
     seconds = sum(blocks.block_seconds(plan, block) for block in stage.one_round(plan))
@@ -218,7 +220,11 @@ def deadline_seconds(plan: Plan) -> float:
         return plan.max_seconds
     most = extent(plan, TimeCase.WORST)
     size_bound = any(cell.runtime_seconds is None for workload in plan.workloads for cell in workload.cells)
-    return (20 if size_bound else 2) * max(most.seconds, plan.time_seconds or 0) + 8 * most.preparing_seconds + 3600
+    seconds = (20 if size_bound else 2) * max(most.seconds, plan.time_seconds or 0) + 8 * most.preparing_seconds + 3600
+    for (workload, arm), trials in most.cell_trials.items():
+        if command := plan.workloads[workload].cells[arm].command:
+            seconds += trials * 2 * command.time_limit_seconds
+    return min(seconds, _LATEST_DEADLINE_SECONDS)
 
 
 def _within_size(plan: Plan, stage: Stage, total: Extent, diagnosis: Stage) -> Stage:

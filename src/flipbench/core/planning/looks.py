@@ -1,7 +1,10 @@
 """When a study looks at its intervals, and for how many rounds it may go on."""
 
+import math
+
 from flipbench.core.formats.trials import Timing
 from flipbench.core.planning.plan import Plan, Workload
+from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 
 FIRST_LOOK = 4
 # Short trials that follow each other closely share their noise, so fewer of them say too little of it.
@@ -18,9 +21,16 @@ def max_rounds(plan: Plan, workload: Workload, timing: Timing | None) -> int:
     return next((trial.max_rounds for trial in workload.short_trials if trial.timing == timing), plan.max_rounds)
 
 
-def first_look(plan: Plan, workload: Workload, timing: Timing | None) -> int:
-    """Returns the fewest rounds that give a verdict."""
-    rounds = FIRST_CLOSE_LOOK if timing and not workload.spaced else FIRST_LOOK
+def first_look(plan: Plan, workload: Workload, timing: Timing | None, command_seconds: float | None = None) -> int:
+    """Returns the fewest rounds that give a verdict.
+
+    A command counts as a short trial until its `command_seconds` are known. Then it needs only as many rounds as last
+    as long as the first look of full-length trials.
+    """
+    rounds = FIRST_CLOSE_LOOK if (timing or workload.is_command) and not workload.spaced else FIRST_LOOK
+    if command_seconds:
+        pairs = math.ceil(FIRST_LOOK * FULL_RUNTIME_SECONDS / command_seconds / 2)
+        rounds = min(rounds, max(2 * pairs, FIRST_LOOK))
     return min(rounds, max_rounds(plan, workload, timing))
 
 

@@ -10,6 +10,7 @@ from flipbench.core.planning.arms import ResolvedArm
 from flipbench.core.planning.capacity import check_capacity
 from flipbench.core.planning.metadata import lack_of_metric
 from flipbench.core.planning.plan import Cell
+from flipbench.core.study.commands import COMMAND_METRICS
 from flipbench.core.study.workloads import ResolvedWorkload
 
 
@@ -62,6 +63,8 @@ def _default(cells: list[Cell]) -> Metric:
 
 def _lack(metric: Metric, cell: Cell) -> str | None:
     """Returns why a cell cannot give a metric, and the fix."""
+    if metric in COMMAND_METRICS:
+        return "that is for a `command`. Use a metric of I/O, such as iops or latency."
     if lack := lack_of_metric(metric, cell):
         return lack
     operation = operation_of(metric)

@@ -6,6 +6,7 @@ import math
 from flipbench.core import units
 from flipbench.core.fio import jobs as job_files
 from flipbench.core.fio.options import read_share
+from flipbench.core.formats.commands import ShellCommand
 from flipbench.core.formats.tasks import TrialOrder
 from flipbench.core.models import Options
 from flipbench.core.planning import blocks, metadata
@@ -34,6 +35,9 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
     orders = []
     for number, (trial_name, block, workload) in enumerate(trials_of(command)):
         arm, cell = plan.arms[block.arm], blocks.cell_of(plan, block, workload)
+        if cell.command:
+            orders.append(_shell_order(trial_name, cell, cell.command))
+            continue
         placed = place_copies(cell, plan.workloads[workload].cells[block.arm], arm.file_set)
         runtime = cell.runtime_seconds
         timing: Options = {"time_based": 1, "runtime": units.fio_duration(runtime)} if runtime else {}
@@ -70,6 +74,20 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
         else:
             earliest += blocks.trial_seconds(plan, block, workload)
     return orders
+
+
+def _shell_order(name: str, cell: Cell, command: ShellCommand) -> TrialOrder:
+    """Returns the order for a trial of a shell command. `prepare`, the command and each write-back get the limit."""
+    timeout_seconds = 4 * command.time_limit_seconds + _STALL_SECONDS
+    return TrialOrder(
+        name=name,
+        job="",
+        command=command,
+        seed=0,
+        ramp_seconds=0,
+        pause_seconds=cell.pause_seconds,
+        timeout_seconds=timeout_seconds,
+    )
 
 
 def _is_judged(block: Block) -> bool:

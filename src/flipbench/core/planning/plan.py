@@ -6,7 +6,8 @@ from pydantic import JsonValue
 
 from flipbench.core.fio.metadata import metadata_operation
 from flipbench.core.fio.options import read_share
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.commands import ShellCommand
+from flipbench.core.formats.metrics import Metric, OutputFigure
 from flipbench.core.formats.trials import Timing
 from flipbench.core.models import Options, StoredModel, Value
 from flipbench.core.planning.resumption import Resumption
@@ -65,6 +66,7 @@ class Arm(StoredModel):
     file_set: int
     # Arms with the same number use the same device or server from the same clients, so they meet the same noise.
     storage: int
+    env: dict[str, str] = {}
 
 
 class ShortTrial(StoredModel):
@@ -89,6 +91,8 @@ class Cell(StoredModel):
     prepares_own_data: bool = False
     # Whether its latency includes being held back, and opening files. In plans of 0.1.0, it does not.
     counts_untimed_waits: bool = False
+    # What it runs, if it has no jobs.
+    command: ShellCommand | None = None
 
     @property
     def job_count(self) -> int:
@@ -97,7 +101,7 @@ class Cell(StoredModel):
     @property
     def metadata_operation(self) -> str | None:
         """`create`, `stat` or `delete`, or None for a cell that moves data."""
-        return metadata_operation(self.jobs[0])
+        return metadata_operation(self.jobs[0]) if self.jobs else None
 
     def of_job(self, name: str | None) -> "Cell":
         """Returns the cell with only one named job, or for None the whole of it."""
@@ -129,6 +133,13 @@ class Workload(StoredModel):
     sustain_seconds: float = 0
     # Where its metric is `capacity`, what that is within. Its cells have no rate: each block gives its own.
     latency_bound: Bound | None = None
+    # For a command: what its `figure` is, and whether the study gives a pause, and so spaces its rounds itself.
+    figure: OutputFigure | None = None
+    pause_stated: bool = False
+
+    @property
+    def is_command(self) -> bool:
+        return self.cells[0].command is not None
 
     @property
     def first_timing(self) -> Timing | None:

@@ -14,15 +14,17 @@ class Course(StoredModel):
     # Until its next look, and at the most.
     least_rounds: int
     most_rounds: int
+    # How long its trials have been taking, if it is a shell command that has run.
+    command_seconds: float | None = None
 
     def after(self, rounds: int) -> "Course":
         """Returns what is left once so many rounds have begun."""
         least, most = (max(count - rounds, 0) for count in (self.least_rounds, self.most_rounds))
-        return Course(arms=self.arms, timing=self.timing, least_rounds=least, most_rounds=most)
+        return self.model_copy(update={"least_rounds": least, "most_rounds": most})
 
     def at_most(self, rounds: int) -> "Course":
         least, most = (min(count, rounds) for count in (self.least_rounds, self.most_rounds))
-        return Course(arms=self.arms, timing=self.timing, least_rounds=least, most_rounds=most)
+        return self.model_copy(update={"least_rounds": least, "most_rounds": most})
 
 
 class Resumption(StoredModel):

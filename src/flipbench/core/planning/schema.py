@@ -45,6 +45,7 @@ def study_schema() -> dict[str, Any]:
     study["clients"] |= {"properties": clients["properties"], "additionalProperties": False}
     for owner in (study, arm):
         owner["fio"]["$ref"], owner["settings"]["$ref"] = "#/$defs/Fio", "#/$defs/Settings"
+    arm["env"]["additionalProperties"] = {"$ref": "#/$defs/Values"}
     workload["properties"] |= options
     workload["additionalProperties"] = False
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

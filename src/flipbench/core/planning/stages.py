@@ -30,6 +30,8 @@ class Stage:
     long: bool = False
     # Where rounds share a command, how many the first one can have.
     first_look: int = 0
+    # By workload, as in a `Course`.
+    command_seconds: dict[int, float] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -38,6 +40,7 @@ class Stage:
     def block(self, plan: Plan, arm: int, workloads: list[int], round_number: int = 0) -> Block:
         """Returns some of one arm's trials in a round."""
         block = Block(kind=self.kind, phase=self.phase, round=round_number, arm=arm, workloads=workloads)
+        block.command_seconds = {n: seconds for n, seconds in self.command_seconds.items() if n in workloads}
         if self.long:
             block.long = True
             block.timings = {workload: long_timing(plan, workload) for workload in workloads}
@@ -89,12 +92,15 @@ def counted_stages(plan: Plan, phase: int, courses: Mapping[int, Course], case: 
     """Returns the counted rounds: first those of all workloads, and then those of the ones that go on longer."""
     rounds = {number: case.pick(course.least_rounds, course.most_rounds) for number, course in courses.items()}
     timings = {number: course.timing for number, course in courses.items() if course.timing}
+    seconds = {number: course.command_seconds for number, course in courses.items() if course.command_seconds}
     stages, done = [], 0
     for last in sorted(set(rounds.values()) - {0}):
         going_on = {number: course for number, course in courses.items() if rounds[number] >= last}
         first_look = max(min(course.least_rounds for course in going_on.values()) - done, 0)
         wanted = by_arm(_cells(plan, phase, going_on))
-        stages.append(Stage("counted", phase, wanted, last - done, timings, first_look=first_look))
+        stages.append(
+            Stage("counted", phase, wanted, last - done, timings, first_look=first_look, command_seconds=seconds)
+        )
         done = last
     return stages
 

@@ -120,7 +120,7 @@ def _expected_share(plan: Plan, measurement: Measurement) -> float:
     shares = [
         (bound.job, bound.limit / expectation.value)
         for bound, expectation in zip(bounds, measurement.expectations, strict=True)
-        if bound.at_least and higher_is_better(bound.metric) and expectation.value
+        if bound.at_least and higher_is_better(bound.metric, measurement.figure) and expectation.value
     ]
     # A bound on one job of several says nothing of how much the others must do.
     jobs = {job for job, _ in shares}

@@ -1,5 +1,6 @@
 """The study file's keys, as typed. Lists are multiplied out later, by `arms` and `workloads`."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -16,13 +17,25 @@ from pydantic import (
 )
 
 from flipbench.core import units
-from flipbench.core.models import InputModel, Name, Seconds, Share, Switch, int_between, listed, one_of
+from flipbench.core.models import (
+    InputModel,
+    Name,
+    Seconds,
+    Share,
+    Switch,
+    int_between,
+    listed,
+    one_of,
+    parse_value,
+    text_of,
+)
 
 FORMAT = 1
 # The default, and the longest that `runtime: auto` chooses.
 FULL_RUNTIME_SECONDS = 15.0
 MAX_ROUNDS = 10_000
 _LONGEST_TRIAL_SECONDS = 3000
+_LONGEST_COMMAND_SECONDS, _LONGEST_COMMAND_BYTES = 12 * 3600, 64 * units.KIB
 Keys = Annotated[dict[str, JsonValue], BeforeValidator(lambda keys: {} if keys is None else keys)]
 
 
@@ -71,6 +84,40 @@ Duration = Annotated[Seconds, AfterValidator(_some_time)]
 def _named(arm: Any) -> Any:
     """Expands an arm's short form: `arms: [a, b]` means `[{name: a}, {name: b}]`."""
     return {"name": arm} if isinstance(arm, str) else arm
+
+
+def _shell_text(value: object) -> str:
+    if isinstance(value, list):
+        raise ValueError("Write it as one text, as you would type it in a shell. For several, list more workloads.")
+    text = text_of(parse_value(value))
+    if not text.strip() or "\0" in text or len(text.encode()) > _LONGEST_COMMAND_BYTES:
+        raise ValueError("Write a shell command of up to 64 KiB, with no NUL character.")
+    return text
+
+
+def _one_group(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"This is not a regular expression ({error}). Correct it.") from None
+    if groups != 1:
+        raise ValueError(f"It has {groups} groups. Put one pair of brackets around the number, as in 'tps = (\\S+)'.")
+    return pattern
+
+
+def _unit(text: str) -> str:
+    if not re.fullmatch(r"([\w%][\w%/. -]{0,19})?", text):
+        raise ValueError(f"{units.shown(text)} is not a unit. Write up to 20 letters and digits, such as tps or MB/s.")
+    return text
+
+
+def _time_limit(seconds: float) -> float:
+    if not 0 < seconds <= _LONGEST_COMMAND_SECONDS:
+        raise ValueError("Write a duration of up to 12h.")
+    return seconds
+
+
+ShellText = Annotated[str, BeforeValidator(_shell_text)]
 
 
 class Trial(InputModel):
@@ -153,6 +200,14 @@ class Hook(InputModel):
     )
 
 
+class FigureEntry(InputModel):
+    pattern: Annotated[str, AfterValidator(_one_group)] = Field(
+        description="A regular expression with one group, around the number. Its last match counts."
+    )
+    better: Annotated[Literal["higher", "lower"], one_of("higher", "lower")] = Field(description="`higher` or `lower`.")
+    unit: Annotated[str, AfterValidator(_unit)] = Field("", description="What reports write after the number.")
+
+
 class ArmEntry(InputModel):
     name: Name | None = Field(None, description="With lists, their values are added to it.")
     baseline: Name | None = Field(None, description="The arm to compare with; by default the first.")
@@ -162,6 +217,7 @@ class ArmEntry(InputModel):
     clients: Keys = Field({}, description="Overrides the study's `clients`, key by key.")
     settings: Keys = Field({}, description="Overrides the study's `settings`, key by key.")
     fio: Keys = Field({}, description="fio options that win over the workload's.")
+    env: Keys = Field({}, description="Environment variables for each workload that is a command.")
 
 
 class WorkloadEntry(InputModel):
@@ -188,6 +244,18 @@ class WorkloadEntry(InputModel):
         None, description='Finds the highest rate within a latency, such as `{p99: "< 2ms"}`, or else the `peak`.'
     )
     expect: Keys = Field({}, description='Bounds on metrics, such as `{iops: ">= 10000", p99: "< 2ms"}`.')
+    command: ShellText | None = Field(None, description="A shell command to time, in place of fio. Local studies only.")
+    prepare: ShellText | None = Field(None, description="A shell command that runs before it in each trial, untimed.")
+    flush: Switch = Field(True, description="Whether the time includes writing back what it left in the cache.")
+    figure: FigureEntry | None = Field(None, description="A number in its output, to judge in place of its time.")
+    time_limit: Annotated[Seconds, AfterValidator(_time_limit)] = Field(
+        3600.0, description="When `prepare` or the command is stopped, and its trial fails."
+    )
+    study_dir: str | None = Field(
+        None,
+        pattern=r"^[^\x00]+$",
+        description="The command's `$FLIPBENCH_STUDY_DIR`; by default the study file's folder.",
+    )
 
 
 class Study(InputModel):
@@ -211,7 +279,7 @@ class Study(InputModel):
         description="The alternatives. One alone, the default, is a plain measurement with intervals.",
     )
     workloads: Annotated[list[WorkloadEntry], Field(min_length=1), BeforeValidator(listed)] = Field(
-        description="What fio does."
+        description="What fio does, or a command of your own."
     )
     trial: Trial = Field(default_factory=lambda: Trial(), description="How each trial runs.")
     stop: Stop = Field(default_factory=lambda: Stop(), description="When to stop.")
@@ -222,6 +290,11 @@ class Study(InputModel):
         if seconds is None:
             return self
         return self.model_copy(update={"stop": self.stop.model_copy(update={"time": seconds})})
+
+    def first_shell_place(self) -> str | None:
+        """Returns the place of the first key that would run a shell command, if there is one."""
+        commands = (f"workloads[{number}].command" for number, entry in enumerate(self.workloads) if entry.command)
+        return "hooks" if self.hooks else next(commands, None)
 
     def as_json(self) -> str:
         """Returns the study as JSON that reads back the same, without the defaults that it never stated."""

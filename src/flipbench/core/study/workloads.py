@@ -11,8 +11,10 @@ from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.metadata import metadata_operation
 from flipbench.core.fio.options import parse_option
-from flipbench.core.formats.metrics import METRICS, Metric, base_of, is_latency, parse_metric
+from flipbench.core.formats.commands import ShellCommand
+from flipbench.core.formats.metrics import METRICS, Metric, OutputFigure, base_of, is_latency, parse_metric
 from flipbench.core.models import Options, OptionValue, StoredModel, parse_name
+from flipbench.core.study.commands import parse_command
 from flipbench.core.study.model import Study, WorkloadEntry, format_runtime, parse_runtime
 from flipbench.core.study.named_jobs import JOB_KEYS, job_names
 from flipbench.core.study.presets import preset_named
@@ -87,8 +89,10 @@ class ResolvedWorkload:
     seeks_capacity: bool = False
     # What its capacity is within. `capacity: peak` has none.
     latency_bound: Bound | None = None
-    # Which of `runtime` and `ramp_time` the study gives it, apart from its arms.
+    # Which of `runtime`, `ramp_time` and `pause` the study gives it, apart from its arms.
     stated_timing: frozenset[str] = frozenset()
+    command: ShellCommand | None = None
+    figure: OutputFigure | None = None
 
 
 def parse_key(key: str, value: object, place: str) -> tuple[str, OptionValue]:
@@ -119,6 +123,7 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
     unnamed: list[ResolvedWorkload] = []
     for index, entry in enumerate(study.workloads):
         place = f"workloads[{index}]"
+        command = parse_command(entry, place)
         _refuse_unresolved(entry, place)
         own = _parse_lists(entry.model_extra or {}, place)
         jobs, job_bounds = _parse_jobs(entry.jobs or [], place)
@@ -132,9 +137,10 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
         for case in preset_named(entry.preset, f"{place}.preset") if entry.preset else [{}]:
             supplied = _parse_lists({k: v for k, v in case.items() if k != "name"}, f"{place}.preset")
             choices: dict[str, list[OptionValue]] = {}
-            for layer in (trial, shared, supplied, own):
+            common = {} if command else shared
+            for layer in (trial, common, supplied, own):
                 choices = {k: v for k, v in choices.items() if not _displaced(k, layer)} | layer
-            stem = [parse_name(name) for name in (entry.name, case.get("name")) if name]
+            stem = [parse_name(name) for name in (entry.name or (command and "command"), case.get("name")) if name]
             room = MAX_WORKLOADS - len(workloads)
             for options in combinations(choices, room, place, f"{MAX_WORKLOADS} workloads"):
                 varied = {key: value for key, value in options.items() if len(choices[key]) > 1}
@@ -145,8 +151,10 @@ def resolve_workloads(study: Study, arm_options: Sequence[Options] = ({},)) -> l
                 )
                 workloads.append(ResolvedWorkload(name, place, options, jobs, varied, bounds, entry.preset))
                 workloads[-1].seeks_capacity, workloads[-1].latency_bound = seeks_capacity, within
-                stated = {key for keys in (of_trial, shared, supplied, own, *jobs) for key in keys}
-                workloads[-1].stated_timing = frozenset(stated & {"runtime", "ramp_time"})
+                workloads[-1].command = command
+                workloads[-1].figure = OutputFigure(**entry.figure.model_dump()) if entry.figure else None
+                stated = {key for keys in (of_trial, common, supplied, own, *jobs) for key in keys}
+                workloads[-1].stated_timing = frozenset(stated & {"runtime", "ramp_time", "pause"})
                 if not stem:
                     unnamed.append(workloads[-1])
     _tell_apart(unnamed)
@@ -229,6 +237,12 @@ def _parse_bound(key: str, text: object, place: str) -> Bound:
             limit = float(thousands[1]) * 1000 if thousands else units.parse_count(amount)
         elif base_of(metric) == "bandwidth":
             limit = units.parse_size(match[2].removesuffix("/s"))
+        elif metric == "seconds":
+            limit = units.parse_seconds(match[2])
+        elif metric == "figure":
+            if not re.fullmatch(r"(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?", match[2]):
+                raise ValueError(f'{units.shown(text)} is not a plain number. Write it like ">= 1500", with no unit.')
+            limit = float(match[2].replace(",", ""))
         elif not match[2].endswith("s"):
             raise ValueError(f'{units.shown(text)} has no unit. Write it like "< 2ms" or "< 500us".')
         else:

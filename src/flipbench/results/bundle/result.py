@@ -72,6 +72,8 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
             preset=w.preset,
             trial=verdicts.trial_length(plan, tally, number),
             auto_runtime=verdicts.auto_runtime(plan, tally, number),
+            command=w.cells[0].command.run if w.cells[0].command else None,
+            figure=w.figure,
         )
         for number, w in enumerate(plan.workloads)
     ]
@@ -108,6 +110,8 @@ def _measurements(plan: Plan, left: Outstanding, evidence: Evidence) -> list[Mea
         for w, workload in enumerate(plan.workloads)
         for a, arm in enumerate(plan.arms)
     }
+    for (workload, _), measurement in measurements.items():
+        measurement.figure = plan.workloads[workload].figure
     unchecked = left.is_unchecked()
     for judged in left.judged:
         question, judgement, long_trials = judged
@@ -153,6 +157,7 @@ def _arm_facts(plan: Plan, arm: Arm, evidence: Evidence) -> ArmFacts:
         clients=arm.clients,
         settings=arm.settings,
         fio=arm.fio,
+        env=arm.env,
         varied=arm.varied,
         factors={key: value for key, value in keys.items() if any(other.get(key) != value for other in others)},
         storage=arm.storage,
@@ -168,6 +173,7 @@ def _keys_of(plan: Plan, arm: Arm) -> dict[str, Value]:
         "clients": fleet.model_dump(mode="json") | {"count": arm.clients} if fleet else {},
         "settings": arm.settings,
         "fio": arm.fio,
+        "env": arm.env,
     }
     places = ((f"{section}.{key}", value) for section, keys in sections.items() for key, value in keys.items())
     return {place: value for place, value in places if isinstance(value, Value)}

@@ -5,7 +5,7 @@ import json
 from functools import lru_cache
 
 from flipbench.core.errors import BadInput
-from flipbench.core.models import StoredModel
+from flipbench.core.models import StoredModel, text_of
 from flipbench.core.planning.build import THIS_PLATFORM, make_plan
 from flipbench.core.planning.plan import Plan
 from flipbench.core.study.model import Study
@@ -73,7 +73,20 @@ def work_digest(plan: Plan, workload: str, arm: str) -> str:
     work: list[object] = [jobs, cell.files, cell.runtime_seconds, chosen.settings, chosen.clients]
     if bound := plan.workloads[plan.workload_numbers[workload]].latency_bound:
         work += [bound.metric, bound.limit]
+    if cell.command:
+        work.append(describe_command(plan, workload, arm))
     return digest(work)
+
+
+def describe_command(plan: Plan, workload: str, arm: str) -> dict[str, str]:
+    """Returns what decides a command's work, by key, or nothing for fio. Text that may be secret is a digest."""
+    command, figure = plan.cell(workload, arm).command, plan.workloads[plan.workload_numbers[workload]].figure
+    if command is None:
+        return {}
+    described = {"command": digest(command.run), "prepare": digest(command.prepare), "flush": text_of(command.flush)}
+    if figure:
+        described["figure"] = digest([command.figure_pattern, figure.better, figure.unit])
+    return described | {f"env.{name}": digest(value) for name, value in command.env.items()}
 
 
 def digest(value: object) -> str:

@@ -6,13 +6,13 @@ from statistics import fmean
 from typing import NamedTuple
 
 from flipbench.core.formats.findings import Finding
-from flipbench.core.formats.metrics import Metric, is_latency, percentile_of
+from flipbench.core.formats.metrics import Metric, OutputFigure, higher_is_better, is_latency, percentile_of
 from flipbench.core.formats.results import Interval, JobMeasurement, Measurement, Regression, Result, WorkloadFacts
 from flipbench.core.models import StoredModel, text_of
 from flipbench.core.planning.corrections import corrections
 from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.rates import is_paced
-from flipbench.results.history.conditions import Conditions, conditions_of, digest, work_digest
+from flipbench.results.history.conditions import Conditions, conditions_of, describe_command, digest, work_digest
 
 UNSET = "unset"
 
@@ -37,6 +37,11 @@ class Level(NamedTuple):
     # How the figure was worked out, where releases differ in that. Only levels of one method can be compared.
     method: str = ""
     suspected: bool = False
+    figure: OutputFigure | None = None
+
+    @property
+    def higher_is_better(self) -> bool:
+        return higher_is_better(self.key.metric, self.figure)
 
 
 class Entry(StoredModel):
@@ -92,7 +97,8 @@ def _levels(result: Result, plan: Plan) -> Iterator[Level]:
     regressed = {(r.workload, r.arm, r.baseline, r.metric) for r in result.regressions}
     suspected = {(r.workload, r.arm, r.baseline, r.metric) for r in result.suspected}
     for key, value, interval, method in _figures(result, plan):
-        yield Level(key, value, interval, key[:4] in regressed, method, key[:4] in suspected)
+        figure = plan.workloads[plan.workload_numbers[key.workload]].figure if key.metric == "figure" else None
+        yield Level(key, value, interval, key[:4] in regressed, method, key[:4] in suspected, figure)
 
 
 def _figures(result: Result, plan: Plan) -> Iterator[tuple[LineKey, float, Interval | None, str]]:
@@ -192,7 +198,7 @@ def _options(result: Result, plan: Plan) -> dict[str, dict[str, str]]:
 def _described_work(plan: Plan, workload: str, arm: str) -> dict[str, str]:
     """Returns what is behind `work_digest`, by name. Jobs that differ in an option have their values listed."""
     cell, chosen = plan.cell(workload, arm), plan.arms[plan.arm_numbers[arm]]
-    described = {}
+    described = describe_command(plan, workload, arm)
     for key in dict.fromkeys(key for job in cell.jobs for key in job if key != "name"):
         described[key] = ", ".join(dict.fromkeys(text_of(job.get(key, UNSET)) for job in cell.jobs))
     described |= {"job groups": str(len(cell.jobs)), "files": cell.files, "clients": str(chosen.clients)}

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from statistics import fmean, median
 
-from flipbench.core.formats.metrics import Metric, higher_is_better
-
 WINDOW = 20
 # With fewer, the points say next to nothing about the noise.
 MIN_WINDOW = 5
@@ -30,43 +28,43 @@ _TAIL_POWER = 6
 _PLAIN_LINES = 10
 
 
-def usual_if_regressed(values: Sequence[float], metric: Metric, margin: float, lines: int = 1) -> float | None:
+def usual_if_regressed(values: Sequence[float], higher_is_better: bool, margin: float, lines: int = 1) -> float | None:
     """Returns the usual level, if the two latest values are both worse than it by three scaled MADs and the margin.
 
     The median and the MAD are of the studies before both, so the first bad night cannot widen the limit for the second.
     `lines` is how many lines the study has.
     """
-    return _usual_if_worse(values[:2], values[2 : 2 + WINDOW], metric, margin, lines)
+    return _usual_if_worse(values[:2], values[2 : 2 + WINDOW], higher_is_better, margin, lines)
 
 
-def usual_if_bad_night(values: Sequence[float], metric: Metric, margin: float, lines: int = 1) -> float | None:
+def usual_if_bad_night(values: Sequence[float], higher_is_better: bool, margin: float, lines: int = 1) -> float | None:
     """Returns the usual level, if the latest value is so much worse than it that another would be a regression."""
-    return _usual_if_worse(values[:1], values[1 : 1 + WINDOW], metric, margin, lines)
+    return _usual_if_worse(values[:1], values[1 : 1 + WINDOW], higher_is_better, margin, lines)
 
 
 def _usual_if_worse(
-    latest: Sequence[float], window: Sequence[float], metric: Metric, margin: float, lines: int
+    latest: Sequence[float], window: Sequence[float], higher_is_better: bool, margin: float, lines: int
 ) -> float | None:
     logs = [math.log(value) for value in window]
     if len(logs) < MIN_WINDOW:
         return None
     usual, limit = math.exp(median(logs)), _mad_limit(logs, lines)
-    return usual if all(_is_worse(value, usual, metric, limit, margin) for value in latest) else None
+    return usual if all(_is_worse(value, usual, higher_is_better, limit, margin) for value in latest) else None
 
 
-def usual_if_suspected(values: Sequence[float], metric: Metric, margin: float) -> float | None:
+def usual_if_suspected(values: Sequence[float], higher_is_better: bool, margin: float) -> float | None:
     """Returns the usual level, if the latest two to five values are all worse than it. A longer run needs less."""
     logs = [math.log(value) for value in values[:POINTS_NEEDED]]
     for run in range(min(LONGEST_RUN, len(logs) - MIN_WINDOW), 1, -1):
         earlier = logs[run : run + _NOISE_WINDOW]
         usual = math.exp(median(earlier[:WINDOW]))
         limit = run_limit(step_noise(earlier), run, min(len(earlier), WINDOW))
-        if all(_is_worse(value, usual, metric, limit, _SUSPECTED_MARGINS * margin) for value in values[:run]):
+        if all(_is_worse(value, usual, higher_is_better, limit, _SUSPECTED_MARGINS * margin) for value in values[:run]):
             return usual
     return None
 
 
-def earlier_if_declined(values: Sequence[float], metric: Metric, margin: float) -> float | None:
+def earlier_if_declined(values: Sequence[float], higher_is_better: bool, margin: float) -> float | None:
     """Returns the level of the earliest values, if the latest five are all worse than it.
 
     It sees what the recent level has absorbed: a slow decline, and a drop that has lasted.
@@ -76,7 +74,10 @@ def earlier_if_declined(values: Sequence[float], metric: Metric, margin: float) 
     if len(first) < MIN_WINDOW:
         return None
     earlier, limit = math.exp(median(first)), max(_mad_limit(first), run_limit(step_noise(logs), 1, len(first)))
-    if all(_is_worse(value, earlier, metric, limit, _SUSPECTED_MARGINS * margin) for value in values[:LONGEST_RUN]):
+    if all(
+        _is_worse(value, earlier, higher_is_better, limit, _SUSPECTED_MARGINS * margin)
+        for value in values[:LONGEST_RUN]
+    ):
         return earlier
     return None
 
@@ -97,9 +98,9 @@ def length_of_drop(values: Sequence[float], usual: float, least: int) -> int:
     return max(range(least, len(values) + 1), key=lambda count: fits[count - 1])
 
 
-def explains(own_ratio: float, ratio: float, metric: Metric, margin: float) -> bool:
+def explains(own_ratio: float, ratio: float, higher_is_better: bool, margin: float) -> bool:
     """Returns whether an arm's own loss exceeds the margin, and is most of its loss against its baseline."""
-    return _is_worse(own_ratio, 1, metric, abs(math.log(ratio)) / 2, margin)
+    return _is_worse(own_ratio, 1, higher_is_better, abs(math.log(ratio)) / 2, margin)
 
 
 def goes_on(value: float, before: Sequence[float], margin: float) -> bool:
@@ -108,14 +109,14 @@ def goes_on(value: float, before: Sequence[float], margin: float) -> bool:
 
 
 def already_reported(
-    values: Sequence[float], regressed: Sequence[bool], announced: Sequence[bool], metric: Metric, margin: float
+    values: Sequence[float], regressed: Sequence[bool], announced: Sequence[bool], higher_is_better: bool, margin: float
 ) -> bool:
     """Returns whether an earlier study reported the drop that the two latest values show.
 
     For each value, `regressed` says whether this line had regressed, and `announced` whether its study reported a new
     drop on any line. A drop is new once the line has recovered for two studies running, or has fallen clearly further.
     """
-    worse = -1 if higher_is_better(metric) else 1
+    worse = -1 if higher_is_better else 1
     logs = [worse * math.log(value) for value in values]
     window, level = logs[2 : 2 + WINDOW], min(logs[:2])
     # Two noisy points are compared, so the noise counts twice.
@@ -154,6 +155,6 @@ def _mad_limit(logs: Sequence[float], lines: int = 1) -> float:
     return widening * _REGRESSED_SIGMAS * _MAD_SCALE * median(abs(each - centre) for each in logs)
 
 
-def _is_worse(value: float, usual: float, metric: Metric, log_limit: float, margin: float) -> bool:
-    worse = -1 if higher_is_better(metric) else 1
+def _is_worse(value: float, usual: float, higher_is_better: bool, log_limit: float, margin: float) -> bool:
+    worse = -1 if higher_is_better else 1
     return worse * math.log(value / usual) > log_limit and worse * (value / usual - 1) > margin

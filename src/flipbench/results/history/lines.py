@@ -8,7 +8,7 @@ from pydantic import Field
 
 from flipbench.core import units
 from flipbench.core.errors import NotFound
-from flipbench.core.formats.metrics import Metric
+from flipbench.core.formats.metrics import Metric, OutputFigure
 from flipbench.core.formats.results import Interval, Regression
 from flipbench.core.models import StoredModel
 from flipbench.core.state.table import DamagedRow, Table
@@ -44,6 +44,7 @@ class Line(StoredModel):
         [], description="On the line of a workload that has since changed: how, such as `bs 4k → 8k`, where known."
     )
     drop: Regression | None = Field(None, description="If its latest point regressed or is suspected: since when.")
+    figure: OutputFigure | None = Field(None, description="For the metric `figure`: its unit, and which way is better.")
 
 
 class History(StoredModel):
@@ -96,7 +97,13 @@ def read_history(
         fix += "See `flipbench list`."
         raise NotFound(f"The series {units.shown(series)} has no history. {fix}")
     lines = [
-        Line(**key._asdict(), points=_points(each[::-1]), changed=changed[key], drop=drops[key])
+        Line(
+            **key._asdict(),
+            points=_points(each[::-1]),
+            changed=changed[key],
+            drop=drops[key],
+            figure=each[0].level.figure,
+        )
         for key, each in seen.items()
     ]
     after = str(page.stop) if len(numbers) > page.stop else None

@@ -5,7 +5,7 @@ from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
-from flipbench.core.formats.metrics import Metric, facts_of, format_metric
+from flipbench.core.formats.metrics import facts_of, format_metric
 from flipbench.core.formats.results import Regression, Result
 from flipbench.core.planning.plan import Plan
 from flipbench.results.history import levels
@@ -77,31 +77,31 @@ def _factor(change: float) -> float:
 
 def _judge(points: list[_Point], margin: float, lines: int, drops: Drops) -> None:
     """Adds a line to `drops` under the first rule that it meets."""
-    values, metric = [point.level.value for point in points], points[0].level.key.metric
+    values, higher = [point.level.value for point in points], points[0].level.higher_is_better
     recent = slice(2, 2 + levels.WINDOW)
-    usual = levels.usual_if_regressed(values, metric, margin, lines)
+    usual = levels.usual_if_regressed(values, higher, margin, lines)
     if usual and _is_arms_own(points[:2], points[recent], margin):
         regressed, announced = [point.level.regressed for point in points], [point.announced for point in points]
-        repeated = levels.already_reported(values, regressed, announced, metric, margin)
+        repeated = levels.already_reported(values, regressed, announced, higher, margin)
         drop = _drop(points, usual, 2, _REPEATED if repeated else _REGRESSED)
         drops.regressed.append(drop.model_copy(update={"repeated": repeated}))
         return
-    usual = levels.usual_if_suspected(values, metric, margin)
+    usual = levels.usual_if_suspected(values, higher, margin)
     if usual and _is_arms_own(points[:2], points[recent], margin):
         drops.suspected.append(_drop(points, usual, 2, _SUSPECTED))
         return
-    usual = levels.usual_if_bad_night(values, metric, margin, lines)
+    usual = levels.usual_if_bad_night(values, higher, margin, lines)
     if usual and _is_arms_own(points[:1], points[1 : 1 + levels.WINDOW], margin):
         drops.suspected.append(_drop(points, usual, 1, _FIRST))
         return
-    usual = levels.earlier_if_declined(values, metric, margin)
+    usual = levels.earlier_if_declined(values, higher, margin)
     if usual and _is_arms_own(points[: levels.LONGEST_RUN], points[levels.earliest(len(points))], margin):
         drops.suspected.append(_drop(points, usual, levels.LONGEST_RUN, _LONG_TERM, long_term=True))
 
 
 def _is_arms_own(bad: Sequence[_Point], usual: Sequence[_Point], margin: float) -> bool:
     """Returns whether a line's loss is its arm's own. A comparison also loses ground when its baseline gets faster."""
-    key = bad[0].level.key
+    key, higher = bad[0].level.key, bad[0].level.higher_is_better
     if key.baseline is None:
         return True
     own = [point.own for point in usual if point.own]
@@ -109,7 +109,7 @@ def _is_arms_own(bad: Sequence[_Point], usual: Sequence[_Point], margin: float) 
         return False
     usual_own, usual_ratio = median(own), median(point.level.value for point in usual)
     return all(
-        point.own and levels.explains(point.own / usual_own, point.level.value / usual_ratio, key.metric, margin)
+        point.own and levels.explains(point.own / usual_own, point.level.value / usual_ratio, higher, margin)
         for point in bad
     )
 
@@ -164,7 +164,7 @@ def _drop(points: list[_Point], usual: float, least_studies: int, advice: str, l
     if least_studies > 1:
         studies = levels.length_of_drop([point.level.value for point in points], usual, least_studies)
     first, less = points[studies - 1], 0 if key.baseline is None else 1
-    said = _change_text(key, value, usual, "earlier" if long_term else "usual")
+    said = _change_text(points[0].level, usual, "earlier" if long_term else "usual")
     if studies > 1:
         said += f", and has been worse for {counted(studies, 'run')}, since {first.at[:10]} (study {first.study})"
     return Regression(
@@ -180,14 +180,15 @@ def _drop(points: list[_Point], usual: float, least_studies: int, advice: str, l
         since=first.study,
         since_at=first.at,
         long_term=long_term,
+        figure=points[0].level.figure,
     )
 
 
-def _change_text(key: LineKey, value: float, usual: float, when: str) -> str:
-    metric: Metric = key.metric
+def _change_text(level: Level, usual: float, when: str) -> str:
+    key, metric, value = level.key, level.key.metric, level.value
     name = facts_of(metric).name
     if key.baseline is None:
-        now, before = format_metric(metric, value), format_metric(metric, usual)
+        now, before = format_metric(metric, value, level.figure), format_metric(metric, usual, level.figure)
         change = f"{name} {signed(value / usual - 1)}"
         under = given_arm(" under '{}'", key.arm)
         return f"{key.workload}{under} is at {now}, against its {when} {before} ({change})"

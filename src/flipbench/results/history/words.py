@@ -62,7 +62,7 @@ def drop_text(drop: Regression) -> str:
         return f"{signed(drop.change)} from its usual level"
     if drop.baseline is not None:
         return f"{signed(drop.value)} in place of its {level} {signed(drop.usual)}{since}"
-    return f"{signed(drop.change)} from its {level} {format_metric(drop.metric, drop.usual)}{since}"
+    return f"{signed(drop.change)} from its {level} {format_metric(drop.metric, drop.usual, drop.figure)}{since}"
 
 
 def day(iso_time: str) -> str:
@@ -91,7 +91,7 @@ def titled_lines(history: History) -> Iterator[tuple[str, Line]]:
 
 
 def value_text(line: Line, value: float) -> str:
-    return format_metric(line.metric, value) if line.baseline is None else f"{value:+.1%}"
+    return format_metric(line.metric, value, line.figure) if line.baseline is None else f"{value:+.1%}"
 
 
 def history_text(history: History) -> Iterator[str]:

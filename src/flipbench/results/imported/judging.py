@@ -11,10 +11,11 @@ from flipbench.core.decision.gate import fails_gate
 from flipbench.core.decision.goals import DECIDED, ChangeGoal
 from flipbench.core.decision.judge import Caveat, judge
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.metrics import Metric, operation_of, percentile_of
+from flipbench.core.formats.metrics import Metric, OutputFigure, operation_of, percentile_of
 from flipbench.core.formats.results import Comparison, Reason, Result
 from flipbench.core.formats.trials import BlockSummary, Reading
 from flipbench.core.stats.intervals import Estimate
+from flipbench.core.study.commands import COMMAND_METRICS
 
 _MORE_RUNS = "More runs on each side would narrow it."
 
@@ -24,6 +25,7 @@ class Sides(NamedTuple):
     baseline: str
     arm: str
     metric: Metric
+    figure: OutputFigure | None = None
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,11 @@ def judged_comparison(
     sides: Sides, evidence: Evidence, estimate: Estimate | None, caveats: list[Caveat], margin: float, alpha: float
 ) -> Comparison:
     """Returns the comparison of two sides, with the judge's verdict. Sides with a fault have no estimate."""
-    workload, baseline, arm, metric = sides
-    rounds, goal = min(len(evidence.good[workload, name]) for name in (baseline, arm)), ChangeGoal(metric, margin)
+    workload, baseline, arm, metric, figure = sides
+    rounds, goal = (
+        min(len(evidence.good[workload, name]) for name in (baseline, arm)),
+        ChangeGoal(metric, margin, figure),
+    )
     if estimate:
         caveats = [*caveats, *too_few_ios([evidence.tail(workload, name, metric) for name in (arm, baseline)], goal)]
     judgement = judge(estimate, caveats, goal, rounds, alpha)
@@ -71,6 +76,7 @@ def judged_comparison(
         verdict=judgement.verdict,
         reason=judgement.reason,
         explanation=judgement.explanation or (_MORE_RUNS if judgement.reason == "noise" else None),
+        figure=figure,
         findings=list(judgement.findings),
     )
 
@@ -110,6 +116,9 @@ def metric_missing(metric: Metric, side: str, syncs: bool, is_metadata: bool) ->
     if metric == "ops":
         message = f"This workload of '{side}' is not known to create, stat or delete files, so it has no ops."
         return new_finding("metrics-missing", message, "Use --metric iops, or leave --metric out.")
+    if metric in COMMAND_METRICS:
+        message = f"This workload of '{side}' has no {metric}, which only a study's command can have."
+        return new_finding("metrics-missing", message, "Leave --metric out.")
     if metric in ("cpu", "capacity"):
         message = f"Not every run of '{side}' has the metric {metric}, which only a study can measure."
         key = "metric: cpu" if metric == "cpu" else "a capacity"

@@ -28,6 +28,7 @@ from flipbench.core.planning.plan import Cell
 from flipbench.core.stats import intervals
 from flipbench.core.stats.intervals import Sample
 from flipbench.results.bundle.layout import Bundle
+from flipbench.results.history.conditions import describe_command
 from flipbench.results.imported import capacities, judging
 from flipbench.results.imported.judging import Compared, Criteria, Sides
 from flipbench.results.imported.sides import parse_varied
@@ -83,14 +84,16 @@ def compare_studies(sides: Mapping[str, Sequence[Bundle]], vary: Iterable[str], 
         first = _cells(row)[0]
         metric = criteria.metric_for(first.measurement.metric, first.measurement.metadata is not None)
         options = {key: value for key, value in first.work.items() if key not in varied}
-        result.workloads.append(WorkloadFacts(name=name, metric=metric, fio=dict(options)))
+        figure = first.measurement.figure
+        result.workloads.append(WorkloadFacts(name=name, metric=metric, fio=dict(options), figure=figure))
         for side, cells in row.items():
             _copy_histograms(cells, compared.evidence, name, side)
             result.measurements.append(measurement := measure(compared.evidence, name, side, metric))
+            measurement.figure = figure
             if metric == "capacity":
                 capacities.set_capacity(measurement, [cell.measurement for cell in cells])
             if baseline in row and side != baseline:
-                pair, alpha = Sides(name, baseline, side, metric), intervals.STUDY_ALPHA / count
+                pair, alpha = Sides(name, baseline, side, metric, figure), intervals.STUDY_ALPHA / count
                 result.comparisons.append(_comparison(pair, row, compared.evidence, varied, criteria.margin, alpha))
         if absent := [side for side in sides if side not in row]:
             message = f"{name} has no workload and arm of the same names in {', '.join(absent)}."
@@ -156,6 +159,8 @@ def _read_cell(study: Result, evidence: Evidence, measurement: Measurement) -> _
         if runtime_seconds := timing.runtime_seconds if timing else planned.runtime_seconds:
             of_trial["runtime"] = f"{runtime_seconds:g}s"
         jobs = [job | of_trial for job in planned.jobs]
+        if planned.command:
+            jobs = [{**describe_command(evidence.plan, *key), **of_trial}]
     else:
         jobs = [next(w for w in study.workloads if w.name == measurement.workload).fio | arm.fio]
     work = {}
@@ -207,6 +212,9 @@ def _comparison(
     works = [_joined(cell.work for cell in row[name]) for name in names]
     if differences := {key: values for key, values in _differences(*works).items() if key not in varied}:
         caveats.insert(0, judging.invalid("options-differ", judging.options_differ(differences, *names)))
+    if metric == "figure" and len({c.measurement.figure.better for c in _cells(row) if c.measurement.figure}) > 1:
+        message = "The studies disagree on which way their figure is better."
+        caveats.append(judging.invalid("options-differ", new_finding("options-differ", message)))
     if finding := _measured_differently([cell for name in names for cell in row[name]], metric):
         caveats.append(judging.invalid("options-differ", finding))
     inherited = {

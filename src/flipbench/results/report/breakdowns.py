@@ -1,4 +1,4 @@
-"""Tables of what a workload's totals hide: its named jobs, its metadata operations, its CPU time and its repeats."""
+"""Tables of what a workload's totals hide: its named jobs, metadata operations, commands, CPU time and repeats."""
 
 from statistics import fmean
 
@@ -23,7 +23,7 @@ _LATENCY_COLUMNS = figure_columns("Mean", "p50", "p99")
 
 def breakdowns(result: Result) -> list[TextTable]:
     """Returns the tables that belong beside the verdicts. CPU time is among them only where it is judged."""
-    found = [side_effects(result), jobs(result), metadata(result)]
+    found = [side_effects(result), jobs(result), metadata(result), commands(result)]
     if judges_cpu(result):
         found.append(cpu(result))
     return [each for each in found if each.rows]
@@ -71,6 +71,23 @@ def metadata(result: Result) -> TextTable:
     ]
     columns = [WORKLOAD, ARM, Column("Operations a second", "figure"), *_LATENCY_COLUMNS]
     return with_too_few_note(table("Metadata", columns, rows))
+
+
+def commands(result: Result) -> TextTable:
+    """Returns where each command's time went, and the I/O that the target saw."""
+    rows = []
+    for m in result.measurements:
+        if found := m.command:
+            times = (found.run_seconds, found.flush_seconds, found.cpu_seconds)
+            sizes = (
+                "" if size is None else units.format_bytes(size) for size in (found.read_bytes, found.written_bytes)
+            )
+            rows.append([m.workload, m.arm, *(format_metric("seconds", seconds) for seconds in times), *sizes])
+    note = "The mean of a trial."
+    if any(row[-1] for row in rows):
+        note += " The I/O is what the target's device or mount saw, from any program."
+    columns = [WORKLOAD, ARM, *figure_columns("Running", "Writing back", "CPU", "Read", "Written")]
+    return table("Commands", columns, rows, note)
 
 
 def cpu(result: Result) -> TextTable:

@@ -76,7 +76,7 @@ def _clause(factor: _Factor, found: list[Comparison], arms: dict[str, ArmFacts])
     if verdict not in ("better", "worse"):
         return f"{subject} is {verdict}"
     word: str = verdict
-    if all(higher_is_better(c.metric) for c in found):
+    if all(c.metric != "figure" and higher_is_better(c.metric) for c in found):
         word = "faster" if verdict == "better" else "slower"
     ends = (wording.signed(c.change or 0) for c in (min(found, key=size_of), max(found, key=size_of)))
     return f"{subject} is {word} ({metrics} {' to '.join(dict.fromkeys(ends))})"

@@ -73,8 +73,8 @@ def _comparison(c: Comparison, fails: bool) -> _Case:
 
 def _expectation(m: Measurement, each: Expectation, fails: bool) -> _Case:
     name = f"{m.workload}: {wording.given_arm('{}, ', m.arm)}{wording.expected(each)} {each.bound}"
-    interval = wording.level_interval(each.metric, each.interval)
-    return _judged(name, each, wording.level(each.metric, each.value), interval, fails)
+    interval = wording.level_interval(each.metric, each.interval, each.figure)
+    return _judged(name, each, wording.level(each.metric, each.value, each.figure), interval, fails)
 
 
 def _judged(name: str, judged: Comparison | Expectation, figure: str, interval: str, fails: bool) -> _Case:
@@ -93,7 +93,7 @@ def _measurement(m: Measurement, fails: bool) -> _Case:
         return _Case(name, "failure", errors or "Every trial failed.")
     if m.value is None:
         return _Case(name, "skipped", errors or "It has no figure.")
-    return _Case(name, "passed", f"{wording.level(m.metric, m.value)}. {errors}".strip())
+    return _Case(name, "passed", f"{wording.level(m.metric, m.value, m.figure)}. {errors}".strip())
 
 
 def _drop(drop: Regression, outcome: _Outcome) -> _Case:

@@ -43,5 +43,5 @@ def _figures(drop: Regression) -> str:
         return f"{name} {signed(drop.change)}"
     if drop.baseline:
         return f"{name} {signed(drop.value)}, {when} {signed(drop.usual)}"
-    now, usual = (wording.level(drop.metric, each) for each in (drop.value, drop.usual))
+    now, usual = (wording.level(drop.metric, each, drop.figure) for each in (drop.value, drop.usual))
     return f"{name} {signed(drop.change)}: {now}, {when} {usual}"

@@ -76,6 +76,7 @@ def arms(result: Result) -> TextTable:
             str(a.clients) if several else "",
             _formatted(a.settings),
             _formatted(a.fio),
+            _formatted(a.env),
         ]
         for a in result.arms
     )
@@ -88,6 +89,7 @@ def arms(result: Result) -> TextTable:
             Column("Clients", "figure"),
             Column("Settings"),
             Column("fio options"),
+            Column("Variables"),
         ],
         rows,
     )

@@ -28,7 +28,7 @@ def _line(plan: Plan, judged: Judged) -> str | None:
         case += f", {' against '.join(plan.arms[arm].name for arm in question.arms)}"
     if question.compares:
         return f"{case}: {judgement.answer} ({metric} {signed(judgement.estimate.ratio - 1)})"
-    level = format_metric(question.metric, judgement.estimate.ratio)
+    level = format_metric(question.metric, judgement.estimate.ratio, workload.figure)
     if question.bound is None:
         return f"{case}: {level}"
     return f"{case}: {metric} {workload.bounds[question.bound].text} is {judgement.answer} ({level})"

@@ -18,6 +18,7 @@ from pydantic import BaseModel
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.results import Result
 from flipbench.core.formats.trials import Proof
+from flipbench.core.measure.command import OUTPUT_FOLLOWS
 from flipbench.results.report.sources import JobSource, Sources
 
 T = TypeVar("T")
@@ -57,12 +58,13 @@ _SHAPES = {
 }
 # Fields that hold our own words. A share named `same` must not change a verdict.
 _OURS = frozenset({"code", "severity", "verdict", "metric", "status", "gate", "kind", "unit", "label", "rw", "preset"})
-# A hook's commands and what they print can hold anything, such as a token. Each of these runs to the end of its text.
+# Commands and what they print can hold anything, such as a token. Each of these runs to the end of its text.
 _HOOK_TEXT = (
     (re.compile(r"(hook\.\S+ on .+? (?:is not|may not be) back at ).*", re.DOTALL), r"\1its original value."),
     (re.compile(r"(hook\.\S+ should be .+? read back as ).*", re.DOTALL), r"\1another value."),
     (re.compile(r"(To put it back by hand: )(?:cd .*?)?FLIPBENCH_VALUE=.*", re.DOTALL), r"\1see the full report."),
     (re.compile(r"(command of hook\.\S+ exited with code -?\d+) \(.*", re.DOTALL), r"\1."),
+    (re.compile(f" ?{OUTPUT_FOLLOWS}.*", re.DOTALL), ""),
 )
 _JOB_NAME = re.compile(r"^description=.*\n", re.MULTILINE)
 _ONLY_FIGURES = frozenset({"flows", "readings", "loads", "bytes_per_second", "depth_shares", "changes", "tier_use"})
@@ -78,7 +80,7 @@ def redacted(result: Result, evidence: Evidence, sources: Sources) -> tuple[Resu
     if evidence.plan is None:
         # An imported arm's target is the file or folder that it was read from.
         hider.learn({"path": [arm.target for arm in result.arms if arm.target != arm.name]})
-    hidden_result = hider.hide(result)
+    hidden_result = hider.hide(_without_commands(result))
     plan = evidence.plan and evidence.plan.model_copy(update={"notices": hider.hide(evidence.plan.notices)})
     hidden = Evidence(plan=plan, server=evidence.server)
     good = evidence.good_ids()
@@ -88,6 +90,8 @@ def redacted(result: Result, evidence: Evidence, sources: Sources) -> tuple[Resu
     if isinstance(study, dict) and isinstance(study.get("hooks"), dict):
         # A command can name anything.
         study["hooks"] = {name: {"get": "hidden", "set": "hidden"} for name in study["hooks"]}
+    if isinstance(study, dict):
+        _hide_commands(study)
     text = json.dumps(hider.hide(study), indent=1, ensure_ascii=False) if study else ""
     jobs = [
         JobSource(hider.hide(job.workload), hider.hide(job.arms), _JOB_NAME.sub("", job.text)) for job in sources.jobs
@@ -100,6 +104,31 @@ def name_hider(documents: list[object]) -> Callable[[str], str]:
     hider = _Redactor()
     hider.learn(documents)
     return hider.hide
+
+
+def _without_commands(result: Result) -> Result:
+    """Returns a copy without the commands, and with a number for each value of a variable."""
+    copy = result.model_copy(deep=True)
+    numbers: dict[tuple[str, str], int] = {}
+    for workload in copy.workloads:
+        workload.command = workload.command and "hidden"
+    for arm in copy.arms:
+        for name, value in arm.env.items():
+            arm.env[name] = f"value-{numbers.setdefault((name, value), len(numbers) + 1)}"
+            for keys in (arm.factors, arm.varied):
+                if f"env.{name}" in keys:
+                    keys[f"env.{name}"] = arm.env[name]
+    return copy
+
+
+def _hide_commands(study: dict[str, Any]) -> None:
+    for workload in study.get("workloads", []):
+        workload.update({key: "hidden" for key in ("command", "prepare", "study_dir") if workload.get(key)})
+        if workload.get("figure"):
+            workload["figure"]["pattern"] = "(hidden)"
+    for arm in study.get("arms", []):
+        if isinstance(arm, dict) and arm.get("env"):
+            arm["env"] = dict.fromkeys(arm["env"], "hidden")
 
 
 def _parsed(text: str) -> Any:

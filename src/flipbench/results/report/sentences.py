@@ -28,6 +28,7 @@ _CAUSES: dict[Reason | None, str] = {
     "carry-over": "an arm slows the trial after it",
     "too-few-ios": "the trials have too few I/Os",
 }
+_COMMAND_VERBS = {"seconds": "took", "figure": "gave"}
 _ACRONYMS = ("cpu", "ebs", "efs", "iops", "ssd")
 
 
@@ -97,6 +98,7 @@ def _sentences(result: Result) -> list[_Sentence]:
         _Sentence(side_effect_sentence(result, worse=False), 3, has_twofold_side_effect(result, worse=False)),
         (_capped(result), 3),
         (_unequal_load(result), 1),
+        (_untouched(result), 0),
         (_invalid(result), 1),
         (_levels(result), 1),
         (_expectations(result), 1),
@@ -150,7 +152,7 @@ def _changed(result: Result, verdict: str, rank: int) -> list[_Sentence]:
     subject, plural = wording.workload_phrase(result, largest.workload)
     arm, baseline = wording.arm_phrases(result, largest)
     text = f"With {arm}, {subject} {_predicate(largest, plural)} with {baseline}"
-    if levels := wording.both_levels(largest.metric, largest.value, largest.baseline_value):
+    if levels := wording.both_levels(largest.metric, largest.value, largest.baseline_value, largest.figure):
         text += f": {levels}"
     if wording.may_be_within_margin(largest, result.margin):
         text += f", which may still be within the {share(result.margin)} margin"
@@ -173,7 +175,9 @@ def _predicate(comparison: Comparison, plural: bool) -> str:
     if _is_speed(comparison):
         speed = wording.amount(change, comparison.interval, ("fast", "faster", "slower"))
         return f"{'are' if plural else 'is'} {speed}"
-    article = "a " if is_latency(metric) else ""
+    if metric == "seconds":
+        return f"takes {wording.amount(change, comparison.interval, ('long', 'longer', 'less time'))}"
+    article = "a " if is_latency(metric) or metric == "figure" else ""
     return (
         f"{'have' if plural else 'has'} {article}{METRIC_NAMES[metric]} {wording.amount(change, comparison.interval)}"
     )
@@ -181,7 +185,7 @@ def _predicate(comparison: Comparison, plural: bool) -> str:
 
 def _is_speed(comparison: Comparison) -> bool:
     """Returns whether "faster" says it all. Where block sizes differ, IOPS and throughput do not move together."""
-    if not higher_is_better(comparison.metric) or operation_of(comparison.metric) or comparison.metric == "capacity":
+    if comparison.metric not in ("iops", "bandwidth", "ops"):
         return False
     iops, bandwidth = (1 + comparison.changes.get(metric, comparison.change or 0) for metric in ("iops", "bandwidth"))
     return math.isclose(iops, bandwidth, rel_tol=_ONE_SPEED)
@@ -204,7 +208,7 @@ def _capped(result: Result) -> str:
 
     A capacity's trials are steered to one latency, which therefore shows nothing.
     """
-    by_rate = [c for c in result.comparisons if higher_is_better(c.metric) and c.metric != "capacity"]
+    by_rate = [c for c in result.comparisons if higher_is_better(c.metric, c.figure) and c.metric != "capacity"]
     found = [c for c in by_rate if not c.side_effects and any(finding.code == "capped" for finding in c.findings)]
     if not found:
         return ""
@@ -226,6 +230,17 @@ def _unequal_load(result: Result) -> str:
     for m in result.measurements:
         if is_latency(m.metric) and any(finding.code == "rate-not-reached" for finding in m.findings):
             return f"{wording.case(result, m.workload, m.arm)} did not reach its rate, so its latency is for less load."
+    return ""
+
+
+def _untouched(result: Result) -> str:
+    """Returns a sentence on a command that did not use the target, unless a withheld verdict says so."""
+    if any(c.reason == "target-untouched" for c in result.comparisons) and len(result.comparisons) == 1:
+        return ""
+    for m in result.measurements:
+        for finding in m.findings:
+            if finding.code in ("target-untouched", "folder-unused"):
+                return f"{wording.case(result, m.workload, m.arm)}: {finding.message}"
     return ""
 
 
@@ -254,7 +269,7 @@ def _same(result: Result) -> str:
     text += f" in {_metrics(found)}"
     if len(result.comparisons) == 1 and found[0].interval:
         text += f" ({wording.signed_interval(found[0].interval)})"
-        if levels := wording.both_levels(found[0].metric, found[0].value, found[0].baseline_value):
+        if levels := wording.both_levels(found[0].metric, found[0].value, found[0].baseline_value, found[0].figure):
             text += f": {levels}"
     limits = {(m.workload, m.arm): name for m in result.measurements if (name := _limit_name(m))}
     held = Counter(limits.get((c.workload, c.arm)) or limits.get((c.workload, c.baseline)) for c in found)
@@ -289,7 +304,7 @@ def _undecided(result: Result) -> str:
     if len(result.comparisons) == 1 and largest.change is not None:
         text += f" ({_open_change(largest)})"
         if largest.metric != "capacity" and largest.value is not None:
-            text += f", at {wording.both_levels(largest.metric, largest.value, largest.baseline_value)}"
+            text += f", at {wording.both_levels(largest.metric, largest.value, largest.baseline_value, largest.figure)}"
     elif largest.change is not None:
         case = (
             f"{wording.workload_phrase(result, largest.workload)[0]}{_with(result, [largest])}, {_open_change(largest)}"
@@ -310,7 +325,7 @@ def _open_change(comparison: Comparison) -> str:
         return text
     if wording.signed_interval(interval) == wording.TOO_WIDE:
         return f"{text}, with an interval {wording.TOO_WIDE}"
-    worst, best = interval if higher_is_better(comparison.metric) else interval[::-1]
+    worst, best = interval if higher_is_better(comparison.metric, comparison.figure) else interval[::-1]
     return f"{text}: no worse than {wording.signed(worst)}, no better than {wording.signed(best)}"
 
 
@@ -343,14 +358,17 @@ def _levels(result: Result) -> str:
     parts = []
     measured = [m for m in result.measurements if m.value is not None and not m.capacity]
     for m in measured[:2]:
-        ends = wording.level_interval(m.metric, m.interval)
+        ends = wording.level_interval(m.metric, m.interval, m.figure)
         if ends == wording.TOO_WIDE:
             ends = "too few rounds to say how surely"
         interval = f" ({ends})" if ends else ""
-        verb = "ran at" if higher_is_better(m.metric) else f"had a {METRIC_NAMES[m.metric]} of"
-        if higher_is_better(m.metric) and operation_of(m.metric):
+        verb = "ran at" if higher_is_better(m.metric, m.figure) else f"had a {METRIC_NAMES[m.metric]} of"
+        if higher_is_better(m.metric, m.figure) and operation_of(m.metric):
             verb = f"had {METRIC_NAMES[m.metric]} of"
-        parts.append(f"{wording.workload_phrase(result, m.workload)[0]} {verb} {wording.level(m.metric, m.value)}")
+        verb = _COMMAND_VERBS.get(m.metric, verb)
+        parts.append(
+            f"{wording.workload_phrase(result, m.workload)[0]} {verb} {wording.level(m.metric, m.value, m.figure)}"
+        )
         parts[-1] += interval + (f", at the {limit} limit" if (limit := _limit_name(m)) else "")
     if rest := len(measured[2:]):
         parts.append(f"{number(rest)} more {'workload was' if rest == 1 else 'workloads were'} measured")
@@ -376,7 +394,7 @@ def _expectations(result: Result) -> str:
             miss = f"{wording.case(result, m.workload, m.arm)} missed {bound}"
             return f"Expectations: {counts}; {miss}. {clipped(e.explanation, _MESSAGE_COLUMNS)}"
         if e.verdict == "missed":
-            miss = f"{wording.case(result, m.workload, m.arm)} gave {wording.level(e.metric, e.value)}"
+            miss = f"{wording.case(result, m.workload, m.arm)} gave {wording.level(e.metric, e.value, e.figure)}"
             return f"Expectations: {counts}; {miss}, against {wording.expected(e)} {clipped(e.bound, 24)}."
     return f"Expectations: {counts}."
 

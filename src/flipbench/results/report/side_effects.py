@@ -3,6 +3,7 @@
 from flipbench.core.analysis.side_effects import TWOFOLD, log_size
 from flipbench.core.formats.metrics import is_latency, operation_of
 from flipbench.core.formats.results import Comparison, Result, SideEffect
+from flipbench.core.study.commands import COMMAND_METRICS
 from flipbench.results.report import wording
 from flipbench.results.report.table import (
     ARM,
@@ -31,11 +32,14 @@ def side_effect_sentence(result: Result, worse: bool) -> str:
     (comparison, effect), *others = found
     subject, plural = _subject(result, comparison, effect)
     arm, baseline = wording.arm_phrases(result, comparison)
-    figure = f"{'a ' if is_latency(effect.metric) else ''}{METRIC_NAMES[effect.metric]}"
+    figure = (
+        f"{'a ' if is_latency(effect.metric) or effect.metric in COMMAND_METRICS else ''}{METRIC_NAMES[effect.metric]}"
+    )
     text = (
         f"With {arm}, {subject} {'have' if plural else 'has'} {figure} {wording.amount(effect.change, effect.interval)}"
     )
-    text += f" with {baseline}: {wording.both_levels(effect.metric, effect.value, effect.baseline_value)}."
+    levels = wording.both_levels(effect.metric, effect.value, effect.baseline_value, comparison.figure)
+    text += f" with {baseline}: {levels}."
     if not others:
         return text
     named = [_in_brief(result, comparison, *other) for other in others[:_MAX_ALSO_NAMED]]
@@ -58,8 +62,8 @@ def side_effects(result: Result) -> TextTable:
             c.arm if several_arms else "",
             effect.job or "",
             METRIC_NAMES[effect.metric],
-            wording.level(effect.metric, effect.baseline_value),
-            wording.level(effect.metric, effect.value),
+            wording.level(effect.metric, effect.baseline_value, c.figure),
+            wording.level(effect.metric, effect.value, c.figure),
             wording.signed(effect.change),
             wording.signed_interval(effect.interval),
         ]

@@ -38,7 +38,7 @@ def read_sources(evidence: Evidence, bundle: Bundle) -> Sources:
     for workload in plan.workloads:
         alike: dict[str, list[str]] = {}
         for arm, cell in zip(plan.arms, workload.cells, strict=True):
-            if (workload.name, arm.name) in files:
+            if (workload.name, arm.name) in files and not cell.command:
                 alike.setdefault(f"{arm.file_set} {cell.jobs}", []).append(arm.name)
         for tried, arms in enumerate(alike.values(), len(sources.jobs) + sources.jobs_left_out):
             if tried < _MAX_JOBS and (text := _text(bundle, files[workload.name, arms[0]])):

@@ -118,6 +118,8 @@ def _summary_rows(result: Result, evidence: Evidence) -> Iterator[list[Cell]]:
 def _figures_of(measurement: Measurement) -> list[_Figure]:
     """Returns the usual figures and those that are judged: of the workload, and then of each named job."""
     usual: list[Metric] = [*_COLUMNS, "ops"] if measurement.metadata else [*_COLUMNS]
+    if measurement.command:
+        usual = ["seconds", "figure"] if measurement.figure else ["seconds"]
     figures = [_Figure(None, metric) for metric in (*usual, measurement.metric)]
     for job in measurement.jobs:
         figures += [_Figure(job.name, metric) for metric in (*usual, job.metric)]

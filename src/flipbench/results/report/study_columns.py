@@ -20,13 +20,14 @@ def study_columns(result: Result) -> dict[tuple[str, str], Columns]:
         for arm in result.arms:
             options: Columns = {f"fio_{key}": value for key, value in (workload.fio | arm.fio).items()}
             settings: Columns = {f"setting_{key}": value for key, value in arm.settings.items()}
+            settings |= {f"env_{key}": value for key, value in arm.env.items() if f"env.{key}" in arm.factors}
             columns[workload.name, arm.name] = study | options | settings
     return columns
 
 
 def in_order(names: dict[str, None]) -> list[str]:
-    """Returns column names with the fixed ones as they came, and then labels, fio options and settings, sorted."""
-    kinds = ("label_", "fio_", "setting_")
+    """Returns column names with the fixed ones as they came, and then labels, options, settings and variables."""
+    kinds = ("label_", "fio_", "setting_", "env_")
     ordered = [name for name in names if not name.startswith(kinds)]
     for kind in kinds:
         ordered += sorted(name for name in names if name.startswith(kind))

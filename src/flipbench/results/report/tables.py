@@ -76,8 +76,8 @@ def levels(measurements: Iterable[Measurement]) -> TextTable:
         [
             m.workload,
             METRIC_NAMES[m.metric],
-            wording.level(m.metric, m.value),
-            wording.level_interval(m.metric, m.interval),
+            wording.level(m.metric, m.value, m.figure),
+            wording.level_interval(m.metric, m.interval, m.figure),
             str(m.trials),
             str(m.failed_trials or ""),
         ]
@@ -139,8 +139,8 @@ def expectations(result: Result) -> TextTable:
             m.workload,
             m.arm,
             f"{wording.expected(e)} {e.bound}",
-            wording.level(e.metric, e.value),
-            wording.level_interval(e.metric, e.interval),
+            wording.level(e.metric, e.value, e.figure),
+            wording.level_interval(e.metric, e.interval, e.figure),
             e.verdict,
         ]
         for m in result.measurements

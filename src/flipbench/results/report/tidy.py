@@ -33,7 +33,7 @@ def tidy_rows(result: Result) -> Iterator[Columns]:
             row |= shared[case]
             row.update(status=result.status, gate=result.gate, workload=measurement.workload, arm=arm.name)
             row.update(target=arm.target, clients=arm.clients, trials=measurement.trials)
-            row.update(metric=metric, unit=unit_of(metric), value=value)
+            row.update(metric=metric, unit=_unit(metric, measurement), value=value)
             if metric == measurement.metric and measurement.interval:
                 row["low"], row["high"] = measurement.interval
             yield row | _change(comparisons.get(case, []), metric)
@@ -53,6 +53,12 @@ def write_tidy_csv(rows: Iterable[Columns], file: TextIO) -> None:
         waiting.seek(0)
         headings = in_order(names)
         write_csv(file, headings, ([row.get(name) for name in headings] for row in map(json.loads, waiting)))
+
+
+def _unit(metric: str, measurement: Measurement) -> str | None:
+    if metric == "figure" and measurement.figure:
+        return measurement.figure.unit or None
+    return metric.rpartition("_")[2] if metric.startswith("command.") else unit_of(metric)
 
 
 def _change(comparisons: list[Comparison], metric: str) -> Columns:
@@ -76,6 +82,7 @@ def _all_values(measurement: Measurement) -> dict[str, float | None]:
     values = _values(measurement)
     if measurement.cpu and measurement.cpu.us_per_io:
         values.setdefault("cpu", measurement.cpu.us_per_io)
+    values |= {f"command.{name}": value for name, value in measurement.command or () if value is not None}
     for job in measurement.jobs:
         values |= {f"jobs.{job.name}.{metric}": value for metric, value in _values(job).items()}
     return values

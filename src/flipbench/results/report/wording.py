@@ -7,6 +7,7 @@ from flipbench.core.formats.flows import LAST_BIN_US
 from flipbench.core.formats.metrics import (
     METRICS,
     Metric,
+    OutputFigure,
     facts_of,
     format_metric,
     percentile_of,
@@ -88,11 +89,13 @@ def _times(change: float, decimal_below: float) -> str:
     return f"{1 + change:.1f}" if 1 + change < decimal_below - 0.05 else f"{min(1 + change, 1e9):,.0f}"
 
 
-def both_levels(metric: Metric, value: float | None, baseline_value: float | None) -> str:
+def both_levels(
+    metric: Metric, value: float | None, baseline_value: float | None, figure: OutputFigure | None = None
+) -> str:
     """Returns `8,013 IOPS against 10,050 IOPS`, or nothing if one is not known."""
     if value is None or baseline_value is None:
         return ""
-    return f"{level(metric, value)} against {level(metric, baseline_value)}"
+    return f"{level(metric, value, figure)} against {level(metric, baseline_value, figure)}"
 
 
 def share(value: float) -> str:
@@ -111,19 +114,19 @@ def expected(expectation: Expectation) -> str:
     return f"{quoted(expectation.job)} {name}" if expectation.job else name
 
 
-def level(metric: Metric, value: float | None) -> str:
+def level(metric: Metric, value: float | None, figure: OutputFigure | None = None) -> str:
     if value is None:
         return ""
-    return percentile(value) if percentile_of(metric) else format_metric(metric, value)
+    return percentile(value) if percentile_of(metric) else format_metric(metric, value, figure)
 
 
-def level_interval(metric: Metric, interval: Interval | None) -> str:
+def level_interval(metric: Metric, interval: Interval | None, figure: OutputFigure | None = None) -> str:
     if not interval:
         return ""
     if is_too_wide(*interval):
         return TOO_WIDE
     return (
-        " to ".join(format_metric(metric, end) for end in interval)
+        " to ".join(format_metric(metric, end, figure) for end in interval)
         .replace(" IOPS to", " to")
         .replace(" ops/s to", " to")
     )

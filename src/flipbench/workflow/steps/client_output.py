@@ -12,7 +12,9 @@ from flipbench.core import units
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import ClientReport, TrialReport
 from flipbench.core.formats.trials import TrialSummary
+from flipbench.core.measure.command import summarize_command
 from flipbench.core.measure.trial import summarize_trial
+from flipbench.core.planning.plan import Cell
 from flipbench.core.world import ClientsFailed, Fleets
 from flipbench.results.bundle.layout import Bundle
 
@@ -56,9 +58,7 @@ class ClientOutput:
                     self._note(client, "report.json", error)
         return reports
 
-    def trial(
-        self, name: str, workload: str, arm: str, jobs: int, runtime_seconds: float | None
-    ) -> TrialSummary | None:
+    def trial(self, name: str, workload: str, arm: str, cell: Cell) -> TrialSummary | None:
         """Returns a trial summed over all clients, or None unless each of them handed it in whole."""
         if not all(f"{name}.run.json" in files for files in self._files.values()):
             return None
@@ -72,7 +72,10 @@ class ClientOutput:
             reading = ""
 
         try:
-            trial = summarize_trial(name, workload, arm, jobs, runtime_seconds, runs())
+            if cell.command:
+                trial = summarize_command(name, workload, arm, cell.command, runs())
+            else:
+                trial = summarize_trial(name, workload, arm, cell.job_count, cell.runtime_seconds, runs())
             # A NaN would be stored as null, and the summary could never be opened again.
             json.dumps(trial.model_dump(), allow_nan=False)
         except _WRONG_SHAPE as error:

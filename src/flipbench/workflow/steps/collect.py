@@ -139,7 +139,7 @@ def _summarize(context: Context, command: Command) -> tuple[BlockSummary, Client
     )
     for name, turn, number in trials_of(context.run_state.schedule.command(plan)):
         workload, cell = plan.workloads[number], cell_of(plan, turn, number)
-        trial = client_output.trial(name, workload.name, plan.arms[turn.arm].name, cell.job_count, cell.runtime_seconds)
+        trial = client_output.trial(name, workload.name, plan.arms[turn.arm].name, cell)
         if trial is None:
             break
         if turn.round != block.round:

@@ -1,5 +1,6 @@
 """Resuming: a new study takes over the plan and the finished trials of an earlier one, whose bundle is only read."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from flipbench.core.decision.schedule import BlockSchedule
 from flipbench.core.errors import BadInput, FlipbenchError, NotFound
 from flipbench.core.formats.results import Result
 from flipbench.core.models import StoredModel
+from flipbench.core.planning.build import THIS_PLATFORM, make_plan
+from flipbench.core.planning.commands import shell_lines
 from flipbench.core.planning.plan import Plan
 from flipbench.core.state.index import Index
 from flipbench.core.state.records import Record
@@ -61,6 +64,8 @@ class ResumeRequest(NamedTuple):
     rows: Callable[[str], list[Write]]
     # The least and the most that its trials will take.
     seconds: tuple[float, float]
+    # The hooks and commands that it would run, unless they are those of a study that ran here.
+    foreign_shell_lines: list[str]
 
 
 @dataclass
@@ -105,7 +110,19 @@ def request_resume(world: World, order: ResumeOrder) -> ResumeRequest:
             index.document_row(study_id, _ORDER, order.model_dump_json()),
         ]
 
-    return ResumeRequest(earlier.study, rows, (min(least, allowed), min(most, allowed)))
+    return ResumeRequest(earlier.study, rows, (min(least, allowed), min(most, allowed)), _foreign_lines(index, earlier))
+
+
+def _foreign_lines(index: Index, earlier: _Earlier) -> list[str]:
+    """Returns a bundle's shell lines, unless this index accepted a study of that id with the very same ones.
+
+    A bundle can be edited, and an index that was rebuilt from bundles has no `rig`.
+    """
+    lines = shell_lines(earlier.plan)
+    if lines and index.document(earlier.record.id, "rig") and (study := index.study(earlier.record.id)):
+        with contextlib.suppress(BadInput):
+            return [] if shell_lines(make_plan(study, THIS_PLATFORM)) == lines else lines
+    return lines
 
 
 def successor_of(table: Table, study_id: str) -> str | None:

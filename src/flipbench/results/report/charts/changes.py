@@ -59,7 +59,7 @@ def case_names(result: Result, comparison: Comparison) -> list[str]:
 
 def side_by_side(result: Result) -> list[Chart]:
     """Charts the changes in IOPS, throughput and latency side by side. One or two comparisons are left to the table."""
-    shown = [c for c in notable_comparisons(result, MAX_ROWS) if c.changes and "ops" not in c.changes]
+    shown = [c for c in notable_comparisons(result, MAX_ROWS) if "iops" in c.changes]
     if len(shown) < 3:
         return []
     rows = [

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from flipbench.core import units
-from flipbench.core.formats.metrics import Metric, facts_of, symbol_of
+from flipbench.core.formats.metrics import Metric, OutputFigure, facts_of, symbol_of
 from flipbench.core.text import clipped, columns
 
 # Vega-Lite's own JSON, which only the chart library reads.
@@ -58,13 +58,13 @@ class Unit(NamedTuple):
     size: float
 
 
-def unit_for(metric: Metric, largest: float) -> Unit:
+def unit_for(metric: Metric, largest: float, figure: OutputFigure | None = None) -> Unit:
     if facts_of(metric).unit == "bytes_per_second":
         unit = byte_unit(largest)
         return Unit(f"{unit.name}/s", unit.size)
     if facts_of(metric).unit == "microseconds" and largest >= 2000:
         return Unit("ms", 1000)
-    return Unit(symbol_of(metric), 1)
+    return Unit(symbol_of(metric, figure), 1)
 
 
 def byte_unit(largest: float) -> Unit:

@@ -5,7 +5,7 @@ from statistics import fmean, median
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.flows import LAST_BIN_US, OPERATIONS
-from flipbench.core.formats.metrics import Metric, higher_is_better
+from flipbench.core.formats.metrics import Metric, OutputFigure, higher_is_better
 from flipbench.core.formats.results import Result
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.results.report.charts.chart import Chart, time_unit, unit_for
@@ -83,7 +83,8 @@ def order_chart(result: Result, evidence: Evidence) -> list[Chart]:
     points = {name: found for name, found in points.items() if found}
     caption = "A slope suggests drift, and a stray point a stall. Scales need not start at zero."
     if len(points) <= _MAX_PANELS:
-        panels = [_in_units(name, metrics[name], found) for name, found in points.items()]
+        figures = {workload.name: workload.figure for workload in result.workloads}
+        panels = [_in_units(name, metrics[name], found, figures[name]) for name, found in points.items()]
     else:
         panels = [Panel("All workloads", "% of the usual for its workload and arm", _relative(points))]
     if not all(counts for _, counts in drawn):
@@ -134,9 +135,10 @@ def _thinned(points: list[ChartPoint], most: int) -> list[ChartPoint]:
     return kept
 
 
-def _in_units(workload: str, metric: Metric, points: list[ChartPoint]) -> Panel:
-    unit = unit_for(metric, max(p.y or 0 for p in points))
-    name = unit.name if higher_is_better(metric) else f"{METRIC_NAMES[metric]}, {unit.name}"
+def _in_units(workload: str, metric: Metric, points: list[ChartPoint], figure: OutputFigure | None = None) -> Panel:
+    unit = unit_for(metric, max(p.y or 0 for p in points), figure)
+    is_rate = metric != "figure" and higher_is_better(metric)
+    name = unit.name if is_rate else f"{METRIC_NAMES[metric]}, {unit.name}".removesuffix(", ")
     return Panel(workload, name, [p._replace(y=(p.y or 0) / unit.size) for p in points])
 
 

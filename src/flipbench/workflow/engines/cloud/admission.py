@@ -8,8 +8,8 @@ from flipbench.core.world import Stack
 
 
 def plan_for_aws(study: Study) -> Plan:
-    if study.hooks:
-        raise BadInput("hooks", "Hooks run only in local studies, with `flipbench run`. Remove them.")
+    if place := study.first_shell_place():
+        raise BadInput(place, "Hooks and commands run only in local studies, with `flipbench run`. Remove them.")
     plan = make_plan(study)
     if not plan.rig.remote:
         raise BadInput("clients", "Without this, the study runs on your own machine. Add it, or use `flipbench run`.")

@@ -32,7 +32,8 @@ def preflight(study: Study, plan: Plan) -> None:
     for name, hook in study.hooks.items():
         if hook.cwd and not os.path.isdir(hook.cwd):
             raise BadInput(f"hooks.{name}.cwd", f"{hook.cwd} is not a folder. Create it, or correct the path.")
-    _check_fio(plan)
+    if not all(workload.is_command for workload in plan.workloads):
+        _check_fio(plan)
 
 
 def _check_folders(study: Study, plan: Plan) -> None:

@@ -1,0 +1,1 @@
+"""Trials of a user's own shell command, on Linux."""

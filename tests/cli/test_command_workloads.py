@@ -1,0 +1,221 @@
+"""Studies of real shell commands, from the study file to the report."""
+
+import csv
+import io
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from flipbench.cli.main import cli
+from flipbench.core.formats.results import Result
+from flipbench.library import run_study
+from flipbench.results.bundle.bundles import open_bundle
+from flipbench.results.history.entries import entry_of
+from flipbench.results.report.sentences import headline
+from flipbench.results.report.spreadsheet import summary_csv
+from flipbench.results.report.tidy import tidy_rows
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Commands need Linux")
+ARMS = [{"name": "a", "env": {"N": 100}}, {"name": "b", "env": {"N": 200}}]
+
+
+def workload(command, **keys):
+    return [{"name": "w", "command": command, "pause": "0s"} | keys]
+
+
+def is_running(pid_file):
+    try:
+        return Path(f"/proc/{pid_file.read_text().strip()}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def wait_for(condition):
+    until = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < until
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize(("better", "verdict"), [("higher", "better"), ("lower", "worse")])
+def test_a_figure_is_judged_in_its_own_direction_and_unit(study_file, data, better, verdict):
+    figure = {"pattern": r"rate = (\S+)", "better": better, "unit": "tps"}
+    command = 'touch used; echo "rate = 1.0"; echo "rate = $N.00" >&2'
+    expect = {"figure": ">= 150"}
+
+    result = run_study(study_file(arms=ARMS, workloads=workload(command, figure=figure, expect=expect)))
+
+    (comparison,) = result.comparisons
+    assert (comparison.metric, comparison.verdict, comparison.change) == ("figure", verdict, pytest.approx(1))
+    assert [m.expectations[0].verdict for m in result.measurements] == ["missed", "met"]
+    assert "200 tps against 100 tps" in " ".join(headline(result))
+    assert {(row["unit"], round(row["value"])) for row in tidy_rows(result) if row["metric"] == "figure"} == {
+        ("tps", 100),
+        ("tps", 200),
+    }
+    bundle = open_bundle(Path(result.bundle))
+    evidence = bundle.evidence()
+    rows = csv.DictReader(io.StringIO(summary_csv(result, evidence)))
+    assert {row["metric"] for row in rows} == {"figure", "command_seconds"}
+    assert {level.higher_is_better for level in entry_of(result, evidence.plan).levels} == {better == "higher"}
+    assert os.listdir(data) == []
+
+
+def test_prepare_is_not_timed_and_each_trial_has_a_new_folder(study_file, tmp_path):
+    prepare = 'test -z "$(ls -A)"; cp "$FLIPBENCH_STUDY_DIR/input" .; mkdir locked; touch locked/x; chmod 500 locked'
+    (tmp_path / "input").write_text("x")
+    keys = workload("cp input output", prepare=f"{prepare}; sleep 0.4")
+
+    result = run_study(study_file(arms=["only"], workloads=keys))
+
+    (measurement,) = result.measurements
+    assert (measurement.trials, measurement.failed_trials) == (2, 0)
+    assert measurement.command.run_seconds < measurement.command.trial_seconds - 0.4
+    assert measurement.value >= measurement.command.run_seconds / 2
+    assert headline(result)[0].startswith("'w' took ")
+
+
+def test_the_time_includes_write_back_unless_flush_is_false(study_file):
+    command = "head -c 4M /dev/zero > file"
+    workloads = [*workload(command), *workload(command, name="unflushed", flush=False)]
+
+    result = run_study(study_file(arms=["only"], workloads=workloads, stop={"rounds": 1}))
+
+    flushed, unflushed = result.measurements
+    assert flushed.value == pytest.approx(flushed.command.run_seconds + flushed.command.flush_seconds)
+    assert unflushed.value == pytest.approx(unflushed.command.run_seconds)
+    assert flushed.command.written_bytes is None or flushed.command.written_bytes >= 4 * 2**20
+
+
+def test_prepared_files_start_out_of_the_cache_and_no_other_file_is_evicted(study_file, tmp_path):
+    (tmp_path / "mine").write_bytes(bytes(2**20))
+    cached = "$(($(fincore -nbo RES {}) + 1))"
+    workloads = [
+        {
+            "name": name,
+            "prepare": 'head -c 16M /dev/zero > own; ln "$FLIPBENCH_STUDY_DIR/mine" linked; cat linked > /dev/null',
+            "command": f"echo {cached.format(name)}",
+            "figure": {"pattern": r"(\d+)", "better": "lower"},
+        }
+        for name in ("own", "linked")
+    ]
+
+    result = run_study(study_file(arms=["only"], workloads=workloads, stop={"rounds": 1}))
+
+    if result.arms[0].environment["filesystem"] == "tmpfs":
+        pytest.skip("The temporary folder is in memory")
+    assert [round(m.value) - 1 for m in result.measurements] == [0, 2**20]
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"command": "echo one; echo 'no such table' >&2; exit 3"}, "code 3. Its output ends: one no such table"),
+        ({"command": "false\ntrue"}, "The command exited with code 1."),
+        ({"command": "true", "prepare": "kill -9 $$"}, "`prepare` was ended by signal 9."),
+        ({"command": "sleep 60", "time_limit": "100ms"}, "time limit of 100ms"),
+        ({"command": "sleep 60 &"}, "not all its work was timed"),
+        ({"command": "echo done", "figure": {"pattern": r"(\d+)", "better": "lower"}}, "matches nothing"),
+    ],
+)
+def test_a_failed_command_is_a_failed_trial(study_file, data, keys, said):
+    result = run_study(study_file(arms=["only"], workloads=workload(**keys), stop={"rounds": 1}))
+
+    (measurement,) = result.measurements
+    assert (measurement.trials, measurement.failed_trials, result.gate) == (0, 1, "fail")
+    assert said in next(finding.message for finding in measurement.findings if finding.code == "command-failed")
+    assert os.listdir(data) == []
+
+
+def test_background_work_is_timed_and_a_server_from_prepare_lasts_for_the_trial(study_file, tmp_path):
+    prepare = 'setsid env -i sleep 600 & echo $! > "$FLIPBENCH_STUDY_DIR/pid"'
+    command = 'kill -0 "$(cat "$FLIPBENCH_STUDY_DIR/pid")"; (sleep 0.3; touch late) &'
+
+    result = run_study(study_file(arms=["only"], workloads=workload(command, prepare=prepare), stop={"rounds": 1}))
+
+    assert result.measurements[0].value >= 0.3
+    assert not is_running(tmp_path / "pid")
+
+
+def test_a_command_that_never_touches_the_target_does_not_compare_storage(study_file):
+    # Linux counts no I/O for memory, so no other program's can be taken for the command's.
+    folders = [f"/dev/shm/flipbench-test-{os.getpid()}-{name}" for name in "ab"]
+    try:
+        for folder in folders:
+            os.mkdir(folder)
+        arms = [{"name": folder[-1], "target": {"path": folder}} for folder in folders]
+        figure = {"pattern": r"(\S+)", "better": "higher"}
+        result = run_study(study_file(arms=arms, workloads=workload("echo 100.000", figure=figure)))
+    finally:
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    assert (result.comparisons[0].verdict, result.comparisons[0].reason) == ("undecided", "target-untouched")
+    assert "never touched the target" in " ".join(headline(result))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["cancel", "kill", "kill with its supervisor"])
+def test_no_process_or_file_outlasts_a_study_that_is_ended(flipbench, study_file, data, tmp_path, how):
+    prepare = 'setsid env -i sleep 600 & echo $! > "$FLIPBENCH_STUDY_DIR/server"'
+    command = 'touch file; cd "$FLIPBENCH_STUDY_DIR"; echo $PPID > supervisor; (setsid sleep 600 & echo $! > child); '
+    study = study_file(workloads=workload(f"{command} touch started; sleep 600", prepare=prepare))
+    running = subprocess.Popen([sys.executable, "-m", "flipbench", "run", study], stderr=subprocess.DEVNULL)
+    wait_for((tmp_path / "started").exists)
+
+    if how == "kill with its supervisor":
+        os.kill(running.pid, signal.SIGSTOP)
+        os.kill(int((tmp_path / "supervisor").read_text()), signal.SIGKILL)
+    running.send_signal(signal.SIGINT if how == "cancel" else signal.SIGKILL)
+    running.wait()
+    if how == "kill":
+        wait_for(lambda: not is_running(tmp_path / "supervisor"))
+        assert not is_running(tmp_path / "server")
+    if how != "cancel":
+        flipbench("list")
+
+    assert [name for name in ("server", "child", "supervisor") if is_running(tmp_path / name)] == []
+    assert os.listdir(data) == []
+
+
+def test_redacted_reports_hide_commands_their_output_and_variables(study_file):
+    arms = [{"name": name, "env": {"TOKEN": f"hunter2{name}"}} for name in "ab"]
+    figure = {"pattern": r"hunter2(\d)", "better": "lower"}
+    keys = workload('echo "$TOKEN" hunter2; exit 1', prepare="true hunter2", figure=figure)
+    result = run_study(study_file(arms=arms, workloads=keys, stop={"rounds": 1}))
+
+    def report(*flags):
+        return CliRunner().invoke(cli, ["report", result.id, "--output", "-", *flags]).stdout
+
+    assert "hunter2" in report("--format", "json")
+    for name in ("html", "json", "csv", "junit"):
+        assert "failed" in (text := report("--format", name, "--redact"))
+        assert "hunter2" not in text, name
+
+
+def test_resuming_a_bundle_from_elsewhere_shows_its_commands_and_asks(study_file, tmp_path):
+    keys = workload('touch used "$FLIPBENCH_STUDY_DIR/ran"')
+    result = run_study(study_file(arms=ARMS, workloads=keys, stop={"rounds": 1}), out=tmp_path / "bundle")
+    (tmp_path / "ran").unlink()
+    elsewhere = {"FLIPBENCH_HOME": str(tmp_path / "other-home")}
+    edited = shutil.copytree(tmp_path / "bundle", tmp_path / "edited")
+    (edited / "plan.json").write_text((edited / "plan.json").read_text().replace("touch used", "touch other"))
+
+    for bundle, env in ((result.bundle, elsewhere), (edited, None)):
+        asked = CliRunner().invoke(cli, ["resume", str(bundle), "--rounds", "1"], env=env)
+        assert "command: touch" in asked.stderr
+        assert "N=200" in asked.stderr
+        assert asked.exception.problems[0].place == "--yes"
+        assert not (tmp_path / "ran").exists()
+
+    for flags, env in ((["--yes"], elsewhere), ([], None)):
+        done = CliRunner().invoke(cli, ["resume", result.bundle, "--rounds", "1", "--json", *flags], env=env)
+        assert Result.model_validate(json.loads(done.stdout)).comparisons[0].rounds > 1
