@@ -37,6 +37,7 @@ def _with_likely_rounds(plan: Plan) -> Plan:
             trials.append(trial.model_copy(update={"max_rounds": rounds}))
         return workload.model_copy(update={"short_trials": trials})
 
-    rounds = min(plan.max_rounds, looks.FIRST_LOOK + _FURTHER_ROUNDS)
+    first_look = max(looks.first_look(plan, workload, None) for workload in plan.workloads)
+    rounds = min(plan.max_rounds, max(first_look, looks.FIRST_LOOK + _FURTHER_ROUNDS))
     workloads = [shortened(workload) for workload in plan.workloads]
     return plan.model_copy(update={"fixed_rounds": True, "max_rounds": rounds, "workloads": workloads})
