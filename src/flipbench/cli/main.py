@@ -32,7 +32,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION, prog_name="flipbench")
 def cli() -> None:
-    """What a storage change costs, how sure that is, and why. Start with `flipbench demo`."""
+    """What a storage change costs, how sure that is, and why. Start with `flipbench run FOLDER`."""
 
 
 def main() -> NoReturn:

@@ -25,6 +25,9 @@ time = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 out = click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Put the bundle in this folder.")
 study = click.argument("study", type=click.Path(path_type=Path, allow_dash=True))
+study_or_folders = click.argument(
+    "study", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True), metavar="STUDY|FOLDER..."
+)
 study_id = click.argument("study_id", metavar="ID", shell_complete=completion.study_ids)
 gate = click.option("--gate", is_flag=True, help="Exit with 3 if the gate fails.")
 strict = click.option("--strict", is_flag=True, help="As --gate, and also exit with 3 if anything is undecided.")

@@ -11,26 +11,33 @@ if TYPE_CHECKING:
 
 
 @click.command("plan")
-@options.study
+@options.study_or_folders
 @options.time
 @options.api
 @options.as_json
-def command(study: Path, seconds: float | None, api: str | None, as_json: bool) -> None:
-    """Check a study, and show its trials, time, space and cost."""
+def command(study: tuple[Path, ...], seconds: float | None, api: str | None, as_json: bool) -> None:
+    """Check a study file or folders, and show the trials, time, space and cost."""
+    from flipbench.loading.folders import are_folders
     from flipbench.loading.study_file import load_study
     from flipbench.results.report.outlook import print_outlook
 
-    if api:
+    first_rows: list[tuple[str, str]] = []
+    if are_folders(study):
+        from flipbench.cli.folders import folder_rows, plan_folders
+
+        planned = plan_folders(study, seconds, api)
+        outlook, first_rows = planned.outlook, [*folder_rows(planned)]
+    elif api:
         from flipbench.client import Client
 
-        with load_study(study) as loaded:
+        with load_study(study[0]) as loaded:
             outlook = Client(api, known_words_only=True).plan(json.loads(loaded.within(seconds).as_json()))
     else:
-        outlook = _plan_here(study, seconds)
+        outlook = _plan_here(study[0], seconds)
     if as_json:
         click.echo(outlook.model_dump_json(indent=1))
     else:
-        print_outlook(outlook)
+        print_outlook(outlook, first_rows)
 
 
 def _plan_here(study: Path, seconds: float | None) -> "Outlook":

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.command("run")
-@options.study
+@options.study_or_folders
 @options.time
 @options.out
 @options.gate
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @options.yes
 @options.as_json
 def command(
-    study: Path,
+    study: tuple[Path, ...],
     seconds: float | None,
     out: Path | None,
     gate: bool,
@@ -30,16 +30,32 @@ def command(
     yes: bool,
     as_json: bool,
 ) -> int:
-    """Run a study, and print its verdicts.
+    """Measure or compare folders, or run a study file, and print the verdicts.
+
+    Folders get random and sequential reads and writes, and a synced write, for two to three minutes each. Each is
+    compared with the first.
 
     Without --api, a study that needs AWS goes to your own stack, once you have agreed to its account and cost.
     """
     from flipbench.cli.running import conclude, local_engine, run_watched
+    from flipbench.loading.folders import are_folders
     from flipbench.loading.study_file import load_study
     from flipbench.workflow.engines.local.preflight import NeedsAws
 
+    if are_folders(study):
+        from flipbench.cli.folders import announce, plan_folders, print_further_study
+
+        # This comes first, since cleaning up after a killed study frees its space.
+        here = local_engine()
+        planned = plan_folders(study, seconds, api)
+        announce(planned)
+        result = run_watched(here, here.submit(planned.study, out))
+        code = conclude(result, as_json, gate, strict=strict)
+        if result.status == "completed" and not as_json:
+            print_further_study(planned, result)
+        return code
     engine, study_id = None if api else local_engine(), None
-    with load_study(study) as loaded:
+    with load_study(study[0]) as loaded:
         wanted = loaded.within(seconds)
         if engine:
             with contextlib.suppress(NeedsAws):

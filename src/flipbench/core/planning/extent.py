@@ -134,7 +134,11 @@ def extent(plan: Plan, case: TimeCase, checks: bool = True) -> Extent:
         rounds = sum(total.add_stage(plan, stage, speed_case, ends_at - total.seconds) for stage in counted)
         total.rounds = max(total.rounds, rounds)
         for stage in checking:
-            total.add_stage(plan, _within_size(plan, stage, total, diagnosis), speed_case, ends_at - total.seconds)
+            fitted = _within_size(plan, stage, total, diagnosis)
+            if not total.add_stage(plan, fitted, speed_case, ends_at - total.seconds) and stage.long:
+                # The time has no room to check every workload, but it may have for one.
+                one = replace(fitted, wanted={arm: set(sorted(own)[:1]) for arm, own in fitted.wanted.items()})
+                total.add_stage(plan, one, speed_case, ends_at - total.seconds)
         total.add_stage(plan, diagnosis, speed_case, ends_at - total.seconds)
     speed = case.pick(blocks.FAST_BYTES_PER_SECOND, blocks.SLOW_BYTES_PER_SECOND)
     total.preparing_seconds = sum(files.prepared_bytes * files.clients for files in plan.file_sets) / speed

@@ -4,9 +4,10 @@ import math
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput
+from flipbench.core.fio.options import read_share
 from flipbench.core.planning import blocks, stages
 from flipbench.core.planning.blocks import TimeCase
-from flipbench.core.planning.extent import Extent, clean_up_seconds, rest_seconds, set_up_seconds
+from flipbench.core.planning.extent import Extent, clean_up_seconds, extent, rest_seconds, set_up_seconds
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.resumption import Course
 from flipbench.core.planning.stages import Stage
@@ -55,6 +56,14 @@ def time_notices(plan: Plan) -> list[str]:
     if not plan.time_seconds or plan.time_seconds >= plan.verdict_seconds:
         return []
     return [f"The time is too short for a verdict, which needs about --time {advised_time(plan.verdict_seconds)}."]
+
+
+def writing_seconds(plan: Plan) -> float:
+    """Returns about how long the first arm's trials write, if all its rounds run and one long trial writes too."""
+    writers = [n for n, w in enumerate(plan.workloads) if any(read_share(job) < 1 for job in w.cells[0].jobs)]
+    loads = extent(plan, TimeCase.WORST, checks=False).load_seconds
+    long_seconds = max((plan.workloads[number].sustain_seconds for number in writers), default=0)
+    return sum(loads.get((number, 0), 0) for number in writers) + long_seconds
 
 
 def advised_time(seconds: float) -> str:

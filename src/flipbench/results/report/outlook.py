@@ -2,7 +2,7 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from flipbench.core import units
 from flipbench.core.text import printable
@@ -12,15 +12,19 @@ from flipbench.results.report.provenance import shared_storage
 _LABEL_WIDTH = 11
 
 
-def print_outlook(outlook: Outlook) -> None:
+def print_outlook(outlook: Outlook, first_rows: Iterable[tuple[str, str]] = ()) -> None:
+    print("\n".join([printable(outlook.name), *row_lines([*first_rows, *_rows(outlook)])]))
+
+
+def row_lines(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """Yields each label with its text beside it, wrapped to the terminal."""
     width = min(max(shutil.get_terminal_size((120, 24)).columns, 40), 120)
     wrapper = textwrap.TextWrapper(
         width, subsequent_indent=" " * _LABEL_WIDTH, break_long_words=False, break_on_hyphens=False
     )
-    print(printable(outlook.name))
-    for label, text in _rows(outlook):
+    for label, text in rows:
         wrapper.initial_indent = label.ljust(_LABEL_WIDTH)
-        print(wrapper.fill(printable(text)))
+        yield wrapper.fill(printable(text))
 
 
 def time_words(outlook: Outlook) -> tuple[str, str]:
