@@ -3,7 +3,9 @@
 import errno
 import os
 import resource
+import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -157,6 +159,12 @@ def test_the_files_take_at_most_a_quarter_of_the_free_space(tmp_path, free_bytes
     described = [made(tmp_path / name, free_bytes) for name in "ab"]
     for plan, most in ((make_plan(quick_study(described, None)), GIB), (further_plan(tmp_path, described), 16 * GIB)):
         assert min(free_bytes / 8, most) <= plan.space_bytes(0, 0) + plan.space_bytes(1, 0) <= free_bytes / 4
+
+
+def test_a_file_system_that_reports_no_size_is_not_called_full(data, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(total=0, free=0))
+    with pytest.raises(BadInput, match="reports no size"):
+        describe_folder(data)
 
 
 def test_a_nearly_full_folder_is_refused(data):

@@ -80,7 +80,10 @@ def describe_folder(typed: Path) -> LocalFolder:
     except OSError as error:
         other = f"A file cannot be written in it: {error.strerror}. Check the storage, or choose another folder."
         raise BadInput(path, _REFUSALS.get(error.errno or 0, other)) from None
-    return LocalFolder(path, mount, backing, shutil.disk_usage(path).free, has_direct_io)
+    space = shutil.disk_usage(path)
+    if not space.total:
+        raise BadInput(path, "Its file system reports no size, so files may not fit there. Choose another folder.")
+    return LocalFolder(path, mount, backing, space.free, has_direct_io)
 
 
 def shared_storage_of(one: LocalFolder, other: LocalFolder) -> str | None:
