@@ -1,5 +1,5 @@
 # `make bench` runs them all, in about four hours; `make bench ONLY=overhead` runs one.
-ONLY ?= calibration time_to_answer planted_storage capacity capacity_jobs capacity_fio cpu watching laws folders truth regressions overhead commands real_noise across_time report reading index planning collecting workflow aws_faults
+ONLY ?= calibration time_to_answer planted_storage capacity capacity_jobs job_error capacity_fio cpu watching laws folders truth regressions overhead commands real_noise across_time report reading index planning collecting workflow aws_faults
 
 .PHONY: bench
 bench: export PATH := $(PATH):$(CURDIR)/.tools/fio-plot/bin

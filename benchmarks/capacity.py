@@ -51,7 +51,7 @@ def with_arms(names: tuple[str, ...], count: int) -> str:
 
 
 def main() -> None:
-    count, plan = int(sys.argv[1]) if len(sys.argv) > 1 else 1000, plan_of(1)
+    count, plan = int(sys.argv[1]) if len(sys.argv) > 1 else 100, plan_of(1)
     print("| Queue | Wrong | Within ±5% in 30 trials | Half-width | Trials | Error | Ladder's error |")
     for name, queue in QUEUES.items():
         truth, wrong, narrow, widths, errors, trials = queue.capacity(), 0, 0, [], [], []

@@ -8,20 +8,23 @@ import json
 import os
 import subprocess
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from benchmarks.capacity_jobs import Servers
 from benchmarks.planted_study import run_planted_study
+from benchmarks.queue_model import Servers
 from flipbench.core.formats.capacity import Capacity
 from tests.doubles.storage import KnownStorage
 
 # The standard deviation of the logarithm of each trial's speed.
 TRIAL_NOISE = 0.03
 RAMP_SECONDS = 1
+# With the search, about the 30 trials in which an interval should be within ±5%.
+MAX_ROUNDS = 24
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ def study(case: Case, root: Path) -> Capacity:
         "target": {"kind": "directory", "path": str(folder)},
         "workloads": [{"rw": "randread", "size": "4m", "numjobs": case.jobs, "capacity": bound}],
         "trial": {"runtime": case.runtime_seconds, "ramp": RAMP_SECONDS},
+        "stop": {"max_rounds": MAX_ROUNDS},
     }
     capacity = run_planted_study(keys, storage, root).measurements[0].capacity
     assert capacity is not None
@@ -136,19 +140,26 @@ def measure(case: Case, count: int) -> None:
     truth = true_capacity(case)
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(case.at_once) as pool:
         studies = [pool.submit(study, case, Path(temporary, f"study{number}")) for number in range(count)]
-        others = [pool.submit(method, case, Path(temporary, method.__name__)) for method in (ladder, latency_target)]
-        print(f"  true capacity {truth:,.0f} IOPS; {summary([each.result() for each in studies], truth)}")
-        by_ladder, by_target = (each.result() / truth - 1 for each in others)
-        print(f"  error of the ladder {by_ladder:+.1%}; of latency_target {by_target:+.1%}", flush=True)
+        print(f"  true capacity {truth:,.0f} IOPS; {summary([each.result() for each in studies], truth)}", flush=True)
+
+
+def measure_others(method: Callable[[Case, Path], float]) -> None:
+    """Prints the error of another method in every case. They run side by side."""
+    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor() as pool:
+        found = list(pool.map(method, CASES.values(), (Path(temporary, str(number)) for number in range(len(CASES)))))
+    errors = (f"{iops / true_capacity(case) - 1:+.1%}" for iops, case in zip(found, CASES.values(), strict=True))
+    print(f"Errors of {method.__name__}: {', '.join(errors)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batches", type=int, default=2, help="how many times each case fills the machine")
+    parser.add_argument("--batches", type=int, default=1, help="how many times each case fills the machine")
     batches = parser.parse_args().batches
     for name, case in CASES.items():
         print(name, flush=True)
         measure(case, batches * case.at_once)
+    for method in (ladder, latency_target):
+        measure_others(method)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,8 @@ class Queue:
     speed_at: Callable[[int], float] = lambda _: 1
     # Its speed in the second half of a long trial, as a multiple.
     lasting_speed: float = 1
+    # Whether its p99 is then that of stalls, whatever the load, while it still reaches its rate.
+    lasting_stalls: bool = False
     # How busy the cores of its client are.
     cpu_share: float = 0.2
 
@@ -113,6 +115,9 @@ def simulate(plan: Plan, seed: int, queues: list[Queue]) -> tuple[Result, Eviden
         iops, p99_us = queue.trial(block.rates.get(workload), number, chance, block.long, in_flight)
         ios, mean_us = round(iops * SECONDS), p99_us / _P99_OVER_MEAN
         values: dict[Metric, float] = {"iops": iops, "bandwidth": iops * 4096, "p99": p99_us, "latency": mean_us}
+        values["p50"] = mean_us * math.log(2)
+        if block.long and queue.lasting_stalls:
+            values["p99"] = 50 * BOUND_US
         return TrialSummary(
             name="trial",
             workload=plan.workloads[workload].name,

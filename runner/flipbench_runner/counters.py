@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from typing import NamedTuple
 
@@ -35,6 +36,9 @@ class Counters:
             "cpu_throttles": last.cpu_throttles - first.cpu_throttles,
             "allowances_exceeded": {name: rise for name, rise in rises.items() if rise > 0},
         }
+        # A container's cpuset or `taskset` leaves the other cores in the kernel's counters.
+        if hasattr(os, "sched_getaffinity") and len(allowed := os.sched_getaffinity(0)) < len(shares):
+            load["allowed_cores"] = sorted(allowed)
         if first.network_bytes and last.network_bytes:
             sent, received = (b - a for a, b in zip(first.network_bytes, last.network_bytes))
             # Counters start again when a driver resets. Then the bytes are unknown, not zero.

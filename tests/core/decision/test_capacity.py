@@ -1,11 +1,16 @@
 """Capacity on simulated queues whose truth is known, most of them meant to mislead it."""
 
+import random
+from statistics import fmean
+
 import pytest
 
-from benchmarks.capacity_jobs import Servers, study
 from benchmarks.capacity_model import Queue, many_servers, one_server, plan_of, simulate, step, with_hump
+from benchmarks.queue_model import Servers, plan_for, run_block, run_block_quickly, study
 from flipbench.core.analysis.resuming import resumed_plan
 from flipbench.core.decision.tally import Tally
+from flipbench.core.planning.blocks import Block
+from flipbench.results.report.sentences import headline
 
 USUAL = Queue(one_server(500), speed_noise=0.01)
 TOO_SLOW = Queue(one_server(2500))
@@ -207,3 +212,80 @@ def test_equal_capacities_are_mostly_called_the_same():
 def test_a_capacity_that_falls_under_lasting_load_is_withheld_and_fails_the_gate():
     result = studied(USUAL, Queue(one_server(500), speed_noise=0.01, lasting_speed=0.4))
     assert (result.comparisons[0].reason, result.gate) == ("not-sustained", "fail")
+
+
+def test_stalls_that_begin_under_lasting_load_withhold_what_was_met():
+    queue = Queue(many_servers(1000), speed_noise=0.01, lasting_stalls=True)
+    result = studied(queue, expect={"capacity": ">= 10000"})
+    assert (result.measurements[0].expectations[0].reason, result.gate) == ("not-sustained", "fail")
+
+
+@pytest.mark.parametrize("keys", [{"fsync": 1}, {"rate_process": "linear"}])
+def test_even_gaps_do_not_set_the_capacity(keys):
+    # One server of 1 ms carries 776 independent arrivals a second within this bound.
+    result = study([Servers(1, 1)], 1, {"stop": {"rounds": 8}}, rw="randwrite", capacity={"p99": "< 10ms"}, **keys)
+    assert holds(result.measurements[0], 776)
+
+
+def test_fresh_files_that_a_higher_rate_would_fill_give_only_a_lower_bound():
+    keys = {"rw": "write", "files": "fresh", "size": "24m", "numjobs": 1, "expect": {"capacity": ">= 600"}}
+    # The storage carries 881 IOPS, and the files last for a trial at 410.
+    result = study([Servers(1, 1)], 1, {"stop": {"rounds": 6}}, capacity={"p90": "< 10ms"}, **keys)
+    (found,) = result.measurements
+    assert (found.capacity.ceiling, found.interval, found.expectations[0].verdict) == ("fresh-files", None, "undecided")
+    assert any(finding.remedy.startswith("Raise size") for finding in found.findings)
+
+
+def test_a_long_trial_that_fills_its_fresh_files_is_not_taken_for_a_fall():
+    keys = {"rw": "write", "files": "fresh", "size": "8m", "numjobs": 1, "expect": {"capacity": ">= 50"}}
+    timing = {"trial": {"runtime": "15s", "sustain": "120s"}, "stop": {"rounds": 8}}
+    (found,) = study([Servers(1, 1)], 1, timing, capacity={"p90": "< 10ms"}, **keys).measurements
+    assert (found.expectations[0].verdict, found.expectations[0].long_trials.outcome) == ("met", "agrees")
+
+
+def test_storage_that_slows_below_every_rate_of_the_search_is_searched_again():
+    queue = Queue(one_server(500), 400, speed_noise=0.01, speed_at=lambda trial: 50 if trial == 0 else 1)
+    assert holds(studied(queue, numjobs=1).measurements[0], 300)
+
+
+def test_a_capacity_below_the_least_that_the_jobs_can_offer_is_not_called_zero():
+    # 256 jobs, each with one write a second, offer at least 5,120 IOPS. The second arm carries 2,250.
+    result = studied(USUAL, Queue(one_server(500), 3000), numjobs=256, rw="randrw", rwmixread=95)
+    (comparison,), slow = result.comparisons, result.measurements[1]
+    assert (slow.value, comparison.verdict, comparison.change) == (None, "worse", None)
+    assert any("fewer jobs" in finding.remedy for finding in slow.findings)
+    assert "a lower one may be" in " ".join(headline(result))
+
+
+def test_a_peak_that_is_far_too_low_decides_what_its_few_ios_cannot():
+    slow = Queue(one_server(500), 200, speed_noise=0.01)
+    keys = {"numjobs": 48, "ramp_time": "0s", "expect": {"capacity": ">= 10000"}}
+    result = studied(USUAL, slow, **keys)
+    found = result.measurements[1]
+    assert (found.interval, found.expectations[0].verdict, result.comparisons[0].verdict) == (None, "missed", "worse")
+    assert " IOPS (no interval), less than 'ext4' with " in " ".join(headline(result))
+    assert studied(slow, USUAL, **keys).comparisons[0].verdict == "better"
+    crowded = studied(USUAL, Queue(one_server(500), 200, speed_noise=0.01, cpu_share=0.95), **keys)
+    assert crowded.comparisons[0].verdict == "undecided"
+
+
+def test_a_search_that_starts_again_adds_nothing_to_a_fixed_count_of_rounds():
+    slowing = Queue(one_server(500), speed_noise=0.01, speed_at=lambda trial: 1 if trial < 12 else 0.4)
+    result, evidence = simulate(plan_of(1, {"stop": {"rounds": 20}}), 1, [slowing])
+    assert ("drift" in codes(result.measurements[0]), sum(block.counts for block in evidence.blocks)) == (True, 20)
+
+
+def test_two_lower_bounds_give_no_change():
+    assert studied(CROWDED, Queue(one_server(500), speed_noise=0.01, cpu_share=0.95)).comparisons[0].change is None
+
+
+@pytest.mark.parametrize(("iops", "jobs"), [(600, 100), (600, 6), (1500, 20)])
+def test_the_benchmarks_quick_trials_agree_with_those_from_the_products_job_files(iops, jobs):
+    plan, servers = plan_for(1, numjobs=1), Servers(4, 4, exponential=True)
+    block = Block(kind="search", phase=0, arm=0, workloads=[0], rates={0: iops}, job_counts={0: jobs})
+
+    def figures(run):
+        trials = [run(plan, block, servers, random.Random(seed)) for seed in range(4)]
+        return [fmean(trial.readings[metric].value for trial in trials) for metric in ("iops", "latency", "p99")]
+
+    assert figures(run_block_quickly) == pytest.approx(figures(run_block), rel=0.005)

@@ -32,3 +32,10 @@ def test_a_client_that_a_quota_paused_is_short_of_cpu_though_its_cores_are_idle(
     load = ClientLoad(cpu_busy_shares=[0.1, 0.1], cpu_throttles=30, seconds=15)
     trial = TrialSummary(name="t", workload="w", arm="a", started_at=0, ended_at=15, loads=[load])
     assert is_short_of_cpu(trial, plan_of(1).workloads[0].cells[0], remote=False)
+
+
+@pytest.mark.parametrize(("allowed", "short"), [([0], True), ([1, 2], False)])
+def test_only_the_cores_that_a_client_may_use_count(allowed, short):
+    load = ClientLoad.model_validate({"cpu_busy_shares": ONE_FULL, "allowed_cores": allowed, "seconds": 15})
+    trial = TrialSummary(name="t", workload="w", arm="a", started_at=0, ended_at=15, loads=[load])
+    assert is_short_of_cpu(trial, plan_of(1).workloads[0].cells[0], remote=False) == short

@@ -118,8 +118,15 @@ def test_added_jobs_keep_within_the_limits_on_jobs_memory_and_output():
         ({"ramp_time": "0s"}, "no verdict on a capacity under about 4"),
         ({"capacity": {"p99.9": "< 2ms"}}, "under about 333 IOPS"),
         ({"rw": "read", "nrfiles": 4, "numjobs": 1}, "cannot be given enough jobs"),
+        ({"numjobs": 256, "rw": "randrw", "rwmixread": 95}, "under about 5,120 IOPS"),
     ],
 )
 def test_a_plan_says_which_capacities_its_trials_cannot_judge(keys, said):
     notices = [notice for notice in plan_of(1, **keys).notices if notice.startswith("'oltp'")]
     assert [said in notice for notice in notices] == [True] * bool(said)
+
+
+def test_a_plan_says_which_rate_would_fill_fresh_files():
+    assert "fresh files above 12,233 IOPS" in " ".join(
+        plan_of(1, numjobs=1, rw="write", files="fresh", size="1g").notices
+    )

@@ -69,6 +69,22 @@ def test_an_arm_that_needs_burst_credits_for_the_expected_rate_is_not_ranked(exp
     assert ("'gp2' needs burst credits" in " ".join(headline(result))) == ("gp2" not in ranked)
 
 
+@pytest.mark.parametrize(
+    ("load", "latency", "ranked"),
+    [
+        ({"total_rate_iops": 3000}, "< 1s", ["gp3"]),
+        # At the 300 IOPS that gp2 sustains, these 32 I/Os in flight would take 107 ms.
+        ({}, "< 20ms", ["gp3"]),
+        ({}, "< 1s", ["gp2", "gp3"]),
+    ],
+)
+def test_an_arm_that_needs_burst_credits_for_the_expected_latency_is_not_ranked(load, latency, ranked):
+    arms = [{"name": kind, "target": {"kind": "ebs", "type": kind, "size": size}} for kind, size in GP2_AND_GP3]
+    workloads = [{"iodepth": 32, "expect": {"iops": ">= 300", "latency": latency}} | load]
+    result = diagnosed(lambda *_: Ran(3000, 10_667), client=HUGE, target={}, arms=arms, workloads=workloads)
+    assert [choice.arm for choice in result.ranking] == ranked
+
+
 def test_storage_that_charges_for_each_io_is_priced_at_the_rate_expected():
     found = only(10_000, {"rw": "randwrite", "expect": {"iops": ">= 100"}}, target={"kind": "efs"}, clients={})
     assert found.monthly_usd == pytest.approx(0.3 + 730 * 0.6591797, abs=0.01)

@@ -28,9 +28,9 @@ def add_capacities(result: Result, plan: Plan, tally: Tally) -> None:
 
 def _describe(measurement: Measurement, search: CapacitySearch, metric: Metric) -> None:
     if search.stage == "none":
-        measurement.value = 0
+        measurement.value = 0 if search.failed_at_light_load else None
         for expectation in measurement.expectations:
-            expectation.value = 0
+            expectation.value = measurement.value
     elif search.ceiling in CLIENT_CEILINGS and measurement.value:
         carried = (probe.iops for probe in search.counted or search.searched if search.within(probe))
         least = measurement.interval[0] if measurement.interval else min(carried, default=None)
@@ -61,6 +61,10 @@ def _describe_change(comparison: Comparison, arm: Measurement, baseline: Measure
     comparison.findings = [finding for finding in comparison.findings if finding.code != "rate-not-reached"]
     if comparison.verdict == "worse" and arm.value == 0:
         comparison.change = -1
+    is_open_ended = any(side.capacity and side.capacity.is_lower_bound for side in (arm, baseline))
+    if is_open_ended and comparison.verdict not in ("better", "worse"):
+        # The true change could have either sign.
+        comparison.change = None
     if baseline.value and comparison.change is not None:
         comparison.baseline_value, comparison.value = baseline.value, baseline.value * (1 + comparison.change)
 

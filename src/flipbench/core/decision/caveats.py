@@ -163,6 +163,10 @@ def client_ceiling(goal: Goal, is_baseline: bool, ceiling: Ceiling) -> Caveat:
     if ceiling == "depth":
         finding = new_finding("depth-ceiling", "The clients can run no more jobs, so the storage may carry more.")
         return Caveat("depth-ceiling", finding, DECIDED - {higher})
+    if ceiling == "fresh-files":
+        message = "A higher rate would fill the fresh files before a trial ends, so the storage may carry more."
+        finding = new_finding("depth-ceiling", message, "Raise size, or shorten the trials.")
+        return Caveat("depth-ceiling", finding, DECIDED - {higher})
     message = "A client was short of CPU, and fio counts that wait as latency, so the storage may carry more."
     remedy = "Use a larger client or more clients, and run nothing else on them."
     return Caveat("lower-bound-only", new_finding("client-bound", message, remedy), DECIDED - {higher})

@@ -23,6 +23,8 @@ class Caveat:
     rounds_needed: int | None = None
     # The cause and the cure, where its finding does not say them.
     explanation: str | None = None
+    # The answer that it gives where there is no interval. Unlike a forced one, other caveats can forbid it.
+    shows: Answer | None = None
 
     @classmethod
     def note(cls, finding: Finding) -> "Caveat":
@@ -79,6 +81,9 @@ def judge(
         if caveat.forces:
             return Judgement(caveat.forces, estimate, findings, caveat.reason, caveat.explain())
     answer = goal.answer(estimate) if estimate else "undecided"
+    shown = next((caveat for caveat in caveats if caveat.shows), None)
+    if shown and shown.shows:
+        answer = shown.shows
     # An interval that is still too wide is judged on the answer that it is heading for.
     likely = goal.prospect(estimate.mean).answer if estimate and answer == "undecided" else answer
     obstacles = [caveat for caveat in caveats if likely in caveat.forbids or (caveat.forbids and not estimate)]
@@ -93,6 +98,8 @@ def judge(
         return Judgement("undecided", estimate, findings, obstacles[0].reason, obstacles[0].explain(), max(needs))
     if answer == "undecided":
         return Judgement(answer, estimate, findings, "noise", None, max(needs, default=None))
+    if shown:
+        return Judgement(answer, estimate, findings, shown.reason, shown.explain())
     return Judgement(answer, estimate, findings)
 
 

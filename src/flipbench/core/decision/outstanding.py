@@ -145,7 +145,7 @@ class Outstanding:
         if not plan.keeps_to_plan and mode.started_after <= plan.rounds_done_before(phase):
             course = plan.resumptions[-1].courses.get(number)
             last_round = plan.rounds_done_before(phase) + (course.most_rounds if course else 0)
-        elif plan.fixed_rounds and plan.keeps_to_plan:
+        elif plan.fixed_rounds and plan.keeps_to_plan and not mode.has_searched_again():
             # A cancel can leave a round unfinished, and a resumption then skips to the next pair.
             asking = (each.question for each in judged if each.question.last_phase(plan) == phase)
             if counts := [question.rounds_run for question in asking if self.is_alive(question)]:

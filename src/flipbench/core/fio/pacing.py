@@ -3,6 +3,7 @@
 With `rate_process=poisson`, fio turns the rate into whole I/Os a second, and that into whole microseconds between them.
 """
 
+import random
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import fmean
 
@@ -16,6 +17,9 @@ _LONGEST_GAP = 20
 MAX_SPREAD_IOPS = 10_000
 # Evenly paced jobs get rates up to this share above or below their own, and so are out of step within five I/Os.
 _DETUNING = 0.1
+# The standard deviation of the logarithm of the rates of a capacity's evenly paced jobs. Rates that are spread over a
+# range with sharp ends would make their total pulse for the whole trial.
+_SCATTER = 0.15
 # Its multiples fill a range evenly, yet at no regular spacing, which would bring the jobs back into step.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -57,6 +61,30 @@ def crashes_at_random(job: Options) -> bool:
         return False
     syncs = read_share(job) < 1 and (job.get("fsync") or job.get("fdatasync"))
     return bool(syncs) or (0 < read_share(job) < 1 and not (reads and writes))
+
+
+def has_random_gaps(job: Options) -> bool:
+    """Returns whether a job gets random gaps once a capacity gives it a rate in each direction."""
+    return job.get("rate_process", "poisson") == "poisson" and not crashes_at_random(job | {"rate": 1})
+
+
+def scattered_factors(count: int, seed: int) -> list[float]:
+    """Returns a random factor on the rate of each of so many evenly paced jobs. Their mean is 1."""
+    chance = random.Random(seed)
+    factors = [chance.lognormvariate(0, _SCATTER) for _ in range(count)]
+    mean = fmean(factors)
+    return [factor / mean for factor in factors]
+
+
+def with_scattered_rates(jobs: list[Options], seed: int) -> list[Options]:
+    """Returns a capacity's evenly paced jobs with random differences in their `rate`. Their total is unchanged.
+
+    The regular differences of `with_detuned_rates` would space the I/Os of many jobs more evenly than chance does.
+    """
+    return [
+        job | {"rate": ",".join(str(round(int(rate) * factor)) for rate in str(job["rate"]).split(","))}
+        for job, factor in zip(jobs, scattered_factors(len(jobs), seed), strict=True)
+    ]
 
 
 def with_detuned_rates(jobs: Iterable[Options]) -> list[Options]:

@@ -5,10 +5,11 @@ from typing import Literal
 from flipbench.core.formats.metrics import Metric
 from flipbench.core.models import StoredModel
 
-# What keeps a capacity from being higher: the bound, the storage's peak, the limit on jobs, or the clients' CPU.
-Ceiling = Literal["bound", "peak", "depth", "client-cpu"]
+# What keeps a capacity from being higher: the bound, the storage's peak, the limit on jobs, the clients' CPU, or the
+# size of fresh files.
+Ceiling = Literal["bound", "peak", "depth", "client-cpu", "fresh-files"]
 # Under these, the storage may carry any amount more.
-CLIENT_CEILINGS: tuple[Ceiling, ...] = ("depth", "client-cpu")
+CLIENT_CEILINGS: tuple[Ceiling, ...] = ("depth", "client-cpu", "fresh-files")
 
 
 class CurvePoint(StoredModel):

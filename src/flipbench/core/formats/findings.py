@@ -221,7 +221,7 @@ CODES: dict[FindingCode, CodeEntry] = {
     ),
     "depth-ceiling": CodeEntry(
         "warning",
-        "The clients cannot run enough jobs for a higher rate, so a capacity is only a lower bound.",
+        "A higher rate needs more jobs than the clients can run, or larger fresh files. A capacity is a lower bound.",
         "Use more clients or, if the files are too small to share among more jobs, raise size.",
     ),
     "capped": CodeEntry(

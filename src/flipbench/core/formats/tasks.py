@@ -145,6 +145,8 @@ class ClientLoad(StoredModel):
     """One client's counters over a trial's measured time."""
 
     cpu_busy_shares: list[float] = []
+    # The places in that list of the cores that it may use, if it may not use them all.
+    allowed_cores: list[int] = []
     # How often a CPU quota, such as a container's, paused the client.
     cpu_throttles: int = 0
     network_sent_bytes: int | None = None

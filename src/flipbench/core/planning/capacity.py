@@ -3,7 +3,7 @@
 from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import block_sizes, draws_block_sizes, is_random, read_share
-from flipbench.core.fio.pacing import crashes_at_random
+from flipbench.core.fio.pacing import has_random_gaps
 from flipbench.core.formats.metrics import ios_needed, percentile_of
 from flipbench.core.models import Options
 from flipbench.core.planning.job_count import JobCount
@@ -48,7 +48,7 @@ def check_capacity(workload: ResolvedWorkload, cells: list[Cell]) -> None:
             check_paced_mix(_paced(cell.jobs[0], 1000))
         except BadInput as error:
             raise BadInput(f"{place}.nrfiles", error.problems[0].message) from None
-        if draws_block_sizes(cell.jobs[0]) and _paced(cell.jobs[0], 1000).get("rate_process") != "poisson":
+        if draws_block_sizes(cell.jobs[0]) and not has_random_gaps(cell.jobs[0]):
             message = "fio can offer mixed block sizes at a rate only with random gaps, and without fsync or fdatasync."
             raise BadInput(f"{place}.capacity", f"{message} Use one block size, or remove those and rate_process.")
 
@@ -65,7 +65,19 @@ def capacity_notices(plan: Plan) -> list[str]:
     added = "The search adds jobs on the same files, so numjobs and iodepth do not set the capacity."
     if not all(is_random(cell.jobs[0]) for workload in workloads for cell in workload.cells):
         added += " Sequential I/O is then that many streams."
-    return [*notices, added, *filter(None, (_too_short(plan, workload) for workload in workloads))]
+    limits = (check(plan, workload) for workload in workloads for check in (_too_short, _too_small))
+    return [*notices, added, *filter(None, limits)]
+
+
+def _too_small(plan: Plan, workload: Workload) -> str | None:
+    """Returns a notice of the highest rate that a workload's fresh files have room for."""
+    rates = [iops for arm in range(len(plan.arms)) if (iops := JobCount.of(plan, workload, arm).fresh_iops)]
+    if not (rates and workload.latency_bound):
+        return None
+    return (
+        f"'{workload.name}' would fill its fresh files above {units.format_number(min(rates))} IOPS, so a higher "
+        "capacity gets only a lower bound. For that, raise size."
+    )
 
 
 def _too_short(plan: Plan, workload: Workload) -> str | None:
@@ -80,6 +92,7 @@ def _too_short(plan: Plan, workload: Workload) -> str | None:
                 f"'{workload.name}' cannot be given enough jobs for its capacity to get an interval. "
                 "Raise numjobs to 32 or more, or use one larger file for each job."
             )
+        lowest = max(lowest, lowest_rate(cell, plan.arms[arm].clients))
         lowest = max(lowest, iops, ios_needed(metric) / (cell.runtime_seconds or 1) if percentile_of(metric) else 0)
     if lowest <= min([_LOW_IOPS, *(bound.limit for bound in workload.bounds)]):
         return None
@@ -114,6 +127,4 @@ def _paced(job: Options, iops: float) -> Options:
     by_side = sizes[:2] if "," in str(job.get("bs", "")) else [min(sizes)] * 2
     rates = [round(iops * share * size) for share, size in zip((reads, 1 - reads), by_side, strict=True) if share]
     paced = job | {"rate": ",".join(map(str, rates))}
-    if not crashes_at_random(paced):
-        paced.setdefault("rate_process", "poisson")
-    return paced
+    return paced | {"rate_process": "poisson"} if has_random_gaps(job) else paced

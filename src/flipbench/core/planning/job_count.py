@@ -2,7 +2,8 @@
 
 A fio job sends nothing while it waits, so with few jobs part of a queue stays in the client, and the capacity reads
 high. Each job also sends one extra I/O as its measured time starts, so with many it reads low. The constants are
-fitted to queues that were simulated one I/O at a time, and `python -m benchmarks.capacity_jobs` checks them.
+fitted to queues that are simulated one I/O at a time. `python -m benchmarks.job_error` prints the true error beside the
+allowed one, on both sides of each limit, and `python -m benchmarks.capacity_jobs` checks whole studies.
 """
 
 import math
@@ -12,6 +13,7 @@ from typing import NamedTuple, Self
 
 from flipbench.core import units
 from flipbench.core.fio.options import SYNC_ENGINES, block_sizes, read_share
+from flipbench.core.fio.pacing import has_random_gaps
 from flipbench.core.formats.metrics import operation_of, percentile_of
 from flipbench.core.planning.added_jobs import most_copies
 from flipbench.core.planning.plan import Plan, Workload
@@ -20,15 +22,18 @@ from flipbench.core.planning.size_limits import most_added_jobs
 
 # With J jobs, and C I/Os in service, the logarithm of a capacity is too high by at most (2 + 0.7 √C) / J.
 _HIDDEN, _HIDDEN_BY_SERVICE = 2, 0.7
-# Jobs are added until that is this small, and there are this many for each I/O in service. The formula needs 2.
-_WANTED_ERROR, _WANTED_PER_IO, _LEAST_PER_IO = 0.015, 4, 2
+# Even gaps add 1.5 Q / J, where a queue of Q I/Os breaks the bound, since J jobs then send at most J in any one gap.
+# A long queue builds only near the peak, so this is at most 2 / √J.
+_EVEN_BY_QUEUE, _MOST_EVEN = 1.5, 2
+# Jobs are added until all that is this small, and there are this many for each I/O in service. A stripe needs 3.
+_WANTED_ERROR, _WANTED_PER_IO, _LEAST_PER_IO = 0.006, 4, 3
 # The most extra I/Os for each I/O beyond the percentile, and the error for each unit of that share.
 _MAX_SURGE_SHARE = 0.25
 _ERROR_AFTER_RAMP, _ERROR_TOGETHER = 0.15, 0.5
 # Where the ramps end one by one: the most that the extra I/Os may add to the rate. The error is its square.
 _MAX_EXTRA_LOAD = 0.4
-# A mean or a low percentile is treated like p90, since a few slow I/Os can move a mean.
-_WIDEST_TAIL = 0.1
+# A low percentile is treated like p90, and a mean like p96, since a few slow I/Os can move a mean.
+_WIDEST_TAIL, _MEAN_TAIL = 0.1, 0.04
 # Past this, with both errors together, a capacity gets no interval.
 _MAX_ERROR = 0.3
 # fio can lose a job's figures if a gap lasts from its ramp to its `runtime`, so a trial is at least so many mean gaps.
@@ -36,6 +41,8 @@ _LEAST_GAPS = 30
 # For each client. A trial with no rate starts with the first number of I/Os in flight.
 _FIRST_IN_FLIGHT, _MOST_IN_FLIGHT = 64, 8192
 _MOST_BUFFER_BYTES = 512 * units.MIB
+# A trial may fill this share of its fresh files. The rest is for jobs that run ahead by chance, and for higher rounds.
+_FRESH_SHARE = 0.7
 
 
 class JobError(NamedTuple):
@@ -70,6 +77,10 @@ class JobCount:
     directions: int
     # The time over which the jobs' ramps end. With 0, all jobs send their first measured I/O at the same moment.
     stagger_seconds: float
+    # The bound, if the jobs' gaps are even and not random.
+    even_bound_seconds: float = 0
+    # The highest rate at which fresh files last for a whole trial. None for other files.
+    fresh_iops: float | None = None
 
     @classmethod
     def of(cls, plan: Plan, workload: Workload, arm: int) -> Self:
@@ -84,11 +95,14 @@ class JobCount:
 
         most_unthrottled = jobs_within(min(buffers, _MOST_IN_FLIGHT) // int(job["iodepth"]))
         first_copies = math.ceil(_FIRST_IN_FLIGHT / (cell.job_count * depth))
-        metric = workload.latency_bound.metric if workload.latency_bound else "latency"
+        bound = workload.latency_bound
+        metric = bound.metric if bound else "latency"
         reads = read_share(job)
         shares = [share for share in (reads, 1 - reads) if share]
         bounded_share = {None: 1, "read": reads}.get(operation_of(metric), 1 - reads)
-        tail = min(1 - float(percentile_of(metric) or 0) / 100, _WIDEST_TAIL)
+        percentile = percentile_of(metric)
+        tail = min(1 - float(percentile) / 100, _WIDEST_TAIL) if percentile else _MEAN_TAIL
+        blocks = units.parse_size(job["size"]) / max(block_sizes(job)) * cell.job_count * clients
         return cls(
             planned=cell.job_count * clients,
             most_paced=jobs_within(buffers),
@@ -99,6 +113,8 @@ class JobCount:
             tail_seconds=tail * bounded_share * runtime_seconds,
             directions=len(shares),
             stagger_seconds=stagger_seconds(cell, lead_in_seconds(workload, cell)),
+            even_bound_seconds=bound.limit / 1e6 if bound and not has_random_gaps(job) else 0,
+            fresh_iops=_FRESH_SHARE * blocks / runtime_seconds if cell.files == "fresh" else None,
         )
 
     def for_rate(self, iops: float, idle_seconds: float) -> int:
@@ -116,11 +132,13 @@ class JobCount:
         return counts[bisect_left(counts[:-1], True, key=is_best)]
 
     def highest_iops(self, idle_seconds: float) -> float:
-        """Returns the highest rate for which there can be enough jobs."""
-        return self.most_paced / (_WANTED_PER_IO * idle_seconds)
+        """Returns the highest rate for which there can be enough jobs, and enough room in any fresh files."""
+        return min(self.most_paced / (_WANTED_PER_IO * idle_seconds), self.fresh_iops or math.inf)
 
     def error(self, jobs: int, iops: float, idle_seconds: float) -> JobError:
         high = (_HIDDEN + _HIDDEN_BY_SERVICE * math.sqrt(iops * idle_seconds)) / jobs
+        queued = iops * max(self.even_bound_seconds - idle_seconds, 0)
+        high += min(_EVEN_BY_QUEUE * queued / jobs, _MOST_EVEN / math.sqrt(jobs))
         share = self._surge_share(jobs, iops)
         if not self.stagger_seconds:
             return JobError(high, share * _ERROR_TOGETHER)

@@ -6,6 +6,7 @@ import math
 from flipbench.core import units
 from flipbench.core.fio import jobs as job_files
 from flipbench.core.fio.options import read_share
+from flipbench.core.fio.pacing import has_random_gaps, with_scattered_rates
 from flipbench.core.formats.commands import ShellCommand
 from flipbench.core.formats.tasks import TrialOrder
 from flipbench.core.models import Options
@@ -51,12 +52,13 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
         ramp_apart = ramps_apart(plan.workloads[workload], long_timing)
         lead_seconds = lead_in_seconds(plan.workloads[workload], cell, long_timing) if workload in block.rates else 0
         seed = hashlib.sha256(f"{plan.seed} {name} {number}".encode()).digest()
+        jobs = [job.options | timing for job in placed]
+        if workload in block.rates and not has_random_gaps(jobs[0]):
+            jobs = with_scattered_rates(jobs, int.from_bytes(seed))
         orders.append(
             TrialOrder(
                 name=trial_name,
-                job=_job_file(
-                    cell, [job.options | timing for job in placed], ramp_apart, lead_seconds, _is_judged(block)
-                ),
+                job=_job_file(cell, jobs, ramp_apart, lead_seconds, _is_judged(block)),
                 seed=int.from_bytes(seed[:4]) >> 2,
                 ramp_seconds=cell.ramp_seconds,
                 pause_seconds=cell.pause_seconds,

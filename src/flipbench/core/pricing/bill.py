@@ -7,10 +7,11 @@ from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.diagnosis.client_gauges import client_gauges
 from flipbench.core.diagnosis.load import handling_load, is_direct, measured_load
 from flipbench.core.diagnosis.metadata import uncached_share
-from flipbench.core.formats.metrics import higher_is_better
+from flipbench.core.formats.metrics import higher_is_better, is_latency
 from flipbench.core.formats.results import Choice, Cost, CostLine, Measurement, Result
 from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.planning.plan import Arm, Cell, Plan
+from flipbench.core.planning.rates import is_paced
 from flipbench.core.plugins.load import Load
 from flipbench.core.plugins.prices import CostCase, CostLines
 from flipbench.core.plugins.server_view import ServerView
@@ -108,10 +109,13 @@ def _price_month(rates: Rates, measurement: Measurement, evidence: Evidence) -> 
         load = load.times(capacity.iops / load.iops)
         if (full := rates.monthly(arm, cell, load)) is not None:
             capacity.monthly_usd_per_1000_iops = round(full / capacity.iops * 1000, 4)
-    load = load.times(_expected_share(plan, measurement))
+    measured, load = load, load.times(_expected_share(plan, measurement))
     monthly = rates.monthly(arm, cell, load)
     measurement.monthly_usd = None if monthly is None else round(monthly, 2)
-    measurement.needs_burst = bool(measurement.expectations) and _needs_burst(rates, arm, cell, measurement, load)
+    loads = (load, measured.times(_latency_share(plan, measurement)))
+    measurement.needs_burst = bool(measurement.expectations) and any(
+        _needs_burst(rates, arm, cell, measurement, needed) for needed in loads
+    )
 
 
 def _expected_share(plan: Plan, measurement: Measurement) -> float:
@@ -127,6 +131,21 @@ def _expected_share(plan: Plan, measurement: Measurement) -> float:
     if None not in jobs and len(jobs) < len(plan.cell(measurement.workload, measurement.arm).jobs):
         return 1
     return min(max(share for _, share in shares), 1)
+
+
+def _latency_share(plan: Plan, measurement: Measurement) -> float:
+    """Returns the share of the measured load that the storage must sustain to keep every upper bound on latency.
+
+    Under an offered rate, that is all of it. Otherwise latency rises as the rate falls, by Little's law.
+    """
+    bounds = plan.workloads[plan.workload_numbers[measurement.workload]].bounds
+    paced = is_paced(plan.cell(measurement.workload, measurement.arm))
+    shares = (
+        1 if paced else min(expectation.value / bound.limit, 1)
+        for bound, expectation in zip(bounds, measurement.expectations, strict=True)
+        if is_latency(bound.metric) and not bound.at_least and bound.limit and expectation.value
+    )
+    return max(shares, default=0)
 
 
 def _needs_burst(rates: Rates, arm: Arm, cell: Cell, measurement: Measurement, needed: Load) -> bool:

@@ -11,7 +11,11 @@ from flipbench.results.report import wording
 from flipbench.results.report.wording import dollars, number, quoted
 
 _VERDICT_ORDER = ("worse", "better", "undecided", "same")
-_CLIENT_CAUSES = {"depth": "the clients can run no more jobs", "client-cpu": "a client was short of CPU"}
+_CLIENT_CAUSES = {
+    "depth": "the clients can run no more jobs",
+    "client-cpu": "a client was short of CPU",
+    "fresh-files": "a higher rate would fill the fresh files",
+}
 
 
 class _ArmCapacity(NamedTuple):
@@ -27,6 +31,10 @@ def capacity_sentences(result: Result) -> Iterator[tuple[str, int]]:
     if unknown := [each.measurement for each in found if not each.capacity.iops and each.capacity.is_lower_bound]:
         which = f"{_subject(result, unknown[0])}{_and_more(len(unknown) - 1)}"
         yield f"No rate was within the bound for {which}, but the client may be the cause: see the findings.", 0
+    unfound = [m for m, capacity in found if capacity.iops is None and not capacity.is_lower_bound]
+    if lower := [m for m in unfound if any(finding.code == "bound-not-met" for finding in m.findings)]:
+        which = f"{_subject(result, lower[0])}{_and_more(len(lower) - 1)}"
+        yield f"No rate that was tried was within the bound for {which}, but a lower one may be: see the findings.", 0
     carrying = [each for each in found if each.capacity.iops]
     if not carrying:
         return
@@ -131,19 +139,20 @@ def _point_text(point: CurvePoint) -> str:
 
 def _carries(result: Result, measurement: Measurement, capacity: Capacity) -> str:
     subject, rate = _subject(result, measurement), rate_text(capacity)
+    carries = "carries" if capacity.interval or capacity.is_lower_bound else "may carry"
     if capacity.bound_us is None:
-        return f"At its peak, {subject} carries {rate}"
-    return f"Within a {bound_text(capacity)}, {subject} carries {rate}"
+        return f"At its peak, {subject} {carries} {rate}"
+    return f"Within a {bound_text(capacity)}, {subject} {carries} {rate}"
 
 
 def _against(result: Result, comparison: Comparison, capacity: Capacity, other: Capacity) -> str:
     """Returns the end of a sentence about an arm's capacity. Other sentences say why there may be no change."""
     baseline, change, interval = quoted(comparison.baseline), comparison.change, comparison.interval
-    if capacity.is_lower_bound or other.is_lower_bound:
+    if capacity.is_lower_bound or other.is_lower_bound or interval is None:
         relation = {"better": "more than", "worse": "less than"}.get(comparison.verdict)
         against = f"{relation} {baseline} with" if relation else f"and {baseline}"
         return f"{_interval(capacity)}, {against} {rate_text(other)}."
-    if comparison.verdict not in ("better", "worse") or change is None or interval is None:
+    if comparison.verdict not in ("better", "worse") or change is None:
         return f"{_interval(capacity)}, and {baseline} {wording.level('capacity', comparison.baseline_value)}."
     text = f", {wording.amount(change, interval, ('much', 'more', 'less'))} {baseline}"
     if comparison.baseline_value:
@@ -157,7 +166,7 @@ def _interval(capacity: Capacity) -> str:
     if capacity.is_lower_bound:
         return ""
     if capacity.interval is None:
-        return " (not shown to be its limit)"
+        return " (no interval)"
     return f" ({wording.level_interval('capacity', capacity.interval).removesuffix(' IOPS')})"
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from flipbench.core import units
-from flipbench.core.decision import caveats
-from flipbench.core.decision.goals import DECIDED, BoundGoal, Goal
+from flipbench.core.decision import caveats, stopping
+from flipbench.core.decision.goals import DECIDED, Answer, BoundGoal, Goal
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.decision.modes.capacity_search import CapacitySearch, Probe
 from flipbench.core.decision.modes.client_cpu import is_short_of_cpu
@@ -19,7 +19,7 @@ from flipbench.core.formats.metrics import Metric
 from flipbench.core.formats.trials import Reading, TrialSummary
 from flipbench.core.planning.capacity import lowest_rate
 from flipbench.core.planning.job_count import JobCount
-from flipbench.core.planning.looks import FIRST_LOOK
+from flipbench.core.planning.looks import FIRST_LOOK, first_look
 from flipbench.core.planning.plan import Plan, Workload
 from flipbench.core.stats.crossing import RoundEstimates
 from flipbench.core.stats.intervals import Estimate
@@ -40,6 +40,9 @@ class CapacityTrials(Mode):
 
     def is_searching(self, arm: int) -> bool:
         return self.searches[arm].is_searching
+
+    def has_searched_again(self) -> bool:
+        return any(search.discarded for search in self.searches)
 
     def rate(self, arm: int, round_number: int) -> float | None:
         return self.searches[arm].rate_for(round_number)
@@ -72,11 +75,16 @@ class CapacityTrials(Mode):
         return Taken(trial.readings | {"capacity": search.reading_of(probe)})
 
     def long_readings(self, plan: Plan, arm: int, trial: TrialSummary) -> dict[Metric, Reading]:
-        """A long trial is offered the capacity itself. If it falls short, the rate that it reached is what lasts."""
+        """A long trial is offered the capacity itself, and its reading is the capacity that lasts."""
         search, probe = self.searches[arm], self._probe(plan, arm, trial, 0)
         if probe is None or not search.counted:
             return {}
-        return {"capacity": search.reading_of(probe) if probe.reached else Reading(probe.iops, 0)}
+        fresh_iops, runtime_seconds = search.job_count.fresh_iops, trial.runtime_seconds or 0
+        usual_seconds = plan.workloads[self.workload].cells[arm].runtime_seconds or 0
+        if fresh_iops and probe.offered_iops and probe.rate * runtime_seconds > fresh_iops * usual_seconds:
+            # Its jobs end one by one as their files fill, so only its latency shows whether it kept up.
+            probe = replace(probe, iops=probe.rate)
+        return {"capacity": search.lasting_reading(probe)}
 
     def blind_share(self, question: Question) -> float:
         """Storage can lose all of its peak that lies above the capacity, and still reach that rate."""
@@ -112,21 +120,25 @@ class CapacityTrials(Mode):
         """Yields the caveats of each arm. A comparison has one finding of each code, which names its arms."""
         goal = question.goal(plan)
         found = [
-            (side, caveat) for side in question.sides[::-1] for caveat in self._caveats(question, side, goal, alpha)
+            (side, caveat) for side in question.sides[::-1] for caveat in self._caveats(plan, question, side, alpha)
         ]
+        by_peak = self._answer_by_peak(question, goal, alpha)
         for _, caveat in found:
+            if by_peak and caveat.reason in ("too-few-ios", "no-crossing"):
+                explanation = "A capacity has no interval, but even that storage's peak is too low."
+                caveat = Caveat(caveat.reason, caveat.finding, explanation=explanation, shows=by_peak)
             if question.compares and (finding := caveat.finding):
                 alike = [(side, each.finding) for side, each in found if each.finding]
                 said = (f"Under '{plan.arms[s.arm].name}': {f.message}" for s, f in alike if f.code == finding.code)
                 caveat = replace(caveat, finding=finding.reworded(" ".join(said)))
             yield caveat
 
-    def _caveats(self, question: Question, side: QuestionSide, goal: Goal, alpha: float) -> Iterator[Caveat]:
-        search = self.searches[side.arm]
+    def _caveats(self, plan: Plan, question: Question, side: QuestionSide, alpha: float) -> Iterator[Caveat]:
+        search, goal = self.searches[side.arm], question.goal(plan)
         if search.ceiling in CLIENT_CEILINGS:
             yield caveats.client_ceiling(goal, side.arm != question.arm, search.ceiling)
         if search.stage == "none":
-            yield self._no_capacity(question, side, goal, alpha)
+            yield self._no_capacity(plan, question, side, alpha)
         if shortage := self._shortage(side):
             yield Caveat("too-few-ios", shortage, DECIDED)
         if (found := search.estimates(alpha)) and found.widening is None:
@@ -142,9 +154,9 @@ class CapacityTrials(Mode):
             message = "The capacity moved during the study, so it was sought again and the earlier rounds were dropped."
             yield Caveat.note(new_finding("drift", message))
 
-    def _no_capacity(self, question: Question, side: QuestionSide, goal: Goal, alpha: float) -> Caveat:
+    def _no_capacity(self, plan: Plan, question: Question, side: QuestionSide, alpha: float) -> Caveat:
         """An arm with no rate within the bound has no interval, yet is surely below any rate that it failed at."""
-        search = self.searches[side.arm]
+        search, goal = self.searches[side.arm], question.goal(plan)
         best = min(search.searched, key=lambda probe: probe.latency_us)
         finding = new_finding(
             "bound-not-met",
@@ -160,12 +172,30 @@ class CapacityTrials(Mode):
             lowest = units.format_number(ceiling_iops)
             explanation = f"No rate was within the bound, but the trials say nothing below {lowest} IOPS."
             return Caveat("bound-not-met", finding, DECIDED, explanation=explanation)
+        if counted := [probe for arm in question.arms for probe in self.searches[arm].counted]:
+            # This comparison has no rounds. It rests on the other arm's own interval, and so takes the level of that.
+            own = replace(question, rounds_run=len(counted), last_round=counted[-1].round)
+            look = first_look(plan, plan.workloads[self.workload], None)
+            alpha *= stopping.level(plan, own, look) / stopping.level(plan, question, look)
+        return Caveat("bound-not-met", finding, DECIDED, self._answer_below(question, ceiling_iops, alpha))
+
+    def _answer_by_peak(self, question: Question, goal: Goal, alpha: float) -> Answer | None:
+        """Returns the answer, if an arm's peak is below the bound or below the other arm's capacity."""
+        if not all(self.searches[arm].counted for arm in question.arms):
+            return None
+        most_iops = min(self.searches[arm].peak_upper_bound for arm in question.arms)
+        if isinstance(goal, BoundGoal):
+            return goal.under if goal.bound.limit > most_iops else None
+        return self._answer_below(question, most_iops, alpha) if question.compares else None
+
+    def _answer_below(self, question: Question, most_iops: float, alpha: float) -> Answer | None:
+        """Returns a comparison's answer if one arm carries at most that, and the other surely carries more."""
         for other in question.sides:
             found = self.searches[other.arm].estimates(alpha)
             interval = found.level(alpha).ratios if found and not self._shortage(other) else None
-            if interval and interval[0] > ceiling_iops and not other.failures:
-                return Caveat("bound-not-met", finding, forces="better" if other.arm == question.arm else "worse")
-        return Caveat("bound-not-met", finding, DECIDED)
+            if interval and interval[0] > most_iops and not other.failures:
+                return "better" if other.arm == question.arm else "worse"
+        return None
 
     def _shortage(self, side: QuestionSide) -> Finding | None:
         """Returns a finding if trials have too few I/Os: for the bound's percentile, or for the jobs that they need."""
@@ -176,6 +206,9 @@ class CapacityTrials(Mode):
             limit = units.format_number(search.capacity_upper_bound)
             message = f"All jobs start at once, which alone can break the bound below {limit} IOPS. "
             return new_finding("too-few-ios", message + "Use longer trials, with a ramp of a third of their length.")
+        if search.stage == "none" and not search.failed_at_light_load:
+            message = f"These jobs cannot offer less than {units.format_number(search.min_iops)} IOPS."
+            return new_finding("too-few-ios", message, "Use fewer jobs, with larger files.")
         if search.jobs_matter:
             message = f"These trials have no room for enough jobs, so their number may have set {side.tail.metric}."
             remedy = "Use longer trials, with a ramp of a third of their length, and few jobs with one large file each."

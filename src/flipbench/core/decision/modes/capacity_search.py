@@ -48,6 +48,15 @@ _MIN_SHORTFALL = 0.02
 _SATURATED = 20
 # The clients' CPU is the ceiling if it was short in more than this share of the counted trials.
 _SHORT_OF_CPU_SHARE = 0.25
+# A capacity is 0 only if a rate under this share of the peak broke the bound.
+_NEARLY_IDLE = 0.1
+# A trial that reaches less than this share of its rate, and of the first one's, shows that the storage has slowed.
+_SLOWED = 0.5
+# The room for noise above the highest rate that any trial reached.
+_PEAK_ROOM = 1.25
+# A queue's waits are about exponential, so even its p99.99 is under 15 times its median. A long trial has stalls if its
+# ratio is over that, and this many times that of the rounds.
+_QUEUE_TAIL_RATIO, _STALL_FACTOR = 15, 3
 
 
 @dataclass
@@ -65,13 +74,16 @@ class Probe:
     # Over all clients.
     jobs: int
     short_of_cpu: bool
+    # `latency_us` over the median latency.
+    tail_ratio: float = 1
 
     @classmethod
     def of(cls, trial: TrialSummary, metric: Metric, round_number: int, jobs: int, short_of_cpu: bool) -> "Probe":
         offered, seconds = trial.offered_iops, trial.ended_at - trial.started_at
         needed = offered * math.exp(-max(_MIN_SHORTFALL, 3 / math.sqrt(offered * seconds))) if offered else 0
         iops, latency, mean = (trial.readings[name].value for name in ("iops", metric, "latency"))
-        return cls(round_number, offered, iops, latency, mean, needed, jobs, short_of_cpu)
+        usual = trial.readings["p50"].value if "p50" in trial.readings else mean
+        return cls(round_number, offered, iops, latency, mean, needed, jobs, short_of_cpu, latency / usual)
 
     @property
     def reached(self) -> bool:
@@ -114,6 +126,8 @@ class CapacitySearch:
         deciding = self.counted or [min(self.searched, key=lambda probe: probe.rate)]
         if fmean(probe.short_of_cpu for probe in deciding) > _SHORT_OF_CPU_SHARE:
             return "client-cpu"
+        if self.stage == "capped" and self.job_count.highest_iops(self._idle_seconds) == self.job_count.fresh_iops:
+            return "fresh-files"
         if self.stage == "capped" or (self.stage == "unthrottled" and self._needs_more_jobs()):
             return "depth"
         if self.limit_us is None:
@@ -139,12 +153,27 @@ class CapacitySearch:
         return min(sound, default=max(probe.iops for probe in self.searched))
 
     @property
+    def failed_at_light_load(self) -> bool:
+        """Where every trial broke the bound, whether one had so light a load that no lower rate is of any use."""
+        return self.capacity_upper_bound <= _NEARLY_IDLE * self.searched[0].iops
+
+    @property
+    def peak_upper_bound(self) -> float:
+        """A rate that the storage cannot reach with any number of jobs, or infinity if the trials show none.
+
+        Where I/Os take Q times their idle latency, even a stripe is at (Q - 1) / Q of its peak.
+        """
+        queued = self.searched[0].mean_latency_us / 1e6 / self._idle_seconds
+        if queued <= 1 or self.searched[0].short_of_cpu:
+            return math.inf
+        return _PEAK_ROOM * max(probe.iops for probe in (*self.searched, *self.counted)) * queued / (queued - 1)
+
+    @property
     def jobs_matter(self) -> bool:
         """Whether the counted trials had too few jobs, or too few I/Os for their jobs, to give an interval."""
         if self.limit_us is None or not self.counted:
             return False
-        judged = (self.job_count.can_judge(probe.jobs, probe.iops, self._idle_seconds) for probe in self.counted)
-        return self.stage == "unthrottled" or fmean(judged) < 0.5
+        return self.stage == "unthrottled" or not self.job_count.can_judge(*self._usual_load)
 
     def add_search(self, probe: Probe) -> None:
         self.searched.append(probe)
@@ -156,11 +185,8 @@ class CapacitySearch:
 
     def add_counted(self, probe: Probe) -> None:
         self.counted.append(probe)
-        can_search = self.discarded + 1 < MAX_SEARCHES and self.search_trials + MAX_SEARCH_TRIALS <= SEARCH_BUDGET
-        if can_search and self._is_lost():
-            self.discarded += 1
-            self.stage, self.searched, self.counted = "searching", [], []
-            self.next_iops = self.unthrottled_jobs = None
+        if self._can_search_again and self._is_lost():
+            self._search_again()
 
     def end_at(self, probe: Probe) -> None:
         """Ends the search at a counted trial, as the stored trials of a shorter search need."""
@@ -193,6 +219,18 @@ class CapacitySearch:
         crossing = _clamp(line.crossing_of(point), point.load - _MAX_OFFSET, point.load + _MAX_OFFSET)
         return Reading(math.exp(crossing + self._job_error().shift), 0)
 
+    def lasting_reading(self, probe: Probe) -> Reading:
+        """Returns the capacity that a long trial suggests. If it fell short, that is the rate that it reached."""
+        if not probe.reached:
+            return Reading(probe.iops, 0)
+        by_side = ([p.tail_ratio for p in self.counted if _aims_high(p.round) == high] for high in (False, True))
+        usual_ratio = max(median(ratios) for ratios in by_side if ratios)
+        has_stalls = probe.tail_ratio > max(_QUEUE_TAIL_RATIO, _STALL_FACTOR * usual_ratio)
+        if has_stalls and self.limit_us and not self.within(probe):
+            # A slightly lower rate, which is all that the line of the rounds would suggest, does not cure stalls.
+            return Reading(min(probe.iops * self.limit_us / probe.latency_us, self.reading_of(probe).value), 0)
+        return self.reading_of(probe)
+
     def estimates(self, alpha: float) -> RoundEstimates | None:
         """Returns each counted round's estimate, or None if there are none."""
         probes = self.counted
@@ -218,12 +256,26 @@ class CapacitySearch:
     def _idle_seconds(self) -> float:
         return min(probe.mean_latency_us for probe in self.searched) / 1e6
 
+    @property
+    def _usual_load(self) -> tuple[int, float, float]:
+        """The jobs and the rate of the middle counted trial, and the idle latency."""
+        middle = sorted(self.counted, key=lambda probe: probe.iops)[len(self.counted) // 2]
+        return middle.jobs, middle.iops, self._idle_seconds
+
+    @property
+    def _can_search_again(self) -> bool:
+        return self.discarded + 1 < MAX_SEARCHES and self.search_trials + MAX_SEARCH_TRIALS <= SEARCH_BUDGET
+
+    def _search_again(self) -> None:
+        self.discarded += 1
+        self.stage, self.searched, self.counted = "searching", [], []
+        self.next_iops = self.unthrottled_jobs = None
+
     def _job_error(self) -> JobError:
         """Returns how far the number of jobs can have moved the counted trials' crossing."""
         if self.limit_us is None or self.jobs_matter:
             return JobError(0, 0)
-        errors = [self.job_count.error(probe.jobs, probe.iops, self._idle_seconds) for probe in self.counted]
-        return JobError(fmean(error.high for error in errors), fmean(error.low for error in errors))
+        return self.job_count.error(*self._usual_load)
 
     def _paced(self, probes: list[Probe]) -> list[Probe]:
         return [probe for probe in probes if probe.offered_iops]
@@ -275,7 +327,7 @@ class CapacitySearch:
         """Tries a light load, which shows how many jobs a rate needs, and then comes down until a rate is within."""
         top, paced = self.searched[0].iops, self._paced(self.searched)
         if not paced:
-            self.next_iops = max(top * _LIGHT, self.min_iops)
+            self.next_iops = max(min(top, self.job_count.fresh_iops or top) * _LIGHT, self.min_iops)
             return
         highest = max(self.job_count.highest_iops(self._idle_seconds), self.min_iops)
         light, *descent = paced
@@ -290,6 +342,8 @@ class CapacitySearch:
             self.next_iops = lower
         elif self.within(light):
             self._close_in(light, highest)
+        elif self._can_search_again and any(p.iops < _SLOWED * min(top, p.rate) for p in paced):
+            self._search_again()
         else:
             self.stage, self.next_iops = "none", None
 

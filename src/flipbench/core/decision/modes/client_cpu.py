@@ -19,11 +19,12 @@ def is_short_of_cpu(trial: TrialSummary, cell: Cell, remote: bool) -> bool:
     for load in trial.loads:
         if not load.cpu_busy_shares:
             continue
+        allowed = [share for core, share in enumerate(load.cpu_busy_shares) if core in load.allowed_cores]
         # On a shared machine with a local disk, one full core is another program's, and fio runs on the others.
         any_core_matters = remote or "cpus_allowed" in cell.jobs[0] or _is_networked(load, client_bytes_per_second)
         if any_core_matters and max(load.cpu_busy_shares) >= _FULL_CORE_SHARE:
             return True
-        if fmean(load.cpu_busy_shares) >= _BUSY_SHARE:
+        if fmean(allowed or load.cpu_busy_shares) >= _BUSY_SHARE:
             return True
     return False
 

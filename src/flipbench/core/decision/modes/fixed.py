@@ -50,6 +50,10 @@ class Mode:
         """Returns whether an arm needs a search trial before it can be counted."""
         return False
 
+    def has_searched_again(self) -> bool:
+        """Returns whether some arm's rounds were dropped for a new search."""
+        return False
+
     def rate(self, arm: int, round_number: int) -> float | None:
         """Returns the rate to offer in a counted round or, for round 0, in any other trial."""
         return None
