@@ -46,6 +46,13 @@ def test_the_load_is_the_rise_of_each_counter_since_the_ramp(machine):
     assert load.allowances_exceeded == {"bw_in_allowance_exceeded": 6}
 
 
+@pytest.mark.parametrize(("affinity", "allowed"), [({1}, [1]), ({0, 1}, [])])
+def test_the_load_names_the_cores_that_may_be_used_unless_all_may(machine, monkeypatch, affinity, allowed):
+    machine()
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: affinity, raising=False)
+    assert ClientLoad.model_validate(Counters().load()).allowed_cores == allowed
+
+
 def test_counters_that_start_again_give_no_figure(machine):
     machine(waiting=50, received=9000, held=9)
     counters = Counters()

@@ -30,8 +30,8 @@ _WANTED_ERROR, _WANTED_PER_IO, _LEAST_PER_IO = 0.006, 4, 3
 # The most extra I/Os for each I/O beyond the percentile, and the error for each unit of that share.
 _MAX_SURGE_SHARE = 0.25
 _ERROR_AFTER_RAMP, _ERROR_TOGETHER = 0.15, 0.5
-# Where the ramps end one by one: the most that the extra I/Os may add to the rate. The error is its square.
-_MAX_EXTRA_LOAD = 0.4
+# Where the ramps end one by one: the most that extra I/Os may add to the rate. The error grows as its square.
+_MAX_EXTRA_LOAD, _ERROR_STAGGERED = 0.4, 1.5
 # A low percentile is treated like p90, and a mean like p96, since a few slow I/Os can move a mean.
 _WIDEST_TAIL, _MEAN_TAIL = 0.1, 0.04
 # Past this, with both errors together, a capacity gets no interval.
@@ -142,7 +142,7 @@ class JobCount:
         share = self._surge_share(jobs, iops)
         if not self.stagger_seconds:
             return JobError(high, share * _ERROR_TOGETHER)
-        staggered = self._extra_load(jobs, iops) ** 2
+        staggered = _ERROR_STAGGERED * self._extra_load(jobs, iops) ** 2
         return JobError(high, min(staggered, share * _ERROR_AFTER_RAMP) if share <= _MAX_SURGE_SHARE else staggered)
 
     def can_judge(self, jobs: int, iops: float, idle_seconds: float) -> bool:

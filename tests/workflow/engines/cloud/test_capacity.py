@@ -16,6 +16,8 @@ def test_two_clients_share_each_rate_of_a_search(aws, tmp_path, monkeypatch):
     study = on_a_nas(arms=["a"], workloads=workloads, clients={"count": 2}, trial={"runtime": "1s", "ramp": "0s"})
     # One rate stands for the whole descent, which takes an agreed start time for each trial.
     monkeypatch.setattr("flipbench.core.decision.modes.capacity_search._DESCENT", (0.02,))
+    # Whether four jobs that start together can try so light a load depends on the speed of the real disk.
+    monkeypatch.setattr("flipbench.core.decision.modes.capacity_search._NEARLY_IDLE", 2)
     monkeypatch.setattr("flipbench.core.planning.size_limits.MAX_JOBS_ON_A_CLIENT", 8)
     with Cloud(aws, tmp_path).running() as cloud:
         result = cloud.run(study)
