@@ -24,12 +24,14 @@ def trial_order(
     arms = [arm for arm in _arm_order(plan, phase, kind, pair) if arm in wanted]
     # A diagnosis compares nothing with its neighbour, and has a command to itself.
     groups = [[arm] for arm in arms] if kind == "diagnose" else arm_groups(plan, arms)
+    # Shuffling or mirroring the workloads would bring one that ends a round close to its trials in the next.
+    keeps_places = any(each.spaced and (each.short_trials or each.is_command) for each in plan.workloads)
+    shuffle = 0 if keeps_places else round_number if len(groups) == len(arms) else pair
+    workloads = _shuffled(len(plan.workloads), f"{plan.seed} workloads {phase} {kind} {shuffle}")
     if len(groups) == len(arms):
-        workloads = _shuffled(len(plan.workloads), f"{plan.seed} workloads {phase} {kind} {round_number}")
         if mirrored:
             arms.reverse()
         return [(arm, workload) for arm in arms for workload in workloads if workload in wanted[arm]]
-    workloads = _shuffled(len(plan.workloads), f"{plan.seed} workloads {phase} {kind} {pair}")
     order = []
     for group in groups:
         for workload in workloads:
@@ -37,7 +39,12 @@ def trial_order(
             order += turns
             if turns and pair % _PAIRS_PER_CONTRAST != _CONTRAST_PAIR:
                 group.reverse()
-    return order[::-1] if mirrored else order
+    if not mirrored:
+        return order
+    if not keeps_places:
+        return order[::-1]
+    places = {arm: -number for number, group in enumerate(groups) for arm in group}
+    return sorted(order[::-1], key=lambda trial: (places[trial[0]], workloads.index(trial[1])))
 
 
 def _arm_order(plan: Plan, phase: int, kind: BlockKind, pair: int) -> list[int]:
