@@ -19,7 +19,8 @@ test-system: system-test-tools
 	$(BIN)/pytest -n auto --dist worksteal -m "system and not alone"
 	$(BIN)/pytest -m "system and alone"
 
-# Windows under Wine, Arm under qemu, and the guest on Linux 6.18. Not part of CI: the tools take 2.5 GB.
+# Windows under Wine, Arm under qemu, the guest's longest cases, and the guest on Linux 6.18.
+# Not part of CI: the tools take 2.5 GB.
 test-platforms: system-test-tools
 	@scripts/install-platform-tools
 	$(BIN)/pytest tests/platforms

@@ -115,6 +115,7 @@ COMMAND_ENV = {"PATTERN": "randrw"}
 # The test storage does not see the I/O of these, so they run on the real disk, where only identical arms are possible.
 ENGINES_OF_THE_REAL_DISK = ("io_uring", "posixaio", "mmap")
 
+# `clients: local` needs a file server. It runs the same steps, and the guest's tests have whole studies of it.
 ONLY_FOR_AWS = {"clients", "arms.clients", "trial.settle", "diagnose", "diagnose.rounds", "stop.max_cost_usd"}
 NOT_AFFECTING_FIGURES = {"format", "description", "series", "labels", "stop.max_time", "hooks.cwd"}
 NOT_AFFECTING_FIGURES |= {"workloads.name", "workloads.study_dir"}

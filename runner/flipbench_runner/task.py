@@ -26,7 +26,7 @@ def run_task(task: Json, client: str, work: Path, stop: threading.Event, secrets
     """Runs a task, and leaves its results in `work/<task name>/`; `report.json` comes last."""
     results = work / task["name"]
     report: Json = {"status": "finished"}
-    workspace = mounts.Workspace(task["study"], work, secrets)
+    workspace = mounts.Workspace(task["study"], work, secrets, stop)
     try:
         fio.end_orphan(work)
         if task["action"] == "remove":

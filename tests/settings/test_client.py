@@ -95,6 +95,13 @@ def test_one_client_that_does_not_show_it_leaves_it_unproved(reports, said):
     assert said in found.evidence
 
 
+@pytest.mark.parametrize(("count", "shared", "disproved"), [(8, True, True), (1, True, False), (8, False, False)])
+def test_an_arm_without_nconnect_must_not_have_that_of_another_mount(count, shared, disproved):
+    report = ClientReport(status="finished", before={"nfs.nconnect": count, "shares_connection": shared})
+    found = setting_named("nfs.nconnect", {}).disprove_left_out(BlockEvidence(0, [], {"c": report}))
+    assert bool(found and not found.proved) is disproved
+
+
 def test_silence_never_proves_that_a_switch_is_off():
     assert not proof((None, None), name="smb.signing", value=False, clients=1).proved
     assert not proof(name="smb.signing", value=False, clients=0).proved

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import sys
+import zlib
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
 from flipbench_runner.mounts import block, directory, disk, kerberos, nfs, points, refused, smb, tuning
 from flipbench_runner.mounts.connection import Connection, Workspace
 
-__all__ = ["Connection", "Workspace", "connect", "disconnect_all", "filesystem_of"]
+__all__ = ["Connection", "Workspace", "connect", "disconnect_all", "filesystem_of", "was_connected"]
 _KINDS = {
     "directory": directory.connect,
     "disk": disk.connect,
@@ -31,7 +33,20 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     tuning.undo(workspace)
     _close(workspace)
     connection = _KINDS[mount["kind"]](mount, settings, workspace)
+    if mount["kind"] in ("nfs", "smb"):
+        # A removal that is tried again finds the work folder gone.
+        workspace.work.mkdir(parents=True, exist_ok=True)
+        _connected(mount, workspace.work).touch()
     return tuning.tune(connection, mount, settings, workspace)
+
+
+def was_connected(mount: Json, work: Path) -> bool:
+    """Whether this Linux client has noted in `work` that it mounted an NFS export or an SMB share."""
+    return _connected(mount, work).exists()
+
+
+def _connected(mount: Json, work: Path) -> Path:
+    return work / f"connected-{zlib.crc32(json.dumps(mount, sort_keys=True).encode()):08x}"
 
 
 def disconnect_all(workspace: Workspace) -> list[str]:

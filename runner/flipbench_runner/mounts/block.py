@@ -43,7 +43,7 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     device = Path("/dev", own_disk.name)
     try:
         _format_once(device, mount, workspace)
-        points.mount(workspace, _FILESYSTEM, str(device), {})
+        points.mount(workspace, _FILESYSTEM, str(device), points.further_options(settings))
     except programs.ProgramFailed as error:
         raise RunnerError(
             f"Could not set up {_FILESYSTEM} on {mount['device_id']} ({error}). Check that its volume has space."

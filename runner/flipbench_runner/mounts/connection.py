@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,8 @@ class Workspace:
     study: str
     work: Path
     secrets: dict[str, str] = field(repr=False)
+    # Set when the task is told to end. Nothing more is mounted then.
+    stop: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass

@@ -39,11 +39,12 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
         if not formatted.exists():
             format_device(device, filesystem)
             formatted.touch()
-        points.mount(workspace, filesystem, str(device), {})
+        points.mount(workspace, filesystem, str(device), points.further_options(settings))
     except programs.ProgramFailed as error:
         raise RunnerError(
             f"Could not set up {filesystem} on {', '.join(names)} ({error}). "
-            "Check that the volumes are large enough, and that the client's kernel has this file system and RAID level."
+            "Check that the volumes are large enough, and that the client's kernel has this file system, RAID level "
+            "and any mount.options."
         ) from None
     return points.connection(workspace, (filesystem,), lambda entry: {"raid": mount["raid"], "volumes": len(members)})
 

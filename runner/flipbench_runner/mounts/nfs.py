@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
@@ -25,6 +26,7 @@ ANY_KERBEROS = "krb5:krb5i:krb5p"
 # The four times that `actimeo` sets. The kernel lists only those that differ from these defaults.
 _ATTRIBUTE_SECONDS = {"acregmin": 3, "acregmax": 60, "acdirmin": 30, "acdirmax": 60}
 _MOUNT_STATISTICS = Path("/proc/self/mountstats")
+_SERVERS = Path("/proc/fs/nfsfs/servers")
 
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
@@ -33,6 +35,7 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     options.update({option: settings[name] for name, option in _OPTIONS.items() if name in settings})
     if "nfs.cto" in settings:
         options["cto" if settings["nfs.cto"] else "nocto"] = True
+    options.update(points.further_options(settings))
     if mount.get("kerberos_secret") and options.setdefault("sec", ANY_KERBEROS) != "sys":
         kerberos.log_in(mount, workspace)
         kerberos.serve_nfs(workspace)
@@ -47,11 +50,26 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
         # `retry` is in minutes. `nosharecache` keeps out what a node's own mount of the export has cached.
         # fio takes no locks, and NFS 3 would start a daemon for them that outlives the study.
         options = {"retry": 1, "nosharecache": True, "nolock": True, **options}
+    before = _connections()
     try:
         points.mount(workspace, "efs" if mount["efs"] else "nfs", source, options)
     except ProgramFailed as error:
         raise RunnerError(f"Could not mount {source} ({error}). {_remedy(mount, options)}") from None
-    return points.connection(workspace, FILESYSTEMS, lambda entry: {**facts(entry), **_tls(entry, mount["tls"])})
+    after = _connections()
+    shared = {"shares_connection": not after - before} if after else {}
+    return points.connection(
+        workspace, FILESYSTEMS, lambda entry: {**facts(entry), **shared, **_tls(entry, mount["tls"])}
+    )
+
+
+def _connections() -> Counter[tuple[str, ...]]:
+    """Counts the kernel's connections to NFS servers, by version, address and port.
+
+    All mounts of one server and version share one, with its nconnect and its session. So a mount that adds none has
+    joined another's, even one in a container or under another address.
+    """
+    rows = _SERVERS.read_text(errors="replace").splitlines()[1:] if _SERVERS.exists() else []
+    return Counter(tuple(row.split()[:3]) for row in rows)
 
 
 def _remedy(mount: Json, options: Json) -> str:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
+import signal
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,10 +19,21 @@ from flipbench_runner.mounts.connection import Connection, Workspace
 _PARENT = Path("/run")
 _UNMOUNT_TRIES = 4
 _UNMOUNT_SECONDS = 60
+_DETACH_SECONDS = 5
 
 
 def point_of(workspace: Workspace) -> Path:
     return files.study_folder(Path(os.path.realpath(_PARENT)), workspace.study)
+
+
+def is_a_studys(point: Path) -> bool:
+    return point.parent == Path(os.path.realpath(_PARENT)) and point.name.startswith("flipbench-")
+
+
+def further_options(settings: Json) -> Json:
+    """Returns the options in the setting `mount.options`, as `mount` takes them."""
+    pairs = (word.partition("=") for word in settings.get("mount.options", "defaults").split(","))
+    return {name: value or True for name, _, value in pairs if name != "defaults"}
 
 
 def mount(workspace: Workspace, kind: str, source: str, options: Json, stdin: str = "") -> None:
@@ -28,11 +42,11 @@ def mount(workspace: Workspace, kind: str, source: str, options: Json, stdin: st
     for word in words:
         if not re.fullmatch(r"\w[\w-]*(=[\w.:/$-]+)?", word):
             raise RunnerError(f"{word!r} is not a mount option. Correct the target.")
-    point = point_of(workspace)
+    if workspace.stop.is_set():
+        raise programs.ProgramFailed("the task was stopped")
+    point, listed = point_of(workspace), ",".join(["nosuid", "nodev", *words])
     point.mkdir(exist_ok=True)
-    programs.run(
-        "mount", "-t", kind, "-o", ",".join(["nosuid", "nodev", *words]), "--", source, str(point), stdin=stdin
-    )
+    programs.run("mount", "-t", kind, "-o", listed, "--", source, str(point), stdin=stdin, stop=workspace.stop)
 
 
 def connection(
@@ -80,3 +94,33 @@ def unmount(workspace: Workspace) -> None:
             except programs.ProgramFailed as error:
                 said = f" ({error})"
     raise RunnerError(f"{point} could not be unmounted{said}. End what is using it, then run: umount {point}")
+
+
+def release(workspace: Workspace) -> None:
+    """Takes the mount and its point away for good, even if it is in use or its server does not answer."""
+    point = point_of(workspace)
+    # Looking at a mounted point would ask its server.
+    if mount_table.mounted_on(point) is None and not point.exists():
+        return
+    _end_mount_programs(point)
+    for _ in range(_UNMOUNT_TRIES):
+        if mount_table.mounted_on(point):
+            # The mount leaves the table at once, even if umount then waits to say goodbye to the server.
+            with contextlib.suppress(programs.ProgramFailed):
+                options = ("--lazy", "--force", "--no-canonicalize", "--internal-only")
+                programs.run("umount", *options, str(point), timeout_seconds=_DETACH_SECONDS)
+    if mount_table.mounted_on(point):
+        raise RunnerError(f"{point} could not be unmounted. As root, run: umount --lazy {point}")
+    with contextlib.suppress(OSError):
+        point.rmdir()
+
+
+def _end_mount_programs(point: Path) -> None:
+    """Kills each `mount` that is still at work on the point. One whose runner was killed would mount it later."""
+    if sys.platform == "win32":
+        return
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            is_mount = re.fullmatch(rb"mount(\.\w+)?\n", (process / "comm").read_bytes())
+            if is_mount and os.fsencode(point) in (process / "cmdline").read_bytes().split(b"\0"):
+                os.kill(int(process.name), signal.SIGKILL)

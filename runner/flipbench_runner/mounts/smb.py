@@ -38,10 +38,13 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
         "nosharesock": True,
         # A referral would take the login, and the load, to another server.
         "nodfs": True,
+        # Otherwise every user of the machine could read the share with the study's login.
+        "dir_mode": "0700",
         **({"sec": "ntlmssp", "credentials": "/dev/stdin"} if login else _kerberos()),
         "sign": settings.get("smb.signing", False),
         "seal": settings.get("smb.encryption", False),
         **({"multichannel": True, "max_channels": channels} if channels > 1 else {}),
+        **points.further_options(settings),
     }
     others = {session.connection_id for session in sessions_on(source)} - {None}
     try:
@@ -56,7 +59,10 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
         elif mount.get("kerberos_secret"):
             remedy = "Check that the server's name is the one in its SPN, and that the user may use the share."
         else:
-            remedy = "Check that the node is joined to the domain, and that the server's name is the one in its SPN."
+            remedy = (
+                "Check that the client is joined to the domain, and that the server's name is the one in its SPN. "
+                "To log in with a password, give target.smb_secret."
+            )
         raise RunnerError(f"Could not mount {source} ({error}). {remedy}") from None
     lone_channel = bool(settings.get("smb.multichannel")) and channels == 1
     connection = points.connection(workspace, FILESYSTEMS, lambda entry: facts(entry, others, lone_channel))

@@ -153,7 +153,7 @@ class LocalBackend:
         if place := study.first_shell_place():
             raise BadInput(place, "The API runs no commands. Remove them, or use `flipbench run` without --api.")
         confined = study.model_copy(deep=True)
-        parts = [("", confined.target, "clients" in study.model_fields_set)]
+        parts = [("", confined.target, "clients" in study.model_fields_set and study.clients != "local")]
         parts += ((f"arms[{number}].", arm.target, bool(arm.clients)) for number, arm in enumerate(confined.arms))
         for place, target, has_clients in parts:
             if any(each not in LOCAL_API_KINDS for each in listed(target.get("kind", []))):

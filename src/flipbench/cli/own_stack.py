@@ -16,7 +16,10 @@ def agreed_api(study: StudySource, yes: bool) -> str:
     try:
         api = deployment.outputs(stack, "flipbench deploy")["ApiUrl"]
     except FlipbenchError as error:
-        raise NotFound(f"This study runs on AWS. {error} You can also give the service's address with --api.") from None
+        raise NotFound(
+            f"This study runs on AWS. {error} You can also give the service's address with --api. "
+            "To mount an NFS, SMB or ONTAP server on this machine, add `clients: local`."
+        ) from None
     outlook = Client(api).plan(study)
     say(f"This study runs on the stack {stack}, in {account.describe_account()}.")
     say(f"It should take {about(time_words(outlook))}.")

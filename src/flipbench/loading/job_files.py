@@ -158,7 +158,7 @@ def keys_of(workload: JobWorkload) -> dict[str, JsonValue]:
 
 
 def _systems(study: Study) -> set[str]:
-    if "clients" not in study.model_fields_set and not any(arm.clients for arm in study.arms):
+    if study.clients == "local" or not study.names_aws_clients:
         return {_THIS_SYSTEM}
     typed = [(study.clients | arm.clients).get("os", "linux") for arm in study.arms]
     return {units.normalize(system) for each in typed for system in (each if isinstance(each, list) else [each])}

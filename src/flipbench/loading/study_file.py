@@ -41,7 +41,7 @@ def _anchored(study: Study, folder: Path) -> Study:
 
     Paths are relative to the study file. On remote clients they are the clients' own, and stay as typed.
     """
-    if "clients" in study.model_fields_set or any(arm.clients for arm in study.arms):
+    if study.names_aws_clients:
         return study
 
     def whole(path: JsonValue) -> JsonValue:

@@ -41,19 +41,20 @@ class ClientSetting(Setting):
         evidence = mismatch or f"{text_of(value)} in the live connection of {who}, before and after the trials"
         return Proof(setting=self.name, wanted=value, proved=mismatch is None, evidence=evidence)
 
+    def live_value(self, connection: dict[str, JsonValue], wanted: Value) -> str | None:
+        """Returns what a connection showed, spelt as `wanted` is; or None if it did not show it."""
+        found = connection.get(self.name)
+        return text_of(found) if isinstance(found, Value) else None
+
     def _mismatch(self, value: Value, block: BlockEvidence) -> str | None:
         clients = sorted({client.id for client in block.clients} | set(block.reports))
         for client in clients:
             if (report := block.reports.get(client)) is None:
                 return f"{client} did not report on its connection"
             for when, connection in (("before", report.before), ("after", report.after)):
-                found = _text(connection.get(self.name))
+                found = self.live_value(connection, value)
                 if found is None:
                     return f"the connection of {client} did not show it {when} the trials"
                 if found != text_of(value):
                     return f"the connection of {client} had {found} {when} the trials ({self.remedy})"
         return None if clients else "no client reported on its connection"
-
-
-def _text(found: JsonValue) -> str | None:
-    return text_of(found) if isinstance(found, Value) else None

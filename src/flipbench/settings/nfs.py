@@ -1,8 +1,9 @@
 """`nfs.*`: the Linux client's mount options, proved from /proc/mounts."""
 
 from flipbench.core import units
+from flipbench.core.formats.trials import Proof
 from flipbench.core.models import Value
-from flipbench.core.plugins.setting import Setting
+from flipbench.core.plugins.setting import BlockEvidence, Setting
 from flipbench.core.plugins.target import Target
 from flipbench.core.study.clients import Clients
 from flipbench.settings.client import ClientSetting
@@ -42,6 +43,7 @@ class Nconnect(_NfsSetting):
     name = "nfs.nconnect"
     description = "How many TCP connections the mount uses, from 1 to 16."
     remedy = "the first mount of a server fixes nconnect, so unmount the node's other mounts of it"
+    needs_own_connection = True
 
     def parse(self, value: Value) -> int:
         return units.parse_count(value, 1, _MAX_CONNECTIONS)
@@ -50,6 +52,14 @@ class Nconnect(_NfsSetting):
         if target.kind == "efs":
             raise ValueError("EFS does not support nconnect. Remove it; for more connections, raise clients.count.")
         super().check(target, clients, value)
+
+    def disprove_left_out(self, block: BlockEvidence) -> Proof | None:
+        for client, report in block.reports.items():
+            found = report.before.get(self.name)
+            if report.before.get("shares_connection") and found != 1:
+                evidence = f"the connection of {client} had {found} before the trials ({self.remedy})"
+                return Proof(setting=self.name, wanted=1, proved=False, evidence=evidence)
+        return None
 
 
 class TransferSize(_NfsSetting):
@@ -117,7 +127,7 @@ class Security(_NfsSetting):
             return
         if "kerberos_secret" not in type(target).model_fields:
             raise ValueError(f"A target of kind {target.kind} has no Kerberos. Remove this, or move it to another arm.")
-        if not target.client_secrets and not (clients and clients.nodes):
+        if clients and not clients.nodes and not target.client_secrets:
             raise ValueError(
                 "New clients are in no domain, so they need a login. Add target.kerberos_secret, "
                 "or list domain-joined machines in clients.nodes."

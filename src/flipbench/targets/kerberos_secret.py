@@ -26,7 +26,13 @@ def check_kerberos_clients(clients: Clients | None, smb_secret: str | None = Non
             "target.kerberos_secret",
             "This and smb_secret are two ways to log in. Keep one, or give each to an arm of its own.",
         )
-    if clients and clients.nodes:
+    if clients is None:
+        raise BadInput(
+            "target.kerberos_secret",
+            "This would replace this machine's Kerberos configuration. Remove it to use the machine's own identity: "
+            "its keytab, or root's ticket.",
+        )
+    if clients.nodes:
         raise BadInput(
             "target.kerberos_secret",
             "This replaces a client's Kerberos configuration, so it is only for clients that the study launches. "

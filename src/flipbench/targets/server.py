@@ -59,6 +59,10 @@ class AddressedServer(Target):
         return self.server
 
     @property
+    def server_to_mount(self) -> str:
+        return self.server
+
+    @property
     def nfs_export(self) -> str | None:
         """The path that is mounted. An SMB share's name does not say which volume it is on."""
         return None

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from flipbench.core.errors import BadInput
+from flipbench.core.errors import BadInput, FlipbenchError
 from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.tasks import SmbMount
 from flipbench.core.models import Switch, Value
@@ -18,14 +18,17 @@ from flipbench.targets import ports
 from flipbench.targets.kerberos_secret import KerberosSecret, check_kerberos_clients, check_kerberos_secret
 from flipbench.targets.names import ShareName, SmbSecretName
 from flipbench.targets.server import AddressedServer
-from flipbench.targets.smb_secret import check_smb_secret
+from flipbench.targets.smb_secret import check_smb_secret, check_smb_secret_file
+
+if TYPE_CHECKING:
+    from flipbench.core.world import World
 
 
 class Smb(AddressedServer):
     kind: Literal["smb"]
     share: ShareName = Field(description="The study makes its own folder in here.")
     smb_secret: SmbSecretName | None = Field(
-        None, description="The Secrets Manager name of the login. Without it, domain-joined nodes use Kerberos."
+        None, description="The name of the login's secret. Without it, domain-joined machines use Kerberos."
     )
     kerberos_secret: KerberosSecret = None
     accept_weaker_security: Switch = Field(False, description="Turn off signing on a Windows node that requires it.")
@@ -46,7 +49,7 @@ class Smb(AddressedServer):
             check_kerberos_clients(clients, self.smb_secret)
         elif self.smb_secret:
             return
-        elif not (clients and clients.nodes):
+        elif clients and not clients.nodes:
             raise BadInput(
                 "target.smb_secret",
                 "New clients are in no domain, so they need a login. Name its secret, such as flipbench/smb-user, "
@@ -54,6 +57,18 @@ class Smb(AddressedServer):
             )
         if re.fullmatch(r"[\d.]+", self.server):
             raise BadInput("target.server", "Kerberos needs the server's DNS name. Write that, or give smb_secret.")
+
+    def missing_local_requirement(self) -> str | None:
+        try:
+            check_smb_secret_file(self.smb_secret, self.server)
+        except FlipbenchError as error:
+            return str(error)
+        return None
+
+    def discover(self, world: "World", study: str) -> TargetFacts:
+        if world.stack is None:
+            check_smb_secret_file(self.smb_secret, self.server)
+        return super().discover(world, study)
 
     def checks(self, access: TargetContext, checkup: TargetCheckup) -> None:
         if self.smb_secret:

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -12,13 +13,16 @@ REPOSITORY = HERE.parents[2]
 # `make test-platforms` names another.
 KERNEL = REPOSITORY / os.environ.get("GUEST_KERNEL", ".tools/guest")
 # By NVMe serial, in another order than their ids. The first holds the servers' files.
-DISKS = ["servers", *(f"vol{number:017x}" for number in (5, 3, 1, 7, 2, 6, 4, 9, 8)), "store1", "store2"]
+DISKS = ["servers", *(f"vol{number:017x}" for number in (5, 3, 1, 7, 2, 6, 4, 9, 8, 10, 11, 12)), "store1", "store2"]
 # Several times what a boot takes on an idle machine.
 TIMEOUT_SECONDS = 1500
 _DISK_BYTES = 400 * 2**20
 _FOLDERS = "boot dev etc kernel mnt out proc root run sys test tmp usr var/lib/nfs/ganesha var/log var/tmp"
 # Work that is slow to emulate. With addresses that never change, qemu translates each library only once.
 _FASTER = "norandmaps mitigations=off cryptomgr.notests init_on_alloc=0 transparent_hugepage=never preempt=none audit=0"
+# All that the `flipbench` command is made of, but for what is in /usr. A folder comes before those inside it.
+_INSTALLED = sorted({REPOSITORY, Path(sys.prefix), Path(sys.base_prefix)} - {Path("/usr")})
+_HOST_FOLDERS = {f"host{number}": str(folder) for number, folder in enumerate(_INSTALLED)}
 _TOOLS = os.environ["PATH"] + ":/usr/sbin:/sbin"
 
 
@@ -49,7 +53,8 @@ def boot(folder, script, cpus=1, disks=DISKS, add_files=None):
     command += ["-display", "none", "-no-reboot", "-serial", f"file:{folder / 'console'}"]
     command += ["-kernel", KERNEL / "vmlinuz", "-initrd", _initramfs(folder, script, add_files)]
     command += ["-append", f"console=ttyS0 panic=-1 loglevel=3 {_FASTER}"]
-    for tag, path in {"usr": "/usr,readonly=on", "kernel": f"{KERNEL},readonly=on", "out": folder / "out"}.items():
+    read_only = {tag: f"{path},readonly=on" for tag, path in {"usr": "/usr", "kernel": KERNEL, **_HOST_FOLDERS}.items()}
+    for tag, path in (read_only | {"out": folder / "out"}).items():
         command += ["-virtfs", f"local,mount_tag={tag},security_model=none,multidevs=remap,path={path}"]
     for serial in disks:
         with open(folder / f"{serial}.img", "wb") as image:
@@ -91,6 +96,9 @@ def _initramfs(folder, script, add_files):
     for path in HERE.glob("*.py"):
         shutil.copy(path, root / "test")
     (root / "test/arguments").write_text(f"/test/{script}.py {os.environ.get('GUEST_CASES', '')}")
+    blank_charts = str(REPOSITORY / "tests/doubles/blank_charts")
+    host = {"python": sys.executable, "folders": _HOST_FOLDERS, "blank_charts": blank_charts}
+    (root / "test/host.json").write_text(json.dumps(host))
     if add_files:
         add_files(root)
     shutil.copytree(REPOSITORY / "runner/flipbench_runner", root / "test/flipbench_runner")

@@ -4,13 +4,16 @@ import contextlib
 import itertools
 import json
 import os
+import subprocess
 import sys
 import threading
 import time
 import traceback
 from pathlib import Path
 
+import option_cases
 import servers
+import study_cases
 import tuning_case
 from servers import ADDRESS, FILES, PASSWORD, sh
 
@@ -175,7 +178,8 @@ def nfs_flips():
 @case
 def nfs_beside_another_mount():
     with own_mount("nfs", f"{ADDRESS}:/small", "vers=4.1,nconnect=2"), study() as workspace:
-        return look(workspace, nfs(), {"nfs.version": "4.1", "nfs.nconnect": 8})
+        seen = look(workspace, nfs(), {"nfs.version": "4.1", "nfs.nconnect": 8})
+        return seen | {"other_version": look(workspace, nfs(), {"nfs.version": "4.2", "nfs.nconnect": 8})}
 
 
 @case
@@ -241,6 +245,32 @@ def tuning():
 
 
 @case
+def mount_options():
+    targets = {
+        "nfs": nfs(),
+        "cifs": smb(),
+        "ext4": disk("ext4", 10),
+        "xfs": disk("xfs", 11),
+        "btrfs": disk("btrfs", 12),
+    }
+    seen = {name: [] for name in targets}
+    with study() as workspace:
+        for name, values in option_cases.BY_FILESYSTEM.items():
+            for value in ("defaults", *values):
+                settings = {"mount.options": value}
+                live = mounts.connect(targets[name], settings, workspace).describe()
+                seen[name].append({"settings": settings, "live": live})
+    return seen
+
+
+@case
+def smb_and_another_user():
+    with study() as workspace:
+        root = mounts.connect(smb(), {}, workspace).root
+        return [subprocess.run(["ls", root], user=user, capture_output=True).returncode for user in ("root", "nobody")]
+
+
+@case
 def addresses():
     return system.addresses()
 
@@ -261,4 +291,4 @@ def run(cases):
 
 if __name__ == "__main__":
     servers.start()
-    run(CASES)
+    run(CASES | study_cases.CASES)

@@ -5,7 +5,7 @@ import pytest
 from flipbench.core.formats.tasks import ClientReport
 from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.plugins.setting_registry import setting_named
-from tests.runner.guest import boot
+from tests.runner.guest import boot, option_cases
 
 pytestmark = [
     pytest.mark.system,
@@ -93,12 +93,28 @@ def test_nfs_version_nconnect_and_sizes_flip(guest):
     flips = guest("nfs_flips")
     assert [findings(seen) for seen in flips] == [{}] * 5
     assert [seen["tcp"] for seen in flips] == [4, 1, 2, 1, 1]
+    assert [seen["live"]["shares_connection"] for seen in flips] == [False] * 5
 
 
 def test_nconnect_that_an_earlier_mount_has_fixed_is_not_proved(guest):
     seen = guest("nfs_beside_another_mount")
     assert seen["tcp"] == 2
     assert "had 2 before the trials" in findings(seen)["nfs.nconnect"]
+    own = seen["other_version"]
+    assert (seen["live"]["shares_connection"], own["live"]["shares_connection"], findings(own)) == (True, False, {})
+
+
+@pytest.mark.parametrize("filesystem", option_cases.BY_FILESYSTEM)
+def test_every_allowed_mount_option_is_proved_and_not_without_it(guest, filesystem):
+    plain, *others = guest("mount_options")[filesystem]
+    assert [findings(seen) for seen in (plain, *others)] == [{}] * 4
+    # Each word of the first value changes something, but for Btrfs's `compress=no`.
+    words = set(option_cases.BY_FILESYSTEM[filesystem][0].split(",")) - {"compress=no"}
+    assert [word for word in words if not findings(plain | {"settings": {"mount.options": word}})] == []
+
+
+def test_other_users_of_the_client_cannot_enter_an_smb_mount(guest):
+    assert guest("smb_and_another_user") == [0, 2]
 
 
 def test_an_rsize_that_the_server_lowered_is_not_proved(guest):

@@ -2,7 +2,9 @@
 
 import json
 import os
+import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -49,6 +51,28 @@ def test_a_mount_that_stays_busy_is_never_reused_and_is_reported_at_the_end(work
     assert len(programs.calls("mount")) == 1
     [words] = mounts.disconnect_all(workspace)
     assert words.endswith(f"umount {points.point_of(workspace)}")
+
+
+def test_a_task_that_is_stopped_ends_its_mount_and_starts_no_other(workspace, kernel, programs):
+    programs.add("mount", "import time; time.sleep(600)")
+    threading.Timer(0.2, workspace.stop.set).start()
+    with pytest.raises(RunnerError, match="was stopped"):
+        mounts.connect(EXPORT, {}, workspace)
+    with pytest.raises(RunnerError, match="the task was stopped"):
+        mounts.connect(EXPORT, {}, workspace)
+
+
+def test_releasing_ends_a_mount_that_a_killed_runner_left_at_work_and_no_other(workspace, kernel, programs):
+    programs.add("mount.nfs", "print(flush=True); sys.stdin.read()")
+    point, pipes = points.point_of(workspace), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    point.mkdir()
+    with (
+        subprocess.Popen(["mount.nfs", "s:/", point], **pipes) as own,
+        subprocess.Popen(["mount.nfs", "s:/", f"{point}2"], **pipes) as other,
+    ):
+        assert own.stdout.readline() and other.stdout.readline()
+        points.release(workspace)
+    assert (own.returncode, other.returncode, point.exists()) == (-9, 0, False)
 
 
 def test_a_program_that_hangs_is_ended(programs):

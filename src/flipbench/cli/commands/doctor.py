@@ -31,7 +31,11 @@ def command(study: Path, as_json: bool) -> None:
         else:
             preflight(loaded, plan)
             said = "fio is installed, and each folder is writable and has room."
-            checkup = Checkup(checks=[Check(subject="This machine", status="ok", message=said)])
+            if any(target.server_to_mount for target in plan.rig.targets):
+                said = "fio and the mount helpers are installed, and this user may mount. No server was tried."
+            lacks = dict.fromkeys(target.missing_local_requirement() for target in plan.rig.targets)
+            failed = [Check(subject="Secret", status="failed", message=lack) for lack in lacks if lack]
+            checkup = Checkup(checks=[Check(subject="This machine", status="ok", message=said), *failed])
     if as_json:
         click.echo(checkup.model_dump_json(indent=1))
     else:

@@ -90,9 +90,7 @@ def _resolve(study: Study, entry: ArmEntry, place: str, chosen: dict[str, JsonVa
 def _overridden(study: Study, own: dict[str, dict[str, JsonValue]]) -> tuple[Target, Clients | None, dict[str, Value]]:
     same_kind = own["target"].get("kind", study.target.get("kind")) == study.target.get("kind")
     target = parse_target(study.target | own["target"] if same_kind else own["target"])
-    client_keys = study.clients | own["clients"]
-    remote = "clients" in study.model_fields_set or client_keys or not target.runs_locally
-    clients = Clients.parse(client_keys, "clients") if remote else None
+    clients = _clients(study, own["clients"], target)
     settings: dict[str, Value] = {}
     for name, value in sorted((study.settings | own["settings"]).items()):
         setting = setting_named(name, study.hooks)
@@ -105,6 +103,23 @@ def _overridden(study: Study, own: dict[str, dict[str, JsonValue]]) -> tuple[Tar
             raise BadInput(f"settings.{name}", str(error)) from None
     target.check(clients)
     return target, clients, settings
+
+
+def _clients(study: Study, own_keys: dict[str, JsonValue], target: Target) -> Clients | None:
+    """Returns an arm's clients, or None for this machine."""
+    if study.clients != "local":
+        remote = "clients" in study.model_fields_set or own_keys or not target.runs_locally
+        return Clients.parse(study.clients | own_keys, "clients") if remote else None
+    if own_keys:
+        message = "With `clients: local`, every arm runs on this machine. Remove this."
+        raise BadInput(f"clients.{next(iter(own_keys))}", message)
+    if not (target.runs_locally or target.server_to_mount):
+        raise BadInput(
+            "target.kind",
+            "This kind is reached through AWS, which `clients: local` never calls. Name the server by its address, "
+            "under the kind nfs, smb or ontap; or remove `clients: local`.",
+        )
+    return None
 
 
 def _refuse_duplicates(arms: list[ResolvedArm]) -> None:

@@ -136,7 +136,8 @@ def _place_arms(study: Study, resolved: list[ResolvedArm], shared_out: bool) -> 
         for name, setting in settings.items():
             for touched in (name, *setting.resets):
                 _number(rig.setting_names, touched)
-        stored = {name: value for name, value in arm.settings.items() if settings[name].changes_storage}
+        effects = {name: settings[name].effect_on_storage(value) for name, value in arm.settings.items()}
+        stored = {name: effect for name, effect in effects.items() if effect is not None}
         slow = {name: value for name, value in arm.settings.items() if settings[name].slow_seconds}
         clients = arm.clients.size if arm.clients else 1
         device = None if arm.clients else arm.target.local_device()

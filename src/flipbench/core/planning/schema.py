@@ -42,7 +42,7 @@ def study_schema() -> dict[str, Any]:
     }
     study, arm, workload = schema["properties"], definitions["ArmEntry"]["properties"], definitions["WorkloadEntry"]
     study["target"]["anyOf"] = list(targets.values())
-    study["clients"] |= {"properties": clients["properties"], "additionalProperties": False}
+    study["clients"]["anyOf"][0] |= {"properties": clients["properties"], "additionalProperties": False}
     for owner in (study, arm):
         owner["fio"]["$ref"], owner["settings"]["$ref"] = "#/$defs/Fio", "#/$defs/Settings"
     arm["env"]["additionalProperties"] = {"$ref": "#/$defs/Values"}

@@ -32,6 +32,8 @@ class Setting:
     resets: tuple[str, ...] = ()
     # The runner applies it while it connects, and puts it back itself.
     on_client: bool = False
+    # It is fixed as the connection to an NFS server is made, which all of a machine's mounts of that server share.
+    needs_own_connection: bool = False
     # It changes how data is stored, so each of its values gets files of its own.
     changes_storage: bool = False
     # It also changes data that is already stored, so storage that the study creates is made once per value.
@@ -57,6 +59,10 @@ class Setting:
     def needs(self, value: Value) -> dict[str, Value]:
         """Returns the values that other settings must have while this one has `value`."""
         return {}
+
+    def effect_on_storage(self, value: Value) -> Value | None:
+        """Returns the part of a value that changes how data is stored, and so needs files of its own; or None."""
+        return value if self.changes_storage else None
 
     def notice(self, target: Target) -> str | None:
         """Returns a warning that `plan` must show before anyone flips this setting, or None."""
@@ -117,6 +123,10 @@ class Setting:
         found = self.read(access)
         evidence = f"read back as {text_of(found)}"
         return Proof(setting=self.name, wanted=value, proved=found == value, evidence=evidence)
+
+    def disprove_left_out(self, block: BlockEvidence) -> Proof | None:
+        """Returns a failed proof if an arm that leaves out this client setting did not get the usual value."""
+        return None
 
     def manual_fix(self, access: TargetContext, value: Value) -> str:
         """Returns the command that gives it `value` by hand."""

@@ -73,8 +73,13 @@ class Target(InputModel):
 
     @property
     def runs_locally(self) -> bool:
-        """Whether this machine can be the client."""
+        """Whether this machine is the client unless the study names others."""
         return False
+
+    @property
+    def server_to_mount(self) -> str | None:
+        """The host that this machine mounts under `clients: local`, or None if it mounts nothing for this target."""
+        return None
 
     @property
     def local_path(self) -> str | None:
@@ -90,6 +95,13 @@ class Target(InputModel):
     def formats_disks(self) -> bool:
         """Whether each client gets block devices of the study's own, and puts a file system on them."""
         return False
+
+    @property
+    def mounted_filesystem(self) -> str | None:
+        """The type of file system that a Linux client mounts, or None if it is mounted already."""
+        if self.formats_disks:
+            return "ext4"
+        return "cifs" if self.network_protocol == "smb" else self.network_protocol
 
     @property
     def can_settle(self) -> bool:

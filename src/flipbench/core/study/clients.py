@@ -1,9 +1,9 @@
-"""The `clients` key: the machines that run fio on AWS."""
+"""The `clients` key: the machines that run fio on AWS, or the word `local`."""
 
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema, model_validator
 
 from flipbench.core import units
 from flipbench.core.models import InputModel, int_between, listed, one_of
@@ -13,6 +13,17 @@ MAX_CLIENTS = 100
 NodeId = Annotated[str, Field(pattern=r"^(i-[0-9a-f]{8,17}|mi-[0-9a-f]{17})$")]
 GroupId = Annotated[str, Field(pattern=r"^sg-[0-9a-f]{8,17}$")]
 _TAGS_SCHEMA = {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean", "null"]}}
+
+
+def _parse_key(value: object) -> object:
+    if value is None or isinstance(value, dict):
+        return value or {}
+    if units.normalize(value) != "local":
+        raise ValueError(f"{units.shown(value)} will not do. Write `local`, or keys and values like {{count: 2}}.")
+    return "local"
+
+
+ClientsKey = Annotated[dict[str, JsonValue] | Literal["local"], BeforeValidator(_parse_key)]
 
 
 def _parse_image(value: object) -> str:

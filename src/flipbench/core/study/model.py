@@ -29,6 +29,7 @@ from flipbench.core.models import (
     parse_value,
     text_of,
 )
+from flipbench.core.study.clients import ClientsKey
 
 FORMAT = 1
 # The default, and the longest that `runtime: auto` chooses.
@@ -268,7 +269,9 @@ class Study(InputModel):
         None, description="Fixes the order of trials. By default it is random, and in the result."
     )
     target: Keys = Field({}, description="The storage under test.")
-    clients: Keys = Field({}, description="The machines that run fio. Left out, it is this machine.")
+    clients: ClientsKey = Field(
+        {}, description="The machines on AWS that run fio. With `local`, this machine mounts the target itself."
+    )
     settings: Keys = Field({}, description="Settings for every arm.")
     hooks: dict[Name, Hook] = Field({}, description="Your own settings, as commands. Local studies only.")
     fio: Keys = Field({}, description="fio options for every workload.")
@@ -284,6 +287,12 @@ class Study(InputModel):
     trial: Trial = Field(default_factory=lambda: Trial(), description="How each trial runs.")
     stop: Stop = Field(default_factory=lambda: Stop(), description="When to stop.")
     diagnose: Diagnose = Field(default_factory=lambda: Diagnose(), description="How to explain numbers.")
+
+    @property
+    def names_aws_clients(self) -> bool:
+        """Whether the study or one of its arms asks for clients on AWS."""
+        stated = "clients" in self.model_fields_set or any(arm.clients for arm in self.arms)
+        return stated and self.clients != "local"
 
     def within(self, seconds: float | None) -> Self:
         """Returns the study with that `stop.time`, or for None as it is."""

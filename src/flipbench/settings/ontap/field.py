@@ -77,8 +77,8 @@ class FieldSetting(Setting):
             )
         if self.needs_reconnect and target.local_path:
             raise ValueError(
-                "This reaches only new connections, and a local study keeps the mount that it finds, so both arms "
-                "would measure the same thing. Use `clients` in place of target.path, or a hook that also remounts."
+                "This reaches only new connections, and the study keeps the mount at target.path, so both arms "
+                "would measure the same thing. Use `clients: local` in place of target.path."
             )
         if target.admin_secret is None:
             raise ValueError("This is changed through ONTAP's REST API. Add target.admin_secret.")

@@ -20,6 +20,7 @@ class _NfsServiceSetting(FieldSetting):
     reach: Reach = "nfs"
     protocol = "nfs"
     needs_reconnect = True
+    needs_own_connection = True
     # The option of `vserver nfs modify` that changes it by hand.
     option: str
 
@@ -104,6 +105,8 @@ class SessionSlots(_NfsServiceSetting):
             version = block.reports[client.id].after.get("nfs.version")
             if version not in ("4.1", "4.2"):
                 return False, f"but the mount on {client.id} has NFS {version}, and only 4.1 and 4.2 have sessions"
+            if block.reports[client.id].before.get("shares_connection"):
+                return False, f"but the mount on {client.id} joined the session of another mount (unmount that one)"
         return True, "every client has a new mount with sessions"
 
 

@@ -72,6 +72,10 @@ class Ebs(Target):
     def formats_disks(self) -> bool:
         return True
 
+    @property
+    def mounted_filesystem(self) -> str:
+        return self.filesystem or "ext4"
+
     def describe(self) -> str:
         parts = [
             f"EBS {self.type}",

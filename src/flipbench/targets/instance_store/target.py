@@ -50,6 +50,10 @@ class InstanceStore(Target):
     def formats_disks(self) -> bool:
         return True
 
+    @property
+    def mounted_filesystem(self) -> str:
+        return self.filesystem or "ext4"
+
     def describe(self) -> str:
         parts = ["Instance store", None if self.raid is None else f"RAID {self.raid}", self.filesystem]
         return ", ".join(part for part in parts if part)

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import socket
+from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from flipbench.core.plugins.target import TargetContext
@@ -10,6 +11,7 @@ from flipbench.core.state.table import Write
 from flipbench.targets.ontap import block_hosts, scratch
 from flipbench.targets.ontap.records import OntapRecord
 from flipbench.targets.ontap.rest import Api, connect, facts_of
+from flipbench_runner.mounts import neighbours
 
 # How far a change reaches: the SVM's SMB or NFS clients, the volume's clients, or the whole server's.
 Reach = Literal["smb", "nfs", "volume", "server"]
@@ -61,7 +63,7 @@ def smb_sessions(api: Api, svm_uuid: str | None) -> list[OntapSession]:
 
 def others(access: TargetContext, reach: Reach) -> list[str]:
     """Returns the clients that a change would reach, and that are not flipbench's: by address, IQN or NQN."""
-    return [*_other_nas_clients(access, reach), *_other_block_hosts(access, reach)]
+    return [*_other_nas_clients(access, reach), *_other_block_hosts(access, reach), *_other_mounts_here(access, reach)]
 
 
 def others_sessions(access: TargetContext, reach: Reach) -> list[OntapSession]:
@@ -72,6 +74,33 @@ def others_sessions(access: TargetContext, reach: Reach) -> list[OntapSession]:
         for session in smb_sessions(connect(access), facts.svm_uuid)
         if session.address not in own and (reach != "volume" or facts.volume_name in session.volumes)
     ]
+
+
+def _other_mounts_here(access: TargetContext, reach: Reach) -> list[str]:
+    """Returns the user's own mounts that a change would reach, under `clients: local`.
+
+    ONTAP lists clients by address, and so cannot tell them from the study's.
+    """
+    server = access.target.server_to_mount
+    if access.world.stack or not server:
+        return []
+    protocols = [reach] if reach in ("nfs", "smb") else ["nfs", "smb"]
+    found = [entry for protocol in protocols for entry in neighbours.mounts_of(server, protocol)]
+    reached = [entry for entry in found if reach != "volume" or _leads_into_volume(access, entry.source)]
+    return [f"this machine's mount on {entry.point}" for entry in reached]
+
+
+def _leads_into_volume(access: TargetContext, source: str) -> bool:
+    """Whether a mount's source, `server:/path` or `//server/share`, is in the measured volume."""
+    if access.target.disposable:
+        return False
+    if not source.startswith("//"):
+        return PurePosixPath("/", source.partition(":/")[2]).is_relative_to(access.facts.path or "/")
+    facts, name = facts_of(access), source.split("/")[3].lower()
+    shares = connect(access).find("/protocols/cifs/shares", "name", "volume", where=_of_svm(facts.svm_uuid))
+    return any(
+        share.text("name").lower() == name and share.text("volume.uuid") == facts.volume_uuid for share in shares
+    )
 
 
 def _other_block_hosts(access: TargetContext, reach: Reach) -> list[str]:

@@ -4,16 +4,14 @@ No message here quotes a secret's content, which is why pydantic does not read i
 """
 
 import base64
-import os
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.world import World
 from flipbench.targets.secrets import SecretVersion, read_secret, runner_errors_for_user, unreadable
-from flipbench.workflow.engines.local.home import home_folder
-from flipbench_runner.secret import how_to_store, normalize_host, parse_secret
+from flipbench.workflow.engines.local.secret_files import read_secret_file
+from flipbench_runner.secret import normalize_host, parse_secret
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,8 @@ def fetch(world: World, name: str) -> Credentials:
 
 
 def fetch_local(name: str) -> Credentials:
-    path = home_folder() / "secrets" / f"{name.removeprefix('flipbench/')}.json"
-    return _parse(name, str(path), _from_file(path))
+    file = read_secret_file(name)
+    return _parse(name, str(file.path), SecretVersion(file.version, file.content))
 
 
 def _from_secrets_manager(world: World, name: str) -> SecretVersion:
@@ -46,19 +44,6 @@ def _from_secrets_manager(world: World, name: str) -> SecretVersion:
         if error_code(error) == "AccessDeniedException":
             raise unreadable(name, error_code(error)) from None
         raise
-
-
-def _from_file(path: Path) -> SecretVersion:
-    try:
-        with path.open("rb") as file:
-            status, content = os.fstat(file.fileno()), file.read()
-    except OSError as error:
-        message = f"{path}: {error.strerror}. Local studies read admin_secret there. {how_to_store()}"
-        raise FlipbenchError(message) from None
-    if os.name == "posix" and status.st_mode & 0o077:
-        raise FlipbenchError(f"Others can read {path}. Run chmod 600 on it.")
-    # Not a hash of the content, which would put a guessable trace of the password in the table.
-    return SecretVersion(f"{status.st_mtime_ns}-{status.st_size}", content)
 
 
 def _parse(name: str, place: str, version: SecretVersion) -> Credentials:

@@ -1,5 +1,7 @@
 """The export policy of a scratch volume, which admits the study's clients and nobody else."""
 
+import socket
+
 from pydantic import JsonValue
 
 from flipbench.core.errors import FlipbenchError, Transient
@@ -13,16 +15,18 @@ _POLICIES, _ASSIGNED = "/protocols/nfs/export-policies", "nas.export_policy.name
 # Keys of `OntapFacts.updates`: when the policy was asked for, and when its deletion was first tried.
 _ASKED, _DELETING = "export policy", "export policy deleting"
 _PATIENCE_SECONDS = 120
+_NFS_PORT = 2049
 # An SVM can be set to apply export policies to SMB too. Hosts of LUNs and namespaces need no rule.
 _PROTOCOLS = {"nfs": "nfs", "smb": "cifs"}
 
 
 def is_private(access: TargetContext) -> bool:
-    """Whether the target gets a policy of its own. Existing nodes may mount from addresses that cannot be known."""
+    """Whether the target gets a policy of its own. Existing machines may mount from behind NAT."""
     target = access.target
     assert isinstance(target, OntapKeys)
-    on_nodes = target.protocol == "nfs" and any(spec.nodes for spec in access.client_specs)
-    return target.scratch and target.admin_secret is not None and not (on_nodes and target.accept_weaker_security)
+    existing = access.world.stack is None or any(spec.nodes for spec in access.client_specs)
+    left_open = existing and target.protocol == "nfs" and target.accept_weaker_security
+    return target.scratch and target.admin_secret is not None and not left_open
 
 
 def make_policy(access: TargetContext) -> None:
@@ -49,17 +53,30 @@ def admit_clients(access: TargetContext) -> None:
     protocol = _PROTOCOLS.get(access.target.network_protocol or "")
     if not protocol or not is_private(access):
         return
-    if protocol == "nfs" and (unknown := [client.id for client in access.clients if not client.address]):
+    addresses = {client.id: client.address if access.world.stack else _own_address(access) for client in access.clients}
+    if protocol == "nfs" and (unknown := [client for client, address in addresses.items() if not address]):
         raise FlipbenchError(
             f"SSM gives no address for {', '.join(unknown)}, so the scratch volume cannot be exported to the clients "
             "alone. To export it as widely as other volumes, set target.accept_weaker_security: true."
         )
-    clients: list[JsonValue] = [{"match": client.address} for client in access.clients if client.address]
+    clients: list[JsonValue] = [{"match": address} for address in addresses.values() if address]
     rule: dict[str, JsonValue] = {"clients": clients, "protocols": [protocol]}
     rule |= {key: ["any"] for key in ("ro_rule", "rw_rule", "superuser")}
     if clients:
         api = connect(access)
         api.change("PATCH", f"{_POLICIES}/{_id_of(api, access)}", {"rules": [rule]})
+
+
+def _own_address(access: TargetContext) -> str:
+    """Returns the address from which this machine reaches the server. Connecting a UDP socket sends nothing."""
+    server = access.facts.address
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(server, _NFS_PORT, type=socket.SOCK_DGRAM)[0]
+        with socket.socket(family, kind) as probe:
+            probe.connect(address)
+            return str(probe.getsockname()[0])
+    except OSError as error:
+        raise FlipbenchError(f"This machine cannot reach {server} ({error.strerror}). Check target.server.") from None
 
 
 def delete_policy(access: TargetContext) -> float:

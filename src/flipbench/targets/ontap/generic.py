@@ -1,4 +1,4 @@
-"""A volume of any ONTAP, by address: mounted by clients on AWS, or already mounted on this machine."""
+"""A volume of any ONTAP, by address: mounted by the study's clients, or already mounted on this machine."""
 
 import contextlib
 import os
@@ -25,6 +25,7 @@ from flipbench.targets.ontap.logins import Postponed
 from flipbench.targets.ontap.records import OntapRecord
 from flipbench.targets.ontap.rest import POLL_SECONDS, Api, connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
+from flipbench.targets.smb_secret import check_smb_secret_file
 from flipbench.targets.unmodelled import UnmodelledTarget
 
 Host = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9._-]{0,251}[a-z0-9])?$"), BeforeValidator(units.normalize)]
@@ -50,6 +51,10 @@ class Ontap(OntapVolume, UnmodelledTarget):
         return self.path is not None
 
     @property
+    def server_to_mount(self) -> str | None:
+        return None if self.path else self.server or self.address
+
+    @property
     def local_path(self) -> str | None:
         return self.path
 
@@ -72,18 +77,20 @@ class Ontap(OntapVolume, UnmodelledTarget):
             for key in ("scratch", "server", "share", "smb_secret", "kerberos_secret"):
                 if getattr(self, key):
                     raise BadInput(
-                        f"target.{key}", "A local study mounts nothing, and uses `path` as it is. Remove this."
+                        f"target.{key}",
+                        "With `path`, the study mounts nothing. Remove this, or use `clients: local` in place of path.",
                     )
         super().check(clients)
         if self.block_protocol and self.server and not _IPV4.fullmatch(self.server):
             raise BadInput("target.server", "Write the IP address of one interface, or remove this to use them all.")
-        own_identity = clients and self.protocol == "smb" and not self.client_secrets
+        own_identity = not self.path and self.protocol == "smb" and not self.client_secrets
         if own_identity and _IPV4.fullmatch(self.server or self.address):
             raise BadInput("target.server", "Kerberos needs the server's DNS name. Write that, or give smb_secret.")
 
     def missing_local_requirement(self) -> str | None:
         try:
             credentials.fetch_local(self.admin_secret)
+            check_smb_secret_file(self.smb_secret, self.server or self.address)
         except FlipbenchError as error:
             return str(error)
         return None
@@ -91,6 +98,8 @@ class Ontap(OntapVolume, UnmodelledTarget):
     def discover(self, world: World, study: str) -> TargetFacts:
         credentials.fetch(world, self.admin_secret)
         server, on_fsx = self.server or self.address, _FSX_HOST.search(self.address)
+        if world.stack is None:
+            check_smb_secret_file(self.smb_secret, server)
         if on_fsx and world.stack:
             _require_tag(world, on_fsx[1])
         leases = [f"fsx:{on_fsx[1]}" if on_fsx else f"ontap:{self.address}"]

@@ -92,7 +92,7 @@ class OntapKeys(Target):
             case "nfs":
                 self._check_nfs(clients)
             case "smb":
-                if clients:
+                if not self.local_path:
                     self._check_smb(clients)
             case "iscsi" | "nvme":
                 self._check_block(clients)
@@ -114,14 +114,14 @@ class OntapKeys(Target):
                 "default export policy, which admits everyone, set target.accept_weaker_security: true.",
             )
 
-    def _check_smb(self, clients: Clients) -> None:
+    def _check_smb(self, clients: Clients | None) -> None:
         if self.scratch and self.share:
             raise BadInput("target.share", "A scratch volume gets a share of its own. Remove this.")
         if self.scratch and not self.admin_secret:
             raise BadInput("target.admin_secret", "A scratch volume's share is made through ONTAP. Add this key.")
         if not self.scratch and not self.share:
             raise BadInput("target.share", "This key is missing. Name a share that leads into the volume.")
-        if not self.client_secrets and not clients.nodes:
+        if clients and not clients.nodes and not self.client_secrets:
             raise BadInput(
                 "target.smb_secret",
                 "New clients are in no domain, so they need a login. "
@@ -136,11 +136,11 @@ class OntapKeys(Target):
 
     def _check_block(self, clients: Clients | None) -> None:
         title = self.protocol_title
-        if self.local_path:
+        if clients is None:
             raise BadInput(
                 "target.protocol",
-                f"A local study attaches nothing, so it cannot use {title}. Use `clients` in place of target.path, "
-                "or measure a LUN that you have mounted as a target of kind directory.",
+                f"A local study cannot use {title}, which would change this machine's initiator and format a device. "
+                "Use clients on AWS, or measure a LUN that you have mounted as a target of kind directory.",
             )
         if clients and clients.os == "windows":
             reason = "its multipath needs a restart" if self.protocol == "iscsi" else "it has no initiator for it"

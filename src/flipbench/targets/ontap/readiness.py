@@ -6,6 +6,7 @@ from flipbench.core.errors import FlipbenchError
 from flipbench.core.plugins.target import TargetContext
 from flipbench.targets.ontap.rest import Api, OntapRefused, facts_of
 from flipbench.targets.secrets import read_secret, runner_errors_for_user
+from flipbench.workflow.engines.local.secret_files import read_secret_file
 from flipbench_runner.secret import parse_secret
 
 NTFS_ADVICE = (
@@ -50,7 +51,8 @@ def _may_match_root(pattern: str) -> bool:
 
 def smb_user(access: TargetContext, secret_name: str) -> str:
     """Returns the user of an SMB or Kerberos secret, as a share's permissions name one."""
-    content = read_secret(access.world.aws, secret_name).content
+    world = access.world
+    content = (read_secret(world.aws, secret_name) if world.stack else read_secret_file(secret_name)).content
     with runner_errors_for_user():
         secret = parse_secret(secret_name, content, ["username"], ["domain", "realm"])
     name, _, suffix = str(secret["username"]).partition("@")

@@ -162,7 +162,9 @@ def _prove(context: Context, command: Command, reports: dict[str, ClientReport])
         context.access(arm.target),
         BlockEvidence(command.sent_at, context.clients_of(number), reports, arm.settings),
     )
-    return [setting.prove(access, value, evidence) for setting, value in wanted]
+    left_out = (context.rig.setting(name) for name in context.rig.setting_names if name not in arm.settings)
+    disproofs = filter(None, (setting.disprove_left_out(evidence) for setting in left_out))
+    return [*(setting.prove(access, value, evidence) for setting, value in wanted), *disproofs]
 
 
 def _refuse_misprepared(context: Context, summary: BlockSummary) -> None:
@@ -172,7 +174,7 @@ def _refuse_misprepared(context: Context, summary: BlockSummary) -> None:
     """
     if summary.kind == "prepare":
         for proof in summary.proofs:
-            if not proof.proved and context.rig.setting(proof.setting).changes_storage:
+            if not proof.proved and context.rig.setting(proof.setting).effect_on_storage(proof.wanted) is not None:
                 raise FlipbenchError(
                     f"{proof.setting} did not hold while the files were written: {proof.evidence}. "
                     "Check that nobody else changes it."

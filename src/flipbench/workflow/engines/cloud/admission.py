@@ -10,6 +10,11 @@ from flipbench.core.world import Stack
 def plan_for_aws(study: Study) -> Plan:
     if place := study.first_shell_place():
         raise BadInput(place, "Hooks and commands run only in local studies, with `flipbench run`. Remove them.")
+    if study.clients == "local":
+        message = (
+            "The service cannot mount anything on your machine. Use `flipbench run` without --api, or remove this."
+        )
+        raise BadInput("clients", message)
     plan = make_plan(study)
     if not plan.rig.remote:
         raise BadInput("clients", "Without this, the study runs on your own machine. Add it, or use `flipbench run`.")

@@ -200,7 +200,7 @@ class Engine:
                 with contextlib.suppress(FlipbenchError):
                     self.index.note_files_left(study_id, bool(files_left(Context(self.world(machine), study_id))))
         finally:
-            machine.stop()
+            machine.close()
             self._unlock(study_id)
 
     def _unwritable(self, error: OSError) -> BadInput:

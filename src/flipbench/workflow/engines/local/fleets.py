@@ -1,6 +1,7 @@
 """This machine as the only client. The runner works in a thread, which spares a process for each block."""
 
 import contextlib
+import json
 import os
 import shutil
 import threading
@@ -8,10 +9,14 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import ClientMachine, Command, Fleet, TargetFacts
-from flipbench.core.formats.tasks import Task
+from flipbench.core.formats.tasks import SmbMount, Task
 from flipbench.core.study.clients import Clients
 from flipbench.core.world import ClientsFailed
+from flipbench.workflow.engines.local.secret_files import read_secret_file
+from flipbench_runner import Json, RunnerError, mounts
+from flipbench_runner.mounts import points
 from flipbench_runner.task import run_task
 
 CLIENT = "local"
@@ -48,9 +53,14 @@ class _FolderResults(Mapping[str, bytes]):
 
 
 class _Running(threading.Thread):
-    def __init__(self, task: Task, work: Path, done: threading.Event, after: threading.Thread | None) -> None:
+    """One task. It begins once `after` has ended. `has_notes` says that `work` has all that the runner ever noted."""
+
+    def __init__(
+        self, task: Task, work: Path, done: threading.Event, after: threading.Thread | None, has_notes: bool
+    ) -> None:
         super().__init__(daemon=True)
-        self.task, self.work, self.done, self.after = task, work, done, after
+        self.task, self.work, self.done, self.after, self.has_notes = task, work, done, after, has_notes
+        self.secrets = _secrets_of(task)
         self.stop = threading.Event()
         self.began, self.ended = time.monotonic(), False
         self.error: OSError | None = None
@@ -59,12 +69,38 @@ class _Running(threading.Thread):
         try:
             if self.after:
                 self.after.join(_REMOVE_ANYWAY_SECONDS)
-            run_task(self.task.model_dump(mode="json"), CLIENT, self.work, self.stop, {})
+            run_task(self._orders(), CLIENT, self.work, self.stop, self.secrets)
         except OSError as error:
             self.error = error
         finally:
             self.ended = True
             self.done.set()
+
+    def _orders(self) -> Json:
+        """Returns the task for the runner. A removal skips each server that never let this machine mount it."""
+        orders = self.task.model_dump(mode="json")
+        if self.task.action == "remove" and self.has_notes and not (self.after and self.after.is_alive()):
+            orders["mounts"][CLIENT] = [
+                mount
+                for mount in orders["mounts"][CLIENT]
+                if mount["kind"] == "directory" or mounts.was_connected(mount, self.work)
+            ]
+        return orders
+
+
+def _secrets_of(task: Task) -> dict[str, str]:
+    """Reads the logins for a task's mounts. A removal goes on without one, since it must still unmount."""
+    secrets = {}
+    for mount in task.mounts[CLIENT]:
+        if isinstance(mount, SmbMount) and mount.secret:
+            try:
+                content = read_secret_file(mount.secret).content
+            except FlipbenchError:
+                if task.action == "run":
+                    raise
+            else:
+                secrets[mount.secret] = content.decode(json.detect_encoding(content), errors="replace")
+    return secrets
 
 
 class ThisMachine:
@@ -74,12 +110,15 @@ class ThisMachine:
         self._work = work
         self._done = done
         self._running: _Running | None = None
+        # Whether the study began in this process; and its id, once a task has been sent.
+        self._launched = False
+        self._study: str | None = None
 
     def leases(self, spec: Clients | None) -> list[str]:
         return []
 
     def launch(self, study: str, spec: Clients | None, fleet: Fleet, near: TargetFacts, until: float) -> bool:
-        fleet.clients = [ClientMachine(id=CLIENT)]
+        fleet.clients, self._launched = [ClientMachine(id=CLIENT)], True
         return True
 
     def lead_seconds(self, spec: Clients | None) -> float:
@@ -94,7 +133,8 @@ class ThisMachine:
             self.stop()
             # Its results are in the bundle by now.
             shutil.rmtree(self._work / last.task.name, ignore_errors=True)
-        self._running = _Running(task, self._work, self._done, after=last if removing else None)
+        self._study = task.study
+        self._running = _Running(task, self._work, self._done, last if removing else None, self._launched)
         self._running.start()
         return []
 
@@ -105,7 +145,22 @@ class ThisMachine:
 
     def abandon(self) -> None:
         """Stops waiting for the task, which may never end."""
+        if self._running:
+            self._running.stop.set()
         self._running = None
+
+    def close(self) -> None:
+        """Ends the task, and takes away any mount that it made. `terminate` has reported one that will not go."""
+        self.stop()
+        if self._study:
+            with contextlib.suppress(FlipbenchError):
+                self._unmount(self._study)
+
+    def _unmount(self, study: str) -> None:
+        try:
+            points.release(mounts.Workspace(study, self._work, {}))
+        except RunnerError as error:
+            raise FlipbenchError(str(error)) from None
 
     @property
     def slow_to_remove(self) -> bool:
@@ -135,5 +190,6 @@ class ThisMachine:
 
     def terminate(self, study: str, known: list[ClientMachine]) -> bool:
         self.stop()
+        self._unmount(study)
         shutil.rmtree(self._work, ignore_errors=True)
         return True

@@ -9,6 +9,7 @@ from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import SYNC_ENGINES
 from flipbench.core.planning.plan import Plan
 from flipbench.core.study.model import Study
+from flipbench.workflow.engines.local.mounting import check_mounting
 
 _INSTALL_FIO = {
     "apt-get": "sudo apt-get install fio",
@@ -27,7 +28,10 @@ class NeedsAws(BadInput):
 def preflight(study: Study, plan: Plan) -> None:
     if plan.rig.remote:
         message = "This study runs on AWS. Send it to the service with --api URL, or set FLIPBENCH_API."
+        if all(target.server_to_mount for target in plan.rig.targets):
+            message += " To mount the target on this machine, write `clients: local`."
         raise NeedsAws("clients" if "clients" in study.model_fields_set else "target.kind", message)
+    check_mounting(plan)
     _check_folders(study, plan)
     for name, hook in study.hooks.items():
         if hook.cwd and not os.path.isdir(hook.cwd):
@@ -39,7 +43,8 @@ def preflight(study: Study, plan: Plan) -> None:
 def _check_folders(study: Study, plan: Plan) -> None:
     needed: dict[int, int] = {}
     for number, target in enumerate(plan.rig.targets):
-        path = target.local_path or ""
+        if (path := target.local_path) is None:
+            continue
         arms = (f"arms[{i}].target.path" for i, arm in enumerate(study.arms) if "path" in arm.target)
         place = "target.path" if study.target.get("path") == path else next(arms, "target.path")
         if not os.path.isdir(path):

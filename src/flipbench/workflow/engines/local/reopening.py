@@ -48,7 +48,7 @@ def _found_again(context: Context, plan: Plan) -> Inventory:
         used_fleets=[0],
         changed_targets=[*range(len(targets))],
     )
-    # A local target creates nothing here. It logs in, and looks up what its lease and its settings need.
+    # It logs in, and looks up what its lease and its settings need. A scratch volume is found again by its name.
     for number, target in enumerate(targets):
         target.identify(context.access(number))
         target.open(context.access(number))
