@@ -13,7 +13,7 @@ _FILESYSTEMS = {"nfs": nfs.FILESYSTEMS, "smb": smb.FILESYSTEMS}
 def mounts_of(server: str, protocol: str) -> list[Mounted]:
     """Returns those that reach one of the server's addresses over `nfs` or `smb`."""
     entries = (entry for entry in mount_table.mounted() if entry.filesystem in _FILESYSTEMS[protocol])
-    others = [entry for entry in entries if not points.is_a_studys(entry.point)]
+    others = [entry for entry in entries if not points.belongs_to_a_study(entry.point)]
     addresses = _addresses(server) if others else set()
     return [entry for entry in others if entry.options.get("addr") in addresses]
 

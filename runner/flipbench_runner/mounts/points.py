@@ -26,7 +26,7 @@ def point_of(workspace: Workspace) -> Path:
     return files.study_folder(Path(os.path.realpath(_PARENT)), workspace.study)
 
 
-def is_a_studys(point: Path) -> bool:
+def belongs_to_a_study(point: Path) -> bool:
     return point.parent == Path(os.path.realpath(_PARENT)) and point.name.startswith("flipbench-")
 
 
