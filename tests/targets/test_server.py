@@ -17,7 +17,10 @@ WINDOWS = {"os": "windows"}
 
 
 def test_a_server_is_one_lease_whatever_its_protocol_or_spelling():
-    leases = [parse_target(keys).discover(SimpleNamespace(stack=None), "s1").leases for keys in (NFS, SMB)]
+    leases = [
+        parse_target(keys).discover(SimpleNamespace(stack=None), "s1").leases
+        for keys in (NFS, SMB | {"smb_secret": None})
+    ]
     assert leases == [["server:files.test"]] * 2
 
 
