@@ -270,6 +270,9 @@ def smb_and_another_user():
         return [subprocess.run(["ls", root], user=user, capture_output=True).returncode for user in ("root", "nobody")]
 
 
+case(study_cases.smb_study)
+
+
 @case
 def addresses():
     return system.addresses()
@@ -291,4 +294,4 @@ def run(cases):
 
 if __name__ == "__main__":
     servers.start()
-    run(CASES | study_cases.CASES)
+    run(CASES)

@@ -13,11 +13,6 @@ from servers import FILES, NAME, PASSWORD, sh
 HOME = Path("/tmp/home")
 NFS = {"kind": "nfs", "server": NAME, "export": "/bench"}
 SMB = {"kind": "smb", "server": NAME, "share": "bench", "smb_secret": "flipbench/smb-user"}
-CASES = {}
-
-
-def case(function):
-    CASES[function.__name__] = function
 
 
 @functools.cache
@@ -74,11 +69,5 @@ def whole_study(name, target, settings, port):
     }
 
 
-@case
 def smb_study():
     return whole_study("encryption", SMB, {"smb.encryption": [False, True]}, 445)
-
-
-@case
-def nfs_study():
-    return whole_study("nconnect", NFS, {"nfs.nconnect": [1, 4]}, 2049)

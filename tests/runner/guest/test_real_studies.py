@@ -1,18 +1,11 @@
-"""Whole studies with `clients: local`, from the command line to the report, on real mounts of real servers."""
-
-import pytest
+"""A whole study with `clients: local`, from the command line to the report, on a real mount of Samba."""
 
 from tests.runner.guest.test_real_mounts import guest, pytestmark
 
 __all__ = ["guest", "pytestmark"]
 
 
-@pytest.mark.parametrize(
-    ("case", "setting", "values", "filesystem"),
-    [("smb_study", "smb.encryption", [False, True], "cifs"), ("nfs_study", "nfs.nconnect", [1, 4], "nfs4")],
-)
-def test_a_study_is_proved_and_reported_and_leaves_nothing(guest, case, setting, values, filesystem):
-    seen = guest(case)
+def check_proved_and_reported(seen, setting, values, filesystem):
     result = seen["result"]
     assert (seen["code"], result["status"]) == (0, "completed"), seen["said"]
     assert [measurement["trials"] for measurement in result["measurements"]] == [2, 2]
@@ -25,11 +18,8 @@ def test_a_study_is_proved_and_reported_and_leaves_nothing(guest, case, setting,
     assert (seen["mounts"], seen["left"], seen["password_in"]) == ([], [], ["smb-user.json"])
 
 
-def test_only_the_encrypted_arm_has_a_cipher(guest):
-    plain, encrypted = (arm["environment"].get("cipher") for arm in guest("smb_study")["result"]["arms"])
+def test_smb_encryption_is_flipped_proved_and_reported_and_nothing_is_left(guest):
+    seen = guest("smb_study")
+    check_proved_and_reported(seen, "smb.encryption", [False, True], "cifs")
+    plain, encrypted = (arm["environment"].get("cipher") for arm in seen["result"]["arms"])
     assert (plain, encrypted[:4]) == (None, "AES-")
-
-
-def test_the_nconnect_study_opens_that_many_tcp_connections(guest):
-    connections = guest("nfs_study")["connections"]
-    assert (1 in connections, max(connections)) == (True, 4)

@@ -1,4 +1,4 @@
-"""Inside the guest: studies with `clients: local` that end badly."""
+"""Inside the guest: the studies with `clients: local` that CI has no time for."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cases
 import servers
-from study_cases import HOME, NFS, ended, start, start_study
+from study_cases import HOME, NFS, ended, start, start_study, whole_study
 
 
 def in_a_trial(name):
@@ -30,6 +30,10 @@ def nfs_server_frozen():
         os.kill(pid, signal.SIGCONT)
 
 
+def nfs_study():
+    return whole_study("nconnect", NFS, {"nfs.nconnect": [1, 4]}, 2049)
+
+
 def killed_study():
     process = in_a_trial("killed")
     process.kill()
@@ -48,4 +52,4 @@ def study_of_a_server_that_hangs():
 
 if __name__ == "__main__":
     servers.start()
-    cases.run({case.__name__: case for case in (killed_study, study_of_a_server_that_hangs)})
+    cases.run({case.__name__: case for case in (nfs_study, killed_study, study_of_a_server_that_hangs)})
