@@ -111,16 +111,20 @@ def release(workspace: Workspace) -> None:
                 programs.run("umount", *options, str(point), timeout_seconds=_DETACH_SECONDS)
     if mount_table.mounted_on(point):
         raise RunnerError(f"{point} could not be unmounted. As root, run: umount --lazy {point}")
+    _end_mount_programs(point)
     with contextlib.suppress(OSError):
         point.rmdir()
 
 
 def _end_mount_programs(point: Path) -> None:
-    """Kills each `mount` that is still at work on the point. One whose runner was killed would mount it later."""
+    """Kills each `mount` or `umount` that is still at work on the point.
+
+    A `mount` whose runner was killed would mount it later, and an `umount` would wait for ever for a server that hangs.
+    """
     if sys.platform == "win32":
         return
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            is_mount = re.fullmatch(rb"mount(\.\w+)?\n", (process / "comm").read_bytes())
+            is_mount = re.fullmatch(rb"u?mount(\.\w+)?\n", (process / "comm").read_bytes())
             if is_mount and os.fsencode(point) in (process / "cmdline").read_bytes().split(b"\0"):
                 os.kill(int(process.name), signal.SIGKILL)

@@ -46,10 +46,18 @@ def mounts():
     return [line.split()[1] for line in Path("/proc/mounts").read_text().splitlines() if "flipbench-" in line]
 
 
+def name_of(comm):
+    try:
+        return comm.read_text()
+    except OSError:
+        return ""
+
+
 def ended(process):
-    """Waits for a command, and returns what it said and all that studies have left on this machine and the servers."""
+    """Waits for a command, and returns what it said and the mounts, folders and `mount` programs that are left."""
     said = process.communicate()[0]
     left = [*Path("/run").glob("flipbench-2*"), *FILES.glob("*/flipbench-2*")]
+    left += [path.parent for path in Path("/proc").glob("[0-9]*/comm") if "mount" in name_of(path)]
     return {"code": process.returncode, "said": said, "mounts": mounts(), "left": list(map(str, left))}
 
 
