@@ -16,8 +16,6 @@ from flipbench.core.stats.student import t_quantile
 
 # The allowance for a bend, as a share of the trials' distance from the crossing, where the curve is a sheer step.
 _BEND = 0.8
-# Noise rounds a step off. Once it is this share of the trials' distance, only this much of the allowance is needed.
-_ROUNDING_NOISE, _ROUNDED_BEND = 0.75, 0.6
 # Equal readings from fio's coarse scale must not give an interval of no width.
 _MIN_SPREAD = 0.002
 
@@ -101,8 +99,7 @@ class CrossingLine:
         off_centre = abs(crossing - fmean(point.load for point in self.points))
         widening = math.sqrt(1 - fieller_g + count * off_centre**2 * slope_leverage) / (1 - fieller_g)
         distance = math.sqrt(fmean((point.load - crossing) ** 2 for point in self.points))
-        rounded = min(self.spread / distance / _ROUNDING_NOISE, 1)
-        bend = _BEND * distance * (self.rise / 2) ** 1.5 * (1 - rounded * (1 - _ROUNDED_BEND))
+        bend = _BEND * distance * (self.rise / 2) ** 1.5
         return RoundEstimates(by_round, 1, widening, bend, off_centre * fieller_g / (1 - fieller_g))
 
 
