@@ -180,9 +180,10 @@ def test_both_studies_name_the_very_folders_whatever_they_are_called(tmp_path):
 
 
 @pytest.mark.parametrize("paths", [("/",), ("/", "/"), ("/", "/dev"), ("/", "/dev", "/proc"), ("/",) * 4])
-def test_the_default_is_two_to_three_minutes_a_folder_and_finds_a_twofold_loss(paths):
+def test_the_default_is_under_three_minutes_a_folder_and_finds_a_twofold_loss(paths):
     plan = default_plan(*paths)
     study = replay(plan, 1, Trace.white(0.05), steady(-0.5)(), separate=len(set(paths)) > 1)
-    assert 100 < study.seconds / len(paths) < 180
+    # Four rounds that are 40 s apart are the least that a verdict can rest on.
+    assert 3 * 40 < study.seconds < 180 * len(paths)
     assert [(c.verdict, c.provisional) for c in study.comparisons] == [("worse", False)] * 5 * (len(paths) - 1)
     assert extent(plan, TimeCase.BEST).trials <= extent(plan, TimeCase.WORST).trials

@@ -44,7 +44,7 @@ def trial_order(
     if not keeps_places:
         return order[::-1]
     places = {arm: -number for number, group in enumerate(groups) for arm in group}
-    return sorted(order[::-1], key=lambda trial: (places[trial[0]], workloads.index(trial[1])))
+    return sorted(reversed(order), key=lambda trial: (places[trial[0]], workloads.index(trial[1])))
 
 
 def _arm_order(plan: Plan, phase: int, kind: BlockKind, pair: int) -> list[int]:
