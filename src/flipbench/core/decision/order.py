@@ -39,12 +39,14 @@ def trial_order(
             order += turns
             if turns and pair % _PAIRS_PER_CONTRAST != _CONTRAST_PAIR:
                 group.reverse()
-    if not mirrored:
-        return order
-    if not keeps_places:
-        return order[::-1]
-    places = {arm: -number for number, group in enumerate(groups) for arm in group}
-    return sorted(reversed(order), key=lambda trial: (places[trial[0]], workloads.index(trial[1])))
+    if mirrored:
+        order.reverse()
+    if mirrored and keeps_places:
+        # The sort is stable, so the arms at each workload stay reversed.
+        group_places = {arm: -number for number, group in enumerate(groups) for arm in group}
+        workload_places = {workload: place for place, workload in enumerate(workloads)}
+        order.sort(key=lambda trial: (group_places[trial[0]], workload_places[trial[1]]))
+    return order
 
 
 def _arm_order(plan: Plan, phase: int, kind: BlockKind, pair: int) -> list[int]:
