@@ -8,6 +8,8 @@ import pytest
 
 import flipbench
 from benchmarks.simulation import comparisons_of
+from flipbench.core.decision.goals import DECIDED, ChangeGoal
+from flipbench.core.decision.judge import Caveat, judge
 from flipbench.core.decision.schedule import BlockSchedule
 from flipbench.core.decision.tally import Tally
 from flipbench.core.formats.findings import new_finding
@@ -96,3 +98,15 @@ def test_no_code_assigns_a_verdict():
         if path.name != "tally.py" or node.attr == "verdict"
     ]
     assert assigned == []
+
+
+@pytest.mark.parametrize(
+    ("other", "answer"),
+    [
+        (Caveat("too-few-rounds", forbids=DECIDED, rounds_needed=4), "better"),
+        (Caveat("fits-in-cache", forbids=DECIDED), "undecided"),
+    ],
+)
+def test_an_arm_does_not_beat_one_with_no_capacity_by_a_figure_that_cannot_be_trusted(other, answer):
+    no_capacity = Caveat("bound-not-met", forbids=DECIDED, forces="better")
+    assert judge(None, [other, no_capacity], ChangeGoal("capacity", 0.05), 0, 0.01).answer == answer

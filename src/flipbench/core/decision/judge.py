@@ -78,6 +78,11 @@ def judge(
     """
     findings = _first_of_each([caveat.finding for caveat in caveats if caveat.finding])
     for caveat in caveats:
+        if caveat.forces in ("better", "worse"):
+            # It rests on one arm's own figure, so a lasting doubt about that figure withholds it.
+            for doubt in caveats:
+                if doubt is not caveat and caveat.forces in doubt.forbids and doubt.rounds_needed is None:
+                    return Judgement("undecided", estimate, findings, doubt.reason, doubt.explain())
         if caveat.forces:
             return Judgement(caveat.forces, estimate, findings, caveat.reason, caveat.explain())
     answer = goal.answer(estimate) if estimate else "undecided"
