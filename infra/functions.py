@@ -29,7 +29,7 @@ class Functions(Construct):
         self._code = lambda_.Code.from_bucket(bucket, parameters.code_key)
         settings = {f"FLIPBENCH_{field.upper()}": value for field, value in asdict(stack).items()}
 
-        self.step = self._function("step", may.step(), settings, seconds=300)
+        self.step = self._function("step", may.step(), settings, seconds=300, managed=may.step_managed())
         self.report = self._function("report", may.report(), settings, seconds=900)
         self.janitor = self._function("janitor", may.janitor(), settings, seconds=120)
         self.api = self._function("api", may.api(), settings, seconds=29)
@@ -43,7 +43,13 @@ class Functions(Construct):
         )
 
     def _function(
-        self, name: str, statements: Statements, settings: dict[str, str], *, seconds: int
+        self,
+        name: str,
+        statements: Statements,
+        settings: dict[str, str],
+        *,
+        seconds: int,
+        managed: dict[str, Statements] | None = None,
     ) -> lambda_.Function:
         scope = Construct(self, name.title())
         log = log_group(scope, "Log")
@@ -56,7 +62,13 @@ class Functions(Construct):
             assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"),
             inline_policies={name: iam.PolicyDocument(statements=[logging, *statements])},
         )
-        waive_wildcards(role, statements, "Studies make their resources as they run, so prefixes and tags limit them.")
+        reason = "Studies make their resources as they run, so prefixes and tags limit them."
+        waive_wildcards(role, statements, reason)
+        for part, own in (managed or {}).items():
+            description = f"Part of the role of flipbench's {name} function. Attach it to nothing else."
+            policy = iam.ManagedPolicy(scope, f"{part}Policy", description=description, statements=own)
+            waive_wildcards(policy, own, reason)
+            role.add_managed_policy(policy)
         powertools = {"POWERTOOLS_SERVICE_NAME": self._names.stack, "POWERTOOLS_METRICS_NAMESPACE": "flipbench"}
         return lambda_.Function(
             scope,

@@ -11,10 +11,9 @@ from constructs import Construct
 
 from infra.nag import waive
 from infra.names import Names
+from infra.network import ontap_ingress
 from infra.parameters import name_parameter
 
-# NFSv3 needs the port mapper, mount, lock and status services as well.
-_NFS_PORTS = [(111, 111), (635, 635), (2049, 2049), (4045, 4046)]
 _VOLUME_MB = 512 * 1024
 
 
@@ -85,19 +84,12 @@ class Lab(cdk.Stack):
 
     def _security_group(self) -> str:
         clients, relay = self._imported("ClientSecurityGroup"), self._imported("RelaySecurityGroup")
-        rules = [(relay, "tcp", (443, 443)), (clients, "tcp", (445, 445)), (clients, "tcp", (3260, 3260))]
-        rules += [(clients, protocol, ports) for protocol in ("tcp", "udp") for ports in _NFS_PORTS]
         return ec2.CfnSecurityGroup(
             self,
             "SecurityGroup",
             vpc_id=self._imported("Vpc"),
             group_description="The flipbench lab: NFS and SMB from clients, and REST from the relay",
-            security_group_ingress=[
-                ec2.CfnSecurityGroup.IngressProperty(
-                    source_security_group_id=source, ip_protocol=protocol, from_port=first, to_port=last
-                )
-                for source, protocol, (first, last) in rules
-            ],
+            security_group_ingress=ontap_ingress(clients, relay),
         ).attr_group_id
 
     def _volume(self, svm: fsx.CfnStorageVirtualMachine, name: str, security_style: str) -> str:

@@ -4,10 +4,27 @@ from aws_cdk import Fn, Tags
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
+from flipbench.targets.ports import ISCSI_PORT, NVME_PORT, SMB_PORT
 from infra.nag import waive
 from infra.parameters import Parameters, choose, only_if
 
 _NFS_PORT = 2049
+# NFSv3 needs the port mapper, mount, lock and status services as well.
+_ONTAP_NFS_PORTS = [(111, 111), (635, 635), (_NFS_PORT, _NFS_PORT), (4045, 4046)]
+_LUSTRE_PORTS = [(988, 988), (1018, 1023)]
+
+
+def ontap_ingress(clients: str, relay: str) -> list[ec2.CfnSecurityGroup.IngressProperty]:
+    """Returns the rules that let one security group use FSx for ONTAP's data protocols, and another its REST API."""
+    rules = [(relay, "tcp", (443, 443))]
+    rules += [(clients, "tcp", (port, port)) for port in (SMB_PORT, ISCSI_PORT, NVME_PORT)]
+    rules += [(clients, protocol, ports) for protocol in ("tcp", "udp") for ports in _ONTAP_NFS_PORTS]
+    return [
+        ec2.CfnSecurityGroup.IngressProperty(
+            source_security_group_id=source, ip_protocol=protocol, from_port=first, to_port=last
+        )
+        for source, protocol, (first, last) in rules
+    ]
 
 
 class Network(Construct):
@@ -30,6 +47,30 @@ class Network(Construct):
             description="From clients to the EFS mount targets that share their group",
         )
         self.relay_group = self._group("Relay", "The flipbench function that calls ONTAP REST")
+        self.file_server_group = ec2.CfnSecurityGroup(
+            self,
+            "FileServers",
+            vpc_id=self.vpc,
+            group_description="The FSx file systems that flipbench studies create",
+            security_group_ingress=ontap_ingress(self.client_group, self.relay_group),
+        ).attr_group_id
+        self._allow_lustre()
+
+    def _allow_lustre(self) -> None:
+        """Lets Lustre's servers connect to each other and to clients, and clients to them."""
+        groups = {"Servers": self.file_server_group, "Clients": self.client_group}
+        for source, destination in (("Clients", "Servers"), ("Servers", "Servers"), ("Servers", "Clients")):
+            for first, last in _LUSTRE_PORTS:
+                ec2.CfnSecurityGroupIngress(
+                    self,
+                    f"Lustre{source}To{destination}{first}",
+                    group_id=groups[destination],
+                    source_security_group_id=groups[source],
+                    ip_protocol="tcp",
+                    from_port=first,
+                    to_port=last,
+                    description="Lustre",
+                )
 
     def _group(self, name: str, description: str) -> str:
         """Creates a security group with EC2's defaults (nothing in, everything out), and returns its id."""

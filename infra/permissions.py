@@ -8,6 +8,7 @@ from aws_cdk import Fn
 from aws_cdk import aws_iam as iam
 
 from flipbench.core.world import Stack
+from flipbench.targets.secrets import GENERATED_PREFIX
 from flipbench.workflow.engines.cloud import lent_secrets
 from infra.names import Names, arn
 
@@ -18,6 +19,12 @@ _STACK_TAG = "flipbench:stack"
 def _allow(actions: str, *resources: str, when: dict[str, str | list[str]] | None = None) -> iam.PolicyStatement:
     conditions = {"StringEquals": when} if when else None
     return iam.PolicyStatement(actions=actions.split(), resources=list(resources), conditions=conditions)
+
+
+def _service_linked_role(service: str) -> iam.PolicyStatement:
+    """Allows creating a service's own role, as an account's first file system does."""
+    role = arn("iam", f"role/aws-service-role/{service}/*", region="")
+    return _allow("iam:CreateServiceLinkedRole", role, when={"iam:AWSServiceName": service})
 
 
 def reading_old_bundles(old_bucket: str) -> Statements:
@@ -38,17 +45,22 @@ class Permissions:
             self._table(),
             *self._objects(read=["bundles", "incoming", "tasks"], write=["bundles", "tasks"]),
             _allow("s3:PutObjectTagging", f"{self._bucket}/bundles/*"),
-            *self._instances(),
             *self._commands(),
             self._lending(),
-            *self._volumes(),
-            *self._default_ebs_key(),
-            *self._efs(),
-            *self._ontap(),
-            *self._openzfs(),
             self._look_ups(),
             self._waking(),
         ]
+
+    def step_managed(self) -> dict[str, Statements]:
+        """Returns the rest of what `step` may do, by managed policy.
+
+        A role's inline policies may have 10,240 characters in all. It may have ten managed ones, of 6,144 each.
+        """
+        return {
+            "Clients": self._instances(),
+            "Storage": [*self._volumes(), *self._default_ebs_key(), *self._efs()],
+            "Fsx": [*self._new_fsx(), *self._ontap(), *self._openzfs()],
+        }
 
     def report(self) -> Statements:
         return [
@@ -210,7 +222,6 @@ class Permissions:
 
     def _efs(self) -> Statements:
         file_systems = arn("elasticfilesystem", "file-system/*")
-        service = "elasticfilesystem.amazonaws.com"
         return [
             _allow("elasticfilesystem:CreateFileSystem", "*", when=self._tagging),
             _allow(
@@ -229,12 +240,31 @@ class Permissions:
                 "ec2:CreateNetworkInterface ec2:DeleteNetworkInterface ec2:DescribeNetworkInterfaceAttribute",
                 "*",
             ),
-            # An account's first file system creates this role.
-            _allow(
-                "iam:CreateServiceLinkedRole",
-                arn("iam", f"role/aws-service-role/{service}/*", region=""),
-                when={"iam:AWSServiceName": service},
+            _service_linked_role("elasticfilesystem.amazonaws.com"),
+        ]
+
+    def _new_fsx(self) -> Statements:
+        """Allows creating and deleting FSx file systems of any type."""
+        file_systems = arn("fsx", "file-system/*")
+        existing = ("file-system/fs-*", "storage-virtual-machine/*/svm-*", "volume/*/fsvol-*")
+        through_fsx = {"ForAnyValue:StringEquals": {"aws:CalledVia": ["fsx.amazonaws.com"]}}
+        network = "DescribeRouteTables DescribeSecurityGroups DescribeVpcs GetSecurityGroupsForVpc"
+        return [
+            _allow("fsx:CreateFileSystem fsx:TagResource", file_systems, when=self._tagging),
+            _allow("fsx:DeleteFileSystem", file_systems, when=self._ours),
+            # Or else the role could tag anything as its own, and delete it. FSx has no condition key for tagging on
+            # creation, but judges it on an ARN that has `*` for the id.
+            iam.PolicyStatement(
+                effect=iam.Effect.DENY, actions=["fsx:TagResource"], resources=[arn("fsx", each) for each in existing]
             ),
+            # FSx checks the network with its caller's rights, and so marks a Multi-AZ file system's route tables.
+            _allow(" ".join(f"ec2:{action}" for action in network.split()), "*"),
+            iam.PolicyStatement(
+                actions=["ec2:CreateTags"],
+                resources=[arn("ec2", "route-table/*")],
+                conditions=through_fsx | {"StringEquals": {"aws:RequestTag/AmazonFSx": "ManagedByAmazonFSx"}},
+            ),
+            _service_linked_role("fsx.amazonaws.com"),
         ]
 
     def _openzfs(self) -> Statements:
@@ -246,10 +276,23 @@ class Permissions:
 
     def _ontap(self) -> Statements:
         file_systems, volumes = arn("fsx", "file-system/*"), arn("fsx", "volume/*/*")
+        svms = arn("fsx", "storage-virtual-machine/*/*")
         return [
+            # It is judged on the new SVM, and on its file system.
+            _allow("fsx:CreateStorageVirtualMachine fsx:TagResource", svms, when=self._tagging),
+            _allow(
+                "fsx:CreateStorageVirtualMachine fsx:DeleteStorageVirtualMachine", file_systems, svms, when=self._ours
+            ),
+            _allow(
+                " ".join(
+                    f"secretsmanager:{verb}"
+                    for verb in ("CreateSecret", "TagResource", "GetSecretValue", "DeleteSecret")
+                ),
+                arn("secretsmanager", f"secret:{GENERATED_PREFIX}/{self._stack.name}/*"),
+            ),
             _allow("fsx:CreateVolume fsx:TagResource", volumes, when=self._tagging),
             # An SVM does not inherit its file system's tag, so only the step itself can check that.
-            _allow("fsx:CreateVolume", arn("fsx", "storage-virtual-machine/*/*")),
+            _allow("fsx:CreateVolume", svms),
             _allow("fsx:DeleteVolume", volumes, when=self._ours),
             _allow("fsx:UpdateFileSystem", file_systems, when={"aws:ResourceTag/flipbench": "allowed"}),
             _allow(

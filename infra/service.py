@@ -54,6 +54,7 @@ class Service(cdk.Stack):
             max_cost_usd=parameters.max_cost_usd,
             max_running=parameters.max_running,
             node_servers=parameters.node_servers,
+            file_server_security_group=network.file_server_group,
         )
         functions = Functions(self, stack, parameters, network, Permissions(stack, clients.role.role_arn))
         workflow = Workflow(self, names, functions)

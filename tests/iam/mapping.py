@@ -9,7 +9,7 @@ _PREFIXES = {"stepfunctions": "states", "efs": "elasticfilesystem"}
 _WITHOUT_RESOURCE = {
     "cloudwatch": "GetMetricData ListMetrics",
     "ec2": "DescribeImages DescribeInstances DescribeInstanceTypes DescribeNetworkInterfaces DescribeSubnets "
-    "DescribeTags DescribeVolumes",
+    "DescribeRouteTables DescribeTags DescribeVolumes",
     "fsx": "DescribeFileSystems DescribeStorageVirtualMachines DescribeVolumes",
     "pricing": "GetProducts",
     "ssm": "DescribeInstanceInformation GetCommandInvocation ListCommandInvocations",
@@ -192,8 +192,19 @@ class Mapping:
         return found
 
     def _fsx(self, operation, action, given):
+        """What is being created has no id yet, and FSx puts `*` in its place."""
+        if operation in ("CreateFileSystem", "CreateStorageVirtualMachine"):
+            tags, parent = _asking_for(given.get("Tags", [])), given.get("FileSystemId")
+            new = arn("fsx", f"storage-virtual-machine/{parent}/*" if parent else "file-system/*")
+            found = [request(action, new, tags)] + [request("fsx:TagResource", new, tags)] * bool(tags)
+            return found + ([self._tagged(action, arn("fsx", f"file-system/{parent}"))] if parent else [])
+        if operation == "DeleteStorageVirtualMachine":
+            svm = arn("fsx", f"storage-virtual-machine/fs-any/{given['StorageVirtualMachineId']}")
+            return [self._tagged(action, svm)]
+        if operation == "TagResource":
+            return [request(action, given["ResourceARN"], _asking_for(given["Tags"]))]
         if operation == "CreateVolume":
-            tags, volume = _asking_for(given.get("Tags", [])), arn("fsx", "volume/fs-any/fsvol-new")
+            tags, volume = _asking_for(given.get("Tags", [])), arn("fsx", "volume/fs-any/*")
             svm = arn("fsx", f"storage-virtual-machine/fs-any/{given['OntapConfiguration']['StorageVirtualMachineId']}")
             tagging = [request("fsx:TagResource", volume, tags)] * bool(tags)
             return [request(action, volume, tags), request(action, svm), *tagging]
@@ -201,5 +212,5 @@ class Mapping:
             return [request(action, given["ResourceARN"])]
         if operation in ("DeleteVolume", "UpdateVolume"):
             return [self._tagged(action, arn("fsx", f"volume/fs-any/{given['VolumeId']}"))]
-        known = operation == "UpdateFileSystem"
+        known = operation in ("UpdateFileSystem", "DeleteFileSystem")
         return known and [self._tagged(action, arn("fsx", f"file-system/{given['FileSystemId']}"))]

@@ -18,6 +18,8 @@ TAGS = {
     "mi-allowed": {"flipbench": "allowed"},
     "vol-ours": {"flipbench:stack": "flipbench"},
     "fs-ours": {"flipbench:stack": "flipbench"},
+    "fs-theirs": {"flipbench:stack": "another"},
+    "svm-ours": {"flipbench:stack": "flipbench"},
     "fsvol-ours": {"flipbench:stack": "flipbench"},
     "fsvol-allowed": {"flipbench": "allowed"},
     "ami-allowed": {"flipbench": "allowed"},
@@ -135,6 +137,21 @@ def test_storage_is_created_only_with_the_tags(who_may):
     assert not who_may("ec2", "CreateVolume")
 
 
+def test_no_role_can_delete_an_fsx_file_system_that_a_study_did_not_make(who_may):
+    tags = sdk.study_tags("flipbench", "study")
+    assert who_may("fsx", "CreateFileSystem", Tags=tags) == {"step"}
+    assert who_may("fsx", "DeleteFileSystem", FileSystemId="fs-ours") == {"step"}
+    assert who_may("fsx", "CreateStorageVirtualMachine", FileSystemId="fs-ours", Tags=tags) == {"step"}
+    assert who_may("fsx", "DeleteStorageVirtualMachine", StorageVirtualMachineId="svm-ours") == {"step"}
+    assert not who_may("fsx", "CreateFileSystem")
+    assert not who_may("fsx", "DeleteStorageVirtualMachine", StorageVirtualMachineId="svm-other")
+    for other in ("fs-allowed", "fs-theirs", "fs-untagged"):
+        assert not who_may("fsx", "DeleteFileSystem", FileSystemId=other)
+        assert not who_may("fsx", "CreateStorageVirtualMachine", FileSystemId=other, Tags=tags)
+    for existing in ("file-system/fs-0123", "storage-virtual-machine/fs-0123/svm-0123", "volume/fs-0123/fsvol-0123"):
+        assert not who_may("fsx", "TagResource", ResourceARN=arn("fsx", existing), Tags=tags)
+
+
 def test_only_an_allowed_volume_may_be_changed(who_may):
     assert who_may("fsx", "UpdateVolume", VolumeId="fsvol-allowed") == {"step"}
     assert not who_may("fsx", "UpdateVolume", VolumeId="fsvol-other")
@@ -153,6 +170,8 @@ def test_only_an_allowed_file_system_may_be_resized(who_may):
         ("flipbench-lent/flipbench/study/random/flipbench/smb-user", {"client", "node"}),
         ("flipbench-lent/another/study/random/flipbench/smb-user", set()),
         ("flipbench/ontap", {"step"}),
+        ("flipbench-generated/flipbench/study/0/admin", {"step"}),
+        ("flipbench-generated/another/study/0/admin", set()),
         ("flipbench/any-other-name", {"step"}),
         ("production/flipbench/smb", set()),
     ],

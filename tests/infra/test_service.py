@@ -37,7 +37,8 @@ def test_what_users_refer_to_keeps_its_logical_id(template):
     """Replacing one would drop the schedules, subscriptions, rules, grants or address that depend on it."""
     kinds = ["Scheduler::ScheduleGroup", "SNS::Topic", "Events::EventBus", "ApiGateway::RestApi"]
     kinds += ["StepFunctions::StateMachine", "IAM::ManagedPolicy", "EC2::SecurityGroup", "EC2::VPC"]
-    assert [key for kind in kinds for key in template.ids(f"AWS::{kind}")] == [
+    ids = [key for kind in kinds for key in template.ids(f"AWS::{kind}")]
+    assert [key for key in ids if not key.startswith(("FunctionsStep", "NetworkFileServers"))] == [
         "SchedulesGroupC7F67308",
         "NoticesTopic898AF2CD",
         "NoticesBus45141EBC",
@@ -100,17 +101,25 @@ def test_nothing_is_billed_by_the_hour(template):
     assert template.table["BillingMode"] == "PAY_PER_REQUEST"
 
 
-def test_a_new_vpc_gives_public_addresses_and_admits_only_nfs_among_clients(template):
+def test_a_new_vpc_gives_public_addresses_and_admits_only_storage_protocols_among_its_own_groups(template):
     assert [subnet["MapPublicIpOnLaunch"] for subnet in template.all("AWS::EC2::Subnet")] == [True, True]
-    assert not any("SecurityGroupIngress" in group for group in template.all("AWS::EC2::SecurityGroup"))
-    (rule,) = template.all("AWS::EC2::SecurityGroupIngress")
-    clients = template.outputs["ClientSecurityGroup"]
-    assert (rule["GroupId"], rule["SourceSecurityGroupId"], rule["FromPort"], rule["ToPort"]) == (
-        clients,
-        clients,
-        2049,
-        2049,
-    )
+    clients, relay, servers = (template.outputs[f"{name}SecurityGroup"] for name in ("Client", "Relay", "FileServer"))
+    rules = template.all("AWS::EC2::SecurityGroupIngress")
+    for name in template.ids("AWS::EC2::SecurityGroup"):
+        own = template.properties(name).get("SecurityGroupIngress", [])
+        rules += [rule | {"GroupId": template.resolve({"Ref": name})} for rule in own]
+    admitted = {}
+    for rule in rules:
+        ports = admitted.setdefault((rule["SourceSecurityGroupId"], rule["GroupId"]), set())
+        ports.update(range(rule["FromPort"], rule["ToPort"] + 1))
+    lustre = {988, *range(1018, 1024)}
+    assert admitted == {
+        (clients, clients): {2049},
+        (clients, servers): {111, 445, 635, 2049, 3260, 4045, 4046, 4420} | lustre,
+        (relay, servers): {443},
+        (servers, servers): lustre,
+        (servers, clients): lustre,
+    }
 
 
 def test_an_existing_vpc_gains_only_security_groups():

@@ -45,9 +45,17 @@ def test_each_roles_policies_fit_in_iam_with_the_longest_names_and_the_most_subn
             return super()._name(logical_id).ljust(longest.get(self.raw["Resources"][logical_id]["Type"], 0), "x")
 
     template = WithRealNames(packaging.TEMPLATES / "service.json", options.parameters)
-    for name, role in template.roles.items():
-        policy = json.dumps({"Version": "2012-10-17", "Statement": role.statements}, separators=(",", ":"))
-        assert len(policy.replace(REGION, "ap-southeast-2")) <= 10_240, name
+
+    def length(policy):
+        return len(json.dumps(policy["PolicyDocument"], separators=(",", ":")).replace(REGION, "ap-southeast-2"))
+
+    for name in template.ids("AWS::IAM::ManagedPolicy"):
+        assert length(template.properties(name)) <= 6144, name
+    for name in template.ids("AWS::IAM::Role"):
+        role = template.properties(name)
+        attached = [policy for policy in template.all("AWS::IAM::Policy") if template._name(name) in policy["Roles"]]
+        assert sum(map(length, [*role.get("Policies", []), *attached])) <= 10_240, name
+        assert len(role.get("ManagedPolicyArns", [])) <= 10, name
 
 
 @pytest.mark.slow

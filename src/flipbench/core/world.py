@@ -112,6 +112,8 @@ class Stack:
     max_running: str = "10"
     # The servers that existing Windows nodes may log in to as themselves, comma-separated.
     node_servers: str = ""
+    # For the FSx file systems that studies create. A stack of an earlier release has none.
+    file_server_security_group: str = ""
 
 
 @dataclass(frozen=True)

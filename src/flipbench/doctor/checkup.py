@@ -52,6 +52,7 @@ class _StudyChecker:
         target = self._rig.targets[number]
         access = TargetContext(self._world, _STUDY, number, target, self._facts[number], [], [], lambda: None)
         access.client_specs, access.all_targets = self._rig.client_specs(number), self._rig.targets
+        access.all_facts = [*self._facts.values()]
 
         arms = [arm.settings for arm in self._plan.arms if arm.target == number]
         settings = self._rig.settings_on(number)

@@ -15,6 +15,7 @@ from flipbench.core.plugins.setting import BlockEvidence, Setting
 from flipbench.core.plugins.target import Target, TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.settings.ontap.field import refuse_if_others
+from flipbench.targets.fsx_creation import REFUSALS
 from flipbench.targets.ontap import fsx, fsx_limits
 from flipbench.targets.ontap.fsx_ontap import FsxOntap
 from flipbench.targets.ontap.rest import connect, facts_of
@@ -103,7 +104,7 @@ class _Capacity(Setting):
                 FileSystemId=system.id, OntapConfiguration=self.configuration(value)
             )
         except Exception as error:
-            if error_code(error) not in fsx.REFUSALS:
+            if error_code(error) not in REFUSALS:
                 raise
             del asked[key]
             access.save()

@@ -51,12 +51,14 @@ def seconds_stalled(access: TargetContext) -> float | None:
     return access.world.now() - float(since) if since else None
 
 
-def keep_waiting(access: TargetContext, seconds: float, failure: str) -> float:
+def keep_waiting(
+    access: TargetContext, seconds: float, failure: str, patience_seconds: float = _PATIENCE_SECONDS
+) -> float:
     """Raises `failure` once nothing has moved for too long."""
     stalled = seconds_stalled(access)
     if stalled is None:
         note_progress(access)
-    elif stalled > _PATIENCE_SECONDS:
+    elif stalled > patience_seconds:
         raise FlipbenchError(failure)
     return seconds
 

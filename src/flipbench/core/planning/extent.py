@@ -147,17 +147,27 @@ def extent(plan: Plan, case: TimeCase, checks: bool = True) -> Extent:
 
 
 def set_up_seconds(plan: Plan, case: TimeCase) -> float:
-    """Returns the time that a study spends on launching clients, slow flips and cleaning up."""
-    seconds = slow_flip_seconds(plan, case)
+    """Returns the time that a study spends on new file servers, launching clients, slow flips and cleaning up."""
+    seconds = slow_flip_seconds(plan, case) + new_server_seconds(plan, case)
     if plan.rig.remote:
         seconds += max(case.pick(*LAUNCH_SECONDS[fleet.os]) for fleet in plan.rig.fleets if fleet)
         seconds += case.pick(*CLEAN_UP_SECONDS)
     return seconds
 
 
+def new_server_seconds(plan: Plan, case: TimeCase) -> float:
+    """Returns the time that new file servers take to be created and deleted, during which no client runs."""
+    creation = max((case.pick(*server.creation_seconds) for server in plan.rig.new_servers), default=0)
+    return creation + _deletion_seconds(plan, case)
+
+
+def _deletion_seconds(plan: Plan, case: TimeCase) -> float:
+    return max((case.pick(*server.deletion_seconds) for server in plan.rig.new_servers), default=0)
+
+
 def clean_up_seconds(plan: Plan) -> float:
     """Returns the least time from a study's last trial to its result."""
-    return CLEAN_UP_SECONDS[0] if plan.rig.remote else _LOCAL_CLEAN_UP_SECONDS
+    return CLEAN_UP_SECONDS[0] + _deletion_seconds(plan, TimeCase.BEST) if plan.rig.remote else _LOCAL_CLEAN_UP_SECONDS
 
 
 def seconds_between_phases(plan: Plan, case: TimeCase) -> float:

@@ -13,7 +13,7 @@ from flipbench.core.models import Options, StoredModel, Value
 from flipbench.core.planning.resumption import Resumption
 from flipbench.core.plugins.setting import Setting
 from flipbench.core.plugins.setting_registry import setting_named
-from flipbench.core.plugins.target import Target
+from flipbench.core.plugins.target import NewServer, Target
 from flipbench.core.plugins.target_registry import parse_target
 from flipbench.core.study.clients import Clients
 from flipbench.core.study.model import Hook
@@ -38,6 +38,11 @@ class StudyResources(StoredModel):
     @property
     def remote(self) -> bool:
         return self.fleets != [None]
+
+    @cached_property
+    def new_servers(self) -> list[NewServer]:
+        """The file servers that the study creates, all at the same time."""
+        return list(dict.fromkeys(server for target in self.targets if (server := target.new_server)))
 
     def client_specs(self, target: int) -> list[Clients]:
         """Returns the `clients` keys of the arms that use a target. This machine has none."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.counters import CounterSample
@@ -43,6 +43,18 @@ class TargetContext:
     all_targets: Sequence[Target] = ()
     # For `attach`: the most that one client's files take on this target.
     file_bytes: int = 0
+    # What is known of each of `all_targets`.
+    all_facts: Sequence[TargetFacts] = ()
+
+
+class NewServer(NamedTuple):
+    """A file server that `open` creates. It is billed from the study's start, before any client is launched."""
+
+    # In words, for the bill. Targets share one if all of this is equal, so the name must tell sizes apart.
+    name: str
+    # The least and the most time that it usually takes.
+    creation_seconds: tuple[float, float]
+    deletion_seconds: tuple[float, float]
 
 
 class Target(InputModel):
@@ -59,6 +71,11 @@ class Target(InputModel):
     @property
     def existing_storage(self) -> str | None:
         """The id or address of what `look_up` describes, if the study names one."""
+        return None
+
+    @property
+    def new_server(self) -> NewServer | None:
+        """The file server that the study creates for it, if there is one."""
         return None
 
     @property

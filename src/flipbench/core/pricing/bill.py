@@ -77,9 +77,13 @@ def _reached_storage(trial: TrialSummary, cell: Cell, clients: int) -> Load:
 def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: float) -> CostLines:
     inventory, lines = evidence.inventory, CostLines()
     clients = [client for fleet in inventory.fleets for client in (*fleet.present, *fleet.lost)]
+    gone_at = inventory.torn_down_at or finished_at
     if clients or evidence.blocks:
         launched_at = min((client.launched_at for client in clients if client.launched_at), default=started_at)
-        add(lines, rates.hourly(), max((inventory.torn_down_at or finished_at) - launched_at, 60) / 3600)
+        add(lines, rates.hourly(), max(gone_at - launched_at, 60) / 3600)
+    for target, facts in zip(rates.plan.rig.targets, inventory.targets, strict=False):
+        if (server := target.new_server) and "file_system" in facts.resources:
+            lines[server.name] = rates.hourly_servers().get(server.name, 0) * max(gone_at - started_at, 60) / 3600
     phase_ends = {block.phase: trial.ended_at for block in evidence.blocks for trial in block.trials}
     begun_at = started_at
     for phase, ended_at in phase_ends.items():

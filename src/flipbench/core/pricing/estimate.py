@@ -6,7 +6,7 @@ from flipbench.core.errors import BadInput
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.planning import blocks
 from flipbench.core.planning.blocks import TimeCase
-from flipbench.core.planning.extent import Extent, extent
+from flipbench.core.planning.extent import Extent, extent, new_server_seconds
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.plugins.load import USUAL_SPEED, Load, Speed
 from flipbench.core.plugins.prices import CostCase, CostLines
@@ -30,7 +30,10 @@ def likely_cost(rates: Rates, size: Extent) -> CostLines:
 def _cost(rates: Rates, size: Extent, case: CostCase, speed: Speed | None) -> CostLines:
     plan, lines = rates.plan, CostLines()
     hours = (size.seconds + size.preparing_seconds) / 3600
-    add(lines, rates.hourly(), hours)
+    time_case = TimeCase.WORST if case is CostCase.WORST and not plan.time_seconds else TimeCase.BEST
+    hours_without_clients = min(new_server_seconds(plan, time_case) / 3600, hours)
+    add(lines, rates.hourly(), hours - hours_without_clients)
+    add(lines, rates.hourly_servers(), hours_without_clients)
     if any(added := [rates.hourly_capacity(phase) for phase in range(plan.phases)]):
         lines[CAPACITY] = sum(added) * hours / plan.phases
         if case is CostCase.WORST:

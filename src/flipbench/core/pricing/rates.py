@@ -49,9 +49,18 @@ class Rates:
         for number, target in enumerate(rig.targets):
             setup = next(self.setups[arm.name] for arm in self.plan.arms if arm.target == number)
             clients = sum(spec.size for user, fleet in rig.sites if user == number and (spec := rig.fleets[fleet]))
-            if setup.storage and setup.storage.created:
+            if setup.storage and setup.storage.created and not target.new_server:
                 lines[target.describe()] += (setup.storage.monthly_usd(clients, self.tariff) or 0) / HOURS_PER_MONTH
-        return dict(lines)
+        return dict(lines) | self.hourly_servers()
+
+    def hourly_servers(self) -> CostLines:
+        """Returns the part of `hourly` that is for new file servers. Each counts once, however many targets use it."""
+        lines = CostLines()
+        for arm in self.plan.arms:
+            server, storage = self.plan.target_of(arm).new_server, self.setups[arm.name].storage
+            if server and storage:
+                lines[server.name] = (storage.monthly_usd(arm.clients, self.tariff) or 0) / HOURS_PER_MONTH
+        return lines
 
     def hourly_capacity(self, phase: int) -> float:
         """Returns what a phase's slow settings add to the bill of storage that was there already."""

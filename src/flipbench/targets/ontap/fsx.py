@@ -11,15 +11,6 @@ from flipbench.targets.fsx_windows import windows_of
 
 # `World.aws`.
 Aws = Callable[..., Any]
-# The codes of a call that did nothing, and would do no better if repeated.
-REFUSALS = (
-    "AccessDeniedException",
-    "BadRequest",
-    "IncompatibleParameterError",
-    "InvalidNetworkSettings",
-    "ServiceLimitExceeded",
-    "UnsupportedOperation",
-)
 _THROUGHPUT_KEYS = ("ThroughputCapacity", "ThroughputCapacityPerHAPair")
 _CAPACITY_KEYS = (*_THROUGHPUT_KEYS, "DiskIopsConfiguration")
 # How long an update that is not queued behind a cooldown may stay pending.

@@ -5,6 +5,7 @@ from flipbench.aws.tags import all_tags
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.plugins.target import TargetContext
+from flipbench.targets.fsx_creation import REFUSALS
 from flipbench.targets.ontap import fsx, recovery_queue
 from flipbench.targets.ontap.rest import facts_of
 from flipbench.targets.ontap.scratch import SIZE_BYTES, name_of
@@ -75,7 +76,7 @@ def _create(access: TargetContext, model: fsx.Volume) -> None:
             Tags=all_tags(stack, access.study, access.client_specs),
         )
     except Exception as error:
-        if error_code(error) in fsx.REFUSALS:
+        if error_code(error) in REFUSALS:
             raise FlipbenchError(
                 f"FSx refused the scratch volume. {error} Put that right, or remove target.scratch."
             ) from None

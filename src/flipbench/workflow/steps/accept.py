@@ -4,6 +4,7 @@ import secrets
 
 from flipbench.core.decision.schedule import BlockSchedule
 from flipbench.core.decision.tally import Tally
+from flipbench.core.diagnosis.space import check_space
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import Fleet, Inventory
 from flipbench.core.planning.build import THIS_PLATFORM, make_plan
@@ -47,6 +48,9 @@ def accept(context: Context) -> Outcome:
         }
     )
     context.inventory = _discover(context, plan)
+    if plan.rig.new_servers:
+        # Opening the targets checks this too, but only once they have been paid for.
+        check_space(plan, context.inventory)
     budget.approve(context)
     context.save_inventory()
     context.index.keep(context.id, "rig", plan.rig.model_dump_json())

@@ -157,6 +157,7 @@ class Context:
             save=self.save_inventory,
             client_specs=self.rig.client_specs(target),
             all_targets=self.rig.targets,
+            all_facts=self.inventory.targets,
         )
 
     def require_lease(self) -> None:

@@ -12,7 +12,7 @@ _LAUNCH_POLL_SECONDS = 15
 
 def open_targets(context: Context) -> Outcome:
     context.require_lease()
-    context.say("Opening the targets")
+    context.say("Creating the storage" if context.rig.new_servers else "Opening the targets")
     for arm in context.plan.arms:
         for name in arm.settings:
             context.rig.setting(name).check_arm(context.access(arm.target), arm.settings)

@@ -32,4 +32,7 @@ def tear_down(context: Context) -> Outcome:
     if not any(waits):
         inventory.torn_down_at = now
     context.save_inventory()
-    return Outcome(max(waits)) if now < inventory.tear_down_started_at + _PATIENCE_SECONDS else DONE
+    # A file server that is still being created cannot be deleted until it is ready.
+    servers = (server.creation_seconds[1] + server.deletion_seconds[1] for server in context.rig.new_servers)
+    patience_seconds = _PATIENCE_SECONDS + max(servers, default=0)
+    return Outcome(max(waits)) if now < inventory.tear_down_started_at + patience_seconds else DONE
