@@ -58,7 +58,7 @@ def _run(order: Json, shell: Shell, report: Json) -> None:
         file.write(" ".join(servers))
     # Times move in ticks, so this lets even the quickest change show.
     with contextlib.suppress(OSError):
-        os.utime(folder, (time.time(), time.time() - 2))
+        os.utime(descriptor, (time.time(), time.time() - 2))
     cache.write_back(descriptor)
     prepared = list(cache.entries(folder))
     report["prepared_entries"] = len(prepared) - 1
