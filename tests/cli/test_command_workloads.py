@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,8 @@ from flipbench.core.formats.results import Result
 from flipbench.library import run_study
 from flipbench.results.bundle.bundles import open_bundle
 from flipbench.results.history.entries import entry_of
+from flipbench.results.history.lines import History
+from flipbench.results.history.trend import trend_card
 from flipbench.results.report.sentences import headline
 from flipbench.results.report.spreadsheet import summary_csv
 from flipbench.results.report.tidy import tidy_rows
@@ -67,6 +70,9 @@ def test_a_figure_is_judged_in_its_own_direction_and_unit(study_file, data, bett
     assert {row["metric"] for row in rows} == {"figure", "command_seconds"}
     assert {level.higher_is_better for level in entry_of(result, evidence.plan).levels} == {better == "higher"}
     assert os.listdir(data) == []
+    chart = CliRunner().invoke(cli, ["history", "test", "--json"]).stdout
+    card = trend_card("w", History.model_validate_json(chart).lines[0])
+    assert "100 tps" in str(card.chart.ticks)
 
 
 def test_prepare_is_not_timed_and_each_trial_has_a_new_folder(study_file, tmp_path):
@@ -135,6 +141,17 @@ def test_a_failed_command_is_a_failed_trial(study_file, data, keys, said):
     assert os.listdir(data) == []
 
 
+def test_a_link_in_place_of_the_folder_leaves_what_it_points_to_alone(study_file, data, tmp_path):
+    (mine := tmp_path / "mine").mkdir()
+    (mine / "file").touch()
+    before = mine.stat().st_mtime_ns
+    keys = workload("true", prepare='cd ..; rm -r command; ln -s "$FLIPBENCH_STUDY_DIR/mine" command')
+
+    run_study(study_file(arms=["only"], workloads=keys, stop={"rounds": 1}))
+
+    assert (os.listdir(mine), mine.stat().st_mtime_ns, os.listdir(data)) == (["file"], before, [])
+
+
 def test_background_work_is_timed_and_a_server_from_prepare_lasts_for_the_trial(study_file, tmp_path):
     prepare = 'setsid env -i sleep 600 & echo $! > "$FLIPBENCH_STUDY_DIR/pid"'
     command = 'kill -0 "$(cat "$FLIPBENCH_STUDY_DIR/pid")"; (sleep 0.3; touch late) &'
@@ -199,6 +216,30 @@ def test_redacted_reports_hide_commands_their_output_and_variables(study_file):
     for name in ("html", "json", "csv", "junit"):
         assert "failed" in (text := report("--format", name, "--redact"))
         assert "hunter2" not in text, name
+
+
+def test_a_support_archive_hides_commands_their_output_and_variables(study_file, tmp_path):
+    arms = [{"name": name, "env": {"TOKEN": f"hunter2{name}"}} for name in "ab"]
+    figure = {"pattern": r"hunter2(\d)", "better": "lower"}
+    keys = workload("""echo '{"key": "hunter2"}'""", prepare="true hunter2", figure=figure)
+    result = run_study(study_file(arms=arms, workloads=keys, stop={"rounds": 1}))
+
+    CliRunner().invoke(cli, ["support", result.id, "--output", str(tmp_path / "support.zip")])
+
+    with zipfile.ZipFile(tmp_path / "support.zip") as archive:
+        assert [name for name in archive.namelist() if b"hunter2" in archive.read(name)] == []
+
+
+@pytest.mark.parametrize("option", [{"exec_prerun": "touch ran"}, {"bs": "4k\nexec_prerun=touch ran"}])
+def test_a_bundle_whose_jobs_were_given_a_command_is_not_resumed(study_file, tmp_path, option):
+    run_study(study_file(stop={"rounds": 1}), out=tmp_path / "bundle")
+    plan = json.loads((tmp_path / "bundle/plan.json").read_text())
+    plan["workloads"][0]["cells"][0]["jobs"][0] |= option
+    (tmp_path / "bundle/plan.json").write_text(json.dumps(plan))
+
+    refused = CliRunner().invoke(cli, ["resume", str(tmp_path / "bundle"), "--rounds", "1"])
+
+    assert f"{next(iter(option))!r}, that no study file could have" in str(refused.exception)
 
 
 def test_resuming_a_bundle_from_elsewhere_shows_its_commands_and_asks(study_file, tmp_path):

@@ -53,8 +53,8 @@ def _parsed(value: Any) -> Any:
 
 def _is_private(key: str, value: object) -> bool:
     # A hook's value can be a whole file. An execution's input that is not JSON is a study, pasted as YAML.
-    is_free_text = isinstance(value, str) and (key.startswith("hook.") or key in ("input", "output"))
-    return bool(value) and (is_free_text or key in _HIDDEN_KEYS)
+    is_free_text = isinstance(value, str) and (key.startswith("hook.") or key in ("input", "output", "pattern"))
+    return bool(value) and (is_free_text or key in _HIDDEN_KEYS or key.startswith("env."))
 
 
 def _hide_all(value: object, hide: Callable[[str], str]) -> object:
@@ -62,6 +62,9 @@ def _hide_all(value: object, hide: Callable[[str], str]) -> object:
         # The proof of a hook quotes its value.
         if str(value.get("setting")).startswith("hook."):
             value = value | {key: _HIDDEN for key in ("wanted", "evidence") if key in value}
+        # What a command printed is private even where it is JSON.
+        if value.get("stage") in ("prepare", "command") and "output" in value:
+            value = value | {"output": _HIDDEN}
         return {hide(k): _HIDDEN if _is_private(k, inner) else _hide_all(inner, hide) for k, inner in value.items()}
     if isinstance(value, list):
         return [_hide_all(inner, hide) for inner in value]

@@ -58,7 +58,9 @@ def trend_card(title: str, line: Line, link_to: Callable[[str], str | None] = la
     def tick_text(value: float) -> str:
         if line.baseline is not None:
             return percent_tick(value)
-        return f"{value / units.MIB:,g} MiB/s" if in_bytes else format_metric(line.metric, value).removesuffix(" IOPS")
+        if in_bytes:
+            return f"{value / units.MIB:,g} MiB/s"
+        return format_metric(line.metric, value, line.figure).removesuffix(" IOPS")
 
     usual = drop.usual if drop else None
     chart = lay_out(points, tick_text, _CHART_HEIGHT, unit=units.MIB if in_bytes else 1, usual=usual)

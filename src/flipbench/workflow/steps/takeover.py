@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from flipbench.core import units
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.resuming import resumed_plan
 from flipbench.core.decision.allowance import Pace
@@ -21,6 +22,7 @@ from flipbench.core.state.index import Index
 from flipbench.core.state.records import Record
 from flipbench.core.state.table import Table, Write, until_written
 from flipbench.core.study.model import Study
+from flipbench.core.study.workloads import parse_key
 from flipbench.core.world import World
 from flipbench.results.bundle import layout
 from flipbench.results.bundle.layout import Bundle
@@ -207,7 +209,19 @@ def _open_earlier(world: World, order: ResumeOrder) -> _Earlier:
     plan = bundle.read(layout.PLAN, Plan)
     if not (record and study and plan):
         raise BadInput(order.bundle, "This bundle has no study that was planned, so nothing can be resumed. Run one.")
+    _check_jobs(plan, order.bundle)
     return _Earlier(bundle, record, study, plan)
+
+
+def _check_jobs(plan: Plan, location: str) -> None:
+    """Refuses fio options that are not on the allow-list. A plan can be edited, and some options run commands."""
+    jobs = (job for workload in plan.workloads for cell in workload.cells for job in cell.jobs)
+    for key, value in {option for job in jobs for option in job.items() if option[0] != "name"}:
+        try:
+            parse_key(key, value, location)
+        except BadInput:
+            message = f"Its plan has a fio option, {units.shown(key)}, that no study file could have given it."
+            raise BadInput(location, f"{message} Run the study again.") from None
 
 
 def _find(index: Index, study_id: str) -> Record | None:
