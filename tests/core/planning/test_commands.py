@@ -3,10 +3,12 @@
 import pytest
 
 from flipbench.core.decision.allowance import Allowance
+from flipbench.core.decision.outstanding import Outstanding
 from flipbench.core.decision.schedule import BlockSchedule
 from flipbench.core.decision.tally import Tally
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.commands import CommandFigures
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
 from flipbench.core.planning.build import make_plan
 from flipbench.core.study.model import Study
@@ -77,3 +79,38 @@ def rounds_of(seconds, **keys):
 def test_short_commands_get_more_rounds_or_spaced_ones_and_long_ones_neither(seconds, arms, rounds, gap_seconds):
     began = rounds_of(seconds, arms=arms)
     assert began == pytest.approx([gap_seconds * number for number in range(rounds)], rel=0.03)
+
+
+def judged(values, codes=(None, None), workload=TRUE, **keys):
+    """Returns the judgements of a study whose trials give these values in turn, and each arm's that finding."""
+    plan = planned(workloads=[workload | {"pause": "0s"}], stop={"rounds": len(values)}, **keys)
+    schedule = BlockSchedule(tally=Tally.of(plan))
+    while block := schedule.next_block(plan, Allowance()):
+        arm, trials = plan.arms[block.arm].name, []
+        if block.workloads:
+            figures = CommandFigures(run_seconds=1, flush_seconds=0, cpu_seconds=0, trial_seconds=1)
+            trial = TrialSummary(name="t", workload="command", arm=arm, command=figures, started_at=0, ended_at=1)
+            trial.readings[plan.workloads[0].metric] = Reading(values[block.round - 1], 0.001)
+            trial.findings = [new_finding(codes[block.arm], "Unused.")] if codes[block.arm] else []
+            trials.append(trial)
+        schedule.record(plan, BlockSummary(name="1", kind=block.kind, round=block.round, arm=arm, trials=trials))
+    return [each.judgement for each in Outstanding(plan, schedule.tally).judged]
+
+
+@pytest.mark.parametrize(
+    ("codes", "arms", "verdict"),
+    [
+        (("folder-unused", "target-untouched"), SEPARATE, "undecided"),
+        (("folder-unused", "folder-unused"), SEPARATE, "undecided"),
+        (("folder-unused", "folder-unused"), [arm | {"env": {"AT": arm["name"]}} for arm in SEPARATE], "same"),
+        ((None, None), SEPARATE, "same"),
+    ],
+)
+def test_a_command_that_works_in_one_place_whatever_its_arm_does_not_compare_targets(codes, arms, verdict):
+    assert judged([1] * 4, codes, arms=arms)[0].verdict == verdict
+
+
+def test_a_bound_that_the_mean_misses_is_explained_in_the_figures_unit():
+    workload = TRUE | {"figure": {"pattern": "(.+)", "better": "lower", "unit": "ms"}, "expect": {"figure": "< 10"}}
+    explanations = [each.explanation for each in judged([1] * 39 + [1000], workload=workload, arms=["only"])]
+    assert any(text and text.endswith("it was 26.0 ms. Give the command more work.") for text in explanations)

@@ -21,7 +21,7 @@ def account_caveats(plan: Plan, question: Question, goal: Goal, by_arm: Mapping[
         cell = plan.workloads[question.workload].cells[side.arm]
         yield from other_work(cell, question.job, side.tail.metric, by_arm.get(side.arm, CellTotals()))
     yield from _untimed_waits(plan, question, goal, totals)
-    yield from _pooled_miss(question, goal)
+    yield from _pooled_miss(plan, question, goal)
     yield from _untouched_target(plan, question, totals)
     if any(side.tail.of_slowest_part for side in question.sides):
         message = (
@@ -74,16 +74,26 @@ def _untimed_waits(plan: Plan, question: Question, goal: Goal, totals: list[Cell
 
 
 def _untouched_target(plan: Plan, question: Question, totals: list[CellTotals]) -> Iterator[Caveat]:
-    """A command that never reached the storage cannot compare arms that differ only in that."""
+    """A command that never reached an arm's storage cannot compare arms that differ only in that.
+
+    Its folder and `env` are all that tell it of its target. If it uses neither, it works in one place under every arm.
+    """
+    if not question.compares:
+        return
+    one, other = (plan.arms[arm] for arm in question.arms)
+    if one.env != other.env or (one.target, one.settings) == (other.target, other.settings):
+        return
     findings = [each.usual_finding("target-untouched") for each in totals]
-    if question.compares and findings[0] and findings[1]:
-        one, other = (plan.arms[arm] for arm in question.arms)
-        if one.env == other.env and (one.target, one.settings) != (other.target, other.settings):
-            yield Caveat("target-untouched", findings[0], DECIDED)
+    if one.target != other.target:
+        findings = [found or each.usual_finding("folder-unused") for found, each in zip(findings, totals, strict=True)]
+    if findings[0] and findings[1]:
+        yield Caveat("target-untouched", findings[0], DECIDED)
 
 
-def _pooled_miss(question: Question, goal: Goal) -> Iterator[Caveat]:
+def _pooled_miss(plan: Plan, question: Question, goal: Goal) -> Iterator[Caveat]:
     """A bound is not met while all the counted trials together miss it."""
-    if isinstance(goal, BoundGoal) and (said := question.pooled.miss(goal.bound)):
-        explanation = f"A usual trial keeps the bound, but not every one. {said} Use longer trials."
+    workload = plan.workloads[question.workload]
+    if isinstance(goal, BoundGoal) and (said := question.pooled.miss(goal.bound, workload.figure)):
+        advice = "Give the command more work." if workload.is_command else "Use longer trials."
+        explanation = f"A usual trial keeps the bound, but not every one. {said} {advice}"
         yield Caveat("pooled-miss", forbids=frozenset({"met"}), explanation=explanation)

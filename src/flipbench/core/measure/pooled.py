@@ -5,7 +5,7 @@ An interval is for a usual trial. A few bad ones hardly move it, yet they can ho
 
 from dataclasses import dataclass
 
-from flipbench.core.formats.metrics import facts_of, format_metric, percentile_of
+from flipbench.core.formats.metrics import OutputFigure, facts_of, format_metric, percentile_of
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.study.workloads import Bound
 
@@ -30,7 +30,7 @@ class PooledFigure:
             self.total += reading.value * weight
             self.weight += weight
 
-    def miss(self, bound: Bound) -> str | None:
+    def miss(self, bound: Bound, output_figure: OutputFigure | None) -> str | None:
         """Returns a sentence on how the trials together miss the bound, if they do."""
         if not self.weight:
             return None
@@ -39,5 +39,5 @@ class PooledFigure:
             is_over = figure > 1 - float(percentile) / 100 + 1e-12
             said = f"{figure * 100:.3g}% of the I/Os took over {format_metric(bound.metric, bound.limit)}"
         else:
-            is_over, said = figure > bound.limit, f"it was {format_metric(bound.metric, figure)}"
+            is_over, said = figure > bound.limit, f"it was {format_metric(bound.metric, figure, output_figure)}"
         return f"In all the counted trials together, {said}." if is_over != bound.at_least else None
