@@ -71,7 +71,7 @@ def test_of_a_delete_and_a_resume_at_one_instant_only_one_goes_ahead(study_file,
     engine = Engine()
     world, earlier = engine.world(), engine.run(submit(engine, study_file(stop={"rounds": 1})))
     order = ResumeOrder(bundle=earlier.bundle, rounds=2)
-    study, rows, _ = request_resume(world, order)
+    study, rows, *_ = request_resume(world, order)
 
     def resume_meanwhile():
         with pytest.raises(Conflict):
@@ -84,7 +84,7 @@ def test_of_a_delete_and_a_resume_at_one_instant_only_one_goes_ahead(study_file,
 
     # The other way round: the resume comes just after the deletion has looked for one.
     earlier = engine.run(submit(engine, study_file(stop={"rounds": 1})))
-    study, rows, _ = request_resume(world, ResumeOrder(bundle=earlier.bundle, rounds=2))
+    study, rows, *_ = request_resume(world, ResumeOrder(bundle=earlier.bundle, rounds=2))
     waiting, write = [lambda: Engine().submit(study, also=rows)], engine.table.write
     monkeypatch.setattr(engine.table, "write", lambda *writes: (waiting and waiting.pop()(), write(*writes)))
     with pytest.raises(StillInUse, match="resumes"):
@@ -94,7 +94,7 @@ def test_of_a_delete_and_a_resume_at_one_instant_only_one_goes_ahead(study_file,
 def test_a_study_that_was_resumed_is_deleted_only_with_its_successor(study_file):
     engine = Engine()
     earlier = engine.run(submit(engine, study_file(stop={"rounds": 1})))
-    study, rows, _ = request_resume(engine.world(), ResumeOrder(bundle=earlier.bundle, rounds=2))
+    study, rows, *_ = request_resume(engine.world(), ResumeOrder(bundle=earlier.bundle, rounds=2))
     successor = engine.submit(study, also=rows)
     assert successor in run("delete", earlier.id).stderr
     assert engine.run(successor).status == "completed"

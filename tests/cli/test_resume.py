@@ -118,7 +118,7 @@ def test_neither_a_rebuilt_index_nor_deleting_its_successor_lets_a_study_be_resu
 def test_a_successor_that_never_began_spends_nothing_even_once_it_is_deleted(tmp_path, data):
     first = undecided_bundle(tmp_path / "first", data)
     engine = Engine()
-    study, rows, _ = request_resume(engine.world(), ResumeOrder(bundle=first.bundle))
+    study, rows, *_ = request_resume(engine.world(), ResumeOrder(bundle=first.bundle))
     queued = engine.submit(study, also=rows)
     with pytest.raises(BadInput, match="still running"):
         resumed(queued)
