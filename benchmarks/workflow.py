@@ -20,7 +20,7 @@ from tests.doubles.fsx import FILE_SYSTEM
 from tests.doubles.windows.agent import WindowsImage
 from tests.workflow.engines.cloud.harness import Clock, Cloud
 from tests.workflow.engines.cloud.simulated_agent import DELAYS, SimulatedAgent
-from tests.workflow.engines.cloud.studies import example, on_a_nas
+from tests.workflow.engines.cloud.studies import on_a_nas, on_existing_volume
 
 TASK_SECONDS = 0.5
 WINDOWS_BOOT_SECONDS = 300
@@ -70,7 +70,7 @@ def smb_example(seed: int, trace: Trace, runtime: str) -> str:
 
         cloud.agent.iops, cloud.around = iops, around
         cloud.agent.speed = lambda start, end: trace.ios(start + shift, end + shift) / (end - start) / usual
-        result = cloud.run(example("smb-encryption") | {"seed": seed, "trial": {"runtime": runtime}})
+        result = cloud.run(on_existing_volume("smb-encryption") | {"seed": seed, "trial": {"runtime": runtime}})
         assert result.status == "completed", result.cause
         blocks = cloud.bundle(result.id).evidence().blocks
         last_counted = max(trial.ended_at for block in blocks if block.counts for trial in block.trials)

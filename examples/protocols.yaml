@@ -1,17 +1,18 @@
-# NFS, SMB, iSCSI or NVMe/TCP, on one FSx for ONTAP file system? Tag the file system flipbench=allowed first.
+# NFS, SMB, iSCSI or NVMe/TCP, on one FSx for ONTAP file system?
 name: protocols
 target:
   kind: fsx-ontap
-  volume: fsvol-0123456789abcdef0     # a FlexVol; each protocol gets a new volume like it
-  admin_secret: flipbench/ontap
-  scratch: true
+  throughput_capacity: 768            # one file system is created for the study, with a volume for each protocol
+  ssd_iops: 25000
+  # For a file system that you have, tag it flipbench=allowed and replace its size with these, or use `init --lab`:
+  # volume: fsvol-0123456789abcdef0, scratch: true, admin_secret: flipbench/ontap, and for SMB smb_secret
 clients: {instance_type: c7i.8xlarge} # its network has no burst that could run out
 arms:                                 # each with two connections that carry data
   - name: nfs                         # FSx splits NFS requests at 64 KiB unless told otherwise
     target: {protocol: nfs}
     settings: {nfs.nconnect: 2, ontap.nfs_transfer_size: 1m}
   - name: smb
-    target: {protocol: smb, smb_secret: flipbench/smb-user}
+    target: {protocol: smb}
     settings: {smb.multichannel: true, smb.connections: 2, ontap.smb_multichannel: true}
   - {name: iscsi, target: {protocol: iscsi}, settings: {iscsi.sessions: 2}}
   - {name: nvme, target: {protocol: nvme}, settings: {nvme.queues: 2}}   # not on the first generation

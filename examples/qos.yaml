@@ -1,10 +1,11 @@
-# What does a QoS ceiling do to latency, and does the volume hold to it? Tag the file system flipbench=allowed first.
+# What does a QoS ceiling do to latency, and does the volume hold to it?
 name: qos
 target:
   kind: fsx-ontap
-  volume: fsvol-0123456789abcdef0
-  admin_secret: flipbench/ontap       # making a QoS policy needs fsxadmin
-  scratch: true                       # so that no one else's I/O is held back
+  throughput_capacity: 256            # a file system is created for the study, and deleted afterwards
+  ssd_iops: 12000
+  # For a file system that you have, tag it flipbench=allowed and replace its size with these, or use `init --lab`:
+  # volume: fsvol-0123456789abcdef0, scratch: true, admin_secret: flipbench/ontap
 clients: {instance_type: c7i.xlarge}
 
 arms:

@@ -1,12 +1,12 @@
-# What does SMB encryption cost on FSx for ONTAP? Tag the file system flipbench=allowed first.
+# What does SMB encryption cost on FSx for ONTAP?
 name: smb-encryption
 target:
   kind: fsx-ontap
-  volume: fsvol-0123456789abcdef0     # all else is discovered from this id
   protocol: smb
-  scratch: true                       # a volume and a share of the study's own, so that nobody else's encryption changes
-  admin_secret: flipbench/ontap       # Secrets Manager names, never values
-  smb_secret: flipbench/smb-user
+  throughput_capacity: 1024           # a file system is created for the study, and deleted afterwards
+  ssd_iops: 40000
+  # For a file system that you have, tag it flipbench=allowed and replace its size with these, or use `init --lab`:
+  # volume: fsvol-0123456789abcdef0, scratch: true, admin_secret: flipbench/ontap, smb_secret: flipbench/smb-user
 clients: {os: windows, instance_type: c7i.4xlarge}   # its network sustains more than one connection carries
 arms:                                 # on an SVM that requires encryption, `off` cannot be measured
   - {name: off, settings: {ontap.share_encryption: false}}

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from aws_cdk import Fn
 from aws_cdk import aws_iam as iam
 
+from flipbench.aws.tags import GENERATED_PREFIX
 from flipbench.core.world import Stack
-from flipbench.targets.secrets import GENERATED_PREFIX
 from flipbench.workflow.engines.cloud import lent_secrets
 from infra.names import Names, arn
 

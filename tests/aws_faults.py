@@ -9,7 +9,7 @@ from botocore.exceptions import ReadTimeoutError
 from flipbench.targets.ontap import logins
 from flipbench.workflow.steps.context import Context
 from tests.doubles.fsx import FILE_SYSTEM
-from tests.workflow.engines.cloud.studies import SHORT, example
+from tests.workflow.engines.cloud.studies import SHORT, on_existing_volume
 
 # `throttled`: refused until botocore gave up. `lost`: done, but no reply came before botocore gave up.
 # `repeated`: done, but the reply was lost, so botocore sent it again.
@@ -20,7 +20,7 @@ _THROTTLES = {
     "lambda": "TooManyRequestsException",
     "s3": "SlowDown",
 }
-_ONTAP = {key: example("smb-encryption")["target"][key] for key in ("kind", "volume", "admin_secret")}
+_ONTAP = {key: on_existing_volume("smb-encryption")["target"][key] for key in ("kind", "volume", "admin_secret")}
 # It changes a setting, launches a client, and creates an ONTAP volume, an EBS volume and a file system.
 STUDY = SHORT | {
     "name": "faults",

@@ -19,7 +19,7 @@ from flipbench.deployment.options import Options
 ROOT = Path(__file__).parents[1]
 ACCOUNT, REGION = "123456789012", "us-east-1"
 _INPUTS = ["infra/*.py", "statemachines/*", "runner/documents/*", "src/flipbench/core/world.py", "requirements.lock"]
-_INPUTS += ["src/flipbench/targets/ports.py", "src/flipbench/targets/secrets.py"]
+_INPUTS += ["src/flipbench/targets/ports.py", "src/flipbench/aws/tags.py"]
 _INPUTS += [f"src/flipbench/deployment/{name}.py" for name in ("options", "downloads", "packaging")]
 _CHOICES = {
     "flipbench": Options(),

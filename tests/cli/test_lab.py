@@ -4,6 +4,9 @@ import pytest
 
 from flipbench.cli.lab import fill_lab_ids
 from flipbench.core.errors import BadInput, NotFound
+from flipbench.core.study.document import read_document
+from flipbench.core.study.model import Study
+from flipbench.loading.examples import example_text
 from flipbench.loading.study_file import load_study
 from flipbench.workflow.engines.cloud.admission import plan_for_aws
 from tests.doubles.deployment import LAB, CloudFormation
@@ -28,7 +31,15 @@ def test_each_fsx_example_then_names_the_lab_and_still_plans(stacks, tmp_path, e
         assert target.admin_secret in (None, LAB["AdminSecret"])
         if target.protocol == "smb":
             assert (target.share, target.smb_secret) == (None if target.scratch else LAB["Share"], LAB["SmbSecret"])
-    assert filled.count("#") == example.read_text().count("#")
+    assert "created for the study" not in filled
+    assert filled.partition("\nworkloads:")[2] == example.read_text().partition("\nworkloads:")[2]
+
+
+def test_sizes_become_a_slow_setting_of_the_lab_or_else_are_refused(stacks):
+    plan = plan_for_aws(Study.parse(read_document(fill_lab_ids(example_text("cloud-write")).encode()).data))
+    assert [arm.settings["fsx.throughput_capacity"] for arm in plan.arms] == [128, 512, 128, 512]
+    with pytest.raises(BadInput, match="file systems that it creates"):
+        fill_lab_ids(example_text("which-fsx-size"))
 
 
 def test_flow_style_is_filled_and_comments_are_left_alone(stacks):

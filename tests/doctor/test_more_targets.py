@@ -39,3 +39,15 @@ def test_an_instance_store_is_looked_up_for_the_clients_type(account):
 def test_an_image_that_the_instance_type_cannot_run_is_found(account):
     account.aws.add(Images(Architecture="arm64"))
     assert "is for arm64" in account.failure("Clients", {"kind": "ebs"}, clients={"image": AMI})
+
+
+def test_a_new_file_system_needs_its_group_open_and_for_multi_az_two_zones(account):
+    new = {"kind": "fsx-ontap", "throughput_capacity": 128, "protocol": "smb"}
+    account.service["FileServerSecurityGroup"] = account.storage
+    assert "--port 443" in account.failure("Relay to ONTAP", new)
+    account.admit(account.storage, 443, account.relay)
+    assert account.troubles(new) == {}
+    assert "needs two zones" in account.failure("New file system", new | {"deployment": "multi_az_1"})
+    account.close(account.storage, 445, account.clients)
+    assert "--port 445" in account.failure("Clients to a new FSx", new)
+    assert [call.operation for call in account.aws.calls if call.operation == "CreateFileSystem"] == []

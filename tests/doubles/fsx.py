@@ -20,7 +20,7 @@ from tests.doubles.ontap import PASSWORD
 FILE_SYSTEM, SVM, VOLUME = "fs-0123456789abcdef0", "svm-0123456789abcdef0", "fsvol-0123456789abcdef0"
 _DOMAIN = f"{FILE_SYSTEM}.fsx.us-east-1.amazonaws.com"
 _ARN = "arn:aws:fsx:us-east-1:123456789012"
-_LEVELS = {"1": (128, 256, 512, 1024, 2048, 4096), "2": (384, 768, 1536, 3072, 6144)}
+LEVELS = {"1": (128, 256, 512, 1024, 2048, 4096), "2": (384, 768, 1536, 3072, 6144)}
 
 
 def windows_at(backup, maintenance):
@@ -37,6 +37,7 @@ class FsxDouble:
     service = "fsx"
     # `localhost` is too short for the model's DNSName, so replies are checked here, before it is put in.
     passes_on = True
+    id = FILE_SYSTEM
 
     def __init__(self, ontap, subnet):
         self.ontap, self.subnet = ontap, subnet
@@ -80,7 +81,7 @@ class FsxDouble:
         found = [
             {
                 "StorageVirtualMachineId": self.id_of(name),
-                "FileSystemId": FILE_SYSTEM,
+                "FileSystemId": self.id,
                 "Name": name,
                 "UUID": svm["uuid"],
                 "Lifecycle": "CREATED",
@@ -152,7 +153,7 @@ class FsxDouble:
         most_iops = min(self.max_iops, 50 * self.ssd_gib)
         faults = {
             "Give one throughput capacity.": level and "ThroughputCapacity" in wanted,
-            "No such throughput capacity.": level and level not in _LEVELS[self.deployment_type[-1]],
+            "No such throughput capacity.": level and level not in LEVELS[self.deployment_type[-1]],
             "Nothing would change.": level == self.throughput_mbps,
             "Too few IOPS.": iops.get("Mode") == "USER_PROVISIONED" and iops["Iops"] < 3 * self.ssd_gib,
             f"Invalid SSD IOPS provided: {iops.get('Iops')}.": iops.get("Iops", 0) > most_iops,
@@ -193,7 +194,7 @@ class FsxDouble:
     def _file_system(self):
         self._advance()
         return {
-            "FileSystemId": FILE_SYSTEM,
+            "FileSystemId": self.id,
             "FileSystemType": "ONTAP",
             "ResourceARN": f"{_ARN}:file-system/{FILE_SYSTEM}",
             "CreationTime": datetime.datetime(2024, 10, 1, tzinfo=datetime.UTC),
@@ -221,8 +222,8 @@ class FsxDouble:
         lifecycle = self.created.get(volume_id, {}).get("lifecycle", "CREATED")
         return {
             "VolumeId": volume_id,
-            "FileSystemId": FILE_SYSTEM,
-            "ResourceARN": f"{_ARN}:volume/{FILE_SYSTEM}/{volume_id}",
+            "FileSystemId": self.id,
+            "ResourceARN": f"{_ARN}:volume/{self.id}/{volume_id}",
             "Name": name,
             "VolumeType": "ONTAP",
             "Lifecycle": lifecycle,

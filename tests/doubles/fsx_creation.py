@@ -123,9 +123,12 @@ class NewFileSystems:
         return made
 
     def pass_on(self, operation, request, refusal):
-        if not hasattr(self.other, operation):
+        other = self.other
+        while other and not hasattr(other, operation):
+            other = getattr(other, "other", None)
+        if not other:
             raise Refusal(refusal)
-        return getattr(self.other, operation)(request)
+        return getattr(other, operation)(request)
 
     def checked(self, operation, reply):
         validate_parameters(reply, self.aws.client("fsx").meta.service_model.operation_model(operation).output_shape)

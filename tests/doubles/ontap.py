@@ -34,7 +34,9 @@ class Exchange(NamedTuple):
 
 
 class OntapDouble:
-    def __init__(self, now=time.time, host="localhost"):
+    routes = Routes
+
+    def __init__(self, now=time.time, host="localhost", svm="svm1"):
         self.now, self.password = now, PASSWORD
         self.version = (9, 17, 1)
         self.identity = {"name": "cluster1", "uuid": str(uuid.uuid4())}
@@ -71,9 +73,9 @@ class OntapDouble:
         # Gives a volume's running totals, by its name. See ontap_statistics.py.
         self.statistics = ontap_statistics.idle
         self.lock = threading.RLock()
-        self.add_svm("svm1")
-        self.add_share("bench", self.add_volume("vol1"))
-        self.san, self.kerberos = ontap_san.San(self), ontap_kerberos.set_up(self.svms["svm1"])
+        self.svm = self.add_svm(svm)
+        self.add_share("bench", self.add_volume("vol1", svm))
+        self.san, self.kerberos = ontap_san.San(self), ontap_kerberos.set_up(self.svm)
         self._server = HttpsServer(self._answer, host)
         self.port, self.ca = self._server.port, self._server.ca
 
@@ -267,7 +269,7 @@ class OntapDouble:
                     raise Error(status, 7, "The server is busy.")
                 if body is not None and headers.get("Content-Type") != "application/json":
                     raise Error(400, 262199, "Invalid JSON input.")
-                status, reply = Routes(self).answer(method, path, body)
+                status, reply = self.routes(self).answer(method, path, body)
             except Error as error:
                 status, reply = error.status, {"error": {"message": error.message, "code": str(error.code)}}
             self.exchanges.append(Exchange(method, path, body, status, copy.deepcopy(reply)))

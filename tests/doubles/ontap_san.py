@@ -40,7 +40,7 @@ _MAPS = {
 class San:
     def __init__(self, ontap):
         self.ontap, self.most_queues = ontap, 4
-        svm = ontap.svms["svm1"]
+        svm = ontap.svm
         self.records = {resource: [] for resource in FIELDS} | {
             LUN_MAPS: ontap.lun_maps,
             SUBSYSTEM_MAPS: ontap.subsystem_maps,
@@ -55,9 +55,7 @@ class San:
 
     def add_interface(self, address, node, services=("data_core", "data_iscsi", "data_nvme_tcp")):
         place = {"ip": {"address": address}, "location": {"node": {"name": node}}}
-        self.records[INTERFACES].append(
-            {"svm": self.ontap.svms["svm1"], "services": [*services], "state": "up"} | place
-        )
+        self.records[INTERFACES].append({"svm": self.ontap.svm, "services": [*services], "state": "up"} | place)
 
     def configuration(self):
         return {resource: self.records[resource] for resource in (LUNS, IGROUPS, NAMESPACES, SUBSYSTEMS, *_MAPS)}
@@ -70,7 +68,7 @@ class San:
         """A client connects as the runner would, and gets the device that ONTAP maps to it. Returns its live facts."""
         self.log_out(mount["initiator"])
         assert mount["portals"] and set(mount["portals"]) <= PORTALS.keys(), "no such portal"
-        svm, owner = self.ontap.svms["svm1"], mount["portals"][0]
+        svm, owner = self.ontap.svm, mount["portals"][0]
         if mount["kind"] == "iscsi":
             [group] = [g for g in self.records[IGROUPS] if {"name": mount["initiator"]} in g["initiators"]]
             lun, count = self._device_of(LUN_MAPS, group), settings.get("iscsi.sessions", 1)

@@ -201,7 +201,15 @@ def test_every_stage_passes_after_the_cost_is_given_and_nothing_is_left(service)
     done, rows = service.live_test()
 
     assert {row[2] for row in rows} == {"passed"}, done.stdout
-    assert list(dict.fromkeys(row[0] for row in rows)) == ["api", "linux", "cancel", "windows", "lab", "leftovers"]
+    assert list(dict.fromkeys(row[0] for row in rows)) == [
+        "api",
+        "linux",
+        "cancel",
+        "windows",
+        "fsx",
+        "lab",
+        "leftovers",
+    ]
     assert (done.return_value, done.stderr.index("USD") < done.stderr.index("Stage api")) == (0, True)
     assert (service.cloud.leftovers(), service.gateway.scheduler.schedules) == ({}, {})
     assert service.cloud.aws.client("iam").list_roles()["Roles"] == []
@@ -249,3 +257,14 @@ def test_a_broken_windows_client_and_an_unreachable_lab_each_fail(service):
     assert "msiexec ended with 1603" in failed.pop("live-test-windows")
     assert ["A boundary denies this" in seen for seen in failed.values()] == [True] * 4
     assert [check for _, check, outcome, _ in rows if outcome == "passed"] == ["Nothing is left"]
+
+
+def test_a_new_file_system_that_cannot_be_deleted_is_named_with_its_passwords(service):
+    def no_deleting(call):
+        if call.operation == "DeleteFileSystem":
+            raise Refusal("AccessDeniedException", "A boundary denies this.")
+
+    service.sweeps, service.cloud.on_wait = False, lambda seconds: service.cloud.clock.advance(600)
+    service.cloud.aws.watchers.append(no_deleting)
+    left = service.failures("fsx")["Nothing is left"]
+    assert ("resource-" in left, left.count("flipbench-generated/")) == (True, 2), left

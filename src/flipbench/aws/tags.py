@@ -1,4 +1,4 @@
-"""The tags that go on everything that a study creates."""
+"""The tags and names that mark everything that a study creates."""
 
 from collections.abc import Iterable
 
@@ -6,6 +6,9 @@ from flipbench.aws.sdk import study_tags
 from flipbench.core.study.clients import Clients
 from flipbench.core.study.tags import tags_from_text
 from flipbench.core.world import Stack
+
+# The passwords of a study's own file system are kept under PREFIX/STACK/STUDY. No study file can name a secret there.
+GENERATED_PREFIX = "flipbench-generated"
 
 
 def all_tags(stack: Stack, study: str, specs: Iterable[Clients]) -> list[dict[str, str]]:

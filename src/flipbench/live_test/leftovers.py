@@ -1,8 +1,10 @@
 """Looks in AWS itself, and not in the service's own records, for what studies left behind."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from flipbench.aws import sdk
+from flipbench.aws.tags import GENERATED_PREFIX
 from flipbench.workflow.engines.cloud import lent_secrets
 
 _TAG = "flipbench:study"
@@ -21,19 +23,25 @@ def _find(stack: str, studies: list[str], on_fsx: bool) -> Iterator[str]:
     yield from volumes.search("Volumes[?State != 'deleting' && State != 'deleted'].VolumeId")
 
     for found in sdk.client("efs").get_paginator("describe_file_systems").paginate().search("FileSystems[]"):
-        is_ours = any(tag["Key"] == _TAG and tag["Value"] in studies for tag in found["Tags"])
-        if is_ours and found["LifeCycleState"] not in ("deleting", "deleted"):
+        if _is_ours(found, studies) and found["LifeCycleState"] not in ("deleting", "deleted"):
             yield found["FileSystemId"]
     if on_fsx:
+        for found in sdk.client("fsx").get_paginator("describe_file_systems").paginate().search("FileSystems[]"):
+            if _is_ours(found, studies) and found["Lifecycle"] != "DELETING":
+                yield found["FileSystemId"]
         pages = sdk.client("fsx").get_paginator("describe_volumes").paginate()
         for found in pages.search("Volumes[?Lifecycle != 'DELETING']"):
             # A volume's description leaves out its tags, but its name has the study's id.
             if any(study.replace("-", "_") in found["Name"] for study in studies):
                 yield found["VolumeId"]
 
-    lent = [{"Key": "name", "Values": [f"{lent_secrets.PREFIX}/{stack}/"]}]
+    own = [{"Key": "name", "Values": [f"{prefix}/{stack}/" for prefix in (lent_secrets.PREFIX, GENERATED_PREFIX)]}]
     for name in (
-        sdk.client("secretsmanager").get_paginator("list_secrets").paginate(Filters=lent).search("SecretList[].Name")
+        sdk.client("secretsmanager").get_paginator("list_secrets").paginate(Filters=own).search("SecretList[].Name")
     ):
         if any(study in name for study in studies):
             yield name
+
+
+def _is_ours(file_system: Any, studies: list[str]) -> bool:
+    return any(tag["Key"] == _TAG and tag["Value"] in studies for tag in file_system.get("Tags", []))

@@ -37,6 +37,7 @@ STAGES = {
     "linux": ["linux", "disks"],
     "cancel": ["cancelled"],
     "windows": ["windows"],
+    "fsx": ["new-ontap"],
     "lab": ["nfs", "iscsi", "smb-linux", "smb-windows"],
 }
 # What each study that runs to its end settles, and how.
@@ -55,6 +56,12 @@ _CLAIMS: dict[str, dict[str, Callable[[FinishedStudy], str]]] = {
         "A Windows client installs fio and Python, and formats a volume": claims.measured,
         "A Windows client finds a planted loss of 20%": claims.planted_effect,
     },
+    "new-ontap": {
+        "The step role creates FSx for ONTAP, and clients mount it over NFS and from its workgroup SMB server": (
+            claims.measured
+        ),
+        "The Price List has the prices of a new FSx for ONTAP": claims.real_prices,
+    },
     "nfs": {
         "The relay logs in to ONTAP, and NFS mounts with nconnect": claims.measured,
         "CloudWatch has figures for FSx": claims.cloudwatch_figures,
@@ -66,7 +73,7 @@ _CLAIMS: dict[str, dict[str, Callable[[FinishedStudy], str]]] = {
 }
 _POLL_SECONDS = 10
 _SCHEDULE_SECONDS = 300
-_STUDY_SECONDS = 5400
+_STUDY_SECONDS = 10_800
 _CLEAN_UP_SECONDS = 1800
 _NO_STUDY = "20000101-000000-00000000"
 
@@ -233,12 +240,12 @@ class LiveTest:
         with contextlib.suppress(FlipbenchError):
             _wait_for("clean-up", _CLEAN_UP_SECONDS, lambda: not any(map(self._index.is_open, self.studies)))
         left = [f"the open study {study_id}" for study_id in self.studies if self._index.is_open(study_id)]
-        on_fsx = any(name in STAGES["lab"] for name in self.studies.values())
+        on_fsx = any(name in (*STAGES["fsx"], *STAGES["lab"]) for name in self.studies.values())
         left += leftovers(self._service["Name"], list(self.studies), on_fsx)
         left += [f"the schedule {each.name}" for each in self._client.schedules() if each.name == self._schedule]
         if left:
             raise FlipbenchError(f"These are left, and may be billed: {', '.join(left)}.")
-        return "No instance, volume, file system, copy of a secret, schedule or open study."
+        return "No instance, volume, file system, secret, schedule or open study."
 
 
 def _try_routes(client: Client, allowed: set[str]) -> str:

@@ -39,6 +39,14 @@ windows:
   trial: {runtime: 5s, ramp: 0s}
   stop: {rounds: 4, max_cost_usd: 1}
 
+new-ontap:
+  clients: {instance_type: m6i.large}
+  target: {kind: fsx-ontap, throughput_capacity: 128}
+  arms:
+    - {name: nfs}
+    - {name: smb, target: {protocol: smb}, settings: {ontap.share_encryption: true}}
+  stop: {rounds: 2, max_cost_usd: 2}
+
 nfs:
   clients: {instance_type: m6i.large}
   target: {kind: fsx-ontap, volume: $NfsVolume, protocol: nfs, admin_secret: $AdminSecret}

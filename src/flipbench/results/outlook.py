@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from flipbench.core import units
-from flipbench.core.diagnosis import forecast
-from flipbench.core.diagnosis.arm_setup import stored_bytes
+from flipbench.core.diagnosis import forecast, fresh_space
 from flipbench.core.diagnosis.space import check_space
 from flipbench.core.diagnosis.windows import foresee_windows
 from flipbench.core.formats.findings import Finding
@@ -103,7 +102,10 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         trials=Span(min=least.trials, max=most.trials),
         seconds=_span(least.seconds, most.seconds, 1),
         preparing_seconds=_span(least.preparing_seconds, most.preparing_seconds, 1),
-        space_bytes=sum(stored_bytes(plan, target) for target in range(len(plan.rig.targets))),
+        space_bytes=sum(
+            (files.prepared_bytes + fresh_space.fresh_bytes(plan, inventory, number)) * files.clients
+            for number, files in enumerate(plan.file_sets)
+        ),
         cost_usd=_span(sum(cheapest.values()), sum(dearest.values()), 4),
         cost_lines=[
             CostSpan(item=item, usd=_span(cheapest.get(item, 0), usd, 4), likely_usd=round(likely_usd.get(item, 0), 4))

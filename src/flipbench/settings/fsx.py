@@ -17,6 +17,7 @@ from flipbench.core.study.clients import Clients
 from flipbench.settings.ontap.field import refuse_if_others
 from flipbench.targets.fsx_creation import REFUSALS
 from flipbench.targets.ontap import fsx, fsx_limits
+from flipbench.targets.ontap.fsx_limits import MAX_IOPS_PER_GIB, TOP_GIB, TOP_IOPS, TOP_MBPS
 from flipbench.targets.ontap.fsx_ontap import FsxOntap
 from flipbench.targets.ontap.rest import connect, facts_of
 
@@ -27,13 +28,10 @@ _UNLISTED_SECONDS = 120
 _SKEW_SECONDS = 5
 # Twelve HA pairs of the third generation.
 _MAX_IOPS = 12 * 720_000
-_MAX_IOPS_PER_GIB = 50
 # FSx answers BadRequest both during a cooldown and to a value that it will never take, such as with
 # "Invalid SSD IOPS provided". Only the words tell them apart, and a refusal that is unclear is waited out.
 _OF_A_VALUE = re.compile(r"invalid|not (a )?valid|unsupported|not supported|must be|exceed|maximum|minimum", re.I)
 _OF_A_TIME = re.compile(r"hour|minute|wait|recent|progress|pending|cool|later|until", re.I)
-# What the first generation's highest level needs.
-_TOP_MBPS, _TOP_GIB, _TOP_IOPS = 4096, 5120, 160_000
 _COOLDOWN = (
     "FSx may then refuse any change of throughput, IOPS or storage for 6 hours. The next level waits that out with "
     "its clients running; so does the restore, without them, while the changed capacity is billed."
@@ -63,11 +61,14 @@ class _Capacity(Setting):
         self.refuse_impossible(_system(access), value)
 
     def applies_to(self, target: Target) -> bool:
-        return isinstance(target, FsxOntap)
+        return isinstance(target, FsxOntap) and not target.new_server
 
     def check(self, target: Target, clients: Clients | None, value: Value) -> None:
         if not isinstance(target, FsxOntap):
             raise ValueError("This needs a target of kind fsx-ontap. Remove it, or move it to such an arm.")
+        if target.new_server:
+            key = self.name.replace("fsx.", "target.")
+            raise ValueError(f"A new file system is made at its size. Give each arm a {key} in place of this.")
         if not target.accept_slow_changes:
             raise ValueError(f"{self.effect} {_COOLDOWN} To accept that, set target.accept_slow_changes: true.")
 
@@ -169,9 +170,9 @@ class ThroughputCapacity(_Capacity):
         if levels and value not in levels:
             message = f"{system.id} ({system.deployment_type}) cannot have {self.name}: {value}."
             raise FlipbenchError(f"{message} Use one of: {', '.join(map(str, levels))}.")
-        if value == _TOP_MBPS and (system.ssd_gib < _TOP_GIB or system.ssd_iops < _TOP_IOPS):
+        if value == TOP_MBPS and (system.ssd_gib < TOP_GIB or system.ssd_iops < TOP_IOPS):
             raise FlipbenchError(
-                f"{self.name}: {value} needs {_TOP_GIB:,} GiB of SSD and {_TOP_IOPS:,} IOPS, and {system.id} has "
+                f"{self.name}: {value} needs {TOP_GIB:,} GiB of SSD and {TOP_IOPS:,} IOPS, and {system.id} has "
                 f"{system.ssd_gib:,} and {system.ssd_iops:,}. Raise them before the study, or use a lower level."
             )
 
@@ -206,11 +207,11 @@ class SsdIops(_Capacity):
         iops = value if isinstance(value, int) else 3 * system.ssd_gib
         generation = _generation(system)
         most = generation.max_ssd_iops * system.ha_pairs if generation else _MAX_IOPS
-        most = min(most, _MAX_IOPS_PER_GIB * system.ssd_gib)
+        most = min(most, MAX_IOPS_PER_GIB * system.ssd_gib)
         if isinstance(value, int) and value > most:
             raise FlipbenchError(f"{system.id} can have at most {most:,} IOPS. Lower {self.name}.")
-        if system.throughput_mbps == _TOP_MBPS and iops < _TOP_IOPS:
-            raise FlipbenchError(f"At {_TOP_MBPS} MBps, {system.id} needs {_TOP_IOPS:,} IOPS. Raise {self.name}.")
+        if system.throughput_mbps == TOP_MBPS and iops < TOP_IOPS:
+            raise FlipbenchError(f"At {TOP_MBPS} MBps, {system.id} needs {TOP_IOPS:,} IOPS. Raise {self.name}.")
 
 
 def _refuses_value(error: Exception) -> bool:

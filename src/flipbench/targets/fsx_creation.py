@@ -197,7 +197,6 @@ def find(access: TargetContext) -> Any:
     for found in listed:
         if all(creation.tag_of(found, f"flipbench:{key}") == str(value) for key, value in own.items()):
             resources["file_system"] = found["FileSystemId"]
-            resources.pop(_ASKED, None)
             return found
     return None
 

@@ -9,9 +9,6 @@ from flipbench.core.errors import FlipbenchError
 from flipbench_runner import RunnerError
 from flipbench_runner.secret import LOGIN_KEYS, how_to_store
 
-# The passwords of a study's own file system are kept under PREFIX/STACK/STUDY. No study file can name a secret there.
-GENERATED_PREFIX = "flipbench-generated"
-
 
 class SecretVersion(NamedTuple):
     id: str

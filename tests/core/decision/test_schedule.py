@@ -81,12 +81,11 @@ def test_each_diagnosis_trial_covers_a_whole_clock_minute_of_its_own():
 
 
 def test_slow_settings_are_set_once_each_and_fast_ones_take_turns_within():
-    import flipbench.loading.study_file as study_file
     from flipbench.core.planning.build import make_plan
-    from tests.cloud_template import ROOT
+    from flipbench.core.study.model import Study
+    from tests.workflow.engines.cloud.studies import on_existing_volume
 
-    with study_file.load_study(ROOT / "examples" / "cloud-write.yaml") as study:
-        plan = make_plan(study)
+    plan = make_plan(Study.parse(on_existing_volume("cloud-write")))
     comparisons, blocks, _ = played(plan, lambda w, arm, round: 100 + round % 2)
     phases = [block.phase for block in blocks]
     assert phases == sorted(phases)

@@ -60,6 +60,13 @@ def test_the_arms_that_meet_the_expectations_are_ranked_by_price():
     assert [(c.arm, c.monthly_usd) for c in result.ranking] == [("gp3-striped", 8), ("gp3-11000", 48), ("io2", 727.5)]
 
 
+def test_new_fsx_sizes_are_ranked_by_price_without_the_one_that_only_bursts():
+    study = read_document((Path(__file__).parents[3] / "examples/which-fsx-size.yaml").read_bytes()).data
+    del study["workloads"][1], study["settings"]
+    result = diagnosed(lambda *_: 240, client=HUGE, **study)
+    assert [choice.arm for choice in result.ranking] == ["fsx-256", "fsx-512", "fsx-384"]
+
+
 @pytest.mark.parametrize(("expected_iops", "ranked"), [(2000, ["gp3"]), (300, ["gp2", "gp3"])])
 def test_an_arm_that_needs_burst_credits_for_the_expected_rate_is_not_ranked(expected_iops, ranked):
     arms = [{"name": kind, "target": {"kind": "ebs", "type": kind, "size": size}} for kind, size in GP2_AND_GP3]

@@ -10,7 +10,7 @@ from flipbench.core.planning.build import make_plan
 from flipbench.core.study.model import Study
 from tests.workflow.engines.cloud.studies import example
 
-ON_ONTAP = ["cloud-write", "nfs-kerberos", "protocols", "qos", "smb-encryption"]
+ON_ONTAP = ["cloud-write", "nfs-kerberos", "protocols", "qos", "smb-encryption", "which-fsx-size"]
 
 
 def plan_of(name):

@@ -210,5 +210,5 @@ def test_the_cloud_write_example_compares_off_with_on_at_each_level():
     baselines = {arm.name: arm.baseline for arm in plan.arms}
     assert baselines == {"off-128": None, "off-512": "off-128", "on-128": "off-128", "on-512": "off-512"}
     assert {arm.settings["ontap.tiering_policy"] for arm in plan.arms} == {"all"}
-    assert (plan.phases, plan.settle, len(plan.rig.targets)) == (2, True, 1)
+    assert (plan.phases, plan.settle, len(plan.rig.targets)) == (1, True, 2)
     assert {(c.files, c.runtime_seconds) for w in plan.workloads for c in w.cells} == {("fresh", None)}

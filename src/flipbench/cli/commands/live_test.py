@@ -2,7 +2,7 @@ import click
 
 from flipbench.cli import exits, options
 
-_STAGES = ("api", "linux", "cancel", "windows", "lab")
+_STAGES = ("api", "linux", "cancel", "windows", "fsx", "lab")
 
 
 @click.command("live-test")
@@ -26,6 +26,8 @@ def command(stack: str, only: tuple[str, ...], yes: bool) -> int:
     stages = [stage for stage in _STAGES if stage in only or not only]
     least, most, limit = test.cost_usd(stages)
     say(f"The live test of {stack}, in {account.describe_account()}, runs real clients. Allow 20 minutes a study.")
+    if "fsx" in stages:
+        say("The stage fsx creates a file system and deletes it again, which takes about an hour.")
     say(f"It should cost {least:.2f} to {most:.2f} USD. Its studies' limits come to {limit:.2f} USD.")
     if not asker(yes)("Run it?"):
         return exits.CANCELLED

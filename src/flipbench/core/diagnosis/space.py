@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from flipbench.core.diagnosis import fresh_space
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.inventory import Inventory, TargetFacts
@@ -21,7 +22,7 @@ def check_space(plan: Plan, inventory: Inventory) -> list[Finding]:
     seconds = deadline_seconds(plan)
     for number, target in enumerate(plan.rig.targets):
         facts = inventory.targets[number] if inventory.targets else TargetFacts()
-        for space in target.spaces(facts, _files_on(plan, number, seconds)):
+        for space in target.spaces(facts, _files_on(plan, inventory, number, seconds)):
             uses[space.name, None if space.shared else number].append(space)
         warnings += [warning for warning in target.space_warnings(facts) if warning not in warnings]
     spaces = [_together(use) for use in uses.values()]
@@ -33,17 +34,19 @@ def check_space(plan: Plan, inventory: Inventory) -> list[Finding]:
     return warnings
 
 
-def _files_on(plan: Plan, target: int, seconds: float) -> StudyFiles:
-    sets = [files for files in plan.file_sets if files.target == target]
+def _files_on(plan: Plan, inventory: Inventory, target: int, seconds: float) -> StudyFiles:
+    sets = {number: files for number, files in enumerate(plan.file_sets) if files.target == target}
     fleets = [fleet for number, fleet in plan.rig.sites if number == target]
     # Fresh files are removed before the next trial.
-    fresh_bytes = max((files.fresh_bytes * files.clients for files in sets), default=0)
-    pools = [(pool.name, sum(pool.job_bytes) * files.clients) for files in sets for pool in files.pools]
+    fresh_bytes = max(
+        (fresh_space.fresh_bytes(plan, inventory, n) * files.clients for n, files in sets.items()), default=0
+    )
+    pools = [(pool.name, sum(pool.job_bytes) * files.clients) for files in sets.values() for pool in files.pools]
     return StudyFiles(
         total_bytes=fresh_bytes + sum(size for _, size in pools),
         overwritten_bytes=fresh_bytes + sum(size for name, size in pools if "-read" not in name),
         clients=sum(spec.size for spec in plan.rig.client_specs(target)) or 1,
-        client_bytes=max(plan.space_bytes(target, fleet) for fleet in fleets),
+        client_bytes=max(fresh_space.client_bytes(plan, inventory, target, fleet) for fleet in fleets),
         seconds=seconds,
         settings=[arm.settings for arm in plan.arms if arm.target == target],
     )

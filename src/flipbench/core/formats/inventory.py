@@ -14,6 +14,8 @@ class OntapFacts(StoredModel):
     # The values that the SMB secret's `server` may have.
     smb_names: list[str] = []
     secret: str | None = None
+    # The SMB login of a file system that the study created.
+    smb_secret: str | None = None
     svm_name: str = ""
     svm_uuid: str = ""
     volume_name: str = ""

@@ -79,7 +79,8 @@ class FioJob:
             return False
         # fio leaves out a last block that does not fit.
         done = sum(flow.bytes for flow in self.flows.values())
-        return done + 2 * done / max(self.ios, 1) >= 0.9 * units.parse_size(self.options["size"])
+        allowed = units.parse_size(self.options.get("io_size", self.options["size"]))
+        return done + 2 * done / max(self.ios, 1) >= 0.9 * allowed
 
 
 def _flow(side: Any) -> Flow | None:

@@ -119,6 +119,10 @@ def _from_memory(jobs: list[FioJob], document: Any, side: Direction) -> list[Fin
 def _filled_early(jobs: list[FioJob], seconds: float, runtime_seconds: float) -> list[Finding]:
     if not all(job.ended_at_its_size for job in jobs):
         return []
+    if any("io_size" in job.options for job in jobs):
+        message = f"Writes passed the storage's published limits, so a trial of {runtime_seconds:g} s used up the "
+        message += f"space that it was allowed after {seconds:.2g} s."
+        return [new_finding("short-run", message, "Give it files that fit whole: lower size, or add capacity.")]
     message = f"The fresh files were full after {seconds:.2g} s, which ended a trial of {runtime_seconds:g} s."
     return [new_finding("short-run", message, "Raise size, to measure for longer.")]
 

@@ -73,9 +73,7 @@ def plan_files(number: int, target: int, fleet: int, clients: int, cells: Iterab
     for cell in distinct_layouts(cells):
         placed = list(place_jobs(cell, number))
         if cell.files == "fresh":
-            # The ramp has files of its own.
-            copies = 2 if cell.ramp_seconds else 1
-            fresh_bytes = max(fresh_bytes, copies * sum(job.needs_bytes for job in placed))
+            fresh_bytes = max(fresh_bytes, fresh_bytes_of(cell))
             continue
         for job in placed:
             nrfiles = int(job.options.get("nrfiles", 1))
@@ -85,6 +83,13 @@ def plan_files(number: int, target: int, fleet: int, clients: int, cells: Iterab
             sizes += [0] * (job.slot + 1 - len(sizes))
             sizes[job.slot] = max(sizes[job.slot], _rounded(job.needs_bytes, nrfiles))
     return FileSet(target=target, fleet=fleet, clients=clients, pools=[*pools.values()], fresh_bytes=fresh_bytes)
+
+
+def fresh_bytes_of(cell: Cell) -> int:
+    """Returns the size of a cell's fresh files on one client. The ramp has files of its own."""
+    if cell.files != "fresh":
+        return 0
+    return (2 if cell.ramp_seconds else 1) * sum(job.needs_bytes for job in place_jobs(cell, 0))
 
 
 def preparation(pool: Pool) -> Preparation:

@@ -2,10 +2,11 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 
 from flipbench.core import units
 from flipbench.core.fio import jobs as job_files
-from flipbench.core.fio.options import read_share
+from flipbench.core.fio.options import block_sizes, read_share
 from flipbench.core.fio.pacing import has_random_gaps, with_scattered_rates
 from flipbench.core.formats.commands import ShellCommand
 from flipbench.core.formats.tasks import TrialOrder
@@ -31,8 +32,17 @@ def trials_of(command: list[Block]) -> list[tuple[str, Block, int]]:
     return [(f"trial-{number:03}", block, workload) for number, (block, workload) in enumerate(trials)]
 
 
-def command_orders(plan: Plan, command: list[Block], name: str, earliest: float) -> list[TrialOrder]:
-    """Returns an order for each trial. `earliest` is when every client should be connected and ready."""
+def command_orders(
+    plan: Plan,
+    command: list[Block],
+    name: str,
+    earliest: float,
+    job_limits: Callable[[int, int], list[int] | None] = lambda workload, arm: None,
+) -> list[TrialOrder]:
+    """Returns an order for each trial. `earliest` is when every client should be connected and ready.
+
+    Given a workload and an arm, `job_limits` returns the most bytes that each job may write, if it has a limit.
+    """
     orders = []
     for number, (trial_name, block, workload) in enumerate(trials_of(command)):
         arm, cell = plan.arms[block.arm], blocks.cell_of(plan, block, workload)
@@ -58,7 +68,7 @@ def command_orders(plan: Plan, command: list[Block], name: str, earliest: float)
         orders.append(
             TrialOrder(
                 name=trial_name,
-                job=_job_file(cell, jobs, ramp_apart, lead_seconds, _is_judged(block)),
+                job=_job_file(cell, jobs, ramp_apart, lead_seconds, _is_judged(block), job_limits(workload, block.arm)),
                 seed=int.from_bytes(seed[:4]) >> 2,
                 ramp_seconds=cell.ramp_seconds,
                 pause_seconds=cell.pause_seconds,
@@ -97,7 +107,9 @@ def _is_judged(block: Block) -> bool:
     return block.long or block.kind not in ("soak", "diagnose")
 
 
-def _job_file(cell: Cell, jobs: list[Options], ramp_apart: bool, lead_seconds: float, judged: bool) -> str:
+def _job_file(
+    cell: Cell, jobs: list[Options], ramp_apart: bool, lead_seconds: float, judged: bool, limits: list[int] | None
+) -> str:
     ramps = []
     if ramp_apart and cell.ramp_seconds > lead_seconds:
         jobs = [_without(job, "ramp_time") for job in jobs]
@@ -110,7 +122,26 @@ def _job_file(cell: Cell, jobs: list[Options], ramp_apart: bool, lead_seconds: f
         if judged and cell.runtime_seconds:
             # They end when their files are full. Going on would overwrite, which is other work.
             jobs = [_without(job, "time_based", "io_size") for job in jobs]
+    for number, limit_bytes in enumerate(limits or []):
+        size_bytes = units.parse_size(jobs[number]["size"])
+        if ramps and limit_bytes < 2 * size_bytes:
+            ramp_share = cell.ramp_seconds / (cell.ramp_seconds + (cell.runtime_seconds or 0))
+            ramp_bytes = _whole_blocks(ramps[number], int(limit_bytes * ramp_share))
+            ramps[number], limit_bytes = _ending_at(ramps[number], ramp_bytes), limit_bytes - ramp_bytes
+        jobs[number] = _ending_at(jobs[number], _whole_blocks(jobs[number], limit_bytes))
     return job_files.render(jobs, ramps)
+
+
+def _whole_blocks(job: Options, size_bytes: int) -> int:
+    block_bytes = max(block_sizes(job))
+    return max(size_bytes // block_bytes, 1) * block_bytes
+
+
+def _ending_at(job: Options, limit_bytes: int) -> Options:
+    """Returns a job that ends at its runtime or at these bytes. Its files keep their size, and so their span."""
+    if limit_bytes >= units.parse_size(job["size"]):
+        return job
+    return _without(job, "time_based") | {"io_size": limit_bytes}
 
 
 def _without(job: Options, *keys: str) -> Options:

@@ -88,6 +88,11 @@ class StorageModel(ABC):
         return None
 
     @property
+    def max_write_bytes_per_second(self) -> float | None:
+        """The fastest that all clients together can write, bursts included, if that is known. It bounds fresh files."""
+        return None
+
+    @property
     def bills_zone_traffic(self) -> bool:
         """Whether a client in another zone pays for its traffic."""
         return True

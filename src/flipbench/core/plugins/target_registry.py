@@ -21,12 +21,17 @@ TARGETS = {
     "ontap": ("ontap.generic", "Ontap"),
     "smb": ("smb", "Smb"),
 }
+# The kinds that another class stands for when they have a certain key: that key, and its module and class.
+_VARIANTS = {"fsx-ontap": ("throughput_capacity", "ontap.fsx_new", "NewFsxOntap")}
 # What `flipbench serve` accepts: the kinds that use no secret and reach nothing but their path.
 LOCAL_API_KINDS = ("directory",)
 
 
 def target_class(kind: str) -> type[Target]:
-    module, name = TARGETS[kind]
+    return _load(*TARGETS[kind])
+
+
+def _load(module: str, name: str) -> type[Target]:
     found: type[Target] = getattr(import_module(f"flipbench.targets.{module}"), name)
     return found
 
@@ -39,4 +44,6 @@ def parse_target(keys: Mapping[str, JsonValue]) -> Target:
     kind = units.normalize(keys["kind"])
     if kind not in TARGETS:
         raise BadInput("target.kind", f"{units.shown(keys['kind'])} is not known. {suggest(kind, TARGETS)}")
-    return target_class(kind).parse({**keys, "kind": kind}, "target")
+    variant = _VARIANTS.get(kind)
+    chosen = _load(*variant[1:]) if variant and keys.get(variant[0]) is not None else target_class(kind)
+    return chosen.parse({**keys, "kind": kind}, "target")

@@ -63,7 +63,7 @@ class FieldSetting(Setting):
 
         A setting that only a connection can prove also needs the target to use that connection's protocol.
         """
-        if not isinstance(target, OntapVolume) or target.admin_secret is None:
+        if not isinstance(target, OntapVolume) or not target.has_admin_login:
             return False
         return not self.needs_reconnect or self.protocol == target.network_protocol
 
@@ -80,11 +80,11 @@ class FieldSetting(Setting):
                 "This reaches only new connections, and the study keeps the mount at target.path, so both arms "
                 "would measure the same thing. Use `clients: local` in place of target.path."
             )
-        if target.admin_secret is None:
+        if not target.has_admin_login:
             raise ValueError("This is changed through ONTAP's REST API. Add target.admin_secret.")
 
     def outlives(self, target: Target) -> bool:
-        return not (self.reach == "volume" and target.disposable)
+        return not (target.new_server or (self.reach == "volume" and target.disposable))
 
     def guard(self, access: TargetContext, value: Value) -> None:
         refuse_if_others(access, self.name, self.reach)

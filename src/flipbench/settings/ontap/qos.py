@@ -46,8 +46,8 @@ class QosCeiling(FieldSetting):
             raise ValueError(f"{str(error).rstrip('.')}, or `none`.") from None
 
     def outlives(self, target: Target) -> bool:
-        """Returns True, since the policy belongs to the SVM and is not deleted with a scratch volume."""
-        return True
+        """The policy belongs to the SVM, and is not deleted with a scratch volume."""
+        return target.new_server is None
 
     def check_arm(self, access: TargetContext, settings: Mapping[str, Value]) -> None:
         iops, mbps = (settings.get(name) for name in qos.SETTING_NAMES.values())

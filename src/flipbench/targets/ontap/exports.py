@@ -26,7 +26,7 @@ def is_private(access: TargetContext) -> bool:
     assert isinstance(target, OntapKeys)
     existing = access.world.stack is None or any(spec.nodes for spec in access.client_specs)
     left_open = existing and target.protocol == "nfs" and target.accept_weaker_security
-    return target.scratch and target.admin_secret is not None and not left_open
+    return target.scratch and target.has_admin_login and not left_open
 
 
 def make_policy(access: TargetContext) -> None:

@@ -1,8 +1,8 @@
 """The FSx API's view of a file system, its SVMs and its volumes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import FlipbenchError
@@ -143,10 +143,15 @@ def svm(aws: Aws, svm_id: str) -> Svm:
     return Svm(svm_id, found["Name"], found["UUID"], *endpoints)
 
 
-def count_svms(aws: Aws, file_system_id: str) -> int:
+def svm_descriptions(aws: Aws, file_system_id: str) -> list[Any]:
+    """Returns a file system's SVMs as FSx describes them, including those that are not ready."""
     filters = [{"Name": "file-system-id", "Values": [file_system_id]}]
     pages = aws("fsx").get_paginator("describe_storage_virtual_machines").paginate(Filters=filters)
-    return sum(len(page["StorageVirtualMachines"]) for page in pages)
+    return [found for page in pages for found in page["StorageVirtualMachines"]]
+
+
+def count_svms(aws: Aws, file_system_id: str) -> int:
+    return len(svm_descriptions(aws, file_system_id))
 
 
 def volume(aws: Aws, volume_id: str) -> Volume:
@@ -163,9 +168,12 @@ def volume(aws: Aws, volume_id: str) -> Volume:
 
 def volume_named(aws: Aws, svm_id: str, name: str) -> Volume | None:
     """Returns the SVM's volume of this name, or None. Tags cannot be used, since DescribeVolumes leaves them out."""
-    filters = [{"Name": "storage-virtual-machine-id", "Values": [svm_id]}]
-    pages = aws("fsx").get_paginator("describe_volumes").paginate(Filters=filters)
-    return next((_volume(found) for page in pages for found in page["Volumes"] if found["Name"] == name), None)
+    return next((found for found in volumes_in(aws, "storage-virtual-machine-id", svm_id) if found.name == name), None)
+
+
+def volumes_in(aws: Aws, kind: Literal["file-system-id", "storage-virtual-machine-id"], owner: str) -> Iterator[Volume]:
+    pages = aws("fsx").get_paginator("describe_volumes").paginate(Filters=[{"Name": kind, "Values": [owner]}])
+    return (_volume(found) for page in pages for found in page["Volumes"])
 
 
 def _volume(found: Any) -> Volume:

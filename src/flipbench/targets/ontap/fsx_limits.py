@@ -49,6 +49,9 @@ _THIRD_GENERATION = {
     18432: FileServer((25_000, 25_000), 768, (11_304, 11_304), 18_432, (720_000, 720_000)),
 }
 SSD_MBPS_PER_TIB = 768
+MAX_IOPS_PER_GIB = 50
+# What the first generation's highest level needs.
+TOP_MBPS, TOP_GIB, TOP_IOPS = 4096, 5120, 160_000
 SMALLEST_FSX_CACHE_BYTES = 16 * 10**9
 
 

@@ -1,23 +1,25 @@
-"""A volume of FSx for NetApp ONTAP. All else is found from its id."""
+"""A volume of FSx for NetApp ONTAP. All else is found from its id. `fsx_new` has one that a study creates."""
 
 import time
 from collections.abc import Mapping
-from typing import Literal, assert_never
+from typing import Annotated, Literal, assert_never, get_args
 
 from pydantic import Field
 
-from flipbench.core.errors import FlipbenchError, Transient
+from flipbench.core.errors import BadInput, FlipbenchError, Transient
 from flipbench.core.formats.inventory import OntapFacts, SpaceFacts, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
-from flipbench.core.models import Switch
+from flipbench.core.models import Bytes, Switch, int_between, one_of
 from flipbench.core.plugins.checks import CannotCheck, NetworkLocation, TargetCheckup
 from flipbench.core.plugins.storage import StorageUse
 from flipbench.core.plugins.target import TargetContext
+from flipbench.core.study.clients import Clients
 from flipbench.core.world import World
 from flipbench.targets import fsx_network
 from flipbench.targets.ontap import fsx, fsx_metrics, fsx_prices, fsx_scratch, fsx_storage, readiness, scratch, space
 from flipbench.targets.ontap.fsx_facts import FsxFacts
+from flipbench.targets.ontap.fsx_sizing import Deployment
 from flipbench.targets.ontap.nvme_cache import note_nvme_cache
 from flipbench.targets.ontap.rest import connect, facts_of
 from flipbench.targets.ontap.volume import OntapVolume
@@ -27,15 +29,44 @@ _MAX_BLOCK_PAIRS = 6
 
 class FsxOntap(OntapVolume):
     kind: Literal["fsx-ontap"]
-    volume: str = Field(
-        pattern=r"^fsvol-[0-9a-f]{17}$",
-        description="Its id, `fsvol-…`. Its file system needs the tag flipbench=allowed.",
+    volume: Annotated[str, Field(pattern=r"^fsvol-[0-9a-f]{17}$")] | None = Field(
+        None, description="An existing volume's id, `fsvol-…`. Its file system needs the tag flipbench=allowed."
+    )
+    throughput_capacity: Annotated[int, int_between(1, 10**6)] | None = Field(
+        None, description="In place of `volume`: the MBps of a file system that is created for the study."
+    )
+    deployment: Annotated[Deployment, one_of(*get_args(Deployment))] | None = Field(
+        None,
+        description="Of the one that is created, `single_az_1` to `multi_az_3`. By default, the first Single-AZ "
+        "generation that has its throughput capacity.",
+    )
+    ssd: Bytes | None = Field(None, description="Of the one that is created: `1t`, the default, to `192t`.")
+    ssd_iops: Annotated[int, int_between(1, 10**7)] | None = Field(
+        None, description="Of the one that is created. By default, 3 for each GiB of SSD."
     )
     accept_slow_changes: Switch = Field(False, description="Accept the failover and cooldown of `fsx.*` settings.")
 
     @property
-    def existing_storage(self) -> str:
+    def existing_storage(self) -> str | None:
         return self.volume
+
+    @property
+    def _volume_id(self) -> str:
+        assert self.volume, "`check` refuses a target that neither names a volume nor creates one"
+        return self.volume
+
+    def check(self, clients: Clients | None) -> None:
+        self._check_storage_keys(clients)
+        super().check(clients)
+
+    def _check_storage_keys(self, clients: Clients | None) -> None:
+        if not self.volume:
+            message = "This key is missing. Name a volume, or add throughput_capacity to have a file system created."
+            raise BadInput("target.volume", message)
+        for key in ("deployment", "ssd", "ssd_iops"):
+            if getattr(self, key) is not None:
+                message = "This is for a new file system. Remove it, or give throughput_capacity in place of volume."
+                raise BadInput(f"target.{key}", message)
 
     @property
     def _scratch_export_policy(self) -> str:
@@ -62,20 +93,20 @@ class FsxOntap(OntapVolume):
 
     def look_up(self, aws: fsx.Aws) -> TargetFacts:
         """Looks up the volume's ids and capacities for `plan`, without applying any guard."""
-        volume = fsx.volume(aws, self.volume)
+        volume = fsx.volume(aws, self._volume_id)
         system = fsx.file_system(aws, volume.file_system)
         volume = self._in_its_style(volume, system)
         facts = TargetFacts(
             resources={"tiering_policy": volume.tiering_policy}, capacities={"volume_pairs": len(volume.aggregates)}
         )
-        _note_file_system(facts, system)
+        note_file_system(facts, system)
         facts.space = SpaceFacts(first_seen_at=time.time())
         space.read_from_fsx(system, volume, facts.space)
         space.read_from_cloudwatch(aws, system, volume.id, facts.space, time.time())
         return facts
 
     def discover(self, world: World, study: str) -> TargetFacts:
-        volume = fsx.volume(world.aws, self.volume)
+        volume = fsx.volume(world.aws, self._volume_id)
         system, svm = fsx.allowed_file_system(world.aws, volume.file_system), fsx.svm(world.aws, volume.svm)
         self._refuse_unusable(volume)
         volume = self._in_its_style(volume, system)
@@ -102,7 +133,7 @@ class FsxOntap(OntapVolume):
                 kerberos_name=svm.smb.host.lower() if self.kerberos_secret and self.protocol == "smb" else None,
             ),
         )
-        _note_file_system(facts, system)
+        note_file_system(facts, system)
         _note_volume(facts, volume)
         return facts
 
@@ -169,22 +200,22 @@ class FsxOntap(OntapVolume):
             checkup.run("Security style", _advise_on_ntfs)
 
     def _look_at_volume(self, access: TargetContext) -> str:
-        return (fsx.volume(access.world.aws, self.volume).security_style or "").lower()
+        return (fsx.volume(access.world.aws, self._volume_id).security_style or "").lower()
 
     def _inspect(self, access: TargetContext) -> None:
         # The study may have queued for hours, behind one that had changed the capacities.
         system = fsx.allowed_file_system(access.world.aws, FsxFacts.of(access.facts).file_system)
-        _note_file_system(access.facts, system)
+        note_file_system(access.facts, system)
         super()._inspect(access)
 
     def _open(self, access: TargetContext) -> float:
-        api = connect(access) if self.admin_secret else None
+        api = connect(access) if self.has_admin_login else None
         if self.scratch:
             system = fsx.file_system(access.world.aws, FsxFacts.of(access.facts).file_system)
-            model = self._in_its_style(fsx.volume(access.world.aws, self.volume), system)
+            model = self._in_its_style(self._model(access), system)
             if model.security_style:
                 model = model._replace(security_style=self.scratch_security_style(model.security_style.lower()).upper())
-            if (made := fsx_scratch.make_volume(access, model)) is None:
+            if (made := fsx_scratch.make_volume(access, model, self._scratch_bytes)) is None:
                 return fsx_scratch.POLL_SECONDS
             _note_volume(access.facts, made)
         if api:
@@ -193,12 +224,20 @@ class FsxOntap(OntapVolume):
             self._open_share(api, access)
         return 0
 
+    def _model(self, access: TargetContext) -> fsx.Volume:
+        """Returns the volume that a scratch volume is made like."""
+        return fsx.volume(access.world.aws, self._volume_id)
+
+    @property
+    def _scratch_bytes(self) -> int:
+        return scratch.SIZE_BYTES
+
     def _read_space(self, access: TargetContext, known: SpaceFacts) -> None:
         """Asks ONTAP, and CloudWatch only where the study has no account that sees aggregates."""
         aws = access.world.aws
         system = fsx.file_system(aws, FsxFacts.of(access.facts).file_system)
         if not known.first_seen_at:
-            space.read_from_fsx(system, self._in_its_style(fsx.volume(aws, self.volume), system), known)
+            space.read_from_fsx(system, self._in_its_style(fsx.volume(aws, self._volume_id), system), known)
         if not (self.admin_secret and space.read_from_ontap(access, known)):
             space.read_from_cloudwatch(aws, system, access.facts.resources["volume"], known, access.world.now())
 
@@ -217,7 +256,7 @@ def _advise_on_ntfs() -> str:
     raise CannotCheck(f"Without target.admin_secret, ONTAP's name mappings cannot be seen. {readiness.NTFS_ADVICE}")
 
 
-def _note_file_system(facts: TargetFacts, system: fsx.FileSystem) -> None:
+def note_file_system(facts: TargetFacts, system: fsx.FileSystem) -> None:
     facts.resources |= {
         "file_system": system.id,
         "deployment_type": system.deployment_type,

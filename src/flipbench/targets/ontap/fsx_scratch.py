@@ -22,11 +22,11 @@ def size_bytes(model: fsx.Volume) -> int:
     return max(SIZE_BYTES, model.constituents * _MIN_CONSTITUENT_BYTES)
 
 
-def make_volume(access: TargetContext, model: fsx.Volume) -> fsx.Volume | None:
+def make_volume(access: TargetContext, model: fsx.Volume, least_bytes: int) -> fsx.Volume | None:
     """Makes one like the model, and beside it. None means that it is not ready yet."""
     found = fsx.volume_named(access.world.aws, model.svm, name_of(access))
     if found is None:
-        _create(access, model)
+        _create(access, model, max(size_bytes(model), least_bytes))
         return None
     facts_of(access).updates.pop(_ASKED, None)
     if found.lifecycle in ("FAILED", "MISCONFIGURED", "DELETING"):
@@ -44,21 +44,25 @@ def delete_volume(access: TargetContext) -> float:
     updates.pop(_ASKED, None)
     if found.lifecycle not in ("CREATING", "PENDING", "DELETING"):
         recovery_queue.expect_queued(access)
-        try:
-            access.world.aws("fsx").delete_volume(VolumeId=found.id, OntapConfiguration={"SkipFinalBackup": True})
-        except Exception as error:
-            if error_code(error) != "VolumeNotFound":
-                raise
+        delete_without_backup(access.world.aws, found.id)
     return POLL_SECONDS
 
 
-def _create(access: TargetContext, model: fsx.Volume) -> None:
+def delete_without_backup(aws: fsx.Aws, volume_id: str) -> None:
+    try:
+        aws("fsx").delete_volume(VolumeId=volume_id, OntapConfiguration={"SkipFinalBackup": True})
+    except Exception as error:
+        if error_code(error) != "VolumeNotFound":
+            raise
+
+
+def _create(access: TargetContext, model: fsx.Volume, volume_bytes: int) -> None:
     name, stack, updates = name_of(access), access.world.stack, facts_of(access).updates
     assert stack, "an fsx-ontap target runs only on AWS"
     configuration = {
         "StorageVirtualMachineId": model.svm,
         "JunctionPath": f"/{name}",
-        "SizeInBytes": size_bytes(model),
+        "SizeInBytes": volume_bytes,
         "StorageEfficiencyEnabled": model.efficient,
         "TieringPolicy": {"Name": model.tiering_policy.upper()},
         "SnapshotPolicy": "none",
@@ -77,9 +81,8 @@ def _create(access: TargetContext, model: fsx.Volume) -> None:
         )
     except Exception as error:
         if error_code(error) in REFUSALS:
-            raise FlipbenchError(
-                f"FSx refused the scratch volume. {error} Put that right, or remove target.scratch."
-            ) from None
+            otherwise = "change the study" if access.target.new_server else "remove target.scratch"
+            raise FlipbenchError(f"FSx refused the scratch volume. {error} Put that right, or {otherwise}.") from None
         raise
 
 

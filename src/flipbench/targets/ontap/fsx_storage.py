@@ -38,6 +38,7 @@ class FsxSystem(StorageModel):
     cache_bytes: float
     # Whether written data goes to the capacity pool.
     tiers: bool
+    is_new: bool = False
 
     reports_server_cpu = True
     remedies = fsx_server.REMEDIES | {
@@ -47,11 +48,23 @@ class FsxSystem(StorageModel):
 
     @property
     def created(self) -> bool:
-        return False
+        return self.is_new
 
     @property
     def cache(self) -> ServerCache:
         return ServerCache(self.cache_bytes, exact=self.server is not None)
+
+    @property
+    def max_write_bytes_per_second(self) -> float | None:
+        if self.server is None:
+            return None
+        limits = [self.write_ceiling_mbps * MIB, self.server.network_mbps[1] * 1e6]
+        # Cloud write passes the disks by.
+        if not self.tiers:
+            limits.append(self.server.disk_burst_mbps * 1e6)
+            if self.ssd_iops <= FREE_IOPS_PER_GIB * self.ssd_gib:
+                limits.append(fsx_limits.SSD_MBPS_PER_TIB * self.ssd_gib / self.pairs / 1024 * 1e6)
+        return min(limits) * (self.volume_pairs or self.pairs)
 
     @property
     def bills_zone_traffic(self) -> bool:
@@ -135,7 +148,7 @@ class FsxSystem(StorageModel):
         return {_POOL_LINE: _pool_usd(reads, writes, prices)} if self.tiers and writes else {}
 
 
-def fsx_system(known: FsxFacts, use: StorageUse) -> FsxSystem:
+def fsx_system(known: FsxFacts, use: StorageUse, is_new: bool = False) -> FsxSystem:
     """Returns the file system as it is under an arm's settings."""
     per_pair = float(use.settings.get("fsx.throughput_capacity", known.throughput_mbps))
     automatic_iops = FREE_IOPS_PER_GIB * known.ssd_gib
@@ -166,6 +179,7 @@ def fsx_system(known: FsxFacts, use: StorageUse) -> FsxSystem:
         write_ceiling_mbps=write_ceiling_mbps,
         cache_bytes=cache_bytes,
         tiers=use.waits_for_tiering or use.settings.get("ontap.tiering_policy", known.tiering_policy) == "all",
+        is_new=is_new,
     )
 
 

@@ -74,8 +74,13 @@ class OntapKeys(Target):
         return "unix" if self.protocol == "nfs" and model_style == "ntfs" else model_style
 
     @property
-    def can_settle(self) -> bool:
+    def has_admin_login(self) -> bool:
+        """Whether the study can use ONTAP's REST API."""
         return self.admin_secret is not None
+
+    @property
+    def can_settle(self) -> bool:
+        return self.has_admin_login
 
     @property
     def disposable(self) -> bool:
@@ -105,9 +110,9 @@ class OntapKeys(Target):
         self._refuse_smb_keys()
         if clients and clients.os == "windows":
             raise BadInput("target.protocol", "Windows clients do not mount NFS. Use smb, or Linux clients.")
-        if self.kerberos_secret and not self.admin_secret:
+        if self.kerberos_secret and not self.has_admin_login:
             raise BadInput("target.admin_secret", "The server's Kerberos name is read from ONTAP. Add this key.")
-        if self.scratch and not self.admin_secret and not self.accept_weaker_security:
+        if self.scratch and not self.has_admin_login and not self.accept_weaker_security:
             raise BadInput(
                 "target.admin_secret",
                 "A scratch volume is closed to other machines through ONTAP. Add this key. Or, to give it the SVM's "
@@ -117,7 +122,7 @@ class OntapKeys(Target):
     def _check_smb(self, clients: Clients | None) -> None:
         if self.scratch and self.share:
             raise BadInput("target.share", "A scratch volume gets a share of its own. Remove this.")
-        if self.scratch and not self.admin_secret:
+        if self.scratch and not self.has_admin_login:
             raise BadInput("target.admin_secret", "A scratch volume's share is made through ONTAP. Add this key.")
         if not self.scratch and not self.share:
             raise BadInput("target.share", "This key is missing. Name a share that leads into the volume.")
@@ -157,7 +162,7 @@ class OntapKeys(Target):
             )
         if self.style == "flexgroup":
             raise BadInput("target.style", f"A FlexGroup can hold no device for {title}. Use flexvol, or NFS or SMB.")
-        if not self.admin_secret:
+        if not self.has_admin_login:
             raise BadInput("target.admin_secret", "Each client's device is made through ONTAP. Add this key.")
 
     def _refuse_smb_keys(self) -> None:

@@ -4,11 +4,10 @@ import json
 import time
 from collections.abc import Callable, Mapping
 
-from pydantic import JsonValue
-
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.plugins.target_registry import parse_target
 from flipbench.core.world import World
+from flipbench.targets.ontap import workgroup
 from flipbench.targets.ontap.logins import Postponed
 from flipbench.targets.ontap.rest import Api
 
@@ -31,18 +30,8 @@ def _add(world: World, lab: Mapping[str, str]) -> None:
     target = parse_target({"kind": "fsx-ontap", "volume": lab["SmbVolume"], "admin_secret": lab["AdminSecret"]})
     facts = target.discover(world, "lab")
     assert facts.ontap
-    api, svm = Api(world, facts.ontap), {"svm.uuid": facts.ontap.svm_uuid}
+    api, svm_uuid = Api(world, facts.ontap), facts.ontap.svm_uuid
     api.log_in()
     user = json.loads(world.aws("secretsmanager").get_secret_value(SecretId=lab["SmbSecret"])["SecretString"])
-    # A local user's domain is the server's own name.
-    wanted: dict[str, dict[str, JsonValue]] = {
-        "/protocols/cifs/services": {"name": user["domain"], "workgroup": "WORKGROUP"},
-        "/protocols/cifs/local-users": {"name": f"{user['domain']}\\{user['username']}", "password": user["password"]},
-        "/protocols/cifs/shares": {"name": lab["Share"], "path": facts.path},
-    }
-    for path, fields in wanted.items():
-        # In this order, so that a job that ends between the two looks is seen by one of them.
-        busy = api.is_changing(path)
-        exists = any(found.text("name") == fields["name"] for found in api.find(path, "name", where=svm))
-        if busy or (not exists and api.change("POST", path, {**svm, **fields})):
-            raise Postponed(f"ONTAP is still creating {fields['name']}.", 10)
+    workgroup.add_server(api, svm_uuid, user)
+    workgroup.create_once(api, svm_uuid, "/protocols/cifs/shares", {"name": lab["Share"], "path": facts.path})

@@ -17,6 +17,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from flipbench.aws.tags import GENERATED_PREFIX
 from flipbench.core.errors import FlipbenchError, Transient
 from flipbench.core.models import StoredModel
 from flipbench.core.state.table import Write, until_written
@@ -166,7 +167,9 @@ class Logins:
         ]
         last = max(earlier, key=lambda state: state.last_tried_at, default=_LoginState())
         failures = last.earlier_failures + max(last.unanswered, last.refused)
-        return _LoginState(proved=any(state.proved for state in earlier), earlier_failures=failures)
+        # The password of a file system that the study created is known to be right.
+        proved = self._credentials.name.startswith(f"{GENERATED_PREFIX}/") or any(state.proved for state in earlier)
+        return _LoginState(proved=proved, earlier_failures=failures)
 
     def _change(self, change: Callable[[_LoginState], None]) -> _LoginState:
         def attempt() -> _LoginState:

@@ -93,7 +93,7 @@ class OntapVolume(OntapKeys):
         try:
             self._inspect(access)
             wait_seconds = self._open(access) or self._open_protocol(access) or self.measure_space(access)
-            if not wait_seconds and self.admin_secret:
+            if not wait_seconds and self.has_admin_login:
                 qos.note_existing_policy(access)
         except Postponed as postponed:
             return postponed.seconds
@@ -159,7 +159,7 @@ class OntapVolume(OntapKeys):
 
     @property
     def has_counters(self) -> bool:
-        return self.admin_secret is not None
+        return self.has_admin_login
 
     def read_counters(self, access: TargetContext) -> CounterSample | None:
         return statistics.read_counters(access)
@@ -180,7 +180,7 @@ class OntapVolume(OntapKeys):
         """
         facts = facts_of(access)
         if self.scratch:
-            secret = self.smb_secret or self.kerberos_secret
+            secret = self.smb_secret or facts.smb_secret or self.kerberos_secret
             return scratch.make_share(api, access, readiness.smb_user(access, secret) if secret else None)
         found = api.find("/protocols/cifs/shares", "name", "path", "volume", where={"svm.uuid": facts.svm_uuid})
         shares = {share.text("name").lower(): share for share in found}
@@ -216,7 +216,7 @@ class OntapVolume(OntapKeys):
                 return SmbMount(
                     server=facts.address,
                     share=ontap.share or "",
-                    secret=self.smb_secret,
+                    secret=self.smb_secret or ontap.smb_secret,
                     server_names=ontap.smb_names,
                     keep_signing=client.launched_at is None and not self.accept_weaker_security,
                     kerberos_secret=self.kerberos_secret,

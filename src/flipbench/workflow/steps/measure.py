@@ -1,8 +1,10 @@
 """Measure: sends the present blocks to their clients, and says how long they are likely to take."""
 
 import math
+from functools import partial
 
 from flipbench.core import units
+from flipbench.core.diagnosis import fresh_space
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import Task
 from flipbench.core.planning import blocks
@@ -40,7 +42,9 @@ def _send(context: Context) -> Command:
         run_state.tier_use = [target.tier_use(context.access(arm.target))]
     now = context.world.now()
     ready_at = now + start_times.lead_seconds(context, arm)
-    trials = command_orders(plan, queued, run_state.block_name, ready_at)
+    trials = command_orders(
+        plan, queued, run_state.block_name, ready_at, partial(fresh_space.job_limits, plan, inventory)
+    )
     for trial in trials:
         trial.rewrites = [pool for pool in trial.needs if pool in run_state.rewritten_pools]
     files = plan.file_sets[arm.file_set]
@@ -58,7 +62,7 @@ def _send(context: Context) -> Command:
         preparations=[preparation(pool) for pool in files.pools if block.kind == "prepare" or pool.name in needed],
         discards=run_state.rewritten_pools if block.kind == "prepare" else [],
         trials=trials,
-        space_bytes=plan.space_bytes(arm.target, arm.fleet),
+        space_bytes=fresh_space.client_bytes(plan, inventory, arm.target, arm.fleet),
         timeout_seconds=math.ceil(min(limit, _LONGEST_TASK_SECONDS)),
     )
     due_at = now + sum(blocks.block_seconds(plan, each) for each in queued)

@@ -18,6 +18,7 @@ from botocore.response import StreamingBody
 from jsonpath_ng.ext import parse as parse_json_path
 from moto.stepfunctions.parser.models import stepfunctions_parser_backends
 
+from flipbench.aws.tags import GENERATED_PREFIX
 from flipbench.core.state.index import Index
 from flipbench.deployment.packaging import build_runner
 from flipbench.workflow.engines.cloud.world import stack_world
@@ -27,6 +28,7 @@ from tests.doubles.ebs import Ebs
 from tests.doubles.ec2 import Ec2
 from tests.doubles.efs import Efs
 from tests.doubles.fsx import FILE_SYSTEM, FsxDouble
+from tests.doubles.new_ontap import NewOntapSystems
 from tests.doubles.ontap import OntapDouble
 from tests.doubles.openzfs import add_openzfs
 from tests.doubles.ssm import Ssm
@@ -99,6 +101,7 @@ class Cloud:
         parser = import_module(f"{_MOTO}.parse.asl_parser").AmazonStateLanguageParser
         with (
             OntapDouble(now=self.clock.now) as self.ontap,
+            NewOntapSystems(self.clock.now) as self.new_ontap,
             mock.patch.dict(os.environ, variables),
             mock.patch("flipbench.workflow.engines.cloud.fleets.clock_url", lambda bucket: self.clock_url),
             mock.patch("flipbench.workflow.engines.cloud.world.now", self.clock.now),
@@ -125,6 +128,7 @@ class Cloud:
             self.fsx = self.aws.add(FsxDouble(self.ontap, self.subnets[0]))
             self.fsx.store_secrets()
             self.openzfs = add_openzfs(self.aws, self.clock.now, self.subnets[0], self.fsx)
+            self.aws.add(self.new_ontap).other = self.openzfs
             self.agent.on_connect = self._connect
             self.aws.watchers.append(self._disconnect)
             self.world = stack_world()
@@ -232,10 +236,13 @@ class Cloud:
 
     def leftovers(self):
         """All that a finished study must not leave, by kind."""
+        secrets = self.aws.client("secretsmanager").list_secrets()["SecretList"]
         found = {
             "instances": [i["InstanceId"] for i in self.ec2.instances("running") if "flipbench:study" in str(i)],
             "volumes": self.ebs.volumes,
             "file systems": self.efs.file_systems | self.efs.mount_targets,
+            "new FSx for ONTAP": self.new_ontap.file_systems,
+            "passwords": [each["Name"] for each in secrets if each["Name"].startswith(GENERATED_PREFIX)],
             # Those on a disk go with its volume.
             "data files": [path for path in self.agent.data_files() if "disk" not in path.parts[-3:]],
             "open studies": self.index.open_ids(),
@@ -247,15 +254,19 @@ class Cloud:
         }
         return {kind: things for kind, things in found.items() if things}
 
+    def ontap_of(self, mount):
+        return self.new_ontap.ontap_of(mount) or self.ontap
+
     def _connect(self, node, mount):
         if FILE_SYSTEM in mount.get("server_names", []) or mount.get("server", "").endswith((".invalid", "127.0.0.1")):
             (address,) = (i["PrivateIpAddress"] for i in self.ec2.instances() if i["InstanceId"] == node)
-            self.ontap.connect(address, mount.get("share") or mount["export"], mount["kind"])
+            self.ontap_of(mount).connect(address, mount.get("share") or mount["export"], mount["kind"])
 
     def _disconnect(self, call):
         for instance in self.ec2.instances() if call.operation == "TerminateInstances" else ():
             if instance["InstanceId"] in call.parameters["InstanceIds"]:
-                self.ontap.disconnect(instance["PrivateIpAddress"])
+                for ontap in (self.ontap, *self.new_ontap.ontaps.values()):
+                    ontap.disconnect(instance["PrivateIpAddress"])
 
     def _wait(self, seconds):
         until = self.clock.now() + seconds

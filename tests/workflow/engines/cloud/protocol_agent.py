@@ -10,10 +10,11 @@ class ProtocolAgent(DirectAgent):
         task, report = fetch_task(self.cloud, invocation), json.loads(files["report.json"])
         live = dict(task["settings"])
         for mount in task["mounts"][invocation.node]:
+            ontap = self.cloud.ontap_of(mount)
             if mount["kind"] in ("iscsi", "nvme") and task["action"] == "run":
-                live |= self.cloud.ontap.san.log_in(mount, task["settings"])
+                live |= ontap.san.log_in(mount, task["settings"])
             if mount["kind"] == "nfs":
-                offered = self.cloud.ontap.nfs["svm1"]["transport"]["tcp_max_transfer_size"]
+                offered = ontap.nfs[ontap.svm["name"]]["transport"]["tcp_max_transfer_size"]
                 live = {"nfs.rsize": offered, "nfs.wsize": offered} | live
         for when in report.keys() & {"before", "after"}:
             report[when] |= live

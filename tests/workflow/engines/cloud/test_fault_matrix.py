@@ -19,11 +19,11 @@ from tests.doubles.openzfs import OPENZFS
 from tests.faults import Fault, every_fault_at
 from tests.workflow.engines.cloud.harness import Cloud
 from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
-from tests.workflow.engines.cloud.studies import SHORT, example
+from tests.workflow.engines.cloud.studies import SHORT, example, on_existing_volume
 from tests.workflow.engines.cloud.test_graph import TASKS, step_of
 
 pytestmark = pytest.mark.slow
-ONTAP = {key: example("smb-encryption")["target"][key] for key in ("kind", "volume", "admin_secret")}
+ONTAP = {key: on_existing_volume("smb-encryption")["target"][key] for key in ("kind", "volume", "admin_secret")}
 # It changes a setting, launches a client, creates a volume and a file system, and waits for tiering.
 STUDY = SHORT | {
     "name": "matrix",
@@ -70,6 +70,13 @@ KERBEROS_STUDY = STUDY | {
     ],
     "trial": {"runtime": "none"},
 }
+# It creates a file system that two targets share, with passwords, an SMB server and a LUN.
+NEW_STEPS = ("open_targets", "tear_down")
+NEW_STUDY = STUDY | {
+    "target": {"kind": "fsx-ontap", "throughput_capacity": 128},
+    "arms": [{"name": protocol, "target": {"protocol": protocol}} for protocol in ("smb", "iscsi")],
+    "trial": {"runtime": "none"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +113,13 @@ def test_no_client_with_a_ticket_and_no_open_volume_is_left_behind(cloud, step, 
     before = copy.deepcopy(cloud.ontap.kerberos)
     strike(cloud, KERBEROS_STUDY, step, kind, preparations=1)
     assert cloud.ontap.kerberos == before
+
+
+@every_fault_at(NEW_STEPS)
+def test_no_new_file_system_or_password_is_left_behind(cloud, step, kind):
+    before = len(cloud.new_ontap.requests)
+    strike(cloud, NEW_STUDY, step, kind)
+    assert len(cloud.new_ontap.requests) - before == (0 if (step, kind) == ("open_targets", "fails before") else 1)
 
 
 def strike(cloud, study, step, kind, preparations=None):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.workflow.engines.cloud.direct_agent import DirectAgent
-from tests.workflow.engines.cloud.studies import SHORT, SMALL_READS, example
+from tests.workflow.engines.cloud.studies import SHORT, SMALL_READS, on_existing_volume
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +17,12 @@ def tag_lists(call):
 
 @pytest.mark.parametrize("agent", [DirectAgent])
 def test_tags_reach_all_that_a_study_creates_and_it_can_be_reindexed_and_deleted(cloud, monkeypatch):
-    study = example("smb-encryption") | SHORT | SMALL_READS | {"clients": {"tags": {"team": "storage", "pr": 12}}}
+    study = (
+        on_existing_volume("smb-encryption")
+        | SHORT
+        | SMALL_READS
+        | {"clients": {"tags": {"team": "storage", "pr": 12}}}
+    )
     ontap = study.pop("target") | {"protocol": "nfs", "smb_secret": None}
     study["arms"] = [
         {"name": "ebs", "target": {"kind": "ebs"}},

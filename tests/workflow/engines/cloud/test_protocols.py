@@ -8,7 +8,7 @@ from flipbench_runner import mounts
 from tests.doubles import ontap_san
 from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
 from tests.workflow.engines.cloud.shell_agent import ShellAgent
-from tests.workflow.engines.cloud.studies import SHORT, SMALL_READS, example
+from tests.workflow.engines.cloud.studies import SHORT, SMALL_READS, example, on_existing_volume
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +23,7 @@ def test_the_protocols_example_compares_all_four_and_leaves_nothing(cloud):
     cloud.fsx.deployment_type, cloud.fsx.throughput_mbps = "SINGLE_AZ_2", 384
     before = cloud.ontap.configuration()
 
-    result = cloud.run(example("protocols") | SHORT | SMALL_READS)
+    result = cloud.run(on_existing_volume("protocols") | SHORT | SMALL_READS)
 
     assert result.status == "completed", result.cause
     assert {(c.baseline, c.arm) for c in result.comparisons} == {("nfs", arm) for arm in ("smb", "iscsi", "nvme")}
@@ -53,7 +53,7 @@ def test_a_client_that_replaces_a_lost_one_gets_a_new_lun_and_the_old_one_is_del
     cloud.ssm.intercept = lose
     arms = [{"target": {"protocol": "iscsi"}, "settings": {"iscsi.sessions": [1, 2]}}]
 
-    result = cloud.run(example("protocols") | SHORT | SMALL_READS | {"arms": arms})
+    result = cloud.run(on_existing_volume("protocols") | SHORT | SMALL_READS | {"arms": arms})
 
     assert (result.status, [m.trials for m in result.measurements]) == ("completed", [1, 1])
     assert [len(names) for names in dict.fromkeys(mapped)] == [1, 1]
@@ -84,7 +84,7 @@ def test_an_existing_node_that_may_keep_its_sessions_is_named_and_held_until_it_
     monkeypatch.setattr(mounts, "disconnect_all", lambda workspace: still_open if faults else [])
     keys = {"arms": [{"target": {"protocol": protocol}}], "clients": {"nodes": [node]}}
 
-    result = cloud.run(example("protocols") | SHORT | SMALL_READS | keys)
+    result = cloud.run(on_existing_volume("protocols") | SHORT | SMALL_READS | keys)
 
     [finding] = [finding for finding in result.findings if finding.code == "not-restored"]
     assert (result.status, node in finding.message, said in finding.message) == ("failed", True, True)

@@ -16,7 +16,7 @@ from tests.ontap_bench import BY_ADDRESS
 from tests.workflow.engines.cloud.direct_agent import DirectAgent
 from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
 from tests.workflow.engines.cloud.shell_agent import ShellAgent
-from tests.workflow.engines.cloud.studies import SHORT, SMALL_READS, encryption, example, on_a_nas
+from tests.workflow.engines.cloud.studies import SHORT, SMALL_READS, encryption, example, on_a_nas, on_existing_volume
 
 pytestmark = pytest.mark.slow
 LINUX_IMAGE = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64"
@@ -24,7 +24,7 @@ LINUX_IMAGE = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x8
 
 @pytest.mark.parametrize("agent", [ShellAgent, pytest.param(WindowsAgent, marks=pytest.mark.system)])
 def test_the_smb_example_goes_from_a_post_to_verdicts_and_leaves_no_trace(cloud, agent, capfd):
-    study = example("smb-encryption") | SHORT | {"stop": {"rounds": 2}}
+    study = on_existing_volume("smb-encryption") | SHORT | {"stop": {"rounds": 2}}
     study["clients"]["os"] = "linux" if agent is ShellAgent else "windows"
     study["workloads"][0] |= {"bs": ["4k", "1m"], "size": "1m"}
     before = cloud.ontap.configuration()
@@ -64,8 +64,8 @@ def test_the_smb_example_goes_from_a_post_to_verdicts_and_leaves_no_trace(cloud,
     assert set(PASSWORD) >= set("'\" ,$")
 
 
-def shortened(name, **workload):
-    study = example(name)
+def shortened(name, read=example, **workload):
+    study = read(name)
     study["trial"] = study.get("trial", {}) | ({} if name == "cloud-write" else SHORT["trial"]) | {"soak": "0s"}
     study["stop"] = study.get("stop", {}) | SHORT["stop"]
     first = {key: value[0] if isinstance(value, list) else value for key, value in study["workloads"][0].items()}
@@ -85,7 +85,8 @@ def shortened(name, **workload):
     ],
 )
 def test_each_other_example_runs_shortened(cloud, name):
-    study, before = shortened(name), (cloud.ontap.configuration(), cloud.fsx.configuration())
+    study = shortened(name, on_existing_volume if name == "cloud-write" else example)
+    before = (cloud.ontap.configuration(), cloud.fsx.configuration())
     if name == "smb-multichannel":
         # Several clients need the machine to themselves, and have a test of their own.
         study["clients"]["os"], study["arms"] = "linux", study["arms"][:-1]
@@ -131,7 +132,7 @@ def test_a_bad_study_fails_in_the_first_state_with_the_message_of_the_command_li
 
 def test_hooks_are_refused_at_the_console(cloud):
     execution = cloud.start_from_console(on_a_nas(hooks={"x": {"get": "true", "set": "true"}}))
-    assert "Hooks run only in local studies" in execution["cause"]
+    assert "run only in local studies" in execution["cause"]
 
 
 def test_both_engines_run_the_same_steps_in_the_same_order(cloud, data, monkeypatch):
