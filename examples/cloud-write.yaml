@@ -5,7 +5,7 @@ target:
   protocol: nfs
   # For a file system that you have, tag it flipbench=allowed and add these, or use `init --lab`:
   # volume: fsvol-0123456789abcdef0, scratch: true, admin_secret: flipbench/ontap, accept_slow_changes: true
-  # The sizes then become the setting fsx.throughput_capacity: a failover each, and up to 6 hours between them.
+  # Then give the sizes as the setting fsx.throughput_capacity: a failover each, and up to 6 hours between them.
 clients: {instance_type: c7i.4xlarge} # a smaller one's network would cap 512 MBps
 settings: {ontap.nfs_transfer_size: 1m}   # FSx splits NFS writes at 64 KiB unless told otherwise
 arms:                                 # cloud write needs tiering policy `all`, which every arm gets

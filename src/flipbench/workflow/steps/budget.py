@@ -28,6 +28,13 @@ class Ledger(StoredModel):
     at: float | None = None
     phase: int = 0
     blocks: int = 0
+    # Until the new file servers are ready, and clients are launched: what those servers alone cost.
+    creating_usd_per_second: float | None = None
+
+    @property
+    def present_usd_per_second(self) -> float:
+        creating = self.creating_usd_per_second
+        return self.usd_per_second[self.phase] if creating is None else creating
 
 
 class Spend(NamedTuple):
@@ -41,7 +48,7 @@ def spend_so_far(context: Context) -> Spend | None:
     if not stored or started_at is None:
         return None
     ledger = Ledger.model_validate_json(stored)
-    usd = ledger.usd + ledger.usd_per_second[ledger.phase] * max(context.world.now() - (ledger.at or started_at), 0)
+    usd = ledger.usd + ledger.present_usd_per_second * max(context.world.now() - (ledger.at or started_at), 0)
     if ledger.metered_usd_per_second and context.record.progress.updated_at:
         usd += _running_block(context, ledger)[0]
     return Spend(usd, ledger.limit_usd)
@@ -64,9 +71,22 @@ def approve(context: Context) -> None:
         usd=workflow_usd(0, 0),
         blocks=plan.inherited_blocks,
     )
+    if plan.rig.new_servers:
+        ledger.creating_usd_per_second = sum(rates.hourly_servers().values()) / 3600
     if any(is_metered(rates, arm) for arm in plan.arms):
         ledger.metered_usd_per_second = [_assumed_usd_per_second(rates, arm) for arm in range(len(plan.arms))]
     context.index.keep(context.id, _LEDGER, ledger.model_dump_json())
+
+
+def start_counting_clients(context: Context) -> None:
+    """Closes the part of the ledger in which only new file servers were billed."""
+    if not context.rig.new_servers:
+        return
+    ledger, now = Ledger.model_validate_json(context.index.document(context.id, _LEDGER) or ""), context.world.now()
+    if ledger.creating_usd_per_second is not None:
+        ledger.usd += ledger.creating_usd_per_second * (now - (ledger.at or context.record.started_at or now))
+        ledger.at, ledger.creating_usd_per_second = now, None
+        context.index.keep(context.id, _LEDGER, ledger.model_dump_json())
 
 
 def seconds_allowed(context: Context) -> float:
@@ -99,7 +119,7 @@ def _seconds_affordable(context: Context, ledger: Ledger, started_at: float) -> 
     if ledger.metered_usd_per_second or len(set(ledger.usd_per_second)) > 1:
         _catch_up(context, ledger, now - ledger.at)
         running_usd, running_rate = _running_block(context, ledger)
-    rate = ledger.usd_per_second[ledger.phase]
+    rate = ledger.present_usd_per_second
     spent = ledger.usd + running_usd + rate * (now - ledger.at)
     if spent >= ledger.limit_usd:
         raise FlipbenchError(

@@ -5,6 +5,7 @@ import contextlib
 from flipbench.core.diagnosis.space import check_space
 from flipbench.core.state.table import Conflict
 from flipbench.results.bundle import layout
+from flipbench.workflow.steps import budget
 from flipbench.workflow.steps.context import DONE, Context, Originals, Outcome
 
 _LAUNCH_POLL_SECONDS = 15
@@ -67,6 +68,7 @@ def record_originals(context: Context) -> Outcome:
 def launch(context: Context) -> Outcome:
     """Starts the clients, and replaces any that were lost."""
     context.require_lease()
+    budget.start_counting_clients(context)
     rig, inventory = context.rig, context.inventory
     until = context.record.deadline_at or 0
     if rig.remote:

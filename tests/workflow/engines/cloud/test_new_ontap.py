@@ -115,6 +115,15 @@ def test_a_failure_during_creation_launches_nothing_and_deletes_what_was_begun(c
     assert made(cloud) and any("FSx for ONTAP" in line.item for line in result.cost.lines)
 
 
+def test_clients_do_not_count_towards_the_cost_limit_while_the_file_system_is_made(cloud):
+    cloud.new_ontap.creation_seconds = 2400
+    cloud.on_wait = lambda seconds: cloud.ec2.instances() or cloud.clock.advance(seconds * 4)
+    # The client costs 2.86 USD an hour, and the file system 0.30.
+    keys = {"clients": {"instance_type": "c7i.16xlarge"}, "stop": {"rounds": 1, "max_cost_usd": 1.5}}
+    result = cloud.run(TWO_SIZES | {"target": NEW, "arms": ["a"]} | keys)
+    assert (result.status, result.cause) == ("completed", None)
+
+
 def test_a_file_system_whose_creation_was_never_answered_is_found_by_the_janitor(cloud, monkeypatch):
     create = cloud.new_ontap.CreateFileSystem
 
