@@ -16,7 +16,7 @@ from flipbench_runner.clock import Clock
 from flipbench_runner.commands import trial as command_trial
 from flipbench_runner.counters import Counters
 from flipbench_runner.cpu import CpuLog
-from flipbench_runner.mounts import sharing
+from flipbench_runner.mounts import nfs, sharing
 
 # A trial that must cover a clock minute is set to begin 6 s before it, and fio needs some of that to start.
 _HARMLESS_DELAY_SECONDS = 3
@@ -57,6 +57,8 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
     if not _used(mount, workspace).exists():
         sharing.make_private_folder(mount, task["settings"], workspace, mounts.connect)
     connection = mounts.connect(mount, task["settings"], workspace)
+    if mount["kind"] == "nfs" and any(trial.get("command") for trial in task["trials"]):
+        nfs.require_server_locks(connection.root)
     sharing.require_access(connection.root, mount, task["settings"], workspace)
     folder = files.study_folder(connection.root, task["study"]) / f"client-{place}"
     # A folder that this client made, and that has gone, is not made again for trials: `require` refuses that.

@@ -1,5 +1,6 @@
 """The kernel's NFS and SMB mounts, in this process. A mount moves the server's files to its point, and back."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ class KernelMounts:
         self.folder, self.mount_calls, self._rows, self._ontap = folder, [], {}, None
         # What mount says in place of mounting, and whether only a lazy umount works.
         self.refusal, self.busy, self._hidden_nconnect = None, False, None
-        for name in ("run", "servers"):
+        for name in ("run", "servers", "processes"):
             (folder / name).mkdir(parents=True)
         described = machine.describe() | {"addresses": [ADDRESS]}
         monkeypatch.setattr(machine, "describe", lambda: described)
@@ -30,6 +31,7 @@ class KernelMounts:
             (folder / helper).touch(0o755)
         monkeypatch.setattr(mount_table, "PROC_MOUNTS", folder / "mounts")
         monkeypatch.setattr(nfs, "_SERVERS", folder / "connections")
+        monkeypatch.setattr(nfs, "_PROCESSES", folder / "processes")
         monkeypatch.setattr(points, "_PARENT", folder / "run")
         monkeypatch.setattr(programs, "run", self._run)
         self._write()
@@ -42,9 +44,13 @@ class KernelMounts:
         self._write()
 
     def add_hidden_mount(self, nconnect):
-        """One in another namespace, whose connection every new NFS mount joins."""
+        """One in another namespace, whose connection every new NFS 4.1 mount joins."""
         self._hidden_nconnect = nconnect
         self._write()
+
+    def start_statd(self):
+        (self.folder / "processes/42").mkdir()
+        (self.folder / "processes/42/comm").write_text("rpc.statd\n")
 
     def sources(self):
         return [source for source, _, _ in self._rows.values()]
@@ -68,7 +74,10 @@ class KernelMounts:
             raise programs.ProgramFailed(self.refusal)
         name = source.rpartition("/")[2]
         if kind == "nfs":
-            options += ",vers=4.1" + (f",nconnect={self._hidden_nconnect}" if self._hidden_nconnect else "")
+            version = asked[1] if (asked := re.search(r"nfsvers=([\d.]+)", options)) else "4.1"
+            # NFS 4 ignores nolock.
+            options = (options if version == "3" else options.replace(",nolock", "")) + f",vers={version}"
+            options += f",nconnect={self._hidden_nconnect}" if self._hidden_nconnect and version == "4.1" else ""
         if self._ontap and kind == "nfs":
             size_bytes = self._ontap.connect(ADDRESS, f"/{name}", "nfs")
             options += f",rsize={size_bytes},wsize={size_bytes}"
@@ -91,5 +100,7 @@ class KernelMounts:
     def _write(self):
         rows = [f"{source} {point} {kind} {options} 0 0\n" for point, (source, kind, options) in self._rows.items()]
         (self.folder / "mounts").write_text("".join(rows))
-        count = 1 if self._hidden_nconnect else sum(kind == "nfs4" for _, kind, _ in self._rows.values())
+        shown = [options for _, kind, options in self._rows.values() if kind == "nfs4"]
+        shown += [f"vers=4.1,addr={ADDRESS}"] if self._hidden_nconnect else []
+        count = len({tuple(re.findall(r"\b(?:vers|addr)=[\d.]+", options)) for options in shown})
         (self.folder / "connections").write_text("NV SERVER PORT USE HOSTNAME\n" + "v4 7f000001 801 1 server\n" * count)

@@ -97,6 +97,13 @@ def test_an_option_that_did_not_hold_is_not_proved(value, filesystem, listed, in
     assert (found.proved, f"had {instead} before" in found.evidence) == (False, True)
 
 
+@pytest.mark.parametrize(("value", "proved"), [("noresvport", False), ("soft", True)])
+def test_a_source_port_is_not_proved_on_another_mounts_connection(value, proved):
+    shown = {"filesystem": "nfs4", "mount_options": "rw,soft,noresvport", "shares_connection": True}
+    evidence = BlockEvidence(0, [], {"c": ClientReport(status="finished", before=shown, after=shown)})
+    assert setting_named("mount.options", {}).prove(None, value, evidence).proved == proved
+
+
 def test_options_must_show_both_before_and_after_and_silence_proves_no_default():
     assert proof("noatime", "xfs", "rw,noatime").proved
     assert not proof("noatime", "xfs", "rw,noatime", "rw,relatime").proved

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections import Counter
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts import efs_tunnel, kerberos, points
+from flipbench_runner.mounts import efs_tunnel, kerberos, mount_table, points
 from flipbench_runner.mounts.connection import Connection, Workspace
 from flipbench_runner.mounts.mount_table import Mounted
 from flipbench_runner.mounts.programs import ProgramFailed
@@ -27,6 +28,7 @@ ANY_KERBEROS = "krb5:krb5i:krb5p"
 _ATTRIBUTE_SECONDS = {"acregmin": 3, "acregmax": 60, "acdirmin": 30, "acdirmax": 60}
 _MOUNT_STATISTICS = Path("/proc/self/mountstats")
 _SERVERS = Path("/proc/fs/nfsfs/servers")
+_PROCESSES = Path("/proc")
 
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
@@ -48,8 +50,8 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
         raise RunnerError("Only EFS can be mounted with TLS. Remove tls from the target.")
     else:
         # `retry` is in minutes. `nosharecache` keeps out what a node's own mount of the export has cached.
-        # fio takes no locks, and NFS 3 would start a daemon for them that outlives the study.
-        options = {"retry": 1, "nosharecache": True, "nolock": True, **options}
+        # For locks, NFS 3 would start a daemon that outlives the study. NFS 4 ignores `nolock`.
+        options = {"retry": 1, "nosharecache": True, "nolock": not _statd_is_running(), **options}
     before = _connections()
     try:
         points.mount(workspace, "efs" if mount["efs"] else "nfs", source, options)
@@ -60,6 +62,24 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     return points.connection(
         workspace, FILESYSTEMS, lambda entry: {**facts(entry), **shared, **_tls(entry, mount["tls"])}
     )
+
+
+def require_server_locks(point: Path) -> None:
+    """Raises RunnerError if the mount's locks stay on the client, where they would cost a command nothing."""
+    entry = mount_table.mounted_on(point)
+    if entry and "nolock" in entry.options:
+        raise RunnerError(
+            "rpc.statd is not running, so a command's locks would not reach the server over NFS 3. "
+            "Run: systemctl start rpc-statd; or set nfs.version: 4.1."
+        )
+
+
+def _statd_is_running() -> bool:
+    for process in _PROCESSES.glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "comm").read_bytes() == b"rpc.statd\n":
+                return True
+    return False
 
 
 def _connections() -> Counter[tuple[str, ...]]:

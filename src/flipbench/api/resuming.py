@@ -60,6 +60,6 @@ def _checked_order(backend: Backend, earlier: Record, query: ResumeQuery) -> Res
 
 def _start(backend: Backend, order: ResumeOrder, caller: str | None) -> Resumed:
     request = request_resume(backend.world, order)
-    if request.foreign_shell_lines:
-        raise Refused(HTTPStatus.CONFLICT, "This bundle has hooks or commands, which the API does not run.")
+    if request.foreign_side_effects:
+        raise Refused(HTTPStatus.CONFLICT, "This bundle has hooks, commands or mounts, which the API does not run.")
     return Resumed(backend.submit(request.study, request.rows, caller), request.seconds)

@@ -1,5 +1,7 @@
 """`mount.options`: further options of a Linux client's mount, from an allow-list, proved from the mount table."""
 
+from collections.abc import Mapping
+
 from pydantic import JsonValue
 
 from flipbench.core import units
@@ -11,6 +13,8 @@ from flipbench.settings.client import ClientSetting
 from flipbench.settings.mount_options import BY_FILESYSTEM, SPELLINGS, MountOption
 
 _NONE = "defaults"
+# These act as an NFS connection is made. The table lists them even for a mount that joined another's connection.
+_OF_THE_CONNECTION = frozenset({"resvport", "noresvport"})
 # By file system, the options that a setting of their own stands for.
 _OWN_SETTINGS = {
     "nfs": {
@@ -66,10 +70,15 @@ class FurtherOptions(ClientSetting):
         shaping = [word for word in _words(value) if any(option.shapes_files for option in _options_named(word))]
         return ",".join(shaping) or None
 
+    def needs_own_connection(self, value: Value | None, shared: Mapping[str, object]) -> bool:
+        return not _OF_THE_CONNECTION.isdisjoint(_words(value or _NONE))
+
     def live_value(self, connection: dict[str, JsonValue], wanted: Value) -> str | None:
         listed, filesystem = connection.get("mount_options"), str(connection.get("filesystem")).replace("nfs4", "nfs")
         if not isinstance(listed, str):
             return None
+        if connection.get("shares_connection") and self.needs_own_connection(wanted, connection):
+            return "the source port of another mount of the server"
         table = {name: value for name, _, value in (word.partition("=") for word in listed.split(","))}
         options = {word: _option(filesystem, word) for word in _words(wanted)}
         return ",".join((option and option.live(table)) or f"no {word}" for word, option in options.items()) or _NONE

@@ -1,5 +1,7 @@
 """`nfs.*`: the Linux client's mount options, proved from /proc/mounts."""
 
+from collections.abc import Mapping
+
 from flipbench.core import units
 from flipbench.core.formats.trials import Proof
 from flipbench.core.models import Value
@@ -43,7 +45,6 @@ class Nconnect(_NfsSetting):
     name = "nfs.nconnect"
     description = "How many TCP connections the mount uses, from 1 to 16."
     remedy = "the first mount of a server fixes nconnect, so unmount the node's other mounts of it"
-    needs_own_connection = True
 
     def parse(self, value: Value) -> int:
         return units.parse_count(value, 1, _MAX_CONNECTIONS)
@@ -53,10 +54,13 @@ class Nconnect(_NfsSetting):
             raise ValueError("EFS does not support nconnect. Remove it; for more connections, raise clients.count.")
         super().check(target, clients, value)
 
+    def needs_own_connection(self, value: Value | None, shared: Mapping[str, object]) -> bool:
+        return shared.get(self.name) != (value or 1)
+
     def disprove_left_out(self, block: BlockEvidence) -> Proof | None:
         for client, report in block.reports.items():
             found = report.before.get(self.name)
-            if report.before.get("shares_connection") and found != 1:
+            if report.before.get("shares_connection") and self.needs_own_connection(None, report.before):
                 evidence = f"the connection of {client} had {found} before the trials ({self.remedy})"
                 return Proof(setting=self.name, wanted=1, proved=False, evidence=evidence)
         return None

@@ -60,11 +60,11 @@ def command(
             raise NotFound(f"This machine has no study with the id '{study}'. {advice}") from None
     order = ResumeOrder(bundle=open_named_bundle(study, None).location, rounds=rounds, time_seconds=seconds)
     request = request_resume(engine.world(), order)
-    if request.foreign_shell_lines:
-        say("This study did not run here. Resuming it runs these shell commands as you:")
-        for line in request.foreign_shell_lines:
+    if request.foreign_side_effects:
+        say("This study did not run here. Resuming it does all this as you, with any secret that it names:")
+        for line in request.foreign_side_effects:
             say(f"  {line}".replace("\n", "\n      | "))
-        if not asker(yes)("Run them?"):
+        if not asker(yes)("Go on?"):
             raise FlipbenchError("Nothing was started.")
     try:
         study_id = engine.submit(request.study, out, also=request.rows)

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from pydantic import JsonValue
 
+from flipbench.core.errors import BadInput
 from flipbench.core.fio.metadata import metadata_operation
 from flipbench.core.fio.options import read_share
 from flipbench.core.formats.commands import ShellCommand
@@ -244,6 +245,30 @@ class Plan(StoredModel):
 
     def target_of(self, arm: Arm) -> Target:
         return self.rig.targets[arm.target]
+
+    @cached_property
+    def guarded_settings(self) -> list[Setting]:
+        """The settings that must have their usual value in an arm that leaves them out: all that some arm sets.
+
+        Where arms connect differently, so must `nfs.nconnect`: only some of them might get it from another mount.
+        """
+        connections = set()
+        for arm in self.arms:
+            target = self.target_of(arm)
+            server = target.server_to_mount or arm.target
+            connections.add((arm.fleet, server, target.network_protocol, arm.settings.get("nfs.version")))
+        implied = ["nfs.nconnect"] if len(connections) > 1 else []
+        return [self.rig.setting(name) for name in dict.fromkeys([*self.rig.setting_names, *implied])]
+
+    def client_settings(self, arm: Arm) -> dict[str, Value]:
+        """Returns the settings that an arm's clients mount with. They are checked again, as a file can be edited."""
+        own = {name: value for name, value in arm.settings.items() if self.rig.setting(name).on_client}
+        for name, value in own.items():
+            try:
+                self.rig.setting(name).check(self.target_of(arm), self.rig.fleets[arm.fleet], value)
+            except ValueError as error:
+                raise BadInput(f"plan.json, {name}", str(error)) from None
+        return own
 
     def space_bytes(self, target: int, fleet: int) -> int:
         """Returns the most space that one client's files take on a target."""

@@ -32,8 +32,6 @@ class Setting:
     resets: tuple[str, ...] = ()
     # The runner applies it while it connects, and puts it back itself.
     on_client: bool = False
-    # It is fixed as the connection to an NFS server is made, which all of a machine's mounts of that server share.
-    needs_own_connection: bool = False
     # It changes how data is stored, so each of its values gets files of its own.
     changes_storage: bool = False
     # It also changes data that is already stored, so storage that the study creates is made once per value.
@@ -63,6 +61,13 @@ class Setting:
     def effect_on_storage(self, value: Value) -> Value | None:
         """Returns the part of a value that changes how data is stored, and so needs files of its own; or None."""
         return value if self.changes_storage else None
+
+    def needs_own_connection(self, value: Value | None, shared: Mapping[str, object]) -> bool:
+        """Whether an NFS mount would lose this value if it joined the connection of a mount with the `shared` settings.
+
+        The value is None for an arm that leaves the setting out.
+        """
+        return False
 
     def notice(self, target: Target) -> str | None:
         """Returns a warning that `plan` must show before anyone flips this setting, or None."""

@@ -1,5 +1,7 @@
 """Settings of the NFS server and of the nodes."""
 
+from collections.abc import Mapping
+
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import OntapFacts
@@ -20,12 +22,14 @@ class _NfsServiceSetting(FieldSetting):
     reach: Reach = "nfs"
     protocol = "nfs"
     needs_reconnect = True
-    needs_own_connection = True
     # The option of `vserver nfs modify` that changes it by hand.
     option: str
 
     def path(self, facts: OntapFacts) -> str:
         return f"/protocols/nfs/services/{facts.svm_uuid}"
+
+    def needs_own_connection(self, value: Value | None, shared: Mapping[str, object]) -> bool:
+        return True
 
     def command(self, facts: OntapFacts, value: Value) -> str:
         word = text_of(value)

@@ -85,7 +85,14 @@ def _other_mounts_here(access: TargetContext, reach: Reach) -> list[str]:
     if access.world.stack or not server:
         return []
     protocols = [reach] if reach in ("nfs", "smb") else ["nfs", "smb"]
-    found = [entry for protocol in protocols for entry in neighbours.mounts_of(server, protocol)]
+    mounted = [entry for protocol in protocols for entry in neighbours.mounts_over(protocol)]
+    if not mounted:
+        return []
+    # An SVM usually has an address on each node, and the user's mount may use any of them.
+    where = _of_svm(None if reach == "server" else facts_of(access).svm_uuid)
+    interfaces = connect(access).find("/network/ip/interfaces", "ip.address", where=where)
+    addresses = neighbours.addresses_of(server) | {plain_address(each.text("ip.address")) for each in interfaces}
+    found = [entry for entry in mounted if plain_address(entry.options.get("addr", "")) in addresses]
     reached = [entry for entry in found if reach != "volume" or _leads_into_volume(access, entry.source)]
     return [f"this machine's mount on {entry.point}" for entry in reached]
 

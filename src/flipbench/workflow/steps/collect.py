@@ -162,7 +162,7 @@ def _prove(context: Context, command: Command, reports: dict[str, ClientReport])
         context.access(arm.target),
         BlockEvidence(command.sent_at, context.clients_of(number), reports, arm.settings),
     )
-    left_out = (context.rig.setting(name) for name in context.rig.setting_names if name not in arm.settings)
+    left_out = (setting for setting in context.plan.guarded_settings if setting.name not in arm.settings)
     disproofs = filter(None, (setting.disprove_left_out(evidence) for setting in left_out))
     return [*(setting.prove(access, value, evidence) for setting, value in wanted), *disproofs]
 

@@ -58,7 +58,7 @@ def _send(context: Context) -> Command:
         sequence=run_state.sequence,
         action="run",
         mounts={c.id: [target.mount(inventory.targets[arm.target], c)] for c in context.clients_of(block.arm)},
-        settings={name: value for name, value in arm.settings.items() if plan.rig.setting(name).on_client},
+        settings=plan.client_settings(arm),
         preparations=[preparation(pool) for pool in files.pools if block.kind == "prepare" or pool.name in needed],
         discards=run_state.rewritten_pools if block.kind == "prepare" else [],
         trials=trials,

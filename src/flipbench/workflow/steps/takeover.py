@@ -16,8 +16,8 @@ from flipbench.core.errors import BadInput, FlipbenchError, NotFound
 from flipbench.core.formats.results import Result
 from flipbench.core.models import StoredModel
 from flipbench.core.planning.build import THIS_PLATFORM, make_plan
-from flipbench.core.planning.commands import shell_lines
 from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.side_effects import side_effects
 from flipbench.core.state.index import Index
 from flipbench.core.state.records import Record
 from flipbench.core.state.table import Table, Write, until_written
@@ -66,8 +66,8 @@ class ResumeRequest(NamedTuple):
     rows: Callable[[str], list[Write]]
     # The least and the most that its trials will take.
     seconds: tuple[float, float]
-    # The hooks and commands that it would run, unless they are those of a study that ran here.
-    foreign_shell_lines: list[str]
+    # The commands that it would run and the servers that it would use, unless a study that ran here had the same.
+    foreign_side_effects: list[str]
 
 
 @dataclass
@@ -116,14 +116,14 @@ def request_resume(world: World, order: ResumeOrder) -> ResumeRequest:
 
 
 def _foreign_lines(index: Index, earlier: _Earlier) -> list[str]:
-    """Returns a bundle's shell lines, unless this index accepted a study of that id with the very same ones.
+    """Returns a bundle's side effects, unless this index accepted a study of that id with the very same ones.
 
     A bundle can be edited, and an index that was rebuilt from bundles has no `rig`.
     """
-    lines = shell_lines(earlier.plan)
+    lines = side_effects(earlier.plan)
     if lines and index.document(earlier.record.id, "rig") and (study := index.study(earlier.record.id)):
         with contextlib.suppress(BadInput):
-            return [] if shell_lines(make_plan(study, THIS_PLATFORM)) == lines else lines
+            return [] if side_effects(make_plan(study, THIS_PLATFORM)) == lines else lines
     return lines
 
 
@@ -210,6 +210,8 @@ def _open_earlier(world: World, order: ResumeOrder) -> _Earlier:
     if not (record and study and plan):
         raise BadInput(order.bundle, "This bundle has no study that was planned, so nothing can be resumed. Run one.")
     _check_jobs(plan, order.bundle)
+    if world.stack is None:
+        _check_mounts(plan, study, order.bundle)
     return _Earlier(bundle, record, study, plan)
 
 
@@ -222,6 +224,19 @@ def _check_jobs(plan: Plan, location: str) -> None:
         except BadInput:
             message = f"Its plan has a fio option, {units.shown(key)}, that no study file could have given it."
             raise BadInput(location, f"{message} Run the study again.") from None
+
+
+def _check_mounts(plan: Plan, study: Study, location: str) -> None:
+    """Refuses a plan that would use other storage than its study, or mount it with options that are not allowed.
+
+    It is the plan that runs, but the study that is checked against this machine.
+    """
+    checked = make_plan(study, THIS_PLATFORM).rig
+    if plan.rig.remote != checked.remote or (not checked.remote and plan.rig.targets != checked.targets):
+        message = f"Its {layout.PLAN} has other targets or clients than its {layout.STUDY}."
+        raise BadInput(location, f"{message} Make them alike, or run the study again.")
+    for arm in plan.arms:
+        plan.client_settings(arm)
 
 
 def _find(index: Index, study_id: str) -> Record | None:

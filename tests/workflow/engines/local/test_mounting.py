@@ -3,9 +3,12 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from flipbench.cli.main import cli
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.build import make_plan
 from flipbench.results.bundle.owner import bundle_of
@@ -24,6 +27,7 @@ SMB = {"kind": "smb", "server": "127.0.0.1", "share": "bench", "smb_secret": "fl
 ONTAP_NFS = BY_ADDRESS | {"server": "127.0.0.1"}
 ONTAP_SMB = ONTAP_NFS | {"protocol": "smb", "smb_secret": "flipbench/smb-user"}
 NCONNECT = ({"nfs.nconnect": 1}, {"nfs.nconnect": 4})
+VERSIONS = ({"nfs.version": "4.1"}, {"nfs.version": "4.2"})
 PASSWORD = "pass $WORD, é"
 
 
@@ -65,6 +69,11 @@ def run(study):
     result = engine.run(engine.submit(study))
     blocks = bundle_of(engine.world(), engine.index.get(result.id)).blocks()
     return result, {(block.arm, proof.setting, proof.proved) for block in blocks for proof in block.proofs}
+
+
+def check(*settings):
+    study = local(NFS | {"server": "localhost"}, *settings)
+    preflight(study, make_plan(study))
 
 
 def codes(result):
@@ -175,15 +184,43 @@ def test_the_next_command_takes_away_the_mount_of_a_study_that_was_killed(kernel
 
 
 def test_nconnect_is_refused_beside_a_mount_that_would_share_its_connection(kernel):
-    def check(*settings):
-        study = local(NFS | {"server": "localhost"}, *settings)
-        preflight(study, make_plan(study))
-
     kernel.add_users_mount("127.0.0.1:/home", "nfs4", "vers=4.2,addr=127.0.0.1")
     with pytest.raises(BadInput, match=r"/mnt/theirs is a mount of localhost too.*nfs.nconnect would not take effect"):
         check(*NCONNECT)
     check({"nfs.rsize": "64k"})
     check(*(settings | {"nfs.version": "4.1"} for settings in NCONNECT))
+
+
+def test_another_mounts_nconnect_is_refused_only_if_some_arms_would_get_it_unasked(kernel):
+    kernel.add_users_mount("127.0.0.1:/home", "nfs4", "vers=4.2,nconnect=8,addr=127.0.0.1")
+    with pytest.raises(BadInput, match=r"nconnect=8.*nfs.nconnect would not"):
+        check(*VERSIONS)
+    check(*(settings | {"nfs.nconnect": 8} for settings in VERSIONS))
+    check({"nfs.rsize": "64k"}, {"nfs.rsize": "1m"})
+    kernel.add_users_mount("127.0.0.1:/home", "nfs4", "vers=4.2,addr=127.0.0.1")
+    check(*VERSIONS)
+
+
+def test_versions_have_no_verdict_if_one_gets_the_nconnect_of_a_mount_out_of_sight(kernel):
+    kernel.add_hidden_mount(nconnect=8)
+    result, proofs = run(local(NFS, *VERSIONS))
+    assert [proof for proof in proofs if not proof[2]] == [("a", "nfs.nconnect", False)]
+    assert result.comparisons[0].verdict == "invalid"
+
+
+def test_a_source_port_is_refused_beside_a_mount_that_would_share_its_connection(kernel):
+    kernel.add_users_mount("127.0.0.1:/home", "nfs4", "vers=4.2,addr=127.0.0.1")
+    with pytest.raises(BadInput, match=r"mount.options would not take effect"):
+        check({}, {"mount.options": "noresvport"})
+    check({}, {"mount.options": "soft"})
+
+
+def test_a_command_never_runs_with_locks_that_stay_on_the_client(kernel):
+    study = local(NFS, {"nfs.version": 3}, workloads=[{"name": "w", "command": "true"}], fio={})
+    assert "rpc.statd is not running" in (run(study)[0].cause or "")
+    assert all("nolock" in call.command[4] for call in kernel.mount_calls)
+    kernel.start_statd()
+    assert (run(study)[0].status, "nolock" in kernel.mount_calls[-1].command[4]) == ("completed", False)
 
 
 def test_an_arm_that_gets_the_nconnect_of_a_mount_out_of_sight_has_no_verdict(kernel):
@@ -228,3 +265,54 @@ def test_a_change_that_reaches_the_users_own_mount_is_refused(kernel, ontap, sou
     kernel.add_users_mount(source, filesystem, "addr=127.0.0.1")
     result, _ = run(local(ONTAP_SMB | {"share": "bench"}, settings))
     assert ("this machine's mount on /mnt/theirs" in (result.cause or ""), not ontap.changes) == (refused, refused)
+
+
+def test_the_users_own_mount_is_seen_under_any_address_of_the_svm(kernel, ontap):
+    kernel.add_users_mount("//other-node/home", "cifs", "addr=10.0.7.2")
+    result, _ = run(local(ONTAP_SMB | {"share": "bench"}, {"ontap.smb_signing": True}))
+    assert ("this machine's mount on /mnt/theirs" in (result.cause or ""), ontap.changes) == (True, [])
+
+
+def undecided_bundle(target):
+    """Runs one round, which cannot show its own noise."""
+    engine = Engine()
+    study = local(target, {}, {"mount.options": "soft"}, stop={"rounds": 1})
+    return Path(engine.run(engine.submit(study)).bundle)
+
+
+def resume(bundle, *flags, home=None):
+    environment = {"FLIPBENCH_HOME": str(home)} if home else None
+    return CliRunner().invoke(cli, ["resume", str(bundle), "--rounds", "1", *flags], env=environment)
+
+
+def test_resuming_shows_the_servers_secrets_and_settings_of_a_bundle_from_elsewhere_and_asks(kernel, login, tmp_path):
+    bundle = undecided_bundle(SMB)
+    kernel.mount_calls.clear()
+    asked = resume(bundle, home=tmp_path / "other-home")
+    assert all(text in asked.stderr for text in ("127.0.0.1", "smb_secret: flipbench/smb-user", "mount.options: soft"))
+    assert (asked.exception.problems[0].place, kernel.mount_calls) == ("--yes", [])
+    assert (resume(bundle).exception, bool(kernel.mount_calls)) == (None, True)
+
+
+def test_a_plan_that_was_edited_to_mount_something_else_is_not_resumed(kernel):
+    bundle = undecided_bundle(NFS)
+    kernel.mount_calls.clear()
+    plan = json.dumps(json.loads((bundle / "plan.json").read_text()))
+    for old, new, said in (
+        ('"soft"', '"suid"', "'suid' is not among the options"),
+        ('"/bench"', '"/home"', "other targets or clients"),
+        ('"fleets": [null]', '"fleets": [{}]', "other targets or clients"),
+    ):
+        (bundle / "plan.json").write_text(plan.replace(old, new))
+        assert (said in str(resume(bundle, "--yes").exception), kernel.mount_calls) == (True, []), new
+
+
+def test_options_outside_the_allow_list_never_reach_mount_whatever_the_plan_says(kernel, monkeypatch):
+    def edited_plan(*arguments):
+        plan = make_plan(*arguments)
+        plan.arms[0].settings["mount.options"] = "suid"
+        return plan
+
+    monkeypatch.setattr("flipbench.workflow.steps.accept.make_plan", edited_plan)
+    result, _ = run(local(NFS, {"mount.options": "soft"}))
+    assert ("'suid' is not among" in (result.cause or ""), kernel.mount_calls) == (True, [])

@@ -9,7 +9,7 @@ from pathlib import Path
 from flipbench.core.errors import BadInput
 from flipbench.core.planning.plan import Arm, Plan
 from flipbench.core.plugins.target import Target
-from flipbench_runner.mounts import neighbours
+from flipbench_runner.mounts import neighbours, nfs
 
 _STATUS = Path("/proc/self/status")
 _CAP_SYS_ADMIN = 1 << 21
@@ -63,18 +63,18 @@ def _check_programs(target: Target) -> None:
 
 
 def _check_own_connection(plan: Plan, arm: Arm) -> None:
-    """Refuses an arm whose NFS mount would join the connection of another, if the study sets what that has fixed."""
+    """Refuses an arm whose NFS mount would join the connection of another, and lose a setting by that."""
     target, version = plan.target_of(arm), arm.settings.get("nfs.version")
-    settings = map(plan.rig.setting, plan.rig.setting_names)
-    names = [setting.name for setting in settings if setting.needs_own_connection and setting.applies_to(target)]
-    if not names or not target.server_to_mount:
+    if target.network_protocol != "nfs" or not target.server_to_mount:
         return
+    settings = [setting for setting in plan.guarded_settings if setting.applies_to(target)]
     for other in neighbours.mounts_of(target.server_to_mount, "nfs"):
-        theirs = other.options.get("vers")
-        if version in (None, theirs):
+        shared = nfs.facts(other)
+        lost = [each.name for each in settings if each.needs_own_connection(arm.settings.get(each.name), shared)]
+        if lost and version in (None, shared["nfs.version"]):
             raise BadInput(
                 "target",
-                f"{other.point} is a mount of {target.server_to_mount} too. Linux would give the study's mount the "
-                f"same connection, so {names[0]} would not take effect. Unmount it during the study, or set "
-                f"nfs.version to another than {theirs}.",
+                f"{other.point} is a mount of {target.server_to_mount} too, with NFS {shared['nfs.version']} and "
+                f"nconnect={shared['nfs.nconnect']}. Linux would give arm '{arm.name}' the same connection, so its own "
+                f"{lost[0]} would not take effect. Unmount it during the study, or set another nfs.version.",
             )
