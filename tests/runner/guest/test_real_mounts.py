@@ -94,6 +94,8 @@ def test_nfs_version_nconnect_and_sizes_flip(guest):
     assert [findings(seen) for seen in flips] == [{}] * 5
     assert [seen["tcp"] for seen in flips] == [4, 1, 2, 1, 1]
     assert [seen["live"]["shares_connection"] for seen in flips] == [False] * 5
+    # Only NFS 3 keeps its locks on the client, and says so.
+    assert ["nolock" in seen["live"]["mount_options"] for seen in flips] == [False] * 4 + [True]
 
 
 def test_nconnect_that_an_earlier_mount_has_fixed_is_not_proved(guest):
