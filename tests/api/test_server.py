@@ -59,6 +59,7 @@ def test_a_body_that_is_no_study_is_a_client_error(served, body):
         ({"target": {"kind": "ebs"}}, "target.kind"),
         ({"arms": [{"name": "a", "target": {"kind": "nfs"}}]}, "arms[0].target.kind"),
         ({"clients": {}}, "clients"),
+        ({"clients": "local", "target": {"kind": "nfs", "server": "127.0.0.1", "export": "/"}}, "target.kind"),
         ({"target": {"kind": "directory", "path": ".."}}, "target.path"),
         ({"target": {"kind": "directory", "path": "../root-sibling"}}, "target.path"),
         ({"target": {"kind": "directory", "path": "way-out"}}, "target.path"),

@@ -32,6 +32,9 @@ def tear_down(context: Context) -> Outcome:
     if not any(waits):
         inventory.torn_down_at = now
     context.save_inventory()
+    # Waiting does not help with a mount that this machine cannot take away, and would hold up the user's command.
+    if not context.rig.remote and not any(waits[1:]):
+        return DONE
     # A file server that is still being created cannot be deleted until it is ready.
     servers = (server.creation_seconds[1] + server.deletion_seconds[1] for server in context.rig.new_servers)
     patience_seconds = _PATIENCE_SECONDS + max(servers, default=0)

@@ -71,8 +71,8 @@ def run(study):
     return result, {(block.arm, proof.setting, proof.proved) for block in blocks for proof in block.proofs}
 
 
-def check(*settings):
-    study = local(NFS | {"server": "localhost"}, *settings)
+def check(*settings, target=NFS):
+    study = local(target | {"server": "localhost"}, *settings)
     preflight(study, make_plan(study))
 
 
@@ -173,6 +173,12 @@ def test_a_mount_that_stays_busy_fails_the_study_and_is_still_taken_away(kernel,
     assert kernel.leftovers() == []
 
 
+def test_a_mount_that_will_not_go_is_reported_at_once_with_a_remedy_for_this_machine(kernel, monkeypatch):
+    monkeypatch.setattr("flipbench_runner.mounts.points._UNMOUNT_TRIES", 0)
+    [finding] = [each for each in run(local(NFS))[0].findings if each.code == "not-restored"]
+    assert ("umount --lazy" in finding.message, "`flipbench cleanup`" in finding.remedy) == (True, True)
+
+
 def test_the_next_command_takes_away_the_mount_of_a_study_that_was_killed(kernel, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr("flipbench.workflow.steps.collect._prove", lambda *_: sys.exit())
@@ -208,10 +214,12 @@ def test_versions_have_no_verdict_if_one_gets_the_nconnect_of_a_mount_out_of_sig
     assert result.comparisons[0].verdict == "invalid"
 
 
-def test_a_source_port_is_refused_beside_a_mount_that_would_share_its_connection(kernel):
+def test_a_source_port_or_an_svms_nfs_setting_is_refused_beside_a_mount_that_would_share_its_connection(kernel):
     kernel.add_users_mount("127.0.0.1:/home", "nfs4", "vers=4.2,addr=127.0.0.1")
     with pytest.raises(BadInput, match=r"mount.options would not take effect"):
         check({}, {"mount.options": "noresvport"})
+    with pytest.raises(BadInput, match=r"ontap.nfs_session_slots would not take effect"):
+        check({}, {"ontap.nfs_session_slots": 16}, target=ONTAP_NFS)
     check({}, {"mount.options": "soft"})
 
 
