@@ -11,10 +11,11 @@ def side_effects(plan: Plan) -> list[str]:
     if plan.rig.remote:
         return lines
     for number, target in enumerate(plan.rig.targets):
-        if target.kind == "directory":
+        keys = target.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        # A plain folder has no other keys.
+        if keys.keys() == {"kind", "path"}:
             continue
         lines.append(f"{'mount' if target.server_to_mount else 'log in to'} {target.describe()}")
-        keys = target.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         lines += [f"  {key}: {value}" for key, value in keys.items()]
         settings = (pair for arm in plan.arms if arm.target == number for pair in arm.settings.items())
         lines += dict.fromkeys(f"  set {name}: {text_of(value)}" for name, value in settings)

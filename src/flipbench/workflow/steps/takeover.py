@@ -210,8 +210,7 @@ def _open_earlier(world: World, order: ResumeOrder) -> _Earlier:
     if not (record and study and plan):
         raise BadInput(order.bundle, "This bundle has no study that was planned, so nothing can be resumed. Run one.")
     _check_jobs(plan, order.bundle)
-    if world.stack is None:
-        _check_mounts(plan, study, order.bundle)
+    _check_mounts(plan, study, order.bundle)
     return _Earlier(bundle, record, study, plan)
 
 
