@@ -39,8 +39,8 @@ class Shell:
             _SPARE_BYTES / (space.f_frsize or 1), _SPARE_SHARE * space.f_blocks, space.f_bavail / 2
         )
 
-    def run(self, command: str, limit_seconds: float) -> None:
-        """Runs a command until its shell ends. Raises TrialFailed unless that exits with 0."""
+    def run(self, command: str, limit_seconds: float) -> float:
+        """Runs a command, and returns the `perf_counter` at its shell's end. Raises TrialFailed if it failed."""
         self.output = b""
         files = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
         pid = os.posix_spawn(
@@ -55,8 +55,12 @@ class Shell:
         )
         if not self.wait(lambda: pid in self._exit_codes, limit_seconds):
             raise TrialFailed("time-limit", "")
+        ended = time.perf_counter()
+        # It may have filled the target between two looks, which is then the cause of any error.
+        self._check_space()
         if code := self._exit_codes.pop(pid):
             raise TrialFailed("exit-code", str(code))
+        return ended
 
     def wait(self, is_done: Callable[[], bool], limit_seconds: float) -> bool:
         """Returns True once `is_done`, which is asked whenever a child ends, or False once the time is up."""
@@ -73,9 +77,12 @@ class Shell:
                     return True
             if now > watched + _WATCH_SECONDS:
                 watched = now
-                if os.statvfs(".").f_bavail < self._spare_blocks:
-                    raise TrialFailed("no-space", "")
+                self._check_space()
         return False
+
+    def _check_space(self) -> None:
+        if os.statvfs(".").f_bavail < self._spare_blocks:
+            raise TrialFailed("no-space", "")
 
     def read_output(self) -> None:
         """Takes in what is in the pipe, which holds no more than is kept."""

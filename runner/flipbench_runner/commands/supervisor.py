@@ -86,8 +86,7 @@ def _timed_run(order: Json, shell: Shell, servers: set[str]) -> float:
         return [each for each in processes.descendants() if each.parent == os.getpid() and each.key not in servers]
 
     began = time.perf_counter()
-    shell.run(order["run"], order["time_limit_seconds"])
-    ended = time.perf_counter()
+    ended = shell.run(order["run"], order["time_limit_seconds"])
     if in_background():
         if not shell.wait(lambda: not in_background(), _BACKGROUND_SECONDS) and (left := in_background()):
             raise TrialFailed("left-running", left[0].name)

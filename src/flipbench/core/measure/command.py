@@ -96,7 +96,7 @@ def _problem(report: CommandReport, command: ShellCommand) -> tuple[str, str]:
             message = "The command ended while a process that it had started went on, so not all its work was timed."
             return message, "End the command with `wait`, and start any server in `prepare`."
         case "no-space":
-            return f"{who} was stopped, since the target was nearly full.", "Free some space, or write less."
+            return f"{who} left the target nearly full.", "Free some space, or write less."
         case "io-error":
             return f"The trial could not be run or written back: {report.detail}.", "Check the target."
         case "stopped":
@@ -109,7 +109,7 @@ def _failure(report: CommandReport, message: str, remedy: str) -> Finding:
     said = printable(" ".join(report.output.split()))
     if len(said) > _SHOWN_CHARACTERS:
         said = "…" + said[-_SHOWN_CHARACTERS:]
-    return new_finding("command-failed", f"{message} {OUTPUT_FOLLOWS} {said}" if said else message, remedy)
+    return new_finding("command-failed", f"{message} {OUTPUT_FOLLOWS} “{said}”" if said else message, remedy)
 
 
 def _untouched(report: CommandReport, filesystem: str | None) -> Finding | None:
