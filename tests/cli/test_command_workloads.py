@@ -73,6 +73,17 @@ def test_a_figure_is_judged_in_its_own_direction_and_unit(study_file, data, bett
     chart = CliRunner().invoke(cli, ["history", "test", "--json"]).stdout
     card = trend_card("w", History.model_validate_json(chart).lines[0])
     assert "100 tps" in str(card.chart.ticks)
+    page = Path(result.bundle, "report.html").read_text(encoding="utf-8")
+    assert [words for words in ("Change in the other metrics", "when their work is done") if words in page] == []
+
+
+def test_compare_names_every_side_that_has_a_finding(study_file):
+    bundles = [run_study(study_file(arms=["only"], workloads=workload("touch used"))).bundle for _ in "ab"]
+
+    done = CliRunner().invoke(cli, ["compare", f"a={bundles[0]}", f"b={bundles[1]}", "--json"])
+
+    (comparison,) = Result.model_validate_json(done.stdout).comparisons
+    assert next(f.message for f in comparison.findings if f.code == "short-run").startswith("In 'a' and 'b': ")
 
 
 def test_prepare_is_not_timed_and_each_trial_has_a_new_folder(study_file, tmp_path):
@@ -124,7 +135,7 @@ def test_prepared_files_start_out_of_the_cache_and_no_other_file_is_evicted(stud
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
-        ({"command": "echo one; echo 'no such table' >&2; exit 3"}, "code 3. Its output ends: one no such table"),
+        ({"command": "echo one; echo 'no such table' >&2; exit 3"}, "code 3. Its output ends: “one no such table”"),
         ({"command": "false\ntrue"}, "The command exited with code 1."),
         ({"command": "true", "prepare": "kill -9 $$"}, "`prepare` was ended by signal 9."),
         ({"command": "sleep 60", "time_limit": "100ms"}, "time limit of 100ms"),

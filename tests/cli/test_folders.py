@@ -49,6 +49,7 @@ def test_two_folders_are_an_ordinary_study_and_the_printed_one_runs(tmp_path):
     assert done.stderr.startswith("Folder:")
     for said in ("are on the same file system", "8 MiB of new files in each folder", "too short for a verdict"):
         assert said in words(done.stderr)
+    assert f"Measured on {tmp_path}" in words(done.stdout)
     bundle = open_bundle(tmp_path / "out")
     result = bundle.result()
     assert [c.reason for c in result.comparisons] == ["too-few-rounds"] * 5
@@ -89,3 +90,12 @@ def test_a_busy_machine_is_said_to_be(data, monkeypatch, load, said):
 def test_a_flag_that_cannot_be_kept_is_refused_by_its_name(data, flag, value):
     with pytest.raises(BadInput, match=f"^{flag}: "):
         invoke("run", data, flag, value)
+
+
+def test_a_time_with_room_for_one_round_plans_that_round(data):
+    assert re.search(r"Trials: [\d to]+, in 1 round ", words(invoke("plan", data, "--time", "20s").stdout))
+
+
+def test_a_long_trial_is_promised_only_if_the_time_has_room_for_it(data):
+    assert "checks that the answer lasts" not in words(invoke("plan", data, data, "--time", "20s").stdout)
+    assert "checks that the answer lasts" in words(invoke("plan", data, data).stdout)

@@ -75,6 +75,7 @@ def test_a_path_through_a_link_and_back_names_the_folder_that_the_system_would_o
     (tmp_path / "far" / "inner").mkdir(parents=True)
     (tmp_path / "link").symlink_to(tmp_path / "far" / "inner")
     assert describe_folder(tmp_path / "link" / "..").path == str(tmp_path / "far")
+    assert describe_folder(tmp_path / "far" / ".." / "link").path == str(tmp_path / "link")
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,8 @@ def are_folders(paths: Sequence[Path]) -> bool:
 def describe_folder(typed: Path) -> LocalFolder:
     """Returns a folder's facts. It writes one block to a file of its own there, which it removes."""
     # After a link, `..` does not lead where the text of the path says.
-    path = os.path.realpath(typed) if ".." in typed.parts else os.path.abspath(typed)
+    last = max((number + 1 for number, part in enumerate(typed.parts) if part == ".."), default=0)
+    path = os.path.abspath(Path(os.path.realpath(Path(*typed.parts[:last])), *typed.parts[last:]))
     if _NOT_IN_A_STUDY.search(path):
         advice = "Give a link to it that has a plain name."
         raise BadInput(ascii(path), f"A study cannot name a path with control characters, or not in UTF-8. {advice}")

@@ -92,6 +92,7 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
     window_warnings, window_notices = foresee_windows(inventory, time.time(), most.seconds + most.preparing_seconds)
     space_warnings += window_warnings
     notices += window_notices
+    lengths = _length_notices(plan, any(case.has_long_trials for case in (least, likely, most)))
     return Outlook(
         name=plan.name,
         arms=[
@@ -114,7 +115,7 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         ],
         prices=rates.tariff.source() if plan.rig.remote else None,
         findings=[*space_warnings, *forecast.warnings(plan, rates.setups, 0 if plan.rig.remote else _memory_bytes())],
-        notices=[*plan.notices, *time_notices(plan), *_length_notices(plan), *_command_notices(plan), *notices],
+        notices=[*plan.notices, *time_notices(plan), *lengths, *_command_notices(plan), *notices],
         jobs=_named_jobs(plan),
         likely_rounds=min(likely.rounds, most.rounds),
         likely_seconds=round(likely_seconds, 1),
@@ -151,7 +152,7 @@ def _named_jobs(plan: Plan) -> dict[str, list[str]]:
     return {workload: own for workload, own in names.items() if own}
 
 
-def _length_notices(plan: Plan) -> list[str]:
+def _length_notices(plan: Plan, long_trials_fit: bool) -> list[str]:
     """Returns the lengths that flipbench chose for trials, and what the long trials add."""
     alike: dict[str, list[str]] = {}
     for workload in plan.workloads:
@@ -165,7 +166,7 @@ def _length_notices(plan: Plan) -> list[str]:
         which = "" if len(names) == len(plan.workloads) else f" of {names[0]}{' and others' if names[1:] else ''}"
         notices.append(f"Trials{which} last {length}.")
     checked = [w for number, w in enumerate(plan.workloads) if has_long_trial(plan, number, w.first_timing)]
-    if checked:
+    if checked and long_trials_fit:
         each = "under each arm " if len(plan.arms) > 1 else ""
         notices.append(
             f"One trial of {units.format_duration(checked[0].sustain_seconds)} {each}checks that the answer "

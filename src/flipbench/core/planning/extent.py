@@ -37,6 +37,7 @@ class Extent:
     preparing_seconds: float = 0
     # The counted rounds of the workload that has the most.
     rounds: int = 0
+    has_long_trials: bool = False
     # By (workload, arm): its trials, and the seconds of load that they put on its target if they are timed.
     cell_trials: Counter[tuple[int, int]] = field(default_factory=Counter)
     load_seconds: dict[tuple[int, int], float] = field(default_factory=dict)
@@ -63,6 +64,7 @@ class Extent:
         rounds = stage.rounds
         if most_seconds < math.inf:
             rounds = min(rounds, max(int(most_seconds / sum(blocks.block_seconds(plan, b) for b in one_round)), 0))
+        self.has_long_trials |= stage.long and rounds > 0
         together = turns.rounds_per_command(plan, one_round)
         if together == 1:
             self.add_round(plan, one_round, case, rounds)
@@ -131,6 +133,9 @@ def extent(plan: Plan, case: TimeCase, checks: bool = True) -> Extent:
         diagnosis = stages.diagnosis_stage(plan, phase, same | stages.diagnosed_by(plan, checking))
         ends_at = (plan.time_seconds or math.inf) * (phase + 1) / plan.phases
         counted = stages.counted_stages(plan, phase, courses, case)
+        if plan.time_seconds and counted:
+            # No rest comes before the first round.
+            total.seconds -= rest_seconds(plan, counted[0])
         rounds = sum(total.add_stage(plan, stage, speed_case, ends_at - total.seconds) for stage in counted)
         total.rounds = max(total.rounds, rounds)
         for stage in checking:

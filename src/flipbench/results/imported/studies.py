@@ -203,6 +203,22 @@ def _copy_histograms(cells: list[_StudyCell], evidence: Evidence, name: str, sid
                 evidence.of_job(job).histograms.setdefault((name, side, operation), PackedHistogram()).update(histogram)
 
 
+def _inherited(row: _Row, names: Sequence[str]) -> dict[str, Caveat]:
+    """Returns, by code, the findings of the sides' own studies. Each names every side that has it."""
+    by_code: dict[str, dict[str, Finding]] = {}
+    for name in names:
+        for finding in (finding for cell in row[name] for finding in cell.measurement.findings):
+            by_code.setdefault(finding.code, {})[name] = finding
+    notes = {}
+    for code, by_side in by_code.items():
+        sides: dict[str, list[str]] = {}
+        for name, finding in by_side.items():
+            sides.setdefault(finding.message, []).append(f"'{name}'")
+        text = " ".join(f"In {' and '.join(quoted)}: {message}" for message, quoted in sides.items())
+        notes[code] = Caveat.note([*by_side.values()][-1].reworded(text))
+    return notes
+
+
 def _comparison(
     sides: Sides, row: _Row, evidence: Evidence, varied: frozenset[str], margin: float, alpha: float
 ) -> Comparison:
@@ -217,12 +233,7 @@ def _comparison(
         caveats.append(judging.invalid("options-differ", new_finding("options-differ", message)))
     if finding := _measured_differently([cell for name in names for cell in row[name]], metric):
         caveats.append(judging.invalid("options-differ", finding))
-    inherited = {
-        finding.code: Caveat.note(finding.reworded(f"In '{name}': {finding.message}"))
-        for name in names
-        for cell in row[name]
-        for finding in cell.measurement.findings
-    }
+    inherited = _inherited(row, names)
     if caveats:
         return judging.judged_comparison(sides, evidence, None, [*caveats, *inherited.values()], margin, alpha)
     samples = [[cell.sample(metric) for cell in row[name] if cell.trials] for name in names]

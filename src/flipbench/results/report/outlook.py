@@ -65,7 +65,8 @@ def _rows(outlook: Outlook) -> Iterator[tuple[str, str]]:
         yield "Jobs:", "; ".join(f"{', '.join(names)} in {workload}" for workload, names in outlook.jobs.items())
     varies = outlook.likely_rounds and outlook.rounds.min < outlook.rounds.max
     likely_rounds = f"; likely about {outlook.likely_rounds:,} rounds" if varies else ""
-    yield "Trials:", f"{_between(outlook.trials)}, in {_between(outlook.rounds)} rounds{likely_rounds}"
+    rounds = "1 round" if outlook.rounds.min == outlook.rounds.max == 1 else f"{_between(outlook.rounds)} rounds"
+    yield "Trials:", f"{_between(outlook.trials)}, in {rounds}{likely_rounds}"
     yield "Space:", units.format_bytes(outlook.space_bytes)
     for finding in outlook.findings:
         yield "Warning:", f"{finding.message} {finding.remedy} ({finding.code})"

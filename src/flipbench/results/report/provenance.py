@@ -40,10 +40,12 @@ def what_was_measured(result: Result) -> str:
         return ""
     places: dict[str, list[str]] = {}
     for arm in arms:
-        places.setdefault(_place(arm), []).append(wording.quoted(arm.name))
+        names = places.setdefault(_place(arm), [])
+        if arm.name != arm.target:
+            names.append(wording.quoted(arm.name))
     if len(places) == 1:
         return f"Measured on {_place(arms[0])}."
-    named = [f"{wording.some(names, 2)} on {place}" for place, names in places.items()]
+    named = [f"{wording.some(names, 2)} on {place}".lstrip() for place, names in places.items()]
     rest = f"; and {len(named) - _MAX_PLACES} more" if len(named) > _MAX_PLACES else ""
     return f"Measured {'; '.join(named[:_MAX_PLACES])}{rest}. {shared_storage(arms)}".strip()
 

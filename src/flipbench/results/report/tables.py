@@ -58,7 +58,8 @@ def other_changes(result: Result) -> TextTable:
         too_few = any(_trials_too_short(side, metric) for side in sides)
         return signed(c.changes[metric]) + (_TOO_FEW_MARK if too_few else "")
 
-    rows = ([c.workload, c.arm, *(cell(c, metric) for metric in metrics)] for c in result.comparisons if c.changes)
+    changes = ((c, [cell(c, metric) for metric in metrics]) for c in result.comparisons)
+    rows = ([c.workload, c.arm, *cells] for c, cells in changes if any(cells))
     columns = [WORKLOAD, ARM, *figure_columns("IOPS", "Ops/s", "Throughput", "Mean latency", "p99", "p99.9", "CPU")]
     note = f"These are for information. The verdicts have each workload's own metric. {percentiles_and_syncs(result)}"
     return with_too_few_note(table("Change in the other metrics", columns, rows, note.strip()))

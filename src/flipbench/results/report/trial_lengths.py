@@ -33,7 +33,7 @@ def _lengths(result: Result) -> list[str]:
 
 def _length(workload: WorkloadFacts) -> str | None:
     trial = workload.trial or workload.auto_runtime
-    if trial is None:
+    if trial is None or workload.command:
         return None
     if trial.runtime_seconds is None:
         return "that end when their work is done"
