@@ -10,6 +10,7 @@ from flipbench.core.diagnosis import fresh_space
 from flipbench.core.diagnosis.space import check_space
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.inventory import Inventory
+from flipbench.core.measure.outcome import read_outcome
 from flipbench.core.planning.blocks import Block
 from flipbench.core.planning.orders import command_orders
 from flipbench.core.units import GIB, MIB
@@ -79,3 +80,33 @@ def test_real_fio_ends_at_the_approved_bytes(tmp_path):
     written = [job["write"]["io_bytes"] for job in json.loads(done.stdout)["jobs"]]
     assert written == [2 * MIB, 2 * MIB, 6 * MIB, 6 * MIB]
     assert sum(path.stat().st_blocks * 512 for path in tmp_path.glob("fresh.*")) < 17 * MIB
+
+
+@pytest.fixture(scope="module")
+def ended_at_its_limit(tmp_path_factory):
+    """What real fio says of two jobs that wrote all that they were allowed."""
+    folder = tmp_path_factory.mktemp("limited")
+    workload = {"numjobs": 2, "size": "1g", "direct": 0, "ioengine": "psync"}
+    plan = plan_of(workload, trial={"runtime": "30s", "ramp": "0s"})
+    (folder / "job.fio").write_text(job_file(plan, [4 * MIB, 4 * MIB]))
+    return subprocess.run(
+        ["fio", "--output-format=json+", "job.fio"], cwd=folder, capture_output=True, check=True
+    ).stdout
+
+
+@pytest.mark.parametrize(
+    ("seconds", "codes"),
+    [
+        ((5, 5), ["short-run"]),
+        ((20, 20), ["short-run"]),
+        ((10, 30), ["mix-differs"]),
+        ((10, 20), ["mix-differs"]),
+        ((29, 30), []),
+    ],
+)
+def test_a_trial_says_so_whenever_the_limit_cut_a_job_short(ended_at_its_limit, seconds, codes):
+    document = json.loads(ended_at_its_limit)
+    for job, lasted in zip(document["jobs"], seconds, strict=True):
+        job["job_runtime"] = job["write"]["runtime"] = 1000 * lasted
+    outcome = read_outcome(json.dumps(document), 0, "", 2, 30)
+    assert (outcome.failure, [finding.code for finding in outcome.findings]) == (None, codes)

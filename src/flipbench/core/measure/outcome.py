@@ -71,8 +71,9 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
         outcome.jobs[unquote(name)] = _summed(alike, document)
     if outcome.seconds:
         outcome.cpu_cores = sum(job.cpu_share * job.seconds for job in per_job) / outcome.seconds
-    if runtime_seconds and not outcome.failure and outcome.seconds < runtime_seconds / 2:
-        outcome.findings += _filled_early(per_job, outcome.seconds, runtime_seconds)
+    if runtime_seconds and not outcome.failure:
+        out_of_space = _out_of_space(per_job, outcome.seconds, runtime_seconds)
+        outcome.findings += out_of_space or _filled_early(per_job, outcome.seconds, runtime_seconds)
     outcome.job_cpu_share = max((job.cpu_share for job in per_job), default=None)
     for job in reported:
         for depth, percent in job["iodepth_level"].items():
@@ -116,13 +117,25 @@ def _from_memory(jobs: list[FioJob], document: Any, side: Direction) -> list[Fin
     return [new_finding("fits-in-cache", message, f"Mount it so that direct I/O passes the cache, or {otherwise}.")]
 
 
-def _filled_early(jobs: list[FioJob], seconds: float, runtime_seconds: float) -> list[Finding]:
-    if not all(job.ended_at_its_size for job in jobs):
+def _out_of_space(jobs: list[FioJob], seconds: float, runtime_seconds: float) -> list[Finding]:
+    """Returns a finding if any job ended early because it had written the bytes that the space check allowed it."""
+    limited = (job for job in jobs if "io_size" in job.options and job.ended_at_its_size)
+    first_seconds = min((job.seconds for job in limited), default=runtime_seconds)
+    if first_seconds >= runtime_seconds * _FULL_RUNTIME_SHARE:
         return []
-    if any("io_size" in job.options for job in jobs):
-        message = f"Writes passed the storage's published limits, so a trial of {runtime_seconds:g} s used up the "
-        message += f"space that it was allowed after {seconds:.2g} s."
-        return [new_finding("short-run", message, "Give it files that fit whole: lower size, or add capacity.")]
+    remedy = "Give it files that fit whole: lower size, or add capacity."
+    if first_seconds < seconds * _FULL_RUNTIME_SHARE:
+        message = f"A job used up its share of the space after {first_seconds:.3g} s, and the others ran without it "
+        message += f"until {seconds:.3g} s, so the load was not the stated one."
+        return [new_finding("mix-differs", message, remedy)]
+    message = f"Writes passed the storage's published limits, so a trial of {runtime_seconds:g} s used up the "
+    message += f"space that it was allowed after {seconds:.3g} s."
+    return [new_finding("short-run", message, remedy)]
+
+
+def _filled_early(jobs: list[FioJob], seconds: float, runtime_seconds: float) -> list[Finding]:
+    if seconds >= runtime_seconds / 2 or not all(job.ended_at_its_size for job in jobs):
+        return []
     message = f"The fresh files were full after {seconds:.2g} s, which ended a trial of {runtime_seconds:g} s."
     return [new_finding("short-run", message, "Raise size, to measure for longer.")]
 
