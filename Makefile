@@ -4,6 +4,8 @@ export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/node_modules/.bin:$(CURDIR)/.to
 export CDK_DISABLE_CLI_TELEMETRY := true
 # Without bytecode, every command that a test starts takes a second longer.
 unexport PYTHONDONTWRITEBYTECODE
+# One more than the cores, since many tests wait for fio or for a server.
+WORKERS := $(shell expr $$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1)
 
 .PHONY: demo test test-system test-platforms quick golden docs lint lock set-up test-tools system-test-tools
 
@@ -12,11 +14,11 @@ demo: set-up
 
 # Each test is in one of these two. Those that measure real I/O run last, with the machine to themselves.
 test: test-tools
-	$(BIN)/pytest -n auto --dist worksteal -m "not system and not alone"
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not system and not alone"
 	$(BIN)/pytest -m "not system and alone"
 
 test-system: system-test-tools
-	$(BIN)/pytest -n auto --dist worksteal -m "system and not alone"
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "system and not alone"
 	$(BIN)/pytest -m "system and alone"
 
 # Windows under Wine, Arm under qemu, the guest's longest cases, and the guest on Linux 6.18.

@@ -93,7 +93,7 @@ def not_cleaned_up(context: Context) -> dict[str, Finding]:
     if context.record.started_at and context.inventory.torn_down_at is None:
         message = "Clients or storage that the study created may still exist."
         remedy = f"The janitor keeps trying. By hand, delete all that is tagged flipbench:study={context.id}."
-        if not context.rig.remote:
+        if context.accepted and not context.rig.remote:
             message, remedy = "A mount or a volume of the study may still exist.", "Run `flipbench cleanup`."
         said = context.inventory.not_restored.get(RESOURCES)
         found[RESOURCES] = new_finding("not-restored", f"{message} {said.message if said else ''}".strip(), remedy)

@@ -140,7 +140,8 @@ class CapacityTrials(Mode):
         if search.stage == "none":
             yield self._no_capacity(plan, question, side, alpha)
         if shortage := self._shortage(side):
-            yield Caveat("too-few-ios", shortage, DECIDED)
+            # Too few I/Os give too low a latency, so trials that were over the bound all the same are in no doubt.
+            yield Caveat.note(shortage) if search.stage == "none" else Caveat("too-few-ios", shortage, DECIDED)
         if (found := search.estimates(alpha)) and found.widening is None:
             message = "The trials do not show where latency crosses the bound: they are too few, or too noisy for how "
             # Fieller's g falls as the rounds rise, and an interval is of use once it is about a half.
