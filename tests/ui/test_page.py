@@ -122,6 +122,16 @@ def names(tab):
     return tab.locator(".row-name")
 
 
+def test_what_was_typed_before_the_script_arrived_is_not_ignored(site, visit):
+    tab, held = visit(site.page), []
+    tab.route("**/page.js*", lambda route: held.append(route))
+    with tab.expect_request("**/page.js*"):
+        tab.reload(wait_until="commit")
+    tab.get_by_role("searchbox").fill("SDAY'")
+    held[0].continue_()
+    expect(names(tab)).to_have_text(["Tuesday's run"], timeout=PATIENCE_MS)
+
+
 def test_a_row_has_its_date_and_answer_and_each_filter_finds_it(site, visit):
     tab, summary = visit(site.page), site.client.status(site.first.id)
     row = tab.locator(f"#study-{site.first.id}")

@@ -128,9 +128,10 @@ def tcp_connections(port):
 
 def samba_view(share):
     """How Samba says that the share's one connection is protected."""
-    status = json.loads(sh("smbstatus", "--json"))
-    [tree] = [tree for tree in status["tcons"].values() if tree["service"] == share]
-    session = status["sessions"][tree["session_id"]]
+    # Samba 4.17's smbstatus crashes on listing some open files, so it is never asked for those.
+    trees, sessions = (json.loads(sh("smbstatus", "--json", only)) for only in ("--shares", "--processes"))
+    [tree] = [tree for tree in trees["tcons"].values() if tree["service"] == share]
+    session = sessions["sessions"][tree["session_id"]]
     return {"dialect": session["session_dialect"], "encryption": tree["encryption"], "signing": tree["signing"]}
 
 

@@ -112,6 +112,9 @@ for (const form of document.querySelectorAll("form[data-filters]")) {
     clearTimeout(typing);
     applyFilters(form);
   });
+  // On a slow connection, typing can begin before this script has arrived.
+  const typedEarly = [...form.querySelectorAll("input")].find((input) => input.value && input.value !== input.defaultValue);
+  typedEarly?.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
 document.addEventListener("click", (event) => {
