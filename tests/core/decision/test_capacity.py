@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.capacity_model import Queue, many_servers, one_server, plan_of, simulate, step, with_hump
 from benchmarks.queue_model import Servers, plan_for, run_block, run_block_quickly, study
+from flipbench.core.analysis import verdicts
 from flipbench.core.analysis.resuming import resumed_plan
 from flipbench.core.decision.tally import Tally
 from flipbench.core.planning.blocks import Block
@@ -275,8 +276,17 @@ def test_a_search_that_starts_again_adds_nothing_to_a_fixed_count_of_rounds():
     assert ("drift" in codes(result.measurements[0]), sum(block.counts for block in evidence.blocks)) == (True, 20)
 
 
-def test_two_lower_bounds_give_no_change():
-    assert studied(CROWDED, Queue(one_server(500), speed_noise=0.01, cpu_share=0.95)).comparisons[0].change is None
+@pytest.mark.parametrize(
+    ("queues", "change"),
+    [((CROWDED, Queue(one_server(500), speed_noise=0.01, cpu_share=0.95)), None), ((USUAL, TOO_SLOW), -1)],
+    ids=["two lower bounds", "no capacity"],
+)
+def test_a_change_without_an_interval_is_the_same_in_the_live_status_and_all_of_the_result(queues, change):
+    plan = plan_of(2)
+    result, evidence = simulate(plan, 1, queues)
+    (live,), (final,) = verdicts.comparisons(plan, evidence.outstanding()), result.comparisons
+    assert (live.change, final.change, final.changes.get("capacity", change)) == (change, change, change)
+    assert final.value == (None if change is None else 0)
 
 
 @pytest.mark.parametrize(("iops", "jobs"), [(600, 100), (600, 6), (1500, 20)])

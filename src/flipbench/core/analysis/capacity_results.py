@@ -22,8 +22,8 @@ def add_capacities(result: Result, plan: Plan, tally: Tally) -> None:
             _describe(measurement, search, mode.counted_metric(plan, measurement.metric))
             measured[measurement.workload, measurement.arm] = measurement
     for comparison in result.comparisons:
-        if arm := measured.get((comparison.workload, comparison.arm)):
-            _describe_change(comparison, arm, measured[comparison.workload, comparison.baseline])
+        if baseline := measured.get((comparison.workload, comparison.baseline)):
+            _describe_change(comparison, baseline)
 
 
 def _describe(measurement: Measurement, search: CapacitySearch, metric: Metric) -> None:
@@ -57,14 +57,8 @@ def _describe(measurement: Measurement, search: CapacitySearch, metric: Metric) 
             measurement.limit = None
 
 
-def _describe_change(comparison: Comparison, arm: Measurement, baseline: Measurement) -> None:
+def _describe_change(comparison: Comparison, baseline: Measurement) -> None:
     comparison.findings = [finding for finding in comparison.findings if finding.code != "rate-not-reached"]
-    if comparison.verdict == "worse" and arm.value == 0:
-        comparison.change = -1
-    is_open_ended = any(side.capacity and side.capacity.is_lower_bound for side in (arm, baseline))
-    if is_open_ended and comparison.verdict not in ("better", "worse"):
-        # The true change could have either sign.
-        comparison.change = None
     if baseline.value and comparison.change is not None:
         comparison.baseline_value, comparison.value = baseline.value, baseline.value * (1 + comparison.change)
 

@@ -26,7 +26,8 @@ def describe_comparisons(result: Result, evidence: Evidence) -> None:
     by_round, compared = _trials_by_round(evidence), []
     for comparison in result.comparisons:
         arm, baseline, spread = _compared_trials(comparison, evidence, by_round)
-        if comparison.change is None:
+        # An arm that carried nothing has a change, and no trials.
+        if comparison.change is None or comparison.change == -1:
             if evidence.plan and comparison.reason == "failed-trial":
                 # Its own metric is lost, but the trials that worked still show what else got worse.
                 compared.append(_compare(comparison, evidence, None, arm, baseline, spread))

@@ -8,7 +8,7 @@ from flipbench.core.planning.plan import Plan
 
 def comparisons(plan: Plan, left: Outstanding) -> list[Comparison]:
     unchecked = left.is_unchecked()
-    return [_comparison(plan, judged, unchecked) for judged in left.judged if judged.question.compares]
+    return [_comparison(plan, each, left.change(each), unchecked) for each in left.judged if each.question.compares]
 
 
 def expectation(plan: Plan, judged: Judged, bound: int, unchecked: bool) -> Expectation:
@@ -45,14 +45,14 @@ def auto_runtime(plan: Plan, tally: Tally, number: int) -> AutoRuntime | None:
     return AutoRuntime(runtime_seconds=length.runtime_seconds or 0, ramp_seconds=length.ramp_seconds, reason=reason)
 
 
-def _comparison(plan: Plan, judged: Judged, unchecked: bool) -> Comparison:
+def _comparison(plan: Plan, judged: Judged, change: float | None, unchecked: bool) -> Comparison:
     question, judgement, long_trials = judged
     return Comparison(
         workload=plan.workloads[question.workload].name,
         baseline=plan.arms[question.arms[1]].name,
         arm=plan.arms[question.arm].name,
         metric=question.metric,
-        change=judgement.estimate.ratio - 1 if judgement.estimate else None,
+        change=change,
         interval=judgement.estimate.changes if judgement.estimate and not judgement.is_open_ended else None,
         rounds=question.rounds,
         verdict=judgement.verdict,

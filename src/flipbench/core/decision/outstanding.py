@@ -27,6 +27,16 @@ class Outstanding:
     def judged(self) -> list[Judged]:
         return self._tally.judge(self._plan)
 
+    def change(self, judged: Judged) -> float | None:
+        """Returns the change that a comparison shows, in the live status and in the result."""
+        question, judgement, _ = judged
+        if judgement.verdict == "worse" and self._tally.workloads[question.workload].mode.carries_nothing(question.arm):
+            return -1
+        # Beside a lower bound, the true change could have either sign.
+        if judgement.estimate is None or (judgement.is_open_ended and judgement.verdict not in ("better", "worse")):
+            return None
+        return judgement.estimate.ratio - 1
+
     @cached_property
     def _by_workload(self) -> dict[int, list[Judged]]:
         by_workload = defaultdict(list)

@@ -38,6 +38,9 @@ class CapacityTrials(Mode):
     def can_run(self, arm: int) -> bool:
         return self.searches[arm].stage != "none"
 
+    def carries_nothing(self, arm: int) -> bool:
+        return self.searches[arm].stage == "none" and self.searches[arm].failed_at_light_load
+
     def is_searching(self, arm: int) -> bool:
         return self.searches[arm].is_searching
 

@@ -46,6 +46,10 @@ class Mode:
         """Returns whether more trials of an arm could show anything."""
         return True
 
+    def carries_nothing(self, arm: int) -> bool:
+        """Returns whether an arm's figure is known to be zero, which no ratio can say."""
+        return False
+
     def is_searching(self, arm: int) -> bool:
         """Returns whether an arm needs a search trial before it can be counted."""
         return False
