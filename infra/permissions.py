@@ -59,7 +59,7 @@ class Permissions:
         return {
             "Clients": self._instances(),
             "Storage": [*self._volumes(), *self._default_ebs_key(), *self._efs()],
-            "Fsx": [*self._new_fsx(), *self._ontap(), *self._openzfs()],
+            "Fsx": [*self._new_fsx(), *self._ontap(), *self._openzfs(), *self._lustre()],
         }
 
     def report(self) -> Statements:
@@ -272,6 +272,12 @@ class Permissions:
         return [
             _allow("fsx:ListTagsForResource", volumes),
             _allow("fsx:UpdateVolume", volumes, when={"aws:ResourceTag/flipbench": "allowed"}),
+        ]
+
+    def _lustre(self) -> Statements:
+        return [
+            _allow("fsx:UpdateFileSystem", arn("fsx", "file-system/*"), when=self._ours),
+            _allow("fsx:DescribeDataRepositoryAssociations", "*"),
         ]
 
     def _ontap(self) -> Statements:

@@ -9,7 +9,7 @@ from flipbench.core.fio.options import ALLOWED, ENGINES, PATTERNS
 from flipbench.core.formats.metrics import METRICS
 from flipbench.core.study import model
 from flipbench.core.study.presets import PRESETS
-from flipbench.core.study.workloads import OWN_KEYS
+from flipbench.core.study.workloads import FILE_MODES, OWN_KEYS
 
 SECTIONS = {"trial": model.Trial, "stop": model.Stop, "diagnose": model.Diagnose, "hooks": model.Hook}
 SECTIONS |= {"arms": model.ArmEntry, "workloads": model.WorkloadEntry}
@@ -25,7 +25,7 @@ def all_that_a_study_can_say():
         *(f"metric {name}" for name in METRICS),
         *(f"ioengine {name}" for name in ENGINES),
         *(f"rw {name}" for name in PATTERNS),
-        *(f"files {name}" for name in ("prepared", "shared", "fresh")),
+        *(f"files {name}" for name in FILE_MODES),
         *("short trials", "long trials", "runtime none", "capacity peak", "capacity within a bound"),
     }
 

@@ -31,6 +31,7 @@ WORKLOADS: list[Keys] = [
     {"rw": "write", "nrfiles": 64, "size": "256k", "openfiles": 1, "fsync_on_close": 1},
     _RANDOM | {"nrfiles": 4, "file_service_type": "random"},
     {"numjobs": 4},
+    {"rw": "randread", "numjobs": 2, "files": "common"},
     *({"ioengine": engine} for engine in ("sync", "psync", "vsync", "pvsync", "pvsync2", "libaio")),
     {"ioengine": "posixaio"},
     {"ioengine": "mmap", "direct": 0},

@@ -22,14 +22,14 @@ def study_folder(root: Path, study: str) -> Path:
     return root / f"flipbench-{study}"
 
 
-def prepare(folder: Path, task: Json, runner: Fio, place: int) -> None:
+def prepare(folder: Path, pools: list[Json], task: Json, runner: Fio, place: int) -> None:
     """Writes the pools of files that are missing, after checking that they fit.
 
     A marker is written after each pool, since a file has its full size long before it is fully written.
     """
-    discarded = [pool for pool in task["preparations"] if pool["name"] in task.get("discards", [])]
+    discarded = [pool for pool in pools if pool["name"] in task.get("discards", [])]
     discard(folder, discarded)
-    missing = [pool for pool in task["preparations"] if pool not in discarded and not _is_complete(folder, pool)]
+    missing = [pool for pool in pools if pool not in discarded and not _is_complete(folder, pool)]
     used = sum(entry.stat().st_size for entry in os.scandir(folder))
     needed, free = task["space_bytes"] - used, shutil.disk_usage(folder).free
     if needed > free:
@@ -90,8 +90,15 @@ def require(folder: Path, pools: list[Json]) -> None:
 
     The folder is checked even when no files are needed: without it, fio would measure the disk beneath the mount.
     """
-    if not folder.is_dir() or not all(_is_complete(folder, pool) for pool in pools):
+    homes = [folder if pool.get("writer") is None else folder.with_name(f"client-{pool['writer']}") for pool in pools]
+    missing = [home for home, pool in zip(homes, pools) if not _is_complete(home, pool)]
+    if not folder.is_dir() or folder in missing:
         raise RunnerError(f"The prepared files in {folder} have gone. Check that the target stays mounted.")
+    if missing:
+        raise RunnerError(
+            f"This client cannot see the common files that another wrote in {missing[0]}. "
+            "Use storage that all clients share, or remove files: common."
+        )
 
 
 def remove_fresh(folder: Path) -> None:

@@ -67,14 +67,16 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
         folder.mkdir(parents=True, exist_ok=True)
         # At once, so that another arm can remove what a failed preparation leaves.
         sharing.open_to_other_arms(folder, mount, task["settings"])
+    own_pools = [pool for pool in task["preparations"] if pool.get("writer") in (None, place)]
     if task["trials"]:
         rewritten = {name for trial in task["trials"] for name in trial.get("rewrites", [])}
         files.require(folder, [pool for pool in task["preparations"] if pool["name"] not in rewritten])
-    else:
+    connection.use_folder(folder)
+    if not task["trials"]:
         began_at = clock.now()
-        files.prepare(folder, task, runner, place)
+        files.prepare(folder, own_pools, task, runner, place)
         report["preparing_seconds"] = clock.now() - began_at
-        report["layouts"] = files.layouts(folder, task["preparations"])
+        report["layouts"] = files.layouts(folder, own_pools)
     sharing.open_to_other_arms(folder, mount, task["settings"])
     report["before"] = connection.describe()
     report["ready_at"] = clock.now()
@@ -86,7 +88,7 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
                 runner.results / f"{trial['name']}.run.json", run | {"filesystem": report["before"].get("filesystem")}
             )
             continue
-        rewrites = [pool for pool in task["preparations"] if pool["name"] in trial.get("rewrites", [])]
+        rewrites = [pool for pool in own_pools if pool["name"] in trial.get("rewrites", [])]
         files.rewrite(folder, rewrites, task, runner, place)
         with metadata.new_folders(folder, trial.get("folders", {}), runner.stop):
             run = _measure(trial, place, folder, runner)

@@ -6,6 +6,7 @@ import pytest
 
 from tests.aws.test_images import AMI, Images
 from tests.doctor.test_doctor import account
+from tests.doubles.lustre import EXISTING, LustreSystems
 from tests.doubles.openzfs import OPENZFS, add_openzfs
 
 __all__ = ["account"]
@@ -51,3 +52,19 @@ def test_a_new_file_system_needs_its_group_open_and_for_multi_az_two_zones(accou
     account.close(account.storage, 445, account.clients)
     assert "--port 445" in account.failure("Clients to a new FSx", new)
     assert [call.operation for call in account.aws.calls if call.operation == "CreateFileSystem"] == []
+
+
+def test_lustre_needs_its_ports_and_an_existing_one_its_tag(account):
+    lustre = account.aws.add(LustreSystems(time.time, account.fsx))
+    new, existing = {"kind": "fsx-lustre"}, {"kind": "fsx-lustre", "file_system": EXISTING}
+    account.service["FileServerSecurityGroup"] = account.storage
+    lustre.add_existing(account.subnet)["NetworkInterfaceIds"] = [account.fsx.interface]
+    assert "988" in account.failure("Clients to a new FSx", new)
+    assert "988" in account.failure("Clients to Lustre", existing)
+    for port in (988, *range(1018, 1024)):
+        account.admit(account.storage, port, account.clients)
+    assert (account.troubles(new), account.troubles(existing)) == ({}, {})
+    assert "makes 4" in account.failure("Settings", existing, settings={"lustre.stripe_count": 5})
+    lustre.add_existing(account.subnet, tags=())
+    assert "aws fsx tag-resource" in str(account.troubles(existing))
+    assert lustre.requests == []

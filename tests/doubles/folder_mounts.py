@@ -16,12 +16,14 @@ import time
 from pathlib import Path
 from urllib.parse import quote
 
-_FILESYSTEMS = {"nfs": "nfs4", "smb": "cifs", "iscsi": "ext4", "nvme": "ext4"}
+_FILESYSTEMS = {"nfs": "nfs4", "smb": "cifs", "lustre": "lustre", "iscsi": "ext4", "nvme": "ext4"}
 
 
 def folder_of(storage, mount):
     if mount["kind"] == "disk":
         return Path(storage, "disk", "+".join(mount["volume_ids"]))
+    if mount["kind"] == "lustre":
+        return Path(storage, "lustre", mount["server"], mount["name"])
     if mount["kind"] in ("iscsi", "nvme"):
         return Path(storage, mount["kind"], mount["device_id"])
     return Path(storage, mount["kind"], mount["server"], quote(mount.get("export") or mount["share"], safe=""))

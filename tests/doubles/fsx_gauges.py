@@ -2,7 +2,7 @@
 
 import datetime
 
-_NAMES = {"StorageCapacity", "StorageUsed", "UsedStorageCapacity", "ClientConnections"}
+_NAMES = {"StorageCapacity", "StorageUsed", "UsedStorageCapacity", "FreeDataStorageCapacity", "ClientConnections"}
 
 
 class FsxGauges:

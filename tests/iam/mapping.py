@@ -10,7 +10,7 @@ _WITHOUT_RESOURCE = {
     "cloudwatch": "GetMetricData ListMetrics",
     "ec2": "DescribeImages DescribeInstances DescribeInstanceTypes DescribeNetworkInterfaces DescribeSubnets "
     "DescribeRouteTables DescribeTags DescribeVolumes",
-    "fsx": "DescribeFileSystems DescribeStorageVirtualMachines DescribeVolumes",
+    "fsx": "DescribeDataRepositoryAssociations DescribeFileSystems DescribeStorageVirtualMachines DescribeVolumes",
     "pricing": "GetProducts",
     "ssm": "DescribeInstanceInformation GetCommandInvocation ListCommandInvocations",
     "states": "SendTaskSuccess",

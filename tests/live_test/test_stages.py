@@ -141,7 +141,9 @@ class Service:
         return answer(Request(request.environ | {"RAW_URI": target}))
 
     def _log_in(self, task, mount):
-        return self.cloud.ontap.san.log_in(mount, task["settings"]) if mount["kind"] == "iscsi" else {}
+        if mount["kind"] == "iscsi":
+            return self.cloud.ontap.san.log_in(mount, task["settings"])
+        return self.cloud.lustre.seen_by_client(mount)
 
     def _hold_until_cancelled(self, seconds):
         for study_id in self.cloud.index.open_ids():

@@ -12,7 +12,7 @@ from flipbench.core.errors import BadInput
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount, TrialReport
 from flipbench.core.measure.trial import summarize_trial
 from flipbench.core.planning.blocks import Block
-from flipbench.core.planning.files import preparation
+from flipbench.core.planning.files import preparations as preparations_of
 from flipbench.core.planning.orders import command_orders
 from flipbench.deployment.packaging import build_runner
 from tests.cloud_template import ROOT
@@ -93,7 +93,7 @@ ACCEPTED = [
 def test_a_planned_study_is_prepared_measured_and_removed(client):
     workloads = [keys | {"name": f"w{number}", "size": "1m"} for number, keys in enumerate(ACCEPTED)]
     plan = planned("windows", arms=["a"], workloads=workloads, trial={"runtime": "1s", "ramp": "0s"})
-    preparations = [preparation(pool) for pool in plan.file_sets[0].pools]
+    preparations = [part for pool in plan.file_sets[0].pools for part in preparations_of(pool)]
     report, _ = client.run(1, preparations=preparations, trials=[])
     assert report.machine["os"].startswith("Windows")
     assert report.machine["fio_version"].startswith("3.")

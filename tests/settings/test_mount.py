@@ -110,7 +110,8 @@ def test_options_must_show_both_before_and_after_and_silence_proves_no_default()
     assert not proof("async", "xfs", None).proved
 
 
-@pytest.mark.parametrize("filesystem", BY_FILESYSTEM)
+# Debian has no Lustre.
+@pytest.mark.parametrize("filesystem", [name for name in BY_FILESYSTEM if name != "lustre"])
 def test_the_guest_mounts_with_every_allowed_option(filesystem):
     tried = {word for value in option_cases.BY_FILESYSTEM[filesystem] for word in value.split(",")}
     names = {word.partition("=")[0] for word in tried}

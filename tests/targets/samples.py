@@ -9,6 +9,7 @@ SAMPLES = {
     "directory": ({"path": "/mnt/data"}, TargetFacts()),
     "ebs": ({"type": "gp3"}, TargetFacts(volumes={"i-1": ["vol-1"]})),
     "efs": ({}, TargetFacts(resources={"file_system": "fs-0123456789abcdef0"})),
+    "fsx-lustre": ({}, TargetFacts(resources={"file_system": "fs-0123456789abcdef0"}, capacities={"size_gib": 1200})),
     "fsx-ontap": (FSX, fsx_facts()),
     "fsx-openzfs": ({"volume": FSX["volume"]}, fsx_facts(256)),
     "instance-store": ({}, TargetFacts()),

@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts import block, directory, disk, kerberos, nfs, points, refused, smb, tuning
+from flipbench_runner.mounts import block, directory, disk, kerberos, lustre, nfs, points, refused, smb, tuning
 from flipbench_runner.mounts.connection import Connection, Workspace
 
 __all__ = ["Connection", "Workspace", "connect", "disconnect_all", "filesystem_of", "was_connected"]
@@ -17,6 +17,7 @@ _KINDS = {
     "directory": directory.connect,
     "disk": disk.connect,
     "iscsi": block.connect,
+    "lustre": lustre.connect,
     "nfs": nfs.connect,
     "nvme": block.connect,
     "smb": smb.connect,

@@ -26,3 +26,5 @@ class Connection:
     root: Path
     # What the live connection says of itself now.
     describe: Callable[[], Json]
+    # Applies the settings that belong to the client's own folder. It is called before `describe`.
+    use_folder: Callable[[Path], None] = lambda folder: None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -35,7 +36,7 @@ def tune(connection: Connection, mount: Json, settings: Json, workspace: Workspa
             )
         return facts
 
-    return Connection(connection.root, describe)
+    return dataclasses.replace(connection, describe=describe)
 
 
 def undo(workspace: Workspace) -> None:

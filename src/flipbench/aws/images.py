@@ -7,8 +7,8 @@ from flipbench.core.errors import FlipbenchError
 from flipbench.core.study.clients import Clients
 
 _LATEST = {
-    ("linux", "x86_64"): "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64",
-    ("linux", "arm64"): "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-arm64",
+    ("linux", "x86_64"): "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-{kernel}-x86_64",
+    ("linux", "arm64"): "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-{kernel}-arm64",
     ("windows", "x86_64"): "/aws/service/ami-windows-latest/Windows_Server-2022-English-Full-Base",
 }
 _ROOT_DEVICES = {"linux": "/dev/xvda", "windows": "/dev/sda1"}
@@ -23,10 +23,12 @@ class MachineImage(NamedTuple):
     devices: list[str]
 
 
-def image_for(spec: Clients, architectures: list[str], chosen: str | None = None) -> MachineImage:
+def image_for(
+    spec: Clients, architectures: list[str], chosen: str | None = None, kernel: str | None = None
+) -> MachineImage:
     """Returns the image for these clients. `chosen` is an earlier answer, which a replacement client must keep."""
     if spec.image is None:
-        return MachineImage(chosen or _latest(spec, architectures), [_ROOT_DEVICES[spec.os]])
+        return MachineImage(chosen or _latest(spec, architectures, kernel or "default"), [_ROOT_DEVICES[spec.os]])
     image_id = chosen or _id_of(spec.image)
     described = _describe(image_id)
     _refuse_disallowed(described)
@@ -44,10 +46,10 @@ def _id_of(image: str) -> str:
     return image if image.startswith("ami-") else _from_parameter(image)
 
 
-def _latest(spec: Clients, architectures: list[str]) -> str:
+def _latest(spec: Clients, architectures: list[str], kernel: str) -> str:
     for architecture in architectures:
         if parameter := _LATEST.get((spec.os, architecture)):
-            return _from_parameter(parameter)
+            return _from_parameter(parameter.format(kernel=kernel))
     raise FlipbenchError(f"There is no {spec.os} image for {spec.instance_type}. Choose another instance type.")
 
 

@@ -77,7 +77,7 @@ def _run_instances(
         require_allowed_network(stack, subnet, spec.security_groups)
         described = describe_type(spec.instance_type)
         fleet.capacities = capacities(described)
-        image = images.image_for(spec, described["ProcessorInfo"]["SupportedArchitectures"], fleet.image)
+        image = images.image_for(spec, described["ProcessorInfo"]["SupportedArchitectures"], fleet.image, near.kernel)
         fleet.image = image.id
         return ec2.run_instances(
             ClientToken=hashlib.sha256(f"{study} {spec.model_dump_json()} {fleet.launches}".encode()).hexdigest(),

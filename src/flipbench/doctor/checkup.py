@@ -59,8 +59,9 @@ class _StudyChecker:
         chosen = [(setting, arm) for setting in settings for arm in arms if setting.name in arm]
 
         def check_values() -> str:
-            for setting, arm in chosen:
-                setting.check_arm(access, arm)
+            for arm in arms:
+                for name in arm:
+                    self._rig.setting(name).check_arm(access, arm)
             return "Each value is one that this kind of storage can have."
 
         def check_settings() -> None:
@@ -73,7 +74,7 @@ class _StudyChecker:
             self._other_servers.setdefault(number, []).append((name, address, ports))
 
         subnets, group = self._service["Subnets"].split(","), self._service["RelaySecurityGroup"]
-        if chosen:
+        if any(arms):
             self._checkup.run("Settings", check_values)
         target.checks(access, TargetCheckup(self._checkup.run, check_settings, subnets, group, arms, must_reach))
 

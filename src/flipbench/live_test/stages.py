@@ -37,7 +37,7 @@ STAGES = {
     "linux": ["linux", "disks"],
     "cancel": ["cancelled"],
     "windows": ["windows"],
-    "fsx": ["new-ontap"],
+    "fsx": ["new-ontap", "new-lustre"],
     "lab": ["nfs", "iscsi", "smb-linux", "smb-windows"],
 }
 # What each study that runs to its end settles, and how.
@@ -61,6 +61,13 @@ _CLAIMS: dict[str, dict[str, Callable[[FinishedStudy], str]]] = {
             claims.measured
         ),
         "The Price List has the prices of a new FSx for ONTAP": claims.real_prices,
+    },
+    "new-lustre": {
+        "The step role creates FSx for Lustre, a client mounts it, and its striping and compression are proved": (
+            claims.measured
+        ),
+        "CloudWatch has figures for FSx for Lustre": claims.cloudwatch_figures,
+        "The Price List has the prices of FSx for Lustre": claims.real_prices,
     },
     "nfs": {
         "The relay logs in to ONTAP, and NFS mounts with nconnect": claims.measured,

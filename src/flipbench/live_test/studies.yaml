@@ -47,6 +47,15 @@ new-ontap:
     - {name: smb, target: {protocol: smb}, settings: {ontap.share_encryption: true}}
   stop: {rounds: 2, max_cost_usd: 2}
 
+new-lustre:
+  clients: {instance_type: m6i.large}
+  target: {kind: fsx-lustre, size: 2400g}
+  arms:
+    - {name: plain, settings: {lustre.compression: none}}
+    - {name: striped, settings: {lustre.compression: lz4, lustre.stripe_count: 2, lustre.stripe_size: 4m}}
+  stop: {rounds: 2, max_cost_usd: 2}
+  diagnose: {rounds: 1}
+
 nfs:
   clients: {instance_type: m6i.large}
   target: {kind: fsx-ontap, volume: $NfsVolume, protocol: nfs, admin_secret: $AdminSecret}

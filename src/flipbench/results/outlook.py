@@ -104,7 +104,7 @@ def build_outlook(plan: Plan, aws: Callable[..., Any]) -> Outlook:
         seconds=_span(least.seconds, most.seconds, 1),
         preparing_seconds=_span(least.preparing_seconds, most.preparing_seconds, 1),
         space_bytes=sum(
-            (files.prepared_bytes + fresh_space.fresh_bytes(plan, inventory, number)) * files.clients
+            files.total_prepared_bytes + fresh_space.fresh_bytes(plan, inventory, number) * files.clients
             for number, files in enumerate(plan.file_sets)
         ),
         cost_usd=_span(sum(cheapest.values()), sum(dearest.values()), 4),

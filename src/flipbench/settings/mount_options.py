@@ -121,6 +121,11 @@ BY_FILESYSTEM: dict[str, list[MountOption]] = {
         _flag("nolease"),
         _flag("mfsymlinks"),
     ],
+    "lustre": [
+        OneOf(("noatime", "relatime")),
+        OneOf(("flock", "localflock", "noflock"), "noflock"),
+        _flag("nochecksum", "checksum"),
+    ],
     "ext4": [
         *_DISK,
         OneOf(("data=journal", "data=writeback", "data=ordered"), "data=ordered"),

@@ -18,6 +18,7 @@ from flipbench.core.plugins.checks import NetworkLocation
 from flipbench.core.plugins.target import TargetContext
 from flipbench.core.study.clients import Clients
 from flipbench.targets import creation
+from flipbench.targets.fsx_updates import updates_of
 
 if TYPE_CHECKING:
     from flipbench.core.world import World
@@ -214,7 +215,8 @@ def delete(access: TargetContext, empty: Callable[[str], bool] = lambda file_sys
             # FSx takes no final backup of an ONTAP or a Lustre file system unless it is asked to.
             access.world.aws("fsx").delete_file_system(FileSystemId=found["FileSystemId"])
         except Exception as error:
-            if error_code(error) != "FileSystemNotFound":
+            updating = any(update.under_way for update in updates_of(found, "FILE_SYSTEM_UPDATE"))
+            if error_code(error) != "FileSystemNotFound" and not (updating and error_code(error) == "BadRequest"):
                 raise
     return POLL_SECONDS
 

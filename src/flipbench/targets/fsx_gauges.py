@@ -10,7 +10,7 @@ _OLDEST_SECONDS = 1800
 Metrics = Mapping[str, tuple[str, Mapping[str, str]]]
 
 
-def latest(aws: Callable[..., Any], metrics: Metrics, now: float) -> dict[str, int]:
+def latest(aws: Callable[..., Any], metrics: Metrics, now: float, statistic: str = "Average") -> dict[str, int]:
     """Returns each metric's newest value. One with none in the last half hour is left out."""
     queries = [
         {
@@ -22,7 +22,7 @@ def latest(aws: Callable[..., Any], metrics: Metrics, now: float) -> dict[str, i
                     "Dimensions": [{"Name": place, "Value": value} for place, value in dimensions.items()],
                 },
                 "Period": 60,
-                "Stat": "Average",
+                "Stat": statistic,
             },
         }
         for key, (name, dimensions) in metrics.items()
@@ -36,10 +36,12 @@ def latest(aws: Callable[..., Any], metrics: Metrics, now: float) -> dict[str, i
     return {found["Id"]: round(found["Values"][0]) for found in reply["MetricDataResults"] if found["Values"]}
 
 
-def latest_if_readable(aws: Callable[..., Any], metrics: Metrics, now: float) -> dict[str, int]:
+def latest_if_readable(
+    aws: Callable[..., Any], metrics: Metrics, now: float, statistic: str = "Average"
+) -> dict[str, int]:
     """Returns what `latest` does, or nothing if CloudWatch fails, for a caller that has other figures to go by."""
     try:
-        return latest(aws, metrics, now)
+        return latest(aws, metrics, now, statistic)
     except Exception:
         logging.getLogger("flipbench").info("CloudWatch did not give %s", ", ".join(metrics), exc_info=True)
         return {}

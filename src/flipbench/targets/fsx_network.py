@@ -6,6 +6,7 @@ from flipbench.core.plugins.checks import CannotCheck, NetworkLocation
 
 # By the file system's type: its part of the description, and the option that changes that part.
 _CONFIGURATIONS = {
+    "LUSTRE": ("LustreConfiguration", "--lustre-configuration"),
     "ONTAP": ("OntapConfiguration", "--ontap-configuration"),
     "OPENZFS": ("OpenZFSConfiguration", "--open-zfs-configuration"),
 }

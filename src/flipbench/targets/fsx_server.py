@@ -32,7 +32,7 @@ class ServerRates(NamedTuple):
 
     network_bytes_per_second: tuple[float, float]
     disk_bytes_per_second: tuple[float, float]
-    disk_iops: tuple[float, float]
+    disk_iops: tuple[float, float] | None
 
 
 def server_gauges(rates: ServerRates | None, ssd_iops: float, load: Load | None, view: ServerView) -> Iterator[Gauge]:

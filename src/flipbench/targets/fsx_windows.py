@@ -13,7 +13,7 @@ _FIRST_MONDAY = 4 * _DAY_SECONDS
 
 
 def windows_of(configuration: Mapping[str, Any]) -> list[ServiceWindow]:
-    """Returns the windows in a file system's `OntapConfiguration` or `OpenZFSConfiguration`. Their times are UTC."""
+    """Returns the windows in a file system's own configuration, such as `OntapConfiguration`. Their times are UTC."""
     windows = []
     daily = configuration.get("DailyAutomaticBackupStartTime")
     if daily and configuration.get("AutomaticBackupRetentionDays"):

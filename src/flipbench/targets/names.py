@@ -9,7 +9,7 @@ from flipbench.core import units
 
 # A study may have its clients read any secret whose name starts with one of these.
 _SMB_PREFIX, _KERBEROS_PREFIX = "flipbench/smb", "flipbench/kerberos"
-PROTOCOL_TITLES = {"nfs": "NFS", "smb": "SMB", "iscsi": "iSCSI", "nvme": "NVMe/TCP"}
+PROTOCOL_TITLES = {"nfs": "NFS", "smb": "SMB", "iscsi": "iSCSI", "nvme": "NVMe/TCP", "lustre": "Lustre"}
 
 
 def _check_share(name: str) -> str:

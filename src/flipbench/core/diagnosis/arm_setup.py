@@ -44,4 +44,4 @@ def setup_of(plan: Plan, inventory: Inventory, arm: Arm) -> ArmSetup:
 
 def stored_bytes(plan: Plan, target: int) -> int:
     """Returns the size of the study's files on a target, over all clients."""
-    return sum((s.prepared_bytes + s.fresh_bytes) * s.clients for s in plan.file_sets if s.target == target)
+    return sum(s.total_prepared_bytes + s.fresh_bytes * s.clients for s in plan.file_sets if s.target == target)

@@ -46,7 +46,7 @@ def in_server_cache(cell: Cell, setup: ArmSetup, hit_percent: float | None = Non
     cache = setup.storage.cache if setup.storage else None
     if cache is None or cell.metadata_operation or not any(map(read_share, cell.jobs)):
         return None
-    size = working_set_bytes(cell) * setup.clients
+    size = working_set_bytes(cell) * (1 if cell.files == "common" else setup.clients)
     hits = "" if hit_percent is None else f" {hit_percent:.0f}% of reads were cache hits."
     if size < cache.size_bytes and (hit_percent is None or hit_percent >= _MOSTLY_MISSES_PERCENT):
         known = f"{cache.size_bytes / 1e9:,.0f} GB" + ("" if cache.exact else " or more")

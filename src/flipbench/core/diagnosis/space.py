@@ -41,7 +41,7 @@ def _files_on(plan: Plan, inventory: Inventory, target: int, seconds: float) -> 
     fresh_bytes = max(
         (fresh_space.fresh_bytes(plan, inventory, n) * files.clients for n, files in sets.items()), default=0
     )
-    pools = [(pool.name, sum(pool.job_bytes) * files.clients) for files in sets.values() for pool in files.pools]
+    pools = [(pool.name, pool.total_bytes(files.clients)) for files in sets.values() for pool in files.pools]
     return StudyFiles(
         total_bytes=fresh_bytes + sum(size for _, size in pools),
         overwritten_bytes=fresh_bytes + sum(size for name, size in pools if "-read" not in name),

@@ -101,6 +101,8 @@ class TargetFacts(StoredModel):
     zone: str | None = None
     subnet: str | None = None
     security_groups: list[str] = []
+    # The kernel of Amazon Linux that they need, if not the default one.
+    kernel: str | None = None
     address: str | None = None
     # Addresses that `address` must not resolve to, each with the file system that is there.
     refused_addresses: dict[str, str] = {}

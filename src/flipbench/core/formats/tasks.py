@@ -52,6 +52,13 @@ class SmbMount(StoredModel):
     refused_addresses: dict[str, str] = {}
 
 
+class LustreMount(StoredModel):
+    kind: Literal["lustre"] = "lustre"
+    server: str
+    # The file system's mount name.
+    name: str
+
+
 class LocalDisks(StoredModel):
     """Every disk of one model in the client. The study's targets on them each get one of `shares` equal partitions."""
 
@@ -84,7 +91,9 @@ class BlockMount(StoredModel):
     device_id: str
 
 
-Mount = Annotated[DirectoryMount | NfsMount | SmbMount | DiskMount | BlockMount, Field(discriminator="kind")]
+Mount = Annotated[
+    DirectoryMount | NfsMount | SmbMount | LustreMount | DiskMount | BlockMount, Field(discriminator="kind")
+]
 
 
 class Preparation(StoredModel):
@@ -93,6 +102,8 @@ class Preparation(StoredModel):
     name: str
     job: str
     files: dict[str, int]
+    # For files that all clients read: the place of the one client that writes them, in its own folder.
+    writer: int | None = None
 
 
 class TrialOrder(StoredModel):

@@ -39,7 +39,8 @@ def place_copies(cell: Cell, planned: Cell, file_set: int) -> list[PlacedJob]:
     placed = []
     for number, job in enumerate(place_jobs(with_jobs(cell, planned.job_count), file_set)):
         if not _can_be_sliced(job.options):
-            options = _over_whole_files(job.options, number if cell.files == "shared" else 0)
+            # Jobs on the same files keep different hot spots.
+            options = with_hot_spot(job.options, number if cell.files == "shared" else 0) | {"norandommap": 1}
             placed += [job._replace(options=options)] * copies
         elif cell.files == "fresh":
             placed += (job._replace(options=options) for options in _on_smaller_files(job.options, copies))
@@ -76,12 +77,9 @@ def _on_smaller_files(job: Options, copies: int) -> Iterator[Options]:
         yield job | {"offset": 0, "size": size, "filename_format": f"{job['filename_format']}.{copy}"}
 
 
-def _over_whole_files(job: Options, number: int) -> Options:
-    """Returns the options of each copy of a random job. They share one hot spot, where fio would draw one for each.
-
-    Jobs on the same files have different `number`s, and so keep different hot spots.
-    """
-    options = job | {"norandommap": 1}
-    if str(distribution := job.get("random_distribution")).startswith(("zipf", "pareto")):
-        options["random_distribution"] = f"{distribution}:{(number + 1) * _GOLDEN_RATIO % 1:.4f}"
-    return options
+def with_hot_spot(job: Options, number: int) -> Options:
+    """Returns a skewed job with its hot spot fixed by `number`, where fio would draw one for each copy of the job."""
+    distribution = str(job.get("random_distribution"))
+    if not distribution.startswith(("zipf", "pareto")) or distribution.count(":") > 1:
+        return job
+    return job | {"random_distribution": f"{distribution}:{(number + 1) * _GOLDEN_RATIO % 1:.4f}"}

@@ -12,6 +12,7 @@ from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.capacity import capacity_notices
 from flipbench.core.planning.cells import plan_workload
 from flipbench.core.planning.commands import check_commands, command_notices, plan_command
+from flipbench.core.planning.common_files import common_notices, writer_count
 from flipbench.core.planning.cpu import cpu_notices
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.files import plan_files
@@ -19,7 +20,7 @@ from flipbench.core.planning.long_trials import sustain_seconds
 from flipbench.core.planning.looks import FIRST_LOOK, USUAL_ROUNDS
 from flipbench.core.planning.metadata import metadata_notices
 from flipbench.core.planning.notices import option_notices, trial_notices, untimed_call_notices
-from flipbench.core.planning.plan import Arm, Plan, StudyResources
+from flipbench.core.planning.plan import Arm, Plan, StudyResources, Workload
 from flipbench.core.planning.rates import pacing_notices
 from flipbench.core.planning.short_trials import first_length_reason, may_shorten, plan_short_trials
 from flipbench.core.planning.size_limits import limit_passed_by, refuse_too_many_entries, refuse_too_many_jobs
@@ -28,7 +29,7 @@ from flipbench.core.planning.windows import multichannel_notices
 from flipbench.core.plugins.setting_registry import setting_named
 from flipbench.core.study.clients import MAX_CLIENTS, Clients
 from flipbench.core.study.model import Study
-from flipbench.core.study.workloads import resolve_workloads
+from flipbench.core.study.workloads import ResolvedWorkload, resolve_workloads
 
 THIS_PLATFORM = "windows" if sys.platform == "win32" else sys.platform
 T = TypeVar("T")
@@ -45,7 +46,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         plan_command(each, resolved) if each.command else plan_workload(each, resolved, platform) for each in asked
     ]
     layers = [arm.fio for arm in resolved] + [keys for each in asked for keys in (each.options, *each.jobs)]
-    shared_out = any("working_set" in keys for keys in layers)
+    shared_out = any(_shares_out(each, planned, resolved) for each, planned in zip(asked, workloads, strict=True))
     rig, arms = _place_arms(study, resolved, shared_out)
     refuse_too_many_jobs(arms, workloads, rig.remote)
     file_sets = []
@@ -53,7 +54,8 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
         users = [i for i, arm in enumerate(arms) if arm.file_set == number]
         cells = (workload.cells[i] for workload in workloads for i in users)
         first, clients = arms[users[0]], max(arms[i].clients for i in users)
-        file_sets.append(plan_files(number, first.target, first.fleet, clients, cells))
+        writers = writer_count(rig.targets[first.target], [arms[i] for i in users])
+        file_sets.append(plan_files(number, first.target, first.fleet, clients, writers, cells))
     notices = (rig.setting(name).notice(rig.targets[arm.target]) for arm in arms for name in arm.settings)
     plan = Plan(
         name=study.name,
@@ -85,7 +87,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
     plan.notices.extend(untimed_call_notices(workloads))
     plan.notices.extend([*metadata_notices(workloads), *cpu_notices(workloads)])
-    plan.notices.extend(capacity_notices(plan))
+    plan.notices.extend([*capacity_notices(plan), *common_notices(plan)])
     plan.notices.extend([*trial_notices(study), *command_notices(study, plan)])
     plan.notices.extend(multichannel_notices(resolved))
     _refuse_too_small(plan)
@@ -93,6 +95,12 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     plan_verdict_time(plan)
     refuse_if_no_round_fits(plan, "stop.time")
     return plan
+
+
+def _shares_out(asked: ResolvedWorkload, planned: Workload, arms: list[ResolvedArm]) -> bool:
+    """Returns whether a workload divides a working set among its clients."""
+    stated = any("working_set" in keys for keys in (asked.options, *asked.jobs, *(arm.fio for arm in arms)))
+    return stated and any(cell.files != "common" for cell in planned.cells)
 
 
 def _refuse_mixed(study: Study, arms: list[ResolvedArm]) -> None:

@@ -7,6 +7,7 @@ from flipbench.core.fio.options import block_sizes, byte_shares, is_random, is_s
 from flipbench.core.models import Options
 from flipbench.core.planning import traps
 from flipbench.core.planning.arms import ResolvedArm
+from flipbench.core.planning.common_files import check_common
 from flipbench.core.planning.cpu import make_room_for_cpu
 from flipbench.core.planning.metadata import check_metadata, metadata_options
 from flipbench.core.planning.metric_choice import choose_metric
@@ -48,6 +49,7 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
         try:
             own_keys = [job.keys() - arm.fio.keys() if "name" in job else set() for job in workload.jobs or [{}]]
             cells.append(_cell(jobs, own_keys, arm.clients.size if arm.clients else 1, system, deep))
+            check_common(cells[-1], arm)
         except BadInput as error:
             key, message, _ = error.problems[0]
             place = f"{arm.place}.fio" if key in arm.fio else workload.place
@@ -113,7 +115,7 @@ def _cell(groups: list[Options], own_keys: list[set[str]], clients: int, system:
         sharers = {key: int(group["numjobs"]) if key in own else job_count for key in _TOTALS}
         job = {key: value for key, value in group.items() if key not in OWN_KEYS}
         if "working_set" in group:
-            share = units.parse_size(group["working_set"]) // clients
+            share = units.parse_size(group["working_set"]) // (1 if files == "common" else clients)
             if files != "shared":
                 share //= sharers["working_set"]
             job["size"] = units.fio_size(share - share % max(block_sizes(job)))

@@ -146,7 +146,7 @@ def extent(plan: Plan, case: TimeCase, checks: bool = True) -> Extent:
                 total.add_stage(plan, one, speed_case, ends_at - total.seconds)
         total.add_stage(plan, diagnosis, speed_case, ends_at - total.seconds)
     speed = case.pick(blocks.FAST_BYTES_PER_SECOND, blocks.SLOW_BYTES_PER_SECOND)
-    total.preparing_seconds = sum(files.prepared_bytes * files.clients for files in plan.file_sets) / speed
+    total.preparing_seconds = sum(files.total_prepared_bytes for files in plan.file_sets) / speed
     total.seconds = min(total.seconds, plan.time_seconds or math.inf)
     return total
 

@@ -6,6 +6,7 @@ trial writes.
 
 import math
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -39,7 +40,9 @@ def place_jobs(cell: Cell, file_set: int) -> Iterator[PlacedJob]:
     for group in cell.jobs:
         size, nrfiles = units.parse_size(group["size"]), int(group.get("nrfiles", 1))
         role = "read" if reads_only or (read_share(group) == 1 and cell.files != "shared") else "write"
-        pool = f"set{file_set}-{role}" + (f"-{nrfiles}x{size // nrfiles}" if nrfiles > 1 else "")
+        pool = f"set{file_set}-{role}" + ("-common" if cell.files == "common" else "")
+        if nrfiles > 1:
+            pool += f"-{nrfiles}x{size // nrfiles}"
         if data := data_options(cell, group):
             pool += f"-{zlib.crc32(str(data).encode()):08x}"
         options = {k: v for k, v in group.items() if k not in ("numjobs", "offset_increment")}
@@ -67,7 +70,8 @@ def distinct_layouts(cells: Iterable[Cell]) -> list[Cell]:
     return list({(cell.files, bool(cell.ramp_seconds), *map(_footprint, cell.jobs)): cell for cell in cells}.values())
 
 
-def plan_files(number: int, target: int, fleet: int, clients: int, cells: Iterable[Cell]) -> FileSet:
+def plan_files(number: int, target: int, fleet: int, clients: int, writers: int, cells: Iterable[Cell]) -> FileSet:
+    """Returns the files that some cells need. `writers` clients share the writing of common ones."""
     pools: dict[str, Pool] = {}
     fresh_bytes = 0
     for cell in distinct_layouts(cells):
@@ -79,6 +83,7 @@ def plan_files(number: int, target: int, fleet: int, clients: int, cells: Iterab
             nrfiles = int(job.options.get("nrfiles", 1))
             if job.pool not in pools:
                 pools[job.pool] = Pool(name=job.pool, nrfiles=nrfiles, job_bytes=[], data=job.data)
+                pools[job.pool].writers = writers if cell.files == "common" else 0
             sizes = pools[job.pool].job_bytes
             sizes += [0] * (job.slot + 1 - len(sizes))
             sizes[job.slot] = max(sizes[job.slot], _rounded(job.needs_bytes, nrfiles))
@@ -92,12 +97,22 @@ def fresh_bytes_of(cell: Cell) -> int:
     return (2 if cell.ramp_seconds else 1) * sum(job.needs_bytes for job in place_jobs(cell, 0))
 
 
-def preparation(pool: Pool) -> Preparation:
-    """Returns the fio job that writes a pool's files.
+def preparations(pool: Pool) -> list[Preparation]:
+    """Returns the fio jobs that write a pool's files: one for every client, or a part for each of its writers."""
+    sizes = {slot: size for slot, size in enumerate(pool.job_bytes) if size}
+    if not pool.writers:
+        return [_preparation(pool, sizes, None)]
+    parts: dict[int, dict[int, int]] = defaultdict(dict)
+    for slot, size in sizes.items():
+        parts[slot % pool.writers][slot] = size
+    return [_preparation(pool, part, writer) for writer, part in parts.items()]
+
+
+def _preparation(pool: Pool, sizes: dict[int, int], writer: int | None) -> Preparation:
+    """Returns the fio job that writes the files of some slots.
 
     It is buffered, so that it works where direct I/O does not; `end_fsync` puts the data on the storage.
     """
-    sizes = {slot: size for slot, size in enumerate(pool.job_bytes) if size}
     jobs: list[Options] = [
         {
             **pool.data,
@@ -115,7 +130,7 @@ def preparation(pool: Pool) -> Preparation:
     ]
     # The last file of each job stands for all of them: there may be 100,000.
     last = {f"{pool.name}.{slot}.{pool.nrfiles - 1}": size // pool.nrfiles for slot, size in sizes.items()}
-    return Preparation(name=pool.name, job=job_files.render(jobs), files=last)
+    return Preparation(name=pool.name, job=job_files.render(jobs), files=last, writer=writer)
 
 
 def hook_on_same_files(plan: Plan, workload: int, arm: int, baseline: int) -> str | None:

@@ -14,6 +14,7 @@ from flipbench.core.models import Options
 from flipbench.core.planning import blocks, metadata
 from flipbench.core.planning.added_jobs import place_copies
 from flipbench.core.planning.blocks import Block
+from flipbench.core.planning.common_files import on_common_files
 from flipbench.core.planning.cpu import least_rest_seconds
 from flipbench.core.planning.files import FRESH
 from flipbench.core.planning.plan import Cell, Plan
@@ -50,6 +51,8 @@ def command_orders(
             orders.append(_shell_order(trial_name, cell, cell.command))
             continue
         placed = place_copies(cell, plan.workloads[workload].cells[block.arm], arm.file_set)
+        if cell.files == "common":
+            placed = on_common_files(placed, plan.file_sets[arm.file_set])
         runtime = cell.runtime_seconds
         timing: Options = {"time_based": 1, "runtime": units.fio_duration(runtime)} if runtime else {}
         start_at = earliest + metadata.making_seconds(cell, metadata.SLOW_SECONDS) + cell.pause_seconds

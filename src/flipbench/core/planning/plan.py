@@ -161,6 +161,17 @@ class Pool(StoredModel):
     job_bytes: list[int]
     # The options that make their data compressible or repeated. Without any, it is neither.
     data: Options = {}
+    # If all clients read these same files, how many of them share the writing. Otherwise 0: each has its own.
+    writers: int = 0
+
+    @property
+    def client_bytes(self) -> int:
+        """The most that one client writes of them."""
+        step = self.writers or 1
+        return max(sum(self.job_bytes[writer::step]) for writer in range(step))
+
+    def total_bytes(self, clients: int) -> int:
+        return sum(self.job_bytes) * (1 if self.writers else clients)
 
 
 class FileSet(StoredModel):
@@ -174,7 +185,13 @@ class FileSet(StoredModel):
 
     @property
     def prepared_bytes(self) -> int:
-        return sum(sum(pool.job_bytes) for pool in self.pools)
+        """The most that one client writes beforehand."""
+        return sum(pool.client_bytes for pool in self.pools)
+
+    @property
+    def total_prepared_bytes(self) -> int:
+        """What all the clients write beforehand."""
+        return sum(pool.total_bytes(self.clients) for pool in self.pools)
 
 
 class Plan(StoredModel):

@@ -84,6 +84,11 @@ class Target(InputModel):
         return []
 
     @property
+    def client_kernel(self) -> str | None:
+        """The kernel of Amazon Linux that it needs, such as `6.12`, if the default one may not do."""
+        return None
+
+    @property
     def node_login_server(self) -> str | None:
         """The server that an existing Windows node would log in to as itself, if the study may choose any."""
         return None
@@ -105,7 +110,7 @@ class Target(InputModel):
 
     @property
     def network_protocol(self) -> str | None:
-        """`nfs`, `smb`, `iscsi` or `nvme`, if the runner mounts it that way."""
+        """`nfs`, `smb`, `iscsi`, `nvme` or `lustre`, if the runner mounts it that way."""
         return None
 
     @property

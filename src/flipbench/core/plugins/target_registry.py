@@ -14,6 +14,7 @@ TARGETS = {
     "directory": ("directory", "Directory"),
     "ebs": ("ebs.target", "Ebs"),
     "efs": ("efs.target", "Efs"),
+    "fsx-lustre": ("lustre.target", "FsxLustre"),
     "fsx-ontap": ("ontap.fsx_ontap", "FsxOntap"),
     "fsx-openzfs": ("openzfs.target", "FsxOpenZfs"),
     "instance-store": ("instance_store.target", "InstanceStore"),

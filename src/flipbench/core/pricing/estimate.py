@@ -52,7 +52,7 @@ def _cost(rates: Rates, size: Extent, case: CostCase, speed: Speed | None) -> Co
 
 
 def preparing_cost(rates: Rates, arm: Arm, case: CostCase) -> CostLines:
-    written = rates.plan.file_sets[arm.file_set].prepared_bytes * arm.clients
+    written = sum(pool.total_bytes(arm.clients) for pool in rates.plan.file_sets[arm.file_set].pools)
     return rates.metered(arm, None, Load(write_iops=written / MIB, write_bytes=written), case)
 
 

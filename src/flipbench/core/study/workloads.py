@@ -33,10 +33,11 @@ def _positive_size(value: object) -> str:
     return units.fio_size(size)
 
 
+FILE_MODES = ("prepared", "shared", "common", "fresh")
 # Our keys that go wherever fio options go, lists included.
 OWN_KEYS: dict[str, Callable[[object], OptionValue]] = {
     "metric": parse_metric,
-    "files": lambda value: units.parse_word(value, ("prepared", "shared", "fresh")),
+    "files": lambda value: units.parse_word(value, FILE_MODES),
     "working_set": _positive_size,
     "total_rate": _positive_size,
     "total_rate_iops": lambda value: units.parse_count(value, 1),
@@ -47,8 +48,10 @@ OWN_KEY_DESCRIPTIONS = {
     "metric": "What gets the verdict. By default `iops` below 64 KiB; `bandwidth` from there up, or if the "
     "arms differ in block size.",
     "files": "`prepared`, the default: one per job, written in full once. `shared`: one for all of a client's "
-    "jobs. `fresh`: new and empty for each trial, for writes only.",
-    "working_set": "A total over all jobs and clients, in place of `size`.",
+    "jobs. `common`: one per job, and all clients read the same ones. `fresh`: new and empty for each trial, for "
+    "writes only.",
+    "working_set": "A total over all jobs and clients, in place of `size`. With `files: common`, all clients read all "
+    "of it.",
     "total_rate": "Bytes a second to offer over all jobs and clients, in place of `rate`.",
     "total_rate_iops": "The same, in place of `rate_iops`.",
     "pause": "In place of `trial.pause`.",

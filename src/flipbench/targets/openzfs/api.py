@@ -7,19 +7,12 @@ from typing import Any, NamedTuple
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import ServiceWindow
+from flipbench.targets.fsx_updates import FsxUpdate, updates_of
 from flipbench.targets.fsx_windows import windows_of
 
 # `World.aws`.
 Aws = Callable[..., Any]
 ALLOWED_TAG = {"Key": "flipbench", "Value": "allowed"}
-_ENDED = ("COMPLETED", "FAILED", "CANCELLED")
-
-
-class VolumeUpdate(NamedTuple):
-    requested_at: float
-    under_way: bool
-    # Why it did not go through, if it did not.
-    failure: str | None
 
 
 class ZfsVolume(NamedTuple):
@@ -30,7 +23,7 @@ class ZfsVolume(NamedTuple):
     # As FSx gives it, with `VolumePath`, `RecordSizeKiB`, `DataCompressionType`, `ReadOnly` and `NfsExports`.
     configuration: dict[str, Any]
     # Oldest first.
-    updates: list[VolumeUpdate]
+    updates: list[FsxUpdate]
 
 
 class ZfsFileSystem(NamedTuple):
@@ -59,15 +52,13 @@ def volume(aws: Aws, volume_id: str) -> ZfsVolume:
     if not listed or "OpenZFSConfiguration" not in listed[0]:
         raise FlipbenchError(f"There is no FSx for OpenZFS volume {volume_id} in this region. Correct target.volume.")
     found = listed[0]
-    actions = found.get("AdministrativeActions", [])
-    updates = [_update(action) for action in actions if action["AdministrativeActionType"] == "VOLUME_UPDATE"]
     return ZfsVolume(
         id=volume_id,
         arn=found["ResourceARN"],
         file_system=found["FileSystemId"],
         lifecycle=found["Lifecycle"],
         configuration=found["OpenZFSConfiguration"],
-        updates=sorted(updates, key=lambda update: update.requested_at),
+        updates=updates_of(found, "VOLUME_UPDATE"),
     )
 
 
@@ -99,10 +90,3 @@ def is_allowed(aws: Aws, arn: str) -> bool:
 
 def tagging_command(arn: str) -> str:
     return f"aws fsx tag-resource --resource-arn {arn} --tags Key=flipbench,Value=allowed"
-
-
-def _update(action: Any) -> VolumeUpdate:
-    status, failure = action["Status"], None
-    if status in ("FAILED", "CANCELLED"):
-        failure = action.get("FailureDetails", {}).get("Message", status.lower())
-    return VolumeUpdate(action["RequestTime"].timestamp(), status not in _ENDED, failure)

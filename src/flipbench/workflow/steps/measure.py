@@ -8,7 +8,7 @@ from flipbench.core.diagnosis import fresh_space
 from flipbench.core.formats.inventory import Command
 from flipbench.core.formats.tasks import Task
 from flipbench.core.planning import blocks
-from flipbench.core.planning.files import preparation
+from flipbench.core.planning.files import preparations
 from flipbench.core.planning.orders import command_orders
 from flipbench.workflow.steps import polling, start_times
 from flipbench.workflow.steps.context import Context, Outcome
@@ -49,9 +49,10 @@ def _send(context: Context) -> Command:
         trial.rewrites = [pool for pool in trial.needs if pool in run_state.rewritten_pools]
     files = plan.file_sets[arm.file_set]
     needed = {pool for trial in trials for pool in trial.needs}
+    pools = [pool for pool in files.pools if block.kind == "prepare" or pool.name in needed]
     limit = _CONNECT_SECONDS + sum(trial.pause_seconds + trial.timeout_seconds for trial in trials)
     if block.kind == "prepare":
-        limit += files.prepared_bytes * arm.clients / _CRAWL_BYTES_PER_SECOND
+        limit += files.total_prepared_bytes / _CRAWL_BYTES_PER_SECOND
     task = Task(
         study=context.id,
         name=run_state.block_name,
@@ -59,7 +60,7 @@ def _send(context: Context) -> Command:
         action="run",
         mounts={c.id: [target.mount(inventory.targets[arm.target], c)] for c in context.clients_of(block.arm)},
         settings=plan.client_settings(arm),
-        preparations=[preparation(pool) for pool in files.pools if block.kind == "prepare" or pool.name in needed],
+        preparations=[part for pool in pools for part in preparations(pool)],
         discards=run_state.rewritten_pools if block.kind == "prepare" else [],
         trials=trials,
         space_bytes=fresh_space.client_bytes(plan, inventory, arm.target, arm.fleet),

@@ -73,12 +73,14 @@ def launch(context: Context) -> Outcome:
     until = context.record.deadline_at or 0
     if rig.remote:
         context.say("Starting the clients")
+    # Every fleet gets it, or else the arms would differ in their kernels too.
+    kernel = next((target.client_kernel for target in rig.targets if target.client_kernel), None)
     ready = []
     for number, (spec, fleet) in enumerate(zip(rig.fleets, inventory.fleets, strict=True)):
         facts = [inventory.targets[target] for target, user in rig.sites if user == number]
         groups = sorted({group for target in facts for group in target.security_groups})
         near = next((target for target in facts if target.zone), facts[0])
-        near = near.model_copy(update={"security_groups": groups})
+        near = near.model_copy(update={"security_groups": groups, "kernel": kernel})
         ready.append(context.world.fleets.launch(context.id, spec, fleet, near, until))
         context.save_inventory()
     if not all(ready):

@@ -28,6 +28,7 @@ from tests.doubles.ebs import Ebs
 from tests.doubles.ec2 import Ec2
 from tests.doubles.efs import Efs
 from tests.doubles.fsx import FILE_SYSTEM, FsxDouble
+from tests.doubles.lustre import LustreSystems
 from tests.doubles.new_ontap import NewOntapSystems
 from tests.doubles.ontap import OntapDouble
 from tests.doubles.openzfs import add_openzfs
@@ -129,6 +130,7 @@ class Cloud:
             self.fsx.store_secrets()
             self.openzfs = add_openzfs(self.aws, self.clock.now, self.subnets[0], self.fsx)
             self.aws.add(self.new_ontap).other = self.openzfs
+            self.lustre = self.aws.add(LustreSystems(self.clock.now, self.new_ontap))
             self.agent.on_connect = self._connect
             self.aws.watchers.append(self._disconnect)
             self.world = stack_world()
@@ -242,6 +244,7 @@ class Cloud:
             "volumes": self.ebs.volumes,
             "file systems": self.efs.file_systems | self.efs.mount_targets,
             "new FSx for ONTAP": self.new_ontap.file_systems,
+            "new FSx for Lustre": self.lustre.created,
             "passwords": [each["Name"] for each in secrets if each["Name"].startswith(GENERATED_PREFIX)],
             # Those on a disk go with its volume.
             "data files": [path for path in self.agent.data_files() if "disk" not in path.parts[-3:]],
@@ -258,6 +261,8 @@ class Cloud:
         return self.new_ontap.ontap_of(mount) or self.ontap
 
     def _connect(self, node, mount):
+        if mount["kind"] == "lustre":
+            return
         if FILE_SYSTEM in mount.get("server_names", []) or mount.get("server", "").endswith((".invalid", "127.0.0.1")):
             (address,) = (i["PrivateIpAddress"] for i in self.ec2.instances() if i["InstanceId"] == node)
             self.ontap_of(mount).connect(address, mount.get("share") or mount["export"], mount["kind"])

@@ -13,6 +13,8 @@ class ProtocolAgent(DirectAgent):
             ontap = self.cloud.ontap_of(mount)
             if mount["kind"] in ("iscsi", "nvme") and task["action"] == "run":
                 live |= ontap.san.log_in(mount, task["settings"])
+            if task["action"] == "run":
+                live |= self.cloud.lustre.seen_by_client(mount)
             if mount["kind"] == "nfs":
                 offered = ontap.nfs[ontap.svm["name"]]["transport"]["tcp_max_transfer_size"]
                 live = {"nfs.rsize": offered, "nfs.wsize": offered} | live

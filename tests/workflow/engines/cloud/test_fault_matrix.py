@@ -77,6 +77,13 @@ NEW_STUDY = STUDY | {
     "arms": [{"name": protocol, "target": {"protocol": protocol}} for protocol in ("smb", "iscsi")],
     "trial": {"runtime": "none"},
 }
+# It creates a Lustre file system, which FSx will not delete while it changes its compression.
+LUSTRE_STEPS = ("open_targets", "apply", "tear_down")
+LUSTRE_STUDY = STUDY | {
+    "target": {"kind": "fsx-lustre"},
+    "arms": [{"name": value, "settings": {"lustre.compression": value}} for value in ("none", "lz4")],
+    "trial": {"runtime": "none"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +127,13 @@ def test_no_new_file_system_or_password_is_left_behind(cloud, step, kind):
     before = len(cloud.new_ontap.requests)
     strike(cloud, NEW_STUDY, step, kind)
     assert len(cloud.new_ontap.requests) - before == (0 if (step, kind) == ("open_targets", "fails before") else 1)
+
+
+@every_fault_at(LUSTRE_STEPS)
+def test_no_lustre_file_system_is_left_behind(cloud, step, kind):
+    before = len(cloud.lustre.requests)
+    strike(cloud, LUSTRE_STUDY, step, kind)
+    assert len(cloud.lustre.requests) - before == (0 if (step, kind) == ("open_targets", "fails before") else 1)
 
 
 def strike(cloud, study, step, kind, preparations=None):
