@@ -10,6 +10,7 @@ from constructs import Construct
 
 from flipbench.deployment.downloads import PLACEHOLDERS
 from flipbench.workflow.engines.cloud import lent_secrets
+from infra import buckets
 from infra.nag import waive_wildcards
 from infra.names import Names, arn
 
@@ -62,6 +63,7 @@ class Clients(Construct):
                 actions=["secretsmanager:GetSecretValue"],
                 resources=[arn("secretsmanager", f"secret:{lent_secrets.PREFIX}/{names.stack}/*")],
             ),
+            *buckets.for_clients(names.stack),
         ]
         description = "For the role of an existing node that flipbench may use as a client"
         self.node_policy = iam.ManagedPolicy(self, "NodePolicy", description=description, statements=statements)

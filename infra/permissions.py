@@ -10,6 +10,7 @@ from aws_cdk import aws_iam as iam
 from flipbench.aws.tags import GENERATED_PREFIX
 from flipbench.core.world import Stack
 from flipbench.workflow.engines.cloud import lent_secrets
+from infra import buckets
 from infra.names import Names, arn
 
 Statements = list[iam.PolicyStatement]
@@ -60,6 +61,7 @@ class Permissions:
             "Clients": self._instances(),
             "Storage": [*self._volumes(), *self._default_ebs_key(), *self._efs()],
             "Fsx": [*self._new_fsx(), *self._ontap(), *self._openzfs(), *self._lustre()],
+            "Buckets": buckets.for_step(self._stack.name),
         }
 
     def report(self) -> Statements:

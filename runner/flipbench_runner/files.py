@@ -37,6 +37,8 @@ def prepare(folder: Path, pools: list[Json], task: Json, runner: Fio, place: int
             f"Too little space in {folder.parent.parent}: the files need {needed / 2**20:,.0f} MiB, and "
             f"{free / 2**20:,.0f} MiB is free. Lower size or numjobs, or free some space."
         )
+    # What a failed attempt left cannot be written over on all storage.
+    discard(folder, missing)
     for pool in missing:
         _write_pool(folder, pool, task, runner, place)
 
@@ -82,7 +84,8 @@ def _write_pool(folder: Path, pool: Json, task: Json, runner: Fio, place: int) -
     if run["exit_code"]:
         said = " ".join(run["stderr"].split())[:300]
         raise RunnerError(f"fio could not write the files in {folder} ({said}). Check the target's space.")
-    _marker(folder, pool).touch()
+    # Mountpoint uploads an empty file only some time after it is closed.
+    _marker(folder, pool).write_bytes(b"\n")
 
 
 def require(folder: Path, pools: list[Json]) -> None:

@@ -60,6 +60,8 @@ def _protocol_programs(mount: Json) -> dict[str, str]:
         return {"mount.nfs": "nfs-utils", **({"mount.efs": "amazon-efs-utils"} if mount["efs"] else {})}
     if mount["kind"] == "lustre":
         return {"mount.lustre": "lustre-client", "lfs": "lustre-client"}
+    if mount["kind"] == "mountpoint":
+        return {"mount-s3": "mount-s3"}
     if mount["kind"] == "smb":
         return {"mount.cifs": "cifs-utils", **({} if mount["secret"] else {"request-key": "keyutils"})}
     if mount["kind"] == "disk":

@@ -82,6 +82,7 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
     report["ready_at"] = clock.now()
     for trial in task["trials"]:
         files.remove_fresh(folder)
+        connection.before_trial()
         if trial.get("command"):
             run = _measure_command(task["study"], trial, folder, runner)
             _write(
@@ -148,8 +149,8 @@ def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) 
         report["left"].append(str(error))
     report["wrote_files"] = any(_used(mount, workspace).exists() for mount in task["mounts"][client])
     for mount in task["mounts"][client]:
-        # A LUN or namespace is deleted whole, with its files.
-        if mount["kind"] in ("iscsi", "nvme"):
+        # A LUN or namespace is deleted whole, with its files. The service deletes a bucket's keys in bulk.
+        if mount["kind"] in ("iscsi", "nvme", "mountpoint"):
             continue
         # No other client can have written on this one's disks, and connecting would format them.
         if mount["kind"] == "disk" and not _used(mount, workspace).exists():

@@ -156,7 +156,7 @@ def study(target, **keys):
         "target": target,
         "clients": {"instance_type": "m5.large"} | keys.pop("clients", {}),
         "arms": [{"name": "only", "settings": keys.pop("settings", {})}],
-        "workloads": [{"rw": "read", "size": "1m"}],
+        "workloads": [{"rw": "read", "size": "4m"}],
     }
 
 

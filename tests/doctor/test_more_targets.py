@@ -4,8 +4,11 @@ import time
 
 import pytest
 
+from flipbench.aws import network
 from tests.aws.test_images import AMI, Images
+from tests.cloud_template import ACCOUNT
 from tests.doctor.test_doctor import account
+from tests.doubles.buckets import Buckets
 from tests.doubles.lustre import EXISTING, LustreSystems
 from tests.doubles.openzfs import OPENZFS, add_openzfs
 
@@ -68,3 +71,24 @@ def test_lustre_needs_its_ports_and_an_existing_one_its_tag(account):
     lustre.add_existing(account.subnet, tags=())
     assert "aws fsx tag-resource" in str(account.troubles(existing))
     assert lustre.requests == []
+
+
+def test_a_bucket_needs_its_tag_and_a_path_that_is_free(account, tmp_path):
+    buckets, ec2 = account.aws.add(Buckets(tmp_path)), account.aws.client("ec2")
+    account.service["StateMachine"] = f"arn:aws:states:us-east-1:{ACCOUNT}:stateMachine:flipbench"
+    new, existing = {"kind": "s3-mountpoint"}, {"kind": "s3-mountpoint", "bucket": "theirs"}
+    buckets.add_existing("theirs")
+    assert (account.troubles(new), account.troubles(existing)) == ({}, {})
+    buckets.add_existing("theirs", tags={})
+    assert "aws s3control tag-resource" in account.failure("Target Mountpoint", existing)
+
+    place = network.in_subnet(account.subnet, [])
+    table = network.route_table(place)["RouteTableId"]
+    nat = ec2.create_nat_gateway(SubnetId=account.subnet, ConnectivityType="private")["NatGateway"]["NatGatewayId"]
+    ec2.delete_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0")
+    ec2.create_route(RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", NatGatewayId=nat)
+    assert "aws ec2 create-vpc-endpoint" in account.failure("Traffic to S3", new)
+    ec2.create_vpc_endpoint(
+        VpcId=place.vpc, ServiceName="com.amazonaws.us-east-1.s3", VpcEndpointType="Gateway", RouteTableIds=[table]
+    )
+    assert (account.troubles(new), buckets.created) == ({}, [])

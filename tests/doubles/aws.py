@@ -56,6 +56,13 @@ class MockedAws:
             reply = self._send(sdk.client(service), operation, parameters)
         return {key: value for key, value in reply.items() if key != "ResponseMetadata"}
 
+    def behind(self, double, operation, parameters):
+        """For a double: the call as the next double of its service answers it, or else moto."""
+        for other in self._doubles[self._doubles.index(double) + 1 :]:
+            if other.service == double.service and hasattr(other, operation):
+                return getattr(other, operation)(parameters)
+        return self.moto(double.service, operation, parameters)
+
     @property
     def role(self):
         return getattr(self._local, "role", None)

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from urllib.parse import quote
 
-_FILESYSTEMS = {"nfs": "nfs4", "smb": "cifs", "lustre": "lustre", "iscsi": "ext4", "nvme": "ext4"}
+_FILESYSTEMS = {"nfs": "nfs4", "smb": "cifs", "lustre": "lustre", "mountpoint": "fuse", "iscsi": "ext4", "nvme": "ext4"}
 
 
 def folder_of(storage, mount):
@@ -24,6 +24,8 @@ def folder_of(storage, mount):
         return Path(storage, "disk", "+".join(mount["volume_ids"]))
     if mount["kind"] == "lustre":
         return Path(storage, "lustre", mount["server"], mount["name"])
+    if mount["kind"] == "mountpoint":
+        return Path(storage, "s3", mount["bucket"], mount["prefix"])
     if mount["kind"] in ("iscsi", "nvme"):
         return Path(storage, mount["kind"], mount["device_id"])
     return Path(storage, mount["kind"], mount["server"], quote(mount.get("export") or mount["share"], safe=""))

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from tests.cloud_template import ACCOUNT, REGION, ROOT
-from tests.doubles import fsx_creation
+from tests.doubles import buckets, fsx_creation
 from tests.doubles.openzfs import ZFS_FILE_SYSTEM, ZFS_VOLUME
 from tests.iam.mapping import Mapping
 
@@ -77,6 +77,8 @@ def _mocked_tags(resource_id, calls):
 
     from flipbench.aws import sdk
 
+    if resource_id.startswith("s3:"):
+        return buckets.TAGS_SEEN_BY_IAM.get(resource_id.removeprefix("s3:"), {})
     if resource_id in fsx_creation.TAGS:
         return fsx_creation.TAGS[resource_id]
     if resource_id.startswith("mi-"):

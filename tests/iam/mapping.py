@@ -9,7 +9,7 @@ _PREFIXES = {"stepfunctions": "states", "efs": "elasticfilesystem"}
 _WITHOUT_RESOURCE = {
     "cloudwatch": "GetMetricData ListMetrics",
     "ec2": "DescribeImages DescribeInstances DescribeInstanceTypes DescribeNetworkInterfaces DescribeSubnets "
-    "DescribeRouteTables DescribeTags DescribeVolumes",
+    "DescribeRouteTables DescribeTags DescribeVolumes DescribeVpcEndpoints",
     "fsx": "DescribeDataRepositoryAssociations DescribeFileSystems DescribeStorageVirtualMachines DescribeVolumes",
     "pricing": "GetProducts",
     "ssm": "DescribeInstanceInformation GetCommandInvocation ListCommandInvocations",
@@ -20,6 +20,12 @@ _TRANSACTION_ACTIONS = {
     "Delete": "DeleteItem",
     "Update": "UpdateItem",
     "ConditionCheck": "ConditionCheckItem",
+}
+_BUCKET_ACTIONS = {
+    "ListObjectsV2": "ListBucket",
+    "ListMultipartUploads": "ListBucketMultipartUploads",
+    "GetBucketEncryption": "GetEncryptionConfiguration",
+    "PutBucketMetricsConfiguration": "PutMetricsConfiguration",
 }
 _EC2_KINDS = {"i": "instance", "vol": "volume", "subnet": "subnet", "sg": "security-group"}
 
@@ -72,17 +78,17 @@ class Mapping:
         return "TableName" in given and [request(action, arn("dynamodb", f"table/{given['TableName']}"))]
 
     def _s3(self, operation, action, given):
-        if operation == "ListObjectsV2":
-            return [request("s3:ListBucket", f"arn:aws:s3:::{given['Bucket']}")]
+        bucket = f"arn:aws:s3:::{given['Bucket']}"
+        known = {f"aws:ResourceTag/{key}": value for key, value in self._tags_of(f"s3:{given['Bucket']}").items()}
+        known["aws:ResourceAccount"] = given.get("ExpectedBucketOwner", ACCOUNT)
         if operation == "DeleteObjects":
-            keys = [each["Key"] for each in given["Delete"]["Objects"]]
-            return [request("s3:DeleteObject", f"arn:aws:s3:::{given['Bucket']}/{key}") for key in keys]
-        if operation == "PutObject" and "Tagging" in given:
-            place = f"arn:aws:s3:::{given['Bucket']}/{given['Key']}"
-            return [request("s3:PutObject", place), request("s3:PutObjectTagging", place)]
-        name = {"HeadObject": "GetObject"}.get(operation, operation)
-        known = name in ("GetObject", "PutObject", "DeleteObject")
-        return known and [request(f"s3:{name}", f"arn:aws:s3:::{given['Bucket']}/{given['Key']}")]
+            return [request("s3:DeleteObject", f"{bucket}/{each['Key']}", known) for each in given["Delete"]["Objects"]]
+        if "Key" not in given:
+            known |= {"s3:prefix": given.get("Prefix", "")} if operation == "ListObjectsV2" else {}
+            tagging = [request("s3:TagResource", bucket)] * ("Tags" in given.get("CreateBucketConfiguration", {}))
+            return [request(f"s3:{_BUCKET_ACTIONS.get(operation, operation)}", bucket, known), *tagging]
+        names = [{"HeadObject": "GetObject"}.get(operation, operation)] + ["PutObjectTagging"] * ("Tagging" in given)
+        return [request(f"s3:{name}", f"{bucket}/{given['Key']}", known) for name in names]
 
     def _states(self, operation, action, given):
         resource = given.get("executionArn") or given.get("stateMachineArn")

@@ -7,6 +7,8 @@ async function decide({ principal, statements, action, resource, context }) {
     identityPolicies: [{ name: "role", policy: { Version: "2012-10-17", Statement: statements } }],
     serviceControlPolicies: [],
     resourceControlPolicies: [],
+    // The caller gives a bucket's tags only where ABAC is on.
+    additionalSettings: { s3: { bucketAbacEnabled: true } },
     request: {
       principal,
       action,

@@ -3,7 +3,7 @@
 import pytest
 
 from flipbench.aws import sdk
-from tests.cloud_template import synthesized
+from tests.cloud_template import ACCOUNT, synthesized
 from tests.doubles.aws import Call
 from tests.iam.check import check_calls, decide
 from tests.iam.mapping import arn, request
@@ -26,6 +26,7 @@ TAGS = {
     "ami-private": {"team": "another"},
     "fs-allowed": {"flipbench": "allowed"},
     "subnet-allowed": {"flipbench": "allowed"},
+    "s3:allowed": {"flipbench": "allowed"},
     "sg-allowed": {"flipbench": "allowed"},
 }
 STATE = {"step", "report", "janitor", "api", "scheduled"}
@@ -205,6 +206,39 @@ def test_each_prefix_has_its_readers_and_writers(who_may, stack, key, readers, w
     assert who_may("s3", "GetObject", **place) == readers
     assert who_may("s3", "PutObject", **place) == writers
     assert who_may("s3", "DeleteObject", **place) == (set() if key.startswith("assets/") else {"api"})
+
+
+NEW_BUCKET, SECRET = f"flipbench-data-{ACCOUNT}-0123", "f" * 32
+CLIENTS = {"client", "node"}
+
+
+@pytest.mark.parametrize(("bucket", "prefix"), [(NEW_BUCKET, ""), ("allowed", ""), ("allowed", "team/bench/")])
+def test_a_client_can_list_only_a_folder_whose_secret_it_knows_and_reach_no_other_keys(who_may, bucket, prefix):
+    study = f"{prefix}flipbench-data/flipbench/study/"
+    for listed in (f"{study}{SECRET}/", f"{study}{SECRET}/client-0/name"):
+        assert who_may("s3", "ListObjectsV2", Bucket=bucket, Prefix=listed) == CLIENTS | {"step"}
+    for listed in (study, f"{study}f", study.removesuffix("study/")):
+        assert who_may("s3", "ListObjectsV2", Bucket=bucket, Prefix=listed) == {"step"}
+    assert who_may("s3", "ListMultipartUploads", Bucket=bucket) == {"step"}
+    assert not who_may("s3", "ListObjectsV2", Bucket=bucket, Prefix=prefix)
+    for operation, roles in (("GetObject", CLIENTS), ("PutObject", CLIENTS), ("DeleteObject", CLIENTS | {"step"})):
+        assert who_may("s3", operation, Bucket=bucket, Key=f"{study}{SECRET}/file") == roles
+        for key in (f"{prefix}theirs", f"{prefix}flipbench-data/another/study/{SECRET}/file"):
+            assert not who_may("s3", operation, Bucket=bucket, Key=key)
+
+
+def test_no_role_can_write_in_a_bucket_without_the_tag_or_make_one_its_own(who_may, stack):
+    key, tags = f"flipbench-data/flipbench/study/{SECRET}/file", {"Tags": sdk.study_tags("flipbench", "study")}
+    for bucket in ("untagged", stack["bucket"]):
+        for operation in ("GetObject", "PutObject", "DeleteObject", "AbortMultipartUpload"):
+            assert not who_may("s3", operation, Bucket=bucket, Key=key)
+    assert not who_may("s3", "PutObject", Bucket="allowed", Key=key, ExpectedBucketOwner="999999999999")
+    assert who_may("s3", "CreateBucket", Bucket=NEW_BUCKET, CreateBucketConfiguration=tags) == {"step"}
+    assert who_may("s3", "DeleteBucket", Bucket=NEW_BUCKET) == {"step"}
+    for bucket in ("allowed", "untagged", stack["bucket"]):
+        for operation in ("TagResource", "PutBucketTagging", "PutBucketAbac", "DeleteBucket"):
+            assert not who_may("s3", operation, Bucket=bucket)
+        assert not who_may("s3", "PutBucketMetricsConfiguration", Bucket=bucket)
 
 
 def test_each_role_is_refused_its_neighbours_work(who_may, stack):

@@ -208,6 +208,7 @@ def test_every_stage_passes_after_the_cost_is_given_and_nothing_is_left(service)
         "linux",
         "cancel",
         "windows",
+        "s3",
         "fsx",
         "lab",
         "leftovers",

@@ -15,6 +15,7 @@ SAMPLES = {
     "instance-store": ({}, TargetFacts()),
     "nfs": ({"server": "files", "export": "/data"}, TargetFacts()),
     "ontap": ({"address": "filer", "svm": "a", "volume": "b", "admin_secret": "flipbench/ontap"}, TargetFacts()),
+    "s3-mountpoint": ({}, TargetFacts(resources={"bucket": "flipbench-data-0"})),
     "smb": ({"server": "files", "share": "data"}, TargetFacts()),
 }
 

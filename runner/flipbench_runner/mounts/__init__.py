@@ -9,7 +9,19 @@ import zlib
 from pathlib import Path
 
 from flipbench_runner import Json, RunnerError
-from flipbench_runner.mounts import block, directory, disk, kerberos, lustre, nfs, points, refused, smb, tuning
+from flipbench_runner.mounts import (
+    block,
+    directory,
+    disk,
+    kerberos,
+    lustre,
+    mountpoint,
+    nfs,
+    points,
+    refused,
+    smb,
+    tuning,
+)
 from flipbench_runner.mounts.connection import Connection, Workspace
 
 __all__ = ["Connection", "Workspace", "connect", "disconnect_all", "filesystem_of", "was_connected"]
@@ -18,6 +30,7 @@ _KINDS = {
     "disk": disk.connect,
     "iscsi": block.connect,
     "lustre": lustre.connect,
+    "mountpoint": mountpoint.connect,
     "nfs": nfs.connect,
     "nvme": block.connect,
     "smb": smb.connect,
@@ -70,6 +83,7 @@ def _close(workspace: Workspace) -> None:
     """Ends the last task's connection on Linux, from the top down."""
     try:
         points.unmount(workspace)
+        mountpoint.end_daemon(workspace)
         block.disconnect(workspace)
     finally:
         kerberos.log_out(workspace)

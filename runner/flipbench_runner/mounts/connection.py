@@ -28,3 +28,5 @@ class Connection:
     describe: Callable[[], Json]
     # Applies the settings that belong to the client's own folder. It is called before `describe`.
     use_folder: Callable[[Path], None] = lambda folder: None
+    # Drops what the connection has cached, so that no trial gains from the one before.
+    before_trial: Callable[[], None] = lambda: None

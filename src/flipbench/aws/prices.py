@@ -39,7 +39,9 @@ def _price(client: Any, region: str, query: PriceQuery) -> float | None:
             usage = product["product"]["attributes"].get("usagetype", "")
             if not query.usage or f"-{usage}".endswith(f"-{query.usage}"):
                 for term in product["terms"].get("OnDemand", {}).values():
-                    found |= {_per_unit(dimension) for dimension in term["priceDimensions"].values()} - {0}
+                    tiers = term["priceDimensions"].values()
+                    tiers = [each for each in tiers if not query.first_tier or each.get("beginRange", "0") == "0"]
+                    found |= {_per_unit(dimension) for dimension in tiers} - {0}
     return found.pop() if len(found) == 1 else None
 
 

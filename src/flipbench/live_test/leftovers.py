@@ -1,9 +1,11 @@
 """Looks in AWS itself, and not in the service's own records, for what studies left behind."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from flipbench.aws import sdk
+from flipbench.aws.buckets import DATA_FOLDER, new_bucket_prefix
 from flipbench.aws.tags import GENERATED_PREFIX
 from flipbench.workflow.engines.cloud import lent_secrets
 
@@ -35,12 +37,22 @@ def _find(stack: str, studies: list[str], on_fsx: bool) -> Iterator[str]:
             if any(study.replace("-", "_") in found["Name"] for study in studies):
                 yield found["VolumeId"]
 
+    for name in _new_buckets():
+        if _is_ours({"Tags": sdk.client("s3").get_bucket_tagging(Bucket=name)["TagSet"]}, studies):
+            yield name
+
     own = [{"Key": "name", "Values": [f"{prefix}/{stack}/" for prefix in (lent_secrets.PREFIX, GENERATED_PREFIX)]}]
     for name in (
         sdk.client("secretsmanager").get_paginator("list_secrets").paginate(Filters=own).search("SecretList[].Name")
     ):
         if any(study in name for study in studies):
             yield name
+
+
+def _new_buckets() -> Iterator[str]:
+    s3 = sdk.client("s3")
+    pages = s3.get_paginator("list_buckets").paginate(Prefix=f"{DATA_FOLDER}-", BucketRegion=s3.meta.region_name)
+    return (name for name in pages.search("Buckets[].Name") if re.match(new_bucket_prefix(r"\d{12}"), name))
 
 
 def _is_ours(file_system: Any, studies: list[str]) -> bool:

@@ -37,6 +37,7 @@ STAGES = {
     "linux": ["linux", "disks"],
     "cancel": ["cancelled"],
     "windows": ["windows"],
+    "s3": ["mountpoint"],
     "fsx": ["new-ontap", "new-lustre"],
     "lab": ["nfs", "iscsi", "smb-linux", "smb-windows"],
 }
@@ -55,6 +56,10 @@ _CLAIMS: dict[str, dict[str, Callable[[FinishedStudy], str]]] = {
     "windows": {
         "A Windows client installs fio and Python, and formats a volume": claims.measured,
         "A Windows client finds a planted loss of 20%": claims.planted_effect,
+    },
+    "mountpoint": {
+        "Amazon Linux has mount-s3, and the roles create a bucket that two clients write to and read": claims.measured,
+        "The Price List has the prices of S3": claims.real_prices,
     },
     "new-ontap": {
         "The step role creates FSx for ONTAP, and clients mount it over NFS and from its workgroup SMB server": (

@@ -39,6 +39,16 @@ windows:
   trial: {runtime: 5s, ramp: 0s}
   stop: {rounds: 4, max_cost_usd: 1}
 
+mountpoint:
+  clients: {instance_type: m6i.large, count: 2}
+  target: {kind: s3-mountpoint}
+  arms:
+    - {name: usual}
+    - {name: tuned, settings: {mountpoint.max_threads: 32, mountpoint.read_part_size: 16m, mountpoint.cache: 256m}}
+  workloads:
+    - {rw: read, bs: 1m, size: 64m, numjobs: 2, files: common}
+    - {rw: write, bs: 1m, size: 4g, files: fresh}
+
 new-ontap:
   clients: {instance_type: m6i.large}
   target: {kind: fsx-ontap, throughput_capacity: 128}

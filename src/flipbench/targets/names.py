@@ -9,7 +9,14 @@ from flipbench.core import units
 
 # A study may have its clients read any secret whose name starts with one of these.
 _SMB_PREFIX, _KERBEROS_PREFIX = "flipbench/smb", "flipbench/kerberos"
-PROTOCOL_TITLES = {"nfs": "NFS", "smb": "SMB", "iscsi": "iSCSI", "nvme": "NVMe/TCP", "lustre": "Lustre"}
+PROTOCOL_TITLES = {
+    "nfs": "NFS",
+    "smb": "SMB",
+    "iscsi": "iSCSI",
+    "nvme": "NVMe/TCP",
+    "lustre": "Lustre",
+    "mountpoint": "Mountpoint for S3",
+}
 
 
 def _check_share(name: str) -> str:

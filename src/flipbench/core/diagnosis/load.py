@@ -46,6 +46,12 @@ def handling_load(cell: Cell, clients: int) -> Load:
     return Load(metadata_reads=files, metadata_writes=2 * files)
 
 
+def starting_look_ups(cell: Cell, clients: int) -> int:
+    """Returns how often fio looks a file up before a trial that moves data: up to twice, in jobs that have several."""
+    counts = (int(job["numjobs"]) * int(job["nrfiles"]) for job in cell.jobs if int(job.get("nrfiles", 1)) > 1)
+    return 2 * clients * sum(counts)
+
+
 def _metadata_load(cell: Cell, per_second: float) -> Load:
     return Load(metadata_reads=per_second) if cell.metadata_operation == "stat" else Load(metadata_writes=per_second)
 

@@ -22,6 +22,8 @@ class PriceQuery(NamedTuple):
     attributes: Mapping[str, str]
     # A usage type begins with the region's own code, so it is matched by its end.
     usage: str = ""
+    # Whether to take the price of the first units, where later ones cost less.
+    first_tier: bool = False
 
 
 class PriceItem(NamedTuple):

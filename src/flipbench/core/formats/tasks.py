@@ -59,6 +59,18 @@ class LustreMount(StoredModel):
     name: str
 
 
+class BucketMount(StoredModel):
+    """A folder of an S3 bucket, through Mountpoint."""
+
+    kind: Literal["mountpoint"] = "mountpoint"
+    bucket: str
+    # It ends in a slash.
+    prefix: str
+    region: str
+    # The account that the bucket must belong to.
+    owner: str
+
+
 class LocalDisks(StoredModel):
     """Every disk of one model in the client. The study's targets on them each get one of `shares` equal partitions."""
 
@@ -92,7 +104,8 @@ class BlockMount(StoredModel):
 
 
 Mount = Annotated[
-    DirectoryMount | NfsMount | SmbMount | LustreMount | DiskMount | BlockMount, Field(discriminator="kind")
+    DirectoryMount | NfsMount | SmbMount | LustreMount | BucketMount | DiskMount | BlockMount,
+    Field(discriminator="kind"),
 ]
 
 

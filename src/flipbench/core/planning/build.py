@@ -26,6 +26,7 @@ from flipbench.core.planning.short_trials import first_length_reason, may_shorte
 from flipbench.core.planning.size_limits import limit_passed_by, refuse_too_many_entries, refuse_too_many_jobs
 from flipbench.core.planning.time_budget import fit_rounds_to_time, plan_verdict_time, refuse_if_no_round_fits
 from flipbench.core.planning.windows import multichannel_notices
+from flipbench.core.planning.write_once import write_once_notices
 from flipbench.core.plugins.setting_registry import setting_named
 from flipbench.core.study.clients import MAX_CLIENTS, Clients
 from flipbench.core.study.model import Study
@@ -87,7 +88,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
     plan.notices.extend(untimed_call_notices(workloads))
     plan.notices.extend([*metadata_notices(workloads), *cpu_notices(workloads)])
-    plan.notices.extend([*capacity_notices(plan), *common_notices(plan)])
+    plan.notices.extend([*capacity_notices(plan), *common_notices(plan), *write_once_notices(plan)])
     plan.notices.extend([*trial_notices(study), *command_notices(study, plan)])
     plan.notices.extend(multichannel_notices(resolved))
     _refuse_too_small(plan)

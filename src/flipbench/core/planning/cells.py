@@ -15,6 +15,7 @@ from flipbench.core.planning.plan import Cell, Workload
 from flipbench.core.planning.rates import spread_load
 from flipbench.core.planning.size_limits import MAX_JOBS_ON_A_CLIENT
 from flipbench.core.planning.windows import check_windows_job
+from flipbench.core.planning.write_once import check_target_runs, with_uploads_timed
 from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 from flipbench.core.study.workloads import OWN_KEYS, ResolvedWorkload, overlay
 
@@ -40,6 +41,7 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
     groups = [_groups(workload, arm.fio) for arm in arms]
     workload = check_metadata(workload, arms, groups)
     groups = [list(map(metadata_options, jobs)) for jobs in groups]
+    groups = with_uploads_timed(groups, arms)
     # The engine follows the deepest arm, so that arms that differ in depth differ in nothing else.
     deep = any(int(job["iodepth"]) > 1 for jobs in groups for job in jobs)
     auto = all(job["runtime"] == "auto" and job.get("time_based", 1) for jobs in groups for job in jobs)
@@ -50,6 +52,7 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
             own_keys = [job.keys() - arm.fio.keys() if "name" in job else set() for job in workload.jobs or [{}]]
             cells.append(_cell(jobs, own_keys, arm.clients.size if arm.clients else 1, system, deep))
             check_common(cells[-1], arm)
+            check_target_runs(workload, cells[-1], arm)
         except BadInput as error:
             key, message, _ = error.problems[0]
             place = f"{arm.place}.fio" if key in arm.fio else workload.place

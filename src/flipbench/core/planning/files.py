@@ -23,6 +23,9 @@ from flipbench.core.planning.plan import Cell, FileSet, Plan, Pool
 FRESH = "fresh"
 _DATA_OPTIONS = ("zero_buffers", "buffer_compress_percentage", "buffer_compress_chunk", "dedupe_percentage")
 
+# Otherwise fio opens a file to create it, again to write it, and again for `end_fsync`.
+_OPENING_ONCE: Options = {"create_on_open": 1, "fallocate": "none", "fsync_on_close": 1}
+
 
 class PlacedJob(NamedTuple):
     options: Options
@@ -97,18 +100,18 @@ def fresh_bytes_of(cell: Cell) -> int:
     return (2 if cell.ramp_seconds else 1) * sum(job.needs_bytes for job in place_jobs(cell, 0))
 
 
-def preparations(pool: Pool) -> list[Preparation]:
+def preparations(pool: Pool, write_once: bool = False) -> list[Preparation]:
     """Returns the fio jobs that write a pool's files: one for every client, or a part for each of its writers."""
     sizes = {slot: size for slot, size in enumerate(pool.job_bytes) if size}
     if not pool.writers:
-        return [_preparation(pool, sizes, None)]
+        return [_preparation(pool, sizes, None, write_once)]
     parts: dict[int, dict[int, int]] = defaultdict(dict)
     for slot, size in sizes.items():
         parts[slot % pool.writers][slot] = size
-    return [_preparation(pool, part, writer) for writer, part in parts.items()]
+    return [_preparation(pool, part, writer, write_once) for writer, part in parts.items()]
 
 
-def _preparation(pool: Pool, sizes: dict[int, int], writer: int | None) -> Preparation:
+def _preparation(pool: Pool, sizes: dict[int, int], writer: int | None, write_once: bool) -> Preparation:
     """Returns the fio job that writes the files of some slots.
 
     It is buffered, so that it works where direct I/O does not; `end_fsync` puts the data on the storage.
@@ -123,7 +126,7 @@ def _preparation(pool: Pool, sizes: dict[int, int], writer: int | None) -> Prepa
             "openfiles": 1,
             "file_service_type": "sequential",
             "refill_buffers": int(not pool.data.get("zero_buffers")),
-            "end_fsync": 1,
+            **(_OPENING_ONCE if write_once else {"end_fsync": 1}),
             "filename_format": f"{pool.name}.{slot}.$filenum",
         }
         for slot, size in sizes.items()

@@ -66,6 +66,8 @@ def command_orders(
         lead_seconds = lead_in_seconds(plan.workloads[workload], cell, long_timing) if workload in block.rates else 0
         seed = hashlib.sha256(f"{plan.seed} {name} {number}".encode()).digest()
         jobs = [job.options | timing for job in placed]
+        if plan.target_of(arm).writes_files_once:
+            jobs = [_on_objects(job, cell) for job in jobs]
         if workload in block.rates and not has_random_gaps(jobs[0]):
             jobs = with_scattered_rates(jobs, int.from_bytes(seed))
         orders.append(
@@ -89,6 +91,15 @@ def command_orders(
         else:
             earliest += blocks.trial_seconds(plan, block, workload)
     return orders
+
+
+def _on_objects(job: Options, cell: Cell) -> Options:
+    """Returns a job as it runs on storage whose files are written once, and slow to look up."""
+    if cell.files == "fresh":
+        # Not even a ramp or a soak can start its files again.
+        return _without(job, "time_based", "io_size") if cell.runtime_seconds else job
+    # Otherwise fio looks up the files of all jobs in turn, and clients would start seconds apart.
+    return job | {"create_serialize": 0}
 
 
 def _shell_order(name: str, cell: Cell, command: ShellCommand) -> TrialOrder:

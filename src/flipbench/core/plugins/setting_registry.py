@@ -8,7 +8,7 @@ from flipbench.core.plugins.setting import Setting
 from flipbench.core.study.model import Hook
 
 # A setting's name starts with one of these modules of `flipbench.settings`, which lists it in `SETTINGS`.
-FAMILIES = ("disk", "fsx", "iscsi", "lustre", "mount", "nfs", "nvme", "ontap", "openzfs", "smb")
+FAMILIES = ("disk", "fsx", "iscsi", "lustre", "mount", "mountpoint", "nfs", "nvme", "ontap", "openzfs", "smb")
 
 
 def family(name: str) -> list[Setting]:

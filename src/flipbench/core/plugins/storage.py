@@ -1,12 +1,12 @@
 """What a kind of target knows about its storage: its limits, its cache and its prices. All of it is pure."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from flipbench.core.formats.server_metrics import Series
-from flipbench.core.models import Value
+from flipbench.core.models import Options, Value
 from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.load import USUAL_SPEED, Load, Speed
 from flipbench.core.plugins.prices import CostCase, CostLines, PriceList
@@ -101,6 +101,10 @@ class StorageModel(ABC):
     def mounted_through_proxy(self) -> bool:
         """Whether the kernel connects to a proxy on the client, which may open any number of connections."""
         return False
+
+    def for_jobs(self, jobs: Sequence[Options]) -> Self:
+        """Returns the model for `metered_usd` of these jobs, where their pattern decides the price of a byte."""
+        return self
 
     def remedy(self, limit: str) -> str:
         """Returns what would lift one of its limits, for this storage as it is set up."""

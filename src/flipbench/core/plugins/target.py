@@ -15,7 +15,7 @@ from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.formats.tasks import Mount
 from flipbench.core.formats.trials import TierUse
-from flipbench.core.models import InputModel, Value
+from flipbench.core.models import InputModel, Options, Value
 from flipbench.core.plugins.checks import NetworkLocation, TargetCheckup
 from flipbench.core.plugins.space import Space, StudyFiles
 from flipbench.core.plugins.storage import StorageModel, StorageUse, Throttle
@@ -110,7 +110,7 @@ class Target(InputModel):
 
     @property
     def network_protocol(self) -> str | None:
-        """`nfs`, `smb`, `iscsi`, `nvme` or `lustre`, if the runner mounts it that way."""
+        """`nfs`, `smb`, `iscsi`, `nvme`, `lustre` or `mountpoint`, if the runner mounts it that way."""
         return None
 
     @property
@@ -124,6 +124,11 @@ class Target(InputModel):
         if self.formats_disks:
             return "ext4"
         return "cifs" if self.network_protocol == "smb" else self.network_protocol
+
+    @property
+    def writes_files_once(self) -> bool:
+        """Whether a file is written only once, from its start, and reaches the storage whole as it is synced."""
+        return False
 
     @property
     def can_settle(self) -> bool:
@@ -196,6 +201,9 @@ class Target(InputModel):
 
     def check(self, clients: Clients | None) -> None:
         """Raises BadInput, with why, if these clients cannot use it. None is this machine."""
+
+    def check_jobs(self, groups: Sequence[Options], files: str, settings: Mapping[str, Value]) -> None:
+        """Raises BadInput, placed at the option to change, if it cannot run a workload's jobs under these settings."""
 
     def local_device(self) -> int | None:
         """Returns the number of the device that it is on, if this machine can see that now."""

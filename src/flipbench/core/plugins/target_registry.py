@@ -20,6 +20,7 @@ TARGETS = {
     "instance-store": ("instance_store.target", "InstanceStore"),
     "nfs": ("nfs", "Nfs"),
     "ontap": ("ontap.generic", "Ontap"),
+    "s3-mountpoint": ("mountpoint.target", "S3Mountpoint"),
     "smb": ("smb", "Smb"),
 }
 # The kinds that another class stands for when they have a certain key: that key, and its module and class.

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.diagnosis.client_gauges import client_gauges
-from flipbench.core.diagnosis.load import handling_load, is_direct, measured_load
+from flipbench.core.diagnosis.load import handling_load, is_direct, measured_load, starting_look_ups
 from flipbench.core.diagnosis.metadata import uncached_share
 from flipbench.core.formats.metrics import higher_is_better, is_latency
 from flipbench.core.formats.results import Choice, Cost, CostLine, Measurement, Result
@@ -71,7 +71,7 @@ def _reached_storage(trial: TrialSummary, cell: Cell, clients: int) -> Load:
     )
     seconds = max((flow.seconds for flow in trial.flows.values()), default=1)
     ramp_seconds = cell.ramp_seconds if trial.ramp_seconds is None else trial.ramp_seconds
-    return moved.times(1 + ramp_seconds / seconds)
+    return moved.times(1 + ramp_seconds / seconds)._replace(metadata_reads=starting_look_ups(cell, clients))
 
 
 def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: float) -> CostLines:

@@ -1,7 +1,7 @@
 """The low, the likely and the high estimate of a plan's cost, line by line."""
 
 from flipbench.core.diagnosis import forecast
-from flipbench.core.diagnosis.load import handling_load
+from flipbench.core.diagnosis.load import handling_load, starting_look_ups
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.planning import blocks
@@ -97,5 +97,7 @@ def _moved(rates: Rates, size: Extent, workload: int, number: int, speed: Speed 
         stats = load.metadata_reads * (cell.runtime_seconds or 0)
         return handled._replace(metadata_reads=handled.metadata_reads + stats).times(trials)
     if cell.runtime_seconds is None:
-        return load.times(trials * blocks.trial_bytes(cell) * arm.clients / load.bytes)
-    return load.times(size.load_seconds.get((workload, number), 0))
+        seconds = trials * blocks.trial_bytes(cell) * arm.clients / load.bytes
+    else:
+        seconds = size.load_seconds.get((workload, number), 0)
+    return load.times(seconds)._replace(metadata_reads=trials * starting_look_ups(cell, arm.clients))

@@ -85,6 +85,9 @@ class Rates:
         """Returns what is charged for a total amount of I/O. `cell` is None for writing the files."""
         storage, lines = self.setups[arm.name].storage, CostLines()
         if storage:
+            number = self.plan.arm_numbers[arm.name]
+            cells = [cell] if cell else (workload.cells[number] for workload in self.plan.workloads)
+            storage = storage.for_jobs([job for each in cells for job in each.jobs])
             lines |= storage.metered_usd(moved, cell is not None and is_direct(cell), case, self.tariff)
         item, share = ZONES, self.share_across_zones(arm)
         if share is None:

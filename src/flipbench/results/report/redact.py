@@ -28,7 +28,7 @@ _KINDS = {
     for kind, keys in {
         "host": "host hosts hostname server smb_names address addresses endpoint domain realm dns_name node nodes "
         "kerberos_name portals",
-        "path": "path export folder directory bundle junction_path",
+        "path": "path export folder directory bundle junction_path prefix",
         "secret": "secret",
         "account": "account user username principal",
         "resource": "share volume svm svm_name volume_name uuid file_system aggregate bucket image device_id",

@@ -60,7 +60,7 @@ def _send(context: Context) -> Command:
         action="run",
         mounts={c.id: [target.mount(inventory.targets[arm.target], c)] for c in context.clients_of(block.arm)},
         settings=plan.client_settings(arm),
-        preparations=[part for pool in pools for part in preparations(pool)],
+        preparations=[part for pool in pools for part in preparations(pool, target.writes_files_once)],
         discards=run_state.rewritten_pools if block.kind == "prepare" else [],
         trials=trials,
         space_bytes=fresh_space.client_bytes(plan, inventory, arm.target, arm.fleet),

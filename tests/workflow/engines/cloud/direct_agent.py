@@ -22,6 +22,9 @@ class DirectAgent:
 
     def start(self, invocation):
         node, task = invocation.node, fetch_task(self.cloud, invocation)
+        if task["action"] == "remove":
+            # The runner leaves a bucket's keys to the service.
+            task["mounts"][node] = [mount for mount in task["mounts"][node] if mount["kind"] != "mountpoint"]
         for mount in task["mounts"][node]:
             self.on_connect(node, mount)
             (path := folder_of(self.folder / "storage", mount)).mkdir(parents=True, exist_ok=True)

@@ -24,6 +24,7 @@ from flipbench.deployment.packaging import build_runner
 from flipbench.workflow.engines.cloud.world import stack_world
 from flipbench.workflow.steps.context import Context
 from tests.cloud_template import ACCOUNT, REGION, synthesized
+from tests.doubles.buckets import Buckets
 from tests.doubles.ebs import Ebs
 from tests.doubles.ec2 import Ec2
 from tests.doubles.efs import Efs
@@ -90,6 +91,7 @@ class Cloud:
         self.bucket = self.template.bucket["BucketName"]
         self._create_resources(folder)
         self.agent = agent(self, folder / "clients")
+        self.buckets = aws.add(Buckets(folder / "clients/storage/s3"))
         self.ec2 = aws.add(Ec2())
         documents = {document.name: (system, document.content) for system, document in self.template.documents.items()}
         self.ssm = aws.add(Ssm(documents, self.ec2, self.agent))
@@ -245,6 +247,8 @@ class Cloud:
             "file systems": self.efs.file_systems | self.efs.mount_targets,
             "new FSx for ONTAP": self.new_ontap.file_systems,
             "new FSx for Lustre": self.lustre.created,
+            "buckets": self.buckets.created,
+            "uploads": self.buckets.uploads,
             "passwords": [each["Name"] for each in secrets if each["Name"].startswith(GENERATED_PREFIX)],
             # Those on a disk go with its volume.
             "data files": [path for path in self.agent.data_files() if "disk" not in path.parts[-3:]],
@@ -261,7 +265,7 @@ class Cloud:
         return self.new_ontap.ontap_of(mount) or self.ontap
 
     def _connect(self, node, mount):
-        if mount["kind"] == "lustre":
+        if mount["kind"] in ("lustre", "mountpoint"):
             return
         if FILE_SYSTEM in mount.get("server_names", []) or mount.get("server", "").endswith((".invalid", "127.0.0.1")):
             (address,) = (i["PrivateIpAddress"] for i in self.ec2.instances() if i["InstanceId"] == node)

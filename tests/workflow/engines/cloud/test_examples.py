@@ -3,6 +3,7 @@
 import pytest
 
 from tests.workflow.engines.cloud.direct_agent import DirectAgent
+from tests.workflow.engines.cloud.simulated_agent import SimulatedAgent
 from tests.workflow.engines.cloud.studies import SHORT, example
 
 pytestmark = pytest.mark.slow
@@ -39,3 +40,21 @@ def test_metadata_does_each_operation_on_ebs_and_on_efs(cloud):
     assert [(c.workload, c.metric, c.rounds) for c in result.comparisons] == [
         (operation, "ops", 1) for operation in ("create", "stat", "delete")
     ]
+
+
+@pytest.mark.parametrize("agent", [SimulatedAgent])
+def test_training_storage_ranks_by_price_those_that_reach_the_throughput(cloud):
+    kinds = []
+    cloud.agent.on_connect = lambda _, mount: kinds.append(mount["kind"])
+    # 32 jobs read a MiB at a time. Lustre is made to fall short.
+    cloud.agent.iops = lambda options, place: (300 if kinds[-1] == "lustre" else 440) / 32
+    study = example("training-storage") | {"trial": {"runtime": "10s"}, "diagnose": {"rounds": 0}}
+    study["stop"] |= {"max_rounds": 4}
+    del study["arms"][1]["settings"]
+    result = cloud.run(study)
+
+    assert (result.status, cloud.leftovers()) == ("completed", {})
+    assert [choice.arm for choice in result.ranking] == ["mountpoint", "ontap", "efs"]
+    # Each shard of 512 MiB takes 65 GETs, a HEAD and a LIST.
+    shards = 400 / 512 * 730 * 3600
+    assert result.ranking[0].monthly_usd == pytest.approx(160 * 0.023 + shards * (66 * 0.0004 + 0.005) / 1000, rel=0.01)

@@ -84,6 +84,14 @@ LUSTRE_STUDY = STUDY | {
     "arms": [{"name": value, "settings": {"lustre.compression": value}} for value in ("none", "lz4")],
     "trial": {"runtime": "none"},
 }
+# It creates a bucket, and writes in an existing one.
+BUCKET_STEPS = ("open_targets", "launch", "measure", "tear_down")
+BUCKET_STUDY = STUDY | {
+    "target": {"kind": "s3-mountpoint"},
+    "arms": [{"name": "new"}, {"name": "existing", "target": {"bucket": "theirs", "prefix": "bench"}}],
+    "workloads": [{"rw": "read", "bs": "1m", "size": "3m"}],
+    "trial": {"runtime": "none"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +142,13 @@ def test_no_lustre_file_system_is_left_behind(cloud, step, kind):
     before = len(cloud.lustre.requests)
     strike(cloud, LUSTRE_STUDY, step, kind)
     assert len(cloud.lustre.requests) - before == (0 if (step, kind) == ("open_targets", "fails before") else 1)
+
+
+@every_fault_at(BUCKET_STEPS)
+def test_no_bucket_or_key_is_left_behind(cloud, step, kind):
+    cloud.buckets.add_existing("theirs", keys=["bench/kept"])
+    strike(cloud, BUCKET_STUDY, step, kind)
+    assert cloud.buckets.keys("theirs") == ["bench/kept"]
 
 
 def strike(cloud, study, step, kind, preparations=None):
