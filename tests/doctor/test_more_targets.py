@@ -80,7 +80,7 @@ def test_a_bucket_needs_its_tag_and_a_path_that_is_free(account, tmp_path):
     buckets.add_existing("theirs")
     assert (account.troubles(new), account.troubles(existing)) == ({}, {})
     buckets.add_existing("theirs", tags={})
-    assert "aws s3control tag-resource" in account.failure("Target Mountpoint", existing)
+    assert "aws s3control tag-resource" in str(account.troubles(existing))
 
     place = network.in_subnet(account.subnet, [])
     table = network.route_table(place)["RouteTableId"]

@@ -15,6 +15,7 @@ from flipbench.cli.main import cli
 from flipbench.client import Client
 from flipbench.core.errors import BadInput
 from flipbench.live_test import callers, stages
+from flipbench.live_test.leftovers import leftovers
 from tests.doubles.aws import Refusal
 from tests.doubles.deployment import LAB, CloudFormation
 from tests.doubles.fsx import VOLUME
@@ -271,3 +272,15 @@ def test_a_new_file_system_that_cannot_be_deleted_is_named_with_its_passwords(se
     service.cloud.aws.watchers.append(no_deleting)
     left = service.failures("fsx")["Nothing is left"]
     assert ("resource-" in left, left.count("flipbench-generated/")) == (True, 2), left
+
+
+def test_a_new_bucket_that_cannot_be_deleted_is_found(service):
+    def no_deleting(call):
+        if call.operation == "DeleteBucket":
+            raise Refusal("AccessDenied", "A boundary denies this.")
+
+    service.sweeps, service.cloud.on_wait = False, lambda seconds: service.cloud.clock.advance(600)
+    service.cloud.aws.watchers.append(no_deleting)
+    assert "Nothing is left" in service.failures("s3")
+    (execution,) = service.cloud.executions()
+    assert leftovers("flipbench", [execution["name"]], on_fsx=False) == service.cloud.buckets.created != []

@@ -265,4 +265,6 @@ def test_the_requests_that_are_metered_are_near_those_that_the_server_counts(clo
     true_usd = sum(count * prices[name] for name, count in counted[-1].items())
     # A job's only file is looked up unmetered. Each of several is metered for a second look-up, which may be cached.
     look_up_usd = 5.4e-6
-    assert 0.75 * true_usd - 3 * look_up_usd <= metered <= 1.25 * true_usd + workload.get("nrfiles", 0) * look_up_usd
+    # After a random MiB, the next seek may or may not cancel the read-ahead before it is sent.
+    most_usd = (2 if (workload["rw"], workload["bs"]) == ("randread", "1m") else 1.25) * true_usd
+    assert 0.75 * true_usd - 3 * look_up_usd <= metered <= most_usd + workload.get("nrfiles", 0) * look_up_usd

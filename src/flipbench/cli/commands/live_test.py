@@ -2,7 +2,7 @@ import click
 
 from flipbench.cli import exits, options
 
-_STAGES = ("api", "linux", "cancel", "windows", "fsx", "lab")
+_STAGES = ("api", "linux", "cancel", "windows", "s3", "fsx", "lab")
 
 
 @click.command("live-test")

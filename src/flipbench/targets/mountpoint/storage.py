@@ -99,5 +99,6 @@ class BucketStorage(StorageModel):
     def _gets_per_byte(self, job: Options) -> float:
         run_bytes = min(block_sizes(job)) if is_random(job) else file_bytes(job)
         parts = math.ceil(max(run_bytes - _FIRST_REQUEST_BYTES, 0) / part_bytes(self.settings, "read"))
-        # It reads as far ahead as it has come, and a seek throws that away.
-        return (1 + parts * (2 if is_random(job) else 1)) / run_bytes
+        # Past half of the first request, it reads ahead as far as it has come. A seek throws that away.
+        wasted = max(parts, 1) if is_random(job) and 2 * run_bytes > _FIRST_REQUEST_BYTES else 0
+        return (1 + parts + wasted) / run_bytes
