@@ -27,7 +27,7 @@ ROLES = {"ReadOnlyPolicy": "reader", "SubmitterPolicy": "submitter", "DeleterPol
 
 
 class AnyPrice:
-    """A Price List that has one price for whatever is asked."""
+    """A Price List that has one price for a request to S3, and one for all else."""
 
     service = "pricing"
     lacks = None
@@ -35,7 +35,8 @@ class AnyPrice:
     def GetProducts(self, request):
         if request["ServiceCode"] == self.lacks:
             return {"PriceList": []}
-        terms = {"OnDemand": {"a": {"priceDimensions": {"b": {"unit": "Hrs", "pricePerUnit": {"USD": "0.05"}}}}}}
+        usd = "0.000005" if any(each["Value"].startswith("S3-API") for each in request["Filters"]) else "0.05"
+        terms = {"OnDemand": {"a": {"priceDimensions": {"b": {"unit": "Hrs", "pricePerUnit": {"USD": usd}}}}}}
         usages = ("TimedStorage-ByteHrs", "ETDataAccess-Bytes", "EBS:VolumeP-IOPS.gp3", "ProvisionedTP-MiBpsHrs")
         products = [{"product": {"attributes": {"usagetype": usage}}, "terms": terms} for usage in usages]
         return {"PriceList": [*map(json.dumps, products)]}

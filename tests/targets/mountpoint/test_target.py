@@ -1,7 +1,12 @@
 """What `plan` allows on Mountpoint, the jobs that it makes, and their price."""
 
+import json
+from types import SimpleNamespace
+
 import pytest
 
+from flipbench.aws import sdk
+from flipbench.aws.prices import look_up_prices
 from flipbench.core.diagnosis import forecast, published
 from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.errors import BadInput
@@ -16,6 +21,7 @@ from flipbench.core.pricing.estimate import estimate
 from flipbench.core.pricing.rates import Rates
 from flipbench.core.study.model import Study
 from flipbench.core.units import GIB, MIB
+from flipbench.targets.mountpoint.storage import PRICE_ITEMS
 from tests.planned import planned
 from tests.workflow.engines.cloud.studies import example
 
@@ -113,6 +119,15 @@ def test_writing_the_files_is_priced_by_its_parts_and_uploads():
     plan = beside_efs({"size": "1g", "nrfiles": 128})
     usd = Rates(plan, Inventory()).metered(plan.arms[1], None, Load(write_bytes=1024 * MIB), CostCase.BEST)
     assert usd == {"S3 requests": pytest.approx(128 * (5 * 0.005 + 0.0004) / 1000)}
+
+
+def test_storage_is_looked_up_at_the_price_of_its_first_tier(aws):
+    tiers = {start: {"beginRange": start, "pricePerUnit": {"USD": usd}} for start, usd in (("0", "3"), ("51200", "2"))}
+    product = {"attributes": {"usagetype": "TimedStorage-ByteHrs"}}
+    listed = json.dumps({"product": product, "terms": {"OnDemand": {"a": {"priceDimensions": tiers}}}})
+    aws.add(SimpleNamespace(service="pricing", GetProducts=lambda request: {"PriceList": [listed]}))
+    prices, _ = look_up_prices(sdk.client, "us-east-1", {"s3/standard/gib": PRICE_ITEMS["s3/standard/gib"]})
+    assert prices.usd == {"s3/standard/gib": 3}
 
 
 def test_the_training_example_has_no_warning_and_fits_its_cost_limit():
