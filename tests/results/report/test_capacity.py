@@ -13,6 +13,7 @@ from flipbench.results.history.entries import entry_of
 from flipbench.results.report.charts.capacity import capacity_charts
 from flipbench.results.report.charts.drawing import svg_of
 from flipbench.results.report.markdown import render_markdown
+from flipbench.results.report.provisional import provisional_lines
 from flipbench.results.report.sentences import headline
 from flipbench.results.report.spreadsheet import summary_csv, trials_csv
 from flipbench.results.report.tidy import tidy_rows
@@ -137,3 +138,25 @@ def test_noise_does_not_choose_the_arm_that_costs_least_for_1000_iops(other, sai
 def test_the_cheapest_arm_is_named_beside_a_cheaper_one_that_is_undecided():
     words = priced({"near": (6000, 6000), "ample": (9000, 9000)}, 0.01, expect={"iops": ">= 6000"})
     assert "is 'ample', at about $38.00 a month; 'near' would cost less, but may or may not meet them." in words
+
+
+@pytest.mark.parametrize(
+    ("queues", "lines"),
+    [
+        ([CROWDED, CROWDED], ["oltp, xfs against ext4: undecided"]),
+        ([EXT4, TOO_SLOW], ["oltp, xfs against ext4: worse (capacity -100%)"]),
+        ([TOO_SLOW, EXT4], ["oltp, xfs against ext4: better"]),
+    ],
+)
+def test_a_running_study_shows_the_change_that_its_result_will(queues, lines):
+    plan = plan_of(2)
+    shown = provisional_lines(plan, simulate(plan, 1, queues)[1].outstanding())
+    assert [line for line in shown if "against" in line] == lines
+
+
+def test_a_lower_bound_is_never_shown_as_the_capacity():
+    plan = plan_of(2)
+    result, evidence = simulate(plan, 1, [CROWDED, CROWDED])
+    (row,) = (line for line in render_markdown(result).splitlines() if line.startswith("| oltp"))
+    assert row.count("at least") == 2
+    assert not any("IOPS" in line for line in provisional_lines(plan, evidence.outstanding()))

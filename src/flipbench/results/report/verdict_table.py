@@ -1,6 +1,6 @@
 """The table of verdicts, for a result and for a running study."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from flipbench.core.formats.results import Comparison, Result
 from flipbench.results.report import wording
@@ -19,11 +19,22 @@ def verdicts(result: Result, shown: Sequence[Comparison]) -> TextTable:
         levels = {"baseline_value": measured.get((c.workload, c.baseline)), "value": measured.get((c.workload, c.arm))}
         return c.model_copy(update=levels) if c.value is None else c
 
-    return verdict_table([with_levels(c) for c in shown], result.margin)
+    lower_bounds = {(m.workload, m.arm) for m in result.measurements if m.capacity and m.capacity.is_lower_bound}
+    return verdict_table([with_levels(c) for c in shown], result.margin, lower_bounds)
 
 
-def verdict_table(comparisons: Sequence[Comparison], margin: float | None) -> TextTable:
-    """Returns a row for each comparison. What all of them share is in the note. A status does not know the margin."""
+def verdict_table(
+    comparisons: Sequence[Comparison], margin: float | None, lower_bounds: Container[tuple[str, str]] = ()
+) -> TextTable:
+    """Returns a row for each comparison. What all of them share is in the note. A status does not know the margin.
+
+    `lower_bounds` has each workload and arm whose true level may be any amount higher.
+    """
+
+    def level(c: Comparison, arm: str, value: float | None) -> str:
+        text = wording.level(c.metric, value, c.figure)
+        return f"at least {text}" if value and (c.workload, arm) in lower_bounds else text
+
     arms, baselines = {c.arm for c in comparisons}, {c.baseline for c in comparisons}
     metrics = dict.fromkeys(c.metric for c in comparisons)
     units_tell = metrics.keys() <= _PLAIN_RATES and all(c.value is not None for c in comparisons)
@@ -34,8 +45,8 @@ def verdict_table(comparisons: Sequence[Comparison], margin: float | None) -> Te
             c.arm if len(arms) > 1 else "",
             c.baseline if len(baselines) > 1 else "",
             "" if len(metrics) == 1 or units_tell else METRIC_NAMES[c.metric],
-            wording.level(c.metric, c.baseline_value, c.figure),
-            wording.level(c.metric, c.value, c.figure),
+            level(c, c.baseline, c.baseline_value),
+            level(c, c.arm, c.value),
             "" if c.change is None else wording.signed(c.change),
             wording.signed_interval(c.interval),
             str(c.rounds),
