@@ -33,6 +33,7 @@ EXISTING = {"kind": "fsx-ontap", "volume": VOLUME}
         (NEW | {"kerberos_secret": "flipbench/kerberos"}, {}, "in no domain"),
         (NEW | {"scratch": False}, {}, "always deleted"),
         (NEW, {"settings": {"fsx.ssd_iops": 9000}}, "target.ssd_iops in place"),
+        (NEW, {"settings": {"ontap.nvme_cache": False}}, "no NVMe read cache.*2048"),
         (NEW, {"clients": {"nodes": ["mi-0123456789abcdef0"]}}, "hybrid node"),
         (NEW, {"clients": "local"}, "reached through AWS"),
     ],
@@ -65,3 +66,8 @@ def test_targets_on_one_new_file_system_share_its_ssd():
     assert check([{"target": {"throughput_capacity": [128, 256]}}]) == []
     with pytest.raises(BadInput, match=r"raise target\.ssd"):
         check([{"target": {"protocol": ["nfs", "smb"]}}])
+
+
+@pytest.mark.parametrize("keys", [{"throughput_capacity": 2048}, {"deployment": "multi_az_1"}])
+def test_the_nvme_cache_can_be_flipped_on_a_size_that_has_one(keys):
+    assert len(planned(target=NEW | keys, arms=[{"settings": {"ontap.nvme_cache": [True, False]}}]).arms) == 2

@@ -8,8 +8,10 @@ from flipbench.core.formats.inventory import OntapFacts
 from flipbench.core.models import Value, text_of
 from flipbench.core.plugins.setting import BlockEvidence
 from flipbench.core.plugins.target import Target, TargetContext
+from flipbench.core.study.clients import Clients
 from flipbench.settings.ontap.field import FieldSetting
 from flipbench.targets.ontap.connections import Reach
+from flipbench.targets.ontap.fsx_new import NewFsxOntap
 from flipbench.targets.ontap.nvme_cache import EXTERNAL_CACHE
 from flipbench.targets.ontap.rest import connect, facts_of
 
@@ -125,6 +127,14 @@ class NvmeCache(FieldSetting):
 
     def command(self, facts: OntapFacts, value: Value) -> str:
         return f"system node external-cache modify -node * -is-enabled {text_of(value)}"
+
+    def check(self, target: Target, clients: Clients | None, value: Value) -> None:
+        super().check(target, clients, value)
+        if isinstance(target, NewFsxOntap) and target.throughput_capacity not in target.sizing.mbps_with_nvme_cache:
+            raise ValueError(
+                f"{target.sizing.describe()} has no NVMe read cache. Remove this, use a Multi-AZ target.deployment, "
+                f"or raise target.throughput_capacity to {target.sizing.mbps_with_nvme_cache[0]}."
+            )
 
     def notice(self, target: Target) -> str:
         return f"{self.name}: the cache may start cold after each flip. Give trial.ramp the time to fill it."

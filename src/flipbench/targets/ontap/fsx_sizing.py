@@ -32,6 +32,11 @@ class Sizing(NamedTuple):
     def multi_az(self) -> bool:
         return self.deployment_type.startswith("MULTI")
 
+    @property
+    def mbps_with_nvme_cache(self) -> list[int]:
+        """The throughput capacities at which AWS gives this deployment type an NVMe read cache."""
+        return [mbps for mbps, server in _limits(self.deployment_type).servers.items() if server.nvme_gb[self.multi_az]]
+
     def describe(self) -> str:
         iops = f", {self.ssd_iops:,} IOPS" if self.ssd_iops else ""
         return f"FSx for ONTAP ({self.deployment_type}, {self.throughput_mbps:,} MBps, {self.ssd_gib:,} GiB{iops})"
