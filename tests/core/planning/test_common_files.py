@@ -49,11 +49,15 @@ def test_writes_and_disks_that_clients_cannot_share_are_refused():
         ({"nrfiles": 4}, 4, True),
         ({}, 1, False),
         ({"rw": "randread"}, 4, False),
-        ({"nrfiles": 4, "file_service_type": "random:64"}, 4, False),
+        ({"nrfiles": 4, "bs": "4m", "file_service_type": "random:64"}, 4, False),
+        ({"nrfiles": 4, "bs": "4m", "file_service_type": "random:8"}, 4, True),
+        ({"nrfiles": 4, "bs": "4m", "file_service_type": "random"}, 4, True),
+        ({"nrfiles": 256, "bs": "4m", "file_service_type": "random"}, 4, False),
     ],
 )
 def test_clients_that_would_read_in_step_are_told_so(keys, count, said):
-    assert any("same blocks at the same time" in notice for notice in common(count=count, **keys).notices) == said
+    notices = common(count=count, **{"rw": "read"} | keys).notices
+    assert any("same blocks at the same time" in notice for notice in notices) == said
 
 
 def test_a_skewed_job_has_the_same_hot_spot_on_every_client():

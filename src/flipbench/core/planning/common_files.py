@@ -1,7 +1,8 @@
 """`files: common`: one data set that all clients read. The clients share its writing, each in its own folder."""
 
+from flipbench.core import units
 from flipbench.core.errors import BadInput
-from flipbench.core.fio.options import is_random, read_share
+from flipbench.core.fio.options import block_sizes, is_random, read_share
 from flipbench.core.models import Options
 from flipbench.core.planning.added_jobs import with_hot_spot
 from flipbench.core.planning.arms import ResolvedArm
@@ -53,5 +54,8 @@ def common_notices(plan: Plan) -> list[str]:
 
 
 def _reads_in_order(job: Options) -> bool:
-    service = str(job.get("file_service_type", "roundrobin")).partition(":")[0]
-    return not is_random(job) and (int(job.get("nrfiles", 1)) == 1 or service in ("roundrobin", "sequential"))
+    """Returns whether clients keep in step. Files that are read in parts all advance alike, in whatever order."""
+    service, _, blocks = str(job.get("file_service_type", "roundrobin")).partition(":")
+    nrfiles, block_bytes = int(job.get("nrfiles", 1)), max(block_sizes(job))
+    whole_files = int(blocks or 1) >= units.parse_size(job["size"]) // nrfiles // block_bytes
+    return not is_random(job) and not (nrfiles > 1 and service == "random" and whole_files)
