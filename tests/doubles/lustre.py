@@ -6,13 +6,12 @@ from tests.doubles.aws import Refusal
 from tests.doubles.fsx_creation import ARN, NewFileSystems
 
 EXISTING = "fs-0a1b2c3d4e5f60718"
-_UPDATE_SECONDS = 25
 
 
 class LustreSystems(NewFileSystems):
     def __init__(self, now, other=None):
         super().__init__(now, other)
-        self.associations = []
+        self.associations, self.update_seconds = [], 25
         # Whether an update of the compression reaches the data.
         self.compresses = True
 
@@ -39,7 +38,8 @@ class LustreSystems(NewFileSystems):
     def file_systems(self):
         for system in self._systems.values():
             for action in system.get("AdministrativeActions", []):
-                if action["Status"] == "PENDING" and self.now() >= action["RequestTime"].timestamp() + _UPDATE_SECONDS:
+                age_seconds = self.now() - action["RequestTime"].timestamp()
+                if action["Status"] == "PENDING" and age_seconds >= self.update_seconds:
                     action["Status"] = "COMPLETED"
                     system["LustreConfiguration"] |= action["TargetFileSystemValues"]["LustreConfiguration"]
         return super().file_systems

@@ -8,7 +8,7 @@ from flipbench.core.plugins.setting import BlockEvidence, Setting
 from flipbench.core.plugins.target import TargetContext
 from flipbench.targets.fsx_updates import FsxUpdate
 
-_POLL_SECONDS = 10
+_POLL_SECONDS, _LONGEST_POLL_SECONDS = 10, 120
 # How long an update that was asked for may go unlisted, and how far our clock may be ahead of FSx's.
 _UNLISTED_SECONDS = 120
 _SKEW_SECONDS = 5
@@ -21,6 +21,8 @@ class UpdatedByFsx(Setting):
     """Data keeps the value that it was written under."""
 
     changes_storage = True
+    # An estimate; none was measured on an account.
+    flip_seconds = (20, 120)
     # What is updated: `volume` or `file system`.
     resource: str
 
@@ -35,7 +37,11 @@ class UpdatedByFsx(Setting):
         unlisted = False
         if asked_at is not None and not _since(updates, asked_at):
             unlisted = access.world.now() < asked_at + _UNLISTED_SECONDS
-        return _POLL_SECONDS if unlisted or any(update.under_way for update in updates) else 0
+        if not (unlisted or any(update.under_way for update in updates)):
+            return 0
+        # Polls fill an execution's history, and a study may flip over a hundred times.
+        waited_seconds = 0 if asked_at is None else access.world.now() - asked_at
+        return min(max(waited_seconds / 2, _POLL_SECONDS), _LONGEST_POLL_SECONDS)
 
     def apply(self, access: TargetContext, value: Value) -> float:
         resources = access.facts.resources

@@ -53,6 +53,11 @@ class StripeSize(ClientSetting):
             raise ValueError(f"{units.shown(value)} will not do. Write a multiple of 64k up to 1g, such as 4m.")
         return size
 
+    def notice(self, target: Target) -> str | None:
+        if isinstance(target, FsxLustre) and target.storage_targets(TargetFacts()) == 1:
+            return f"{self.name} changes nothing on one storage target. For two, set target.size: {2 * TARGET_GIB}g."
+        return None
+
 
 class _ProbedCompression(ClientSetting):
     """What the clients found, from the space that a file of theirs took."""

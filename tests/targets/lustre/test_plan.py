@@ -6,6 +6,8 @@ from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.diagnosis.space import check_space
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.inventory import Inventory
+from flipbench.core.planning.blocks import TimeCase
+from flipbench.core.planning.extent import extent
 from flipbench.core.plugins.load import Load
 from flipbench.core.plugins.server_view import ServerView
 from tests.doubles.lustre import EXISTING
@@ -70,3 +72,28 @@ def test_reads_past_the_cache_are_a_burst_above_the_tiers_disk_rate(tier, size, 
     load = Load(read_iops=300, read_bytes=300e6)
     gauges = setup_of(plan, Inventory(), plan.arms[0]).target_gauges(load, ServerView(values=seen))
     assert [gauge.name for gauge in gauges if gauge.bursting] == bursts
+
+
+def test_an_arm_that_spells_out_the_defaults_is_on_the_same_target_and_its_files_count_with_the_others():
+    arms = ["a", {"name": "b", "target": {"tier": 125, "size": "1200g"}, "settings": {"lustre.compression": "lz4"}}]
+    plan = on_lustre(arms=arms, workloads=[{"size": "600g"}])
+    with pytest.raises(BadInput, match="Too little space"):
+        check_space(plan, Inventory())
+    assert len(plan.rig.targets) == 1
+
+
+@pytest.mark.parametrize("case", TimeCase)
+def test_the_time_counts_the_waits_for_fsx_only_where_arms_differ_in_compression(case):
+    def seconds(*settings):
+        arms = [{"name": f"a{n}", "settings": each} for n, each in enumerate(settings)]
+        return extent(on_lustre(arms=arms, stop={"rounds": 10}), case).seconds
+
+    lz4, striped = {"lustre.compression": "lz4"}, {"lustre.stripe_count": 1}
+    assert seconds({}, lz4) >= seconds({}, striped) + 10 * case.pick(10, 120)
+    assert seconds(lz4, lz4 | striped) == seconds({}, striped)
+
+
+@pytest.mark.parametrize(("size", "said"), [("1200g", True), ("2400g", False)])
+def test_a_stripe_size_on_one_storage_target_is_said_to_change_nothing(size, said):
+    plan = on_lustre({"size": size}, arms=[{"settings": {"lustre.stripe_size": ["1m", "4m"]}}])
+    assert any("target.size: 2400g" in notice for notice in plan.notices) == said

@@ -138,7 +138,7 @@ def _place_arms(study: Study, resolved: list[ResolvedArm], shared_out: bool) -> 
         keys = arm.target.model_dump(mode="json", by_alias=True)
         # A setting that reaches data already stored would reach the other arms' files too.
         apart = {n: v for n, v in arm.settings.items() if settings[n].reaches_old_data and arm.target.disposable}
-        target = _number(targets, (keys, apart))
+        target = _number(targets, (arm.target.identity, apart))
         rig.target_keys[target : target + 1] = [keys]
         fleet = _number(kinds, arm.clients and arm.clients.model_copy(update={"count": None}))
         _number(rig.sites, (target, fleet))

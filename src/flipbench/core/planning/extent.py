@@ -225,6 +225,17 @@ def overhead_seconds(plan: Plan, arm: int, case: TimeCase) -> float:
             seconds = max(seconds, usual_lead_seconds(fleet) + _HAND_IN_SECONDS)
     if plan.settle:
         seconds += case.pick(*SETTLE_SECONDS)
+    # In mirrored rounds, about every other command follows a flip.
+    return seconds + _flip_seconds(plan, plan.arms[arm].target, case) / 2
+
+
+def _flip_seconds(plan: Plan, target: int, case: TimeCase) -> float:
+    """Returns the wait for the settings in which a target's arms differ."""
+    seconds = 0.0
+    for name in plan.rig.setting_names:
+        wait_seconds = case.pick(*plan.rig.setting(name).flip_seconds)
+        if wait_seconds and len({arm.settings.get(name) for arm in plan.arms if arm.target == target}) > 1:
+            seconds += wait_seconds
     return seconds
 
 

@@ -41,6 +41,8 @@ class Setting:
     # About how long a flip takes, if too long for arms to take turns; and the wait between two flips.
     slow_seconds: float = 0
     cooldown_seconds: float = 0
+    # The least and the most that a flip takes, if arms take turns but wait for it.
+    flip_seconds: tuple[float, float] = (0, 0)
 
     def parse(self, value: Value) -> Value:
         """Returns the value in its normal form. Raises ValueError with the fix."""

@@ -84,6 +84,11 @@ class Target(InputModel):
         return []
 
     @property
+    def identity(self) -> object:
+        """What is equal for two arms' targets if they are one and the same."""
+        return self.model_dump(mode="json", by_alias=True)
+
+    @property
     def client_kernel(self) -> str | None:
         """The kernel of Amazon Linux that it needs, such as `6.12`, if the default one may not do."""
         return None

@@ -82,6 +82,10 @@ class FsxLustre(Target):
         return NewServer(name, _CREATION_SECONDS, _DELETION_SECONDS)
 
     @property
+    def identity(self) -> object:
+        return self.new_server or super().identity
+
+    @property
     def disposable(self) -> bool:
         return not self.file_system
 

@@ -47,6 +47,13 @@ def test_compression_is_flipped_and_proved_by_the_client(cloud):
     assert "the client" in proofs[-1].evidence
 
 
+def test_a_slow_flip_is_polled_so_seldom_that_a_long_study_fits_an_executions_history(cloud):
+    cloud.lustre.update_seconds = 300
+    result = cloud.run(STUDY | {"settings": {"lustre.compression": "lz4"}})
+    assert result.status == "completed"
+    assert 5 < cloud.steps.count("apply") <= 12
+
+
 def test_compression_that_fsx_reports_and_the_client_does_not_see_ends_the_study(cloud):
     cloud.lustre.compresses = False
     result = cloud.run(COMPRESSION)
