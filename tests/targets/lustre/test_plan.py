@@ -97,3 +97,11 @@ def test_the_time_counts_the_waits_for_fsx_only_where_arms_differ_in_compression
 def test_a_stripe_size_on_one_storage_target_is_said_to_change_nothing(size, said):
     plan = on_lustre({"size": size}, arms=[{"settings": {"lustre.stripe_size": ["1m", "4m"]}}])
     assert any("target.size: 2400g" in notice for notice in plan.notices) == said
+
+
+@pytest.mark.parametrize("keys", [{"bs": "512"}, {"bs": "4k,6k"}, {"offset": "1k"}, {"blockalign": "2k"}])
+def test_direct_io_that_is_not_in_whole_pages_is_refused_before_anything_is_made(keys):
+    workload = {"rw": "randread"} | keys
+    with pytest.raises(BadInput, match=f"{next(iter(keys))}.*multiple of 4,096 bytes"):
+        on_lustre(workloads=[workload])
+    assert on_lustre(workloads=[workload | {"direct": 0}]).workloads

@@ -42,8 +42,7 @@ def check_job(job: Options, files: str, size_key: str) -> None:
         raise BadInput(size_key, f"That leaves a file smaller than one {block} block. Raise {size_key}.")
     if files == "fresh" and read_share(job):
         raise BadInput("files", "Fresh files are empty, so there is nothing to read. Use files: prepared.")
-    if job["direct"]:
-        _check_aligned(job)
+    check_aligned(job, 512)
     _check_engine(job, files)
     if job.get("rate_process") == "poisson" and crashes_at_random(job):
         crash = "With poisson, fio crashes at a sync, or at I/O in a direction that has no rate."
@@ -153,10 +152,13 @@ def _sizes(job: Options, key: str) -> list[int]:
     return [units.parse_size(word) for word in str(job.get(key, "")).split(",") if word]
 
 
-def _check_aligned(job: Options) -> None:
+def check_aligned(job: Options, unit_bytes: int) -> None:
+    """Refuses direct I/O that is not in whole units of this size."""
+    if not job["direct"]:
+        return
     for key in ("bs", "offset", "offset_increment", "blockalign", "iomem_align"):
-        if any(size % 512 for size in (block_sizes(job) if key == "bs" else _sizes(job, key))):
-            raise BadInput(key, "Direct I/O needs a multiple of 512 bytes. Use one, or set direct: 0.")
+        if any(size % unit_bytes for size in (block_sizes(job) if key == "bs" else _sizes(job, key))):
+            raise BadInput(key, f"Direct I/O needs a multiple of {unit_bytes:,} bytes. Use one, or set direct: 0.")
 
 
 def _check_engine(job: Options, files: str) -> None:

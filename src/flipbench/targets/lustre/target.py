@@ -14,7 +14,8 @@ from flipbench.core.formats.inventory import ClientMachine, TargetFacts
 from flipbench.core.formats.metric_sources import MetricSource
 from flipbench.core.formats.prices import PriceItem
 from flipbench.core.formats.tasks import LustreMount
-from flipbench.core.models import Bytes, Value, int_between
+from flipbench.core.models import Bytes, Options, Value, int_between
+from flipbench.core.planning.traps import check_aligned
 from flipbench.core.plugins.checks import NetworkLocation, TargetCheckup
 from flipbench.core.plugins.space import Space, StudyFiles
 from flipbench.core.plugins.storage import StorageUse
@@ -36,6 +37,8 @@ _LARGEST_GIB = 100_800
 _PORTS = [988, *range(1018, 1024)]
 # The newest of Amazon Linux's kernels for which AWS lists a Lustre client.
 _KERNEL = "6.12"
+# Lustre 2.15 fails direct I/O that is not in whole pages.
+_PAGE_BYTES = 4 * units.KIB
 
 
 def _check_tier(tier: int) -> int:
@@ -117,6 +120,10 @@ class FsxLustre(Target):
             fsx_creation.check_clients(clients)
         elif key := next((key for key in ("tier", "size") if getattr(self, key)), None):
             raise BadInput(f"target.{key}", "This is for a new file system. Remove it, or remove target.file_system.")
+
+    def check_jobs(self, groups: Sequence[Options], files: str, settings: Mapping[str, Value]) -> None:
+        for job in groups:
+            check_aligned(job, _PAGE_BYTES)
 
     def storage_model(self, facts: TargetFacts, use: StorageUse) -> storage.LustreStorage:
         if not self.file_system:
