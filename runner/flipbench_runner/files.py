@@ -109,14 +109,6 @@ def remove_fresh(folder: Path) -> None:
         path.unlink()
 
 
-def sync(folder: Path, patterns: list[str]) -> None:
-    """Flushes the matching files, so that one trial's dirty pages are not written during the next."""
-    for path in (path for pattern in patterns for path in folder.glob(pattern)):
-        # A failure here is the one that fio has just reported.
-        with contextlib.suppress(OSError), open(path, "r+b") as file:
-            os.fsync(file.fileno())
-
-
 def remove(folder: Path) -> None:
     """Deletes a folder, retrying because other clients may be deleting it too, or still have a file open in it."""
     for attempt in range(_REMOVE_TRIES):

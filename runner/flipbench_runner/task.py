@@ -11,7 +11,7 @@ import threading
 import zlib
 from pathlib import Path
 
-from flipbench_runner import Json, RunnerError, Stopped, files, fio, machine, metadata, mounts
+from flipbench_runner import Json, RunnerError, Stopped, files, fio, machine, metadata, mounts, write_back
 from flipbench_runner.clock import Clock
 from flipbench_runner.commands import trial as command_trial
 from flipbench_runner.counters import Counters
@@ -91,11 +91,14 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
             continue
         rewrites = [pool for pool in own_pools if pool["name"] in trial.get("rewrites", [])]
         files.rewrite(folder, rewrites, task, runner, place)
-        with metadata.new_folders(folder, trial.get("folders", {}), runner.stop):
-            run = _measure(trial, place, folder, runner)
-        run.update(layouts=files.layouts(folder, rewrites), filesystem=report["before"].get("filesystem"))
-        _write(runner.results / f"{trial['name']}.run.json", run)
-        files.sync(folder, trial["writes"])
+        with write_back.checked(folder, trial) as errors:
+            with metadata.new_folders(folder, trial.get("folders", {}), runner.stop):
+                run = _measure(trial, place, folder, runner)
+            run.update(layouts=files.layouts(folder, rewrites), filesystem=report["before"].get("filesystem"))
+            # This stands if the target hangs as the files are synced.
+            path, unsynced = runner.results / f"{trial['name']}.run.json", "their sync never ended"
+            _write(path, run | {"write_back_error": unsynced if trial["writes"] else None})
+        _write(path, run | {"write_back_error": next(iter(errors), None)})
         files.discard(folder, rewrites)
     report["after"] = connection.describe()
 

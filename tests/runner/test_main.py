@@ -110,20 +110,21 @@ def test_a_task_stops_itself_at_its_timeout(send, data):
 
 
 def test_a_runner_stuck_on_the_target_still_hands_in_what_it_has(data, tmp_path, monkeypatch):
-    from flipbench_runner import __main__, files
+    from flipbench_runner import __main__
 
-    def hang(folder, patterns):
+    def hang(descriptor):
         (tmp_path / "work/sequences/2").touch()
         time.sleep(600)
 
-    monkeypatch.setattr(files, "sync", hang)
+    monkeypatch.setattr(os, "fsync", hang)
     monkeypatch.setattr(__main__, "_GRACE_SECONDS", 0.1)
-    (tmp_path / "task.json").write_text(json.dumps(task(data)))
+    (tmp_path / "task.json").write_text(json.dumps(task(data, trials=[trial(0), trial(1, writes=["fresh.*"])])))
     with open(os.devnull) as nothing:
         monkeypatch.setattr(sys, "stdin", nothing)
         __main__.main(str(tmp_path / "task.json"), "i-1", str(tmp_path / "work"), str(tmp_path / "results.zip"))
     with zipfile.ZipFile(tmp_path / "results.zip") as archive:
-        assert "trial-000.run.json" in archive.namelist()
+        errors = [json.loads(archive.read(f"trial-00{number}.run.json"))["write_back_error"] for number in (0, 1)]
+        assert errors == [None, "their sync never ended"]
         assert "report.json" not in archive.namelist()
 
 

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 
 from flipbench.core.fio.jobs import render
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount, DiskMount, NfsMount, Preparation, TrialReport
+from flipbench.core.measure.trial import summarize_trial
 from flipbench_runner import RunnerError, files, fio, mounts
 from flipbench_runner.task import run_task, seconds_to_start
 from tests.runner.orders import task, trial
@@ -39,6 +41,42 @@ def test_an_fio_error_is_kept_with_its_trial_and_the_next_one_runs(run, workspac
     assert trial_report(workspace, 0).exit_code == 1
     assert "nonsense" in trial_report(workspace, 0).stderr
     assert trial_report(workspace, 1).exit_code == 0
+
+
+def failure_of(workspace, number):
+    runs = [(trial_report(workspace, number), (workspace.work / f"task-1/trial-{number:03}.json").read_text())]
+    return summarize_trial("t", "w", "a", 1, None, runs).failure
+
+
+@pytest.mark.parametrize(("code", "fails"), [(errno.EIO, True), (errno.EDQUOT, True), (errno.EINVAL, False)])
+def test_writes_that_cannot_be_synced_afterwards_fail_their_trial(run, workspace, data, monkeypatch, code, fails):
+    def fail(descriptor):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(os, "fsync", fail)
+    assert run(task(data, trials=[trial(0, writes=["fresh.*"]), trial(1)])).status == "finished"
+    assert (os.strerror(code) in str(failure_of(workspace, 0)), failure_of(workspace, 1)) == (fails, None)
+
+
+@pytest.mark.parametrize("option", ["end_fsync", "fsync_on_close", "fsync", "fdatasync"])
+@pytest.mark.parametrize("fails_during_trial", [True, False])
+def test_a_failed_write_back_that_a_queued_sync_took_fails_its_trial(
+    run, workspace, data, monkeypatch, option, fails_during_trial
+):
+    """Linux tells each descriptor of an error once. An error from before the trial is not the trial's."""
+
+    def syncfs(descriptor):
+        return errno.ENOSPC * (bool(list(data.rglob("fresh.0"))) == fails_during_trial)
+
+    monkeypatch.setattr("flipbench_runner.write_back._syncfs", syncfs)
+    jobs = [f"ioengine={engine}\n{option}=1\n" for engine in ("posixaio", "psync")]
+    run(task(data, trials=[trial(number, job=job, writes=["fresh.*"]) for number, job in enumerate(jobs)]))
+    assert ("No space left" in str(failure_of(workspace, 0)), failure_of(workspace, 1)) == (fails_during_trial, None)
+
+
+def test_a_queued_sync_that_works_fails_nothing(run, workspace, data):
+    run(task(data, trials=[trial(job="ioengine=posixaio\nend_fsync=1\n", writes=["fresh.*"])]))
+    assert failure_of(workspace, 0) is None
 
 
 def test_a_trial_does_not_start_before_the_agreed_time(run, workspace, data):

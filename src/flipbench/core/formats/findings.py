@@ -69,7 +69,7 @@ class CodeEntry(NamedTuple):
 CODES: dict[FindingCode, CodeEntry] = {
     "io-error": CodeEntry(
         "error",
-        "fio reported an error, or gave no results.",
+        "fio reported an error or gave no results, or its writes could not be synced.",
         "Fix what fio reports, then run it again.",
     ),
     "command-failed": CodeEntry(

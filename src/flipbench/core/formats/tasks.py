@@ -202,6 +202,8 @@ class TrialReport(StoredModel):
     exit_code: int
     timed_out: bool = False
     stderr: str = ""
+    # Why some of its writes never reached the storage, whether or not fio noticed.
+    write_back_error: str | None = None
     started_at: float
     ended_at: float
     load: ClientLoad = Field(default_factory=ClientLoad)
