@@ -91,13 +91,16 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
             continue
         rewrites = [pool for pool in own_pools if pool["name"] in trial.get("rewrites", [])]
         files.rewrite(folder, rewrites, task, runner, place)
-        with write_back.checked(folder, trial) as errors:
+        filesystem = report["before"].get("filesystem")
+        with write_back.checked(folder, trial, filesystem) as errors:
             with metadata.new_folders(folder, trial.get("folders", {}), runner.stop):
                 run = _measure(trial, place, folder, runner)
-            run.update(layouts=files.layouts(folder, rewrites), filesystem=report["before"].get("filesystem"))
+            run.update(layouts=files.layouts(folder, rewrites), filesystem=filesystem)
             # This stands if the target hangs as the files are synced.
             path, unsynced = runner.results / f"{trial['name']}.run.json", "their sync never ended"
             _write(path, run | {"write_back_error": unsynced if trial["writes"] else None})
+        if mount["kind"] == "mountpoint":
+            errors += write_back.failed_uploads(folder, runner.results / f"{trial['name']}.json")
         _write(path, run | {"write_back_error": next(iter(errors), None)})
         files.discard(folder, rewrites)
     report["after"] = connection.describe()

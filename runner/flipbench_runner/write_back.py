@@ -17,16 +17,21 @@ _LOST = (errno.EIO, errno.ENOSPC, errno.EDQUOT, errno.ESTALE)
 # With these engines, fio 3.33 drops the error of any sync. fio 3.41 reports it.
 _QUEUES_SYNCS = re.compile(r"^ioengine=(io_uring|posixaio)$", re.MULTILINE)
 _SYNCS = re.compile(r"^(end_fsync|fsync_on_close|fsync|fdatasync)=[1-9]", re.MULTILINE)
+# These write a file back as it is closed, and fio can drop the error of a close.
+_FLUSHING_ON_CLOSE = ("nfs", "nfs4", "cifs", "smb3", "lustre")
+_BYTES_WRITTEN = re.compile(rb'"write" : \{\s*"io_bytes" : (\d+)')
 
 
 @contextlib.contextmanager
-def checked(folder: Path, trial: Json) -> Iterator[list[str]]:
+def checked(folder: Path, trial: Json, filesystem: str | None) -> Iterator[list[str]]:
     """Flushes the trial's files as the block ends, so that their dirty pages are not written during the next trial.
 
     The list that it yields then has each error by which writes were lost.
     """
     errors: list[str] = []
-    with _watching(folder, trial["job"], errors):
+    queues_syncs = _QUEUES_SYNCS.search(trial["job"]) and _SYNCS.search(trial["job"])
+    needs_watching = sys.platform == "linux" and trial["writes"] and (queues_syncs or filesystem in _FLUSHING_ON_CLOSE)
+    with _watching(folder, errors) if needs_watching else contextlib.nullcontext():
         yield errors
         for path in (path for pattern in trial["writes"] for path in folder.glob(pattern)):
             try:
@@ -38,15 +43,22 @@ def checked(folder: Path, trial: Json) -> Iterator[list[str]]:
                     errors.append(os.strerror(error.errno))
 
 
+def failed_uploads(folder: Path, fio_output: Path) -> list[str]:
+    """Returns an error if fresh files that are each written once, from the start, have less than fio wrote.
+
+    A paced job can close its file before its last sync. fio drops that error, and syncs a new, empty file.
+    """
+    written = sum(map(int, _BYTES_WRITTEN.findall(fio_output.read_bytes())))
+    stored = sum(path.stat().st_size for path in folder.glob("fresh.*")) if written else 0
+    return [f"an upload failed: the files have {stored:,} of {written:,} bytes"] if stored < written else []
+
+
 @contextlib.contextmanager
-def _watching(folder: Path, job: str, errors: list[str]) -> Iterator[None]:
+def _watching(folder: Path, errors: list[str]) -> Iterator[None]:
     """Adds any error of write-back that fio may have dropped.
 
-    Once a sync has returned an error, Linux repeats it only to descriptors that were already open.
+    Once a sync or a close has returned an error, Linux repeats it only to descriptors that were already open.
     """
-    if sys.platform != "linux" or not (_QUEUES_SYNCS.search(job) and _SYNCS.search(job)):
-        yield
-        return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         # This takes any error from before the trial.

@@ -10,7 +10,7 @@ import pytest
 from flipbench.core.fio.jobs import render
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount, DiskMount, NfsMount, Preparation, TrialReport
 from flipbench.core.measure.trial import summarize_trial
-from flipbench_runner import RunnerError, files, fio, mounts
+from flipbench_runner import RunnerError, files, fio, mounts, write_back
 from flipbench_runner.task import run_task, seconds_to_start
 from tests.runner.orders import task, trial
 
@@ -68,10 +68,20 @@ def test_a_failed_write_back_that_a_queued_sync_took_fails_its_trial(
     def syncfs(descriptor):
         return errno.ENOSPC * (bool(list(data.rglob("fresh.0"))) == fails_during_trial)
 
-    monkeypatch.setattr("flipbench_runner.write_back._syncfs", syncfs)
+    monkeypatch.setattr(write_back, "_syncfs", syncfs)
     jobs = [f"ioengine={engine}\n{option}=1\n" for engine in ("posixaio", "psync")]
     run(task(data, trials=[trial(number, job=job, writes=["fresh.*"]) for number, job in enumerate(jobs)]))
     assert ("No space left" in str(failure_of(workspace, 0)), failure_of(workspace, 1)) == (fails_during_trial, None)
+
+
+@pytest.mark.parametrize(("filesystem", "fails"), [("nfs4", True), ("cifs", True), ("lustre", True), ("ext4", False)])
+def test_a_failed_write_back_is_looked_for_where_closing_a_file_can_take_its_error(
+    data, monkeypatch, filesystem, fails
+):
+    monkeypatch.setattr(write_back, "_syncfs", lambda descriptor: errno.EDQUOT)
+    with write_back.checked(data, trial(writes=["fresh.*"]).model_dump(), filesystem) as errors:
+        pass
+    assert errors == [os.strerror(errno.EDQUOT)] * fails
 
 
 def test_a_queued_sync_that_works_fails_nothing(run, workspace, data):
