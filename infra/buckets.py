@@ -16,27 +16,29 @@ _NEW = f"{new_bucket_prefix(Aws.ACCOUNT_ID)}*"
 def for_clients(stack: str) -> list[iam.PolicyStatement]:
     """Allows what Mountpoint does. A listing must name a study's secret folder, so no client can learn another's."""
     actions = "s3:GetObject s3:PutObject s3:DeleteObject s3:AbortMultipartUpload"
-    return _in_folder(stack, actions, listed=f"*/{'?' * SECRET_CHARACTERS}/*")
+    return _in_folder(stack, actions, "s3:ListBucket", listed=f"*/{'?' * SECRET_CHARACTERS}/*")
 
 
 def for_step(stack: str) -> list[iam.PolicyStatement]:
     """Allows checking any bucket, creating and deleting a study's own, and emptying the stack's folder in either."""
     checking = "GetBucketLocation GetBucketTagging GetBucketAbac GetBucketVersioning GetEncryptionConfiguration"
     owning = "s3:CreateBucket s3:TagResource s3:PutMetricsConfiguration s3:DeleteBucket"
+    # S3 may ask for either action to delete the version named null.
+    emptying = "s3:DeleteObject s3:DeleteObjectVersion s3:AbortMultipartUpload"
     return [
         iam.PolicyStatement(actions=[f"s3:{action}" for action in checking.split()], resources=[_arn("*")]),
         iam.PolicyStatement(actions=owning.split(), resources=[_arn(_NEW)]),
-        *_in_folder(stack, "s3:DeleteObject s3:AbortMultipartUpload", listed="*"),
+        *_in_folder(stack, emptying, "s3:ListBucketVersions", listed="*"),
         # IAM cannot limit this listing to a prefix.
         *_in_either("s3:ListBucketMultipartUploads"),
         iam.PolicyStatement(actions=["ec2:DescribeVpcEndpoints"], resources=["*"]),
     ]
 
 
-def _in_folder(stack: str, actions: str, listed: str) -> list[iam.PolicyStatement]:
+def _in_folder(stack: str, actions: str, list_action: str, listed: str) -> list[iam.PolicyStatement]:
     folder = f"{DATA_FOLDER}/{stack}/"
     prefixes = [f"{folder}{listed}", f"*/{folder}{listed}"]
-    return [*_in_either(actions, keys=f"/{folder}*"), *_in_either("s3:ListBucket", prefixes=prefixes)]
+    return [*_in_either(actions, keys=f"/{folder}*"), *_in_either(list_action, prefixes=prefixes)]
 
 
 def _in_either(actions: str, keys: str = "", prefixes: list[str] | None = None) -> list[iam.PolicyStatement]:

@@ -21,6 +21,8 @@ class Buckets:
         self.folder, self.buckets, self.created = folder, {}, []
         # Unfinished ones, as (bucket, key, id).
         self.uploads = []
+        # What a deletion leaves in a bucket with versioning, as (bucket, key, version, "Versions" or "DeleteMarkers").
+        self.old_versions = []
 
     def add_existing(self, name, keys=(), tags=None, abac=True, **properties):
         """`properties` are `owner`, `location`, `versioning`, `encryption` and `denies_deleting`."""
@@ -52,7 +54,8 @@ class Buckets:
         if configuration.get("LocationConstraint") == "us-east-1":
             raise Refusal("InvalidLocationConstraint")
         if name in self.buckets:
-            raise Refusal("BucketAlreadyOwnedByYou")
+            is_ours = self.buckets[name].get("owner", ACCOUNT) == ACCOUNT
+            raise Refusal("BucketAlreadyOwnedByYou" if is_ours else "BucketAlreadyExists")
         self.add_existing(name, tags={tag["Key"]: tag["Value"] for tag in configuration["Tags"]}, abac=False)
         self.created.append(name)
         return {"Location": f"/{name}"}
@@ -61,7 +64,7 @@ class Buckets:
         if self._is_other(request):
             return self.aws.behind(self, "DeleteBucket", request)
         self._bucket(request)
-        if self.keys(request["Bucket"]):
+        if self.keys(request["Bucket"]) or any(old[0] == request["Bucket"] for old in self.old_versions):
             raise Refusal("BucketNotEmpty")
         del self.buckets[request["Bucket"]]
         self.created.remove(request["Bucket"])
@@ -111,12 +114,15 @@ class Buckets:
         self.uploads.remove(upload)
         return {}
 
-    def ListObjectsV2(self, request):
-        if self._is_other(request):
-            return self.aws.behind(self, "ListObjectsV2", request)
+    def ListObjectVersions(self, request):
         self._bucket(request)
-        found = [{"Key": key} for key in self.keys(request["Bucket"]) if key.startswith(request["Prefix"])]
-        return {"IsTruncated": len(found) > _PAGE} | ({"Contents": found[:_PAGE]} if found else {})
+        current = [(request["Bucket"], key, "null", "Versions") for key in self.keys(request["Bucket"])]
+        found = [each for each in current + self.old_versions if each[0] == request["Bucket"]]
+        found = sorted(each for each in found if each[1].startswith(request["Prefix"]))
+        reply = {"IsTruncated": len(found) > _PAGE}
+        for _, key, version, kind in found[:_PAGE]:
+            reply.setdefault(kind, []).append({"Key": key, "VersionId": version})
+        return reply
 
     def DeleteObjects(self, request):
         if self._is_other(request):
@@ -126,9 +132,17 @@ class Buckets:
             raise Refusal("MalformedXML")
         if self._bucket(request).get("denies_deleting"):
             return {"Errors": [{"Key": key, "Code": "AccessDenied"} for key in keys]}
-        for key in keys:
-            (self.folder / request["Bucket"] / key).unlink(missing_ok=True)
+        for each in request["Delete"]["Objects"]:
+            self.delete(request["Bucket"], each["Key"], each.get("VersionId"))
         return {}
+
+    def delete(self, name, key, version=None):
+        if version in (None, "null"):
+            (self.folder / name / key).unlink(missing_ok=True)
+        if version:
+            self.old_versions[:] = [old for old in self.old_versions if old[:3] != (name, key, version)]
+        elif self.buckets[name].get("versioning"):
+            self.old_versions += [(name, key, "1", "Versions"), (name, key, "2", "DeleteMarkers")]
 
     def _bucket(self, request):
         if (bucket := self.buckets.get(request["Bucket"])) is None:

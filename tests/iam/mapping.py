@@ -23,6 +23,7 @@ _TRANSACTION_ACTIONS = {
 }
 _BUCKET_ACTIONS = {
     "ListObjectsV2": "ListBucket",
+    "ListObjectVersions": "ListBucketVersions",
     "ListMultipartUploads": "ListBucketMultipartUploads",
     "GetBucketEncryption": "GetEncryptionConfiguration",
     "PutBucketMetricsConfiguration": "PutMetricsConfiguration",
@@ -82,9 +83,12 @@ class Mapping:
         known = {f"aws:ResourceTag/{key}": value for key, value in self._tags_of(f"s3:{given['Bucket']}").items()}
         known["aws:ResourceAccount"] = given.get("ExpectedBucketOwner", ACCOUNT)
         if operation == "DeleteObjects":
-            return [request("s3:DeleteObject", f"{bucket}/{each['Key']}", known) for each in given["Delete"]["Objects"]]
+            return [
+                request("s3:DeleteObject" + "Version" * ("VersionId" in each), f"{bucket}/{each['Key']}", known)
+                for each in given["Delete"]["Objects"]
+            ]
         if "Key" not in given:
-            known |= {"s3:prefix": given.get("Prefix", "")} if operation == "ListObjectsV2" else {}
+            known |= {"s3:prefix": given.get("Prefix", "")} if operation.startswith("ListObject") else {}
             tagging = [request("s3:TagResource", bucket)] * ("Tags" in given.get("CreateBucketConfiguration", {}))
             return [request(f"s3:{_BUCKET_ACTIONS.get(operation, operation)}", bucket, known), *tagging]
         names = [{"HeadObject": "GetObject"}.get(operation, operation)] + ["PutObjectTagging"] * ("Tagging" in given)

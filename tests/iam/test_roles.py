@@ -216,11 +216,16 @@ CLIENTS = {"client", "node"}
 def test_a_client_can_list_only_a_folder_whose_secret_it_knows_and_reach_no_other_keys(who_may, bucket, prefix):
     study = f"{prefix}flipbench-data/flipbench/study/"
     for listed in (f"{study}{SECRET}/", f"{study}{SECRET}/client-0/name"):
-        assert who_may("s3", "ListObjectsV2", Bucket=bucket, Prefix=listed) == CLIENTS | {"step"}
+        assert who_may("s3", "ListObjectsV2", Bucket=bucket, Prefix=listed) == CLIENTS
     for listed in (study, f"{study}f", study.removesuffix("study/")):
-        assert who_may("s3", "ListObjectsV2", Bucket=bucket, Prefix=listed) == {"step"}
+        assert not who_may("s3", "ListObjectsV2", Bucket=bucket, Prefix=listed)
+        assert who_may("s3", "ListObjectVersions", Bucket=bucket, Prefix=listed) == {"step"}
     assert who_may("s3", "ListMultipartUploads", Bucket=bucket) == {"step"}
-    assert not who_may("s3", "ListObjectsV2", Bucket=bucket, Prefix=prefix)
+    for operation in ("ListObjectsV2", "ListObjectVersions"):
+        assert not who_may("s3", operation, Bucket=bucket, Prefix=prefix)
+    for key, roles in ((f"{study}{SECRET}/file", {"step"}), (f"{prefix}theirs", set())):
+        version = {"Objects": [{"Key": key, "VersionId": "1"}]}
+        assert who_may("s3", "DeleteObjects", Bucket=bucket, Delete=version) == roles
     for operation, roles in (("GetObject", CLIENTS), ("PutObject", CLIENTS), ("DeleteObject", CLIENTS | {"step"})):
         assert who_may("s3", operation, Bucket=bucket, Key=f"{study}{SECRET}/file") == roles
         for key in (f"{prefix}theirs", f"{prefix}flipbench-data/another/study/{SECRET}/file"):

@@ -57,7 +57,7 @@ class Minio:
         )
 
     def __getattr__(self, operation):
-        if operation not in ("ListObjectsV2", "DeleteObjects", "AbortMultipartUpload"):
+        if operation not in ("ListObjectVersions", "DeleteObjects", "AbortMultipartUpload"):
             raise AttributeError(operation)
         return lambda request: (
             self.call(operation, **request)
@@ -156,6 +156,7 @@ def test_reads_and_writes_run_through_soak_ramp_and_rounds_with_every_setting_pr
     assert [trial.name for block in blocks for trial in block.trials if not trial.flows] == []
     proofs = {(proof.setting, proof.proved) for block in blocks for proof in block.proofs}
     assert proofs == {(f"mountpoint.{name}", True) for name in tuned}
+    assert re.fullmatch(r"[\d.]+", result.arms[0].environment["Mountpoint version"])
 
 
 def test_two_clients_read_shuffled_shards_that_both_wrote(cloud, minio):
@@ -171,7 +172,8 @@ def test_a_capacity_of_reads_adds_jobs_on_the_same_objects(cloud, minio):
     assert failures(cloud.run(STUDY | {"workloads": [reads]})) == []
 
 
-def test_a_writes_time_includes_its_upload(cloud, minio, monkeypatch):
+@pytest.mark.parametrize(("size", "runtime"), [("4m", "none"), ("1g", "1s")])
+def test_a_writes_time_includes_its_upload(cloud, minio, monkeypatch, size, runtime):
     """One part is held back until the file is synced, and the server is stopped meanwhile."""
     (pid,) = subprocess.check_output(["pgrep", "-P", str(os.getpid()), "minio"]).split()
 
@@ -187,13 +189,23 @@ def test_a_writes_time_includes_its_upload(cloud, minio, monkeypatch):
         return report
 
     around_trials(monkeypatch, stall_the_upload)
-    result = cloud.run(STUDY | {"workloads": [WRITES | {"size": "4m", "rate": "4m"}], "trial": {"runtime": "none"}})
+    trial = STUDY["trial"] | {"runtime": runtime}
+    result = cloud.run(STUDY | {"workloads": [WRITES | {"size": size, "rate": "4m"}], "trial": trial})
     assert failures(result) == []
     assert result.measurements[0].write.bytes_per_second < 4 * 2**20 / 4
 
 
-@pytest.mark.parametrize("engine", ["sync", "psync", "pvsync", "pvsync2"])
-def test_an_upload_that_fails_as_it_is_completed_fails_the_trial(cloud, minio, monkeypatch, engine):
+@pytest.mark.parametrize(
+    ("engine", "trial"),
+    [
+        *((engine, {"runtime": "none"}) for engine in ("sync", "psync", "pvsync", "pvsync2")),
+        # A paced job whose time runs out as it rests closes its file, and fio drops that error.
+        ("psync", {"runtime": "1200ms", "ramp": "0s"}),
+        ("psync", {"runtime": "1s", "ramp": "1200ms"}),
+    ],
+    ids=str,
+)
+def test_an_upload_that_fails_as_it_is_completed_fails_the_trial(cloud, minio, monkeypatch, engine, trial):
     def abort_the_upload(run, folder):
         def abort():
             while not (uploads := minio.ListMultipartUploads({"Bucket": "theirs", "Prefix": ""})["Uploads"]):
@@ -207,9 +219,11 @@ def test_an_upload_that_fails_as_it_is_completed_fails_the_trial(cloud, minio, m
 
     around_trials(monkeypatch, abort_the_upload)
     workloads = [WRITES | {"size": "4m", "rate": "2m", "ioengine": engine}]
-    result = cloud.run(STUDY | {"workloads": workloads, "trial": {"runtime": "none"}})
+    # What Mountpoint remembers of a file must not hide its loss.
+    settings = {"mountpoint.metadata_ttl": "indefinite"}
+    result = cloud.run(STUDY | {"workloads": workloads, "trial": trial, "settings": settings})
     assert [m.trials for m in result.measurements if m.trials] == []
-    assert "end_fsync failed" in result.model_dump_json()
+    assert re.search("end_fsync failed|an upload failed", result.model_dump_json())
 
 
 def test_a_shard_that_was_never_uploaded_fails_the_trial(cloud, minio, monkeypatch):

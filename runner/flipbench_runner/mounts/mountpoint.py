@@ -32,6 +32,7 @@ _SPARE_BYTES = 512 * _MIB
 
 def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     settings = {**_USUAL, **settings}
+    version = {"mountpoint_version": _version()}
     _mount(mount, settings, workspace)
 
     def forget() -> None:
@@ -40,7 +41,7 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
             end_daemon(workspace)
             _mount(mount, settings, workspace)
 
-    connection = points.connection(workspace, ("fuse",), lambda entry: _describe(entry, workspace))
+    connection = points.connection(workspace, ("fuse",), lambda entry: _describe(entry, workspace) | version)
     connection.use_folder, connection.before_trial = _keep, forget
     return connection
 
@@ -80,6 +81,13 @@ def _mount(mount: Json, settings: Json, workspace: Workspace) -> None:
             f"Could not mount the bucket {mount['bucket']} ({error}). Check that the client's role has the stack's "
             "NodePolicy, and that neither the bucket's policy nor a VPC endpoint's keeps it out."
         ) from None
+
+
+def _version() -> str | None:
+    try:
+        return programs.run("mount-s3", "--version").strip().removeprefix("mount-s3 ")
+    except programs.ProgramFailed:
+        return None
 
 
 def _cache_room(home: Path) -> int:

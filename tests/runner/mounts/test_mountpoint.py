@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from flipbench.core.formats.tasks import BucketMount, Task, TrialOrder
-from flipbench_runner import RunnerError, mounts
+from flipbench_runner import RunnerError, fio, mounts
 from flipbench_runner.mounts import mount_table, mountpoint, points
 from flipbench_runner.task import run_task
 
@@ -22,6 +22,7 @@ for name in "bucket point --prefix --region --expected-bucket-owner --cache --me
 for name in "max-threads maximum-throughput-gbps read-part-size write-part-size max-cache-size".split():
     parser.add_argument("--" + name, type=int)
 parser.add_argument("--allow-delete", action="store_true")
+parser.add_argument("--version", action="version", version="mount-s3 1.22.0")
 flags, table = parser.parse_args(), os.environ["TABLE"]
 assert flags.prefix.endswith("/") and (flags.cache or not flags.max_cache_size) and not os.listdir(flags.point)
 if flags.cache:
@@ -69,12 +70,20 @@ def run(workspace, programs, tmp_path, monkeypatch):
     table.write_text("")
 
 
+def times_mounted(programs):
+    return sum("--version" not in str(call) for call in programs.calls("mount-s3"))
+
+
 def test_each_setting_is_read_back_from_the_daemon(run):
     values = {"max_threads": 4, "throughput_gbps": 5, "read_part_size": 2**24, "write_part_size": 2**25}
     settings = {f"mountpoint.{k}": v for k, v in (values | {"cache": 2**26, "metadata_ttl": 30}).items()}
     assert settings.items() <= run(settings)["after"].items()
     usual = {name: value for name, value in run({})["after"].items() if name in settings}
     assert usual == {"mountpoint.cache": "off", "mountpoint.metadata_ttl": "minimal"}
+
+
+def test_mountpoints_version_is_reported(run):
+    assert run({})["after"]["mountpoint_version"] == "1.22.0"
 
 
 def test_a_daemon_with_other_flags_than_were_asked_for_is_reported_as_it_is(run, programs):
@@ -87,7 +96,22 @@ def test_a_daemon_with_other_flags_than_were_asked_for_is_reported_as_it_is(run,
 @pytest.mark.parametrize(("settings", "mounted"), [({}, 2), ({"mountpoint.cache": 2**20}, 4)])
 def test_a_folder_without_data_outlives_its_mount_and_no_trial_meets_anothers_cache(run, programs, settings, mounted):
     run(settings)
-    assert (run(settings, trials=2).get("error"), len(programs.calls("mount-s3"))) == (None, mounted)
+    assert (run(settings, trials=2).get("error"), times_mounted(programs)) == (None, mounted)
+
+
+@pytest.mark.parametrize("is_lost", [True, False])
+def test_a_trial_whose_objects_are_shorter_than_what_fio_wrote_has_lost_writes(run, workspace, monkeypatch, is_lost):
+    real = fio.Fio.run
+
+    def lose_the_upload(self, name, job, seed, folder, **keys):
+        report = real(self, name, job, seed, folder, **keys)
+        os.truncate(folder / "fresh.0.0", 0 if is_lost else 4096)
+        return report
+
+    monkeypatch.setattr(fio.Fio, "run", lose_the_upload)
+    run({}, trials=1)
+    error = json.loads((workspace.work / "t/trial-0.run.json").read_text())["write_back_error"]
+    assert error == ("an upload failed: the files have 0 of 4,096 bytes" if is_lost else None)
 
 
 def test_a_mount_whose_daemon_has_died_is_not_measured(run, workspace):
@@ -107,5 +131,5 @@ def test_a_cache_that_the_disk_has_no_room_for_is_refused(run):
 def test_removal_ends_the_daemon_and_deletes_its_cache_without_mounting_again(run, programs, workspace):
     run({"mountpoint.cache": 2**20})
     assert run({}, action="remove")["not_restored"] == []
-    assert (len(programs.calls("mount-s3")), mountpoint._daemons(workspace)) == (1, {})
+    assert (times_mounted(programs), mountpoint._daemons(workspace)) == (1, {})
     assert not (points.point_of(workspace).exists() or (workspace.work / "mountpoint").exists())

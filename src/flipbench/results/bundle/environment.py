@@ -14,6 +14,7 @@ _NAMES = {
     "os": "os",
     "cpus": "cpus",
     "fio_version": "fio version",
+    "mountpoint_version": "Mountpoint version",
     "filesystem": "filesystem",
     "dialect": "dialect",
     "authentication": "authentication",

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 METRICS_FILTER = "flipbench"
 _LONGEST_NAME = 63
 _POLL_SECONDS = 5
+_TAKEN = "name_taken"
 # What one step deletes: pages of 1,000 keys, and uploads, which take a call each.
 _PAGES_AT_A_TIME, _UPLOADS_AT_A_TIME = 20, 200
 
@@ -88,6 +89,10 @@ def create(access: TargetContext) -> float:
         metrics = {"Id": METRICS_FILTER}
         s3.put_bucket_metrics_configuration(**_which(access.world, name), **metrics, MetricsConfiguration=metrics)
     except Exception as error:
+        if error_code(error) == "BucketAlreadyExists":
+            access.facts.resources[_TAKEN] = "by another account"
+            access.save()
+            raise FlipbenchError("Another account has the new bucket's name. Run the study again.") from None
         if error_code(error) == "TooManyBuckets":
             raise FlipbenchError("The account may have no more buckets. Delete one, or set target.bucket.") from None
         if error_code(error) not in ("OperationAborted", "NoSuchBucket"):
@@ -98,6 +103,8 @@ def create(access: TargetContext) -> float:
 
 def delete(access: TargetContext) -> float:
     """Deletes the study's own bucket, if it was made. Returns the seconds until it should be called again, or 0."""
+    if _TAKEN in access.facts.resources:
+        return 0
     name = new_name(access)
     if wait_seconds := empty(access, name, None):
         return wait_seconds
@@ -113,14 +120,17 @@ def delete(access: TargetContext) -> float:
 
 
 def empty(access: TargetContext, name: str, prefix: str | None) -> float:
-    """Deletes some of the study's unfinished uploads and keys. Returns 0 once a look finds none."""
+    """Deletes some of the study's unfinished uploads and versions of keys. Returns 0 once a look finds none."""
     s3, which, folder = access.world.aws("s3"), _which(access.world, name), _study_folder(access, prefix)
     try:
         uploads = s3.list_multipart_uploads(**which, Prefix=folder, MaxUploads=_UPLOADS_AT_A_TIME).get("Uploads", [])
         for upload in uploads:
             _abort(s3, which, upload)
         for _ in range(_PAGES_AT_A_TIME):
-            keys = [{"Key": each["Key"]} for each in s3.list_objects_v2(**which, Prefix=folder).get("Contents", [])]
+            # A bucket can gain versioning during a study. Without it, each key has one version, named null.
+            page = s3.list_object_versions(**which, Prefix=folder)
+            versions = [*page.get("Versions", []), *page.get("DeleteMarkers", [])]
+            keys = [{"Key": each["Key"], "VersionId": each["VersionId"]} for each in versions]
             if not keys:
                 return 1 if uploads else 0
             if refused := s3.delete_objects(**which, Delete={"Objects": keys, "Quiet": True}).get("Errors"):

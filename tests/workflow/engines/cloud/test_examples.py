@@ -50,7 +50,7 @@ def test_training_storage_ranks_by_price_those_that_reach_the_throughput(cloud):
     cloud.agent.iops = lambda options, place: (300 if kinds[-1] == "lustre" else 440) / 32
     study = example("training-storage") | {"trial": {"runtime": "10s"}, "diagnose": {"rounds": 0}}
     study["stop"] |= {"max_rounds": 4}
-    del study["arms"][1]["settings"]
+    cloud.agent.live = lambda task, mount: {"nfs.rsize": 2**20, "nfs.wsize": 2**20}
     result = cloud.run(study)
 
     assert (result.status, cloud.leftovers()) == ("completed", {})

@@ -7,6 +7,7 @@ import pytest
 from flipbench.results.report.redact import redacted
 from flipbench.results.report.sources import Sources
 from flipbench.targets.mountpoint import bucket
+from tests.cloud_template import ACCOUNT
 from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
 from tests.workflow.engines.cloud.studies import SHORT
 
@@ -61,6 +62,28 @@ def test_with_no_client_left_only_the_studys_keys_and_uploads_go_from_an_existin
     assert {"files-left", "not-restored"}.isdisjoint(finding.code for finding in result.findings)
     # A thousand keys of one folder would ask the same of IAM.
     cloud.aws.calls[:] = [call for call in cloud.aws.calls if call.operation != "DeleteObjects"]
+
+
+@pytest.mark.parametrize("study", [STUDY, ON_EXISTING], ids=["new", "existing"])
+def test_a_bucket_that_gains_versioning_keeps_no_version_of_the_studys_keys(cloud, study):
+    cloud.buckets.add_existing("theirs", THEIR_KEYS)
+    cloud.buckets.old_versions.append(their_version := ("theirs", "team/bench/notes", "1", "Versions"))
+
+    def turn_versioning_on(_, mount):
+        cloud.buckets.buckets[mount["bucket"]]["versioning"] = "Enabled"
+        cloud.buckets.delete(mount["bucket"], f"{mount['prefix']}fresh.0")
+
+    cloud.agent.on_connect = turn_versioning_on
+    cloud.run(study)
+    assert (cloud.buckets.old_versions, cloud.leftovers()) == ([their_version], {})
+
+
+def test_a_new_buckets_name_that_another_account_has_is_explained_and_left_alone(cloud, monkeypatch):
+    monkeypatch.setattr(bucket, "new_name", lambda _: taken)
+    cloud.buckets.add_existing(taken := f"flipbench-data-{ACCOUNT}-taken", THEIR_KEYS, owner="999999999999")
+    result = cloud.run(STUDY)
+    assert (result.status, "Another account" in result.cause) == ("failed", True), result.cause
+    assert (cloud.buckets.keys(taken), "not-restored" in result.model_dump_json()) == (THEIR_KEYS, False)
 
 
 def test_a_redacted_report_names_neither_the_bucket_nor_the_prefix(cloud):
