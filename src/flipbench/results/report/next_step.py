@@ -34,6 +34,9 @@ def next_step(result: Result, findings: list[FindingGroup], api: str | None) -> 
         reasons.add("same-files")
     in_the_way = [group for group in findings if group.severity == "error" or group.code in reasons]
     warnings = [group for group in findings if group.severity == "warning"]
+    if result.ranking:
+        # The question was which arm is the cheapest at a load, and a limit above that load hides nothing of it.
+        warnings = [group for group in warnings if group.code != "capped"]
     warnings.sort(key=lambda group: group.code not in _FIRST_WARNINGS)
     return _remedy(in_the_way) or _against_noise(result, judged, api) or _judge_side_effect(result) or _remedy(warnings)
 
