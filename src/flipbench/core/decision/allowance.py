@@ -26,6 +26,8 @@ class Allowance(NamedTuple):
     limit_seconds: float = math.inf
     # How many times as long as their best case the rounds have been taking.
     pace: float = 1
+    # Whether I/O is billed at a rate that no trial has shown yet. A command then has only one round.
+    is_cost_assumed: bool = False
 
 
 class Kept(NamedTuple):
@@ -59,9 +61,8 @@ class Room(NamedTuple):
     @classmethod
     def of(cls, plan: Plan, allowance: Allowance, kept: Kept, fio_runs_done: int, commands_done: int) -> "Room":
         wanted, limit = allowance.wanted_seconds - kept.wanted_seconds, allowance.limit_seconds - kept.limit_seconds
-        return cls(
-            plan, Allowance(wanted, limit, allowance.pace), fio_runs_done + kept.fio_runs, commands_done + kept.commands
-        )
+        left = allowance._replace(wanted_seconds=wanted, limit_seconds=limit)
+        return cls(plan, left, fio_runs_done + kept.fio_runs, commands_done + kept.commands)
 
     def has_time_for(self, work: Stage, checks: Stage | None = None) -> bool:
         """Returns whether some work ends within `stop.time`, with time kept for any `checks` that could follow."""

@@ -72,7 +72,7 @@ class BlockSchedule(StoredModel):
                 self._start(plan, left)
             case "warmup":
                 warm_up, _ = stages.opening_stages(plan, self.phase, self.courses, TimeCase.BEST)
-                if not self._queue_other(plan, warm_up, warm_up.rounds):
+                if not self._queue_other(plan, warm_up, 1 if allowance.is_cost_assumed else warm_up.rounds):
                     self.stage = "counted"
             case "counted":
                 self.courses = (
@@ -135,7 +135,8 @@ class BlockSchedule(StoredModel):
             search = Stage("search", self.phase, searching)
             return self._may_count(left, search, room) and self._queue_other(plan, search)
         most = min(course.most_rounds for course in courses.values())
-        together = turns.rounds_per_command(plan, stage.one_round(plan)) if plan.rig.remote else 1
+        may_share = plan.rig.remote and not room.allowance.is_cost_assumed
+        together = turns.rounds_per_command(plan, stage.one_round(plan)) if may_share else 1
         # A whole pair must fit, though each of its rounds may be a command of its own.
         rounds, done = min(2 - self.round % 2, most), self.round - plan.rounds_done_before(self.phase)
         if together > 1:

@@ -54,6 +54,12 @@ def spend_so_far(context: Context) -> Spend | None:
     return Spend(usd, ledger.limit_usd)
 
 
+def meters_io(context: Context) -> bool:
+    """Returns whether any of the study's I/O is billed by its amount."""
+    stored = context.index.document(context.id, _LEDGER)
+    return bool(stored and Ledger.model_validate_json(stored).metered_usd_per_second)
+
+
 def approve(context: Context) -> None:
     """Stores today's prices before anything starts, and refuses a study that cannot finish within its cost limit."""
     plan, inventory, services = context.plan, context.inventory, context.world.services

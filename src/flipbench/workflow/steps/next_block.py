@@ -27,9 +27,9 @@ def next_block(context: Context) -> Outcome:
     if plan.time_seconds and context.record.started_at:
         wanted_seconds = context.record.started_at + plan.time_seconds - clean_up_seconds(plan) - now
     if not schedule.queue:
-        schedule.next_block(
-            plan, Allowance(wanted_seconds, budget.seconds_under_load(context), pace.factor(TimeCase.BEST))
-        )
+        limit_seconds = budget.seconds_under_load(context)
+        is_assumed = not schedule.trials_done and budget.meters_io(context)
+        schedule.next_block(plan, Allowance(wanted_seconds, limit_seconds, pace.factor(TimeCase.BEST), is_assumed))
     command = schedule.command(plan) if schedule.queue else []
     if command and not run_state.begun:
         run_state.sequence += 1

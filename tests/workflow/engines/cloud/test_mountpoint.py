@@ -9,6 +9,7 @@ from flipbench.results.report.sources import Sources
 from flipbench.targets.mountpoint import bucket
 from tests.cloud_template import ACCOUNT
 from tests.workflow.engines.cloud.protocol_agent import ProtocolAgent
+from tests.workflow.engines.cloud.simulated_agent import SimulatedAgent
 from tests.workflow.engines.cloud.studies import SHORT
 
 pytestmark = pytest.mark.slow
@@ -130,3 +131,24 @@ def test_clients_behind_a_nat_gateway_are_refused_before_they_move_any_data(clou
 
     assert (result.status, "NAT gateway" in result.cause, cloud.leftovers()) == ("failed", True, {})
     assert "SendCommand" not in {call.operation for call in cloud.aws.calls}
+
+
+def test_a_resumed_study_gets_a_bucket_of_its_own_and_deletes_it(cloud):
+    buckets = set()
+    cloud.agent.on_connect = lambda _, mount: buckets.add(mount["bucket"])
+    first = cloud.run(STUDY | {"arms": ["a", "b"]})
+    second = cloud.request("POST", f"/studies/{first.id}/resume")[1]["id"]
+    cloud.run_out()
+
+    assert (cloud.result(second).status, len(buckets), cloud.leftovers()) == ("completed", 2, {})
+
+
+@pytest.mark.parametrize("agent", [SimulatedAgent])
+def test_requests_count_towards_the_cost_limit_while_the_study_runs(cloud):
+    # At 0.40 USD a million, each trial's requests cost 4 USD, which is far more than any plan would expect.
+    cloud.agent.iops = lambda options, place: 1e6
+    keys = {"trial": {"runtime": "10s", "ramp": "0s"}, "stop": {"rounds": 8, "max_cost_usd": 5}}
+    result = cloud.run(STUDY | keys | {"arms": ["a", "b"], "workloads": [{"rw": "randread"}]})
+
+    assert (result.status, "max_cost_usd" in result.cause, cloud.leftovers()) == ("failed", True, {})
+    assert sum(measurement.trials for measurement in result.measurements) <= 3

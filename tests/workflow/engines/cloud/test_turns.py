@@ -10,6 +10,9 @@ from tests.workflow.engines.cloud.harness import Clock, Cloud
 from tests.workflow.engines.cloud.simulated_agent import SimulatedAgent
 from tests.workflow.engines.cloud.studies import on_a_nas
 
+# Where I/O may be billed, as to a server in an unknown zone, the first round has a command of its own.
+UNMETERED = {"kind": "ebs"}
+
 
 @pytest.mark.slow
 def test_short_rounds_share_a_command_up_to_a_look_and_each_long_trial_has_its_own(aws, tmp_path):
@@ -18,7 +21,9 @@ def test_short_rounds_share_a_command_up_to_a_look_and_each_long_trial_has_its_o
     workloads = [{"rw": "randread", "size": "1m", "bs": ["4k", "8k"]}]
     with Cloud(aws, tmp_path, SimulatedAgent, Clock(lambda: began)).running() as cloud:
         cloud.agent.iops = lambda options, place: 1000 * int(options["iodepth"])
-        result = cloud.run(on_a_nas(arms=arms, workloads=workloads, trial={"runtime": "auto"}, stop={}))
+        result = cloud.run(
+            on_a_nas(target=UNMETERED, arms=arms, workloads=workloads, trial={"runtime": "auto"}, stop={})
+        )
         bundle = cloud.bundle(result.id)
 
         assert [(c.verdict, c.rounds, c.change) for c in result.comparisons] == [("better", 16, pytest.approx(1))] * 2
@@ -49,7 +54,7 @@ def test_a_cancel_in_the_middle_of_a_command_keeps_its_finished_rounds(aws, tmp_
                 cloud.request("POST", f"/studies/{cloud.index.open_ids()[0]}/cancel")
 
         cloud.on_wait = cancel_after_five_trials
-        result = cloud.run(on_a_nas(trial={"runtime": "30s"}, stop={"rounds": 4}))
+        result = cloud.run(on_a_nas(target=UNMETERED, trial={"runtime": "30s"}, stop={"rounds": 4}))
 
         assert (result.status, result.comparisons[0].rounds) == ("cancelled", 2)
         assert sorted(measurement.trials for measurement in result.measurements) == [2, 3]
