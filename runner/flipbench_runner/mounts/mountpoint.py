@@ -35,14 +35,14 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
     version = {"mountpoint_version": _version()}
     _mount(mount, settings, workspace)
 
-    def forget() -> None:
+    def remount_if_cached() -> None:
         if any(settings[name] != usual for name, usual in _USUAL.items()):
             points.unmount(workspace)
             end_daemon(workspace)
             _mount(mount, settings, workspace)
 
     connection = points.connection(workspace, ("fuse",), lambda entry: _describe(entry, workspace) | version)
-    connection.use_folder, connection.before_trial = _keep, forget
+    connection.use_folder, connection.before_trial = _add_placeholder, remount_if_cached
     return connection
 
 
@@ -120,7 +120,7 @@ def _daemons(workspace: Workspace) -> dict[int, list[str]]:
     return found
 
 
-def _keep(folder: Path) -> None:
+def _add_placeholder(folder: Path) -> None:
     """Gives the folder a file. S3 has no empty folders, so it would be gone at the next mount."""
     if not (folder / "kept").exists():
         (folder / "kept").write_bytes(b"\n")

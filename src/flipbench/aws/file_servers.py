@@ -33,6 +33,11 @@ def file_servers(aws: _Aws) -> list[AwsFileSystem]:
     return [*_efs(aws), *_fsx(aws)]
 
 
+def fsx_tagging_command(arn: str) -> str:
+    """Returns the command that tags an FSx file system or volume flipbench=allowed."""
+    return f"aws fsx tag-resource --resource-arn {arn} --tags Key=flipbench,Value=allowed"
+
+
 def _listed(aws: _Aws, service: str, operation: str, key: str, **request: Any) -> list[Any]:
     pages = aws(service).get_paginator(operation).paginate(**request)
     return [item for page in pages for item in page.get(key, [])]
@@ -79,7 +84,7 @@ def _fsx(aws: _Aws) -> Iterator[AwsFileSystem]:
         ]
         configuration = system.get("OntapConfiguration") or zfs or windows
         subnet = configuration.get("PreferredSubnetId") or system["SubnetIds"][0]
-        command = f"aws fsx tag-resource --resource-arn {system['ResourceARN']} --tags Key=flipbench,Value=allowed"
+        command = fsx_tagging_command(system["ResourceARN"])
         subnets = {host.lower(): subnet for host in hosts if host}
         allowed = _ALLOWED in system.get("Tags", [])
         yield AwsFileSystem(name, kind, allowed, command, subnets, svms, system.get("StorageType", "SSD"))

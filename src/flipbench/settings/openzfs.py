@@ -2,6 +2,7 @@
 
 import json
 
+from flipbench.aws.file_servers import fsx_tagging_command
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.trials import Proof
@@ -47,7 +48,7 @@ class _VolumeProperty(UpdatedByFsx):
         if not api.is_allowed(access.world.aws, volume.arn):
             raise FlipbenchError(
                 f"{self.name} reaches every client of {volume.id}, which is not tagged flipbench=allowed. "
-                f"If it may be changed, run: {api.tagging_command(volume.arn)}"
+                f"If it may be changed, run: {fsx_tagging_command(volume.arn)}"
             )
 
     def guard(self, access: TargetContext, value: Value) -> None:

@@ -20,6 +20,14 @@ REMEDIES = {
     "throughput-capacity": RAISE_CAPACITY,
 }
 FREE_IOPS_PER_GIB = 3
+# Each series of the clients' I/O, and its metric in CloudWatch.
+IO_METRICS = {
+    "read_iops": "DataReadOperations",
+    "write_iops": "DataWriteOperations",
+    "metadata_iops": "MetadataOperations",
+    "read_bytes_per_second": "DataReadBytes",
+    "write_bytes_per_second": "DataWriteBytes",
+}
 _PRODUCTS = {
     "mbps": {"productFamily": "Provisioned Throughput"},
     "iops": {"productFamily": "Provisioned IOPS"},

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from flipbench.aws.file_servers import fsx_tagging_command
 from flipbench.aws.sdk import error_code
 from flipbench.core import units
 from flipbench.core.errors import FlipbenchError
@@ -68,7 +69,7 @@ def refuse_unusable(aws: Callable[..., Any], found: Any) -> None:
     if creation.tag_of(found, "flipbench") != "allowed":
         raise FlipbenchError(
             f"{name} is not tagged flipbench=allowed. If it may be put under load, run: "
-            f"aws fsx tag-resource --resource-arn {found['ResourceARN']} --tags Key=flipbench,Value=allowed"
+            + fsx_tagging_command(found["ResourceARN"])
         )
     if found["Lifecycle"] != "AVAILABLE":
         raise FlipbenchError(f"{name} is {found['Lifecycle'].lower()}. Run the study when it is available.")

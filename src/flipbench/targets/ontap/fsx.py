@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC
 from typing import Any, Literal, NamedTuple
 
+from flipbench.aws.file_servers import fsx_tagging_command
 from flipbench.aws.sdk import error_code
 from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.inventory import ServiceWindow
@@ -129,7 +130,7 @@ def allowed_file_system(aws: Aws, file_system_id: str) -> FileSystem:
     if not system.allowed:
         raise FlipbenchError(
             f"{system.id} is not tagged flipbench=allowed. If it may be loaded and changed, run: "
-            f"aws fsx tag-resource --resource-arn {system.arn} --tags Key=flipbench,Value=allowed"
+            + fsx_tagging_command(system.arn)
         )
     if system.lifecycle not in ("AVAILABLE", "UPDATING"):
         raise FlipbenchError(f"{system.id} is {system.lifecycle.lower()}. Run the study when it is available.")

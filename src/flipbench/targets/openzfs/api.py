@@ -86,7 +86,3 @@ def is_allowed(aws: Aws, arn: str) -> bool:
     """Says whether a volume is tagged flipbench=allowed. DescribeVolumes leaves tags out."""
     pages = aws("fsx").get_paginator("list_tags_for_resource").paginate(ResourceARN=arn)
     return any(ALLOWED_TAG in page.get("Tags", []) for page in pages)
-
-
-def tagging_command(arn: str) -> str:
-    return f"aws fsx tag-resource --resource-arn {arn} --tags Key=flipbench,Value=allowed"

@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 
 from flipbench.core.formats.metric_sources import MetricSource
+from flipbench.targets.fsx_server import IO_METRICS
 
 _COUNTS = {
-    "read_iops": "DataReadOperations",
-    "write_iops": "DataWriteOperations",
-    "metadata_iops": "MetadataOperations",
-    "read_bytes_per_second": "DataReadBytes",
-    "write_bytes_per_second": "DataWriteBytes",
+    **IO_METRICS,
     "disk_read_iops": "DiskReadOperations",
     "disk_write_iops": "DiskWriteOperations",
     "disk_read_bytes_per_second": "DiskReadBytes",

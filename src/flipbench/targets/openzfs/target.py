@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from flipbench.aws.file_servers import fsx_tagging_command
 from flipbench.core import units
 from flipbench.core.errors import BadInput, FlipbenchError
 from flipbench.core.formats.inventory import ClientMachine, SpaceFacts, TargetFacts
@@ -148,7 +149,7 @@ def _refuse_unusable(volume: api.ZfsVolume, system: api.ZfsFileSystem) -> None:
     if not system.allowed:
         raise FlipbenchError(
             f"{system.id} is not tagged flipbench=allowed. If it may be put under load, run: "
-            + api.tagging_command(system.arn)
+            + fsx_tagging_command(system.arn)
         )
     if system.lifecycle != "AVAILABLE":
         raise FlipbenchError(f"{system.id} is {system.lifecycle.lower()}. Run the study when it is available.")
