@@ -4,6 +4,9 @@ import pytest
 
 from flipbench.core.errors import BadInput, FlipbenchError
 from flipbench.core.formats.inventory import Command, TargetFacts
+from flipbench.core.formats.tasks import ClientReport
+from flipbench.core.formats.trials import BlockSummary
+from flipbench.core.state.records import Progress
 from flipbench.results.bundle.layout import Bundle
 from flipbench.workflow.steps import budget
 from tests.core.diagnosis.cases import FSX, START, evidence_of, fsx_facts
@@ -58,26 +61,52 @@ def test_metered_blocks_are_each_read_once_and_add_up_to_the_limit(approved):
     assert (allowed, reads.call_count) == (4, 6)
 
 
-def test_a_long_block_is_metered_while_it_runs(approved):
-    staged = approved(2, **ELASTIC)
-    staged.play(staged.evidence.blocks[:2])
+def sending(staged, blocks_done):
+    """Plays the first blocks, and begins a command of 20 s for the next. Returns what was spent before it."""
+    staged.play(staged.evidence.blocks[:blocks_done])
     context = staged.context()
     run_state = context.run_state
+    for block in staged.evidence.blocks[:blocks_done]:
+        run_state.schedule.next_block(context.plan)
+        run_state.schedule.record(context.plan, block)
     run_state.schedule.next_block(context.plan)
-    run_state.schedule.record(context.plan, staged.evidence.blocks[0])
-    run_state.schedule.next_block(context.plan)
-    times = {"sent_at": staged.now, "due_at": staged.now + 3000, "timeout_at": staged.now + 4000}
-    run_state.sequence, run_state.begun, run_state.command = (
-        3,
-        True,
-        Command(task="3", fleet=0, clients=[], handles=[], **times),
-    )
+    context.update(progress=Progress(updated_at=staged.now))
+    budget.seconds_allowed(context)
+    budget.fit_next_command(context)
+    before_usd = budget.spend_so_far(context).usd
+    times = {"sent_at": staged.now, "due_at": staged.now + 20, "timeout_at": staged.now + 4000}
+    run_state.sequence, run_state.begun = blocks_done + 1, True
+    run_state.command = Command(task=run_state.block_name, fleet=0, clients=[], handles=[], **times)
     context.save_run_state()
-    seconds = budget.seconds_allowed(staged.context())
-    assert seconds == pytest.approx((2 - 0.02 - 0.397) / 0.0198, rel=0.01)
-    staged.now += seconds + 1
-    with pytest.raises(FlipbenchError, match="cost limit"):
-        budget.seconds_allowed(staged.context())
+    return before_usd
+
+
+def test_a_block_is_metered_while_it_runs(approved):
+    staged = approved(2, **ELASTIC)
+    before_usd = sending(staged, 2)
+    staged.now += 10
+    assert budget.spend_so_far(staged.context()).usd - before_usd == pytest.approx(0.198, rel=0.01)
+
+
+@pytest.mark.parametrize(("reports", "usd"), [({}, 0.397), ({"i-1": ClientReport(status="failed")}, 0)])
+def test_a_block_that_was_lost_is_paid_for_unless_it_never_began(approved, reports, usd):
+    staged = approved(2, **ELASTIC)
+    before_usd = sending(staged, 2)
+    context = staged.context()
+    lost = BlockSummary(name=context.run_state.block_name, kind="counted", arm="a", abandoned="Lost.", clients=reports)
+    context.bundle.write_block(lost)
+    context.run_state.begun, context.run_state.command = False, None
+    context.save_run_state()
+    budget.seconds_allowed(staged.context())
+    assert budget.spend_so_far(staged.context()).usd - before_usd == pytest.approx(usd, rel=0.01)
+
+
+def test_files_that_cannot_be_paid_for_are_not_written(approved):
+    # 100 GiB at 0.065 USD each.
+    staged = approved(7, **ELASTIC | {"workloads": [{"size": "100g"}]})
+    staged.now += 6 * 3600
+    with pytest.raises(FlipbenchError, match=r"writing its files would cost about 6\.50"):
+        sending(staged, 0)
 
 
 def nfs_at(server):

@@ -29,6 +29,8 @@ class BlockSchedule(StoredModel):
     other_rounds: dict[str, int] = {}
     # What is left of the rounds that have begun. Its first block is the one to run.
     queue: list[Block] = []
+    # The most of them that the next command may have, if the study cannot pay for more.
+    most_blocks: int | None = None
     # The counted rounds that follow the queue, as of the last look.
     courses: dict[int, Course] = {}
     # Each (workload, arm) whose long trial gave it server metrics.
@@ -46,7 +48,7 @@ class BlockSchedule(StoredModel):
 
     def command(self, plan: Plan) -> list[Block]:
         """Returns the next block, and those after it that go to the clients with it."""
-        return turns.first_command(plan, self.queue)
+        return turns.first_command(plan, self.queue)[: self.most_blocks]
 
     def record(self, plan: Plan, summary: BlockSummary) -> None:
         """Takes in the results of the next block, or of its whole command."""

@@ -51,8 +51,8 @@ class Tally(StoredModel):
         if block.abandoned:
             return
         same_round = block.counts and (block.phase, block.round) == (self.phase, self.round)
-        # Files may be written again in the middle of a round, for a client that was replaced.
-        if not (same_round or block.kind == "prepare"):
+        # In the middle of a round, files may be written again for a new client, and a soak may probe what I/O costs.
+        if not (same_round or block.kind in ("prepare", "soak")):
             self.close_round(plan)
         if block.kind == "prepare" and (files := prepared_files(block.clients.values())):
             self.layouts |= files.layouts

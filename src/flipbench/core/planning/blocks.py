@@ -119,6 +119,17 @@ def _timing(cell: Cell, block: Block, workload: int) -> tuple[float, float | Non
     return block.timings.get(workload) or (cell.ramp_seconds, block.runtime_seconds or cell.runtime_seconds)
 
 
+def ends_when_full(plan: Plan, block: Block, cell: Cell) -> bool:
+    """Returns whether a timed trial ends once its fresh files are full. Going on would overwrite, which is other work.
+
+    A soak and a diagnosis only need their load to last, so they go on where files can be written twice.
+    """
+    if cell.files != "fresh" or cell.metadata_operation or not cell.runtime_seconds:
+        return False
+    is_judged = block.long or block.kind not in ("soak", "diagnose")
+    return is_judged or plan.target_of(plan.arms[block.arm]).writes_files_once
+
+
 def trial_bytes(cell: Cell) -> int:
     """Returns the bytes that one client moves in a trial that ends when its bytes are done."""
     return sum(units.parse_size(job.get("io_size", job["size"])) * int(job["numjobs"]) for job in cell.jobs)

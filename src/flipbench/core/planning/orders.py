@@ -61,19 +61,14 @@ def command_orders(
             start_at = math.ceil((start_at + before_minute) / 60) * 60 - before_minute
         longest = runtime or min(blocks.size_bound_seconds(cell, _CRAWL), _LONGEST_TRIAL_SECONDS)
         longest += metadata.handling_seconds(cell, _CRAWL_OPERATION_SECONDS)
-        long_timing = block.timings[workload] if block.long else None
-        ramp_apart = ramps_apart(plan.workloads[workload], long_timing)
-        lead_seconds = lead_in_seconds(plan.workloads[workload], cell, long_timing) if workload in block.rates else 0
         seed = hashlib.sha256(f"{plan.seed} {name} {number}".encode()).digest()
         jobs = [job.options | timing for job in placed]
-        if plan.target_of(arm).writes_files_once:
-            jobs = [_on_objects(job, cell) for job in jobs]
         if workload in block.rates and not has_random_gaps(jobs[0]):
             jobs = with_scattered_rates(jobs, int.from_bytes(seed))
         orders.append(
             TrialOrder(
                 name=trial_name,
-                job=_job_file(cell, jobs, ramp_apart, lead_seconds, _is_judged(block), job_limits(workload, block.arm)),
+                job=_job_file(plan, block, workload, cell, jobs, job_limits(workload, block.arm)),
                 seed=int.from_bytes(seed[:4]) >> 2,
                 ramp_seconds=cell.ramp_seconds,
                 pause_seconds=cell.pause_seconds,
@@ -93,15 +88,6 @@ def command_orders(
     return orders
 
 
-def _on_objects(job: Options, cell: Cell) -> Options:
-    """Returns a job as it runs on storage whose files are written once, and slow to look up."""
-    if cell.files == "fresh":
-        # Not even a ramp or a soak can start its files again.
-        return _without(job, "time_based", "io_size") if cell.runtime_seconds else job
-    # Otherwise fio looks up the files of all jobs in turn, and clients would start seconds apart.
-    return job | {"create_serialize": 0}
-
-
 def _shell_order(name: str, cell: Cell, command: ShellCommand) -> TrialOrder:
     """Returns the order for a trial of a shell command. `prepare`, the command and each write-back get the limit."""
     timeout_seconds = 4 * command.time_limit_seconds + _STALL_SECONDS
@@ -116,16 +102,15 @@ def _shell_order(name: str, cell: Cell, command: ShellCommand) -> TrialOrder:
     )
 
 
-def _is_judged(block: Block) -> bool:
-    """Returns whether a block's figures decide anything. A soak and a diagnosis only need their load to last."""
-    return block.long or block.kind not in ("soak", "diagnose")
-
-
 def _job_file(
-    cell: Cell, jobs: list[Options], ramp_apart: bool, lead_seconds: float, judged: bool, limits: list[int] | None
+    plan: Plan, block: Block, workload: int, cell: Cell, jobs: list[Options], limits: list[int] | None
 ) -> str:
+    """Returns a trial's job file, with any ramp as jobs of its own."""
+    planned, writes_once = plan.workloads[workload], plan.target_of(plan.arms[block.arm]).writes_files_once
+    long_timing = block.timings[workload] if block.long else None
+    lead_seconds = lead_in_seconds(planned, cell, long_timing) if workload in block.rates else 0
     ramps = []
-    if ramp_apart and cell.ramp_seconds > lead_seconds:
+    if ramps_apart(planned, long_timing) and cell.ramp_seconds > lead_seconds:
         jobs = [_without(job, "ramp_time") for job in jobs]
         ramps = [job | {"runtime": units.fio_duration(round(cell.ramp_seconds - lead_seconds, 6))} for job in jobs]
     if lead_seconds:
@@ -133,9 +118,13 @@ def _job_file(
     if cell.files == "fresh" and not cell.metadata_operation:
         # The measured jobs must still find no files.
         ramps = [ramp | {"filename_format": f"{ramp['filename_format']}.ramp"} for ramp in ramps]
-        if judged and cell.runtime_seconds:
-            # They end when their files are full. Going on would overwrite, which is other work.
-            jobs = [_without(job, "time_based", "io_size") for job in jobs]
+    elif writes_once:
+        # Objects are slow to look up. fio would do that for all jobs in turn, and clients would start seconds apart.
+        jobs, ramps = ([job | {"create_serialize": 0} for job in each] for each in (jobs, ramps))
+    if blocks.ends_when_full(plan, block, cell):
+        jobs = [_without(job, "time_based", "io_size") for job in jobs]
+        if writes_once:
+            ramps = [_without(ramp, "time_based", "io_size") for ramp in ramps]
     for number, limit_bytes in enumerate(limits or []):
         size_bytes = units.parse_size(jobs[number]["size"])
         if ramps and limit_bytes < 2 * size_bytes:

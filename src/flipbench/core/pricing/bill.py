@@ -46,11 +46,11 @@ def metered_in(rates: Rates, block: BlockSummary) -> CostLines:
     if is_metered(rates, arm):
         for trial in block.trials:
             cell = plan.cell(trial.workload, trial.arm)
-            add(lines, rates.metered(arm, cell, _reached_storage(trial, cell, arm.clients), CostCase.ACTUAL))
+            add(lines, rates.metered(arm, cell, reached_storage(trial, cell, arm.clients), CostCase.ACTUAL))
     return lines
 
 
-def _reached_storage(trial: TrialSummary, cell: Cell, clients: int) -> Load:
+def reached_storage(trial: TrialSummary, cell: Cell, clients: int) -> Load:
     """Returns all that a trial asked of its storage, timed or not.
 
     fio reports nothing of a ramp, which is taken to have run as fast as the rest. Stats that the client's cache

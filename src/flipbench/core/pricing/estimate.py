@@ -52,8 +52,14 @@ def _cost(rates: Rates, size: Extent, case: CostCase, speed: Speed | None) -> Co
 
 
 def preparing_cost(rates: Rates, arm: Arm, case: CostCase) -> CostLines:
-    written = sum(pool.total_bytes(arm.clients) for pool in rates.plan.file_sets[arm.file_set].pools)
-    return rates.metered(arm, None, Load(write_iops=written / MIB, write_bytes=written), case)
+    """Returns the metered cost of writing an arm's files. However small, each is a create and a write."""
+    written_bytes, files, writes = 0, 0, 0.0
+    for pool in rates.plan.file_sets[arm.file_set].pools:
+        own_files = pool.nrfiles * sum(map(bool, pool.job_bytes)) * (1 if pool.writers else arm.clients)
+        written_bytes += pool.total_bytes(arm.clients)
+        files += own_files
+        writes += max(pool.total_bytes(arm.clients) / MIB, own_files)
+    return rates.metered(arm, None, Load(write_iops=writes, write_bytes=written_bytes, metadata_writes=files), case)
 
 
 def is_metered(rates: Rates, arm: Arm) -> bool:

@@ -88,7 +88,7 @@ class Rates:
             number = self.plan.arm_numbers[arm.name]
             cells = [cell] if cell else (workload.cells[number] for workload in self.plan.workloads)
             storage = storage.for_jobs([job for each in cells for job in each.jobs])
-            lines |= storage.metered_usd(moved, cell is not None and is_direct(cell), case, self.tariff)
+            lines |= storage.metered_usd(moved, cell is None or is_direct(cell), case, self.tariff)
         item, share = ZONES, self.share_across_zones(arm)
         if share is None:
             item, share = f"{ZONES}, if they differ", 0 if case is CostCase.BEST else 1

@@ -5,11 +5,14 @@ from typing import NamedTuple
 from flipbench.core import units
 from flipbench.core.diagnosis import forecast
 from flipbench.core.errors import FlipbenchError
+from flipbench.core.formats.trials import BlockSummary
 from flipbench.core.models import StoredModel
+from flipbench.core.planning.blocks import block_seconds
 from flipbench.core.plugins.prices import CostCase
 from flipbench.core.pricing.bill import metered_in
 from flipbench.core.pricing.estimate import check_cost_limit, estimate, is_metered, items_needed
 from flipbench.core.pricing.rates import Rates, workflow_usd
+from flipbench.core.pricing.upcoming import MeteredCosts
 from flipbench.workflow.steps.context import Context
 
 _LEDGER = "spend"
@@ -24,6 +27,9 @@ class Ledger(StoredModel):
     usd_per_second: list[float]
     # By arm: what its load is metered at. Assumed at first, then as in its last block. Empty if none is.
     metered_usd_per_second: list[float] = []
+    # The same by cell, as `MeteredCosts` keeps it; and what the present command's I/O is expected to cost.
+    cell_usd_per_second: dict[str, float] = {}
+    command_usd: float = 0
     usd: float = 0
     at: float | None = None
     phase: int = 0
@@ -119,6 +125,41 @@ def seconds_under_load(context: Context) -> float:
     return min(seconds, (spend.limit_usd - spend.usd) / rate) if rate else seconds
 
 
+def fit_next_command(context: Context) -> None:
+    """Keeps the next command's metered I/O within the cost limit, by a probe before it or by leaving blocks out.
+
+    Raises if not even its first block can be paid for.
+    """
+    spend = spend_so_far(context)
+    if spend is None or not meters_io(context):
+        return
+    plan, schedule = context.plan, context.run_state.schedule
+    ledger = Ledger.model_validate_json(context.index.document(context.id, _LEDGER) or "")
+    costs = MeteredCosts(Rates(plan, context.inventory), ledger.cell_usd_per_second)
+    left_usd = spend.limit_usd - spend.usd
+    if probe := costs.probe(schedule.queue, left_usd):
+        schedule.queue.insert(0, probe)
+    ledger.command_usd, schedule.most_blocks = 0, None
+    for number, block in enumerate(schedule.command(plan)):
+        usd = costs.block_usd(block)
+        left_usd -= usd + ledger.present_usd_per_second * block_seconds(plan, block)
+        if usd and left_usd < 0:
+            if number == 0:
+                work = "writing its files" if block.kind == "prepare" else "its next trials"
+                raise _limit_reached(ledger, spend.usd, f", and {work} would cost about {usd:,.2f}")
+            schedule.most_blocks = number
+            break
+        ledger.command_usd += usd
+    context.index.keep(context.id, _LEDGER, ledger.model_dump_json())
+
+
+def _limit_reached(ledger: Ledger, spent_usd: float, more: str = "") -> FlipbenchError:
+    return FlipbenchError(
+        f"The study reached its cost limit of {ledger.limit_usd:,.2f} USD, having spent about {spent_usd:,.2f}{more}. "
+        "Raise stop.max_cost_usd to go further."
+    )
+
+
 def _seconds_affordable(context: Context, ledger: Ledger, started_at: float) -> float:
     now, running_usd, running_rate = context.world.now(), 0.0, 0.0
     ledger.at = ledger.at or started_at
@@ -128,10 +169,7 @@ def _seconds_affordable(context: Context, ledger: Ledger, started_at: float) -> 
     rate = ledger.present_usd_per_second
     spent = ledger.usd + running_usd + rate * (now - ledger.at)
     if spent >= ledger.limit_usd:
-        raise FlipbenchError(
-            f"The study reached its cost limit of {ledger.limit_usd:,.2f} USD, having spent about {spent:,.2f}. "
-            "Raise stop.max_cost_usd to go further."
-        )
+        raise _limit_reached(ledger, spent)
     rate += running_rate
     return max((ledger.limit_usd - spent) / rate, _SHORTEST_WAIT_SECONDS) if rate else float("inf")
 
@@ -146,7 +184,8 @@ def _catch_up(context: Context, ledger: Ledger, elapsed_seconds: float) -> None:
         for sequence in range(ledger.blocks + 1, ended + 1):
             if block := context.bundle.read_block(run_state.model_copy(update={"sequence": sequence}).block_name):
                 usd = sum(metered_in(rates, block).values())
-                ledger.usd += usd
+                ledger.usd += max(usd, ledger.command_usd) if _may_have_run_unseen(block) else usd
+                MeteredCosts(rates, ledger.cell_usd_per_second).learn(block)
                 if block.trials:
                     ramp_seconds = block.trials[0].ramp_seconds
                     if ramp_seconds is None:
@@ -159,19 +198,21 @@ def _catch_up(context: Context, ledger: Ledger, elapsed_seconds: float) -> None:
     context.index.keep(context.id, _LEDGER, ledger.model_dump_json())
 
 
+def _may_have_run_unseen(block: BlockSummary) -> bool:
+    """Returns whether a block failed after its trials may have begun, so that its results leave out some I/O."""
+    never_began = bool(block.clients) and all(report.ready_at is None for report in block.clients.values())
+    return block.abandoned is not None and not never_began
+
+
 def _running_block(context: Context, ledger: Ledger) -> tuple[float, float]:
-    """Returns the running block's metered cost so far, and its cost per second from now. A block can take an hour."""
-    run_state, now = context.run_state, context.world.now()
-    if not (run_state.begun and ledger.metered_usd_per_second and run_state.schedule.queue[0].workloads):
-        return 0, 0
-    rate = max(ledger.metered_usd_per_second[block.arm] for block in run_state.schedule.command(context.plan))
-    command = run_state.command
+    """Returns the running command's metered cost so far, and its cost per second from now. It can take an hour."""
+    command, now = context.run_state.command, context.world.now()
     if command is None:
-        return 0, rate
-    spent_usd = rate * (min(now, command.due_at) - command.sent_at)
+        return 0, 0
     if now >= command.due_at:
-        return spent_usd, 0
-    return spent_usd, rate
+        return ledger.command_usd, 0
+    rate = ledger.command_usd / (command.due_at - command.sent_at)
+    return rate * (now - command.sent_at), rate
 
 
 def _assumed_usd_per_second(rates: Rates, number: int) -> float:

@@ -30,6 +30,8 @@ def next_block(context: Context) -> Outcome:
         limit_seconds = budget.seconds_under_load(context)
         is_assumed = not schedule.trials_done and budget.meters_io(context)
         schedule.next_block(plan, Allowance(wanted_seconds, limit_seconds, pace.factor(TimeCase.BEST), is_assumed))
+    if schedule.queue and not run_state.begun:
+        budget.fit_next_command(context)
     command = schedule.command(plan) if schedule.queue else []
     if command and not run_state.begun:
         run_state.sequence += 1
