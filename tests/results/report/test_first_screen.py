@@ -8,7 +8,6 @@ from benchmarks.synthetic_bundle import write_bundle
 from flipbench import read_result
 from flipbench.core.formats.cpu import CpuFigures
 from flipbench.core.formats.findings import new_finding
-from flipbench.core.formats.results import Choice
 from flipbench.results.bundle import layout
 from flipbench.results.report import html
 from flipbench.results.report.document import Paragraph
@@ -94,14 +93,6 @@ def test_a_doubt_about_what_was_measured_comes_before_other_warnings(tmp_path):
     assert lines_of(result, "next-step") == []
     result.findings = [new_finding("drift", "It fell."), new_finding("fits-in-cache", "It fits.")]
     assert lines_of(result, "next-step")[0].startswith("Raise working_set")
-
-
-def test_a_study_that_ranked_its_arms_at_a_rate_is_not_told_to_remove_the_rate(tmp_path):
-    result = write_bundle(tmp_path, {}).result()
-    result.findings = [new_finding("capped", "Both arms reached the rate.", "Remove the rate.")]
-    assert lines_of(result, "next-step") == ["Remove the rate."]
-    result.ranking = [Choice(arm=result.arms[0].name, monthly_usd=1)]
-    assert lines_of(result, "next-step") == []
 
 
 @pytest.mark.parametrize(("both", "more"), [(1.3, False), (2, True)])

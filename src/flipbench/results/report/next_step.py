@@ -7,6 +7,7 @@ from flipbench.core.analysis.side_effects import log_size
 from flipbench.core.diagnosis.limits import CLIENT_LIMITS
 from flipbench.core.formats.results import Comparison, Expectation, Result
 from flipbench.results.report import wording
+from flipbench.results.report.choice import is_choice
 from flipbench.results.report.document import Paragraph
 from flipbench.results.report.finding_groups import FindingGroup
 from flipbench.results.report.sentences import same_on_same_files
@@ -34,7 +35,7 @@ def next_step(result: Result, findings: list[FindingGroup], api: str | None) -> 
         reasons.add("same-files")
     in_the_way = [group for group in findings if group.severity == "error" or group.code in reasons]
     warnings = [group for group in findings if group.severity == "warning"]
-    if result.ranking:
+    if is_choice(result):
         # The question was which arm is the cheapest at a load, and a limit above that load hides nothing of it.
         warnings = [group for group in warnings if group.code != "capped"]
     warnings.sort(key=lambda group: group.code not in _FIRST_WARNINGS)

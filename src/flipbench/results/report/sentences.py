@@ -11,6 +11,7 @@ from flipbench.core.formats.results import Comparison, Expectation, Measurement,
 from flipbench.core.text import clipped
 from flipbench.results.report import wording
 from flipbench.results.report.capacity import capacity_sentences
+from flipbench.results.report.choice import bursting_sentence, cheapest_sentence, is_choice, none_sentence
 from flipbench.results.report.factors import factor_sentence
 from flipbench.results.report.knees import knee_sentences
 from flipbench.results.report.nightly import regression_sentence, suspected_sentence
@@ -82,8 +83,15 @@ def _sentences(result: Result) -> list[_Sentence]:
         c.rounds or c.verdict == "invalid" for c in result.comparisons
     ):
         return [_Sentence("Nothing was measured.", 1)]
+    expectations, cheapest, bursting = _expectations(result), cheapest_sentence(result), bursting_sentence(result)
+    choice, after_comparisons = [], [(expectations, 1), (cheapest, 2), (bursting, 1)]
+    if chooses := is_choice(result):
+        # In a list of studies, a regression still comes first.
+        lead = (cheapest or none_sentence(result), 1 if result.regressions else 0)
+        choice, after_comparisons = [lead, (bursting, 1), (expectations, 1)], []
     ranked: list[tuple[str, int] | _Sentence] = [
         (_not_sustained(result), 0),
+        *choice,
         (_tiering(result), 1),
         (factor_sentence(result), 1),
         *capacity_sentences(result),
@@ -96,14 +104,12 @@ def _sentences(result: Result) -> list[_Sentence]:
         (_undecided(result), 2),
         _Sentence(side_effect_sentence(result, worse=True), 1, has_twofold_side_effect(result, worse=True)),
         _Sentence(side_effect_sentence(result, worse=False), 3, has_twofold_side_effect(result, worse=False)),
-        (_capped(result), 3),
+        ("" if chooses else _capped(result), 3),
         (_unequal_load(result), 1),
         (_untouched(result), 0),
         (_invalid(result), 1),
         (_levels(result), 1),
-        (_expectations(result), 1),
-        (_cheapest(result), 2),
-        (_bursting(result), 1),
+        *after_comparisons,
         (regression_sentence(result), 0),
         # A decline is said every night, so it does not lead.
         (suspected_sentence(result), 1 if all(drop.long_term for drop in result.suspected) else 0),
@@ -397,42 +403,3 @@ def _expectations(result: Result) -> str:
             miss = f"{wording.case(result, m.workload, m.arm)} gave {wording.level(e.metric, e.value, e.figure)}"
             return f"Expectations: {counts}; {miss}, against {wording.expected(e)} {clipped(e.bound, 24)}."
     return f"Expectations: {counts}."
-
-
-def _cheapest(result: Result) -> str:
-    """Returns the sentence on the first arm of the ranking, which names any arm that may yet be cheaper."""
-    if not result.ranking:
-        return ""
-    first = result.ranking[0]
-    price = wording.dollars(first.monthly_usd)
-    if len(result.arms) == 1:
-        return f"The storage would cost about {price} a month."
-    text = f"The cheapest arm that meets every expectation is {quoted(first.arm)}, at about {price} a month"
-    undecided, unpriced = [], []
-    for arm in result.arms:
-        judged = [m for m in result.measurements if m.arm == arm.name and m.expectations]
-        verdicts = {expectation.verdict for m in judged for expectation in m.expectations}
-        prices = [m.monthly_usd for m in judged if m.monthly_usd is not None]
-        if any(m.needs_burst for m in judged):
-            continue
-        if verdicts == {"met"} and len(prices) < len(judged):
-            unpriced.append(quoted(arm.name))
-        elif "missed" not in verdicts and prices and max(prices) < first.monthly_usd:
-            undecided.append(quoted(arm.name))
-    if undecided:
-        text += f"; {wording.some(undecided, 1)} would cost less, but may or may not meet them"
-    if unpriced:
-        text += f"; no price is known for {wording.some(unpriced, 1)}, which met them too"
-    return f"{text}."
-
-
-def _bursting(result: Result) -> str:
-    """Returns the sentence on the arms that are left out of the ranking only because their rate cannot last."""
-    failing = {m.arm for m in result.measurements if any(e.verdict == "missed" for e in m.expectations)}
-    arms = [*dict.fromkeys(quoted(m.arm) for m in result.measurements if m.needs_burst and m.arm not in failing)]
-    if not arms:
-        return ""
-    if len(result.arms) == 1:
-        return "The expected load needs burst credits, so it cannot last."
-    needs, is_not = ("needs", "it is") if len(arms) == 1 else ("need", "they are")
-    return f"{wording.some(arms, 2)} {needs} burst credits for the expected load, so {is_not} not ranked by price."

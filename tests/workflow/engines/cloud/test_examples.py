@@ -2,6 +2,7 @@
 
 import pytest
 
+from flipbench.results.report.sentences import answer, headline
 from tests.workflow.engines.cloud.direct_agent import DirectAgent
 from tests.workflow.engines.cloud.simulated_agent import SimulatedAgent
 from tests.workflow.engines.cloud.studies import SHORT, example
@@ -55,6 +56,10 @@ def test_training_storage_ranks_by_price_those_that_reach_the_throughput(cloud):
 
     assert (result.status, cloud.leftovers()) == ("completed", {})
     assert [choice.arm for choice in result.ranking] == ["mountpoint", "ontap", "efs"]
+    lead = "The cheapest arm that meets every expectation is 'mountpoint', at about $"
+    first_screens = [headline(result)[0], cloud.index.get(result.id).answer, answer(result)[0]]
+    assert [text.startswith(lead) for text in first_screens] == [True] * 3, first_screens
+    assert "capped" not in " ".join(answer(result))
     # Each shard of 512 MiB takes 65 GETs, a HEAD and a LIST.
     shards = 400 / 512 * 730 * 3600
     assert result.ranking[0].monthly_usd == pytest.approx(160 * 0.023 + shards * (66 * 0.0004 + 0.005) / 1000, rel=0.01)

@@ -1,0 +1,73 @@
+"""The sentences on which arm to buy."""
+
+from flipbench.core.formats.metrics import higher_is_better
+from flipbench.core.formats.results import Result
+from flipbench.results.report import wording
+from flipbench.results.report.wording import quoted
+
+
+def is_choice(result: Result) -> bool:
+    """Returns whether a study asks which of several arms, at different prices, meets its expectations.
+
+    Arms on one storage count only under a bound on a rate. Otherwise the slower is cheaper just by doing less.
+    """
+    priced = [m for m in result.measurements if m.expectations and m.monthly_usd is not None]
+    prices: dict[str, float] = {}
+    for m in priced:
+        prices[m.arm] = max(prices.get(m.arm, 0), m.monthly_usd or 0)
+    differ = len({(arm.storage, arm.clients) for arm in result.arms}) > 1
+    has_rate = any(higher_is_better(e.metric, e.figure) for m in priced for e in m.expectations)
+    return len(set(prices.values())) > 1 and (differ or has_rate)
+
+
+def none_sentence(result: Result) -> str:
+    """Returns the sentence for a choice in which no arm will do, or ""."""
+    verdicts: dict[str, set[str]] = {}
+    for m in result.measurements:
+        verdicts.setdefault(m.arm, set()).update(expectation.verdict for expectation in m.expectations)
+    bursting = {m.arm for m in result.measurements if m.needs_burst}
+    meeting = {arm for arm, own in verdicts.items() if own == {"met"}}
+    if meeting - bursting:
+        return ""
+    is_open = any("missed" not in own for arm, own in verdicts.items() if arm not in bursting)
+    meets = "was shown to meet" if is_open else "meets"
+    return f"No arm {meets} every expectation{' without burst credits' if meeting else ''}."
+
+
+def cheapest_sentence(result: Result) -> str:
+    """Returns the sentence on the first arm of the ranking, which names any arm that may yet be cheaper."""
+    if not result.ranking:
+        return ""
+    first = result.ranking[0]
+    price = wording.dollars(first.monthly_usd)
+    if len(result.arms) == 1:
+        return f"The storage would cost about {price} a month."
+    text = f"The cheapest arm that meets every expectation is {quoted(first.arm)}, at about {price} a month"
+    undecided, unpriced = [], []
+    for arm in result.arms:
+        judged = [m for m in result.measurements if m.arm == arm.name and m.expectations]
+        verdicts = {expectation.verdict for m in judged for expectation in m.expectations}
+        prices = [m.monthly_usd for m in judged if m.monthly_usd is not None]
+        if any(m.needs_burst for m in judged):
+            continue
+        if verdicts == {"met"} and len(prices) < len(judged):
+            unpriced.append(quoted(arm.name))
+        elif "missed" not in verdicts and prices and max(prices) < first.monthly_usd:
+            undecided.append(quoted(arm.name))
+    if undecided:
+        text += f"; {wording.some(undecided, 1)} would cost less, but may or may not meet them"
+    if unpriced:
+        text += f"; no price is known for {wording.some(unpriced, 1)}, which met them too"
+    return f"{text}."
+
+
+def bursting_sentence(result: Result) -> str:
+    """Returns the sentence on the arms that are left out of the ranking only because their rate cannot last."""
+    failing = {m.arm for m in result.measurements if any(e.verdict == "missed" for e in m.expectations)}
+    arms = [*dict.fromkeys(quoted(m.arm) for m in result.measurements if m.needs_burst and m.arm not in failing)]
+    if not arms:
+        return ""
+    if len(result.arms) == 1:
+        return "The expected load needs burst credits, so it cannot last."
+    needs, is_not = ("needs", "it is") if len(arms) == 1 else ("need", "they are")
+    return f"{wording.some(arms, 2)} {needs} burst credits for the expected load, so {is_not} not ranked by price."
