@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -20,6 +21,7 @@ _WATCH_SECONDS = 0.2
 _LOG_MS = 1000
 _PID_FILE = "fio.pid"
 _MAX_OPEN_ON_MACOS = 10_240
+_OFFSETS = re.compile(r"^offset=(\d+(?:\|\d+)+)$", re.MULTILINE)
 
 
 def executable() -> str:
@@ -29,6 +31,11 @@ def executable() -> str:
     if found is None:
         raise RunnerError("fio is not on PATH. Install it on the client.")
     return os.path.abspath(found)
+
+
+def for_client(job: str, place: int) -> str:
+    """Returns a job file with this client's own offset, wherever it lists one for each client."""
+    return _OFFSETS.sub(lambda listed: f"offset={listed[1].split('|')[place]}", job)
 
 
 class Fio:

@@ -99,8 +99,7 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
             # This stands if the target hangs as the files are synced.
             path, unsynced = runner.results / f"{trial['name']}.run.json", "their sync never ended"
             _write(path, run | {"write_back_error": unsynced if trial["writes"] else None})
-        if mount["kind"] == "mountpoint":
-            errors += write_back.failed_uploads(folder, runner.results / f"{trial['name']}.json")
+        errors += connection.lost_writes(folder, runner.results / f"{trial['name']}.json")
         _write(path, run | {"write_back_error": next(iter(errors), None)})
         files.discard(folder, rewrites)
     report["after"] = connection.describe()
@@ -116,7 +115,7 @@ def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio) -> Json:
     counters = Counters()
     run = runner.run(
         trial["name"],
-        trial["job"],
+        fio.for_client(trial["job"], place),
         trial["seed"] + place,
         folder,
         timeout_seconds=trial["timeout_seconds"],
@@ -155,8 +154,7 @@ def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) 
         report["left"].append(str(error))
     report["wrote_files"] = any(_used(mount, workspace).exists() for mount in task["mounts"][client])
     for mount in task["mounts"][client]:
-        # A LUN or namespace is deleted whole, with its files. The service deletes a bucket's keys in bulk.
-        if mount["kind"] in ("iscsi", "nvme", "mountpoint"):
+        if mounts.is_emptied_by_service(mount):
             continue
         # No other client can have written on this one's disks, and connecting would format them.
         if mount["kind"] == "disk" and not _used(mount, workspace).exists():

@@ -19,7 +19,6 @@ _QUEUES_SYNCS = re.compile(r"^ioengine=(io_uring|posixaio)$", re.MULTILINE)
 _SYNCS = re.compile(r"^(end_fsync|fsync_on_close|fsync|fdatasync)=[1-9]", re.MULTILINE)
 # These write a file back as it is closed, and fio can drop the error of a close.
 _FLUSHING_ON_CLOSE = ("nfs", "nfs4", "cifs", "smb3", "lustre")
-_BYTES_WRITTEN = re.compile(rb'"write" : \{\s*"io_bytes" : (\d+)')
 
 
 @contextlib.contextmanager
@@ -41,16 +40,6 @@ def checked(folder: Path, trial: Json, filesystem: str | None) -> Iterator[list[
                 # Some storage cannot sync, or open a file for writing again.
                 if error.errno in _LOST:
                     errors.append(os.strerror(error.errno))
-
-
-def failed_uploads(folder: Path, fio_output: Path) -> list[str]:
-    """Returns an error if fresh files that are each written once, from the start, have less than fio wrote.
-
-    A paced job can close its file before its last sync. fio drops that error, and syncs a new, empty file.
-    """
-    written = sum(map(int, _BYTES_WRITTEN.findall(fio_output.read_bytes())))
-    stored = sum(path.stat().st_size for path in folder.glob("fresh.*")) if written else 0
-    return [f"an upload failed: the files have {stored:,} of {written:,} bytes"] if stored < written else []
 
 
 @contextlib.contextmanager

@@ -160,7 +160,7 @@ def test_reads_and_writes_run_through_soak_ramp_and_rounds_with_every_setting_pr
 
 
 def test_two_clients_read_shuffled_shards_that_both_wrote(cloud, minio):
-    shards = {"files": "common", "bs": "1m", "numjobs": 2, "size": "16m", "nrfiles": 4, "file_service_type": "random:4"}
+    shards = {"files": "common", "bs": "1m", "numjobs": 2, "size": "32m", "nrfiles": 4, "file_service_type": "random:8"}
     result = cloud.run(STUDY | {"clients": {"count": 2}, "workloads": [shards], "trial": {"runtime": "none"}})
     (trial,) = (trial for block in cloud.bundle(result.id).blocks() for trial in block.trials)
     # Here the clients run one after the other, which is all that is wrong with the trial.

@@ -24,7 +24,15 @@ from flipbench_runner.mounts import (
 )
 from flipbench_runner.mounts.connection import Connection, Workspace
 
-__all__ = ["Connection", "Workspace", "connect", "disconnect_all", "filesystem_of", "was_connected"]
+__all__ = [
+    "Connection",
+    "Workspace",
+    "connect",
+    "disconnect_all",
+    "filesystem_of",
+    "is_emptied_by_service",
+    "was_connected",
+]
 _KINDS = {
     "directory": directory.connect,
     "disk": disk.connect,
@@ -52,6 +60,11 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
         workspace.work.mkdir(parents=True, exist_ok=True)
         _connected(mount, workspace.work).touch()
     return tuning.tune(connection, mount, settings, workspace)
+
+
+def is_emptied_by_service(mount: Json) -> bool:
+    """Whether clients need not remove their files: a LUN or namespace is deleted whole, and a bucket's keys in bulk."""
+    return mount["kind"] in ("iscsi", "nvme", "mountpoint")
 
 
 def was_connected(mount: Json, work: Path) -> bool:

@@ -30,3 +30,5 @@ class Connection:
     use_folder: Callable[[Path], None] = lambda folder: None
     # Drops what the connection has cached, so that no trial gains from the one before.
     before_trial: Callable[[], None] = lambda: None
+    # Given the client's folder and a trial's fio output, says why writes that fio counted are not on the storage.
+    lost_writes: Callable[[Path, Path], list[str]] = lambda folder, fio_output: []

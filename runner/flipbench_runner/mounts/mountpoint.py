@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import time
@@ -26,6 +27,7 @@ _FLAGS = {
 # A cache would change Mountpoint's own default for the second, and then arms would differ in both.
 _USUAL = {"mountpoint.cache": "off", "mountpoint.metadata_ttl": "minimal"}
 _EXIT_SECONDS = 60
+_BYTES_WRITTEN = re.compile(rb'"write" : \{\s*"io_bytes" : (\d+)')
 # Of the root disk, beside the cache.
 _SPARE_BYTES = 512 * _MIB
 
@@ -43,6 +45,7 @@ def connect(mount: Json, settings: Json, workspace: Workspace) -> Connection:
 
     connection = points.connection(workspace, ("fuse",), lambda entry: _describe(entry, workspace) | version)
     connection.use_folder, connection.before_trial = _add_placeholder, remount_if_cached
+    connection.lost_writes = _failed_uploads
     return connection
 
 
@@ -81,6 +84,16 @@ def _mount(mount: Json, settings: Json, workspace: Workspace) -> None:
             f"Could not mount the bucket {mount['bucket']} ({error}). Check that the client's role has the stack's "
             "NodePolicy, and that neither the bucket's policy nor a VPC endpoint's keeps it out."
         ) from None
+
+
+def _failed_uploads(folder: Path, fio_output: Path) -> list[str]:
+    """Returns an error if fresh files that are each written once, from the start, have less than fio wrote.
+
+    A paced job can close its file before its last sync. fio drops that error, and syncs a new, empty file.
+    """
+    written = sum(map(int, _BYTES_WRITTEN.findall(fio_output.read_bytes())))
+    stored = sum(path.stat().st_size for path in folder.glob("fresh.*")) if written else 0
+    return [f"an upload failed: the files have {stored:,} of {written:,} bytes"] if stored < written else []
 
 
 def _version() -> str | None:

@@ -10,6 +10,7 @@ from flipbench.core.fio.options import SYNC_ENGINES, is_random, read_share
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.tasks import MEMORY_FILESYSTEMS
 from flipbench.core.formats.trials import TrialSummary
+from flipbench.core.planning.common_files import of_one_client
 from flipbench.core.planning.plan import Cell
 from flipbench.core.planning.rates import is_paced
 from flipbench.core.plugins.gauge import Gauge
@@ -29,13 +30,14 @@ def in_memory(filesystem: object) -> Finding | None:
     return new_finding("fits-in-cache", message, "Point target.path at the storage that you mean to test.")
 
 
-def in_client_cache(cell: Cell, memory_bytes: float) -> Finding | None:
+def in_client_cache(cell: Cell, clients: int, memory_bytes: float) -> Finding | None:
     if cell.metadata_operation or cell.command:
         return None
     unsynced = (
         job for job in cell.jobs if read_share(job) or all(job.get(k) in (None, 0, "0", "none") for k in _SYNCING)
     )
-    if all(job["direct"] for job in unsynced) or (size := working_set_bytes(cell)) >= memory_bytes:
+    size = working_set_bytes(of_one_client(cell, clients))
+    if all(job["direct"] for job in unsynced) or size >= memory_bytes:
         return None
     sizes = f"{units.format_bytes(size)} fits in the client's {units.format_bytes(memory_bytes)} of memory"
     message = f"Buffered I/O on {sizes}, so this may measure the page cache."

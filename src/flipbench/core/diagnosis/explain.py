@@ -154,7 +154,7 @@ class _Explainer:
             crowded = cell_findings.other_traffic_on_volume(cell, counted)
         found = [
             self._in_memory
-            or cell_findings.in_client_cache(cell, self._memory_bytes)
+            or cell_findings.in_client_cache(cell, setup.clients, self._memory_bytes)
             or cell_findings.in_server_cache(cell, setup, view.values.get("cache_hit_percent")),
             bound,
             cell_findings.bursting(gauges),

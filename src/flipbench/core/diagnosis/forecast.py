@@ -43,7 +43,9 @@ def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -
         for workload in plan.workloads:
             cell, setup = workload.cells[number], setups[arm.name]
             findings = [
-                cell_findings.in_client_cache(cell, memory_bytes or setup.client.get("memory_gib", 0) * 1024 * MIB),
+                cell_findings.in_client_cache(
+                    cell, arm.clients, memory_bytes or setup.client.get("memory_gib", 0) * 1024 * MIB
+                ),
                 cell_findings.in_server_cache(cell, setup),
                 cell_findings.shallow_depth(cell, setup, []),
                 cached_stats_warning(cell, arm),

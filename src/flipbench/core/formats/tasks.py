@@ -121,6 +121,7 @@ class Preparation(StoredModel):
 
 class TrialOrder(StoredModel):
     name: str
+    # An fio job file. An `offset` may list one for each client, in the order of the task's `mounts`, as `0|4096`.
     job: str
     seed: int
     ramp_seconds: float

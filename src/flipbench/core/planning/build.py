@@ -12,7 +12,7 @@ from flipbench.core.planning.blocks import TimeCase
 from flipbench.core.planning.capacity import capacity_notices
 from flipbench.core.planning.cells import plan_workload
 from flipbench.core.planning.commands import check_commands, command_notices, plan_command
-from flipbench.core.planning.common_files import common_notices, writer_count
+from flipbench.core.planning.common_files import writer_count
 from flipbench.core.planning.cpu import cpu_notices
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.files import plan_files
@@ -88,7 +88,7 @@ def make_plan(study: Study, platform: str = "linux") -> Plan:
     plan.notices.extend(pacing_notices(plan, stated=any("rate_process" in keys for keys in layers)))
     plan.notices.extend(untimed_call_notices(workloads))
     plan.notices.extend([*metadata_notices(workloads), *cpu_notices(workloads)])
-    plan.notices.extend([*capacity_notices(plan), *common_notices(plan), *write_once_notices(plan)])
+    plan.notices.extend([*capacity_notices(plan), *write_once_notices(plan)])
     plan.notices.extend([*trial_notices(study), *command_notices(study, plan)])
     plan.notices.extend(multichannel_notices(resolved))
     _refuse_too_small(plan)

@@ -7,7 +7,7 @@ from flipbench.core.fio.options import block_sizes, byte_shares, is_random, is_s
 from flipbench.core.models import Options
 from flipbench.core.planning import traps
 from flipbench.core.planning.arms import ResolvedArm
-from flipbench.core.planning.common_files import check_common
+from flipbench.core.planning.common_files import check_common, with_one_pass
 from flipbench.core.planning.cpu import make_room_for_cpu
 from flipbench.core.planning.metadata import check_metadata, metadata_options
 from flipbench.core.planning.metric_choice import choose_metric
@@ -50,7 +50,8 @@ def plan_workload(workload: ResolvedWorkload, arms: list[ResolvedArm], platform:
         system = arm.clients.os if arm.clients else platform
         try:
             own_keys = [job.keys() - arm.fio.keys() if "name" in job else set() for job in workload.jobs or [{}]]
-            cells.append(_cell(jobs, own_keys, arm.clients.size if arm.clients else 1, system, deep))
+            clients = arm.clients.size if arm.clients else 1
+            cells.append(with_one_pass(_cell(jobs, own_keys, clients, system, deep), clients))
             check_common(cells[-1], arm)
             check_target_runs(workload, cells[-1], arm)
         except BadInput as error:

@@ -52,7 +52,7 @@ def command_orders(
             continue
         placed = place_copies(cell, plan.workloads[workload].cells[block.arm], arm.file_set)
         if cell.files == "common":
-            placed = on_common_files(placed, plan.file_sets[arm.file_set])
+            placed = on_common_files(placed, plan.file_sets[arm.file_set], arm.clients)
         runtime = cell.runtime_seconds
         timing: Options = {"time_based": 1, "runtime": units.fio_duration(runtime)} if runtime else {}
         start_at = earliest + metadata.making_seconds(cell, metadata.SLOW_SECONDS) + cell.pause_seconds

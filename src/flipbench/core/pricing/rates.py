@@ -6,6 +6,7 @@ from functools import cached_property
 from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.diagnosis.load import is_direct
 from flipbench.core.formats.inventory import Inventory
+from flipbench.core.planning.common_files import of_one_client
 from flipbench.core.planning.plan import Arm, Cell, Plan
 from flipbench.core.plugins.load import Load
 from flipbench.core.plugins.prices import HOURS_PER_MONTH, CostCase, CostLines
@@ -86,7 +87,7 @@ class Rates:
         storage, lines = self.setups[arm.name].storage, CostLines()
         if storage:
             number = self.plan.arm_numbers[arm.name]
-            cells = [cell] if cell else (workload.cells[number] for workload in self.plan.workloads)
+            cells = [of_one_client(cell, arm.clients)] if cell else (w.cells[number] for w in self.plan.workloads)
             storage = storage.for_jobs([job for each in cells for job in each.jobs])
             lines |= storage.metered_usd(moved, cell is None or is_direct(cell), case, self.tariff)
         item, share = ZONES, self.share_across_zones(arm)

@@ -50,8 +50,8 @@ OWN_KEY_DESCRIPTIONS = {
     "files": "`prepared`, the default: one per job, written in full once. `shared`: one for all of a client's "
     "jobs. `common`: one per job, and all clients read the same ones. `fresh`: new and empty for each trial, for "
     "writes only.",
-    "working_set": "A total over all jobs and clients, in place of `size`. With `files: common`, all clients read all "
-    "of it.",
+    "working_set": "A total over all jobs and clients, in place of `size`. With `files: common`, it is the one data "
+    "set that they share.",
     "total_rate": "Bytes a second to offer over all jobs and clients, in place of `rate`.",
     "total_rate_iops": "The same, in place of `rate_iops`.",
     "pause": "In place of `trial.pause`.",

@@ -1,16 +1,18 @@
 """Several clients read one data set, with the real runner and fio."""
 
+import json
+
 import pytest
 
 from tests.workflow.engines.cloud.direct_agent import DirectAgent
 from tests.workflow.engines.cloud.studies import on_a_nas
 
 pytestmark = pytest.mark.slow
-READS = {"files": "common", "numjobs": 3, "nrfiles": 2, "working_set": "6m", "runtime": "none"}
+READS = {"files": "common", "numjobs": 3, "nrfiles": 2, "working_set": "48m", "bs": "1m", "runtime": "none"}
 STUDY = on_a_nas(arms=[{"clients": {"count": [1, 2]}}], workloads=[READS], trial={})
 
 
-def test_the_clients_share_the_writing_and_each_reads_all_of_it(cloud):
+def test_the_clients_share_the_writing_and_each_reads_its_own_part_of_every_file(cloud):
     seen = set()
 
     def look(seconds):
@@ -22,9 +24,15 @@ def test_the_clients_share_the_writing_and_each_reads_all_of_it(cloud):
 
     assert (result.status, cloud.leftovers()) == ("completed", {})
     assert seen == {(f"client-{job % 2}", f"{job}.{file}") for job in range(3) for file in range(2)}
-    trials = [trial for block in cloud.bundle(result.id).blocks() for trial in block.trials]
-    read = {trial.arm: sum(flow.bytes for flow in trial.flows.values()) for trial in trials}
-    assert sorted(read.values()) == [6 * 2**20, 12 * 2**20]
+    bundle, parts = cloud.bundle(result.id), set()
+    for block in (block for block in bundle.blocks() if block.trials):
+        for client in block.clients:
+            output = json.loads(bundle.content(f"blocks/{block.name}/{client}/trial-000.json"))
+            for job in output["jobs"]:
+                offset = int((output["global options"] | job["job options"]).get("offset", 0))
+                parts.add((len(block.clients), offset / 2**20, job["read"]["io_bytes"] / 2**20))
+    # Each job has two files of 8 MiB.
+    assert parts == {(1, 0, 16), (2, 0, 8), (2, 4, 8)}
 
 
 @pytest.mark.parametrize("agent", [DirectAgent])
