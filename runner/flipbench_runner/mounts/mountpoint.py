@@ -76,7 +76,7 @@ def _mount(mount: Json, settings: Json, workspace: Workspace) -> None:
                 "Lower mountpoint.cache, or use an image or a node with a larger disk."
             )
         flags.append(f"--cache={home}")
-    point.mkdir(exist_ok=True)
+    points.make_point(workspace)
     try:
         programs.run("mount-s3", "--allow-delete", *flags, "--", mount["bucket"], str(point), stop=workspace.stop)
     except programs.ProgramFailed as error:

@@ -23,11 +23,19 @@ _DETACH_SECONDS = 5
 
 
 def point_of(workspace: Workspace) -> Path:
-    return files.study_folder(Path(os.path.realpath(_PARENT)), workspace.study)
+    return files.study_folder(Path(os.path.realpath(_PARENT)), workspace.study) / "mounted"
+
+
+def make_point(workspace: Workspace) -> None:
+    """Makes the point, in a folder that keeps other users out. A mount's own mode is for its server to decide."""
+    point = point_of(workspace)
+    point.parent.mkdir(0o700, exist_ok=True)
+    point.mkdir(exist_ok=True)
 
 
 def belongs_to_a_study(point: Path) -> bool:
-    return point.parent == Path(os.path.realpath(_PARENT)) and point.name.startswith("flipbench-")
+    folder = point.parent
+    return folder.parent == Path(os.path.realpath(_PARENT)) and folder.name.startswith("flipbench-")
 
 
 def further_options(settings: Json) -> Json:
@@ -45,7 +53,7 @@ def mount(workspace: Workspace, kind: str, source: str, options: Json, stdin: st
     if workspace.stop.is_set():
         raise programs.ProgramFailed("the task was stopped")
     point, listed = point_of(workspace), ",".join(["nosuid", "nodev", *words])
-    point.mkdir(exist_ok=True)
+    make_point(workspace)
     programs.run("mount", "-t", kind, "-o", listed, "--", source, str(point), stdin=stdin, stop=workspace.stop)
 
 
@@ -76,11 +84,17 @@ def connection(
 
 
 def unmount(workspace: Workspace) -> None:
-    """Unmounts the target.
+    """Unmounts the target, and removes its point and the folder around that.
 
     It never does so lazily: the old connection would live on, and the next mount could share it.
     """
-    point, said = point_of(workspace), ""
+    point = point_of(workspace)
+    _unmount_and_remove(point)
+    _unmount_and_remove(point.parent)
+
+
+def _unmount_and_remove(point: Path) -> None:
+    said = ""
     for attempt in range(_UNMOUNT_TRIES + 1):
         if mount_table.mounted_on(point) is None:
             if point.exists():
@@ -99,8 +113,7 @@ def unmount(workspace: Workspace) -> None:
 def release(workspace: Workspace) -> None:
     """Takes the mount and its point away for good, even if it is in use or its server does not answer."""
     point = point_of(workspace)
-    # Looking at a mounted point would ask its server.
-    if mount_table.mounted_on(point) is None and not point.exists():
+    if not point.parent.exists():
         return
     _end_mount_programs(point)
     for _ in range(_UNMOUNT_TRIES):
@@ -112,8 +125,9 @@ def release(workspace: Workspace) -> None:
     if mount_table.mounted_on(point):
         raise RunnerError(f"{point} could not be unmounted. As root, run: umount --lazy {point}")
     _end_mount_programs(point)
-    with contextlib.suppress(OSError):
-        point.rmdir()
+    for folder in (point, point.parent):
+        with contextlib.suppress(OSError):
+            folder.rmdir()
 
 
 def _end_mount_programs(point: Path) -> None:

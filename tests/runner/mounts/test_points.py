@@ -35,6 +35,14 @@ def test_a_mount_that_says_it_worked_but_is_not_listed_is_not_believed(workspace
         mounts.connect(EXPORT, {}, workspace)
 
 
+@pytest.mark.parametrize("end", [points.unmount, points.release])
+def test_only_its_owner_can_reach_a_mount_and_nothing_of_it_stays(workspace, kernel, tmp_path, end):
+    folder = mounts.connect(EXPORT, {}, workspace).root.parent
+    assert (folder, folder.stat().st_mode & 0o777) == (tmp_path / "flipbench-s1", 0o700)
+    end(workspace)
+    assert not folder.exists()
+
+
 def test_a_mount_that_is_gone_after_the_trials_fails_the_block(workspace, kernel):
     connection = mounts.connect(EXPORT, {}, workspace)
     kernel.write_text(f"tmpfs {connection.root} tmpfs rw 0 0\n")
@@ -65,7 +73,7 @@ def test_a_task_that_is_stopped_ends_its_mount_and_starts_no_other(workspace, ke
 def test_releasing_ends_a_mount_that_a_killed_runner_left_at_work_and_no_other(workspace, kernel, programs):
     programs.add("mount.nfs", "print(flush=True); sys.stdin.read()")
     point, pipes = points.point_of(workspace), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    point.mkdir()
+    point.mkdir(parents=True)
     with (
         subprocess.Popen(["mount.nfs", "s:/", point], **pipes) as own,
         subprocess.Popen(["mount.nfs", "s:/", f"{point}2"], **pipes) as other,
