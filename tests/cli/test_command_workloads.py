@@ -19,6 +19,7 @@ from flipbench.cli.main import cli
 from flipbench.core.formats.results import Result
 from flipbench.library import run_study
 from flipbench.results.bundle.bundles import open_bundle
+from flipbench.results.history.conditions import describe_command
 from flipbench.results.history.entries import entry_of
 from flipbench.results.history.lines import History
 from flipbench.results.history.trend import trend_card
@@ -239,6 +240,33 @@ def test_a_support_archive_hides_commands_their_output_and_variables(study_file,
 
     with zipfile.ZipFile(tmp_path / "support.zip") as archive:
         assert [name for name in archive.namelist() if b"hunter2" in archive.read(name)] == []
+
+
+def test_no_output_has_a_hash_against_which_a_password_could_be_guessed(study_file, tmp_path):
+    def run(*arguments):
+        return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False).stdout
+
+    keys, results, hashes = workload("touch used"), [], set()
+    for pin in ("1234", "1234", "9999"):
+        results.append(run_study(study_file(arms=[{"name": "a", "env": {"PIN": pin}}], workloads=keys)))
+        plan = open_bundle(Path(results[-1].bundle)).evidence().plan
+        described, entry = describe_command(plan, "w", "a"), entry_of(results[-1], plan)
+        hashes |= {described["command"], described["env.PIN"], entry.levels[0].key.work, entry.conditions.whole}
+    sides = [f"{name}={result.bundle}" for name, result in zip("abc", results, strict=True)]
+    run("support", results[0].id, "--output", tmp_path / "support.zip")
+    with zipfile.ZipFile(tmp_path / "support.zip") as archive:
+        shared = {name: archive.read(name).decode() for name in archive.namelist()}
+    shared["history"] = run("history", "test", "--json", "--chart", tmp_path / "chart.html")
+    shared["chart"] = (tmp_path / "chart.html").read_text()
+    shared["compare"] = run("compare", *sides, "--json")
+    shared["report"] = run("report", results[0].id, "--redact")
+
+    assert [name for name, text in shared.items() if any(each in text for each in hashes)] == []
+    new, old = History.model_validate_json(shared["history"]).lines
+    assert (len(new.points), len(old.points), old.changed, new.work != old.work) == (1, 2, ["env.PIN edited"], True)
+    assert run("history", "test", "--json") == shared["history"]
+    comparisons = Result.model_validate_json(shared["compare"]).comparisons
+    assert [each.reason == "options-differ" for each in comparisons] == [False, True]
 
 
 @pytest.mark.parametrize("option", [{"exec_prerun": "touch ran"}, {"bs": "4k\nexec_prerun=touch ran"}])

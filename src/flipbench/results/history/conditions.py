@@ -79,7 +79,10 @@ def work_digest(plan: Plan, workload: str, arm: str) -> str:
 
 
 def describe_command(plan: Plan, workload: str, arm: str) -> dict[str, str]:
-    """Returns what decides a command's work, by key, or nothing for fio. Text that may be secret is a digest."""
+    """Returns what decides a command's work, by key, or nothing for fio.
+
+    Text that may be secret is a digest. That is for matching only: shown, it would let a short password be guessed.
+    """
     command, figure = plan.cell(workload, arm).command, plan.workloads[plan.workload_numbers[workload]].figure
     if command is None:
         return {}
@@ -87,6 +90,11 @@ def describe_command(plan: Plan, workload: str, arm: str) -> dict[str, str]:
     if figure:
         described["figure"] = digest([command.figure_pattern, figure.better, figure.unit])
     return described | {f"env.{name}": digest(value) for name, value in command.env.items()}
+
+
+def is_digest(key: str) -> bool:
+    """Returns whether `describe_command` gives a digest under this key."""
+    return key in ("command", "prepare", "figure") or key.startswith("env.")
 
 
 def digest(value: object) -> str:

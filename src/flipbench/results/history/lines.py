@@ -12,7 +12,8 @@ from flipbench.core.formats.metrics import Metric, OutputFigure
 from flipbench.core.formats.results import Interval, Regression
 from flipbench.core.models import StoredModel
 from flipbench.core.state.table import DamagedRow, Table
-from flipbench.results.history.conditions import Conditions, differ, trial_edits
+from flipbench.core.study.commands import COMMAND_METRICS
+from flipbench.results.history.conditions import Conditions, differ, is_digest, trial_edits
 from flipbench.results.history.entries import UNSET, Entry, Level, LineKey
 from flipbench.results.history.series import SeriesStore
 from flipbench.results.history.shifts import find_shifts
@@ -98,7 +99,7 @@ def read_history(
         raise NotFound(f"The series {units.shown(series)} has no history. {fix}")
     lines = [
         Line(
-            **key._asdict(),
+            **key._replace(work=store.salted(key.work) if key.metric in COMMAND_METRICS else key.work)._asdict(),
             points=_points(each[::-1]),
             changed=changed[key],
             drop=drops[key],
@@ -117,12 +118,16 @@ def _options_of(entry: Entry, key: LineKey) -> list[str]:
 
 
 def _differences(older: list[str], newer: list[str]) -> list[str]:
-    """Returns each option that differs, with its two values."""
+    """Returns each option that differs, with its two values unless they may be secret."""
     found: dict[str, None] = {}
     for old_text, new_text in zip(older, newer, strict=False):
         old, new = json.loads(old_text), json.loads(new_text)
         for name in old | new:
-            if old.get(name) != new.get(name):
+            if old.get(name) == new.get(name):
+                continue
+            if is_digest(name):
+                found[f"{name} {'added' if name not in old else 'edited' if name in new else 'removed'}"] = None
+            else:
                 found[f"{name} {old.get(name, UNSET)} → {new.get(name, UNSET)}"] = None
     return list(found)
 

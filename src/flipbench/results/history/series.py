@@ -4,7 +4,10 @@ An entry is compressed, and what does not fit its row goes in further rows that 
 """
 
 import base64
+import contextlib
 import hashlib
+import hmac
+import secrets
 import zlib
 from collections.abc import Iterator
 
@@ -12,12 +15,13 @@ from pydantic import ValidationError
 
 from flipbench.core.state.index import Index
 from flipbench.core.state.listings import note_series
-from flipbench.core.state.table import Table, Write
+from flipbench.core.state.table import Conflict, Table, Write
 from flipbench.results.history.conditions import conditions_of_document
 from flipbench.results.history.entries import Entry
 
 _ROW_CHARACTERS = 300_000
 _BATCH = 25
+_SALT_ROW = ("history", "salt")
 
 
 class SeriesStore:
@@ -66,6 +70,15 @@ class SeriesStore:
         if entry.conditions is None and (document := Index(self._table).document(entry.study, "study")):
             entry.conditions = conditions_of_document(document)
         return entry
+
+    def salted(self, digest: str) -> str:
+        """Returns a digest that may be shown, since no guess can be checked against it without this table's salt."""
+        if self._table.get(*_SALT_ROW) is None:
+            with contextlib.suppress(Conflict):
+                self._table.write(Write(*_SALT_ROW, secrets.token_hex(), expect=None))
+        salt = self._table.get(*_SALT_ROW)
+        assert salt
+        return hmac.new(salt.encode(), digest.encode(), "sha256").hexdigest()[: len(digest)]
 
     def _entry(self, study: str, stored: str) -> Entry:
         more, _, text = stored.partition(":")

@@ -28,7 +28,7 @@ from flipbench.core.planning.plan import Cell
 from flipbench.core.stats import intervals
 from flipbench.core.stats.intervals import Sample
 from flipbench.results.bundle.layout import Bundle
-from flipbench.results.history.conditions import describe_command
+from flipbench.results.history.conditions import describe_command, is_digest
 from flipbench.results.imported import capacities, judging
 from flipbench.results.imported.judging import Compared, Criteria, Sides
 from flipbench.results.imported.sides import parse_varied
@@ -75,6 +75,7 @@ def compare_studies(sides: Mapping[str, Sequence[Bundle]], vary: Iterable[str], 
     baseline = next(iter(sides))
     result = Result(id="", name=" vs ".join(sides), status="completed", gate="pass", bundle="", margin=criteria.margin)
     rows = _read_rows(sides, result)
+    _number_digests([cell for row in rows.values() for cell in _cells(row)])
     varied = parse_varied(vary, {key for row in rows.values() for cell in _cells(row) for key in cell.work})
     compared = Compared(result, _blocks(rows, sides))
     for block in compared.blocks:
@@ -121,6 +122,15 @@ def compare_studies(sides: Mapping[str, Sequence[Bundle]], vary: Iterable[str], 
 
 def _cells(row: _Row) -> list[_StudyCell]:
     return [cell for cells in row.values() for cell in cells]
+
+
+def _number_digests(cells: list[_StudyCell]) -> None:
+    """Replaces each digest of a command's text or variables with a number, from which nothing can be guessed."""
+    numbers: dict[str, dict[str, int]] = {}
+    for cell in cells:
+        for key in filter(is_digest, cell.work):
+            seen = numbers.setdefault(key, {})
+            cell.work[key] = f"value-{seen.setdefault(cell.work[key], len(seen) + 1)}"
 
 
 def _read_rows(sides: Mapping[str, Sequence[Bundle]], result: Result) -> dict[str, _Row]:
