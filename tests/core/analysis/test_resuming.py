@@ -141,7 +141,9 @@ def flipped_on_aws(noise, **keys):
 
 
 @pytest.mark.parametrize("noise", [0.07, 0.1, 0.15, 0.3, 0.6])
-def test_the_rounds_that_a_result_suggests_are_never_refused(noise):
+def test_the_rounds_that_a_result_suggests_are_never_refused(noise, monkeypatch):
+    # So that only AWS's limit on blocks is in the way.
+    monkeypatch.setattr("flipbench.core.analysis.resuming._MOST_SUGGESTED_SECONDS", 86400)
     study = flipped_on_aws(noise, stop={"max_rounds": 16})
     result = study.result()
     (comparison,) = result.comparisons
@@ -169,6 +171,32 @@ def test_the_suggested_rounds_decide_most_studies():
             study.run()
             decided.append(study.verdicts() != ["undecided"])
     assert sum(decided) >= 0.8 * len(decided) > 30
+
+
+@pytest.mark.parametrize("runtime", ["100ms", "15s"])
+def test_more_rounds_are_not_suggested_by_the_thousand_or_for_most_of_a_day(runtime):
+    advice = set()
+    for seed in range(12):
+        study = study_of({"noisy": 0.5}, seed=seed, stop={"max_rounds": 16}, trial={"runtime": runtime, "ramp": "0s"})
+        study.run()
+        result = study.result().model_copy(update={"started_at": "2026-01-01T00:00:00Z"})
+
+        assert (result.rounds_to_resume or 0) <= 500
+        assert (result.seconds_to_resume or 0) <= 2 * 3600
+        if step := next_step(result, [], None):
+            advice.add((bool(result.rounds_to_resume), "--rounds" in step.text, "longer trials" in step.text))
+    assert {each[:2] for each in advice} == {(True, True), (False, False)}
+    assert (False, False, False) not in advice
+
+
+def test_a_hopeless_question_does_not_set_the_rounds_that_are_suggested_for_another():
+    study = study_of({"clear": 0.06, "noisy": 1.0}, stop={"max_rounds": 16})
+    study.run()
+    result = study.result()
+
+    assert result.rounds_to_resume == 2 * (result.comparisons[0].rounds_to_decide - 16)
+    assert "some of it" in next_step(result, [], None).text
+    assert any("Widen stop.margin" in notice for notice in result.notices)
 
 
 def test_a_question_that_needs_few_rounds_does_not_wait_for_the_noisiest():

@@ -1,6 +1,7 @@
 """Plans more rounds for what a study left open. The stopping rule needs no account of the looks so far."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from functools import partial
 from itertools import product
 
 from flipbench.core.analysis.evidence import Evidence
@@ -22,6 +23,8 @@ from flipbench.core.study.model import MAX_ROUNDS
 _MAX_GROWTH = 3
 # The rounds that would decide are themselves estimated from noise, so this many times as many are allowed.
 _HEADROOM = 2
+# Beyond that growth, no more than this is suggested. Less noise or a wider margin is then the better cure.
+_MOST_SUGGESTED_ROUNDS, _MOST_SUGGESTED_SECONDS = 500, 7200.0
 
 
 def resumed_plan(
@@ -55,16 +58,21 @@ def resumed_plan(
 
 
 def rounds_to_resume(plan: Plan, left: Outstanding, evidence: Evidence, completed: bool) -> int | None:
-    """Returns the `--rounds` to suggest, unless `resume` would refuse them or they could decide nothing."""
+    """Returns the `--rounds` to suggest, for the questions that a sensible number of them could decide."""
     undecided = [each for each in left.judged if each.question.kind != "level" and each.question.rounds]
-    needs = [_rounds_lacking(each) for each in undecided if each.judgement.rounds_needed and _is_open(left, each)]
-    if not needs:
+    undecided = [each for each in undecided if each.judgement.rounds_needed and _is_open(left, each)]
+    if not undecided:
         return None
-    rest = _rest_of_plan(plan, left, evidence)
+    needs, rest = [*map(_rounds_lacking, undecided)], _rest_of_plan(plan, left, evidence)
     # Fewer than the rest of the plan would cut short the questions that have hardly begun.
-    rounds = min(max(_HEADROOM * max(needs), 0 if completed else _most_rounds(rest)), MAX_ROUNDS)
-    allowed = _rounds_within_limits(_with_courses(plan, evidence, "", _more_rounds(left, rest, rounds), None))
-    return allowed if allowed >= min(needs) else None
+    planned = 0 if completed else _most_rounds(rest)
+    usual = max(planned, _MAX_GROWTH * max(FIRST_LOOK, *(each.question.rounds for each in undecided)))
+    more = range(usual + usual % 2 + 2, min(_HEADROOM * max(needs), _MOST_SUGGESTED_ROUNDS) + 1, 2)
+    in_time = bisect_right(more, _MOST_SUGGESTED_SECONDS, key=partial(seconds_to_resume, plan, left, evidence))
+    sensible = min(more[in_time - 1] if in_time else usual, MAX_ROUNDS)
+    allowed = _rounds_within_limits(_with_courses(plan, evidence, "", _more_rounds(left, rest, sensible), None))
+    in_reach = [need for need in needs if need <= allowed]
+    return min(max(_HEADROOM * max(in_reach), planned), allowed) if in_reach else None
 
 
 def seconds_to_resume(plan: Plan, left: Outstanding, evidence: Evidence, rounds: int) -> float:
@@ -80,9 +88,10 @@ def was_cut_short(plan: Plan, left: Outstanding, evidence: Evidence) -> bool:
     return bool(left.courses(last, _rounds_done(evidence).get(last, 0)))
 
 
-def needs_too_many_rounds(left: Outstanding) -> bool:
-    """Returns whether only rounds stand between some question and its verdict. Ask where none can be suggested."""
-    return any(each.judgement.reason == "noise" and each.question.kind != "level" for each in left.judged)
+def needs_too_many_rounds(left: Outstanding, suggested: int | None) -> bool:
+    """Returns whether only rounds stand between some question and its verdict, and more of them than are suggested."""
+    noisy = (each for each in left.judged if each.judgement.reason == "noise" and each.question.kind != "level")
+    return any(_rounds_lacking(each) > (suggested or 0) for each in noisy)
 
 
 def _refuse_to_mix_methods(plan: Plan, courses: dict[int, Course], study: str) -> None:

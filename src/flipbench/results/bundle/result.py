@@ -23,8 +23,8 @@ from flipbench.results.bundle.environment import changes_on_resuming, environmen
 
 _CUT_SHORT = "It stopped before it had all the rounds that it wanted, to keep within its time, cost or size."
 _TOO_MANY_ROUNDS = (
-    "What is undecided needs more rounds than one study can add. Widen stop.margin, move a bound away from its figure, "
-    "or run it where the storage is quieter."
+    "A verdict needs more rounds than are worth running. Widen stop.margin, move a bound away from its figure, "
+    "use longer trials, or run it where the storage is quieter."
 )
 
 
@@ -90,7 +90,7 @@ def _analyse(result: Result, plan: Plan, evidence: Evidence) -> None:
     result.rounds_to_resume = resuming.rounds_to_resume(plan, left, evidence, completed)
     if result.rounds_to_resume:
         result.seconds_to_resume = resuming.seconds_to_resume(plan, left, evidence, result.rounds_to_resume)
-    elif resuming.needs_too_many_rounds(left):
+    if resuming.needs_too_many_rounds(left, result.rounds_to_resume):
         result.notices.append(_TOO_MANY_ROUNDS)
     if plan.resumptions:
         _add_inherited(result, plan, evidence)

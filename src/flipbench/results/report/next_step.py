@@ -55,15 +55,19 @@ def _against_noise(result: Result, judged: list[Comparison | Expectation], api: 
     resume, where = f"flipbench resume {result.id}", f" --api {shlex.quote(api)}" if api else ""
     more_rounds = f"`{resume} --rounds {result.rounds_to_resume}{where}`"
     time = f"up to {units.format_duration(result.seconds_to_resume)}" if result.seconds_to_resume else ""
+    lacking = (c.rounds_to_decide - c.rounds for c in result.comparisons if c.rounds_to_decide)
+    what = "some of it" if max(lacking, default=0) > (result.rounds_to_resume or 0) else "it"
     is_noisy = result.started_at is not None and any(each.reason == "noise" for each in judged)
     is_quick = result.seconds_to_resume is not None and result.seconds_to_resume <= _QUICK_SECONDS
     if is_noisy and not is_quick and (_is_busy(result) or _needs_very_many_rounds(result)):
         place = "the storage" if result.cost else "the machine"
-        text = f"The noise hides the answer. Stop other work on {place} and run it again, or widen `stop.margin`."
+        longer = "give the command more work" if all(w.command for w in result.workloads) else "use longer trials"
+        cures = f"Stop other work on {place} and run it again, {longer}, or widen `stop.margin`"
+        text = f"The noise hides the answer. {cures}."
         if result.rounds_to_resume and time:
-            text += f" As it is, more rounds would take {time}: {more_rounds}."
+            text += f" As it is, more rounds should decide {what} in {time}: {more_rounds}."
     elif result.rounds_to_resume:
-        text = f"More rounds should decide it{f', in {time}' if time else ''}: {more_rounds}."
+        text = f"More rounds should decide {what}{f', in {time}' if time else ''}: {more_rounds}."
     elif result.status == "cancelled" and any(each.provisional for each in judged):
         text = f"To check that the answers last, run `{resume}{where}`."
     else:
