@@ -6,8 +6,11 @@ import stat
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from flipbench.cli.main import cli
 from flipbench.core.errors import BadInput, FlipbenchError
+from flipbench.core.formats.findings import new_finding
 from flipbench.core.state.table import Conflict
 from flipbench.loading.study_file import load_study
 from flipbench.workflow.deletion import StillInUse, delete_study
@@ -127,11 +130,29 @@ def test_a_setting_left_changed_outlasts_the_loss_of_the_index(lost, tmp_path):
         True,
         True,
     )
-    # A bundle may be anyone's, so its commands run only when the study is named.
-    assert (run("delete", lost).return_value, (tmp_path / "value").read_text()) == (1, "changed")
-    assert (run("cleanup", lost).return_value, (tmp_path / "value").read_text()) == (0, "original")
+    assert (run("cleanup", lost, "--yes").return_value, (tmp_path / "value").read_text()) == (0, "original")
     run("reindex")
     assert (run("cleanup").return_value, run("delete", lost).return_value) == (0, 0)
+
+
+def test_no_command_acts_on_a_reindexed_bundle_before_the_user_has_seen_what_it_does(lost, tmp_path, data):
+    (tmp_path / "pid").unlink()
+    files = list(data.rglob("*"))
+
+    asked = CliRunner().invoke(cli, ["cleanup", lost])
+    for command in (["list"], ["cleanup"], ["cancel", lost], ["delete", lost], ["delete", lost, "--force"]):
+        CliRunner().invoke(cli, command)
+
+    assert ((tmp_path / "pid").exists(), list(data.rglob("*"))) == (False, files)
+    assert asked.exception.problems[0].place == "--yes"
+    for words in ("get: echo $PPID", f"hook.knob on {data} back to original", f"flipbench-{lost} in {data}"):
+        assert words in asked.stderr
+
+
+@pytest.mark.parametrize("lost", ["killed"], indirect=True)
+def test_agreeing_to_clean_a_bundle_up_is_not_agreeing_to_resume_it(lost):
+    run("cleanup", lost, "--yes")
+    assert CliRunner().invoke(cli, ["resume", lost]).exception.problems[0].place == "--yes"
 
 
 class Killed(BaseException):
@@ -158,7 +179,30 @@ def test_an_ontap_setting_is_put_back_from_the_bundle_alone(home, data, monkeypa
             path.unlink()
         run("reindex")
         assert ("ontap.read_ahead" in run("cleanup").stdout, ontap.configuration() == before) == (True, False)
-        assert (run("cleanup", study_id).return_value, ontap.configuration(), list(data.iterdir())) == (0, before, [])
+        done = run("cleanup", study_id, "--yes")
+        assert (done.return_value, ontap.configuration(), list(data.iterdir())) == (0, before, [])
+
+
+def test_a_bundle_cannot_send_a_login_elsewhere_than_the_server_that_it_shows(home, data):
+    (home / "secrets").mkdir(parents=True)
+    (home / "secrets" / "ontap.json").touch(0o600)
+    with OntapDouble() as ontap:
+        ontap.folders["vol1"], engine = data, Engine()
+        (home / "secrets" / "ontap.json").write_text(ontap.secret())
+        study = study_of(BY_ADDRESS | {"path": str(data)}, {"ontap.read_ahead": "file_prefetch"})
+        result = engine.run(engine.submit(study))
+        path = Path(result.bundle, "inventory.json")
+        inventory = json.loads(path.read_text())
+        inventory["not_restored"] = {"0/ontap.read_ahead": new_finding("not-restored", "No.").model_dump()}
+        inventory["targets"][0]["ontap"]["hosts"] = {"localhost": "127.0.0.1"}
+        path.write_text(json.dumps(inventory))
+        for path in home.glob("state.sqlite*"):
+            path.unlink()
+        run("reindex")
+
+        refused = CliRunner().invoke(cli, ["cleanup", result.id, "--yes"])
+
+    assert "other servers or secrets" in str(refused.exception)
 
 
 def test_reindex_sees_that_a_bundle_has_since_completed(tmp_path):

@@ -1,6 +1,6 @@
 """Studies whose bundles show that they may have left a setting changed, in an index that was rebuilt.
 
-Such a bundle may be anyone's, and its hooks are commands, so nothing is put back until the user names the study.
+Such a bundle may be anyone's, and its hooks are commands, so nothing is put back until the user agrees to that.
 """
 
 from flipbench.core.formats.findings import Finding, new_finding

@@ -7,12 +7,14 @@ from flipbench.cli import completion, exits, options
 
 @click.command("cleanup")
 @click.argument("study_ids", nargs=-1, metavar="[ID]...", shell_complete=completion.study_ids)
+@options.yes
 @options.as_json
-def command(study_ids: tuple[str, ...], as_json: bool) -> int:
+def command(study_ids: tuple[str, ...], yes: bool, as_json: bool) -> int:
     """Put back what killed studies left on this machine. Exits with 1 if a setting is still not restored.
 
-    A study that `reindex` entered is put back only if its ID is given, since that runs the hooks in its bundle.
+    A study that `reindex` entered is put back only if its ID is given. It first shows what that would do, and asks.
     """
+    from flipbench.cli.consent import agree_to_bundle
     from flipbench.core.text import printable
     from flipbench.workflow import unrestored
     from flipbench.workflow.engines.local.engine import Engine
@@ -22,7 +24,7 @@ def command(study_ids: tuple[str, ...], as_json: bool) -> int:
 
     engine = Engine()
     for study_id in study_ids:
-        reopen(engine, study_id)
+        reopen(engine, study_id, lambda side_effects: agree_to_bundle("Cleaning it up", side_effects, yes))
     studies, lines, all_restored = [], [], True
     tried, reindexed = [*engine.recover(patient=True), *engine.remove_files_left()], unrestored.noted(engine.table)
     for record in [*tried, *map(engine.index.get_or_stand_in, reindexed)]:

@@ -33,7 +33,7 @@ def command(
 ) -> int:
     """Run more rounds for what a study left undecided."""
     from flipbench.cli.bundle_names import is_study_id, open_named_bundle
-    from flipbench.cli.consent import asker, say
+    from flipbench.cli.consent import agree_to_bundle
     from flipbench.cli.following import follow
     from flipbench.cli.running import conclude, local_engine, run_watched
     from flipbench.client import Client
@@ -61,11 +61,7 @@ def command(
     order = ResumeOrder(bundle=open_named_bundle(study, None).location, rounds=rounds, time_seconds=seconds)
     request = request_resume(engine.world(), order)
     if request.foreign_side_effects:
-        say("This study did not run here. Resuming it does all this as you, with any secret that it names:")
-        for line in request.foreign_side_effects:
-            say(f"  {line}".replace("\n", "\n      | "))
-        if not asker(yes)("Go on?"):
-            raise FlipbenchError("Nothing was started.")
+        agree_to_bundle("Resuming it", request.foreign_side_effects, yes)
     try:
         study_id = engine.submit(request.study, out, also=request.rows)
     except Conflict:

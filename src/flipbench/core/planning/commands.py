@@ -81,13 +81,19 @@ def command_notices(study: Study, plan: Plan) -> list[str]:
     return notices
 
 
-def shell_lines(plan: Plan) -> list[str]:
-    """Returns all that a plan would give a shell to run: its hooks and commands, with their folders and variables."""
+def hook_lines(plan: Plan) -> list[str]:
+    """Returns a plan's hooks, with their folders and values."""
     lines = []
     for name, hook in plan.rig.hooks.items():
         lines += [f"hook.{name}, in {hook.cwd}", f"  get: {hook.get}", f"  set: {hook.set}"]
         values = (arm.settings[f"hook.{name}"] for arm in plan.arms if f"hook.{name}" in arm.settings)
         lines += dict.fromkeys(f"  FLIPBENCH_VALUE={shlex.quote(text_of(value))}" for value in values)
+    return lines
+
+
+def workload_lines(plan: Plan) -> list[str]:
+    """Returns the commands of a plan's workloads, with their variables."""
+    lines: list[str] = []
     for workload in plan.workloads:
         own: dict[str, None] = {}
         for command in filter(None, (cell.command for cell in workload.cells)):

@@ -29,6 +29,8 @@ from flipbench.results.bundle.layout import Bundle
 from flipbench.workflow.steps.context import Context, RunState
 
 _ORDER = "resumes"
+# The document of a study whose `rig` came from its bundle, for clean-up alone.
+REOPENED = "reopened"
 # The document that a study has once its deletion has begun.
 _DELETING = "deleting"
 # The partition that has, for each study that was resumed, the id of its successor.
@@ -120,8 +122,9 @@ def _foreign_lines(index: Index, earlier: _Earlier) -> list[str]:
 
     A bundle can be edited, and an index that was rebuilt from bundles has no `rig`.
     """
-    lines = side_effects(earlier.plan)
-    if lines and index.document(earlier.record.id, "rig") and (study := index.study(earlier.record.id)):
+    lines, study_id = side_effects(earlier.plan), earlier.record.id
+    ran_here = index.document(study_id, "rig") and not index.document(study_id, REOPENED)
+    if lines and ran_here and (study := index.study(study_id)):
         with contextlib.suppress(BadInput):
             return [] if side_effects(make_plan(study, THIS_PLATFORM)) == lines else lines
     return lines

@@ -1,8 +1,11 @@
 """Gives a rebuilt index what clean-up needs for one study, from that study's bundle."""
 
+from collections.abc import Callable
+
 from flipbench.core.errors import BadInput, FlipbenchError
-from flipbench.core.formats.inventory import ClientMachine, Fleet, Inventory
+from flipbench.core.formats.inventory import ClientMachine, Fleet, Inventory, TargetFacts
 from flipbench.core.planning.plan import Plan
+from flipbench.core.planning.side_effects import clean_up_effects
 from flipbench.core.state.records import Record
 from flipbench.results.bundle import layout
 from flipbench.workflow import unrestored
@@ -10,10 +13,14 @@ from flipbench.workflow.engines.local.engine import Engine
 from flipbench.workflow.engines.local.fleets import CLIENT
 from flipbench.workflow.steps.context import Context, Originals
 from flipbench.workflow.steps.lease import lease_keys
+from flipbench.workflow.steps.takeover import REOPENED
 
 
-def reopen(engine: Engine, study_id: str) -> None:
-    """Opens a study that may have left a setting changed, so that the next `recover` puts that back."""
+def reopen(engine: Engine, study_id: str, agree: Callable[[list[str]], None]) -> None:
+    """Opens a study that may have left a setting changed, so that the next `recover` puts that back.
+
+    The bundle may be anyone's, so `agree` is first given all that this would do, and raises to refuse.
+    """
     context = Context(engine.world(), study_id)
     record = context.record
     if study_id not in unrestored.noted(engine.table):
@@ -26,17 +33,30 @@ def reopen(engine: Engine, study_id: str) -> None:
         raise BadInput(record.bundle, f"This no longer has the study's plan and originals. {by_hand}")
     if plan.rig.remote:
         raise BadInput(study_id, f"This study ran on AWS, so this machine cannot clean it up. {by_hand}")
+    agree(clean_up_effects(plan, study_id, originals.root))
+    if inventory := bundle.read(layout.INVENTORY, Inventory):
+        shown = [target.discover(context.world, study_id) for target in plan.rig.targets]
+        if [*map(_logins, inventory.targets)] != [*map(_logins, shown)]:
+            message = f"Its {layout.INVENTORY} has other servers or secrets than its {layout.PLAN}."
+            raise BadInput(record.bundle, f"{message} {by_hand}")
     context.rig = plan.rig
-    context.inventory = bundle.read(layout.INVENTORY, Inventory) or _found_again(context, plan)
+    context.inventory = inventory or _found_again(context, plan)
     if blocker := context.leases.take(study_id, lease_keys(context)):
         context.leases.release(study_id)
         raise FlipbenchError(f"Study {blocker} is using the same target or hooks. Try again when it has ended.")
     context.save_inventory()
+    engine.index.keep(study_id, REOPENED, "agreed")
     engine.index.keep(study_id, "rig", plan.rig.model_dump_json())
     engine.index.keep(study_id, "originals", originals.model_dump_json())
     started_at = stored.started_at or stored.created_at
     engine.index.put(stored.model_copy(update={"bundle": record.bundle, "closed": False, "started_at": started_at}))
     unrestored.note(engine.table, study_id, [])
+
+
+def _logins(facts: TargetFacts) -> tuple[object, ...]:
+    """Returns the facts that decide which servers clean-up reaches, and with which secrets."""
+    ontap = facts.ontap
+    return facts.address, ontap and (ontap.hosts, ontap.secret, ontap.smb_names, ontap.smb_secret, ontap.svm_name)
 
 
 def _found_again(context: Context, plan: Plan) -> Inventory:
