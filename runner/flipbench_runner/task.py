@@ -16,7 +16,7 @@ from flipbench_runner.clock import Clock
 from flipbench_runner.commands import trial as command_trial
 from flipbench_runner.counters import Counters
 from flipbench_runner.cpu import CpuLog
-from flipbench_runner.mounts import nfs, sharing
+from flipbench_runner.mounts import mount_table, nfs, sharing
 
 # A trial that must cover a clock minute is set to begin 6 s before it, and fio needs some of that to start.
 _HARMLESS_DELAY_SECONDS = 3
@@ -161,6 +161,7 @@ def _remove(task: Json, client: str, workspace: mounts.Workspace, report: Json) 
             continue
         try:
             folder = files.study_folder(_connect_for_removal(mount, workspace).root, task["study"])
+            mount_table.require_none_in(folder)
             command_trial.remove_folder(folder / "client-0" / command_trial.FOLDER)
             files.remove(folder)
         except (RunnerError, OSError) as error:

@@ -11,6 +11,7 @@ from flipbench.core.fio.jobs import render
 from flipbench.core.formats.tasks import ClientReport, DirectoryMount, DiskMount, NfsMount, Preparation, TrialReport
 from flipbench.core.measure.trial import summarize_trial
 from flipbench_runner import RunnerError, files, fio, mounts, write_back
+from flipbench_runner.mounts import mount_table
 from flipbench_runner.task import run_task, seconds_to_start
 from tests.runner.orders import task, trial
 
@@ -139,6 +140,20 @@ def test_removal_takes_only_the_studys_folder_and_goes_on_past_a_mount_that_fail
     assert os.listdir(data) == ["theirs"]
     assert ["gone is not a folder" in words for words in report.left] == [True]
     assert report.wrote_files
+
+
+@pytest.mark.parametrize("place", ["client-0/command/cache", "client-0/cache", "cache"])
+def test_removal_never_enters_a_mount_in_the_studys_folder(run, data, tmp_path, monkeypatch, place):
+    order = task(data, action="remove")
+    (point := files.study_folder(data, order["study"]) / place).mkdir(parents=True)
+    (point / "theirs").touch()
+    (tmp_path / "mounts").write_text(f"/dev/a {point} ext4 rw\n")
+    monkeypatch.setattr(mount_table, "PROC_MOUNTS", tmp_path / "mounts")
+
+    report = run(order)
+
+    assert (point / "theirs").exists()
+    assert [f"mounted on {point}" in words for words in report.left] == [True]
 
 
 def test_removal_does_not_format_a_disk_that_was_never_used(run, monkeypatch):

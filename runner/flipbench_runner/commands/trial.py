@@ -89,10 +89,7 @@ def remove_folder(folder: Path) -> None:
     """Deletes a trial's folder, with any folders in it that the command made read-only. It never enters a mount."""
     if not (folder.is_symlink() or folder.exists()):
         return
-    real = folder.parent.resolve() / folder.name
-    for entry in mount_table.mounted():
-        if real in (entry.point, *entry.point.parents):
-            raise RunnerError(f"The command left a mount on {entry.point}. Unmount it, and run `flipbench cleanup`.")
+    mount_table.require_none_in(folder)
     unlock = ["find", str(folder), "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"]
     remove = ["rm", "-rf", "--", str(folder)]
     for command in (remove, unlock, remove):

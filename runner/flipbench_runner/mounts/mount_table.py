@@ -8,6 +8,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from flipbench_runner import RunnerError
+
 PROC_MOUNTS = Path("/proc/mounts")
 
 
@@ -39,6 +41,14 @@ def holding(path: Path) -> Mounted | None:
     above = [entry for entry in mounted() if entry.point in folders]
     above.sort(key=lambda entry: entry.point != Path("/"))
     return above[-1] if above else None
+
+
+def require_none_in(folder: Path) -> None:
+    """Raises RunnerError if anything is mounted on or in a folder, since deleting that would empty the mount."""
+    real = Path(os.path.realpath(folder.parent), folder.name)
+    for entry in mounted():
+        if real in (entry.point, *entry.point.parents):
+            raise RunnerError(f"Something is still mounted on {entry.point}. Unmount it, and run `flipbench cleanup`.")
 
 
 @functools.lru_cache(maxsize=1)

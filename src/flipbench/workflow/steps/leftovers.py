@@ -105,6 +105,8 @@ def files_left(context: Context) -> list[Finding]:
     if inventory.files_removed or not inventory.used_fleets:
         return []
     rig, found = context.rig, {}
+    # Deleting the folder by hand would also empty a mount that a command left in it.
+    remedy = "" if rig.remote else "Unmount anything that is mounted in that folder, and run `flipbench cleanup`."
     for number, fleet in rig.sites:
         target, spec = rig.targets[number], rig.fleets[fleet]
         if fleet in inventory.used_fleets and not target.disposable:
@@ -112,5 +114,5 @@ def files_left(context: Context) -> list[Finding]:
             if target.local_path:
                 where = f"{target.local_path.rstrip('/')}/flipbench-{context.id}"
                 where += " (unless that was on a client's own disk)" if spec and not spec.nodes else ""
-            found[where] = new_finding("files-left", f"The study's files could not be removed: {where}.")
+            found[where] = new_finding("files-left", f"The study's files could not be removed: {where}.", remedy)
     return [*found.values()]
