@@ -281,6 +281,18 @@ def test_a_bundle_whose_jobs_were_given_a_command_is_not_resumed(study_file, tmp
     assert f"{next(iter(option))!r}, that no study file could have" in str(refused.exception)
 
 
+@pytest.mark.parametrize("keys", [{"data": {"exec_prerun": "touch ran"}}, {"name": "../../outside"}])
+def test_a_bundle_whose_files_were_given_a_command_or_a_path_is_not_resumed(study_file, tmp_path, keys):
+    run_study(study_file(stop={"rounds": 1}), out=tmp_path / "bundle")
+    plan = json.loads((tmp_path / "bundle/plan.json").read_text())
+    plan["file_sets"][0]["pools"][0] |= keys
+    (tmp_path / "bundle/plan.json").write_text(json.dumps(plan))
+
+    refused = CliRunner().invoke(cli, ["resume", str(tmp_path / "bundle"), "--rounds", "1"])
+
+    assert "that no study file could have" in str(refused.exception)
+
+
 def test_resuming_a_bundle_from_elsewhere_shows_its_commands_and_asks(study_file, tmp_path):
     keys = workload('touch used "$FLIPBENCH_STUDY_DIR/ran"')
     result = run_study(study_file(arms=ARMS, workloads=keys, stop={"rounds": 1}), out=tmp_path / "bundle")

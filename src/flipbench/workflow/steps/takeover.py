@@ -1,6 +1,7 @@
 """Resuming: a new study takes over the plan and the finished trials of an earlier one, whose bundle is only read."""
 
 import contextlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -218,8 +219,17 @@ def _open_earlier(world: World, order: ResumeOrder) -> _Earlier:
 
 
 def _check_jobs(plan: Plan, location: str) -> None:
-    """Refuses fio options that are not on the allow-list. A plan can be edited, and some options run commands."""
-    jobs = (job for workload in plan.workloads for cell in workload.cells for job in cell.jobs)
+    """Refuses fio options that are not on the allow-list, and files outside the study's folder.
+
+    A plan can be edited, and some options run commands.
+    """
+    pools = [pool for file_set in plan.file_sets for pool in file_set.pools]
+    for pool in pools:
+        if not re.fullmatch(r"[\w-]+", pool.name):
+            message = f"Its plan has a file name, {units.shown(pool.name)}, that no study file could have given it."
+            raise BadInput(location, f"{message} Run the study again.")
+    jobs = [job for workload in plan.workloads for cell in workload.cells for job in cell.jobs]
+    jobs += [pool.data for pool in pools]
     for key, value in {option for job in jobs for option in job.items() if option[0] != "name"}:
         try:
             parse_key(key, value, location)
