@@ -162,3 +162,9 @@ def test_the_workflow_stops_a_study_at_its_cost_and_reports_what_it_spent(cloud)
     )
     assert (result.status, result.cause[:32]) == ("failed", "The study reached its cost limit")
     assert result.cost.usd == pytest.approx(0.768 * 3000 / 3600 + 0.02, abs=0.06)
+
+
+def test_the_deletion_of_a_new_file_system_is_kept_back_from_the_limit(approved):
+    # It costs 20 USD an hour, and takes five minutes or more to delete.
+    staged = approved(20, target={"kind": "fsx-lustre", "size": "100800g"}, arms=["a"])
+    assert 50 * 60 < budget.seconds_allowed(staged.context()) < 55 * 60

@@ -8,6 +8,7 @@ from flipbench.core.errors import FlipbenchError
 from flipbench.core.formats.trials import BlockSummary
 from flipbench.core.models import StoredModel
 from flipbench.core.planning.blocks import block_seconds
+from flipbench.core.planning.extent import clean_up_seconds
 from flipbench.core.plugins.prices import CostCase
 from flipbench.core.pricing.bill import metered_in
 from flipbench.core.pricing.estimate import check_cost_limit, estimate, is_metered, items_needed
@@ -85,6 +86,8 @@ def approve(context: Context) -> None:
     )
     if plan.rig.new_servers:
         ledger.creating_usd_per_second = sum(rates.hourly_servers().values()) / 3600
+        # They are billed until they are gone, however the study ends.
+        ledger.usd += ledger.creating_usd_per_second * clean_up_seconds(plan)
     if any(is_metered(rates, arm) for arm in plan.arms):
         ledger.metered_usd_per_second = [_assumed_usd_per_second(rates, arm) for arm in range(len(plan.arms))]
     context.index.keep(context.id, _LEDGER, ledger.model_dump_json())
