@@ -173,3 +173,16 @@ def test_efs_does_not_bill_the_stats_that_the_clients_cache_answered():
     result = on_elastic_efs("filestat", Ran(4_000_000, 2))
     assert lines(result)["EFS Elastic throughput"] == pytest.approx(HANDLING_USD, abs=0.01)
     assert result.measurements[0].monthly_usd < 200
+
+
+@pytest.mark.parametrize(
+    ("target", "arm"),
+    [
+        ({"kind": "s3-mountpoint"}, {"settings": {"mountpoint.write_part_size": ["16m", "32m", "64m"]}}),
+        ({"kind": "efs"}, {"clients": {"subnet": ["subnet-0000000a", "subnet-0000000b"]}}),
+    ],
+)
+def test_an_arm_is_priced_for_its_own_files_and_not_for_the_other_arms_copies(target, arm):
+    keys = {"target": target, "workloads": [{"bs": "1m", "size": "50g"}]}
+    alone, among = (diagnosed(lambda *_: 1, arms=arms, **keys).measurements[0] for arms in (["a"], [arm]))
+    assert among.monthly_usd == alone.monthly_usd

@@ -30,16 +30,23 @@ class ArmSetup:
         return gauges
 
 
-def setup_of(plan: Plan, inventory: Inventory, arm: Arm) -> ArmSetup:
+def setup_of(plan: Plan, inventory: Inventory, arm: Arm, alone: bool = False) -> ArmSetup:
+    """Returns an arm's setup in the study or, `alone`, as it would be without the other arms' files."""
     facts = inventory.targets[arm.target] if inventory.targets else TargetFacts()
     client = inventory.fleets[arm.fleet].capacities if inventory.fleets else {}
     region = inventory.prices.region if inventory.prices else None
     spec = plan.rig.fleets[arm.fleet]
     instance_type = spec.instance_type if spec and not spec.nodes else None
-    use = StorageUse(arm.settings, stored_bytes(plan, arm.target), region, plan.settle, instance_type)
+    stored = _own_bytes(plan, arm) if alone else stored_bytes(plan, arm.target)
+    use = StorageUse(arm.settings, stored, region, plan.settle, instance_type)
     target = plan.target_of(arm)
     system = spec.os if spec else THIS_PLATFORM
     return ArmSetup(target.storage_model(facts, use), arm.clients, client, target.throttle(facts, use), system)
+
+
+def _own_bytes(plan: Plan, arm: Arm) -> int:
+    files = plan.file_sets[arm.file_set]
+    return sum(pool.total_bytes(arm.clients) for pool in files.pools) + files.fresh_bytes * arm.clients
 
 
 def stored_bytes(plan: Plan, target: int) -> int:

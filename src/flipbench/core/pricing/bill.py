@@ -4,6 +4,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from flipbench.core.analysis.evidence import Evidence
+from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.diagnosis.client_gauges import client_gauges
 from flipbench.core.diagnosis.load import handling_load, is_direct, measured_load, starting_look_ups
 from flipbench.core.diagnosis.metadata import uncached_share
@@ -154,7 +155,7 @@ def _latency_share(plan: Plan, measurement: Measurement) -> float:
 
 def _needs_burst(rates: Rates, arm: Arm, cell: Cell, measurement: Measurement, needed: Load) -> bool:
     """Returns whether a load is above the rate that its storage sustains, or its clients where those are priced."""
-    setup, measured = rates.setups[arm.name], measured_load(measurement, cell)
+    setup, measured = setup_of(rates.plan, rates.inventory, arm, alone=True), measured_load(measurement, cell)
     view = ServerView(values={figure.name: figure.value for figure in measurement.server})
     # Buffered I/O may never reach the storage, so there only the server's own figures can show a burst.
     stored = measured if is_direct(cell) else None

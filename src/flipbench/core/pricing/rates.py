@@ -119,11 +119,11 @@ class Rates:
         return sum(client.zone not in (zone, None) for client in clients) / len(clients)
 
     def monthly(self, arm: Arm, cell: Cell, load: Load) -> float | None:
-        """Returns the cost of the storage, kept under this load all month.
+        """Returns the cost of the storage with the arm's own files, kept under this load all month.
 
         It includes the clients if `counts_clients` says so.
         """
-        storage, spec = self.setups[arm.name].storage, self.plan.rig.fleets[arm.fleet]
+        storage, spec = setup_of(self.plan, self.inventory, arm, alone=True).storage, self.plan.rig.fleets[arm.fleet]
         standing = storage.monthly_usd(arm.clients, self.tariff) if storage else None
         if standing is None or spec is None:
             return None
