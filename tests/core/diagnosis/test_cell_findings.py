@@ -51,7 +51,9 @@ def test_tmpfs_is_said_to_be_memory_once_for_the_study_and_on_every_number():
 )
 def test_the_servers_cache_is_judged_by_its_size_and_its_hits(rw, size, hit_percent, deployment_type, cached):
     ran, facts = Ran(2000, server={"cache_hit_percent": hit_percent}), fsx_facts(deployment_type=deployment_type)
-    assert ("fits-in-cache" in codes(only(ran, {"rw": rw, "size": size}, target=FSX, facts=facts))) == cached
+    # With these blocks, a sequential trial reads more than the cache holds.
+    workload = {"rw": rw, "size": size, "bs": "1m"}
+    assert ("fits-in-cache" in codes(only(ran, workload, target=FSX, facts=facts))) == cached
 
 
 @pytest.mark.parametrize(
@@ -132,3 +134,19 @@ def test_the_manual_lists_every_limit():
 
 def test_every_finding_code_has_a_severity_and_a_remedy():
     assert sorted(get_args(FindingCode)) == sorted(CODES)
+
+
+@pytest.mark.parametrize(
+    ("keys", "iops", "cached"),
+    [
+        ({}, 100, True),
+        ({}, 500, False),
+        ({"rw": "randread"}, 100, False),
+        ({"nrfiles": 100, "file_service_type": "random:1024"}, 100, False),
+        ({"runtime": "none"}, 100, False),
+    ],
+)
+def test_timed_reads_in_order_that_never_get_past_the_servers_cache_are_found(keys, iops, cached):
+    # The cache has 4 GiB, and a trial lasts 20 s with its ramp.
+    found = only(iops, {"rw": "read", "bs": "1m", "size": "100g"} | keys, target={"kind": "fsx-lustre"})
+    assert ("fits-in-cache" in codes(found)) == cached

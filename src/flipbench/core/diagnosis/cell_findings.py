@@ -60,6 +60,29 @@ def in_server_cache(cell: Cell, setup: ArmSetup, hit_percent: float | None = Non
     return None
 
 
+def start_in_server_cache(
+    cell: Cell, setup: ArmSetup, trials: list[TrialSummary], hit_percent: float | None
+) -> Finding | None:
+    """Returns a finding if every trial reads the same start of its files, and that fits in the server's cache."""
+    cache = setup.storage.cache if setup.storage else None
+    readers = [job for job in cell.jobs if read_share(job)]
+    shuffled = any(is_random(job) or str(job.get("file_service_type")).startswith("random") for job in readers)
+    if cache is None or shuffled or not cell.runtime_seconds:
+        return None
+    if hit_percent is not None and hit_percent < _MOSTLY_MISSES_PERCENT:
+        return None
+    size = 0.0
+    for trial in trials:
+        if read := trial.flows.get("read"):
+            ramp_seconds = cell.ramp_seconds if trial.ramp_seconds is None else trial.ramp_seconds
+            size = max(size, read.bytes + read.bytes_per_second * ramp_seconds)
+    if not 0 < size < cache.size_bytes:
+        return None
+    message = f"Every trial reads the same first {units.format_bytes(size)}, which fits in the file server's cache."
+    remedy = "Raise trial.runtime; or shuffle the files, with nrfiles and file_service_type: random:N."
+    return new_finding("fits-in-cache", message, remedy)
+
+
 def bursting(gauges: Iterable[Gauge]) -> Finding | None:
     sentences = []
     for gauge in gauges:

@@ -152,10 +152,12 @@ class _Explainer:
         # On a scratch volume, the excess would be the client's own file system at work.
         if not crowded and not plan.target_of(plan.arms[plan.arm_numbers[measurement.arm]]).disposable:
             crowded = cell_findings.other_traffic_on_volume(cell, counted)
+        hit_percent = view.values.get("cache_hit_percent")
         found = [
             self._in_memory
             or cell_findings.in_client_cache(cell, setup.clients, self._memory_bytes)
-            or cell_findings.in_server_cache(cell, setup, view.values.get("cache_hit_percent")),
+            or cell_findings.in_server_cache(cell, setup, hit_percent)
+            or cell_findings.start_in_server_cache(cell, setup, trials, hit_percent),
             bound,
             cell_findings.bursting(gauges),
             crowded,

@@ -43,6 +43,9 @@ def cheapest_sentence(result: Result) -> str:
     if len(result.arms) == 1:
         return f"The storage would cost about {price} a month."
     text = f"The cheapest arm that meets every expectation is {quoted(first.arm)}, at about {price} a month"
+    own = (m for m in result.measurements if m.arm == first.arm and m.expectations)
+    if any(finding.code == "fits-in-cache" for m in own for finding in m.findings):
+        text += ", though a cache may have served it (fits-in-cache)"
     undecided, unpriced = [], []
     for arm in result.arms:
         judged = [m for m in result.measurements if m.arm == arm.name and m.expectations]
