@@ -190,3 +190,13 @@ def test_a_local_plan_says_that_the_ontap_secret_is_missing(offline, home):
     secret.touch(0o600)
     secret.write_text(json.dumps({"username": "u", "password": "p", "server": "filer.test"}))
     assert offline(target=target, trial={"sustain": "0s"}).notices == []
+
+
+@pytest.mark.parametrize(
+    ("arms", "warned"), [([], False), ([{"name": "again", "settings": {"nfs.nconnect": 2}}], True)]
+)
+def test_sizes_that_are_compared_are_not_said_to_hide_a_difference(offline, arms, warned):
+    sizes = [{"name": "size", "target": {"throughput_capacity": [128, 256]}}, *arms]
+    keys = {"target": {"kind": "fsx-ontap", "throughput_capacity": 128}, "clients": {"instance_type": "c7i.8xlarge"}}
+    outlook = offline(arms=sizes, workloads=[{"rw": "write", "bs": "1m", "numjobs": 16}], **keys)
+    assert any(finding.code == "capped" for finding in outlook.findings) == warned

@@ -38,7 +38,7 @@ def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -
     `memory_bytes` is this machine's memory, for a local study.
     """
     found: dict[tuple[str, Severity, str, str], list[tuple[str, str]]] = defaultdict(list)
-    throttles_differ = len({setup.throttle for setup in setups.values()}) > 1
+    every_setup = list(setups.values())
     for number, arm in enumerate(plan.arms):
         for workload in plan.workloads:
             cell, setup = workload.cells[number], setups[arm.name]
@@ -52,7 +52,7 @@ def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -
                 *too_few_ios_warnings(workload, cell, arm.clients),
             ]
             if setup.storage or setup.client:
-                findings += _held_back(plan, cell, setup, throttles_differ)
+                findings += _held_back(plan, cell, setup, every_setup)
             for finding in findings:
                 # To sit at the storage's limit is what a capacity search is for, and it hides no cost in CPU time.
                 if finding and not (finding.code == "capped" and workload.metric in ("capacity", "cpu")):
@@ -65,7 +65,7 @@ def warnings(plan: Plan, setups: dict[str, ArmSetup], memory_bytes: float = 0) -
     ]
 
 
-def _held_back(plan: Plan, cell: Cell, setup: ArmSetup, throttles_differ: bool) -> list[Finding]:
+def _held_back(plan: Plan, cell: Cell, setup: ArmSetup, setups: list[ArmSetup]) -> list[Finding]:
     """Returns a warning for each limit that the cell may meet. A ceiling that the arms differ in is what they test."""
     speed = setup.storage.usual_speed if setup.storage else USUAL_SPEED
     asked = load_at_latency(cell, setup.clients, *speed)
@@ -78,15 +78,26 @@ def _held_back(plan: Plan, cell: Cell, setup: ArmSetup, throttles_differ: bool) 
         if gauge.baseline and gauge.used >= _CLEARLY_OVER * gauge.baseline:
             message = f"It may ask more than {gauge.subject} sustains, {gauge.shown(gauge.baseline)}, and a burst ends."
             found.append(new_finding("client-bound", message, LIMITS[gauge.name]))
-    if tightest and tightest.name == "qos-limit" and throttles_differ:
+    if tightest and tightest.name == "qos-limit" and len({each.throttle for each in setups}) > 1:
         return found
-    if tightest and tightest.share >= _CLEARLY_OVER:
+    if tightest and tightest.share >= _CLEARLY_OVER and not _is_varied(tightest, asked, setups):
         hides = ", which can hide a difference" if len(plan.arms) > 1 else ""
         # The throughput capacity's subject has its figure already.
         figure = f", {tightest.shown(tightest.ceiling)}" if tightest.name != "throughput-capacity" else ""
         message = f"It is likely to sit at {tightest.subject}{figure}{hides}."
         found.append(new_finding("capped", message, remedy_for(tightest.name, setup.storage)))
     return found
+
+
+def _is_varied(limit: Gauge, load: Load, setups: list[ArmSetup]) -> bool:
+    """Returns whether each of several arms has this limit at a level of its own."""
+    levels = set()
+    for setup in setups:
+        level = next((gauge.ceiling for gauge in _of_target(setup, load) if gauge.name == limit.name), None)
+        if level is None or level in levels:
+            return False
+        levels.add(level)
+    return len(levels) > 1
 
 
 def _of_target(setup: ArmSetup, load: Load) -> list[Gauge]:
