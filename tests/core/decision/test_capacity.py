@@ -1,7 +1,7 @@
 """Capacity on simulated queues whose truth is known, most of them meant to mislead it."""
 
 import random
-from statistics import fmean
+from statistics import fmean, median
 
 import pytest
 
@@ -208,6 +208,12 @@ def test_jobs_that_start_together_do_not_make_a_light_load_prove_that_no_rate_me
 def test_equal_capacities_are_mostly_called_the_same():
     plan, queues = plan_of(2), [Queue(one_server(500))] * 2
     assert [simulate(plan, seed, queues)[0].comparisons[0].verdict for seed in range(10)].count("same") >= 8
+
+
+def test_more_rounds_go_on_narrowing_a_capacity_at_a_steep_knee():
+    plan, queues = plan_of(1, {"stop": {"rounds": 64}}), [Queue(many_servers(1000))]
+    found = [simulate(plan, seed, queues)[0].measurements[0] for seed in range(10)]
+    assert median((each.interval[1] - each.interval[0]) / 2 / each.value for each in found) < 0.025
 
 
 def test_a_capacity_that_falls_under_lasting_load_is_withheld_and_fails_the_gate():

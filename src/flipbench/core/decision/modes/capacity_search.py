@@ -36,8 +36,13 @@ _FLAT_PART = 0.4
 # How far the counted trials aim from the crossing, as logarithms, and in standard deviations of one trial's estimate.
 _FIRST_OFFSET, _MIN_OFFSET, _MAX_OFFSET = 0.04, 0.01, 0.3
 _OFFSET_DEVIATIONS = 1.35
+# More rounds do not narrow the allowance for a bend. So once this many have shown the slope, trials on a steep curve
+# aim closer, by up to this share. `benchmarks.capacity` shows the gain on its queue of 32 servers.
+_CLOSER_AFTER, _CLOSER_SHARE = 16, 0.9
 # At a sheer step, such as a throttle, trials show no spread, and closer ones would only fall on its wrong side.
 _STEP_OFFSET = 0.03
+# A curve counts as a step if its trials are, on average, this far from the bound.
+_STEP_EXCESS = 0.9
 _OFFSET_CHANGE = 1.5
 # Latencies further from the bound than the flat part is count as no further, so that a cliff does not outweigh it.
 _MIN_HEADROOM, _MAX_HEADROOM = 0.15, 0.9
@@ -387,7 +392,10 @@ class CapacitySearch:
             return centre - direction * offset, min(offset * _OFFSET_CHANGE, _MAX_OFFSET)
         centre = _clamp(line.crossing, centre - 2 * offset, centre + 2 * offset)
         if len(points) > 2:
-            offset = _clamp(_OFFSET_DEVIATIONS * line.spread, offset / _OFFSET_CHANGE, offset * _OFFSET_CHANGE)
+            wanted = _OFFSET_DEVIATIONS * line.spread
+            if len(points) >= _CLOSER_AFTER and not _is_step(points):
+                wanted *= 1 - _CLOSER_SHARE * line.rise / 2
+            offset = _clamp(wanted, offset / _OFFSET_CHANGE, offset * _OFFSET_CHANGE)
         return centre, _clamp(offset, max(_MIN_OFFSET, _STEP_OFFSET * (line.rise / 2) ** 2), _MAX_OFFSET)
 
     def _points(self, probes: list[Probe]) -> list[CrossingPoint]:
@@ -418,6 +426,11 @@ class CapacitySearch:
             latencies.add(Reading(probe.latency_us, 0))
         interval = intervals.estimate(latencies, alpha).ratios
         return interval is not None and interval[1] <= (self.limit_us or math.inf)
+
+
+def _is_step(points: list[CrossingPoint]) -> bool:
+    """Returns whether nearly every trial was far from the bound, and so showed only which side of it it fell on."""
+    return fmean(abs(point.excess) for point in points) > _STEP_EXCESS
 
 
 def _aims_high(round_number: int) -> bool:
