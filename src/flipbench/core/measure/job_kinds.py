@@ -47,7 +47,7 @@ class JobKind:
 
     @property
     def latency_seconds(self) -> float:
-        return sum(flow.latency_total_us or 0 for flow in self.flows.values()) / 1e6
+        return _latency_seconds(self)
 
 
 def job_kinds(jobs: list[FioJob], fio_version: str) -> dict[str, JobKind]:
@@ -198,8 +198,8 @@ def _full_before_others(kind: JobKind, longest_seconds: float) -> list[Finding]:
     return [new_finding("mix-differs", message, "Raise that job's size, or shorten the trial.")]
 
 
-def _latency_seconds(job: FioJob) -> float:
-    return sum(flow.latency_total_us or 0 for flow in job.flows.values()) / 1e6
+def _latency_seconds(jobs: FioJob | JobKind) -> float:
+    return sum(flow.latency_total_us or 0 for flow in jobs.flows.values()) / 1e6
 
 
 def _rise(kind: JobKind, before_seconds: float) -> str:
