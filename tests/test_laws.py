@@ -3,16 +3,19 @@
 import pytest
 
 from benchmarks.laws.draw import draw
-from benchmarks.laws.features import NOT_AFFECTING_FIGURES, ONLY_FOR_AWS
+from benchmarks.laws.features import NEEDING_A_FILE_SERVER, NOT_AFFECTING_FIGURES, ONLY_FOR_AWS
 from benchmarks.laws.run import run_all
 from flipbench.core.fio.options import ALLOWED, ENGINES, PATTERNS
 from flipbench.core.formats.metrics import METRICS
+from flipbench.core.plugins.setting_registry import FAMILIES
+from flipbench.core.plugins.target_registry import TARGETS
 from flipbench.core.study import model
 from flipbench.core.study.presets import PRESETS
 from flipbench.core.study.workloads import FILE_MODES, OWN_KEYS
+from flipbench.targets.directory import Directory
 
 SECTIONS = {"trial": model.Trial, "stop": model.Stop, "diagnose": model.Diagnose, "hooks": model.Hook}
-SECTIONS |= {"arms": model.ArmEntry, "workloads": model.WorkloadEntry}
+SECTIONS |= {"arms": model.ArmEntry, "workloads": model.WorkloadEntry, "figure": model.FigureEntry, "target": Directory}
 SEEDS = (6, 20, 42, 56, 64, 66)
 
 
@@ -21,6 +24,8 @@ def all_that_a_study_can_say():
         *model.Study.model_fields,
         *(f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields),
         *(f"workloads.{key}" for key in (*ALLOWED, *OWN_KEYS)),
+        *(f"target {kind}" for kind in TARGETS),
+        *(f"setting {family}" for family in FAMILIES),
         *(f"preset {name}" for name in PRESETS),
         *(f"metric {name}" for name in METRICS),
         *(f"ioengine {name}" for name in ENGINES),
@@ -33,8 +38,12 @@ def all_that_a_study_can_say():
 def said_by(keys, plan):
     yield from keys
     parts = {name: [keys[name]] for name in ("trial", "stop")} | {"hooks": keys.get("hooks", {}).values()}
-    for name, entries in (parts | {"arms": keys["arms"], "workloads": keys["workloads"]}).items():
+    parts |= {"arms": keys["arms"], "workloads": keys["workloads"]}
+    parts["figure"] = [entry["figure"] for entry in keys["workloads"] if "figure" in entry]
+    parts["target"] = [entry["target"] for entry in (keys, *keys["arms"]) if "target" in entry]
+    for name, entries in parts.items():
         yield from (f"{name}.{key}" for entry in entries for key in entry)
+    yield from (f"target {target['kind']}" for target in parts["target"])
     for workload in plan.workloads:
         cell = workload.cells[0]
         yield from (f"preset {workload.preset}", f"metric {workload.metric}", f"files {cell.files}")
@@ -52,7 +61,7 @@ def said_by(keys, plan):
 def test_the_long_run_draws_every_key_preset_metric_and_mode():
     drawn = {said for seed in range(300) for said in said_by(*draw(seed).planned())}
     # Windows clients are on AWS.
-    exempt = ONLY_FOR_AWS | NOT_AFFECTING_FIGURES | {"ioengine windowsaio"}
+    exempt = ONLY_FOR_AWS | NEEDING_A_FILE_SERVER | NOT_AFFECTING_FIGURES | {"ioengine windowsaio"}
     assert all_that_a_study_can_say() - drawn == exempt
 
 

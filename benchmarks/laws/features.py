@@ -116,7 +116,13 @@ COMMAND_ENV = {"PATTERN": "randrw"}
 # The test storage does not see the I/O of these, so they run on the real disk, where only identical arms are possible.
 ENGINES_OF_THE_REAL_DISK = ("io_uring", "posixaio", "mmap")
 
-# `clients: local` needs a file server. It runs the same steps, and the guest's tests have whole studies of it.
-ONLY_FOR_AWS = {"clients", "arms.clients", "trial.settle", "diagnose", "diagnose.rounds", "stop.max_cost_usd"}
+ONLY_FOR_AWS = {"arms.clients", "trial.settle", "diagnose", "diagnose.rounds", "stop.max_cost_usd"}
+ONLY_FOR_AWS |= {f"target {kind}" for kind in ("ebs", "efs", "instance-store", "s3-mountpoint")}
+ONLY_FOR_AWS |= {f"target fsx-{kind}" for kind in ("lustre", "ontap", "openzfs")}
+ONLY_FOR_AWS |= {f"setting {name}" for name in ("disk", "fsx", "iscsi", "lustre", "mountpoint", "nvme", "openzfs")}
+# Test storage is a folder, which cannot be mounted. In the draw, a hook stands for a setting that changes the storage.
+# The guest's whole studies on real mounts are checked against the laws that need no known storage.
+NEEDING_A_FILE_SERVER = {"clients", "target nfs", "target ontap", "target smb"}
+NEEDING_A_FILE_SERVER |= {f"setting {name}" for name in ("mount", "nfs", "ontap", "smb")}
 NOT_AFFECTING_FIGURES = {"format", "description", "series", "labels", "stop.max_time", "hooks.cwd"}
 NOT_AFFECTING_FIGURES |= {"workloads.name", "workloads.study_dir"}

@@ -1,8 +1,10 @@
 """Inside the guest: whole studies with `clients: local`, by the `flipbench` command that the host has installed."""
 
+import base64
 import functools
 import json
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -73,6 +75,7 @@ def whole_study(name, target, settings, port):
         "result": json.loads((bundle / "result.json").read_text()),
         "blocks": [json.loads(path.read_text()) for path in sorted(bundle.glob("summaries/*.json"))],
         "report": (bundle / "report.html").read_text(),
+        "bundle": base64.b64encode(Path(shutil.make_archive(bundle, "zip", bundle)).read_bytes()).decode(),
         "password_in": [path.name for path in files if b"$HOME,," in path.read_bytes()],
     }
 

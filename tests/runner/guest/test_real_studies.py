@@ -1,5 +1,14 @@
 """A whole study with `clients: local`, from the command line to the report, on a real mount of Samba."""
 
+import base64
+import io
+import tempfile
+import zipfile
+from pathlib import Path
+
+from benchmarks.laws import checks
+from flipbench.core.formats.results import Result
+from flipbench.results.bundle.bundles import open_bundle
 from tests.runner.guest.test_real_mounts import guest, pytestmark
 
 __all__ = ["guest", "pytestmark"]
@@ -16,6 +25,14 @@ def check_proved_and_reported(seen, setting, values, filesystem):
     assert all(arm["name"] in text for arm in result["arms"] for text in (seen["said"], seen["report"]))
     assert "in the live connection of the client" in seen["report"]
     assert (seen["mounts"], seen["left"], seen["password_in"]) == ([], [], ["smb-user.json"])
+    assert broken_laws(seen) == []
+
+
+def broken_laws(seen):
+    with tempfile.TemporaryDirectory() as folder:
+        zipfile.ZipFile(io.BytesIO(base64.b64decode(seen["bundle"]))).extractall(folder)
+        result, bundle = Result.model_validate(seen["result"]), open_bundle(Path(folder))
+        return [*checks.swapping_inverts(result, bundle), *checks.everything_agrees(result, bundle)]
 
 
 def test_smb_encryption_is_flipped_proved_and_reported_and_nothing_is_left(guest):
