@@ -136,6 +136,8 @@ def format_latency(latency_us: float) -> str:
 
 
 def format_duration(seconds: float) -> str:
+    if 0.01 <= seconds < 0.95:
+        return f"{seconds:.1g} s"
     if seconds < 90:
         return f"{seconds:.0f} s"
     hours, minutes = divmod(round(seconds / 60), 60)

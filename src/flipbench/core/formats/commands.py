@@ -14,6 +14,7 @@ class ShellCommand(StoredModel):
     # Whether writing back what it left in the cache is timed.
     flush: bool = True
     figure_pattern: str | None = None
+    figure_unit: str = ""
     # For `prepare` and for the command, each.
     time_limit_seconds: float
     study_dir: str

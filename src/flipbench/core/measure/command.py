@@ -1,8 +1,6 @@
 """Summarizes one trial of a command: its time, the figure in its output, and whether it reached the target."""
 
-import re
 from collections.abc import Iterable
-from decimal import Decimal
 from statistics import fmean
 from typing import assert_never
 
@@ -11,6 +9,7 @@ from flipbench.core.formats.commands import CommandFigures, CommandReport, Shell
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.tasks import MEMORY_FILESYSTEMS, TrialReport
 from flipbench.core.formats.trials import Reading, TrialSummary
+from flipbench.core.measure.figure import read_figure
 from flipbench.core.text import printable
 
 # A redacted report leaves out all that follows these words.
@@ -24,7 +23,6 @@ _STRAY_BYTES = units.MIB
 _NETWORK_FILESYSTEMS = ("nfs", "nfs4", "cifs", "smb3")
 # Prepared files count as cached if this share of them is.
 _CACHED_SHARE = 0.1
-_NUMBER = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?\d{1,2})?|\.\d+", re.ASCII)
 
 
 def summarize_command(
@@ -41,34 +39,14 @@ def summarize_command(
     trial.ended_at = trial.started_at + seconds
     if command.figure_pattern:
         try:
-            trial.readings["figure"] = read_figure(command.figure_pattern, report.output)
+            trial.readings["figure"] = read_figure(command.figure_pattern, command.figure_unit, report.output)
         except ValueError as error:
-            trial.failure = _failure(report, str(error), "Correct figure.pattern, or what the command prints.")
+            trial.failure = _failure(report, str(error), "Correct the figure's keys, or what the command prints.")
             return trial
     trial.readings["seconds"] = Reading(seconds, min(_RESOLUTION_SECONDS / seconds, 1))
     trial.command = CommandFigures(**report.model_dump(), trial_seconds=whole.ended_at - whole.started_at)
     trial.findings = [*filter(None, [_untouched(report, whole.filesystem), _still_cached(report, whole.filesystem)])]
     return trial
-
-
-def read_figure(pattern: str, output: str) -> Reading:
-    """Returns the number at the pattern's last match. Raises ValueError unless that is one whole, positive number."""
-    matches = list(re.finditer(pattern, output, re.MULTILINE))
-    if not matches:
-        raise ValueError("figure.pattern matches nothing in the last 64 KiB that the command printed.")
-    start, end = matches[-1].span(1)
-    text = output[start:end].strip().removesuffix(".").removesuffix(",")
-    if not _NUMBER.fullmatch(text):
-        raise ValueError("What figure.pattern found is not a number like 1234.5 or 1,234.5.")
-    start = output.index(text, start)
-    before, after = output[max(start - 2, 0) : start], output[start + len(text) :]
-    if re.search(r"(\d[.,]?|\.|(^|[\s=:(])-)\Z", before) or re.match(r"[.,]?\d|[eE][-+]?\d", after):
-        raise ValueError("figure.pattern found only part of a number.")
-    number = Decimal(text.replace(",", ""))
-    if not 1e-100 < number < 1e100:
-        raise ValueError("The command's figure is zero, or out of range, so it cannot be compared as a ratio.")
-    # Its last digit is all that it can show.
-    return Reading(float(number), 10.0 ** int(number.as_tuple().exponent) / float(number))
 
 
 def mean_figures(trials: list[TrialSummary]) -> CommandFigures | None:

@@ -31,6 +31,7 @@ def parse_command(entry: WorkloadEntry, place: str) -> ShellCommand | None:
         prepare=entry.prepare,
         flush=entry.flush,
         figure_pattern=entry.figure.pattern if entry.figure else None,
+        figure_unit=entry.figure.unit if entry.figure else "",
         time_limit_seconds=entry.time_limit,
         study_dir=entry.study_dir or ".",
     )

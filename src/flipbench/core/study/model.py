@@ -206,7 +206,9 @@ class FigureEntry(InputModel):
         description="A regular expression with one group, around the number. Its last match counts."
     )
     better: Annotated[Literal["higher", "lower"], one_of("higher", "lower")] = Field(description="`higher` or `lower`.")
-    unit: Annotated[str, AfterValidator(_unit)] = Field("", description="What reports write after the number.")
+    unit: Annotated[str, AfterValidator(_unit)] = Field(
+        "", description="What reports write after the number. A trial that prints another, as GB for MB, fails."
+    )
 
 
 class ArmEntry(InputModel):
