@@ -17,6 +17,7 @@ from flipbench_runner.commands import trial as command_trial
 from flipbench_runner.counters import Counters
 from flipbench_runner.cpu import CpuLog
 from flipbench_runner.mounts import mount_table, nfs, sharing
+from flipbench_runner.positions import Positions
 
 # A trial that must cover a clock minute is set to begin 6 s before it, and fio needs some of that to start.
 _HARMLESS_DELAY_SECONDS = 3
@@ -80,6 +81,7 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
     sharing.open_to_other_arms(folder, mount, task["settings"])
     report["before"] = connection.describe()
     report["ready_at"] = clock.now()
+    positions = Positions(workspace.work, place)
     for trial in task["trials"]:
         files.remove_fresh(folder)
         connection.before_trial()
@@ -94,7 +96,7 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
         filesystem = report["before"].get("filesystem")
         with write_back.checked(folder, trial, filesystem) as errors:
             with metadata.new_folders(folder, trial.get("folders", {}), runner.stop):
-                run = _measure(trial, place, folder, runner)
+                run = _measure(trial, place, folder, runner, positions)
             run.update(layouts=files.layouts(folder, rewrites), filesystem=filesystem)
             # This stands if the target hangs as the files are synced.
             path, unsynced = runner.results / f"{trial['name']}.run.json", "their sync never ended"
@@ -105,9 +107,10 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
     report["after"] = connection.describe()
 
 
-def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio) -> Json:
+def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio, positions: Positions) -> Json:
     """Waits until a trial is due, runs it, and returns its report."""
     clock, cpu = runner.clock, CpuLog()
+    job = positions.move(fio.for_client(trial["job"], place), trial.get("spans", []))
     if trial["start_at"]:
         cpu.rest(seconds_to_start(trial, clock.now()), runner.stop)
     else:
@@ -115,7 +118,7 @@ def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio) -> Json:
     counters = Counters()
     run = runner.run(
         trial["name"],
-        fio.for_client(trial["job"], place),
+        job,
         trial["seed"] + place,
         folder,
         timeout_seconds=trial["timeout_seconds"],
@@ -124,6 +127,7 @@ def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio) -> Json:
     )
     run.update(cpu=cpu.report(clock.now() - run["ended_at"]), load=counters.load())
     run.update(clock_offset_seconds=clock.offset_seconds, clock_error=clock.error)
+    positions.record(runner.results / f"{trial['name']}.json")
     return run
 
 

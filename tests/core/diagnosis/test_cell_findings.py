@@ -139,8 +139,11 @@ def test_every_finding_code_has_a_severity_and_a_remedy():
 @pytest.mark.parametrize(
     ("keys", "iops", "cached"),
     [
-        ({}, 100, True),
-        ({}, 500, False),
+        ({}, 100, False),
+        ({"size": "5g"}, 100, True),
+        ({"nrfiles": 100}, 100, False),
+        ({"nrfiles": 100, "file_service_type": "sequential"}, 100, True),
+        ({"nrfiles": 100, "file_service_type": "sequential"}, 500, False),
         ({"rw": "randread"}, 100, False),
         ({"nrfiles": 100, "file_service_type": "random:1024"}, 100, False),
         ({"runtime": "none"}, 100, False),

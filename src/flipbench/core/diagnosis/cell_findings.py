@@ -13,12 +13,15 @@ from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning.common_files import of_one_client
 from flipbench.core.planning.plan import Cell
 from flipbench.core.planning.rates import is_paced
+from flipbench.core.planning.spans import moves_on
 from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.server_view import ServerView
 
 _SYNCING = ("fsync", "fdatasync", "sync")
 _MOSTLY_HITS_PERCENT = 90
 _MOSTLY_MISSES_PERCENT = 50
+# The room that the runner wants after a sequential job's start.
+_ROOM_IN_TRIALS = 1.5
 # The server also counts protocol overhead, and a minute is not the whole trial.
 _OTHER_TRAFFIC = (1.25, units.MIB)
 
@@ -63,7 +66,7 @@ def in_server_cache(cell: Cell, setup: ArmSetup, hit_percent: float | None = Non
 def start_in_server_cache(
     cell: Cell, setup: ArmSetup, trials: list[TrialSummary], hit_percent: float | None
 ) -> Finding | None:
-    """Returns a finding if every trial reads the same start of its files, and that fits in the server's cache."""
+    """Returns a finding if trials keep reading the same start of their files, and that fits in the server's cache."""
     cache = setup.storage.cache if setup.storage else None
     readers = [job for job in cell.jobs if read_share(job)]
     shuffled = any(is_random(job) or str(job.get("file_service_type")).startswith("random") for job in readers)
@@ -76,10 +79,14 @@ def start_in_server_cache(
         if read := trial.flows.get("read"):
             ramp_seconds = cell.ramp_seconds if trial.ramp_seconds is None else trial.ramp_seconds
             size = max(size, read.bytes + read.bytes_per_second * ramp_seconds)
+    remedy = "Raise trial.runtime; or shuffle the files, with nrfiles and file_service_type: random:N."
+    if size and all(moves_on(cell, job) for job in readers):
+        whole = working_set_bytes(cell) * (1 if cell.files == "common" else setup.clients)
+        # Trials go back to the beginning once the rest has too little room for one.
+        size, remedy = max(size, whole - _ROOM_IN_TRIALS * size), "Raise size or working_set."
     if not 0 < size < cache.size_bytes:
         return None
-    message = f"Every trial reads the same first {units.format_bytes(size)}, which fits in the file server's cache."
-    remedy = "Raise trial.runtime; or shuffle the files, with nrfiles and file_service_type: random:N."
+    message = f"Trials keep reading the same first {units.format_bytes(size)}, which fits in the file server's cache."
     return new_finding("fits-in-cache", message, remedy)
 
 

@@ -5,6 +5,7 @@ in a value starts a new option. So a job file is built only from these names and
 spelt ourselves.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
@@ -229,6 +230,12 @@ def block_sizes(options: Options) -> list[int]:
 @lru_cache(maxsize=4096)
 def _sizes_in(spec: str) -> tuple[int, ...]:
     return tuple(units.parse_size(word or "4k") for word in re.split(r"[-:,]", re.sub(r"/\d*", "", spec)))
+
+
+def offset_unit(options: Options) -> int:
+    """Returns the least step by which a job's offset can move, and leave all its blocks aligned."""
+    aligned = (units.parse_size(word) for word in str(options.get("blockalign", "")).split(",") if word)
+    return math.lcm(*block_sizes(options), *aligned)
 
 
 def is_random(options: Options) -> bool:

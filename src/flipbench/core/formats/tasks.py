@@ -119,6 +119,27 @@ class Preparation(StoredModel):
     writer: int | None = None
 
 
+class SequentialSpan(StoredModel):
+    """The bytes of one sequential job, within which the runner chooses its start."""
+
+    # Its name in the job file, and whether that is a ramp of its own.
+    section: str
+    is_ramp: bool
+    # The same in all trials in which the job should be about as fast.
+    load: str
+    # Its `filename_format`, and how many files that names.
+    files: str
+    file_count: int
+    # Where it begins in each file, for all clients or for each; its length there; and the step of its starts.
+    offsets: list[int]
+    file_bytes: int
+    unit_bytes: int
+    ramp_seconds: float
+    runtime_seconds: float
+    # What it moves in all, if it is not timed.
+    io_bytes: int | None
+
+
 class TrialOrder(StoredModel):
     name: str
     # An fio job file. An `offset` may list one for each client, in the order of the task's `mounts`, as `0|4096`.
@@ -135,6 +156,7 @@ class TrialOrder(StoredModel):
     writes: list[str] = []
     # The pools to write anew before the trial and to delete after it, so that their place on the disk is noise.
     rewrites: list[str] = []
+    spans: list[SequentialSpan] = []
     # The folders to make before the trial, each with so many empty files, and to delete after it.
     folders: dict[str, int] = {}
     # Without `start_at`, it waits at least this long, to read the idle load.

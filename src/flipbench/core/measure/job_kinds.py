@@ -15,7 +15,8 @@ from flipbench.core.formats.flows import DIRECTIONS, Direction, Flow, bin_of, co
 from flipbench.core.measure import accounts
 from flipbench.core.measure.fio_job import FioJob
 
-_OWN_TO_A_JOB = ("name", "description", "filename", "filename_format", "offset", "stonewall", "ramp_time", "runtime")
+_PLACE = ("filename", "filename_format", "offset", "filesize")
+_OWN_TO_A_JOB = ("name", "description", *_PLACE, "stonewall", "ramp_time", "runtime")
 # A correction gets a finding if it raises the mean latency by this share.
 _NOTABLE_SHARE = 0.1
 # A saturated job that is this near its rate is at it.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from flipbench.core import units
-from flipbench.core.fio.options import block_sizes, is_random
+from flipbench.core.fio.options import is_random, offset_unit
 from flipbench.core.models import Options
 from flipbench.core.planning.files import PlacedJob, place_jobs
 from flipbench.core.planning.plan import Cell
@@ -19,7 +19,7 @@ def most_copies(cell: Cell) -> int:
     job = cell.jobs[0]
     nrfiles = int(job.get("nrfiles", 1))
     if _can_be_sliced(job):
-        return max(units.parse_size(job["size"]) // _slice_unit(job), 1)
+        return max(units.parse_size(job["size"]) // offset_unit(job), 1)
     # Sequential copies of a whole job would each read what another had just read.
     if cell.files == "fresh" or not is_random(job):
         return 1
@@ -55,14 +55,9 @@ def _can_be_sliced(job: Options) -> bool:
     return int(job.get("nrfiles", 1)) == 1 and (uniform or not is_random(job))
 
 
-def _slice_unit(job: Options) -> int:
-    aligned = (units.parse_size(word) for word in str(job.get("blockalign", "")).split(",") if word)
-    return math.lcm(*block_sizes(job), *aligned)
-
-
 def _slices(job: Options, copies: int) -> Iterator[Options]:
     """Yields jobs on equal parts of a job's data. They overlap a little where it does not divide evenly."""
-    unit, offset = _slice_unit(job), units.parse_size(job.get("offset", 0))
+    unit, offset = offset_unit(job), units.parse_size(job.get("offset", 0))
     whole = units.parse_size(job["size"]) // unit
     part = math.ceil(whole / copies)
     for copy in range(copies):
@@ -71,7 +66,7 @@ def _slices(job: Options, copies: int) -> Iterator[Options]:
 
 def _on_smaller_files(job: Options, copies: int) -> Iterator[Options]:
     """Yields jobs with a fresh file each, since slices of one would fill holes where the planned job appends."""
-    unit = _slice_unit(job)
+    unit = offset_unit(job)
     size = units.parse_size(job["size"]) // unit // copies * unit
     for copy in range(copies):
         yield job | {"offset": 0, "size": size, "filename_format": f"{job['filename_format']}.{copy}"}

@@ -5,6 +5,7 @@ from flipbench.core.formats.metrics import Metric, is_latency, percentile_of
 from flipbench.core.planning.files import data_options
 from flipbench.core.planning.plan import Cell
 from flipbench.core.planning.rates import is_paced
+from flipbench.core.planning.spans import moves_on
 
 
 def corrections(cell: Cell, metric: Metric) -> list[str]:
@@ -16,6 +17,8 @@ def corrections(cell: Cell, metric: Metric) -> list[str]:
         found.append("the files hold the stated kind of data")
     if cell.prepares_own_data and cell.files == "fresh" and cell.runtime_seconds and not cell.metadata_operation:
         found.append("a trial ends when its fresh files are full")
+    if cell.prepares_own_data and any(moves_on(cell, job) for job in cell.jobs):
+        found.append("sequential trials go on through their files")
     if percentile_of(metric) and cell.counts_untimed_waits and len(cell.jobs) > 1:
         found.append("a percentile is that of the slowest job")
     if metric == "capacity" and cell.counts_untimed_waits:

@@ -19,6 +19,7 @@ from flipbench.core.planning.cpu import least_rest_seconds
 from flipbench.core.planning.files import FRESH
 from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.ramps import lead_in_seconds, ramps_apart, staggered
+from flipbench.core.planning.spans import spans_of
 
 # A trial that overruns by this much has stalled.
 _STALL_SECONDS = 120
@@ -65,10 +66,13 @@ def command_orders(
         jobs = [job.options | timing for job in placed]
         if workload in block.rates and not has_random_gaps(jobs[0]):
             jobs = with_scattered_rates(jobs, int.from_bytes(seed))
+        jobs, ramps = _jobs_and_ramps(plan, block, workload, cell, jobs, job_limits(workload, block.arm))
+        # Mountpoint's cache is emptied for each trial, and a ramp must be able to fill it again.
+        moves = not plan.target_of(arm).writes_files_once
         orders.append(
             TrialOrder(
                 name=trial_name,
-                job=_job_file(plan, block, workload, cell, jobs, job_limits(workload, block.arm)),
+                job=job_files.render(jobs, ramps),
                 seed=int.from_bytes(seed[:4]) >> 2,
                 ramp_seconds=cell.ramp_seconds,
                 pause_seconds=cell.pause_seconds,
@@ -77,6 +81,7 @@ def command_orders(
                 may_start_minutes_later=block.on_the_minute and arm.clients == 1,
                 needs=sorted({job.pool for job in placed} - {FRESH}),
                 writes=sorted({f"{job.pool}.*" for job in placed if read_share(job.options) < 1}),
+                spans=spans_of(cell, jobs, ramps, f"{workload}.{block.arm}.{len(jobs)}") if moves else [],
                 folders=metadata.folders_to_make(cell),
                 least_rest_seconds=least_rest_seconds(cell),
             )
@@ -102,10 +107,10 @@ def _shell_order(name: str, cell: Cell, command: ShellCommand) -> TrialOrder:
     )
 
 
-def _job_file(
+def _jobs_and_ramps(
     plan: Plan, block: Block, workload: int, cell: Cell, jobs: list[Options], limits: list[int] | None
-) -> str:
-    """Returns a trial's job file, with any ramp as jobs of its own."""
+) -> tuple[list[Options], list[Options]]:
+    """Returns a trial's jobs as fio gets them, and any ramp that runs as jobs of its own."""
     planned, writes_once = plan.workloads[workload], plan.target_of(plan.arms[block.arm]).writes_files_once
     long_timing = block.timings[workload] if block.long else None
     lead_seconds = lead_in_seconds(planned, cell, long_timing) if workload in block.rates else 0
@@ -132,7 +137,7 @@ def _job_file(
             ramp_bytes = _whole_blocks(ramps[number], int(limit_bytes * ramp_share))
             ramps[number], limit_bytes = _ending_at(ramps[number], ramp_bytes), limit_bytes - ramp_bytes
         jobs[number] = _ending_at(jobs[number], _whole_blocks(jobs[number], limit_bytes))
-    return job_files.render(jobs, ramps)
+    return jobs, ramps
 
 
 def _whole_blocks(job: Options, size_bytes: int) -> int:

@@ -47,6 +47,8 @@ def _send(context: Context) -> Command:
     )
     for trial in trials:
         trial.rewrites = [pool for pool in trial.needs if pool in run_state.rewritten_pools]
+        # Of files that were just written, the beginning is the least likely to be in a cache.
+        trial.spans = [span for span in trial.spans if span.files.split(".")[0] not in trial.rewrites]
     files = plan.file_sets[arm.file_set]
     needed = {pool for trial in trials for pool in trial.needs}
     pools = [pool for pool in files.pools if block.kind == "prepare" or pool.name in needed]
