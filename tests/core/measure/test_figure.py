@@ -84,3 +84,88 @@ def test_a_number_in_the_stated_unit_or_in_none_is_read(unit, output):
 
 def test_seconds_after_no_whole_minute_are_read():
     assert read_figure(r"m([\d.]+)s", "s", "real\t0m2.345s").value == 2.345
+
+
+@pytest.mark.parametrize(
+    ("pattern", "output"),
+    [
+        (r":([\d.]+)elapsed", "0.01user 1:00:05elapsed"),
+        (r"system ([\d.]+)", "0.01system 1:05.20elapsed"),
+        (r"real\s+([\d.]+)", "real\t1m5.200s"),
+        (r"m([\d.]+)s", "took 1h0m5.2s"),
+        (r"([\d.]+)s", "took 1m 5.2s"),
+        (r"([\d.]+)s", "took 1min 5.2s"),
+        (r"took (\d+)", "took 1 min 5.2 s"),
+    ],
+)
+def test_one_part_of_a_time_is_refused(pattern, output):
+    with pytest.raises(ValueError, match="part of a number"):
+        read_figure(pattern, "s", output)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "unit", "output"),
+    [
+        (
+            r"([\d.]+) KiB/s",
+            "KiB/s",
+            "Receiving objects: 5% | 900.00 KiB/s\rReceiving objects: 100% | 2.50 MiB/s, done.",
+        ),
+        (r"([\d.]+) MB/s", "MB/s", "copied, 1 s, 980 MB/s\rcopied, 2.1 s, 1.1 GB/s\n"),
+        (r"IOPS=([\d.]+)k", "", "read: IOPS=12.3k, BW\nwrite: IOPS=1.2M, BW"),
+    ],
+)
+def test_an_earlier_line_does_not_stand_in_for_a_last_one_in_another_unit(pattern, unit, output):
+    with pytest.raises(ValueError, match="later"):
+        read_figure(pattern, unit, output)
+
+
+FIO = """\
+  read: IOPS=497k, BW=1941MiB/s (2036MB/s)(584MiB/301msec)
+    clat (nsec): min=393, max=9534.5k, avg=1479.39, stdev=33139.02
+    clat percentiles (nsec):
+     |  1.00th=[   516],  5.00th=[   620],
+     | 99.00th=[  2384], 99.50th=[ 22400],
+  lat (usec)   : 2=46.98%, 4=0.49%
+  cpu          : usr=29.33%, sys=50.67%, ctx=1065, majf=0, minf=12
+"""
+
+
+@pytest.mark.parametrize("pattern", [r"clat .*avg=([\d.]+)", r"99.00th=\[ *(\d+)"])
+@pytest.mark.parametrize(("unit", "said"), [("us", "in ns, and figure.unit is in us"), ("", "set figure.unit")])
+def test_a_unit_in_the_heading_of_a_number_counts(pattern, unit, said):
+    with pytest.raises(ValueError, match=said):
+        read_figure(pattern, unit, FIO)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "unit", "value"),
+    [
+        (r"99.00th=\[ *(\d+)", "ns", 2384),
+        (r"clat \(nsec\).*avg=([\d.]+)", "", 1479.39),
+        (r" 2=([\d.]+)", "", 46.98),
+        (r"ctx=(\d+)", "", 1065),
+        (r"IOPS=([\d.]+)k", "kIOPS", 497),
+        (r"BW=([\d.]+)MiB/s", "", 1941),
+    ],
+)
+def test_fios_figures_are_read_where_their_unit_is_sure(pattern, unit, value):
+    assert read_figure(pattern, unit, FIO).value == value
+
+
+@pytest.mark.parametrize(
+    ("pattern", "unit"),
+    [
+        (r"IOPS=([\d.]+)k?", "kIOPS"),
+        (r"IOPS=([\d.]+)k", "IOPS"),
+        (r"IOPS=([\d.]+)k", "reads/s"),
+        (r"BW=([\d.]+)[KM]iB/s", ""),
+    ],
+)
+def test_fios_figures_are_refused_where_their_unit_is_not(pattern, unit):
+    with pytest.raises(ValueError, match=r"figure\.(unit|pattern)"):
+        read_figure(pattern, unit, FIO)
+
+
+def test_a_size_before_a_number_is_not_taken_for_minutes():
+    assert read_figure(r"([\d.]+) MB/s", "MB/s", "bs 1m 340 MB/s").value == 340
