@@ -26,3 +26,11 @@ def test_findings_say_what_the_command_did_not_reach(filesystem, keys, codes):
     command = ShellCommand(run="x", time_limit_seconds=1, study_dir=".")
     trial = summarize_command("t", "w", "a", command, [(whole, report.model_dump_json())])
     assert [finding.code for finding in trial.findings] == codes
+
+
+@pytest.mark.parametrize(("output", "advised"), [('mkdir "db": Permission denied', True), ("No such file", False)])
+def test_a_command_that_is_denied_is_told_how_to_work_as_another_user(output, advised):
+    report = CommandReport(stage="prepare", started_at=0, ended_at=1, problem="exit-code", detail="1", output=output)
+    command = ShellCommand(run="true", time_limit_seconds=1, study_dir=".")
+    trial = summarize_command("t", "w", "a", command, [(None, report.model_dump_json())])
+    assert ("as another user" in trial.failure.remedy) == advised

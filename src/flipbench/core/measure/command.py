@@ -23,6 +23,7 @@ _STRAY_BYTES = units.MIB
 _NETWORK_FILESYSTEMS = ("nfs", "nfs4", "cifs", "smb3")
 # Prepared files count as cached if this share of them is.
 _CACHED_SHARE = 0.1
+_ANOTHER_USER = "Fix the command; if it works as another user, let that user in as docs/commands.md says."
 
 
 def summarize_command(
@@ -66,7 +67,8 @@ def _problem(report: CommandReport, command: ShellCommand) -> tuple[str, str]:
         case "exit-code" if report.detail.startswith("-"):
             return f"{who} was ended by signal {report.detail[1:]}.", ""
         case "exit-code":
-            return f"{who} exited with code {report.detail}.", ""
+            remedy = _ANOTHER_USER if "Permission denied" in report.output else ""
+            return f"{who} exited with code {report.detail}.", remedy
         case "time-limit":
             limit = units.fio_duration(command.time_limit_seconds)
             return f"{who} was stopped at its time limit of {limit}.", "Raise time_limit, or give it less work."
