@@ -9,14 +9,15 @@ from flipbench.results.report.wording import quoted
 def is_choice(result: Result) -> bool:
     """Returns whether a study asks which of several arms, at different prices, meets its expectations.
 
-    Arms on one storage count only under a bound on a rate. Otherwise the slower is cheaper just by doing less.
+    Arms on one storage count only if each of those workloads has a bound on a rate. Otherwise the slower is cheaper
+    just by doing less.
     """
     priced = [m for m in result.measurements if m.expectations and m.monthly_usd is not None]
     prices: dict[str, float] = {}
     for m in priced:
         prices[m.arm] = max(prices.get(m.arm, 0), m.monthly_usd or 0)
     differ = len({(arm.storage, arm.clients) for arm in result.arms}) > 1
-    has_rate = any(higher_is_better(e.metric, e.figure) for m in priced for e in m.expectations)
+    has_rate = all(any(higher_is_better(e.metric, e.figure) for e in m.expectations) for m in priced)
     return len(set(prices.values())) > 1 and (differ or has_rate)
 
 
