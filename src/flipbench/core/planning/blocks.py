@@ -66,6 +66,8 @@ class Block(StoredModel):
     # By workload, where its trials are short ones or, if the block is `long`, long ones.
     timings: dict[int, Timing] = {}
     long: bool = False
+    # Whether it is a soak of a few seconds that only finds out what the I/O costs.
+    is_probe: bool = False
     # Whether each trial is timed to cover a clock minute, for server metrics.
     on_the_minute: bool = False
     # A wait before its first trial, which keeps rounds apart.

@@ -18,6 +18,7 @@ from flipbench.workflow.steps.context import Context
 
 _LEDGER = "spend"
 _SHORTEST_WAIT_SECONDS = 5
+_RAISE_THE_LIMIT = "Raise stop.max_cost_usd to go further."
 
 
 class Ledger(StoredModel):
@@ -149,18 +150,14 @@ def fit_next_command(context: Context) -> None:
         if usd and left_usd < 0:
             if number == 0:
                 work = "writing its files" if block.kind == "prepare" else "its next trials"
-                raise _limit_reached(ledger, spend.usd, f", and {work} would cost about {usd:,.2f}")
+                raise FlipbenchError(
+                    f"The study stopped short of its cost limit of {ledger.limit_usd:,.2f} USD: it has spent about "
+                    f"{spend.usd:,.2f}, and {work} would cost about {usd:,.2f}. {_RAISE_THE_LIMIT}"
+                )
             schedule.most_blocks = number
             break
         ledger.command_usd += usd
     context.index.keep(context.id, _LEDGER, ledger.model_dump_json())
-
-
-def _limit_reached(ledger: Ledger, spent_usd: float, more: str = "") -> FlipbenchError:
-    return FlipbenchError(
-        f"The study reached its cost limit of {ledger.limit_usd:,.2f} USD, having spent about {spent_usd:,.2f}{more}. "
-        "Raise stop.max_cost_usd to go further."
-    )
 
 
 def _seconds_affordable(context: Context, ledger: Ledger, started_at: float) -> float:
@@ -172,7 +169,10 @@ def _seconds_affordable(context: Context, ledger: Ledger, started_at: float) -> 
     rate = ledger.present_usd_per_second
     spent = ledger.usd + running_usd + rate * (now - ledger.at)
     if spent >= ledger.limit_usd:
-        raise _limit_reached(ledger, spent)
+        raise FlipbenchError(
+            f"The study reached its cost limit of {ledger.limit_usd:,.2f} USD, having spent about {spent:,.2f}. "
+            f"{_RAISE_THE_LIMIT}"
+        )
     rate += running_rate
     return max((ledger.limit_usd - spent) / rate, _SHORTEST_WAIT_SECONDS) if rate else float("inf")
 

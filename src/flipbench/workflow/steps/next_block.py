@@ -80,7 +80,7 @@ def _activity(plan: Plan, command: list[Block]) -> str:
     rounds = f"round {first.round}" if first.round == last.round else f"rounds {first.round} to {last.round}"
     doing = {
         "prepare": "Writing files",
-        "soak": "Soaking",
+        "soak": "Checking what the I/O costs" if first.is_probe else "Soaking",
         "warmup": f"Warm-up {rounds}",
         "search": "Searching for the capacity",
         "counted": rounds.capitalize(),
