@@ -73,3 +73,24 @@ def test_direct_io_that_the_device_did_not_see_came_from_memory(options, seen, c
     disk = {"read_ios": seen, "read_merges": 0, "write_ios": seen, "write_merges": 0}
     outcome = outcome_of(options | {"direct": "1"}, {0.2: 5000}, 2**20, 2, disks=[disk])
     assert [finding.code for finding in outcome.findings] == codes
+
+
+def deep_outcome(submit_us, quickest_us, user_cpu=1, **options):
+    """Returns the outcome of a libaio job that did 1,000 writes in a second."""
+    idle = {"total_ios": 0, "lat_ns": {"N": 0}}
+    write = {"io_bytes": 4_096_000, "runtime": 1000, "lat_ns": {"N": 1000, "mean": 2e6}}
+    write |= {"slat_ns": {"mean": submit_us * 1000}, "clat_ns": {"min": quickest_us * 1000, "bins": {2_000_000: 1000}}}
+    job = {"error": 0, "usr_cpu": user_cpu, "sys_cpu": 1, "iodepth_level": {}, "write": write}
+    job |= dict.fromkeys(("read", "trim", "sync"), idle)
+    options = {"rw": "write", "ioengine": "libaio", "iodepth": "16"} | options
+    return read_outcome(json.dumps({"global options": options, "jobs": [job]}), 0, "", 1, None)
+
+
+@pytest.mark.parametrize(("quickest_us", "codes"), [(8, ["depth-not-reached"]), (1500, [])])
+def test_a_submit_call_that_blocks_shows_where_fio_is_busy_filling_buffers(quickest_us, codes):
+    assert [finding.code for finding in deep_outcome(700, quickest_us, user_cpu=30).findings] == codes
+
+
+def test_the_time_to_submit_a_batch_is_not_taken_for_a_job_that_is_always_busy():
+    outcome = deep_outcome(990, 1000, iodepth_batch_submit="8", rate_iops="1010")
+    assert (outcome.findings, outcome.flows["write"].latency_mean_us) == ([], pytest.approx(2000))

@@ -58,6 +58,14 @@ def test_a_submit_call_that_blocks_has_no_depth(submit_us, jobs, blocks):
     assert codes(run(document(entry(options=options, read=read)))) == ["depth-not-reached"] * blocks
 
 
+@pytest.mark.parametrize(("quickest_us", "user_cpu", "blocks"), [(8, 30, True), (2100, 30, False), (8, 0, False)])
+def test_a_submit_call_that_blocks_shows_where_fio_is_busy_filling_buffers(quickest_us, user_cpu, blocks):
+    write = timed(400, 19_000, submit_us=1000)
+    write["clat_ns"]["min"] = quickest_us * 1000
+    job = entry(options=ASYNC | {"iodepth": "8"}, write=write) | {"usr_cpu": user_cpu}
+    assert codes(run(document(job))) == ["depth-not-reached"] * blocks
+
+
 def test_text_and_terse_show_a_submit_call_that_blocks():
     text = normal(engine="io_uring", depth=8, iops=500).replace("1=100.0%, 2=0.0%, 4=0.0%, 8=0.0%", "8=100.0%")
     assert codes(run(text)) == []

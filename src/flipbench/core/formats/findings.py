@@ -110,7 +110,7 @@ CODES: dict[FindingCode, CodeEntry] = {
     "depth-not-reached": CodeEntry(
         "warning",
         "`iodepth` is above 1 with a synchronous engine, buffered libaio or `posixaio` on Linux; or a "
-        "job spent 80% of its time in the submit call; or under half of the I/Os were issued near it.",
+        "job's submit calls did the I/O themselves; or under half of the I/Os were issued near it.",
         "Use direct I/O with an asynchronous engine, or more jobs.",
     ),
     "rate-not-reached": CodeEntry(

@@ -12,8 +12,11 @@ _COPY_US, _COPY_BYTES_PER_US = 20, 2 * units.GIB / 1e6
 _DEVICE_COUNTED_SECONDS = 1
 # A job that is busy for this share of its time has none to spare.
 _BUSY_SHARE = 0.95
-# Appends to ext4 that block spend 83% to 99% of a job's time there. The rest is fio filling its buffers.
+# A job that spends this share of its time in the submit call has few I/Os in flight, whatever the cause.
 _SUBMITTING_SHARE = 0.8
+# On ext4, appends block. They take 66% to 100% of the time that fio's own work leaves, and the quickest completion is
+# under a fiftieth of a submit call. Where I/O does not block, the quickest completion outlasts a submit call.
+_BLOCKED_SHARE, _ALREADY_DONE_SHARE = 0.5, 0.25
 # A job is short of its rate below this share of it, and by more than chance: so many standard deviations.
 _STARVED_SHARE, _STARVED_DEVIATIONS = 0.8, 5
 # Untimed calls matter if they may take this share of a job's time.
@@ -37,9 +40,17 @@ def answered_by_memory(median_us: float, block_bytes: float, ios: int, device_io
     return device_ios < ios / 2 and median_us < _COPY_US + block_bytes / _COPY_BYTES_PER_US
 
 
-def blocks_in_submit(submit_seconds: float, seconds: float) -> bool:
-    """Returns whether a job spent nearly all its time in the submit call, and so had one I/O in flight at a time."""
-    return submit_seconds >= _SUBMITTING_SHARE * seconds
+def blocks_in_submit(
+    submit_seconds: float, seconds: float, user_cpu_seconds: float, ios: float, quickest_completion_us: float
+) -> bool:
+    """Returns whether the submit call did a job's I/O itself, so that one ran at a time.
+
+    A completion then takes only as long as fio leaves it uncollected, which for the last I/O is next to no time.
+    """
+    if submit_seconds >= _SUBMITTING_SHARE * seconds:
+        return True
+    was_already_done = quickest_completion_us / 1e6 * ios < _ALREADY_DONE_SHARE * submit_seconds
+    return was_already_done and submit_seconds >= _BLOCKED_SHARE * (seconds - user_cpu_seconds)
 
 
 def untimed_seconds(seconds: float, latency_seconds: float, user_cpu_seconds: float) -> float:

@@ -1,5 +1,6 @@
 """One job of fio's `json+` output, as fio timed it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -43,9 +44,18 @@ class FioJob:
 
     @property
     def submit_seconds(self) -> float:
-        """Its time in the submit call, which only asynchronous engines time apart."""
+        """Its time in the submit call, which only asynchronous engines time apart.
+
+        It is 0 where I/Os are submitted in batches, since fio gives each of them the whole batch's time.
+        """
+        if self.options.get("iodepth_batch_submit", "1") != "1":
+            return 0
         means = (self.output[side].get("slat_ns", {}).get("mean", 0) * flow.ios for side, flow in self.flows.items())
         return float(sum(means) / 1e9)
+
+    @property
+    def quickest_completion_us(self) -> float:
+        return float(min(self.output[side]["clat_ns"].get("min", math.inf) for side in self.flows) / 1000)
 
     @property
     def user_cpu_seconds(self) -> float:

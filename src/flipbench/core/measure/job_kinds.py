@@ -87,7 +87,7 @@ def _kind(jobs: list[FioJob], fio_version: str) -> JobKind:
     kind = JobKind(jobs, {side: concurrent(flows) for side, flows in by_side.items() if flows})
     if syncing := [job.output for job in jobs if "write" in job.flows and sync_count(job.output)]:
         kind.flows["write"], kind.sync = writes_and_syncs(syncing, kind.flows["write"], jobs[0].options, fio_version)
-    if jobs[0].depth > 1 and all(accounts.blocks_in_submit(job.submit_seconds, job.seconds) for job in jobs):
+    if jobs[0].depth > 1 and all(map(_blocks_in_submit, jobs)):
         share = min(sum(job.submit_seconds for job in jobs) / sum(job.seconds for job in jobs), 1)
         message = f"A job spent {share:.0%} of its time inside the submit call, so few I/Os can have run at once"
         kind.findings.append(new_finding("depth-not-reached", f"{message}, whatever depth fio reports."))
@@ -100,6 +100,12 @@ def _kind(jobs: list[FioJob], fio_version: str) -> JobKind:
     elif has_untimed_calls(jobs[0].options):
         _add_untimed(kind)
     return kind
+
+
+def _blocks_in_submit(job: FioJob) -> bool:
+    return accounts.blocks_in_submit(
+        job.submit_seconds, job.seconds, job.user_cpu_seconds, job.ios, job.quickest_completion_us
+    )
 
 
 def _add_held_back(kind: JobKind) -> None:

@@ -172,6 +172,8 @@ def _side(figures: Any) -> DirectionFigures | None:
     submit, complete, whole = (figures.get(kind + suffix, {}) for kind in ("slat", "clat", "lat"))
     mean = _number(whole.get("mean", 0)) or _number(submit.get("mean", 0)) + _number(complete.get("mean", 0))
     side.latency_mean_us, side.latency_max_us = mean * scale or None, _number(whole.get("max", 0)) * scale
+    if "min" in complete:
+        side.quickest_completion_us = _number(complete["min"]) * scale
     side.timed_count = int(_number(complete.get("N", 0)))
     side.submit_mean_us, side.submit_deviation_us = (_number(submit.get(key, 0)) * scale for key in ("mean", "stddev"))
     side.includes_submission = bool(whole.get("percentile") or whole.get("bins"))

@@ -169,12 +169,16 @@ def _depth(group: Group, disks: list[DiskLine]) -> Finding | None:
 def _blocked_submit(group: Group, depth: int, disks: list[DiskLine]) -> Finding | None:
     """Returns a finding if the submit call did each I/O itself, as it does for writes that extend a file."""
     seconds = job_seconds(group)
-    submit_seconds = sum(s.submit_mean_us * s.ios.value for job in group.jobs for s in job.sides.values()) / 1e6
+    sides = [side for job in group.jobs for side in job.sides.values()]
+    submit_seconds = sum(side.submit_mean_us * side.ios.value for side in sides) / 1e6
+    user_seconds = seconds * max(job.user_cpu_share for job in group.jobs)
+    quickest_us = min(side.quickest_completion_us for side in sides)
+    blocks = accounts.blocks_in_submit(submit_seconds, seconds, user_seconds, group.ios, quickest_us)
     # Each I/O of a batch is given the whole batch's time.
     is_batched = group.work.options.get("iodepth_batch_submit", "1") != "1"
     # The call also blocks while the device's queue is full.
     is_queued = any(disk.queued_ms / 1000 > depth / 2 * seconds for disk in disks)
-    if is_batched or is_queued or not accounts.blocks_in_submit(submit_seconds, seconds):
+    if is_batched or is_queued or not blocks:
         return None
     message = (
         f"iodepth is {depth}, but a job spent {min(submit_seconds / seconds, 1):.1%} of its time inside the submit "

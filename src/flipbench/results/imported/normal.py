@@ -13,6 +13,7 @@ _SINCE_FIO_3 = re.compile(rf"IOPS=({_FIGURE}), +BW=({_FIGURE}) +\(({_FIGURE})\) 
 _FIO_2 = re.compile(rf"io= *({_FIGURE}) ?, +bw= *({_FIGURE}) ?, +iops= *({_FIGURE}) ?, +runt= *(\d{{1,12}}) ?msec")
 _LATENCY = re.compile(rf"\b(slat|clat|lat|sync) \(([num])sec\): min=.*?max= *({_FIGURE}) ?, avg= *({NUMBER}),")
 _SAMPLED = re.compile(rf"\bbw \( *([A-Za-z]{{0,6}}) */s\) *:.*?avg= *({NUMBER}),")
+_MINIMUM = re.compile(rf"min= *({_FIGURE})")
 _DEVIATION = re.compile(rf"stdev= *({NUMBER})")
 _USER_CPU = re.compile(rf"usr=({NUMBER})%")
 _PERCENTILE_UNIT = re.compile(r"([sc]?lat|sync) percentiles \(([num])sec\)")
@@ -173,6 +174,8 @@ class NormalReport:
                 # `lat` comes last, and is the sum of the other two.
                 self._side.latency_mean_us = mean_us + (0 if kind == "lat" else self._side.latency_mean_us or 0)
                 self._side.latency_max_us = printed(latency[3]).value * scale
+                if kind == "clat" and (quickest := _MINIMUM.search(line)):
+                    self._side.quickest_completion_us = printed(quickest[1]).value * scale
                 if kind == "slat":
                     self._side.submit_mean_us = mean_us
                     self._side.submit_deviation_us = (

@@ -1,5 +1,6 @@
 """What fio printed, in one shape for all its formats, before anything is summed or judged."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -27,6 +28,7 @@ class DirectionFigures:
     timed_count: int = 0
     latency_mean_us: float | None = None
     latency_max_us: float = 0
+    quickest_completion_us: float = math.inf
     # Only asynchronous engines time the submit call apart, and their percentiles leave it out unless told otherwise.
     submit_mean_us: float = 0
     submit_deviation_us: float = 0

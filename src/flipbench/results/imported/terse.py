@@ -188,6 +188,7 @@ def _side(block: list[str]) -> DirectionFigures:
         ios=truncated(_number(block[2])).times(seconds),
         latency_mean_us=_number(block[34]) or _number(block[6]) + _number(block[10]) or None,
         latency_max_us=_number(block[33]),
+        quickest_completion_us=_number(block[8]),
         submit_mean_us=_number(block[6]),
         submit_deviation_us=_number(block[7]),
         # Nothing says which latency the percentiles are of, but those of completion cannot pass its maximum.
