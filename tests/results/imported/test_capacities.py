@@ -54,3 +54,4 @@ def test_a_capacity_that_the_client_may_have_held_down_can_be_better_but_not_wor
     crowded = [study(Queue(one_server(500), 30_000, speed_noise=0.005, cpu_share=1), 2)]
     less, more = (compared([study(queue, 1)], crowded).comparisons[0] for queue in (USUAL, HALVED))
     assert (less.verdict, more.verdict, more.interval) == ("undecided", "better", None)
+    assert (less.change, more.change) == (None, pytest.approx(0.5, abs=0.1))

@@ -23,7 +23,7 @@ def add_capacities(result: Result, plan: Plan, tally: Tally) -> None:
             measured[measurement.workload, measurement.arm] = measurement
     for comparison in result.comparisons:
         if baseline := measured.get((comparison.workload, comparison.baseline)):
-            _describe_change(comparison, baseline)
+            _describe_change(comparison, measured[comparison.workload, comparison.arm], baseline)
 
 
 def _describe(measurement: Measurement, search: CapacitySearch, metric: Metric) -> None:
@@ -57,10 +57,12 @@ def _describe(measurement: Measurement, search: CapacitySearch, metric: Metric) 
             measurement.limit = None
 
 
-def _describe_change(comparison: Comparison, baseline: Measurement) -> None:
+def _describe_change(comparison: Comparison, arm: Measurement, baseline: Measurement) -> None:
     comparison.findings = [finding for finding in comparison.findings if finding.code != "rate-not-reached"]
     if baseline.value and comparison.change is not None:
-        comparison.baseline_value, comparison.value = baseline.value, baseline.value * (1 + comparison.change)
+        comparison.baseline_value = baseline.value
+        # A change with no interval rests on a lower bound or a guess, so it cannot give the arm's level.
+        comparison.value = baseline.value * (1 + comparison.change) if comparison.interval else arm.value
 
 
 def _point(search: CapacitySearch, probe: Probe) -> CurvePoint:

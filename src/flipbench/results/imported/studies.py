@@ -256,6 +256,9 @@ def _comparison(
     comparison = judging.judged_comparison(sides, evidence, estimate, [*caveats, *ceilings], margin, alpha)
     if ceilings:
         comparison.interval = None
+        # Beside a lower bound, the true change could have either sign.
+        if comparison.verdict not in ("better", "worse"):
+            comparison.change = None
     comparison.baseline_value, comparison.value = (math.exp(_level(side).mean) for side in samples)
     return comparison
 

@@ -151,7 +151,8 @@ def _against(result: Result, comparison: Comparison, capacity: Capacity, other: 
     if capacity.is_lower_bound or other.is_lower_bound or interval is None:
         relation = {"better": "more than", "worse": "less than"}.get(comparison.verdict)
         against = f"{relation} {baseline} with" if relation else f"and {baseline}"
-        return f"{_interval(capacity)}, {against} {rate_text(other)}."
+        doubt = "" if other.interval else _interval(other)
+        return f"{_interval(capacity)}, {against} {rate_text(other)}{doubt}."
     if comparison.verdict not in ("better", "worse") or change is None:
         return f"{_interval(capacity)}, and {baseline} {wording.level('capacity', comparison.baseline_value)}."
     text = f", {wording.amount(change, interval, ('much', 'more', 'less'))} {baseline}"

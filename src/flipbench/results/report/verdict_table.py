@@ -35,6 +35,15 @@ def verdict_table(
         text = wording.level(c.metric, value, c.figure)
         return f"at least {text}" if value and (c.workload, arm) in lower_bounds else text
 
+    def change(c: Comparison) -> str:
+        if c.change is None:
+            return ""
+        if (c.workload, c.arm) in lower_bounds:
+            return f"{wording.signed(c.change)} or higher"
+        if (c.workload, c.baseline) in lower_bounds and c.value:
+            return f"{wording.signed(c.change)} or lower"
+        return wording.signed(c.change)
+
     arms, baselines = {c.arm for c in comparisons}, {c.baseline for c in comparisons}
     metrics = dict.fromkeys(c.metric for c in comparisons)
     units_tell = metrics.keys() <= _PLAIN_RATES and all(c.value is not None for c in comparisons)
@@ -47,7 +56,7 @@ def verdict_table(
             "" if len(metrics) == 1 or units_tell else METRIC_NAMES[c.metric],
             level(c, c.baseline, c.baseline_value),
             level(c, c.arm, c.value),
-            "" if c.change is None else wording.signed(c.change),
+            change(c),
             wording.signed_interval(c.interval),
             str(c.rounds),
             word,
