@@ -11,6 +11,7 @@ from flipbench.core.analysis import verdicts
 from flipbench.core.analysis.resuming import resumed_plan
 from flipbench.core.decision.tally import Tally
 from flipbench.core.planning.blocks import Block
+from flipbench.results.report.markdown import render_markdown
 from flipbench.results.report.sentences import headline
 
 USUAL = Queue(one_server(500), speed_noise=0.01)
@@ -214,6 +215,26 @@ def test_more_rounds_go_on_narrowing_a_capacity_at_a_steep_knee():
     plan, queues = plan_of(1, {"stop": {"rounds": 64}}), [Queue(many_servers(1000))]
     found = [simulate(plan, seed, queues)[0].measurements[0] for seed in range(10)]
     assert median((each.interval[1] - each.interval[0]) / 2 / each.value for each in found) < 0.025
+
+
+@pytest.mark.parametrize(("below_us", "above_us"), [(800, 2300), (1500, 2200)])
+def test_latency_that_jumps_to_just_over_the_bound_does_not_raise_the_capacity(below_us, above_us):
+    queue = Queue(step(0.6, below_us, above_us), speed_noise=0.01)
+    found = [simulate(plan_of(1), seed, [queue])[0].measurements[0] for seed in range(5)]
+    assert median(each.value for each in found) == pytest.approx(queue.capacity(), rel=0.03)
+    assert sum(holds(each, queue.capacity()) for each in found) >= 4
+
+
+@pytest.mark.parametrize(("order", "cell"), [(1, "% or lower"), (-1, "% or higher")])
+def test_beside_a_lower_bound_each_arm_shows_its_own_capacity(order, cell):
+    result = studied(*(CROWDED, Queue(one_server(500), 10_000))[::order])
+    (comparison,) = result.comparisons
+    assert [comparison.baseline_value, comparison.value] == [each.value for each in result.measurements]
+    assert cell in render_markdown(result)
+
+
+def test_a_baseline_with_no_interval_is_not_said_to_carry_its_estimate():
+    assert headline(studied(Queue(one_server(1900)), USUAL))[0].endswith("IOPS (no interval).")
 
 
 def test_a_capacity_that_falls_under_lasting_load_is_withheld_and_fails_the_gate():

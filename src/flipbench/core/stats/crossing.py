@@ -8,7 +8,7 @@ and has no ends while the slope could be zero. An allowance for the bend of the 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 from flipbench.core.stats.intervals import Estimate
@@ -18,6 +18,8 @@ from flipbench.core.stats.student import t_quantile
 _BEND = 0.8
 # Equal readings from fio's coarse scale must not give an interval of no width.
 _MIN_SPREAD = 0.002
+# Trials are lopsided if the usual one is far from the bound on one side, and under this share of that on the other.
+_FAR, _LOPSIDED = 0.9, 0.6
 
 
 class CrossingPoint(NamedTuple):
@@ -63,6 +65,8 @@ class CrossingLine:
     # From the mean of the lower trials to that of the higher.
     run: float
     rise: float
+    # The excess that counts as far from the bound.
+    far: float
 
     @classmethod
     def through(cls, points: Sequence[CrossingPoint]) -> "CrossingLine | None":
@@ -71,11 +75,12 @@ class CrossingLine:
         if not (low and high):
             return None
         run = fmean(p.load for p in high) - fmean(p.load for p in low)
-        rise = fmean(p.excess for p in high) - fmean(p.excess for p in low)
-        return cls(points, run, rise) if run > 0 and rise > 0 else None
+        far = _far_excess(points)
+        rise = fmean(_scaled(p, far) for p in high) - fmean(_scaled(p, far) for p in low)
+        return cls(points, run, rise, far) if run > 0 and rise > 0 else None
 
     def crossing_of(self, point: CrossingPoint) -> float:
-        return point.load - point.excess * self.run / self.rise
+        return point.load - _scaled(point, self.far) * self.run / self.rise
 
     @property
     def crossing(self) -> float:
@@ -101,6 +106,23 @@ class CrossingLine:
         distance = math.sqrt(fmean((point.load - crossing) ** 2 for point in self.points))
         bend = _BEND * distance * (self.rise / 2) ** 1.5
         return RoundEstimates(by_round, 1, widening, bend, off_centre * fieller_g / (1 - fieller_g))
+
+
+def _far_excess(points: Sequence[CrossingPoint]) -> float:
+    """Returns the excess that counts as far from the bound: 1, or that of the nearer side of lopsided trials.
+
+    Latency can jump from far below the bound to just above it, or the reverse. A line through such trials crosses
+    the bound well past the jump, unless both sides weigh the same.
+    """
+    sides = [-p.excess for p in points if p.excess < 0], [p.excess for p in points if p.excess > 0]
+    if not all(sides):
+        return 1
+    nearer, further = sorted(map(median, sides))
+    return nearer if further >= _FAR and nearer < _LOPSIDED * further else 1
+
+
+def _scaled(point: CrossingPoint, far: float) -> float:
+    return min(max(point.excess / far, -1), 1)
 
 
 def _estimate(values: list[float], sides: list[RoundEstimates], alpha: float) -> Estimate:
