@@ -156,6 +156,14 @@ def test_the_peak_is_found_above_what_an_overload_leaves_of_it():
     assert measurement.capacity.knee.iops == pytest.approx(20_000, rel=0.3)
 
 
+def test_noise_does_not_hide_that_an_overload_costs_much_of_the_peak():
+    plan, queue = plan_of(1, {"stop": {"rounds": 8}}, capacity="peak"), Queue(one_server(500), overloaded=0.7)
+    found = [simulate(plan, seed, [queue])[0].measurements[0] for seed in range(10)]
+    held = [holds(each, 40_000) for each in found if each.interval]
+    assert len(held) >= 5
+    assert all(held)
+
+
 def test_a_lucky_trial_does_not_put_the_knee_above_the_peak():
     plan, queue = plan_of(1, capacity="peak"), Queue(lambda _: 900, speed_noise=0.1)
     for seed in range(10):

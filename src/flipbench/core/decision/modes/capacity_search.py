@@ -310,15 +310,17 @@ class CapacitySearch:
                 self.unthrottled_jobs = more
                 return
             self.unthrottled_jobs = self.searched[-2].jobs if gain < 1 / _JOBS_GAIN else last.jobs
-        shares = (*_FOR_A_KNEE, _ABOVE)
-        if len(paced) < len(shares):
-            self.next_iops = max(self.unthrottled[0].iops * shares[len(paced)], self.min_iops)
+        if len(paced) < len(_FOR_A_KNEE):
+            self.next_iops = max(self.unthrottled[0].iops * _FOR_A_KNEE[len(paced)], self.min_iops)
             return
-        above = paced[len(shares) - 1]
-        gains = self.within(above) and above.iops >= _GAIN * max(probe.iops for probe in self.unthrottled)
-        if not gains or self._needs_more_jobs():
+        above, most_iops = paced[len(_FOR_A_KNEE) :], max(probe.iops for probe in self.unthrottled)
+        gains = any(self.within(probe) and probe.iops >= _GAIN * most_iops for probe in above)
+        if not gains and all(map(self.within, above)) and len(self.searched) < MAX_SEARCH_TRIALS:
+            # Only a rate that is not reached shows that pacing does no better.
+            self.next_iops = max(most_iops * _ABOVE, self.min_iops)
+        elif not gains or self._needs_more_jobs():
             self.stage, self.next_iops = "unthrottled", None
-        elif last is above:
+        elif last is above[0] and len(self.searched) < MAX_SEARCH_TRIALS:
             # The trial with no rate may only have been a slow one.
             self.next_iops = None
         else:
