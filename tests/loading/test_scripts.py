@@ -59,6 +59,7 @@ def test_commands_run_together_only_where_the_script_runs_them_so(text, names):
         (f"{B} $EXTRA", "may hold options"),
         ('fio "$@"', "may hold options"),
         (f'X="--directory=d --direct=1"; {B} "$X"', "also hold other options"),
+        (f"X=(--bs=4k); X[1]=--numjobs=4; {B} ${{X[@]}}", "may hold options"),
         (f"X=4k; if true; then X=8k; fi; {B} --bs=$X", "is not set"),
         (f"X=4k; [ -f big ] && X=8k; {B} --bs=$X", "is not set"),
         (f"X=4k; grep -q big conf && X=8k; {B} --bs=$X", "is not set"),

@@ -216,12 +216,14 @@ def _assignments(words: list[Word]) -> list[tuple[str, bool, str]]:
 
 
 def _set_at_run_time(statement: Statement, reassigned: set[str]) -> Iterator[str]:
-    """Yields the variables whose values depend on a loop, a condition or input."""
+    """Yields the variables whose values depend on a loop, a condition or input, or that are set in parts."""
     first, *rest = (word.text for word in statement.words)
     if first in ("for", "select"):
         yield from re.findall(r"\w+", " ".join(rest))[:1]
     elif first in ("read", "unset", "let") or first.startswith("((") or "read" in rest[:1]:
         yield from re.findall(r"\w+", " ".join([first, *rest]))
+    elif element := re.match(r"(\w+)\[[^\]]*\]\+?=", first):
+        yield element[1]
     elif statement.conditional:
         yield from (name for name, _, _ in _assignments(statement.words) if name in reassigned)
 
