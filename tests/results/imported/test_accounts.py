@@ -129,6 +129,14 @@ def test_a_paced_jobs_latency_counts_from_when_each_io_was_due(judged):
     assert codes(inspected(document(paced(0)))) == []
 
 
+def test_stalls_of_unpaced_writes_hold_back_the_paced_reads_of_their_job():
+    options = {"rw": "randrw", "rate_iops": "1000,", "direct": "1"}
+    found = inspected(document(entry(options=options, read=paced(0)["read"], write=paced(10)["read"])))
+    (group,) = found.groups
+    assert (group.read.latency_p99_us, codes(found)) == (pytest.approx(191_000, rel=0.03), ["held-back"])
+    assert group.write.latency_p99_us < 1000
+
+
 def test_without_a_histogram_a_paced_job_that_stalled_is_never_cleared(judged):
     steady, stalling = paced(0, bins=False, each_us=300), paced(10, bins=False)
     assert codes(run(document(stalling))) == ["held-back"]

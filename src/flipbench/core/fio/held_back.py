@@ -6,7 +6,7 @@ the waits fall evenly from that backlog to zero. fio does not record the order o
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from flipbench.core.fio.spelling import fio_bytes
@@ -26,6 +26,8 @@ from flipbench.core.formats.flows import (
 _LEAST_SPARE_SHARE = 0.05
 # A large block that takes this many times as long as such blocks usually do has stalled.
 _STALL_FACTOR = 2
+# In a deep queue that is kept full, only an I/O this many times the usual is taken to have stalled with all the rest.
+_FULL_QUEUE_FACTOR = 10
 
 
 class Backlog(NamedTuple):
@@ -41,21 +43,28 @@ def counted_from_due(
     depth: int,
     growing: Iterable[Backlog] = (),
     options: Mapping[str, str] | None = None,
+    unpaced: Container[Direction] = (),
 ) -> dict[Direction, Flow]:
     """Returns the flows of alike paced jobs, with the waits in their latencies. Without histograms, they are unchanged.
 
-    `gap_seconds` is the mean time between two I/Os of one job. `growing` has the backlog of each job that never
-    caught up. `options` are the jobs' own.
+    `gap_seconds` is the mean time between two paced I/Os of one job. `growing` has the backlog of each job that never
+    caught up. `options` are the jobs' own. An `unpaced` direction of a mix is never due, but can hold the other back.
     """
     merged = merge_histograms(flow.histogram for flow in flows.values())
-    total = sum(merged.values())
+    paced = {side: flow for side, flow in flows.items() if side not in unpaced}
+    total = sum(sum(flow.histogram.values()) for flow in paced.values())
     if not total:
         return dict(flows)
     usual_seconds = percentiles_us(merged, ["50"])["50"] / 1e6
     on_time_seconds = _large_block_seconds(concurrent([*flows.values()]), gap_seconds, options or {})
-    backlogs = [*_backlogs(merged, usual_seconds, gap_seconds, depth, on_time_seconds), *growing]
+    # A deep job whose usual I/O outlasts the gap sends several at once, and those are held back together.
+    together = min(max(usual_seconds / gap_seconds, 1), depth)
+    if depth > 1 and len(paced) < len(flows):
+        together, on_time_seconds = depth, max(on_time_seconds, _FULL_QUEUE_FACTOR * usual_seconds)
+    backlogs = [*_backlogs(merged, usual_seconds, gap_seconds, depth, together, on_time_seconds), *growing]
     waits = list(_waits(backlogs, total, shortest_seconds=max(usual_seconds * BIN_WIDTH_SHARE, 1e-9)))
-    return {side: _with_waits(flow, waits, sum(flow.histogram.values()) / total) for side, flow in flows.items()}
+    counted = {side: _with_waits(flow, waits, sum(flow.histogram.values()) / total) for side, flow in paced.items()}
+    return {**flows, **counted}
 
 
 def _large_block_seconds(flow: Flow, gap_seconds: float, options: Mapping[str, str]) -> float:
@@ -78,12 +87,10 @@ def _large_block_seconds(flow: Flow, gap_seconds: float, options: Mapping[str, s
 
 
 def _backlogs(
-    histogram: Histogram, usual_seconds: float, gap_seconds: float, depth: int, on_time_seconds: float
+    histogram: Histogram, usual_seconds: float, gap_seconds: float, depth: int, together: float, on_time_seconds: float
 ) -> Iterator[Backlog]:
     """Yields the backlog that the I/Os of each slow bin left. Those within `on_time_seconds` left none."""
-    # A deep job whose usual I/O outlasts the gap sends several at once, and those are held back together.
     cycle_seconds = max(gap_seconds, usual_seconds)
-    together = min(cycle_seconds / gap_seconds, depth)
     quick_seconds = sum(min(ns / 1e9, cycle_seconds) * count for ns, count in histogram.items())
     spare_seconds = max(gap_seconds - quick_seconds / sum(histogram.values()) / depth, gap_seconds * _LEAST_SPARE_SHARE)
     for latency_ns, count in histogram.items():

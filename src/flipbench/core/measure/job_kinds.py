@@ -93,6 +93,8 @@ def _kind(jobs: list[FioJob], fio_version: str) -> JobKind:
         kind.findings.append(new_finding("depth-not-reached", f"{message}, whatever depth fio reports."))
     if kind.is_paced:
         _add_held_back(kind)
+    elif jobs[0].offered and not _starved(kind):
+        _add_held_back_in_mix(kind)
     if jobs[0].offered or "thinktime" in jobs[0].options:
         if has_untimed_calls(jobs[0].options):
             message = "fio does not time opening and closing files, and a job that also rests hides how long they took."
@@ -126,6 +128,19 @@ def _add_held_back(kind: JobKind) -> None:
     if len(behind) == len(kind.jobs) and share < _RATE_REACHED:
         message = f"One job reached {share:.0%} of the rate that was offered to it, and kept falling behind."
         kind.findings.append(new_finding("rate-not-reached", message))
+    _note_held_back(kind, before_seconds)
+
+
+def _add_held_back_in_mix(kind: JobKind) -> None:
+    """Counts the latency of a mix's one paced direction from when each I/O was due."""
+    before_seconds, first = kind.latency_seconds, kind.jobs[0]
+    if ios := sum(flow.ios for side, flow in kind.flows.items() if side in first.offered):
+        gap_seconds, unpaced = sum(job.seconds for job in kind.jobs) / ios, kind.flows.keys() - first.offered.keys()
+        kind.flows = counted_from_due(kind.flows, gap_seconds, first.depth, (), first.options, unpaced)
+        _note_held_back(kind, before_seconds)
+
+
+def _note_held_back(kind: JobKind, before_seconds: float) -> None:
     if kind.latency_seconds > before_seconds * (1 + _NOTABLE_SHARE):
         message = "Slow I/Os kept others from being sent when they were due. That wait is counted"
         kind.findings.append(new_finding("held-back", f"{message}: {_rise(kind, before_seconds)}."))

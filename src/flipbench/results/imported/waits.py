@@ -158,19 +158,22 @@ def _add_held_back(group: Group) -> list[Finding]:
     """Counts a paced group's latency from when each I/O was due, if it has histograms."""
     flows = {side: group.flows[side] for side in DIRECTIONS if side in group.flows}
     shares = shares_of_rate(group)
-    # A direction without a rate takes the time that the other leaves, so nothing is due.
-    if not any(shares) or min(shares) > FAR_ABOVE_RATE or not all(any(_caps(group, side)) for side in flows):
+    unpaced = [side for side in flows if not any(_caps(group, side))]
+    if not any(shares) or min(shares) > FAR_ABOVE_RATE:
+        return []
+    # Beside a direction without a rate, one that is not reached is only a cap, so nothing is due.
+    if unpaced and fmean(shares) < RATE_REACHED:
         return []
     due = group.ios / sum(shares)
     if fmean(shares) < RATE_REACHED or accounts.is_starved(due * min(shares), due):
         message = f"A job reached {min(shares):.0%} of its rate, and no latency shows the wait of the I/Os left over."
         group.understated = dict.fromkeys(_LATENCIES, new_finding("rate-not-reached", message))
         return []
-    gap_seconds = job_seconds(group) / sum(flow.ios for flow in flows.values())
+    gap_seconds = job_seconds(group) / sum(flow.ios for side, flow in flows.items() if side not in unpaced)
     is_exact = not group.sync and all(_has_whole_histogram(group, side) for side in flows)
     if not is_exact:
         flows = {side: flow.model_copy(update={"histogram": _at_most(group, side)}) for side, flow in flows.items()}
-    counted = counted_from_due(flows, gap_seconds, depth_of(group), options=group.work.options)
+    counted = counted_from_due(flows, gap_seconds, depth_of(group), options=group.work.options, unpaced=unpaced)
     before, after = _latencies_us(flows), _latencies_us(counted)
     raised = [name for name in before if after[name] > before[name] * (1 + _NOTABLE_SHARE)]
     if is_exact:

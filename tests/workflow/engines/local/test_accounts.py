@@ -16,6 +16,11 @@ CASES = {
         [Behaviour(2), Behaviour(1, stall_ms=200)],
         {"trial": {"runtime": "2s", "ramp": "0s"}},
     ),
+    "stall in a half-paced mix": (
+        READS | {"rw": "randrw", "rate_iops": "200,", "metric": "read.p95", "expect": {"read.p95": "< 20ms"}},
+        [Behaviour(1), Behaviour(0.5, stall_ms=200)],
+        {"trial": {"runtime": "2s", "ramp": "0s"}},
+    ),
     "overload": (
         READS | {"numjobs": 4, "total_rate_iops": 520, "rate_process": "linear", "expect": {"p99": "< 10ms"}},
         [Behaviour(4), Behaviour(8)],
@@ -132,6 +137,13 @@ def test_latency_under_a_rate_counts_from_when_an_io_was_due(results):
     assert (old.value, new.value) == (pytest.approx(2000, rel=0.05), pytest.approx(191_000, rel=0.1))
     assert (result.comparisons[0].verdict, verdicts(result)) == ("worse", ["met", "missed"])
     assert "held-back" in codes(new) - codes(old)
+
+
+def test_a_stall_of_unpaced_writes_holds_back_the_paced_reads_of_their_job(results):
+    result = results["stall in a half-paced mix"].result()
+    old, new = result.measurements
+    assert (old.value, new.value) == (pytest.approx(1000, rel=0.05), pytest.approx(155_000, rel=0.2))
+    assert (result.comparisons[0].verdict, verdicts(result)) == ("worse", ["met", "missed"])
 
 
 def test_a_backlog_that_grows_without_end_misses_a_bound_on_latency(results):
