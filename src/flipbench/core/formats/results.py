@@ -201,7 +201,7 @@ class Measurement(StoredModel):
     long_trials: LongTrials | None = None
     limit: Limit | None = None
     server: list[ServerFigure] = []
-    # At the rate that `expect` asks for, or else at the rate that was measured.
+    # At the rate that `expect` asks for, or else at the lowest of the ranked arms, or else at its own.
     monthly_usd: float | None = None
     # Whether that rate takes burst credits, so that it cannot last a month. Such an arm is not ranked.
     needs_burst: bool = False

@@ -25,9 +25,10 @@ def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> Non
     if not plan.rig.remote or record.started_at is None:
         return
     rates = Rates(plan, evidence.inventory)
-    for measurement in result.measurements:
-        if measurement.trials:
-            _price_month(rates, measurement, evidence)
+    measured = [measurement for measurement in result.measurements if measurement.trials]
+    for measurement in measured:
+        share = _expected_share(plan, measurement) or _common_share(plan, measurement, measured)
+        _price_month(rates, measurement, share, evidence)
     result.ranking = _ranking(result.measurements)
     if plan.resumptions:
         # The study that was resumed paid for its own blocks.
@@ -100,8 +101,8 @@ def _spent(rates: Rates, evidence: Evidence, started_at: float, finished_at: flo
     return lines | {WORKFLOW: workflow_usd(len({block.name for block in evidence.blocks}), fio_runs)}
 
 
-def _price_month(rates: Rates, measurement: Measurement, evidence: Evidence) -> None:
-    """Prices a month at the rate that is expected of an arm, and any capacity for each 1,000 IOPS.
+def _price_month(rates: Rates, measurement: Measurement, share: float, evidence: Evidence) -> None:
+    """Prices a month at that share of an arm's load, and any capacity for each 1,000 IOPS.
 
     At the rate that it reached, storage that charges for each I/O would rank lower for being able to carry more.
     """
@@ -114,7 +115,7 @@ def _price_month(rates: Rates, measurement: Measurement, evidence: Evidence) -> 
         load = load.times(capacity.iops / load.iops)
         if (full := rates.monthly(arm, cell, load)) is not None:
             capacity.monthly_usd_per_1000_iops = round(full / capacity.iops * 1000, 4)
-    measured, load = load, load.times(_expected_share(plan, measurement))
+    measured, load = load, load.times(share)
     monthly = rates.monthly(arm, cell, load)
     measurement.monthly_usd = None if monthly is None else round(monthly, 2)
     loads = (load, measured.times(_latency_share(plan, measurement)))
@@ -123,7 +124,7 @@ def _price_month(rates: Rates, measurement: Measurement, evidence: Evidence) -> 
     )
 
 
-def _expected_share(plan: Plan, measurement: Measurement) -> float:
+def _expected_share(plan: Plan, measurement: Measurement) -> float | None:
     """Returns the share of the measured load that meets every lower bound on a rate, if the workload has one."""
     bounds = plan.workloads[plan.workload_numbers[measurement.workload]].bounds
     shares = [
@@ -134,8 +135,26 @@ def _expected_share(plan: Plan, measurement: Measurement) -> float:
     # A bound on one job of several says nothing of how much the others must do.
     jobs = {job for job, _ in shares}
     if None not in jobs and len(jobs) < len(plan.cell(measurement.workload, measurement.arm).jobs):
-        return 1
+        return None
     return min(max(share for _, share in shares), 1)
+
+
+def _common_share(plan: Plan, measurement: Measurement, measurements: list[Measurement]) -> float:
+    """Returns the share of an arm's load that equals the lowest of the arms that it is ranked with.
+
+    An offered rate is the study's own choice, so that is priced whole.
+    """
+    if is_paced(plan.cell(measurement.workload, measurement.arm)) or not _meets_all(measurement):
+        return 1
+    rivals = (each for each in measurements if each.workload == measurement.workload and _meets_all(each))
+    own, *others = (measured_load(each, plan.cell(each.workload, each.arm)) for each in (measurement, *rivals))
+    if own.bytes:
+        return min(load.bytes for load in others) / own.bytes
+    return min(load.operations for load in others) / own.operations if own.operations else 1
+
+
+def _meets_all(measurement: Measurement) -> bool:
+    return {expectation.verdict for expectation in measurement.expectations} == {"met"}
 
 
 def _latency_share(plan: Plan, measurement: Measurement) -> float:
@@ -178,7 +197,6 @@ def _ranking(measurements: list[Measurement]) -> list[Choice]:
     choices = [
         Choice(arm=arm, monthly_usd=max(m.monthly_usd or 0 for m in own))
         for arm, own in judged.items()
-        if all(m.monthly_usd is not None and not m.needs_burst for m in own)
-        if all(expectation.verdict == "met" for m in own for expectation in m.expectations)
+        if all(m.monthly_usd is not None and not m.needs_burst and _meets_all(m) for m in own)
     ]
     return sorted(choices, key=lambda choice: choice.monthly_usd)
