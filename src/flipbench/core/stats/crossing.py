@@ -19,7 +19,8 @@ _BEND = 0.8
 # Equal readings from fio's coarse scale must not give an interval of no width.
 _MIN_SPREAD = 0.002
 # Trials are lopsided if the usual one is far from the bound on one side, and under this share of that on the other.
-_FAR, _LOPSIDED = 0.9, 0.6
+# The share falls steeply as the further side comes closer, since a smooth curve is then the likelier cause.
+_FAR, _LOPSIDED = 0.75, 0.6
 
 
 class CrossingPoint(NamedTuple):
@@ -118,7 +119,7 @@ def _far_excess(points: Sequence[CrossingPoint]) -> float:
     if not all(sides):
         return 1
     nearer, further = sorted(map(median, sides))
-    return nearer if further >= _FAR and nearer < _LOPSIDED * further else 1
+    return nearer if further >= _FAR and nearer < _LOPSIDED * further**3 else 1
 
 
 def _scaled(point: CrossingPoint, far: float) -> float:
