@@ -6,7 +6,7 @@ from statistics import fmean
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.diagnosis.client_gauges import client_gauges
-from flipbench.core.diagnosis.load import handling_load, is_direct, measured_load, starting_look_ups
+from flipbench.core.diagnosis.load import all_have_rates, handling_load, is_direct, measured_load, starting_look_ups
 from flipbench.core.diagnosis.metadata import uncached_share
 from flipbench.core.formats.metrics import higher_is_better, is_latency
 from flipbench.core.formats.results import Choice, Cost, CostLine, Measurement, Result
@@ -142,11 +142,13 @@ def _expected_share(plan: Plan, measurement: Measurement) -> float | None:
 def _common_share(plan: Plan, measurement: Measurement, measurements: list[Measurement]) -> float:
     """Returns the share of an arm's load that equals the lowest of the arms that it is ranked with.
 
-    An offered rate is the study's own choice, so that is priced whole.
+    A rate that every job is offered is the study's own choice, so that is priced whole.
     """
-    if is_paced(plan.cell(measurement.workload, measurement.arm)) or not _meets_all(measurement):
+    cell = plan.cell(measurement.workload, measurement.arm)
+    left_out = {each.arm for each in measurements if each.expectations and not _meets_all(each)}
+    if (is_paced(cell) and all_have_rates(cell)) or not measurement.expectations or measurement.arm in left_out:
         return 1
-    rivals = (each for each in measurements if each.workload == measurement.workload and _meets_all(each))
+    rivals = (each for each in measurements if each.workload == measurement.workload and each.arm not in left_out)
     own, *others = (measured_load(each, plan.cell(each.workload, each.arm)) for each in (measurement, *rivals))
     if own.bytes:
         return min(load.bytes for load in others) / own.bytes

@@ -218,7 +218,7 @@ def capacities(result: Result) -> TextTable:
 
 def ranking(result: Result) -> TextTable:
     rows = ([choice.arm, wording.dollars(choice.monthly_usd)] for choice in result.ranking)
-    note = "The arms that met every expectation, priced at the rate expected, or else at a rate that all reached."
+    note = "The arms that met every expectation, at the rate expected or offered, or else at one that all reached."
     return table("Cheapest first", [ARM, Column("A month", "figure")], rows, note)
 
 
@@ -234,7 +234,7 @@ def suspected(result: Result) -> TextTable:
 
 def prices(result: Result) -> TextTable:
     rows = ([m.workload, m.arm, wording.dollars(m.monthly_usd)] for m in result.measurements if m.monthly_usd)
-    note = "At the rate in `expect`; else, for ranked arms, at a rate that all reached; else at the rate measured."
+    note = "At the rate expected or offered; else, for ranked arms, at one that all reached; else as measured."
     return table("Monthly price", [WORKLOAD, ARM, Column("A month", "figure")], rows, note)
 
 
