@@ -140,19 +140,21 @@ def _expected_share(plan: Plan, measurement: Measurement) -> float | None:
 
 
 def _common_share(plan: Plan, measurement: Measurement, measurements: list[Measurement]) -> float:
-    """Returns the share of an arm's load that equals the lowest of the arms that it is ranked with.
+    """Returns the share of an arm's load that equals the lowest of the arms that it is, or may yet be, ranked with.
 
     A rate that every job is offered is the study's own choice, so that is priced whole.
     """
     cell = plan.cell(measurement.workload, measurement.arm)
     left_out = {each.arm for each in measurements if each.expectations and not _meets_all(each)}
-    if (is_paced(cell) and all_have_rates(cell)) or not measurement.expectations or measurement.arm in left_out:
+    missed = {each.arm for each in measurements if any(e.verdict == "missed" for e in each.expectations)}
+    if (is_paced(cell) and all_have_rates(cell)) or not measurement.expectations or measurement.arm in missed:
         return 1
     rivals = (each for each in measurements if each.workload == measurement.workload and each.arm not in left_out)
-    own, *others = (measured_load(each, plan.cell(each.workload, each.arm)) for each in (measurement, *rivals))
+    own = measured_load(measurement, cell)
+    loads = [own, *(measured_load(each, plan.cell(each.workload, each.arm)) for each in rivals)]
     if own.bytes:
-        return min(load.bytes for load in others) / own.bytes
-    return min(load.operations for load in others) / own.operations if own.operations else 1
+        return min(load.bytes for load in loads) / own.bytes
+    return min(load.operations for load in loads) / own.operations if own.operations else 1
 
 
 def _meets_all(measurement: Measurement) -> bool:

@@ -234,7 +234,7 @@ def suspected(result: Result) -> TextTable:
 
 def prices(result: Result) -> TextTable:
     rows = ([m.workload, m.arm, wording.dollars(m.monthly_usd)] for m in result.measurements if m.monthly_usd)
-    note = "At the rate expected or offered; else, for ranked arms, at one that all reached; else as measured."
+    note = "At the rate expected or offered, or else as measured; arms that may be ranked, at the slowest one's."
     return table("Monthly price", [WORKLOAD, ARM, Column("A month", "figure")], rows, note)
 
 
