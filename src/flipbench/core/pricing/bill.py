@@ -4,7 +4,6 @@ from dataclasses import replace
 from statistics import fmean
 
 from flipbench.core.analysis.evidence import Evidence
-from flipbench.core.diagnosis.arm_setup import setup_of
 from flipbench.core.diagnosis.client_gauges import client_gauges
 from flipbench.core.diagnosis.load import all_have_rates, handling_load, is_direct, measured_load, starting_look_ups
 from flipbench.core.diagnosis.metadata import uncached_share
@@ -26,8 +25,17 @@ def price(result: Result, plan: Plan, evidence: Evidence, record: Record) -> Non
         return
     rates = Rates(plan, evidence.inventory)
     measured = [measurement for measurement in result.measurements if measurement.trials]
+    judged = [measurement for measurement in measured if measurement.expectations]
+    missed = {m.arm for m in judged if any(expectation.verdict == "missed" for expectation in m.expectations)}
+    not_met = {m.arm for m in judged if not _meets_all(m)}
+    meeting: dict[str, list[Measurement]] = {}
     for measurement in measured:
-        share = _expected_share(plan, measurement) or _common_share(plan, measurement, measured)
+        if measurement.arm not in not_met:
+            meeting.setdefault(measurement.workload, []).append(measurement)
+    for measurement in measured:
+        may_be_ranked = measurement.expectations and measurement.arm not in missed
+        rivals = meeting.get(measurement.workload, []) if may_be_ranked else []
+        share = _expected_share(plan, measurement) or _common_share(plan, measurement, rivals)
         _price_month(rates, measurement, share, evidence)
     result.ranking = _ranking(result.measurements)
     if plan.resumptions:
@@ -139,17 +147,14 @@ def _expected_share(plan: Plan, measurement: Measurement) -> float | None:
     return min(max(share for _, share in shares), 1)
 
 
-def _common_share(plan: Plan, measurement: Measurement, measurements: list[Measurement]) -> float:
-    """Returns the share of an arm's load that equals the lowest of the arms that it is, or may yet be, ranked with.
+def _common_share(plan: Plan, measurement: Measurement, rivals: list[Measurement]) -> float:
+    """Returns the share of an arm's load that equals the lowest of its own and its rivals'.
 
     A rate that every job is offered is the study's own choice, so that is priced whole.
     """
     cell = plan.cell(measurement.workload, measurement.arm)
-    left_out = {each.arm for each in measurements if each.expectations and not _meets_all(each)}
-    missed = {each.arm for each in measurements if any(e.verdict == "missed" for e in each.expectations)}
-    if (is_paced(cell) and all_have_rates(cell)) or not measurement.expectations or measurement.arm in missed:
+    if not rivals or (is_paced(cell) and all_have_rates(cell)):
         return 1
-    rivals = (each for each in measurements if each.workload == measurement.workload and each.arm not in left_out)
     own = measured_load(measurement, cell)
     loads = [own, *(measured_load(each, plan.cell(each.workload, each.arm)) for each in rivals)]
     if own.bytes:
@@ -178,7 +183,7 @@ def _latency_share(plan: Plan, measurement: Measurement) -> float:
 
 def _needs_burst(rates: Rates, arm: Arm, cell: Cell, measurement: Measurement, needed: Load) -> bool:
     """Returns whether a load is above the rate that its storage sustains, or its clients where those are priced."""
-    setup, measured = setup_of(rates.plan, rates.inventory, arm, alone=True), measured_load(measurement, cell)
+    setup, measured = rates.setups_alone[arm.name], measured_load(measurement, cell)
     view = ServerView(values={figure.name: figure.value for figure in measurement.server})
     # Buffered I/O may never reach the storage, so there only the server's own figures can show a burst.
     stored = measured if is_direct(cell) else None

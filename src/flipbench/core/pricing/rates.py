@@ -3,7 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 
-from flipbench.core.diagnosis.arm_setup import setup_of
+from flipbench.core.diagnosis.arm_setup import ArmSetup, setup_of
 from flipbench.core.diagnosis.load import is_direct
 from flipbench.core.formats.inventory import Inventory
 from flipbench.core.planning.common_files import of_one_client
@@ -123,7 +123,7 @@ class Rates:
 
         It includes the clients if `counts_clients` says so.
         """
-        storage, spec = setup_of(self.plan, self.inventory, arm, alone=True).storage, self.plan.rig.fleets[arm.fleet]
+        storage, spec = self.setups_alone[arm.name].storage, self.plan.rig.fleets[arm.fleet]
         standing = storage.monthly_usd(arm.clients, self.tariff) if storage else None
         if standing is None or spec is None:
             return None
@@ -133,6 +133,11 @@ class Rates:
             + clients
             + sum(self.metered(arm, cell, load.times(HOURS_PER_MONTH * 3600), CostCase.BEST).values())
         )
+
+    @cached_property
+    def setups_alone(self) -> dict[str, ArmSetup]:
+        """By arm, its setup as it would be without the other arms' files."""
+        return {arm.name: setup_of(self.plan, self.inventory, arm, alone=True) for arm in self.plan.arms}
 
     @cached_property
     def counts_clients(self) -> bool:
