@@ -77,8 +77,7 @@ def start_in_server_cache(
     size = 0.0
     for trial in trials:
         if read := trial.flows.get("read"):
-            ramp_seconds = cell.ramp_seconds if trial.ramp_seconds is None else trial.ramp_seconds
-            size = max(size, read.bytes + read.bytes_per_second * ramp_seconds)
+            size = max(size, read.bytes + read.bytes_per_second * cell.ramp_seconds_of(trial))
     remedy = "Raise trial.runtime; or shuffle the files, with nrfiles and file_service_type: random:N."
     if size and all(moves_on(cell, job) for job in readers):
         whole = working_set_bytes(cell) * (1 if cell.files == "common" else setup.clients)

@@ -9,7 +9,7 @@ from flipbench.core.fio.metadata import metadata_operation
 from flipbench.core.fio.options import read_share
 from flipbench.core.formats.commands import ShellCommand
 from flipbench.core.formats.metrics import Metric, OutputFigure
-from flipbench.core.formats.trials import Timing
+from flipbench.core.formats.trials import Timing, TrialSummary
 from flipbench.core.models import Options, StoredModel, Value
 from flipbench.core.planning.resumption import Resumption
 from flipbench.core.plugins.setting import Setting
@@ -99,6 +99,10 @@ class Cell(StoredModel):
     counts_untimed_waits: bool = False
     # What it runs, if it has no jobs.
     command: ShellCommand | None = None
+
+    def ramp_seconds_of(self, trial: TrialSummary) -> float:
+        """Returns the ramp that one of its trials had: its own, or else the planned one."""
+        return self.ramp_seconds if trial.ramp_seconds is None else trial.ramp_seconds
 
     @property
     def job_count(self) -> int:

@@ -80,7 +80,7 @@ def reached_storage(trial: TrialSummary, cell: Cell, clients: int) -> Load:
         write_bytes=write.bytes if write else 0,
     )
     seconds = max((flow.seconds for flow in trial.flows.values()), default=1)
-    ramp_seconds = cell.ramp_seconds if trial.ramp_seconds is None else trial.ramp_seconds
+    ramp_seconds = cell.ramp_seconds_of(trial)
     return moved.times(1 + ramp_seconds / seconds)._replace(metadata_reads=starting_look_ups(cell, clients))
 
 

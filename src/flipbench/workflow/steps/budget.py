@@ -190,10 +190,9 @@ def _catch_up(context: Context, ledger: Ledger, elapsed_seconds: float) -> None:
                 ledger.usd += max(usd, ledger.command_usd) if _may_have_run_unseen(block) else usd
                 MeteredCosts(rates, ledger.cell_usd_per_second).learn(block)
                 if block.trials:
-                    ramp_seconds = block.trials[0].ramp_seconds
-                    if ramp_seconds is None:
-                        ramp_seconds = rates.plan.cell(block.trials[0].workload, block.arm).ramp_seconds
-                    seconds = max(block.trials[-1].ended_at - block.trials[0].started_at + ramp_seconds, 1)
+                    first = block.trials[0]
+                    ramp_seconds = rates.plan.cell(first.workload, block.arm).ramp_seconds_of(first)
+                    seconds = max(block.trials[-1].ended_at - first.started_at + ramp_seconds, 1)
                     for arm in {trial.arm for trial in block.trials}:
                         ledger.metered_usd_per_second[rates.plan.arm_numbers[arm]] = usd / seconds
     ledger.usd += ledger.usd_per_second[ledger.phase] * elapsed_seconds
