@@ -203,7 +203,7 @@ class Measurement(StoredModel):
     server: list[ServerFigure] = []
     # At the rate that `expect` asks for, or else at the lowest of the ranked arms, or else at its own.
     monthly_usd: float | None = None
-    # Whether that rate takes burst credits, so that it cannot last a month. Such an arm is not ranked.
+    # Whether its bounds take burst credits, so that they cannot last a month. Such an arm is not ranked.
     needs_burst: bool = False
     findings: list[Finding] = []
 

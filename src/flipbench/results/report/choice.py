@@ -1,7 +1,7 @@
 """The sentences on which arm to buy."""
 
 from flipbench.core.formats.metrics import higher_is_better
-from flipbench.core.formats.results import Result
+from flipbench.core.formats.results import Expectation, Result
 from flipbench.results.report import wording
 from flipbench.results.report.wording import quoted
 
@@ -9,16 +9,20 @@ from flipbench.results.report.wording import quoted
 def is_choice(result: Result) -> bool:
     """Returns whether a study asks which of several arms, at different prices, meets its expectations.
 
-    Arms on one storage count only if each of those workloads has a bound on a rate. Otherwise the slower is cheaper
-    just by doing less.
+    Arms on one storage count only if each of those workloads has a lower bound on a rate. Otherwise the slower may be
+    cheaper just by doing less.
     """
     priced = [m for m in result.measurements if m.expectations and m.monthly_usd is not None]
     prices: dict[str, float] = {}
     for m in priced:
         prices[m.arm] = max(prices.get(m.arm, 0), m.monthly_usd or 0)
     differ = len({(arm.storage, arm.clients) for arm in result.arms}) > 1
-    has_rate = all(any(higher_is_better(e.metric, e.figure) for e in m.expectations) for m in priced)
+    has_rate = all(any(map(_asks_for_rate, m.expectations)) for m in priced)
     return len(set(prices.values())) > 1 and (differ or has_rate)
+
+
+def _asks_for_rate(expectation: Expectation) -> bool:
+    return higher_is_better(expectation.metric, expectation.figure) and expectation.bound.startswith((">", "≥"))
 
 
 def none_sentence(result: Result) -> str:
@@ -47,6 +51,8 @@ def cheapest_sentence(result: Result) -> str:
     own = (m for m in result.measurements if m.arm == first.arm and m.expectations)
     if any(finding.code == "fits-in-cache" for m in own for finding in m.findings):
         text += ", though a cache may have served it (fits-in-cache)"
+    if tied := [quoted(choice.arm) for choice in result.ranking[1:] if choice.monthly_usd == first.monthly_usd]:
+        text += f"; {wording.some(tied, 1)} {'costs' if len(tied) == 1 else 'cost'} the same"
     undecided, unpriced = [], []
     for arm in result.arms:
         judged = [m for m in result.measurements if m.arm == arm.name and m.expectations]

@@ -212,13 +212,13 @@ def capacities(result: Result) -> TextTable:
     ]
     note = "The highest rate that was both reached and within any bound."
     if any(row[-1] for row in rows):
-        note += " Prices are for a month, for each 1,000 IOPS of it."
+        note += " Prices are for a month, for each 1,000 IOPS of it that need no burst credits."
     return table("Capacity", columns, rows, note)
 
 
 def ranking(result: Result) -> TextTable:
     rows = ([choice.arm, wording.dollars(choice.monthly_usd)] for choice in result.ranking)
-    note = "The arms that met every expectation, at the rate expected or offered, or else at one that all reached."
+    note = "The arms that met every expectation, at the rate expected or offered, or else at one that all sustain."
     return table("Cheapest first", [ARM, Column("A month", "figure")], rows, note)
 
 
