@@ -21,6 +21,8 @@ QUEUES = {
     "one trial in ten stalls": Queue(many_servers(1000), speed_noise=0.01, latency_noise=0.1, stalls=0.1),
     "level, 1% over the bound": Queue(lambda _: 2020),
 }
+# The noise in each trial's speed, and what overload leaves of the peak.
+PEAKS = [(noise, left) for noise in (0.003, 0.03, 0.06) for left in (1, 0.96, 0.9, 0.7)]
 ARMS = (("one server",) * 3, ("32 servers",) * 3, ("one server", "32 servers", "a sheer step"))
 
 
@@ -50,6 +52,17 @@ def with_arms(names: tuple[str, ...], count: int) -> str:
     return f"| {'; '.join(names)} | {wrong / count:.1%} | {said} |"
 
 
+def peak(noise: float, overloaded: float, count: int) -> str:
+    """Returns a row for `capacity: peak` on storage that may do less when it is overloaded."""
+    queue, plan = Queue(one_server(500), speed_noise=noise, overloaded=overloaded), plan_of(1, capacity="peak")
+    studies = [simulate(plan, seed, [queue]) for seed in range(count)]
+    intervals = [interval for result, _ in studies if (interval := result.measurements[0].interval)]
+    wrong = sum(not low <= queue.peak_iops <= high for low, high in intervals)
+    width = median((high - low) / (high + low) for low, high in intervals)
+    trials = fmean(sum(block.kind in ("search", "counted") for block in evidence.blocks) for _, evidence in studies)
+    return f"| {noise:.1%} | {1 - overloaded:.0%} | {wrong / count:.1%} | {width:.1%} | {trials:.0f} |"
+
+
 def main() -> None:
     count, plan = int(sys.argv[1]) if len(sys.argv) > 1 else 100, plan_of(1)
     print("| Queue | Wrong | Within ±5% in 30 trials | Half-width | Trials | Error | Ladder's error |")
@@ -74,6 +87,9 @@ def main() -> None:
     print("| Arms | Wrong | Verdicts |")
     for names in ARMS:
         print(with_arms(names, count), flush=True)
+    print("| Noise | Lost to overload | Wrong | Half-width | Trials |")
+    for noise, overloaded in PEAKS:
+        print(peak(noise, overloaded, count), flush=True)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,8 @@ class Queue:
     latency_noise: float = 0
     # What it does when offered more than its peak, as a share of that.
     overloaded: float = 1
+    # What it does with no rate, as a share of what it does under too high a one.
+    unthrottled: float = 1
     # The share of trials in which it stops for a fifth of the time, whatever the load.
     stalls: float = 0
     # Its speed at each trial of the study, as a multiple.
@@ -63,6 +65,8 @@ class Queue:
         arrived = min(arrived, in_flight * speed * 1e6 * _P99_OVER_MEAN / self.p99_us(0))
         used = arrived / (self.peak_iops * speed)
         iops = arrived if used < 1 else self.peak_iops * speed * self.overloaded
+        if not offered_iops:
+            iops *= self.unthrottled
         if self.stalls and chance.random() < self.stalls:
             return 0.8 * iops, 50 * BOUND_US
         return iops, self.p99_us(min(used, 1)) / speed * chance.lognormvariate(0, self.latency_noise)

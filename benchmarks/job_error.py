@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.queue_model import Servers, plan_for, run_block_quickly
-from flipbench.core.decision.modes.capacity_search import Probe
+from flipbench.core.decision.modes.probe import Probe
 from flipbench.core.planning.blocks import Block
 from flipbench.core.planning.job_count import JobCount
 from flipbench.core.planning.plan import Plan

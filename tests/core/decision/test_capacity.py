@@ -164,6 +164,25 @@ def test_noise_does_not_hide_that_an_overload_costs_much_of_the_peak():
     assert all(held)
 
 
+@pytest.mark.parametrize(
+    ("noise", "loss"),
+    [(0.003, {"overloaded": 0.96}), (0.06, {"overloaded": 0.9}), (0.003, {"unthrottled": 0.8})],
+    ids=["small", "near the noise", "only with no rate"],
+)
+def test_the_interval_of_a_peak_allows_for_what_an_overload_may_cost(noise, loss):
+    plan = plan_of(1, capacity="peak")
+    found = [simulate(plan, seed, [Queue(one_server(500), speed_noise=noise, **loss)])[0] for seed in range(10)]
+    held = [holds(each.measurements[0], 40_000) for each in found if each.measurements[0].interval]
+    assert len(held) >= 7
+    assert all(held)
+
+
+def test_a_steady_peak_is_the_rate_of_the_trials_with_no_rate():
+    measurement = studied(Queue(one_server(500), speed_noise=0.003), capacity="peak").measurements[0]
+    assert measurement.value == pytest.approx(40_000, rel=0.005)
+    assert measurement.interval[1] < 1.03 * measurement.value
+
+
 def test_a_lucky_trial_does_not_put_the_knee_above_the_peak():
     plan, queue = plan_of(1, capacity="peak"), Queue(lambda _: 900, speed_noise=0.1)
     for seed in range(10):

@@ -4,7 +4,8 @@ from dataclasses import replace
 from statistics import fmean
 
 from flipbench.core.decision.modes.capacity import CapacityTrials
-from flipbench.core.decision.modes.capacity_search import CapacitySearch, Probe
+from flipbench.core.decision.modes.capacity_search import CapacitySearch
+from flipbench.core.decision.modes.probe import Probe
 from flipbench.core.decision.tally import Tally
 from flipbench.core.formats.capacity import CLIENT_CEILINGS, Capacity, CurvePoint
 from flipbench.core.formats.metrics import Metric

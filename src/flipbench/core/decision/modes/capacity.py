@@ -9,9 +9,10 @@ from flipbench.core import units
 from flipbench.core.decision import caveats, stopping
 from flipbench.core.decision.goals import DECIDED, Answer, BoundGoal, Goal
 from flipbench.core.decision.judge import Caveat
-from flipbench.core.decision.modes.capacity_search import CapacitySearch, Probe
+from flipbench.core.decision.modes.capacity_search import CapacitySearch
 from flipbench.core.decision.modes.client_cpu import is_short_of_cpu
 from flipbench.core.decision.modes.fixed import Mode, Taken
+from flipbench.core.decision.modes.probe import Probe
 from flipbench.core.decision.question import Question, QuestionSide
 from flipbench.core.formats.capacity import CLIENT_CEILINGS
 from flipbench.core.formats.findings import Finding, new_finding

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 from typing import Literal
 
+from flipbench.core.decision.modes.overload import Overload
+from flipbench.core.decision.modes.probe import Probe
 from flipbench.core.formats.capacity import Ceiling
-from flipbench.core.formats.metrics import Metric
-from flipbench.core.formats.trials import Reading, TrialSummary
+from flipbench.core.formats.trials import Reading
 from flipbench.core.planning.capacity import MAX_SEARCH_TRIALS, MAX_SEARCHES, SEARCH_BUDGET
 from flipbench.core.planning.job_count import JobCount, JobError
 from flipbench.core.stats import intervals
@@ -23,8 +24,10 @@ from flipbench.core.stats.intervals import Sample
 _DESCENT = (0.85, 0.7, 0.5, 0.35, 0.2, 0.1, 0.03)
 _LIGHT = 0.25
 _FOR_A_KNEE = (0.25, 0.5, 0.7, 0.8, 0.9)
-# Overloaded storage can do less than its best, so a rate above that is tried too. It must gain this much.
-_ABOVE, _GAIN = 1.05, 1.025
+# Overloaded storage can do less than its best, so a rate above that is tried too.
+_ABOVE = 1.05
+# A rate this close to the highest that the jobs allow counts as that.
+_NEARLY_HIGHEST = 1.025
 _CLIMB = 1.1
 # Once a paced trial is this far above the one with no rate, that one had too few jobs, and the rate is doubled.
 _FAR_ABOVE, _FAST_CLIMB = 1.1, 2
@@ -48,7 +51,6 @@ _OFFSET_CHANGE = 1.5
 _MIN_HEADROOM, _MAX_HEADROOM = 0.15, 0.9
 # So many trials running, all far to one side of the bound, show that the crossing has moved.
 _LOST_AFTER = 4
-_MIN_SHORTFALL = 0.02
 # Storage whose mean latency is this many times its best is within 5% of its peak, even if it is a stripe.
 _SATURATED = 20
 # The clients' CPU is the ceiling if it was short in more than this share of the counted trials.
@@ -62,41 +64,6 @@ _PEAK_ROOM = 1.25
 # A queue's waits are about exponential, so even its p99.99 is under 15 times its median. A long trial has stalls if its
 # ratio is over that, and this many times that of the rounds.
 _QUEUE_TAIL_RATIO, _STALL_FACTOR = 15, 3
-
-
-@dataclass
-class Probe:
-    """What one trial showed. `round` is 0 for a search trial."""
-
-    round: int
-    offered_iops: float | None
-    iops: float
-    # In the bound's metric.
-    latency_us: float
-    mean_latency_us: float
-    # The least that counts as reaching the rate, since I/Os that arrive at random fall short of it by chance.
-    needed_iops: float
-    # Over all clients.
-    jobs: int
-    short_of_cpu: bool
-    # `latency_us` over the median latency.
-    tail_ratio: float = 1
-
-    @classmethod
-    def of(cls, trial: TrialSummary, metric: Metric, round_number: int, jobs: int, short_of_cpu: bool) -> "Probe":
-        offered, seconds = trial.offered_iops, trial.ended_at - trial.started_at
-        needed = offered * math.exp(-max(_MIN_SHORTFALL, 3 / math.sqrt(offered * seconds))) if offered else 0
-        iops, latency, mean = (trial.readings[name].value for name in ("iops", metric, "latency"))
-        usual = trial.readings["p50"].value if "p50" in trial.readings else mean
-        return cls(round_number, offered, iops, latency, mean, needed, jobs, short_of_cpu, latency / usual)
-
-    @property
-    def reached(self) -> bool:
-        return self.iops >= self.needed_iops
-
-    @property
-    def rate(self) -> float:
-        return self.offered_iops or self.iops
 
 
 @dataclass
@@ -244,7 +211,8 @@ class CapacitySearch:
         rates = {probe.round: math.log(probe.iops) for probe in probes}
         if self.stage == "unthrottled":
             # Each fourfold rise in jobs gains at most about a third of what the one before did.
-            return RoundEstimates(rates, allowance=math.log(_clamp(self._last_gain() or 1, 1, _JOBS_GAIN)) / 2)
+            more_jobs = math.log(_clamp(self._last_gain() or 1, 1, _JOBS_GAIN)) / 2
+            return RoundEstimates(rates, allowance=max(more_jobs, self._overload.most_loss))
         if self.stage == "capped":
             found = RoundEstimates(rates, widening=1 if self._surely_within(probes, alpha) else None)
         else:
@@ -260,6 +228,11 @@ class CapacitySearch:
     @property
     def _idle_seconds(self) -> float:
         return min(probe.mean_latency_us for probe in self.searched) / 1e6
+
+    @property
+    def _overload(self) -> Overload:
+        paced = self._paced(self.searched)
+        return Overload(self.unthrottled, paced[: len(_FOR_A_KNEE)], paced[len(_FOR_A_KNEE) :])
 
     @property
     def _usual_load(self) -> tuple[int, float, float]:
@@ -313,22 +286,15 @@ class CapacitySearch:
         if len(paced) < len(_FOR_A_KNEE):
             self.next_iops = max(self.unthrottled[0].iops * _FOR_A_KNEE[len(paced)], self.min_iops)
             return
-        above, most_iops = paced[len(_FOR_A_KNEE) :], max(probe.iops for probe in self.unthrottled)
-        gains = any(self.within(probe) and probe.iops >= _GAIN * most_iops for probe in above)
-        if not gains and all(map(self.within, above)) and len(self.searched) < MAX_SEARCH_TRIALS:
-            # Only a rate that is not reached shows that pacing does no better.
-            self.next_iops = max(most_iops * _ABOVE, self.min_iops)
-        elif not gains or self._needs_more_jobs():
+        overload = self._overload
+        if overload.costs_little or self._needs_more_jobs():
             self.stage, self.next_iops = "unthrottled", None
-        elif last is above[0] and len(self.searched) < MAX_SEARCH_TRIALS:
-            # The trial with no rate may only have been a slow one.
-            self.next_iops = None
+        elif len(self.searched) < MAX_SEARCH_TRIALS:
+            self.next_iops = max(overload.next_iops, self.min_iops)
+        elif overload.pacing_may_gain:
+            self.stage, self.next_iops = "crossing", overload.next_iops
         else:
-            best = max(probe.rate for probe in self.searched if self.within(probe))
-            if self.within(last) and len(self.searched) < MAX_SEARCH_TRIALS:
-                self.next_iops = best * _CLIMB
-            else:
-                self.stage, self.next_iops = "crossing", best * math.sqrt(_CLIMB)
+            self.stage, self.next_iops = "unthrottled", None
 
     def _search_crossing(self) -> None:
         """Tries a light load, which shows how many jobs a rate needs, and then comes down until a rate is within."""
@@ -361,7 +327,7 @@ class CapacitySearch:
         high = min(failed, key=lambda probe: probe.rate, default=low)
         flat_iops = max(low.rate * _FLAT_PART, self.min_iops)
         has_trials_left = len(self.searched) < MAX_SEARCH_TRIALS - 1
-        if not self._paced(failed) and low.rate * _GAIN >= highest:
+        if not self._paced(failed) and low.rate * _NEARLY_HIGHEST >= highest:
             self.stage, self.next_iops = "capped", min(low.rate, highest)
         elif has_trials_left and high.rate > _BRACKET * low.rate:
             self.next_iops = min(math.sqrt(low.rate * high.rate), highest if high.offered_iops is None else math.inf)
@@ -407,7 +373,7 @@ class CapacitySearch:
         for probe in probes:
             if self.limit_us is None:
                 # All that counts is whether the rate is reached.
-                iops, excess = max(probe.iops, probe.needed_iops), -1.0 if self.within(probe) else 1.0
+                iops, excess = (probe.iops, -1.0) if probe.reached else (probe.rate, 1.0)
             else:
                 # For a simple queue, the reciprocal of its latency is a straight line.
                 excess = _clamp((1 - self.limit_us / probe.latency_us) / headroom, -1, 1) if probe.reached else 1
