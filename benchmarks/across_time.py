@@ -11,7 +11,7 @@ from statistics import median
 
 from flipbench.core.formats.trials import Reading
 from flipbench.core.stats import intervals
-from flipbench.results.imported.studies import estimate_across_time
+from flipbench.core.stats.across_time import estimate_across_time
 
 TRACES = Path(__file__).parents[2] / "shared" / "noise"
 PAIRS = 1000

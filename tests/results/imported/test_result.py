@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from benchmarks.replay import Trace
 from flipbench.core.errors import BadInput
 from flipbench.results.imported.result import compare
 from flipbench.results.imported.runs import read_output
@@ -21,11 +22,13 @@ def repeats(iops=1000, kib=4, **options):
     return [document(entry(iops + step, kib, options=options)) for step in (-5, 0, 5)]
 
 
-def test_repeats_give_welchs_interval_with_five_percent_shared():
+def test_repeats_in_turns_give_welchs_interval_with_five_percent_shared():
     from scipy import stats
 
     rates = [[1000, 1020, 990], [800, 830, 790, 805]]
-    sides = [[normal(iops=iops) for iops in side] + repeats(kib=64) for side in rates]
+    sides = [timed_runs(side, range(n, 2 * len(side), 2)) + repeats(kib=64) for n, side in enumerate(reversed(rates))][
+        ::-1
+    ]
     small, large = compared(*sides).comparisons
     expected = stats.ttest_ind(*([*map(math.log, side)] for side in rates[::-1]), equal_var=False)
     assert small.interval == pytest.approx([*map(math.expm1, expected.confidence_interval(0.975))], abs=5e-4)
@@ -159,3 +162,30 @@ def test_terse_output_shows_a_difference_in_depth_by_its_figures():
 def test_every_side_is_compared_with_the_first():
     result = compared(repeats(), repeats(1500), repeats(500))
     assert [(c.baseline, c.arm, c.verdict) for c in result.comparisons] == [("a", "b", "better"), ("a", "c", "worse")]
+
+
+def timed_runs(rates, minutes):
+    return [document(entry(iops), at=1_800_000_000 + 60 * minute) for iops, minute in zip(rates, minutes, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        pytest.param(range(5), range(5, 10), "undecided", id="one side after the other"),
+        pytest.param(range(0, 10, 2), range(1, 10, 2), "worse", id="in turns"),
+        pytest.param(range(0, 7200, 1440), range(7200, 14400, 1440), "worse", id="a run a day"),
+    ],
+)
+def test_runs_in_a_row_count_as_one(before, after, verdict):
+    rates = [960, 1040, 1000, 970, 1030]
+    result = compared(timed_runs(rates, before), timed_runs([0.92 * iops for iops in rates], after))
+    assert (result.comparisons[0].verdict, result.gate) == (verdict, "fail" if verdict == "worse" else "pass")
+
+
+def test_unchanged_storage_that_drifts_is_seldom_called_different():
+    trace, verdicts = Trace.wandering(0.1, memory_seconds=10), []
+    for first in range(0, 1500, 25):
+        starts = (range(start, start + 50, 5) for start in (first, first + 1800))
+        sides = [[document(entry(trace.ios(at, at + 5) / 5, seconds=5), at=1e9 + at) for at in side] for side in starts]
+        verdicts.append(compared(*sides).comparisons[0].verdict)
+    assert verdicts.count("better") + verdicts.count("worse") <= 0.05 * len(verdicts)

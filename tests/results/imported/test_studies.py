@@ -12,10 +12,10 @@ import flipbench as library
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.trials import Reading
+from flipbench.core.stats.across_time import estimate_across_time
 from flipbench.core.stats.intervals import Sample
 from flipbench.results.bundle.bundles import open_bundle
 from flipbench.results.imported.comparing import compare_bundles, compare_paths
-from flipbench.results.imported.studies import estimate_across_time
 from tests.doubles.storage import KnownStorage
 from tests.results.imported.samples import codes, normal
 

@@ -17,7 +17,7 @@ from flipbench.core.formats.trials import BlockSummary, Reading
 from flipbench.core.stats.intervals import Estimate
 from flipbench.core.study.commands import COMMAND_METRICS
 
-_MORE_RUNS = "More runs on each side would narrow it."
+_MORE_RUNS = "More runs on each side would narrow it, if the sides take turns or the runs lie hours apart."
 
 
 class Sides(NamedTuple):

@@ -1,10 +1,11 @@
 """A result from fio output that was not run as a study. The first side is the baseline.
 
-Nobody interleaved these runs, so intervals are Welch's and say so. A difference in the work, or one
+These runs were not paired, so those that ran in a row count as one. A difference in the work, or one
 failed run, makes a comparison invalid: here nothing shows that a failure spared the other runs.
 """
 
 from collections import defaultdict
+from itertools import pairwise
 
 from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.analysis.measurements import measure, sample_of
@@ -17,6 +18,7 @@ from flipbench.core.formats.metrics import Metric, default_metric, is_latency, o
 from flipbench.core.formats.results import ArmFacts, Comparison, Result, WorkloadFacts
 from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary, metadata_readings, readings_of
 from flipbench.core.stats import intervals
+from flipbench.core.stats.across_time import estimate_across_time
 from flipbench.results.imported import judging
 from flipbench.results.imported.caveats import SideRuns, account_caveats, submit_omitted, ways_of
 from flipbench.results.imported.groups import Group
@@ -28,6 +30,9 @@ from flipbench.results.imported.waits import omits_submit
 
 # Below this, start-up, caches and fio's millisecond clock decide the figures.
 _SHORTEST_SECONDS = 1.0
+# After a break of this length, a run is taken not to share the noise of the one before.
+_SESSION_BREAK_SECONDS = 3600
+_TAKE_TURNS = "Run the sides in turns, or let `flipbench run` interleave them."
 
 
 def compare(sides: list[Side], varied: frozenset[str], criteria: Criteria | None = None) -> Compared:
@@ -214,16 +219,35 @@ def _comparison(
     caveats += account_caveats(runs[0], runs[1], ChangeGoal(metric, margin))
     if any(caveat.forces for caveat in caveats):
         return judging.judged_comparison(sides, evidence, None, caveats, margin, alpha)
-    estimate = intervals.welch(sample_of(own, metric), sample_of(other, metric), alpha)
+    estimate = estimate_across_time(_sessions(own, other, metric), _sessions(other, own, metric), alpha)
+    if min(len(own), len(other)) < 2:
+        estimate = estimate._replace(half_width=None)
     known = all(workload.variants[name].work.whole for name in (baseline, arm))
     unknown = "" if known else " Options that the output does not show could not be compared."
     if estimate.changes:
-        message = "These runs did not take turns, so drift between the sides would look like a change."
-        timing = new_finding("not-interleaved", message + unknown)
+        message = "Runs in a row count as one. Drift beyond the spread of the runs would still look like a change."
+        timing = new_finding("not-interleaved", message + unknown, _TAKE_TURNS)
     else:
         timing = new_finding("single-run", "One run on a side cannot show its own noise." + unknown)
     caveats.append(judging.timing_caveat(timing))
     return judging.judged_comparison(sides, evidence, estimate, caveats, margin, alpha)
+
+
+def _sessions(runs: list[TrialSummary], others: list[TrialSummary], metric: Metric) -> list[intervals.Sample]:
+    """Splits a side's runs wherever a long break, or a run of the other side, came between them.
+
+    If any run does not show when it ran, they are all one session.
+    """
+    if not all(run.started_at for run in runs):
+        return [sample_of(runs, metric)]
+    runs = sorted(runs, key=lambda run: run.started_at)
+    sessions = [runs[:1]]
+    for last, run in pairwise(runs):
+        took_turns = any(last.started_at < other.started_at < run.started_at for other in others)
+        if took_turns or run.started_at - last.ended_at > _SESSION_BREAK_SECONDS:
+            sessions.append([])
+        sessions[-1].append(run)
+    return [sample_of(session, metric) for session in sessions]
 
 
 def _groups(workload: PairedWorkload, side: str) -> list[Group]:

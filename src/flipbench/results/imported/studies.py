@@ -1,13 +1,8 @@
-"""Compares studies that ran at different times, such as before and after an upgrade.
-
-A study's trials show the noise of its own hour, and not how the storage differs from one day to the next. So
-the unit here is the study. A side with several studies shows that spread itself. A side with one is taken to
-be as uncertain as one of its trials, however many it has.
-"""
+"""Compares studies that ran at different times, such as before and after an upgrade. Each study is one session."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.analysis.measurements import measure, sample_of
@@ -21,11 +16,12 @@ from flipbench.core.formats.compact import PackedHistogram
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import Metric, is_latency, operation_of, percentile_of
 from flipbench.core.formats.results import ArmFacts, Comparison, Measurement, Reason, Result, WorkloadFacts
-from flipbench.core.formats.trials import BlockSummary, Reading, TrialSummary
+from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.measure.totals import CellTotals
 from flipbench.core.planning.corrections import corrections
 from flipbench.core.planning.plan import Cell
 from flipbench.core.stats import intervals
+from flipbench.core.stats.across_time import estimate_across_time, level_across_time
 from flipbench.core.stats.intervals import Sample
 from flipbench.results.bundle.layout import Bundle
 from flipbench.results.history.conditions import describe_command, is_digest
@@ -259,7 +255,7 @@ def _comparison(
         # Beside a lower bound, the true change could have either sign.
         if comparison.verdict not in ("better", "worse"):
             comparison.change = None
-    comparison.baseline_value, comparison.value = (math.exp(_level(side).mean) for side in samples)
+    comparison.baseline_value, comparison.value = (math.exp(level_across_time(side).mean) for side in samples)
     return comparison
 
 
@@ -298,32 +294,6 @@ def _fault(side: str, cells: list[_StudyCell], metric: Metric) -> Finding | None
     if metric != "capacity" and any(metric not in trial.readings for trial in trials):
         return judging.metric_missing(metric, side, cells[0].syncs, cells[0].measurement.metadata is not None)
     return None
-
-
-def estimate_across_time(arm: list[Sample], baseline: list[Sample], alpha: float) -> intervals.Estimate:
-    """Returns the change between sides that ran at different times. Each sample holds the trials of one study."""
-    estimate = intervals.welch(_level(arm), _level(baseline), alpha)
-    lone, several = sorted((arm, baseline), key=len)
-    if len(lone) > 1 or len(several) == 1:
-        return estimate
-    # A lone study is no surer than one more of the other side's would be: a prediction interval.
-    of_mean = intervals.estimate(_level(several), alpha).half_width or 0
-    return estimate._replace(half_width=max(estimate.half_width or 0, of_mean * math.sqrt(len(several) + 1)))
-
-
-def _level(studies: list[Sample]) -> Sample:
-    """Returns a sample whose mean is a side's level, and whose variance of the mean is that level's."""
-    if len(studies) == 1:
-        return _as_one_reading(studies[0])
-    means = Sample()
-    for study in studies:
-        means.add(Reading(math.exp(study.mean), study.resolution))
-    return means
-
-
-def _as_one_reading(sample: Sample) -> Sample:
-    """Returns the sample, widened so that its mean is as uncertain as one of its readings."""
-    return replace(sample, squares=sample.squares * sample.count, resolution=sample.resolution * sample.count**0.5)
 
 
 def _timing_finding(estimate: intervals.Estimate, fewest_studies: int) -> Finding:
