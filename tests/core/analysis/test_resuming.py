@@ -81,7 +81,7 @@ def test_a_resumed_study_has_a_deadline_of_its_own():
 
 def test_a_study_cancelled_in_its_second_phase_does_not_set_the_first_level_again():
     arms = [{"name": "size", "settings": {"fsx.throughput_capacity": [128, 256]}}]
-    study = study_of({"noisy": 0.2}, 1.0, arms=arms, target=FSX | {"accept_slow_changes": True})
+    study = study_of({"noisy": 0.1}, 1.0, arms=arms, target=FSX | {"accept_slow_changes": True})
     assert study.run(counted_blocks=9)[-1].phase == 1
 
     study.resume()
@@ -90,16 +90,14 @@ def test_a_study_cancelled_in_its_second_phase_does_not_set_the_first_level_agai
     assert study.verdicts() == ["better"]
 
 
-def test_an_undecided_comparison_across_phases_gets_more_rounds_on_both_sides():
+def test_an_undecided_comparison_across_phases_is_not_resumed_since_more_rounds_do_not_cover_drift():
     arms = [{"name": "size", "settings": {"fsx.throughput_capacity": [128, 256]}}]
     study = study_of({"noisy": 0.5}, arms=arms, target=FSX | {"accept_slow_changes": True})
     study.run()
-    before = study.comparisons()[0].rounds
 
-    study.resume()
-
-    assert {block.phase for block in study.run()} == {0, 1}
-    assert (before, study.comparisons()[0].rounds) == (8, 16)
+    assert (study.verdicts(), study.result().rounds_to_resume) == (["undecided"], None)
+    with pytest.raises(BadInput, match="use longer trials"):
+        study.resume()
 
 
 def test_a_study_with_nothing_undecided_is_refused():

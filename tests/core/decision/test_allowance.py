@@ -132,10 +132,11 @@ def test_a_clear_lasting_loss_fails_the_gate_whether_or_not_there_is_time_to_rep
     )
 
 
-def two_levels(**stop):
+def two_levels(expect=None, **stop):
     arms = [{"name": "a", "settings": {"fsx.throughput_capacity": [128, 256], "nfs.nconnect": [1, 2]}}]
     target = FSX | {"accept_slow_changes": True}
-    return planned(target=target, arms=arms, stop=stop, diagnose={"rounds": 0})
+    keys = {"workloads": [{"rw": "randread", "expect": expect}]} if expect else {}
+    return planned(**keys, target=target, arms=arms, stop=stop, diagnose={"rounds": 0})
 
 
 def rounds_by_phase(blocks):
@@ -143,7 +144,7 @@ def rounds_by_phase(blocks):
 
 
 def test_each_level_of_a_slow_setting_gets_its_share_of_the_time():
-    seconds, blocks = run_until(two_levels(time="90m"), math.inf)
+    seconds, blocks = run_until(two_levels({"iops": ">= 1000"}, time="90m"), math.inf)
     first, second = (sum(block.counts for block in blocks if block.phase == phase) for phase in (0, 1))
     assert (seconds <= 90 * 60, 0.7 < first / second < 1.4) == (True, True)
 

@@ -1,3 +1,6 @@
+import pytest
+
+from benchmarks.replay import Trace, replay, steady
 from flipbench.core.planning.blocks import Block, TimeCase
 from flipbench.core.planning.extent import extent
 from flipbench.core.planning.orders import command_orders
@@ -94,3 +97,18 @@ def test_slow_settings_are_set_once_each_and_fast_ones_take_turns_within():
         apart = len({plan.arms[plan.arm_numbers[arm]].phase for arm in (comparison.arm, comparison.baseline)}) > 1
         assert apart == any(finding.code == "not-interleaved" for finding in comparison.findings)
         assert comparison.verdict == "same"
+
+
+@pytest.mark.parametrize(("change", "most_often"), [(0, "undecided"), (1, "better")])
+def test_drift_between_the_levels_of_a_slow_setting_does_not_pass_for_a_change(change, most_often):
+    target = {"kind": "fsx-ontap", "volume": "fsvol-0123456789abcdef0", "accept_slow_changes": True}
+    arms = [{"name": "mbps", "settings": {"fsx.throughput_capacity": [128, 256]}}]
+    keys = {"clients": {}, "diagnose": {"rounds": 0}, "trial": {"sustain": "0s"}}
+    plan = planned(target=target | {"disturb_others": True}, arms=arms, **keys)
+    trace = Trace.wandering(0.05, memory_seconds=60)
+
+    found = [replay(plan, seed, trace, steady(change)(), separate=True).comparisons[0] for seed in range(40)]
+
+    assert sum(not each.interval[0] <= change <= each.interval[1] for each in found) <= 2
+    assert sum(each.verdict == most_often for each in found) >= 36
+    assert [each.rounds_to_decide for each in found] == [None] * 40

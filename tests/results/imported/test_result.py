@@ -26,9 +26,7 @@ def test_repeats_in_turns_give_welchs_interval_with_five_percent_shared():
     from scipy import stats
 
     rates = [[1000, 1020, 990], [800, 830, 790, 805]]
-    sides = [timed_runs(side, range(n, 2 * len(side), 2)) + repeats(kib=64) for n, side in enumerate(reversed(rates))][
-        ::-1
-    ]
+    sides = [timed_runs(side, range(-len(side), len(side), 2)) + repeats(kib=64) for side in rates]
     small, large = compared(*sides).comparisons
     expected = stats.ttest_ind(*([*map(math.log, side)] for side in rates[::-1]), equal_var=False)
     assert small.interval == pytest.approx([*map(math.expm1, expected.confidence_interval(0.975))], abs=5e-4)

@@ -147,4 +147,4 @@ def _compared_trials(
     if shared := [key for key in arm if key in baseline]:
         return [arm[key] for key in shared], [baseline[key] for key in shared], "paired"
     # A slow setting put the arms in different phases.
-    return list(arm.values()), list(baseline.values()), "unpaired"
+    return list(arm.values()), list(baseline.values()), "apart"

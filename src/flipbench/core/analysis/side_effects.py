@@ -21,8 +21,8 @@ from flipbench.core.formats.trials import Reading, TrialSummary
 from flipbench.core.stats import intervals
 from flipbench.core.stats.intervals import Estimate, Sample
 
-# Whether the sides took turns in the same rounds, ran in different phases, or ran at unrelated times.
-Spread = Literal["paired", "unpaired", "apart"]
+# Whether the sides took turns in the same rounds, or ran at different times.
+Spread = Literal["paired", "apart"]
 TWOFOLD = math.log(2)
 _ALPHA = intervals.STUDY_ALPHA / 2
 # With these, any figure may differ between arms that are alike.
@@ -130,9 +130,9 @@ def _interval(figures: ComparedFigures, metric: Metric, alpha: float) -> Interva
         return None
     estimate = intervals.welch(own, other, alpha / 2)
     if figures.spread == "apart":
-        # Storage differs from day to day, so a side is taken to be as uncertain as one of its trials.
+        # Storage differs from one time to another, so a side is taken to be as uncertain as one of its trials.
         estimate = Estimate(estimate.mean, (estimate.half_width or 0) * math.sqrt(min(own.count, other.count)))
-    elif figures.spread == "paired" and len(arm) == len(baseline):
+    elif len(arm) == len(baseline):
         pairs = ((above, below) for above, below in zip(arm, baseline, strict=True) if above and below)
         ratios = _sample([Reading(a.value / b.value, max(a.resolution, b.resolution)) for a, b in pairs])
         estimate = min(estimate, intervals.estimate(ratios, alpha / 2), key=lambda each: each.half_width or math.inf)

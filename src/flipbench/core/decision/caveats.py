@@ -19,6 +19,7 @@ from flipbench.core.planning.files import hook_on_same_files
 from flipbench.core.planning.looks import FIRST_LOOK, ROUND_SPACING_SECONDS
 from flipbench.core.planning.plan import Plan
 from flipbench.core.planning.time_budget import advised_time
+from flipbench.core.stats.intervals import Estimate
 from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 
 # Trials take a little less time than is planned for them.
@@ -148,9 +149,17 @@ def same_files(plan: Plan, question: Question) -> Iterator[Caveat]:
         yield Caveat.note(new_finding("same-files", message))
 
 
-def not_interleaved(question: Question) -> Iterator[Caveat]:
-    if question.kind == "unpaired":
-        yield Caveat.note(new_finding("not-interleaved", "A slow setting kept these arms from taking turns."))
+def not_interleaved(question: Question, goal: Goal, estimate: Estimate | None, first_look: int) -> Iterator[Caveat]:
+    """Arms that did not take turns are each as uncertain as one trial, which more rounds do not change."""
+    if question.kind != "unpaired":
+        return
+    finding = new_finding("not-interleaved", "A slow setting kept these arms from taking turns.")
+    has_looked = question.metric != "capacity" and question.rounds >= first_look
+    if has_looked and estimate and goal.answer(estimate) == "undecided":
+        explanation = f"{finding.message} Each is as uncertain as one of its trials, so use longer trials."
+        yield Caveat("noise", finding, DECIDED, explanation=explanation)
+    else:
+        yield Caveat.note(finding)
 
 
 def client_ceiling(goal: Goal, is_baseline: bool, ceiling: Ceiling) -> Caveat:

@@ -16,6 +16,7 @@ from flipbench.core.measure.tails import Tail
 from flipbench.core.planning.looks import ROUND_SPACING_SECONDS
 from flipbench.core.planning.plan import Plan
 from flipbench.core.stats import intervals
+from flipbench.core.stats.across_time import estimate_across_time
 from flipbench.core.stats.carry_over import CarryOver
 from flipbench.core.stats.intervals import Estimate, OrderTerm, Sample
 from flipbench.core.stats.pooling import UNIT, Totals, is_pooled, weighted
@@ -187,7 +188,7 @@ class Question:
         if not self.rounds:
             return None
         if self.kind == "unpaired":
-            return intervals.welch(self.sample, self.baseline_sample, alpha)
+            return estimate_across_time([self.sample], [self.baseline_sample], alpha)
         return intervals.estimate_with_order(self.sample, self.order, alpha)
 
     def _readings(self, trial: Observed) -> dict[Metric, Reading]:

@@ -92,7 +92,6 @@ class Tally(StoredModel):
             *caveats.failures(question),
             *caveats.rate_not_reached(plan, question, goal, workload.totals.get(question.arm)),
             *caveats.too_few_rounds(plan, question, first_look),
-            *caveats.not_interleaved(question),
         ]
         long_trials = None
         if estimate and (long_trials := lasting.check(plan, question, estimate, mode.blind_share(question))):
@@ -108,6 +107,7 @@ class Tally(StoredModel):
             *caveats.layouts(plan, question),
             *caveats.same_files(plan, question),
             *caveats.close_rounds(plan, question, mode.timing),
+            *caveats.not_interleaved(question, goal, estimate, first_look),
         ]
         judgement = judge(estimate, found, goal, question.rounds, alpha, mode.forecast(question, alpha))
         return Judged(question, judgement, long_trials)

@@ -163,7 +163,7 @@ CODES: dict[FindingCode, CodeEntry] = {
     ),
     "not-interleaved": CodeEntry(
         "warning",
-        "The arms did not take turns, so drift may pass for a change.",
+        "The arms did not take turns. The interval covers drift only as large as the spread of their trials.",
         "Repeat it in the other order before relying on a small change.",
     ),
     "setting-not-proved": CodeEntry(
