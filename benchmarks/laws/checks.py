@@ -55,6 +55,13 @@ def slower_is_never_better(result: Result, trait: Trait) -> Iterator[str]:
             yield f"slower storage newly meets {base.metric} {base.bound}: {worse.value} against {base.value}"
 
 
+def stalls_show(result: Result) -> Iterator[str]:
+    """Law 2, under a rate: storage that stalls for a quarter of the time has a p90 of several times the baseline's."""
+    for comparison in _of_arm(result, "worse"):
+        if comparison.reason != "lower-bound-only" and (comparison.change or 0) < 1:
+            yield f"storage that stalls is {_said(comparison)}"
+
+
 def swapping_inverts(result: Result, bundle: Bundle) -> Iterator[str]:
     """Law 3: with the last arm as the baseline of the first, the same trials give the inverse ratio and interval."""
     plan = bundle.read(layout.PLAN, Plan)

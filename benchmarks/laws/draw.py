@@ -7,8 +7,17 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.laws.features import COMMAND_ENV, COMMANDS, ENGINES_OF_THE_REAL_DISK, JOB_FILE, STUDIES, WORKLOADS, Keys
-from benchmarks.laws.traits import TIRES, TRAITS, Trait
+from benchmarks.laws.features import (
+    COMMAND_ENV,
+    COMMANDS,
+    ENGINES_OF_THE_REAL_DISK,
+    JOB_FILE,
+    PACED_THROUGH_STALLS,
+    STUDIES,
+    WORKLOADS,
+    Keys,
+)
+from benchmarks.laws.traits import STALLS, TIRES, TRAITS, Trait
 from flipbench.core.errors import BadInput
 from flipbench.core.formats.metrics import METRICS, Metric, ios_needed, operation_of
 from flipbench.core.planning.build import make_plan
@@ -18,7 +27,7 @@ from flipbench.loading.study_file import load_study
 from tests.doubles.storage import Behaviour, KnownStorage
 
 _FEATURES = [*({"workloads": keys} for keys in WORKLOADS), *STUDIES]
-_MAIN_FEATURES = [*_FEATURES, *({"workloads": keys} for keys in COMMANDS)]
+_MAIN_FEATURES = [*_FEATURES, *({"workloads": keys} for keys in (*COMMANDS, *PACED_THROUGH_STALLS))]
 # A capacity and a command have features of their own.
 _METRICS = [metric for metric in METRICS if metric not in ("capacity", *COMMAND_METRICS)]
 _TRIES = 40
@@ -33,6 +42,7 @@ class DrawnStudy:
     trait: Trait
     # Whether the arms share a folder, and a hook changes its behaviour.
     flips: bool
+    is_paced_through_stalls: bool = False
 
     @property
     def on_real_disk(self) -> bool:
@@ -77,6 +87,8 @@ def draw(seed: int) -> DrawnStudy:
     rng = random.Random(seed)
     feature = _MAIN_FEATURES[seed % len(_MAIN_FEATURES)]
     metric = _METRICS[seed // 2 % len(_METRICS)] if seed % 2 else None
+    if feature.get("workloads") in PACED_THROUGH_STALLS:
+        return replace(_study(rng, seed, [feature], None), trait=STALLS, is_paced_through_stalls=True)
     for attempt in range(_TRIES):
         others = rng.sample(_FEATURES, rng.choice([0, 1, 2]))
         study = _study(rng, seed, [*filter(_is_quick, others), feature], metric if attempt < _TRIES / 2 else None)

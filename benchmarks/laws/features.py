@@ -85,6 +85,13 @@ WORKLOADS: list[Keys] = [
     _RANDOM | {"capacity": {"p90": "< 12ms"}, "numjobs": 8, "runtime": "2s", "ramp_time": "500ms"},
     _RANDOM | {"capacity": "peak", "numjobs": 8, "runtime": "1s"},
 ]
+# Workloads with a rate, which always get storage that stalls. fio's own figures would not show that.
+_TAIL = {"metric": "p90", "runtime": "1s"}
+PACED_THROUGH_STALLS: list[Keys] = [
+    _WRITES | _TAIL | {"rate_iops": 100, "fdatasync": 1, "ioengine": "psync", "metric": "sync.p90"},
+    _RANDOM | _TAIL | {"total_rate_iops": 200, "numjobs": 8},
+    _RANDOM | _TAIL | {"rate": "2m", "bssplit": "4k/90:256k/10", "norandommap": 1},
+]
 JOB_FILE = "[global]\nsize=4m\ndirect=1\n[reads]\nrw=randread\n[writes]\nstonewall\nrw=randwrite\n"
 
 # Keys of the study itself.

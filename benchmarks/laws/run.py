@@ -52,6 +52,8 @@ def _check(seed: int, folder: Path, shim: Path) -> Outcome:
         3: [*checks.swapping_inverts(result, bundle)],
         4: [*checks.everything_agrees(result, bundle)],
     }
+    if study.is_paced_through_stalls:
+        found[2] += checks.stalls_show(result)
     # A second run takes as long again, so it is for storage with a memory, and for a sample of the rest.
     if (study.trait is TIRES or seed % 5 == 0) and any(
         e.verdict == "met" for e in checks.expectations(result, "worse")

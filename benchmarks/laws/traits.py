@@ -23,6 +23,7 @@ def _twice_as_slow(usual: Behaviour) -> Behaviour:
     return replace(usual, **{name: 2 * getattr(usual, name) for name in times})
 
 
+STALLS = Trait("stalls", _EVERYTHING, lambda usual: replace(usual, stall_ms=50, period_seconds=0.2))
 TRAITS = [
     *[Trait("twice as slow", _EVERYTHING, _twice_as_slow)] * 4,
     Trait("slow reads", ("read",), lambda usual: replace(usual, service_ms=3 * usual.service_ms)),
@@ -30,7 +31,7 @@ TRAITS = [
     Trait("slow syncs", ("sync",), lambda usual: replace(usual, sync_ms=12), lambda b: replace(b, empty_sync_ms=0.02)),
     Trait("slow opens", ("read", "write"), lambda usual: replace(usual, open_ms=10, create_ms=10)),
     Trait("slow first writes", ("write",), lambda usual: replace(usual, first_write_ms=8)),
-    Trait("stalls", _EVERYTHING, lambda usual: replace(usual, stall_ms=50, period_seconds=0.2)),
+    STALLS,
     Trait("slow spells", _EVERYTHING, lambda b: replace(b, spell_seconds=0.06, spell_factor=8, period_seconds=0.2)),
     Trait("a slow tail", ("read", "write"), lambda usual: replace(usual, tail_share=0.03, tail_ms=25)),
     Trait("one server", _EVERYTHING, lambda usual: replace(usual, servers=1)),

@@ -46,3 +46,51 @@ def test_no_io_is_lost_and_no_percentile_falls(seed):
     before, after = percentiles_us(flow.histogram), percentiles_us(found.histogram)
     assert sum(found.histogram.values()) == flow.ios
     assert all(after[key] >= value for key, value in before.items())
+
+
+def test_rare_slow_syncs_do_not_wait_for_themselves():
+    flows = {"write": flow_of(([100] + [0.2] * 99) * 20), "sync": flow_of([100] * 20)}
+    assert counted_from_due(flows, 0.005, 1)["sync"] == flows["sync"]
+
+
+def test_the_syncs_of_unpaced_writes_are_never_late():
+    flows = {"read": flow_of([1] * 400), "write": flow_of([200] + [1] * 399), "sync": flow_of([0.5] * 400)}
+    assert counted_from_due(flows, 0.005, 1, unpaced={"write"})["sync"] == flows["sync"]
+    assert counted_from_due(flows, 0.005, 1, unpaced={"read"})["sync"].latency_mean_us > 5000
+
+
+def followed(options, iops, stall_ms, period_ms, ms_per_mib=0):
+    """Follows paced jobs through storage that stalls. Returns what fio times, and the times from when each was due."""
+    rng, timed, due_ms, moved = random.Random(1), [], [], 0
+    entries = [entry.split("k/") for entry in options.get("bssplit", "4k/100").split(":")]
+    sizes, shares = ([int(entry[place]) for entry in entries] for place in (0, 1))
+    mean_kib = sum(size * share for size, share in zip(sizes, shares, strict=True)) / 100
+    due = free = 0
+    for kib in rng.choices(sizes, shares, k=40_000):
+        sent = max(due, free)
+        free = sent + max(stall_ms - sent % period_ms, 0) + 0.5 + ms_per_mib * kib / 1024
+        timed.append(free - sent)
+        due_ms.append(free - due)
+        moved += kib * 1024
+        due += 1000 / iops * (rng.expovariate(1) if "rate_process" in options else kib / mean_kib)
+    return flow_of(timed).model_copy(update={"bytes": moved}), flow_of(due_ms)
+
+
+@pytest.mark.parametrize(
+    ("options", "iops", "stall_ms", "ms_per_mib"),
+    [
+        ({"rate_process": "poisson"}, 50, 20, 0),
+        ({"rate_process": "poisson"}, 100, 15, 0),
+        ({"rate_process": "poisson"}, 20, 30, 0),
+        ({"rate_process": "poisson"}, 200, 200, 0),
+        ({"bssplit": "4k/60:64k/40"}, 50, 20, 0),
+        ({"bssplit": "4k/90:1024k/10"}, 30, 40, 4),
+        ({"bssplit": "4k/90:1024k/10"}, 30, 200, 4),
+        ({"bssplit": "4k/90:1024k/10"}, 200, 200, 4),
+    ],
+)
+def test_uneven_gaps_hide_no_stall(options, iops, stall_ms, ms_per_mib):
+    timed, true = followed(options, iops, stall_ms, 997, ms_per_mib)
+    found = counted_from_due({"read": timed}, 1 / iops, 1, options=options)["read"]
+    tail = ["99", "99.9"]
+    assert percentiles_us(found.histogram, tail) == pytest.approx(percentiles_us(true.histogram, tail), rel=0.2)

@@ -56,6 +56,20 @@ def test_a_large_block_that_ends_within_its_own_gap_holds_nothing_back(stalls, c
     assert [finding.code for finding in outcome.findings] == codes
 
 
+@pytest.mark.parametrize("times_ms", [{1: 950, 300: 50}, {1: 975, 100: 25}], ids=["too slow", "too few"])
+def test_slow_ios_that_their_size_does_not_explain_may_be_stalls(times_ms):
+    assert "untimed-wait" in [finding.code for finding in outcome_of(DRAWN, times_ms, DRAWN_BYTES, 13).findings]
+
+
+def test_stalls_that_outnumber_shortened_blocks_are_counted():
+    outcome = outcome_of(DRAWN, {1: 995, 900: 5}, 0.995 * 2**16 + 0.005 * 2**22, 8)
+    assert "held-back" in [finding.code for finding in outcome.findings]
+
+
+def test_large_blocks_that_fio_shortened_are_not_taken_for_stalls():
+    assert outcome_of(DRAWN, {1: 995, 10: 5}, 0.995 * 2**16 + 0.005 * 2**22, 4.12).findings == []
+
+
 def test_a_paced_job_may_end_early_by_the_gap_of_its_largest_block():
     assert outcome_of(DRAWN, {1: 60, 50: 3}, DRAWN_BYTES, 0.82, runtime_seconds=1).failure is None
 

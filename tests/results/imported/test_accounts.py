@@ -1,5 +1,7 @@
 """A run's own figures must add up. Where they do not, the right figure is given, or the verdict is withheld."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from flipbench.results.imported.runs import read_output
@@ -235,3 +237,36 @@ def test_a_deep_queue_that_hides_the_time_to_open_files_withholds_a_gain(judged)
     full, waiting = (entry(options=options, read=timed(iops, us)) for iops, us in ((4000, 2000), (700, 1500)))
     assert judged(full, waiting, "latency").verdict == "undecided"
     assert judged(full, full, "latency").verdict == "same"
+
+
+@pytest.mark.parametrize("form", ["json+", "json"])
+def test_real_syncs_that_stall_under_a_rate_are_never_better(tmp_path, storage, compared, monkeypatch, form):  # noqa: F811
+    job = ["--name=a", "--size=1m", "--rw=randwrite", "--fdatasync=1", "--rate_iops=200", "--runtime=1", "--time_based"]
+    for name, value in storage.env.items():
+        monkeypatch.setenv(name, value)
+    folders = [
+        storage.folder("steady", service_ms=0.1, sync_ms=2),
+        storage.folder("stalling", service_ms=0.1, sync_ms=0.5, stall_ms=100, period_seconds=0.5),
+    ]
+    with ThreadPoolExecutor(6) as pool:
+        texts = [*pool.map(lambda n: real_run(folders[n // 3], n, job, form), range(6))]
+    (found,) = compared(texts[:3], texts[3:], metric="sync.p90").comparisons
+    if form == "json+":
+        assert found.verdict != "better"
+        assert inspected(texts[3]).groups[0].sync.latency_p95_us > 40_000
+    else:
+        assert (found.verdict, found.reason) == ("undecided", "lower-bound-only")
+
+
+def real_run(folder, number, job, form):
+    (folder / str(number)).write_bytes(bytes(2**20))
+    return fio(folder, *job, f"--filename={folder}/{number}", f"--output-format={form}")
+
+
+def test_slow_ios_that_may_be_large_blocks_or_stalls_are_never_cleared(judged):
+    steady, stalling = paced(0, each_us=300), paced(100)
+    for job in (steady, stalling):
+        job["job options"] = {"bssplit": "4k/99:1m/1", "rate": "14200k", "direct": "1", "numjobs": "1"}
+        job["read"] |= {"io_bytes": 142_000 * 1024, "io_kbytes": 142_000, "bw": 14_200, "bw_bytes": 14_200 * 1024}
+    assert "untimed-wait" in codes(run(document(stalling)))
+    assert judged(steady, stalling, "p50").verdict != "better"

@@ -8,6 +8,7 @@ from flipbench.core.decision.goals import DECIDED, BoundGoal, Goal, answer_at
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.decision.question import Question
 from flipbench.core.fio.options import SYNC_ENGINES, read_share, syncs_writes
+from flipbench.core.fio.pacing import offered_iops
 from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.metrics import Metric, is_latency, operation_of, percentile_of
 from flipbench.core.measure.totals import CellTotals
@@ -47,17 +48,24 @@ def hides_untimed_waits(cell: Cell) -> bool:
     return is_deep or is_paced(cell)
 
 
+def includes_untimed_waits(cell: Cell, metric: Metric) -> bool:
+    """Returns whether time between I/Os belongs in a latency. It makes a sync late only if its write has a rate."""
+    return operation_of(metric) != "sync" or any(offered_iops(job)[1] for job in cell.jobs)
+
+
 def _untimed_waits(plan: Plan, question: Question, goal: Goal, totals: list[CellTotals]) -> Iterator[Caveat]:
     """Only the mean time of opening and closing is known, and for a paced or deep job not even that.
 
     So a percentile cannot be shown to keep a bound, and a change in one stands only if the mean latency agrees.
     """
     metric = question.sides[0].tail.metric
-    if not is_latency(metric) or operation_of(metric) == "sync":
+    if not is_latency(metric):
         return
     for side, own in zip(question.sides, totals, strict=True):
-        finding = own.usual_finding("untimed-wait")
-        hidden = hides_untimed_waits(plan.workloads[question.workload].cells[side.arm].of_job(question.job))
+        cell = plan.workloads[question.workload].cells[side.arm].of_job(question.job)
+        if question.metric != "capacity" and not includes_untimed_waits(cell, metric):
+            continue
+        finding, hidden = own.usual_finding("untimed-wait"), hides_untimed_waits(cell)
         if finding is None or not (hidden or percentile_of(metric) or question.metric == "capacity"):
             continue
         if question.metric == "capacity":

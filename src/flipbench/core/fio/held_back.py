@@ -5,29 +5,31 @@ meanwhile. An I/O that outlasts the gap between two leaves a backlog, which the 
 the waits fall evenly from that backlog to zero. fio does not record the order of I/Os, so this works on the histogram.
 """
 
-import re
+import math
 from collections.abc import Container, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from flipbench.core.fio.spelling import fio_bytes
+from flipbench.core.fio.large_blocks import LargeBlocks, large_blocks
 from flipbench.core.formats.flows import (
     BIN_WIDTH_SHARE,
-    Direction,
     Flow,
     Histogram,
     bin_of,
     concurrent,
-    merge_histograms,
     percentiles_us,
     whole_counts,
 )
 
+Key = TypeVar("Key", bound=str)
+
 # A job with no time to spare would never catch up. `Backlog` covers that, so this only keeps the count finite.
 _LEAST_SPARE_SHARE = 0.05
-# A large block that takes this many times as long as such blocks usually do has stalled.
+# An I/O that takes this many times as long as is usual for its size has stalled.
 _STALL_FACTOR = 2
 # In a deep queue that is kept full, only an I/O this many times the usual is taken to have stalled with all the rest.
 _FULL_QUEUE_FACTOR = 10
+# Where each third of a burst's I/Os falls due, in mean lengths of a burst. Those lengths are about exponential.
+_PLACES_IN_BURST = (0.18, 0.69, 1.79)
 
 
 class Backlog(NamedTuple):
@@ -37,60 +39,59 @@ class Backlog(NamedTuple):
     ios: float
 
 
+class Wait(NamedTuple):
+    """So many I/Os, which each waited for `seconds`."""
+
+    seconds: float
+    ios: float
+
+
 def counted_from_due(
-    flows: Mapping[Direction, Flow],
+    flows: Mapping[Key, Flow],
     gap_seconds: float,
     depth: int,
     growing: Iterable[Backlog] = (),
     options: Mapping[str, str] | None = None,
-    unpaced: Container[Direction] = (),
-) -> dict[Direction, Flow]:
+    unpaced: Container[str] = (),
+) -> dict[Key, Flow]:
     """Returns the flows of alike paced jobs, with the waits in their latencies. Without histograms, they are unchanged.
 
     `gap_seconds` is the mean time between two paced I/Os of one job. `growing` has the backlog of each job that never
     caught up. `options` are the jobs' own. An `unpaced` direction of a mix is never due, but can hold the other back.
+    A flow named `sync` is as late as the writes that it follows, whose times must include its own.
     """
-    merged = merge_histograms(flow.histogram for flow in flows.values())
-    paced = {side: flow for side, flow in flows.items() if side not in unpaced}
-    total = sum(sum(flow.histogram.values()) for flow in paced.values())
+    moving = {side: flow for side, flow in flows.items() if side != "sync"}
+    paced = {side: flow for side, flow in flows.items() if ("write" if side == "sync" else side) not in unpaced}
+    total = sum(sum(flow.histogram.values()) for side, flow in paced.items() if side in moving)
     if not total:
         return dict(flows)
-    usual_seconds = percentiles_us(merged, ["50"])["50"] / 1e6
-    on_time_seconds = _large_block_seconds(concurrent([*flows.values()]), gap_seconds, options or {})
+    merged, options = concurrent([*moving.values()]), options or {}
+    usual_seconds = percentiles_us(merged.histogram, ["50"])["50"] / 1e6
+    cycle_seconds = max(gap_seconds, usual_seconds)
+    if options.get("rate_process") == "poisson":
+        # The next I/O can fall due at any moment, so even a stall that is shorter than the mean gap holds some back.
+        cycle_seconds = min(cycle_seconds, _STALL_FACTOR * usual_seconds)
+    large = large_blocks(merged, options)
+    on_time_seconds = min(_STALL_FACTOR * large.seconds, gap_seconds * large.gaps) if large else 0
     # A deep job whose usual I/O outlasts the gap sends several at once, and those are held back together.
     together = min(max(usual_seconds / gap_seconds, 1), depth)
-    if depth > 1 and len(paced) < len(flows):
+    if depth > 1 and any(side in unpaced for side in moving):
         together, on_time_seconds = depth, max(on_time_seconds, _FULL_QUEUE_FACTOR * usual_seconds)
-    backlogs = [*_backlogs(merged, usual_seconds, gap_seconds, depth, together, on_time_seconds), *growing]
+    backlogs = [*_backlogs(merged.histogram, cycle_seconds, gap_seconds, depth, together, on_time_seconds), *growing]
     waits = list(_waits(backlogs, total, shortest_seconds=max(usual_seconds * BIN_WIDTH_SHARE, 1e-9)))
-    counted = {side: _with_waits(flow, waits, sum(flow.histogram.values()) / total) for side, flow in paced.items()}
-    return {**flows, **counted}
-
-
-def _large_block_seconds(flow: Flow, gap_seconds: float, options: Mapping[str, str]) -> float:
-    """Returns how long the largest of several block sizes can take and hold nothing back, or 0 if there is one size.
-
-    fio paces by bytes, so a large block is followed by a long gap. The slowest I/Os are taken to be those blocks.
-    """
-    if not (spec := options.get("bssplit") or options.get("bsrange")):
-        return 0
-    entries = [entry.partition("/") for entry in re.split(r"[-:,]", spec)]
-    sizes = [(fio_bytes(size) or 0, int(share) if share.isdecimal() else 0) for size, _, share in entries]
-    largest, percent = max(sizes)
-    whole_percent = 100 * (spec.count(",") + 1)
-    # Sizes with no percentage share what is left.
-    left = (whole_percent - sum(share for _, share in sizes)) / max(sum(not share for _, share in sizes), 1)
-    # This lies well among them, even in a trial that happened to draw few.
-    percentile = str(100 - 25 * max(percent or left, 0) / whole_percent)
-    usual_seconds = percentiles_us(flow.histogram, [percentile])[percentile] / 1e6
-    return min(_STALL_FACTOR * usual_seconds, gap_seconds * largest * flow.ios / max(flow.bytes, 1))
+    if large:
+        waits = _longest([*waits, *_held_bursts(merged.histogram, large, gap_seconds, together)], total)
+    counted = dict(flows)
+    for side, flow in paced.items():
+        quick_ns = cycle_seconds * 1e9 if side == "sync" else math.inf
+        counted[side] = _with_waits(flow, waits, sum(flow.histogram.values()) / total, quick_ns)
+    return counted
 
 
 def _backlogs(
-    histogram: Histogram, usual_seconds: float, gap_seconds: float, depth: int, together: float, on_time_seconds: float
+    histogram: Histogram, cycle_seconds: float, gap_seconds: float, depth: int, together: float, on_time_seconds: float
 ) -> Iterator[Backlog]:
-    """Yields the backlog that the I/Os of each slow bin left. Those within `on_time_seconds` left none."""
-    cycle_seconds = max(gap_seconds, usual_seconds)
+    """Yields the backlog that each bin's I/Os left by outlasting `cycle_seconds`, if also `on_time_seconds`."""
     quick_seconds = sum(min(ns / 1e9, cycle_seconds) * count for ns, count in histogram.items())
     spare_seconds = max(gap_seconds - quick_seconds / sum(histogram.values()) / depth, gap_seconds * _LEAST_SPARE_SHARE)
     for latency_ns, count in histogram.items():
@@ -98,8 +99,32 @@ def _backlogs(
             yield Backlog(seconds, count / together * seconds / spare_seconds)
 
 
-def _waits(backlogs: list[Backlog], total: int, shortest_seconds: float) -> Iterator[tuple[float, float]]:
-    """Yields a wait in seconds and how many I/Os had it, from the longest down, for at most `total` I/Os."""
+def _held_bursts(histogram: Histogram, large: LargeBlocks, gap_seconds: float, together: float) -> Iterator[Wait]:
+    """Yields the wait of the small blocks that were due right behind each stalled one.
+
+    A stall that outlasts a large block's gap has a backlog that already counts half of that burst.
+    """
+    followers = max(large.burst_ios - 1, 0) / together / len(_PLACES_IN_BURST)
+    for latency_ns, count in histogram.items():
+        if (seconds := latency_ns / 1e9) <= _STALL_FACTOR * large.seconds:
+            continue
+        counted_share = min(seconds / (gap_seconds * large.burst_ios), 1) / 2
+        for place in _PLACES_IN_BURST:
+            if (wait_seconds := seconds - max(place * large.burst_ios, 1) * large.small_gaps * gap_seconds) > 0:
+                yield Wait(wait_seconds, count * followers * (1 - counted_share))
+
+
+def _longest(waits: list[Wait], total: float) -> list[Wait]:
+    """Returns the waits from the longest down, for at most `total` I/Os."""
+    kept = []
+    for seconds, ios in sorted(waits, reverse=True):
+        kept.append(Wait(seconds, min(ios, total)))
+        total -= kept[-1].ios
+    return kept
+
+
+def _waits(backlogs: list[Backlog], total: int, shortest_seconds: float) -> Iterator[Wait]:
+    """Yields the waits of the backlogs, from the longest down, for at most `total` I/Os."""
     pending = sorted(backlog for backlog in backlogs if backlog.seconds > 0)
     seconds = pending[-1].seconds if pending else 0
     # Of the backlogs that are longer than the wait at hand: their I/Os, and their I/Os per second of wait.
@@ -110,12 +135,15 @@ def _waits(backlogs: list[Backlog], total: int, shortest_seconds: float) -> Iter
             backlog = pending.pop()
             ios, density = ios + backlog.ios, density + backlog.ios / backlog.seconds
         longer = min(ios - lower * density, total)
-        yield (seconds + lower) / 2, longer - given
+        yield Wait((seconds + lower) / 2, longer - given)
         seconds, given = lower, longer
 
 
-def _with_waits(flow: Flow, waits: list[tuple[float, float]], share: float) -> Flow:
-    """Returns a flow with its share of the waits. The longest go to its quickest I/Os, so no stall is counted twice."""
+def _with_waits(flow: Flow, waits: list[Wait], share: float, quick_ns: float) -> Flow:
+    """Returns a flow with its share of the waits. The longest go to its quickest I/Os, so no stall is counted twice.
+
+    Past `quick_ns`, an I/O's own time overlaps its wait: a rare, slow sync is the cause of the waits that follow it.
+    """
     if not (waits and flow.histogram):
         return flow
     left: dict[int, float] = dict(flow.histogram)
@@ -124,11 +152,12 @@ def _with_waits(flow: Flow, waits: list[tuple[float, float]], share: float) -> F
     waited_us = 0.0
     for seconds, ios in waits:
         ios *= share
-        waited_us += seconds * 1e6 * ios
         while ios > 0 and quickest_last:
             own_ns = quickest_last[-1]
             taken = min(ios, left[own_ns])
-            whole_ns = bin_of(own_ns + round(seconds * 1e9))
+            sum_ns = max(round(min(own_ns, quick_ns) + seconds * 1e9), own_ns)
+            waited_us += (sum_ns - own_ns) / 1000 * taken
+            whole_ns = bin_of(sum_ns)
             weights[whole_ns] = weights.get(whole_ns, 0) + taken
             ios, left[own_ns] = ios - taken, left[own_ns] - taken
             if not left[own_ns]:

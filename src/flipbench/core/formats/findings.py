@@ -126,7 +126,7 @@ CODES: dict[FindingCode, CodeEntry] = {
     "untimed-wait": CodeEntry(
         "warning",
         "Opening and closing files, which fio does not time, adds over 10% to the mean latency; or a "
-        "paced or deep job does so, and the time is unknown.",
+        "paced or deep job does so, and the time is unknown; or mixed block sizes may hide a stall.",
         "Judge latency, which is the mean, or iops.",
     ),
     "mix-differs": CodeEntry(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from flipbench.core import units
 from flipbench.core.fio.held_back import Backlog, counted_from_due
+from flipbench.core.fio.large_blocks import HIDDEN_BY_SIZES, large_blocks
 from flipbench.core.fio.options import SYNC_ENGINES, has_untimed_calls
 from flipbench.core.fio.syncs import sync_count, writes_and_syncs
 from flipbench.core.formats.findings import Finding, new_finding
@@ -123,7 +124,7 @@ def _add_held_back(kind: JobKind) -> None:
     ]
     growing = [Backlog(job.seconds * (1 - job.share_reached), job.ios) for job in behind]
     gap_seconds = sum(job.seconds for job in kind.jobs) / kind.ios
-    kind.flows = counted_from_due(kind.flows, gap_seconds, depth, growing, kind.jobs[0].options)
+    _count_from_due(kind, gap_seconds, growing)
     share = sum(job.share_reached for job in kind.jobs) / len(kind.jobs)
     if len(behind) == len(kind.jobs) and share < _RATE_REACHED:
         message = f"One job reached {share:.0%} of the rate that was offered to it, and kept falling behind."
@@ -135,9 +136,21 @@ def _add_held_back_in_mix(kind: JobKind) -> None:
     """Counts the latency of a mix's one paced direction from when each I/O was due."""
     before_seconds, first = kind.latency_seconds, kind.jobs[0]
     if ios := sum(flow.ios for side, flow in kind.flows.items() if side in first.offered):
-        gap_seconds, unpaced = sum(job.seconds for job in kind.jobs) / ios, kind.flows.keys() - first.offered.keys()
-        kind.flows = counted_from_due(kind.flows, gap_seconds, first.depth, (), first.options, unpaced)
+        _count_from_due(kind, sum(job.seconds for job in kind.jobs) / ios, [])
         _note_held_back(kind, before_seconds)
+
+
+def _count_from_due(kind: JobKind, gap_seconds: float, growing: list[Backlog]) -> None:
+    """Adds the waits to a kind's paced flows and their syncs, and says so if its block sizes may hide some."""
+    first = kind.jobs[0]
+    large = large_blocks(concurrent([*kind.flows.values()]), first.options)
+    if large and large.may_be_stalls:
+        kind.findings.append(new_finding("untimed-wait", *HIDDEN_BY_SIZES))
+    flows: dict[str, Flow] = {"sync": kind.sync} if kind.sync else {}
+    flows.update(kind.flows.items())
+    unpaced = kind.flows.keys() - first.offered.keys()
+    counted = counted_from_due(flows, gap_seconds, first.depth, growing, first.options, unpaced)
+    kind.flows, kind.sync = {side: counted[side] for side in kind.flows}, counted.get("sync")
 
 
 def _note_held_back(kind: JobKind, before_seconds: float) -> None:

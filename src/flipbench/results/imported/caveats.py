@@ -75,9 +75,10 @@ def _understated(side: SideRuns, metric: Metric, clearing: frozenset[Answer]) ->
             "outlier", f"A run's {metric} was 17 s or more, where fio's scale ends.", "Judge latency."
         )
         yield Caveat("lower-bound-only", finding, clearing)
-    for group in side.groups if operation_of(metric) != "sync" else ():
-        if base_of(metric) in group.understated:
-            yield Caveat("lower-bound-only", group.understated[base_of(metric)], clearing)
+    name = metric if operation_of(metric) == "sync" else base_of(metric)
+    for group in side.groups:
+        if name in group.understated:
+            yield Caveat("lower-bound-only", group.understated[name], clearing)
 
 
 def _submit_us(groups: list[Group], metric: Metric) -> float:

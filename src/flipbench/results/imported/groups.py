@@ -34,7 +34,7 @@ class Group:
     filenames: list[str] = field(default_factory=list)
     # Whether its writes were the first to their files. None where the text does not show it, or it does not write.
     first_writes: bool | None = None
-    # Why a latency, such as `p99`, is only a lower bound.
+    # Why a latency, such as `p99` or `sync.p99`, is only a lower bound.
     understated: dict[str, Finding] = field(default_factory=dict)
     # About time that passed between its I/Os, if much did.
     untimed: Finding | None = None

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.analysis.measurements import measure, sample_of
 from flipbench.core.analysis.same_rounds import describe_comparisons
-from flipbench.core.decision.account_caveats import hides_untimed_waits, other_work
+from flipbench.core.decision.account_caveats import hides_untimed_waits, includes_untimed_waits, other_work
 from flipbench.core.decision.goals import DECIDED, Answer, ChangeGoal
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.options import read_share
 from flipbench.core.formats.compact import PackedHistogram
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.metrics import Metric, is_latency, operation_of, percentile_of
+from flipbench.core.formats.metrics import Metric, is_latency, percentile_of
 from flipbench.core.formats.results import ArmFacts, Comparison, Measurement, Reason, Result, WorkloadFacts
 from flipbench.core.formats.trials import BlockSummary, TrialSummary
 from flipbench.core.measure.totals import CellTotals
@@ -277,7 +277,8 @@ def _accounts(cells: list[_StudyCell], metric: Metric, if_slower: Answer) -> Ite
         totals = CellTotals.of(cell.trials)
         yield from other_work(cell.planned, None, metric, totals)
         is_too_low = percentile_of(metric) or (is_latency(metric) and hides_untimed_waits(cell.planned))
-        if is_too_low and operation_of(metric) != "sync" and (finding := totals.usual_finding("untimed-wait")):
+        finding = totals.usual_finding("untimed-wait")
+        if finding and is_too_low and includes_untimed_waits(cell.planned, metric):
             yield Caveat("lower-bound-only", finding, DECIDED - {if_slower})
 
 

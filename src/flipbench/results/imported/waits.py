@@ -8,17 +8,29 @@ from statistics import fmean
 
 from flipbench.core import units
 from flipbench.core.fio.held_back import counted_from_due
+from flipbench.core.fio.large_blocks import HIDDEN_BY_SIZES, large_blocks
 from flipbench.core.fio.options import SYNC_ENGINES, has_untimed_calls
 from flipbench.core.fio.spelling import fio_bytes
+from flipbench.core.fio.syncs import add_waits
 from flipbench.core.formats.findings import Finding, new_finding
-from flipbench.core.formats.flows import DIRECTIONS, PERCENTILES, Direction, Flow, Histogram, concurrent, percentiles_us
+from flipbench.core.formats.flows import (
+    DIRECTIONS,
+    PERCENTILES,
+    Direction,
+    Flow,
+    Histogram,
+    concurrent,
+    merge_histograms,
+    percentiles_us,
+)
 from flipbench.core.measure import accounts
 from flipbench.results.imported.groups import Group
-from flipbench.results.imported.reports import Way
+from flipbench.results.imported.reports import SyncFigures, Way
 from flipbench.results.imported.work import PACING, ways_in
 
 RATE_REACHED, FAR_ABOVE_RATE = 0.95, 1.2
 _LATENCIES = ("latency", *(f"p{each}" for each in PERCENTILES))
+_WITH_SYNCS = (*_LATENCIES, *(f"sync.{name}" for name in _LATENCIES))
 # A wait matters if it raises a latency by this share.
 _NOTABLE_SHARE = 0.1
 # Submitting matters to a percentile if its mean is this share of it; or, in the tail, if its deviation is.
@@ -39,6 +51,8 @@ def count_waits(group: Group) -> list[Finding]:
         group.understated |= part.understated
     for way in group.flows:
         group.flows[way] = concurrent([part.flows[way] for part in group.parts if way in part.flows])
+    if syncs := [part.sync for part in group.parts if part.sync]:
+        group.sync = concurrent(syncs)
     return [*found.values()]
 
 
@@ -115,8 +129,13 @@ def _own_waits(group: Group) -> list[Finding]:
     if opens_files:
         message = "fio does not time opening and closing files, and a job that also rests hides how long they took."
         findings.append(new_finding("untimed-wait", message, "Remove the rate and thinktime, or judge iops."))
-        group.understated = dict.fromkeys(_LATENCIES, findings[-1]) | group.understated
+        group.understated = dict.fromkeys(_due_latencies(group), findings[-1]) | group.understated
     return findings
+
+
+def _due_latencies(group: Group) -> tuple[str, ...]:
+    """Returns the latencies that a wait between I/Os adds to. Syncs are due only if their writes have a rate."""
+    return _WITH_SYNCS if any(_caps(group, "write")) else _LATENCIES
 
 
 def _latency_seconds(group: Group) -> float:
@@ -167,22 +186,70 @@ def _add_held_back(group: Group) -> list[Finding]:
     due = group.ios / sum(shares)
     if fmean(shares) < RATE_REACHED or accounts.is_starved(due * min(shares), due):
         message = f"A job reached {min(shares):.0%} of its rate, and no latency shows the wait of the I/Os left over."
-        group.understated = dict.fromkeys(_LATENCIES, new_finding("rate-not-reached", message))
+        group.understated = dict.fromkeys(_due_latencies(group), new_finding("rate-not-reached", message))
         return []
     gap_seconds = job_seconds(group) / sum(flow.ios for side, flow in flows.items() if side not in unpaced)
-    is_exact = not group.sync and all(_has_whole_histogram(group, side) for side in flows)
-    if not is_exact:
-        flows = {side: flow.model_copy(update={"histogram": _at_most(group, side)}) for side, flow in flows.items()}
-    counted = counted_from_due(flows, gap_seconds, depth_of(group), options=group.work.options, unpaced=unpaced)
-    before, after = _latencies_us(flows), _latencies_us(counted)
-    raised = [name for name in before if after[name] > before[name] * (1 + _NOTABLE_SHARE)]
+    is_exact = all(_has_whole_histogram(group, side) for side in flows) and _has_sync_histogram(group)
+    timed = _with_syncs(group, flows, is_exact)
+    counted = counted_from_due(timed, gap_seconds, depth_of(group), options=group.work.options, unpaced=unpaced)
+    before, after = _latencies_us(timed), _latencies_us(counted)
     if is_exact:
-        for side, flow in counted.items():
-            if flow.histogram != flows[side].histogram:
-                group.flows[side] = flow.model_copy(update={"percentiles_us": {}})
+        _keep_counted(group, timed, counted)
+    findings = _held_back_findings(group, before, after, is_exact)
+    large = large_blocks(concurrent([timed[side] for side in flows]), group.work.options)
+    if large and large.may_be_stalls:
+        findings.append(new_finding("untimed-wait", *HIDDEN_BY_SIZES))
+        group.understated = dict.fromkeys(_due_latencies(group), findings[-1]) | group.understated
+    return findings
+
+
+def _with_syncs(group: Group, flows: dict[Direction, Flow], is_exact: bool) -> dict[str, Flow]:
+    """Returns the flows, with syncs in the writes, and the syncs alone. Unless exact, each is at its slowest."""
+    timed: dict[str, Flow] = {}
+    for side, flow in flows.items():
+        histogram = flow.histogram if is_exact else _at_most(group, side)
+        if is_exact and side == "write" and group.sync:
+            histogram = add_waits(histogram, group.sync.histogram)
+        timed[side] = flow.model_copy(update={"histogram": histogram})
+    if group.sync and "write" in flows:
+        steps = (_steps_at_most(job.sync.count, _sync_percentiles_us(job.sync)) for job in group.jobs if job.sync.count)
+        timed["sync"] = group.sync if is_exact else group.sync.model_copy(update={"histogram": merge_histograms(steps)})
+    return timed
+
+
+def _sync_percentiles_us(sync: SyncFigures) -> list[tuple[float, float]]:
+    known = percentiles_us(sync.histogram) or sync.percentiles_us or {"100": sync.latency_mean_us}
+    return [*sorted((float(name), value) for name, value in known.items()), (100, max(known.values()))]
+
+
+def _steps_at_most(ios: int, steps: list[tuple[float, float]]) -> Histogram:
+    """Returns the slowest histogram that fits some percentiles, each given with its latency in microseconds."""
+    return merge_histograms(
+        {max(round(latency_us * 1000), 1): round(ios * (high - low) / 100)}
+        for (low, _), (high, latency_us) in pairwise([(0.0, 0.0), *steps])
+    )
+
+
+def _keep_counted(group: Group, timed: dict[str, Flow], counted: dict[str, Flow]) -> None:
+    """Gives a group the flows that had waits. The percentiles of writes that were synced stay fio's own."""
+    changed = {side: flow for side, flow in counted.items() if flow.histogram != timed[side].histogram}
+    for side, flow in group.flows.items():
+        if side in changed and side == "write" and group.sync:
+            group.flows[side] = flow.model_copy(update={"latency_total_us": changed[side].latency_total_us})
+        elif side in changed:
+            group.flows[side] = changed[side].model_copy(update={"percentiles_us": {}})
+    if "sync" in changed:
+        group.sync = changed["sync"].model_copy(update={"percentiles_us": {}})
+
+
+def _held_back_findings(
+    group: Group, before: dict[str, float], after: dict[str, float], is_exact: bool
+) -> list[Finding]:
+    """Returns a finding if the waits raise a latency. Unless they are counted, the group lists it as too low."""
+    raised = [name for name in before if after[name] > before[name] * (1 + _NOTABLE_SHARE)]
     if not raised:
         return []
-    named = "p99" if "p99" in raised else raised[0]
+    named = next((name for name in ("sync.p99", "p99") if name in raised), raised[0])
     what = "the mean latency" if named == "latency" else named
     was, now = (units.format_latency(each[named]) for each in (before, after))
     said = "Slow I/Os kept others from being sent when they were due."
@@ -199,10 +266,21 @@ def _has_whole_histogram(group: Group, side: Direction) -> bool:
     return median_us is not None and median_us > 0 and not omits_submit(group, (side,), "99", median_us)
 
 
-def _latencies_us(flows: dict[Direction, Flow]) -> dict[str, float]:
-    together = concurrent([*flows.values()])
-    percentiles = {f"p{name}": value for name, value in percentiles_us(together.histogram).items()}
-    return {"latency": together.latency_mean_us or 0} | percentiles
+def _has_sync_histogram(group: Group) -> bool:
+    """Returns whether any syncs have a histogram that can be trusted. Under libaio, some versions mistime them."""
+    return not group.sync or (bool(group.sync.histogram) and group.work.get("ioengine") != "libaio")
+
+
+def _latencies_us(flows: dict[str, Flow]) -> dict[str, float]:
+    """Returns the latencies of all the reads and writes together, and those of any syncs, by metric."""
+    by_prefix = {"": concurrent([flow for side, flow in flows.items() if side != "sync"])}
+    if "sync" in flows:
+        by_prefix["sync."] = flows["sync"]
+    latencies = {}
+    for prefix, flow in by_prefix.items():
+        latencies[f"{prefix}latency"] = flow.latency_mean_us or 0
+        latencies |= {f"{prefix}p{name}": value for name, value in percentiles_us(flow.histogram).items()}
+    return latencies
 
 
 def _at_most(group: Group, way: Way) -> Histogram:

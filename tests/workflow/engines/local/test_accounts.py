@@ -21,6 +21,12 @@ CASES = {
         [Behaviour(1), Behaviour(0.5, stall_ms=200)],
         {"trial": {"runtime": "2s", "ramp": "0s"}},
     ),
+    "stalling syncs": (
+        {"rw": "randwrite", "size": "4m", "fdatasync": 1, "rate_iops": 200, "ioengine": "psync", "metric": "sync.p95"}
+        | {"expect": {"sync.p95": "< 10ms"}},
+        [Behaviour(0.1, sync_ms=2), Behaviour(0.1, sync_ms=1, stall_ms=200)],
+        {"trial": {"runtime": "2s", "ramp": "0s"}},
+    ),
     "overload": (
         READS | {"numjobs": 4, "total_rate_iops": 520, "rate_process": "linear", "expect": {"p99": "< 10ms"}},
         [Behaviour(4), Behaviour(8)],
@@ -143,6 +149,13 @@ def test_a_stall_of_unpaced_writes_holds_back_the_paced_reads_of_their_job(resul
     result = results["stall in a half-paced mix"].result()
     old, new = result.measurements
     assert (old.value, new.value) == (pytest.approx(1000, rel=0.05), pytest.approx(155_000, rel=0.2))
+    assert (result.comparisons[0].verdict, verdicts(result)) == ("worse", ["met", "missed"])
+
+
+def test_a_sync_is_as_late_as_the_write_that_it_follows(results):
+    result = results["stalling syncs"].result()
+    old, new = result.measurements
+    assert (old.value, new.value) == (pytest.approx(2000, rel=0.05), pytest.approx(155_000, rel=0.2))
     assert (result.comparisons[0].verdict, verdicts(result)) == ("worse", ["met", "missed"])
 
 

@@ -1,0 +1,65 @@
+"""The largest blocks of a paced job that draws several sizes.
+
+fio paces by bytes, so a large block is followed by a long gap, and the small ones come in bursts. It does not say which
+size an I/O had, so the slowest I/Os are taken to be the largest blocks.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from flipbench.core import units
+from flipbench.core.fio.spelling import fio_bytes
+from flipbench.core.formats.flows import Flow, percentiles_us
+
+# The message and the remedy for `may_be_stalls`.
+HIDDEN_BY_SIZES = (
+    "fio does not say whether the slowest I/Os were the largest blocks, or stalls that kept others from being sent.",
+    "Give each block size a job of its own, or judge iops.",
+)
+# Size alone explains this many times the usual time, plus a transfer at the lowest speed that a plan assumes.
+_EXPLAINED_FACTOR, _SLOWEST_BYTES_PER_SECOND = 10, 20 * units.MIB
+# The quartiles of the times of one size are within this factor of each other.
+_QUARTILE_FACTOR = 4
+
+
+class LargeBlocks(NamedTuple):
+    # How long they take: the upper quartile of their times.
+    seconds: float
+    # The gap after one of them, and after one of the smallest, in mean gaps.
+    gaps: float
+    small_gaps: float
+    # About how many I/Os are due together, between two long gaps.
+    burst_ios: float
+    # Whether those I/Os are too slow, or too unlike each other, to be surely the largest blocks.
+    may_be_stalls: bool
+
+
+def large_blocks(flow: Flow, options: Mapping[str, str]) -> LargeBlocks | None:
+    """Returns what a job's histogram shows of its largest blocks, or None if it has one size or no histogram."""
+    spec = options.get("bssplit") or options.get("bsrange")
+    if not (spec and flow.histogram and flow.ios):
+        return None
+    entries = [entry.partition("/") for entry in re.split(r"[-:,]", spec)]
+    sizes = [(fio_bytes(size) or 0, int(share) if share.isdecimal() else 0) for size, _, share in entries]
+    whole_percent = 100 * (spec.count(",") + 1)
+    # Sizes with no percentage share what is left.
+    left = max(whole_percent - sum(share for _, share in sizes), 0) / max(sum(not share for _, share in sizes), 1)
+    shares = [(size, (percent or left) / whole_percent) for size, percent in sizes]
+    (largest, stated_share), (smallest, _) = max(shares), min(shares)
+    stated_bytes, mean_bytes = sum(size * share for size, share in shares), max(flow.bytes / flow.ios, 1)
+    if stated_bytes <= smallest or not stated_share:
+        return None
+    # A trial may draw few large blocks, and fio shortens those that meet a part of the file that it has done.
+    large_share = min(stated_share * max(mean_bytes - smallest, 0) / (stated_bytes - smallest), stated_share, 1)
+    ranks = [str(100 - 100 * share) for share in (0.5, large_share * 0.75, large_share / 4, min(stated_share, 1) / 4)]
+    times_us = percentiles_us(flow.histogram, sorted(ranks, key=float))
+    usual, lower, upper, upper_as_stated = (times_us[rank] / 1e6 for rank in ranks)
+    explained = _EXPLAINED_FACTOR * usual + largest / _SLOWEST_BYTES_PER_SECOND
+    return LargeBlocks(
+        seconds=min(upper, max(explained, upper_as_stated)),
+        gaps=largest / mean_bytes,
+        small_gaps=smallest / mean_bytes,
+        burst_ios=largest / stated_bytes,
+        may_be_stalls=upper > min(explained, max(_EXPLAINED_FACTOR * usual, _QUARTILE_FACTOR * lower)),
+    )
