@@ -17,7 +17,7 @@ from flipbench_runner.commands import trial as command_trial
 from flipbench_runner.counters import Counters
 from flipbench_runner.cpu import CpuLog
 from flipbench_runner.mounts import mount_table, nfs, sharing
-from flipbench_runner.positions import Positions
+from flipbench_runner.positions import Positions, drop_file_names
 
 # A trial that must cover a clock minute is set to begin 6 s before it, and fio needs some of that to start.
 _HARMLESS_DELAY_SECONDS = 3
@@ -127,6 +127,9 @@ def _measure(trial: Json, place: int, folder: Path, runner: fio.Fio, positions: 
     )
     run.update(cpu=cpu.report(clock.now() - run["ended_at"]), load=counters.load())
     run.update(clock_offset_seconds=clock.offset_seconds, clock_error=clock.error)
+    if trial.get("spans"):
+        for suffix in ("fio", "json"):
+            drop_file_names(runner.results / f"{trial['name']}.{suffix}")
     positions.record(runner.results / f"{trial['name']}.json")
     return run
 

@@ -60,7 +60,7 @@ def test_includes_variables_and_arithmetic_are_resolved(planned, tmp_path, monke
 @pytest.mark.parametrize(
     ("lines", "option", "value"),
     [
-        ("size=1000KiB", "size", "1000000"),
+        ("size=1000KiB\nbs=1000", "size", "1000000"),
         ("size=1KiB\nkb_base=1000\nbs=512", "size", "1k"),
         ("size=0x100000", "size", "1m"),
         ("filesize=1m\nnrfiles=8", "size", "8m"),

@@ -136,7 +136,7 @@ def test_the_ramp_is_a_job_of_its_own_only_where_ramp_time_would_spoil_the_trial
 
 
 def test_all_arms_ramp_in_the_same_way():
-    plan = planned(arms=[{"name": "block", "fio": {"bs": ["64k", "48k"]}}])
+    plan = planned(arms=[{"name": "files", "fio": {"nrfiles": [1, 2]}}])
     assert ["ramp0" in job_file(plan, arm) for arm in (0, 1)] == [True, True]
 
 

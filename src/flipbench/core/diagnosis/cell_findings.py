@@ -5,23 +5,22 @@ from collections.abc import Iterable
 
 from flipbench.core import units
 from flipbench.core.diagnosis.arm_setup import ArmSetup
-from flipbench.core.diagnosis.load import is_direct, working_set_bytes
+from flipbench.core.diagnosis.load import is_direct
 from flipbench.core.fio.options import SYNC_ENGINES, is_random, read_share
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.tasks import MEMORY_FILESYSTEMS
 from flipbench.core.formats.trials import TrialSummary
 from flipbench.core.planning.common_files import of_one_client
+from flipbench.core.planning.files import working_set_bytes
 from flipbench.core.planning.plan import Cell
 from flipbench.core.planning.rates import is_paced
-from flipbench.core.planning.spans import moves_on
+from flipbench.core.planning.spans import ROOM_IN_TRIALS
 from flipbench.core.plugins.gauge import Gauge
 from flipbench.core.plugins.server_view import ServerView
 
 _SYNCING = ("fsync", "fdatasync", "sync")
 _MOSTLY_HITS_PERCENT = 90
 _MOSTLY_MISSES_PERCENT = 50
-# The room that the runner wants after a sequential job's start.
-_ROOM_IN_TRIALS = 1.5
 # The server also counts protocol overhead, and a minute is not the whole trial.
 _OTHER_TRAFFIC = (1.25, units.MIB)
 
@@ -78,15 +77,13 @@ def start_in_server_cache(
     for trial in trials:
         if read := trial.flows.get("read"):
             size = max(size, read.bytes + read.bytes_per_second * cell.ramp_seconds_of(trial))
-    remedy = "Raise trial.runtime; or shuffle the files, with nrfiles and file_service_type: random:N."
-    if size and all(moves_on(cell, job) for job in readers):
-        whole = working_set_bytes(cell) * (1 if cell.files == "common" else setup.clients)
-        # Trials go back to the beginning once the rest has too little room for one.
-        size, remedy = max(size, whole - _ROOM_IN_TRIALS * size), "Raise size or working_set."
-    if not 0 < size < cache.size_bytes:
+    whole = working_set_bytes(cell) * (1 if cell.files == "common" else setup.clients)
+    # Past the middle, trials go back to the beginning once the rest has too little room for one.
+    reread = max(size, whole / 2, whole - ROOM_IN_TRIALS * size)
+    if not size or reread >= cache.size_bytes:
         return None
-    message = f"Trials keep reading the same first {units.format_bytes(size)}, which fits in the file server's cache."
-    return new_finding("fits-in-cache", message, remedy)
+    message = f"Trials keep reading the same first {units.format_bytes(reread)}, which fits in the file server's cache."
+    return new_finding("fits-in-cache", message, "Raise size or working_set.")
 
 
 def bursting(gauges: Iterable[Gauge]) -> Finding | None:

@@ -1,6 +1,5 @@
 """What a cell asks of its storage, and what it got."""
 
-from flipbench.core import units
 from flipbench.core.fio.options import SYNC_ENGINES, block_sizes, read_share
 from flipbench.core.fio.pacing import offered_bytes_per_second
 from flipbench.core.formats.results import JobMeasurement, Measurement
@@ -68,14 +67,6 @@ def all_have_rates(cell: Cell) -> bool:
 
 def is_direct(cell: Cell) -> bool:
     return all(job["direct"] for job in cell.jobs)
-
-
-def working_set_bytes(cell: Cell) -> int:
-    """Returns the size of the data that one client works on."""
-    sizes = [(units.parse_size(job["size"]), int(job["numjobs"]), "offset_increment" in job) for job in cell.jobs]
-    if cell.files == "shared":
-        return max(size * (jobs if apart else 1) for size, jobs, apart in sizes)
-    return sum(size * jobs for size, jobs, _ in sizes)
 
 
 def _depth(job: Options) -> int:

@@ -243,6 +243,13 @@ def is_random(options: Options) -> bool:
     return str(options.get("rw")).startswith("rand")
 
 
+def is_sequential(options: Options) -> bool:
+    """Whether all its I/O goes through its files in order, as it also does with `percentage_random` of 0."""
+    percents, reads = str(options.get("percentage_random", 100)).split(","), read_share(options)
+    random_reads, random_writes = reads > 0 and percents[0] != "0", reads < 1 and percents[-1] != "0"
+    return not (is_random(options) and (random_reads or random_writes))
+
+
 def is_skewed(options: Options) -> bool:
     """Whether offsets follow a curve, which fio lays over whole blocks."""
     return is_random(options) and str(options.get("random_distribution")).startswith(("zipf", "pareto", "normal"))

@@ -134,6 +134,11 @@ class SequentialSpan(StoredModel):
     offsets: list[int]
     file_bytes: int
     unit_bytes: int
+    # So many files take turns, a step each, until they end. If it `rotates`, the job can be given any file first.
+    files_at_once: int = 1
+    rotates: bool = False
+    # How many trials like the fastest so far should fit after its start.
+    room_in_trials: float = 1
     ramp_seconds: float
     runtime_seconds: float
     # What it moves in all, if it is not timed.

@@ -1,9 +1,11 @@
 """One workload under every arm: the final fio options, with the same work on every side."""
 
+import math
+
 from flipbench.core import units
 from flipbench.core.errors import BadInput
 from flipbench.core.fio.metadata import metadata_operation
-from flipbench.core.fio.options import block_sizes, byte_shares, is_random, is_skewed, read_share
+from flipbench.core.fio.options import block_sizes, byte_shares, draws_block_sizes, is_random, is_skewed, read_share
 from flipbench.core.models import Options
 from flipbench.core.planning import traps
 from flipbench.core.planning.arms import ResolvedArm
@@ -152,7 +154,8 @@ def _cell(groups: list[Options], own_keys: list[set[str]], clients: int, system:
 def _usable_size(job: Options) -> str:
     """Returns the job's size, rounded down to whole blocks in each file.
 
-    Otherwise fio would make the files unequal, or pick a block that is only partly there.
+    Otherwise fio would make the files unequal, pick a block that is only partly there, or finish a sequential job's
+    last block beyond its size, where another job's bytes may lie.
     """
     blocks, nrfiles = block_sizes(job), int(job.get("nrfiles", 1))
     each = units.parse_size(job["size"]) // nrfiles
@@ -160,6 +163,10 @@ def _usable_size(job: Options) -> str:
         each -= each % max(blocks)
     if is_skewed(job):
         each -= each % min(blocks)
+    elif nrfiles == 1 and (not is_random(job) or "percentage_random" in job):
+        # fio draws only sizes that fit.
+        unit = min(blocks) if draws_block_sizes(job) else math.lcm(*blocks)
+        each = each // unit * unit or each
     return units.fio_size(each * nrfiles)
 
 

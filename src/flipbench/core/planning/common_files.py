@@ -6,7 +6,7 @@ not. So unless a job's order is random, each client reads its own part of every 
 
 from flipbench.core import units
 from flipbench.core.errors import BadInput
-from flipbench.core.fio.options import block_sizes, is_random, read_share
+from flipbench.core.fio.options import block_sizes, is_sequential, offset_unit, read_share
 from flipbench.core.models import Options
 from flipbench.core.planning.added_jobs import with_hot_spot
 from flipbench.core.planning.arms import ResolvedArm
@@ -31,8 +31,8 @@ def check_common(cell: Cell, arm: ResolvedArm) -> None:
         raise BadInput("files", f"{own_disks} Give that arm `fio: {{files: prepared}}`.")
     clients = arm.clients.size if arm.clients else 1
     for job in cell.jobs:
-        if _keeps_in_step(job, clients) and _file_bytes(job) // clients < max(_SMALLEST_PART_BYTES, _unit_bytes(job)):
-            least = units.fio_size(clients * max(_SMALLEST_PART_BYTES, _unit_bytes(job)))
+        if _keeps_in_step(job, clients) and _file_bytes(job) // clients < max(_SMALLEST_PART_BYTES, offset_unit(job)):
+            least = units.fio_size(clients * max(_SMALLEST_PART_BYTES, offset_unit(job)))
             raise BadInput(
                 "files",
                 f"{clients} clients would read the same blocks at the same time, so a server's cache would serve all "
@@ -80,14 +80,14 @@ def on_common_files(jobs: list[PlacedJob], files: FileSet, clients: int) -> list
 
 def _in_parts(job: Options, clients: int) -> Options:
     """Returns a job with an offset for each client, of which the runner takes its own. fio applies it to every file."""
-    first, unit = units.parse_size(job.get("offset", 0)), _unit_bytes(job)
+    first, unit = units.parse_size(job.get("offset", 0)), offset_unit(job)
     offsets = (first + _file_bytes(job) // unit * place // clients * unit for place in range(clients))
     return job | {"size": _own_bytes(job, clients), "offset": "|".join(map(str, offsets))}
 
 
 def _keeps_in_step(job: Options, clients: int) -> bool:
     """Returns whether clients would meet at the same blocks. Files that are read bit by bit all advance alike."""
-    if clients == 1 or (is_random(job) and str(job.get("percentage_random", 100)).split(",")[0] != "0"):
+    if clients == 1 or not is_sequential(job):
         return False
     service, _, blocks = str(job.get("file_service_type", "roundrobin")).partition(":")
     shuffles_whole_files = service == "random" and int(blocks or 1) >= _blocks_in_a_file(job)
@@ -100,7 +100,7 @@ def _files_to_shuffle(clients: int) -> int:
 
 def _own_bytes(job: Options, clients: int) -> int:
     """Returns the size of one client's parts of all of a job's files."""
-    unit = _unit_bytes(job)
+    unit = offset_unit(job)
     return max(_file_bytes(job) // unit // clients, 1) * unit * int(job.get("nrfiles", 1))
 
 
@@ -110,7 +110,3 @@ def _file_bytes(job: Options) -> int:
 
 def _blocks_in_a_file(job: Options) -> int:
     return _file_bytes(job) // min(block_sizes(job))
-
-
-def _unit_bytes(job: Options) -> int:
-    return max(block_sizes(job))

@@ -93,6 +93,14 @@ def plan_files(number: int, target: int, fleet: int, clients: int, writers: int,
     return FileSet(target=target, fleet=fleet, clients=clients, pools=[*pools.values()], fresh_bytes=fresh_bytes)
 
 
+def working_set_bytes(cell: Cell) -> int:
+    """Returns the size of the data that one client works on."""
+    sizes = [(units.parse_size(job["size"]), int(job["numjobs"]), "offset_increment" in job) for job in cell.jobs]
+    if cell.files == "shared":
+        return max(size * (jobs if apart else 1) for size, jobs, apart in sizes)
+    return sum(size * jobs for size, jobs, _ in sizes)
+
+
 def fresh_bytes_of(cell: Cell) -> int:
     """Returns the size of a cell's fresh files on one client. The ramp has files of its own."""
     if cell.files != "fresh":

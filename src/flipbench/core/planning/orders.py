@@ -14,9 +14,9 @@ from flipbench.core.models import Options
 from flipbench.core.planning import blocks, metadata
 from flipbench.core.planning.added_jobs import place_copies
 from flipbench.core.planning.blocks import Block
-from flipbench.core.planning.common_files import on_common_files
+from flipbench.core.planning.common_files import of_one_client, on_common_files
 from flipbench.core.planning.cpu import least_rest_seconds
-from flipbench.core.planning.files import FRESH
+from flipbench.core.planning.files import FRESH, working_set_bytes
 from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.ramps import lead_in_seconds, ramps_apart, staggered
 from flipbench.core.planning.spans import spans_of
@@ -51,7 +51,8 @@ def command_orders(
         if cell.command:
             orders.append(_shell_order(trial_name, cell, cell.command))
             continue
-        placed = place_copies(cell, plan.workloads[workload].cells[block.arm], arm.file_set)
+        planned = plan.workloads[workload].cells[block.arm]
+        placed = place_copies(cell, planned, arm.file_set)
         if cell.files == "common":
             placed = on_common_files(placed, plan.file_sets[arm.file_set], arm.clients)
         runtime = cell.runtime_seconds
@@ -67,8 +68,9 @@ def command_orders(
         if workload in block.rates and not has_random_gaps(jobs[0]):
             jobs = with_scattered_rates(jobs, int.from_bytes(seed))
         jobs, ramps = _jobs_and_ramps(plan, block, workload, cell, jobs, job_limits(workload, block.arm))
-        # Mountpoint's cache is emptied for each trial, and a ramp must be able to fill it again.
-        moves = not plan.target_of(arm).writes_files_once
+        # Where all the data fits in a cache that starts empty, the ramp must be able to fill it.
+        cache_bytes = plan.target_of(arm).own_cache_bytes(arm.settings)
+        moves = working_set_bytes(of_one_client(planned, arm.clients)) > cache_bytes
         orders.append(
             TrialOrder(
                 name=trial_name,

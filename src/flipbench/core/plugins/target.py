@@ -210,6 +210,10 @@ class Target(InputModel):
     def check_jobs(self, groups: Sequence[Options], files: str, settings: Mapping[str, Value]) -> None:
         """Raises BadInput, placed at the option to change, if it cannot run a workload's jobs under these settings."""
 
+    def own_cache_bytes(self, settings: Mapping[str, Value]) -> int:
+        """Returns the size of a cache that these settings give each client, and that is empty as a trial begins."""
+        return 0
+
     def local_device(self) -> int | None:
         """Returns the number of the device that it is on, if this machine can see that now."""
         return None

@@ -91,6 +91,10 @@ class S3Mountpoint(Target):
     def check_jobs(self, groups: Sequence[Options], files: str, settings: Mapping[str, Value]) -> None:
         jobs.check(groups, files, storage.part_bytes(settings, "write"))
 
+    def own_cache_bytes(self, settings: Mapping[str, Value]) -> int:
+        cache = settings.get("mountpoint.cache", "off")
+        return 0 if cache == "off" else int(cache)
+
     def storage_model(self, facts: TargetFacts, use: StorageUse) -> storage.BucketStorage:
         return storage.BucketStorage(use.stored_bytes, use.settings)
 
