@@ -73,3 +73,13 @@ def test_runs_with_too_few_ios_for_a_percentile_get_no_verdict_on_it(tmp_path, m
         [f"{side}={tmp_path / side}" for side in ("old", "new")], [], None, metric
     ).comparisons
     assert (comparison.verdict, "too-few-ios" in codes(comparison)) == (verdict, verdict == "undecided")
+
+
+def test_stats_from_the_clients_cache_get_no_verdict(tmp_path):
+    for side, ops in (("old", 1000), ("new", 200_000)):
+        command = "--name=job --ioengine=filestat --filesize=4k --nrfiles=100"
+        runs = (normal(rw="read", engine="filestat", command=command, iops=ops + pid, pid=pid) for pid in (1, 2, 3))
+        unit = "usec" if side == "new" else "msec"
+        (tmp_path / side).write_text("".join(runs).replace("percentiles (msec)", f"percentiles ({unit})"))
+    (comparison,) = compare_paths([f"{side}={tmp_path / side}" for side in ("old", "new")], [], None).comparisons
+    assert (comparison.verdict, comparison.reason) == ("undecided", "fits-in-cache")

@@ -9,7 +9,7 @@ from flipbench.core.decision.judge import Caveat
 from flipbench.core.decision.question import Question
 from flipbench.core.fio.options import SYNC_ENGINES, read_share, syncs_writes
 from flipbench.core.fio.pacing import offered_iops
-from flipbench.core.formats.findings import new_finding
+from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import Metric, is_latency, operation_of, percentile_of
 from flipbench.core.measure.totals import CellTotals
 from flipbench.core.planning.plan import Cell, Plan
@@ -19,8 +19,12 @@ from flipbench.core.planning.rates import is_paced
 def account_caveats(plan: Plan, question: Question, goal: Goal, by_arm: Mapping[int, CellTotals]) -> Iterator[Caveat]:
     totals = [by_arm.get(arm, CellTotals()).of_job(question.job) for arm in question.arms]
     for side in question.sides:
-        cell = plan.workloads[question.workload].cells[side.arm]
-        yield from other_work(cell, question.job, side.tail.metric, by_arm.get(side.arm, CellTotals()))
+        cell, own = plan.workloads[question.workload].cells[side.arm], by_arm.get(side.arm, CellTotals())
+        if not _compares_stat_cache(plan, question, totals):
+            yield from other_work(cell, question.job, side.tail.metric, own)
+        if finding := ran_alone(cell, question.job, question.metric, own):
+            forbids = frozenset({goal.under}) if isinstance(goal, BoundGoal) else clearing_answers(question, side)
+            yield Caveat("lower-bound-only", finding, forbids | {"measured"})
     yield from _untimed_waits(plan, question, goal, totals)
     yield from _pooled_miss(plan, question, goal)
     yield from _untouched_target(plan, question, totals)
@@ -40,6 +44,22 @@ def other_work(cell: Cell, job: str | None, metric: Metric, totals: CellTotals) 
         yield Caveat("fits-in-cache", finding, DECIDED)
     if finding := totals.usual_finding("mix-differs"):
         yield Caveat("mix-differs", finding, DECIDED)
+
+
+def _compares_stat_cache(plan: Plan, question: Question, totals: list[CellTotals]) -> bool:
+    """Returns whether the cache answered only one arm's stats, on one target. Its effect is then what was asked."""
+    if not question.compares or plan.workloads[question.workload].cells[question.arm].metadata_operation != "stat":
+        return False
+    one, other = (plan.arms[arm] for arm in question.arms)
+    return one.target == other.target and sum(bool(each.usual_finding("fits-in-cache")) for each in totals) == 1
+
+
+def ran_alone(cell: Cell, job: str | None, metric: Metric, totals: CellTotals) -> Finding | None:
+    """Returns a finding if the metric is a latency that includes the I/O of a paced job which outlasted the others."""
+    shares = [read_share(each) for each in cell.of_job(job).jobs if any(offered_iops(each))]
+    if operation := operation_of(metric):
+        shares = [share for share in shares if (share > 0 if operation == "read" else share < 1)]
+    return totals.usual_finding("ran-alone") if shares and is_latency(metric) else None
 
 
 def hides_untimed_waits(cell: Cell) -> bool:

@@ -7,14 +7,13 @@ from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import percentile_of
 from flipbench.core.formats.trials import TrialSummary
+from flipbench.core.measure.accounts import CACHED_STAT_REMEDY, CACHED_STAT_US
 from flipbench.core.planning.plan import Arm, Cell
 
-# No server or disk answers this soon. Windows takes longer than Linux even over what it has in memory.
+# Windows takes longer than Linux even over what it has in memory.
 _CACHED_US = {"windows": 200}
-CACHED_STAT_US = 50
 _NOTABLE_SHARE = 0.1
 _SHORT_SECONDS = 0.25
-_CACHE_REMEDY = "On NFS, set nfs.actimeo: 0. Otherwise read it as the speed of that cache, not of the storage."
 
 
 def metadata_findings(cell: Cell, system: str, evidence: Evidence, workload: str, arm: str) -> list[Finding]:
@@ -31,7 +30,7 @@ def metadata_findings(cell: Cell, system: str, evidence: Evidence, workload: str
         if share >= _NOTABLE_SHARE:
             quick = f"{share:.0%} of stats took under {units.format_latency(limit_us)}"
             message = f"{quick}, so they came from the client's cache."
-            findings.append(new_finding("fits-in-cache", message, _CACHE_REMEDY))
+            findings.append(new_finding("fits-in-cache", message, CACHED_STAT_REMEDY))
     return findings
 
 
@@ -39,7 +38,7 @@ def cached_stats_warning(cell: Cell, arm: Arm) -> Finding | None:
     """Returns, for a plan, a warning if the client will answer a cell's stats from its memory."""
     if cell.metadata_operation != "stat" or arm.settings.get("nfs.actimeo") == 0:
         return None
-    return new_finding("fits-in-cache", "The client's cache is likely to answer its stats.", _CACHE_REMEDY)
+    return new_finding("fits-in-cache", "The client's cache is likely to answer its stats.", CACHED_STAT_REMEDY)
 
 
 def uncached_share(trial: TrialSummary) -> float:

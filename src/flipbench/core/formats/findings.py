@@ -18,6 +18,7 @@ FindingCode = Literal[
     "depth-not-reached",
     "rate-not-reached",
     "held-back",
+    "ran-alone",
     "untimed-wait",
     "mix-differs",
     "same-files",
@@ -123,6 +124,11 @@ CODES: dict[FindingCode, CodeEntry] = {
         "Under an offered rate, the wait of I/Os that were sent late adds over 10% to the mean latency. It is counted.",
         "If the storage could have served them meanwhile, raise numjobs.",
     ),
+    "ran-alone": CodeEntry(
+        "warning",
+        "With `runtime: none`, a job with a rate outlasted those without, so its latency is only a lower bound.",
+        "Give the workload a runtime, or lower the size of the job with a rate until it ends with the others.",
+    ),
     "untimed-wait": CodeEntry(
         "warning",
         "Opening and closing files, which fio does not time, adds over 10% to the mean latency; or a "
@@ -173,9 +179,9 @@ CODES: dict[FindingCode, CodeEntry] = {
     ),
     "fits-in-cache": CodeEntry(
         "warning",
-        "Memory answered direct I/O, which withholds the verdict; the target is tmpfs or ramfs; buffered "
-        "I/O fits the client's memory; or reads fit FSx's RAM and NVMe cache, or were 90% hits; or a "
-        "tenth of `stat` calls came from the client's memory.",
+        "Memory answered direct I/O or most `stat` calls, which withholds the verdict; the target is tmpfs or "
+        "ramfs; buffered I/O fits the client's memory; or reads fit FSx's RAM and NVMe cache, or were 90% hits; "
+        "or a tenth of `stat` calls were cached.",
         "Raise working_set well above the cache to measure the storage behind it.",
     ),
     "carry-over": CodeEntry(

@@ -6,6 +6,9 @@ from flipbench.core import units
 
 # The quickest SSDs take about 7 µs for a read, and a copy from the page cache 1 to 2 µs.
 _MEMORY_US = 4
+# No server or disk answers a stat this soon.
+CACHED_STAT_US = 50
+CACHED_STAT_REMEDY = "On NFS, set nfs.actimeo: 0. Otherwise read it as the speed of that cache, not of the storage."
 # A copy from memory takes no longer than this, even on a slow machine.
 _COPY_US, _COPY_BYTES_PER_US = 20, 2 * units.GIB / 1e6
 # fio reads a device's counters four times a second, and loses the last reading.

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from flipbench.core import units
 from flipbench.core.fio.jobs import RAMP
+from flipbench.core.fio.metadata import metadata_operation
 from flipbench.core.fio.options import syncs_writes
 from flipbench.core.fio.pacing import longest_gap_seconds
 from flipbench.core.formats.findings import Finding, new_finding
@@ -74,6 +75,8 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
     if runtime_seconds and not outcome.failure:
         out_of_space = _out_of_space(per_job, outcome.seconds, runtime_seconds)
         outcome.findings += out_of_space or _filled_early(per_job, outcome.seconds, runtime_seconds)
+    elif not outcome.failure:
+        outcome.findings += _ran_alone(per_job)
     outcome.job_cpu_share = max((job.cpu_share for job in per_job), default=None)
     for job in reported:
         for depth, percent in job["iodepth_level"].items():
@@ -88,7 +91,7 @@ def _summed(jobs: list[FioJob], document: Any) -> FioOutcome:
     kinds = by_key.values()
     by_side = {side: [kind.flows[side] for kind in kinds if side in kind.flows] for side in DIRECTIONS}
     syncs, metadata = [kind.sync for kind in kinds if kind.sync], [job.metadata for job in jobs if job.metadata]
-    from_memory = _from_memory(jobs, document, "read") or _from_memory(jobs, document, "write")
+    from_memory = _from_memory(jobs, document, "read") or _from_memory(jobs, document, "write") or _cached_stats(jobs)
     return FioOutcome(
         flows={side: concurrent(flows) for side, flows in by_side.items() if flows},
         sync=concurrent(syncs) if syncs else None,
@@ -115,6 +118,31 @@ def _from_memory(jobs: list[FioJob], document: Any, side: Direction) -> list[Fin
         message += f" In one trial the device saw {seen:,} {side}s, of {flow.ios:,}."
     otherwise = "use a working_set well above the client's memory" if side == "read" else "add end_fsync: 1"
     return [new_finding("fits-in-cache", message, f"Mount it so that direct I/O passes the cache, or {otherwise}.")]
+
+
+def _cached_stats(jobs: list[FioJob]) -> list[Finding]:
+    """Returns a finding if most of the stats never left the client."""
+    flows = [job.metadata for job in jobs if job.metadata and metadata_operation(job.options) == "stat"]
+    if not (flows and (histogram := concurrent(flows).histogram)):
+        return []
+    median_us = percentiles_us(histogram, ["50"])["50"]
+    if median_us >= accounts.CACHED_STAT_US:
+        return []
+    message = f"Stats took {units.format_latency(median_us)}, so they came from the client's cache."
+    return [new_finding("fits-in-cache", message, accounts.CACHED_STAT_REMEDY)]
+
+
+def _ran_alone(jobs: list[FioJob]) -> list[Finding]:
+    """Returns a finding if a paced job went on after all those without a rate had done their work."""
+    unpaced_seconds = max((job.seconds for job in jobs if not job.is_paced), default=math.inf)
+    seconds = max((job.seconds for job in jobs), default=0)
+    if unpaced_seconds >= seconds * _FULL_RUNTIME_SHARE:
+        return []
+    message = (
+        f"A job with a rate ran for {seconds:.3g} s, and the others ended after {unpaced_seconds:.3g} s, "
+        "so its latency is partly for less load."
+    )
+    return [new_finding("ran-alone", message)]
 
 
 def _out_of_space(jobs: list[FioJob], seconds: float, runtime_seconds: float) -> list[Finding]:

@@ -57,14 +57,14 @@ def account_caveats(baseline: SideRuns, arm: SideRuns, goal: ChangeGoal) -> Iter
 
 
 def _from_memory(baseline: SideRuns, arm: SideRuns) -> Iterator[Caveat]:
-    """The cache is no answer for direct I/O. Where `direct` is unknown, it may be why one side alone is cached."""
+    """The cache is no answer for direct I/O or metadata. An unknown `direct` may be why one side alone is cached."""
     found = [
         next(((group, f) for group in side.groups for f in group.findings if f.code == "fits-in-cache"), None)
         for side in (baseline, arm)
     ]
     for group, finding in filter(None, found):
         direct = group.work.get("direct")
-        if not group.operation and (direct == "1" or (direct is None and None in found)):
+        if group.operation or direct == "1" or (direct is None and None in found):
             yield Caveat("fits-in-cache", finding, DECIDED)
 
 

@@ -7,9 +7,9 @@ without moving any data, and it is those blocks that it reports as I/Os.
 from collections.abc import Iterator
 
 from flipbench.core import units
-from flipbench.core.diagnosis.metadata import CACHED_STAT_US
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.flows import Flow, concurrent
+from flipbench.core.measure.accounts import CACHED_STAT_US
 from flipbench.results.imported.groups import Group
 
 # The others act on each block.

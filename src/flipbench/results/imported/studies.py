@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from flipbench.core.analysis.evidence import CellKey, Evidence
 from flipbench.core.analysis.measurements import measure, sample_of
 from flipbench.core.analysis.same_rounds import describe_comparisons
-from flipbench.core.decision.account_caveats import hides_untimed_waits, includes_untimed_waits, other_work
+from flipbench.core.decision.account_caveats import hides_untimed_waits, includes_untimed_waits, other_work, ran_alone
 from flipbench.core.decision.goals import DECIDED, Answer, ChangeGoal
 from flipbench.core.decision.judge import Caveat
 from flipbench.core.errors import BadInput
@@ -276,6 +276,8 @@ def _accounts(cells: list[_StudyCell], metric: Metric, if_slower: Answer) -> Ite
             continue
         totals = CellTotals.of(cell.trials)
         yield from other_work(cell.planned, None, metric, totals)
+        if finding := ran_alone(cell.planned, None, metric, totals):
+            yield Caveat("lower-bound-only", finding, DECIDED - {if_slower})
         is_too_low = percentile_of(metric) or (is_latency(metric) and hides_untimed_waits(cell.planned))
         finding = totals.usual_finding("untimed-wait")
         if finding and is_too_low and includes_untimed_waits(cell.planned, metric):

@@ -9,6 +9,7 @@ from tests.doubles.storage import Behaviour, KnownStorage
 
 pytestmark = [pytest.mark.system, pytest.mark.alone]
 READS = {"rw": "randread", "size": "4m"}
+STATS = {"ioengine": "filestat", "nrfiles": 50}
 # By name: the workload, the storage of each arm, and any further keys of the study.
 CASES = {
     "stall": (
@@ -80,6 +81,19 @@ CASES = {
         [Behaviour(1), Behaviour(2)],
         {},
     ),
+    "paced job ends alone": (
+        {
+            "runtime": "none",
+            "expect": {"write.latency": "< 20ms"},
+            "jobs": [
+                {"rw": "write", "size": "40k"},
+                READS | {"name": "app", "size": "128k", "rate_iops": 50, "expect": {"p50": "< 2ms"}},
+            ],
+        },
+        [Behaviour(1, write_ms=10, servers=1)],
+        {},
+    ),
+    "cached stats": (STATS | {"expect": {"ops": ">= 5000"}}, [Behaviour(stat_ms=1), Behaviour(stat_ms=0)], {}),
     "slow spells": (
         READS | {"numjobs": 4, "total_rate_iops": 200, "expect": {"p95": "< 10ms"}},
         [Behaviour(1, burst_ios=1400, burst_speedup=20, ms_per_mib=19 * 256)],
@@ -213,6 +227,32 @@ def test_compressible_reads_get_compressible_files(results):
 def test_a_paced_job_does_not_set_the_length_of_a_trial(results):
     comparison = results["paced job outlasts"].result().comparisons[0]
     assert (comparison.verdict, comparison.change) == ("worse", pytest.approx(600 / 1100 - 1, abs=0.04))
+
+
+def test_a_paced_job_that_ran_on_alone_does_not_meet_a_bound_on_its_latency(results):
+    (measurement,) = results["paced job ends alone"].result().measurements
+    found = {each.job: (each.verdict, each.reason) for each in measurement.expectations}
+    assert found == {None: ("met", None), "app": ("undecided", "lower-bound-only")}
+    assert "ran-alone" in codes(measurement)
+
+
+def test_stats_that_memory_answered_get_no_verdict(results):
+    result = results["cached stats"].result()
+    assert (result.comparisons[0].verdict, result.comparisons[0].reason) == ("undecided", "fits-in-cache")
+    assert verdicts(result) == ["missed", "undecided"]
+
+
+@pytest.mark.parametrize(("before_ms", "verdict"), [(1, "better"), (0, "undecided")])
+def test_a_setting_is_judged_on_cached_stats_only_if_it_turns_the_cache_on(storage, tmp_path, before_ms, verdict):
+    folder = storage.folder("data")
+    hooks = {"cache": storage.hook(folder, off=Behaviour(stat_ms=before_ms), on=Behaviour(stat_ms=0))}
+    arms = [{"name": name, "settings": {"hook.cache": name}} for name in ("off", "on")]
+    study = {"name": "case", "target": storage.target(folder), "hooks": hooks, "arms": arms, "workloads": [STATS]}
+    study |= {"trial": {"runtime": "100ms"}, "stop": {"rounds": 4}}
+
+    (comparison,) = run_planted_study(study, storage, tmp_path).comparisons
+
+    assert (comparison.verdict, comparison.reason) == (verdict, None if before_ms else "fits-in-cache")
 
 
 def test_a_bound_is_not_met_while_all_trials_together_miss_it(results):
