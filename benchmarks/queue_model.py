@@ -170,7 +170,8 @@ def run_block_quickly(
         growing = [
             Backlog(ran - done / rate, done) for ran, busy, done, rate in behind if is_saturated(ran, busy, 0, 1)
         ]
-        flows = counted_from_due(flows, seconds.sum() / ios, 1, growing)
+        options = {"rate_process": "poisson" if random_gaps else "linear"}
+        flows = counted_from_due(flows, seconds.sum() / ios, 1, growing, options)
     return TrialSummary(
         name="trial",
         workload=plan.workloads[0].name,
