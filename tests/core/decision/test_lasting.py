@@ -1,5 +1,7 @@
 """The long trials that check whether an answer lasts, on a simulated clock."""
 
+import random
+
 import pytest
 
 from benchmarks.replay import Speed, Tires, Trace, replay, steady
@@ -134,3 +136,15 @@ def test_one_unlucky_long_trial_in_an_earlier_phase_is_seldom_taken_for_a_lastin
     for study in studies:
         study.run()
     assert sum(study.comparisons()[0].long_trials.outcome == "overturns" for study in studies) <= 3
+
+
+@pytest.mark.parametrize("spread", [0.5, 0.65])
+def test_long_trials_that_all_reverse_a_verdict_overturn_it_however_noisy_the_short_ones_were(spread):
+    def storage(arm, start, seconds):
+        if seconds > 10:
+            return Speed(1, 0, 0.65 if arm else 1)
+        return Speed(1, 0, (1.3 if arm else 1) * chance.lognormvariate(0, spread))
+
+    chance = random.Random(1)
+    (comparison,) = replay(usual(trial={"runtime": "auto"}), 1, CALM, storage).comparisons
+    assert (comparison.verdict, comparison.change) == ("worse", pytest.approx(-0.35, abs=0.02))

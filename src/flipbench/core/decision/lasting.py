@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from statistics import fmean
+from statistics import fmean, variance
 
 from flipbench.core import units
 from flipbench.core.decision.goals import DECIDED, Goal, answer_at
@@ -23,8 +23,9 @@ _ALPHA = 0.002
 def check(plan: Plan, question: Question, counted: Estimate, blind_share: float) -> LongTrials | None:
     """Returns what a question's long trials show, or None if it has none.
 
-    A long trial's noise is taken to be that of a counted one. One standard deviation is enough to repeat it, since
-    noise seldom repeats itself and a real gap does. `blind_share` is a fall that its mode could not see at all.
+    A long trial's noise is taken to be that of a counted one. One standard deviation, or the opposite verdict, is
+    enough to repeat it, since noise seldom repeats itself and a real gap does. `blind_share` is a fall that its mode
+    could not see at all.
     """
     figures = _figures(plan, question)
     if not figures or question.rounds < 2:
@@ -38,7 +39,8 @@ def check(plan: Plan, question: Question, counted: Estimate, blind_share: float)
     def is_significant(alpha: float) -> bool:
         return abs(mean - counted.mean) > max(margin, t_quantile(alpha, question.rounds - 1) * error)
 
-    all_agree = abs(first_gap) > noise and all(
+    is_reversed = all({goal.answer(counted), answer_at(goal, figure)} == {"better", "worse"} for figure in figures)
+    all_agree = (abs(first_gap) > noise or is_reversed) and all(
         math.copysign(1, first_gap) * (figure - counted.mean) > margin and _changes_answer(goal, counted, figure)
         for figure in figures
     )
@@ -47,6 +49,9 @@ def check(plan: Plan, question: Question, counted: Estimate, blind_share: float)
         # The order of the arms could explain one long trial, however clear it is, so there is always a mirrored one.
         outcome = "overturns" if outcome == "differs" and len(figures) > 1 else "unconfirmed"
     elif all_agree and is_significant(STUDY_ALPHA):
+        outcome = "overturns"
+    elif all_agree and question.kind != "unpaired" and (is_reversed or _is_beyond_spread(question, counted, figures)):
+        # Across phases, the repeats share one reading, so they prove nothing by agreeing.
         outcome = "overturns"
     # A gap beyond chance that there was no time to repeat is evidence enough for the gate.
     is_shown = outcome == "overturns" or (outcome == "unconfirmed" and is_significant(_ALPHA))
@@ -97,6 +102,12 @@ def _figures(plan: Plan, question: Question) -> list[float]:
         count = len(later.long_readings)
         own, other = ((readings + readings[-1:] * count)[:count] for readings in (own, other))
     return [above - below for above, below in zip(own, other, strict=False)]
+
+
+def _is_beyond_spread(question: Question, counted: Estimate, figures: list[float]) -> bool:
+    """Returns whether repeated long trials show a gap by their own spread, which may be far less than short ones'."""
+    error = math.sqrt(variance(figures) / len(figures) + question.noise**2 / question.rounds)
+    return abs(fmean(figures) - counted.mean) > t_quantile(STUDY_ALPHA, len(figures) - 1) * error
 
 
 def _changes_answer(goal: Goal, counted: Estimate, figure: float) -> bool:
