@@ -13,7 +13,7 @@ from flipbench.core.formats.flows import Flow
 from flipbench.core.formats.trials import Reading
 from flipbench.results.report.gate import gate_sentence
 from flipbench.results.report.sentences import headline
-from tests.core.diagnosis.cases import FSX
+from tests.core.diagnosis.cases import FSX, HUGE, diagnosed
 from tests.planned import planned, played, result_of
 
 CALM = Trace.white(0.01)
@@ -148,3 +148,11 @@ def test_long_trials_that_all_reverse_a_verdict_overturn_it_however_noisy_the_sh
     chance = random.Random(1)
     (comparison,) = replay(usual(trial={"runtime": "auto"}), 1, CALM, storage).comparisons
     assert (comparison.verdict, comparison.change) == ("worse", pytest.approx(-0.35, abs=0.02))
+
+
+@pytest.mark.parametrize(("iops", "sustain", "gate"), [(2000, "2m", "fail"), (250, "2m", "pass"), (2000, "0s", "pass")])
+def test_a_bound_that_only_burst_credits_meet_fails_the_gate_unless_the_load_is_brief(iops, sustain, gate):
+    target, workloads = {"kind": "ebs", "type": "gp2"}, [{"iodepth": 32, "expect": {"iops": f">= {iops}"}}]
+    keys = {"arms": ["a"], "trial": {"sustain": sustain}}
+    result = diagnosed(lambda *_: 3000, client=HUGE, target=target, workloads=workloads, **keys)
+    assert (result.measurements[0].expectations[0].verdict, result.gate) == ("met", gate)

@@ -14,12 +14,17 @@ def gate_failures(result: Result) -> dict[GateFailure, int]:
     comparisons, measurements = result.comparisons, result.measurements
     expectations = [expectation for measurement in measurements for expectation in measurement.expectations]
     long_trials = [each.long_trials for each in comparisons] + [each.long_trials for each in expectations]
+    # Burst credits can outlast a long trial. A study without one did not ask whether its answers last.
+    on_credits = [m for m in measurements if m.needs_burst and all(e.verdict != "missed" for e in m.expectations)]
+    lasting_losses = sum(found.is_loss for found in long_trials if found)
+    if any(long_trials) and not lasting_losses:
+        lasting_losses = len(on_credits)
     counts: dict[GateFailure, int] = {
         "incomplete": int(result.status != "completed"),
         "worse": sum(c.verdict == "worse" and abs(c.change or 0) > result.margin for c in comparisons),
         "invalid": sum(c.verdict == "invalid" for c in comparisons),
         "missed": sum(expectation.verdict == "missed" for expectation in expectations),
-        "lasting-loss": sum(found.is_loss for found in long_trials if found),
+        "lasting-loss": lasting_losses,
         "regressed": len(result.regressions),
         # Workloads. With one arm there is no comparison to be invalid.
         "all-trials-failed": len({m.workload for m in measurements if m.failed_trials and not m.trials}),
