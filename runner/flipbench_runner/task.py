@@ -97,7 +97,7 @@ def _run(task: Json, client: str, workspace: mounts.Workspace, runner: fio.Fio, 
         with write_back.checked(folder, trial, filesystem) as errors:
             with metadata.new_folders(folder, trial.get("folders", {}), runner.stop):
                 run = _measure(trial, place, folder, runner, positions)
-            run.update(layouts=files.layouts(folder, rewrites), filesystem=filesystem)
+            run.update(layouts=files.layouts(folder, rewrites), filesystem=filesystem, on_windows=os.name == "nt")
             # This stands if the target hangs as the files are synced.
             path, unsynced = runner.results / f"{trial['name']}.run.json", "their sync never ended"
             _write(path, run | {"write_back_error": unsynced if trial["writes"] else None})

@@ -109,6 +109,7 @@ def test_a_planned_study_is_prepared_measured_and_removed(client):
         cell = workload.cells[0]
         summary = summarize_trial(order.name, workload.name, "a", cell.job_count, cell.runtime_seconds, [run])
         assert summary.failure is None, workload.fio
+        assert run[0].on_windows
     assert summary.readings["iops"].value == pytest.approx(200, rel=0.25)
 
     report, _ = client.run(3, action="remove", trials=[])

@@ -239,6 +239,7 @@ class TrialReport(StoredModel):
     bytes_per_second: list[float] = []
     # The type of the file system that it ran on.
     filesystem: str | None = None
+    on_windows: bool = False
     # How far the client's clock was ahead of AWS's. The times above are corrected for it.
     clock_offset_seconds: float = 0
     # Why the clock could not be checked.

@@ -8,6 +8,8 @@ from flipbench.core import units
 _MEMORY_US = 4
 # No server or disk answers a stat this soon.
 CACHED_STAT_US = 50
+# Windows takes longer than Linux even over what it has in memory.
+WINDOWS_CACHED_STAT_US = 200
 CACHED_STAT_REMEDY = "On NFS, set nfs.actimeo: 0. Otherwise read it as the speed of that cache, not of the storage."
 # A copy from memory takes no longer than this, even on a slow machine.
 _COPY_US, _COPY_BYTES_PER_US = 20, 2 * units.GIB / 1e6

@@ -47,7 +47,9 @@ class FioOutcome:
         return max((flow.seconds for flow in flows), default=0)
 
 
-def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_seconds: float | None) -> FioOutcome:
+def read_outcome(
+    output: str, exit_code: int, stderr: str, jobs: int, runtime_seconds: float | None, on_windows: bool = False
+) -> FioOutcome:
     """Returns what one run of fio did, and why it is not a valid trial, if it is not.
 
     A trial is valid when fio exits 0 and every job has no error, some I/O and its full runtime.
@@ -65,11 +67,11 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
         return FioOutcome(failure=new_finding("io-error", f"fio gave no results (exit code {exit_code}). {said}"))
     shared = document.get("global options", {})
     per_job = [FioJob.of(job, shared | job.get("job options", {})) for job in reported]
-    outcome = _summed(per_job, document)
+    outcome = _summed(per_job, document, on_windows)
     outcome.failure = _failure(per_job, exit_code, said, jobs, runtime_seconds)
     for name in dict.fromkeys(job.options["description"] for job in per_job if "description" in job.options):
         alike = [job for job in per_job if job.options.get("description") == name]
-        outcome.jobs[unquote(name)] = _summed(alike, document)
+        outcome.jobs[unquote(name)] = _summed(alike, document, on_windows)
     if outcome.seconds:
         outcome.cpu_cores = sum(job.cpu_share * job.seconds for job in per_job) / outcome.seconds
     if runtime_seconds and not outcome.failure:
@@ -86,18 +88,20 @@ def read_outcome(output: str, exit_code: int, stderr: str, jobs: int, runtime_se
     return outcome
 
 
-def _summed(jobs: list[FioJob], document: Any) -> FioOutcome:
+def _summed(jobs: list[FioJob], document: Any, on_windows: bool) -> FioOutcome:
     by_key = job_kinds(jobs, document.get("fio version", ""))
     kinds = by_key.values()
     by_side = {side: [kind.flows[side] for kind in kinds if side in kind.flows] for side in DIRECTIONS}
     syncs, metadata = [kind.sync for kind in kinds if kind.sync], [job.metadata for job in jobs if job.metadata]
-    from_memory = _from_memory(jobs, document, "read") or _from_memory(jobs, document, "write") or _cached_stats(jobs)
+    from_memory = _from_memory(jobs, document, "read") or _from_memory(jobs, document, "write")
     return FioOutcome(
         flows={side: concurrent(flows) for side, flows in by_side.items() if flows},
         sync=concurrent(syncs) if syncs else None,
         metadata=concurrent(metadata) if metadata else None,
         parts=independent_parts(by_key),
-        findings=[finding for kind in kinds for finding in kind.findings] + from_memory,
+        findings=[finding for kind in kinds for finding in kind.findings]
+        + from_memory
+        + _cached_stats(jobs, on_windows),
     )
 
 
@@ -120,13 +124,13 @@ def _from_memory(jobs: list[FioJob], document: Any, side: Direction) -> list[Fin
     return [new_finding("fits-in-cache", message, f"Mount it so that direct I/O passes the cache, or {otherwise}.")]
 
 
-def _cached_stats(jobs: list[FioJob]) -> list[Finding]:
+def _cached_stats(jobs: list[FioJob], on_windows: bool) -> list[Finding]:
     """Returns a finding if most of the stats never left the client."""
     flows = [job.metadata for job in jobs if job.metadata and metadata_operation(job.options) == "stat"]
     if not (flows and (histogram := concurrent(flows).histogram)):
         return []
     median_us = percentiles_us(histogram, ["50"])["50"]
-    if median_us >= accounts.CACHED_STAT_US:
+    if median_us >= (accounts.WINDOWS_CACHED_STAT_US if on_windows else accounts.CACHED_STAT_US):
         return []
     message = f"Stats took {units.format_latency(median_us)}, so they came from the client's cache."
     return [new_finding("fits-in-cache", message, accounts.CACHED_STAT_REMEDY)]

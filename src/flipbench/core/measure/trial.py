@@ -92,7 +92,7 @@ def _outcome(report: TrialReport, output: str, jobs: int, runtime_seconds: float
     if report.timed_out:
         seconds = report.ended_at - report.started_at
         return FioOutcome(failure=new_finding("interrupted", f"fio stalled, and was stopped after {seconds:.0f} s."))
-    outcome = read_outcome(output, report.exit_code, report.stderr, jobs, runtime_seconds)
+    outcome = read_outcome(output, report.exit_code, report.stderr, jobs, runtime_seconds, report.on_windows)
     if report.write_back_error and not outcome.failure:
         message = f"Writes that fio counted may not have reached the storage ({report.write_back_error})."
         outcome.failure = new_finding("io-error", message, "Check the target's space, quota and health.")

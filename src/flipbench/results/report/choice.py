@@ -1,7 +1,7 @@
 """The sentences on which arm to buy."""
 
 from flipbench.core.formats.metrics import higher_is_better
-from flipbench.core.formats.results import Expectation, Result
+from flipbench.core.formats.results import Expectation, Measurement, Result
 from flipbench.results.report import wording
 from flipbench.results.report.wording import quoted
 
@@ -48,9 +48,7 @@ def cheapest_sentence(result: Result) -> str:
     if len(result.arms) == 1:
         return f"The storage would cost about {price} a month."
     text = f"The cheapest arm that meets every expectation is {quoted(first.arm)}, at about {price} a month"
-    own = (m for m in result.measurements if m.arm == first.arm and m.expectations)
-    if any(finding.code == "fits-in-cache" for m in own for finding in m.findings):
-        text += ", though a cache may have served it (fits-in-cache)"
+    text += cache_clause([m for m in result.measurements if m.arm == first.arm])
     if tied := [quoted(choice.arm) for choice in result.ranking[1:] if choice.monthly_usd == first.monthly_usd]:
         text += f"; {wording.some(tied, 1)} {'costs' if len(tied) == 1 else 'cost'} the same"
     undecided, unpriced = [], []
@@ -69,6 +67,14 @@ def cheapest_sentence(result: Result) -> str:
     if unpriced:
         text += f"; no price is known for {wording.some(unpriced, 1)}, which met them too"
     return f"{text}."
+
+
+def cache_clause(measurements: list[Measurement]) -> str:
+    """Returns a clause that says so if a cache may be why an expectation was met, or ""."""
+    met = (m for m in measurements if any(expectation.verdict == "met" for expectation in m.expectations))
+    if any(finding.code == "fits-in-cache" for m in met for finding in m.findings):
+        return ", though a cache may have served the I/O (fits-in-cache)"
+    return ""
 
 
 def bursting_sentence(result: Result) -> str:

@@ -11,7 +11,7 @@ from flipbench.core.formats.results import Comparison, Expectation, Measurement,
 from flipbench.core.text import clipped
 from flipbench.results.report import wording
 from flipbench.results.report.capacity import capacity_sentences
-from flipbench.results.report.choice import bursting_sentence, cheapest_sentence, is_choice, none_sentence
+from flipbench.results.report.choice import bursting_sentence, cache_clause, cheapest_sentence, is_choice, none_sentence
 from flipbench.results.report.factors import factor_sentence
 from flipbench.results.report.knees import knee_sentences
 from flipbench.results.report.nightly import regression_sentence, suspected_sentence
@@ -392,7 +392,9 @@ def _expectations(result: Result) -> str:
         return ""
     verdicts = Counter(expectation.verdict for _, expectation in found)
     if verdicts["met"] == len(found):
-        return "The expectation was met." if len(found) == 1 else f"All {len(found):,} expectations were met."
+        met = "The expectation was met" if len(found) == 1 else f"All {len(found):,} expectations were met"
+        cache = cache_clause(result.measurements)
+        return f"{met}{'' if cache in cheapest_sentence(result) else cache}."
     counts = ", ".join(f"{verdicts[word]:,} {word}" for word in ("met", "missed", "undecided") if verdicts[word])
     for m, e in found:
         if e.verdict == "missed" and e.explanation:

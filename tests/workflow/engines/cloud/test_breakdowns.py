@@ -38,3 +38,15 @@ def test_clients_that_began_together_but_deleted_at_different_times_are_not_summ
     trial = summarize_trial("t", "delete", "a", 1, None, runs)
 
     assert (trial.readings["ops"].value, trial.failure and trial.failure.code) == (1000, failure)
+
+
+@pytest.mark.parametrize(("on_windows", "codes"), [(False, []), (True, ["fits-in-cache"])])
+def test_stats_that_are_quick_for_the_clients_own_system_came_from_its_cache(on_windows, codes):
+    side = {"runtime": 2000, "clat_ns": {"N": 1000, "mean": 1e5, "bins": {"100000": 1000}}}
+    job = {"error": 0, "usr_cpu": 1, "sys_cpu": 1, "iodepth_level": {"1": 100}, "read": side}
+    output = json.dumps({"fio version": "fio-3.33", "global options": {"ioengine": "filestat"}, "jobs": [job]})
+    report = TrialReport(exit_code=0, started_at=0, ended_at=10, on_windows=on_windows)
+
+    trial = summarize_trial("t", "stat", "a", 1, None, [(report, output)])
+
+    assert [finding.code for finding in trial.findings] == codes
