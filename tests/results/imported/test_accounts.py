@@ -191,6 +191,16 @@ def test_a_latency_of_different_mixtures_gives_way_to_each_jobs_own(compared):  
     }
 
 
+@pytest.mark.parametrize(("seconds", "verdict"), [(10, "better"), (2, "undecided")])
+def test_a_paced_job_that_ran_on_alone_is_never_cleared(compared, seconds, verdict):  # noqa: F811
+    def jobs(read_us, write_seconds):
+        writer = entry(1000, seconds=write_seconds, jobname="w", options={"rw": "randwrite"})
+        return repeats(entry(options={"rate_iops": "100"}, read=timed(100, read_us)), writer)
+
+    result = compared(jobs(2000, 10), jobs(500, seconds), metric="latency")
+    assert {each.workload: each.verdict for each in result.comparisons}["randread-4k"] == verdict
+
+
 def test_different_mixtures_whose_jobs_are_hidden_are_invalid(judged):
     def grouped(write_us):
         return entry(options={"numjobs": "2"}, read=timed(10_000, 100), write=timed(1e6 / write_us, write_us))

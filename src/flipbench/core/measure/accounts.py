@@ -1,8 +1,9 @@
-"""The sums that must add up for any fio job, as functions of plain numbers. Studies and imported output share them."""
+"""The sums that must add up for any fio job, from plain numbers. Studies and imported output share them."""
 
 import math
 
 from flipbench.core import units
+from flipbench.core.formats.findings import Finding, new_finding
 
 # The quickest SSDs take about 7 µs for a read, and a copy from the page cache 1 to 2 µs.
 _MEMORY_US = 4
@@ -15,6 +16,8 @@ CACHED_STAT_REMEDY = "On NFS, set nfs.actimeo: 0. Otherwise read it as the speed
 _COPY_US, _COPY_BYTES_PER_US = 20, 2 * units.GIB / 1e6
 # fio reads a device's counters four times a second, and loses the last reading.
 _DEVICE_COUNTED_SECONDS = 1
+# A paced job ran beside the others if they lasted for this share of its time.
+_TOGETHER_SHARE = 0.9
 # A job that is busy for this share of its time has none to spare.
 _BUSY_SHARE = 0.95
 # A job that spends this share of its time in the submit call has few I/Os in flight, whatever the cause.
@@ -76,3 +79,15 @@ def is_saturated(seconds: float, latency_seconds: float, submit_seconds: float, 
 def is_starved(ios: float, due_ios: float) -> bool:
     """Returns whether a job did far fewer I/Os than were due, by more than chance explains."""
     return ios < min(due_ios * _STARVED_SHARE, due_ios - _STARVED_DEVIATIONS * math.sqrt(due_ios))
+
+
+def ran_alone(seconds: float, unpaced_seconds: list[float]) -> list[Finding]:
+    """Returns a finding if a paced job that ran for `seconds` went on after all those without a rate had ended."""
+    others_seconds = max(unpaced_seconds, default=math.inf)
+    if others_seconds >= seconds * _TOGETHER_SHARE:
+        return []
+    message = (
+        f"A job with a rate ran for {seconds:.3g} s, and the others ended after {others_seconds:.3g} s, "
+        "so its latency is partly for less load."
+    )
+    return [new_finding("ran-alone", message)]

@@ -78,7 +78,8 @@ def read_outcome(
         out_of_space = _out_of_space(per_job, outcome.seconds, runtime_seconds)
         outcome.findings += out_of_space or _filled_early(per_job, outcome.seconds, runtime_seconds)
     elif not outcome.failure:
-        outcome.findings += _ran_alone(per_job)
+        unpaced_seconds = [job.seconds for job in per_job if not job.is_paced]
+        outcome.findings += accounts.ran_alone(max((job.seconds for job in per_job), default=0), unpaced_seconds)
     outcome.job_cpu_share = max((job.cpu_share for job in per_job), default=None)
     for job in reported:
         for depth, percent in job["iodepth_level"].items():
@@ -134,19 +135,6 @@ def _cached_stats(jobs: list[FioJob], on_windows: bool) -> list[Finding]:
         return []
     message = f"Stats took {units.format_latency(median_us)}, so they came from the client's cache."
     return [new_finding("fits-in-cache", message, accounts.CACHED_STAT_REMEDY)]
-
-
-def _ran_alone(jobs: list[FioJob]) -> list[Finding]:
-    """Returns a finding if a paced job went on after all those without a rate had done their work."""
-    unpaced_seconds = max((job.seconds for job in jobs if not job.is_paced), default=math.inf)
-    seconds = max((job.seconds for job in jobs), default=0)
-    if unpaced_seconds >= seconds * _FULL_RUNTIME_SHARE:
-        return []
-    message = (
-        f"A job with a rate ran for {seconds:.3g} s, and the others ended after {unpaced_seconds:.3g} s, "
-        "so its latency is partly for less load."
-    )
-    return [new_finding("ran-alone", message)]
 
 
 def _out_of_space(jobs: list[FioJob], seconds: float, runtime_seconds: float) -> list[Finding]:

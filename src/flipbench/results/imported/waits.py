@@ -44,8 +44,12 @@ def count_waits(group: Group) -> list[Finding]:
     if not group.parts:
         return _own_waits(group)
     found: dict[str, Finding] = {}
+    unpaced_seconds = [part.seconds for part in group.parts if not _rests(part)]
     for part in group.parts:
-        for finding in _own_waits(part):
+        waits, alone = _own_waits(part), accounts.ran_alone(part.seconds, unpaced_seconds)
+        if alone:
+            part.understated = dict.fromkeys(_WITH_SYNCS, alone[0]) | part.understated
+        for finding in (*waits, *alone):
             part.findings.append(finding)
             found.setdefault(finding.code, finding.reworded(f"Job '{part.name}': {finding.message}"))
         group.understated |= part.understated
@@ -123,7 +127,7 @@ def _own_waits(group: Group) -> list[Finding]:
         return []
     files = {key: value for key, value in options.items() if key not in ("nrfiles", "openfiles") or value.isdecimal()}
     opens_files = has_untimed_calls(files)
-    if not any(options.get(option, "0") != "0" for option in PACING):
+    if not _rests(group):
         return _add_untimed(group, opens_files)
     findings = _add_held_back(group)
     if opens_files:
@@ -131,6 +135,10 @@ def _own_waits(group: Group) -> list[Finding]:
         findings.append(new_finding("untimed-wait", message, "Remove the rate and thinktime, or judge iops."))
         group.understated = dict.fromkeys(_due_latencies(group), findings[-1]) | group.understated
     return findings
+
+
+def _rests(group: Group) -> bool:
+    return any(group.work.options.get(option, "0") != "0" for option in PACING)
 
 
 def _due_latencies(group: Group) -> tuple[str, ...]:
