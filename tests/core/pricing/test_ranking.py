@@ -120,3 +120,15 @@ def test_an_arm_that_keeps_its_latency_without_burst_credits_is_ranked_at_the_ra
     )
     (alone,) = studied({"efs": (EFS, 300)}, WORKLOADS[1] | {"numjobs": 1}).ranking
     assert [(choice.arm, choice.monthly_usd) for choice in result.ranking] == [("gp2", 10), ("efs", alone.monthly_usd)]
+
+
+def test_existing_nodes_are_not_ranked_as_free_beside_clients_that_are_priced():
+    arms = [
+        {"name": "small", "target": {"kind": "ebs"}},
+        {"name": "large", "target": {"kind": "ebs", "size": "200g"}, "clients": {"nodes": ["i-0123456789abcdef0"]}},
+        {"name": "slow", "target": {"kind": "ebs"}, "clients": {"instance_type": "m6i.xlarge"}},
+    ]
+    keys = {"client": HUGE, "target": {}, "workloads": [{"rw": "randread"} | WORKLOADS[2]]}
+    two, three = (diagnosed(lambda _, arm, __: 100 if arm == "slow" else 900, arms=arms[:n], **keys) for n in (2, 3))
+    assert [[choice.arm for choice in each.ranking] for each in (two, three)] == [["small", "large"], ["small"]]
+    assert "no price is known for 'large'" in headline(three)[0]

@@ -1,7 +1,7 @@
 """What each arm would cost a month, and the ranking by that price.
 
-Whether an arm is ranked depends on that arm alone. The ranked arms then set the load at which all are compared, since
-at its own rate, storage that charges for each I/O would cost less for being slower.
+Whether an arm is ranked does not depend on the others' results. The ranked arms then set the load at which all are
+compared, since at its own rate, storage that charges for each I/O would cost less for being slower.
 """
 
 import math

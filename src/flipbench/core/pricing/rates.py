@@ -121,11 +121,14 @@ class Rates:
     def monthly(self, arm: Arm, cell: Cell, load: Load) -> float | None:
         """Returns the cost of the storage with the arm's own files, kept under this load all month.
 
-        It includes the clients if `counts_clients` says so.
+        It includes the clients if `counts_clients` says so. Existing nodes have no price, so an arm on them has none
+        where other arms pay for their clients.
         """
         storage, spec = self.setups_alone[arm.name].storage, self.plan.rig.fleets[arm.fleet]
         standing = storage.monthly_usd(arm.clients, self.tariff) if storage else None
         if standing is None or spec is None:
+            return None
+        if self.counts_clients and spec.nodes and any(fleet and not fleet.nodes for fleet in self.plan.rig.fleets):
             return None
         clients = arm.clients * self._client(spec) * HOURS_PER_MONTH if self.counts_clients and not spec.nodes else 0
         return (
