@@ -59,7 +59,7 @@ def test_the_syncs_of_unpaced_writes_are_never_late():
     assert counted_from_due(flows, 0.005, 1, unpaced={"read"})["sync"].latency_mean_us > 5000
 
 
-def followed(options, iops, stall_ms, period_ms, ms_per_mib=0):
+def followed(options, iops, stall_ms, period_ms, ms_per_mib=0, spread=lambda rng: 1):
     """Follows paced jobs through storage that stalls. Returns what fio times, and the times from when each was due."""
     rng, timed, due_ms, moved = random.Random(1), [], [], 0
     entries = [entry.split("k/") for entry in options.get("bssplit", "4k/100").split(":")]
@@ -68,7 +68,7 @@ def followed(options, iops, stall_ms, period_ms, ms_per_mib=0):
     due = free = 0
     for kib in rng.choices(sizes, shares, k=40_000):
         sent = max(due, free)
-        free = sent + max(stall_ms - sent % period_ms, 0) + 0.5 + ms_per_mib * kib / 1024
+        free = sent + max(stall_ms - sent % period_ms, 0) + (0.5 + ms_per_mib * kib / 1024) * spread(rng)
         timed.append(free - sent)
         due_ms.append(free - due)
         moved += kib * 1024
@@ -94,3 +94,14 @@ def test_uneven_gaps_hide_no_stall(options, iops, stall_ms, ms_per_mib):
     found = counted_from_due({"read": timed}, 1 / iops, 1, options=options)["read"]
     tail = ["99", "99.9"]
     assert percentiles_us(found.histogram, tail) == pytest.approx(percentiles_us(true.histogram, tail), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "spread", [lambda rng: rng.expovariate(1), lambda rng: rng.lognormvariate(0, 0.5)], ids=["exponential", "lognormal"]
+)
+@pytest.mark.parametrize("stall_ms", [0, 40])
+def test_the_usual_spread_of_large_blocks_is_told_from_a_stall(spread, stall_ms):
+    options = {"bssplit": "4k/90:1024k/10"}
+    timed, true = followed(options, 30, stall_ms, 997, 4, spread)
+    found = counted_from_due({"read": timed}, 1 / 30, 1, options=options)["read"]
+    assert percentiles_us(found.histogram)["99"] == pytest.approx(percentiles_us(true.histogram)["99"], rel=0.15)

@@ -105,13 +105,20 @@ def _held_bursts(histogram: Histogram, large: LargeBlocks, gap_seconds: float, t
     A stall that outlasts a large block's gap has a backlog that already counts half of that burst.
     """
     followers = max(large.burst_ios - 1, 0) / together / len(_PLACES_IN_BURST)
-    for latency_ns, count in histogram.items():
-        if (seconds := latency_ns / 1e9) <= _STALL_FACTOR * large.seconds:
-            continue
+    for seconds, stalls in _stalls(histogram, large):
         counted_share = min(seconds / (gap_seconds * large.burst_ios), 1) / 2
         for place in _PLACES_IN_BURST:
             if (wait_seconds := seconds - max(place * large.burst_ios, 1) * large.small_gaps * gap_seconds) > 0:
-                yield Wait(wait_seconds, count * followers * (1 - counted_share))
+                yield Wait(wait_seconds, stalls * followers * (1 - counted_share))
+
+
+def _stalls(histogram: Histogram, large: LargeBlocks) -> Iterator[tuple[float, float]]:
+    """Yields the time of each slow bin, and how many of its I/Os the usual spread of large blocks does not explain."""
+    as_slow = 0
+    for latency_ns, count in sorted(histogram.items(), reverse=True):
+        seconds, as_slow = latency_ns / 1e9, as_slow + count
+        if count and seconds > _STALL_FACTOR * large.seconds:
+            yield seconds, count * max(1 - large.expected_beyond(seconds) / as_slow, 0)
 
 
 def _longest(waits: list[Wait], total: float) -> list[Wait]:

@@ -4,6 +4,7 @@ fio paces by bytes, so a large block is followed by a long gap, and the small on
 size an I/O had, so the slowest I/Os are taken to be the largest blocks.
 """
 
+import math
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -26,6 +27,9 @@ _QUARTILE_FACTOR = 4
 class LargeBlocks(NamedTuple):
     # How long they take: the upper quartile of their times.
     seconds: float
+    # How many there were, and the time from their median to that quartile.
+    ios: float
+    spread_seconds: float
     # The gap after one of them, and after one of the smallest, in mean gaps.
     gaps: float
     small_gaps: float
@@ -33,6 +37,15 @@ class LargeBlocks(NamedTuple):
     burst_ios: float
     # Whether those I/Os are too slow, or too unlike each other, to be surely the largest blocks.
     may_be_stalls: bool
+
+    def expected_beyond(self, seconds: float) -> float:
+        """Returns how many take longer than this with no stall, for a time above their upper quartile.
+
+        Their tail is taken to be exponential, and so halves with each `spread_seconds`.
+        """
+        if self.spread_seconds <= 0:
+            return 0
+        return self.ios / 4 * math.pow(2, (self.seconds - seconds) / self.spread_seconds)
 
 
 def large_blocks(flow: Flow, options: Mapping[str, str]) -> LargeBlocks | None:
@@ -52,12 +65,16 @@ def large_blocks(flow: Flow, options: Mapping[str, str]) -> LargeBlocks | None:
         return None
     # A trial may draw few large blocks, and fio shortens those that meet a part of the file that it has done.
     large_share = min(stated_share * max(mean_bytes - smallest, 0) / (stated_bytes - smallest), stated_share, 1)
-    ranks = [str(100 - 100 * share) for share in (0.5, large_share * 0.75, large_share / 4, min(stated_share, 1) / 4)]
+    slower_shares = (0.5, large_share * 0.75, large_share / 2, large_share / 4, min(stated_share, 1) / 4)
+    ranks = [str(100 - 100 * share) for share in slower_shares]
     times_us = percentiles_us(flow.histogram, sorted(ranks, key=float))
-    usual, lower, upper, upper_as_stated = (times_us[rank] / 1e6 for rank in ranks)
+    usual, lower, median, upper, upper_as_stated = (times_us[rank] / 1e6 for rank in ranks)
     explained = _EXPLAINED_FACTOR * usual + largest / _SLOWEST_BYTES_PER_SECOND
+    seconds = min(upper, max(explained, upper_as_stated))
     return LargeBlocks(
-        seconds=min(upper, max(explained, upper_as_stated)),
+        seconds=seconds,
+        ios=large_share * sum(flow.histogram.values()),
+        spread_seconds=seconds - median,
         gaps=largest / mean_bytes,
         small_gaps=smallest / mean_bytes,
         burst_ios=largest / stated_bytes,
