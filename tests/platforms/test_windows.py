@@ -86,6 +86,8 @@ ACCEPTED = [
     # fio prints a note about the depth before its JSON.
     {"rw": "randread", "ioengine": "sync", "direct": 0, "iodepth": 4},
     {"rw": "randwrite", "ioengine": "mmap", "direct": 0},
+    # The second of these starts at another file, so its job lists them all.
+    *[{"rw": "read", "nrfiles": 256, "openfiles": 1, "thinktime": "20ms"}] * 2,
     {"rw": "randread", "rate_iops": 200},
 ]
 
