@@ -252,6 +252,16 @@ def test_latency_that_jumps_to_just_over_the_bound_does_not_raise_the_capacity(b
     assert sum(holds(each, queue.capacity()) for each in found) >= 4
 
 
+@pytest.mark.parametrize(("power_below", "power_above"), [(1, 10), (6, 1)])
+def test_many_rounds_do_not_narrow_the_interval_past_the_error_of_a_kink(power_below, power_above):
+    def p99_us(used):
+        return max(700, 2000 * (used / 0.6) ** (power_below if used < 0.6 else power_above))
+
+    queue = Queue(p99_us, speed_noise=0.01)
+    found = [simulate(plan_of(1, {"stop": {"rounds": 64}}), seed, [queue])[0].measurements[0] for seed in range(5)]
+    assert sum(holds(each, queue.capacity()) for each in found) >= 4
+
+
 @pytest.mark.parametrize(("order", "cell"), [(1, "% or lower"), (-1, "% or higher")])
 def test_beside_a_lower_bound_each_arm_shows_its_own_capacity(order, cell):
     result = studied(*(CROWDED, Queue(one_server(500), 10_000))[::order])

@@ -92,6 +92,19 @@ class CrossingLine:
         """The standard deviation of one trial's estimate. It needs three trials."""
         return _spread([self.crossing_of(point) for point in self.points], len(self.points) - 2)
 
+    @property
+    def kink(self) -> float:
+        """How much the slopes on the two sides differ, from 0 to 1.
+
+        A kink moves the line's crossing by that share of the trials' distance from it. Noise in the storage's speed
+        shows each slope, since latency varies more where the curve is steeper.
+        """
+        sides = [[_scaled(p, self.far) for p in self.points if p.aimed_high == high] for high in (False, True)]
+        if min(map(len, sides)) < 2:
+            return 0
+        low, high = (_spread(side, len(side) - 1) for side in sides)
+        return abs(high - low) / (high + low)
+
     def estimates(self, alpha: float) -> RoundEstimates:
         by_round = {point.round: self.crossing_of(point) for point in self.points}
         count, high = len(self.points), sum(point.aimed_high for point in self.points)
@@ -105,7 +118,7 @@ class CrossingLine:
         off_centre = abs(crossing - fmean(point.load for point in self.points))
         widening = math.sqrt(1 - fieller_g + count * off_centre**2 * slope_leverage) / (1 - fieller_g)
         distance = math.sqrt(fmean((point.load - crossing) ** 2 for point in self.points))
-        bend = _BEND * distance * (self.rise / 2) ** 1.5
+        bend = distance * max(_BEND * (self.rise / 2) ** 1.5, self.kink)
         return RoundEstimates(by_round, 1, widening, bend, off_centre * fieller_g / (1 - fieller_g))
 
 

@@ -39,8 +39,8 @@ _FLAT_PART = 0.4
 # How far the counted trials aim from the crossing, as logarithms, and in standard deviations of one trial's estimate.
 _FIRST_OFFSET, _MIN_OFFSET, _MAX_OFFSET = 0.04, 0.01, 0.3
 _OFFSET_DEVIATIONS = 1.35
-# More rounds do not narrow the allowance for a bend. So once this many have shown the slope, trials on a steep curve
-# aim closer, by up to this share. `benchmarks.capacity` shows the gain on its queue of 32 servers.
+# More rounds do not narrow the allowance for a bend. So once this many have shown the slope, trials on a steep or
+# kinked curve aim closer, by up to this share. `benchmarks.capacity` shows the gain on its queue of 32 servers.
 _CLOSER_AFTER, _CLOSER_SHARE = 16, 0.9
 # At a sheer step, such as a throttle, trials show no spread, and closer ones would only fall on its wrong side.
 _STEP_OFFSET = 0.03
@@ -362,7 +362,7 @@ class CapacitySearch:
         if len(points) > 2:
             wanted = _OFFSET_DEVIATIONS * line.spread
             if len(points) >= _CLOSER_AFTER and not _is_step(points):
-                wanted *= 1 - _CLOSER_SHARE * line.rise / 2
+                wanted *= 1 - _CLOSER_SHARE * max(line.rise / 2, line.kink)
             offset = _clamp(wanted, offset / _OFFSET_CHANGE, offset * _OFFSET_CHANGE)
         return centre, _clamp(offset, max(_MIN_OFFSET, _STEP_OFFSET * (line.rise / 2) ** 2), _MAX_OFFSET)
 
