@@ -177,6 +177,24 @@ def test_the_interval_of_a_peak_allows_for_what_an_overload_may_cost(noise, loss
     assert all(held)
 
 
+def test_stalls_at_lower_rates_do_not_hide_what_an_overload_costs():
+    queue = Queue(one_server(500), speed_noise=0.003, overloaded=0.8, speed_at=lambda n: 0.3 if 4 <= n <= 6 else 1)
+    assert holds(studied(queue, capacity="peak").measurements[0], 40_000)
+
+
+def test_a_burst_that_ends_in_the_search_leaves_a_peak_a_narrow_interval():
+    queue = Queue(one_server(500), speed_noise=0.003, speed_at=lambda trial: 3 if trial < 3 else 1)
+    assert studied(queue, capacity="peak").measurements[0].interval == pytest.approx((40_000, 40_000), rel=0.1)
+
+
+def test_paced_jobs_that_cannot_keep_up_do_not_set_the_peak():
+    plan = plan_of(1, {"stop": {"rounds": 8}}, capacity="peak")
+    queue = Queue(one_server(500), 32_000, speed_noise=0.06, unthrottled=1.25)
+    found = [simulate(plan, seed, [queue])[0].measurements[0] for seed in range(20)]
+    assert all(holds(each, 40_000) for each in found if each.interval)
+    assert all(each.interval for each in found)
+
+
 def test_a_steady_peak_is_the_rate_of_the_trials_with_no_rate():
     measurement = studied(Queue(one_server(500), speed_noise=0.003), capacity="peak").measurements[0]
     assert measurement.value == pytest.approx(40_000, rel=0.005)

@@ -34,17 +34,22 @@ class Overload:
     def pacing_may_gain(self) -> bool:
         """Whether a paced trial did more than overloaded ones do, and none has ruled out a large loss."""
         may_lose_much = all(probe.shortfall > _LARGE for probe in self._overloaded)
-        return may_lose_much and any(probe.iops > self._overloaded_iops for probe in self._kept_up)
+        # Paced jobs that cannot keep up with those that have no rate must not set the peak.
+        to_beat = max(self._overloaded_iops, min(probe.iops for probe in self.unthrottled))
+        return may_lose_much and any(probe.reached and probe.iops > to_beat for probe in self._kept_up)
 
     @property
     def most_loss(self) -> float:
         """The most that overload can cost, as a logarithm, once trials with no rate have shown the storage's noise.
 
-        Noise does not explain a paced trial that lies outside their range, so the nearer end of that stands for it.
+        A paced trial may have done more than those usually do because it was less overloaded, so it counts as doing no
+        more. It also counts as doing no less than the slowest of them. If even its rate was lower than that, it fell
+        short for another reason, such as a stall.
         """
         rates, short = [probe.iops for probe in self.unthrottled], self._short([*self.below, *self.above])
-        losses = (math.log(probe.rate / median([min(rates), probe.iops, max(rates)])) for probe in short)
-        return max(min(losses, default=0), 0)
+        slowest, usual = min(rates), median(rates)
+        losses = (math.log(probe.rate / min(max(probe.iops, slowest), usual)) for probe in short)
+        return min((loss for loss in losses if loss > 0), default=0)
 
     @property
     def next_iops(self) -> float:
@@ -74,9 +79,10 @@ class Overload:
         return [probe for probe in probes if self._fell_short(probe)]
 
     def _fell_short(self, probe: Probe) -> bool:
-        return probe.shortfall > self._tolerance(probe) or not probe.reached
+        return probe.shortfall > self._tolerance(probe)
 
     def _tolerance(self, probe: Probe) -> float:
         """Returns the shortfall that chance explains, with what these jobs lack even at the lower rates."""
-        usual = median(each.shortfall for each in self.below)
+        sound = [each for each in self.below if each.reached] or self.below
+        usual = median(each.shortfall for each in sound)
         return probe.chance_shortfall + max(usual, 0)
