@@ -3,7 +3,16 @@ import random
 import pytest
 
 from flipbench.core.fio.held_back import Backlog, counted_from_due
+from flipbench.core.fio.large_blocks import sizes_hide_waits
 from flipbench.core.formats.flows import Flow, bin_of, merge_histograms, percentiles_us
+
+TAIL = ["99", "99.9"]
+SPREADS = {
+    "none": lambda rng: 1,
+    "exponential": lambda rng: rng.expovariate(1),
+    "lognormal": lambda rng: rng.lognormvariate(0, 0.5),
+    "heavy tail": lambda rng: rng.lognormvariate(0, 1),
+}
 
 
 def flow_of(times_ms):
@@ -76,32 +85,47 @@ def followed(options, iops, stall_ms, period_ms, ms_per_mib=0, spread=lambda rng
     return flow_of(timed).model_copy(update={"bytes": moved}), flow_of(due_ms)
 
 
+@pytest.mark.parametrize(("iops", "stall_ms"), [(50, 20), (100, 15), (20, 30), (200, 200)])
+def test_random_gaps_hide_no_stall(iops, stall_ms):
+    options = {"rate_process": "poisson"}
+    timed, true = followed(options, iops, stall_ms, 997)
+    found = counted_from_due({"read": timed}, 1 / iops, 1, options=options)["read"]
+    assert percentiles_us(found.histogram, TAIL) == pytest.approx(percentiles_us(true.histogram, TAIL), rel=0.2)
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+@pytest.mark.parametrize("gaps", [{}, {"rate_process": "poisson"}], ids=["even", "random"])
 @pytest.mark.parametrize(
-    ("options", "iops", "stall_ms", "ms_per_mib"),
+    ("sizes", "iops", "stall_ms", "ms_per_mib"),
     [
-        ({"rate_process": "poisson"}, 50, 20, 0),
-        ({"rate_process": "poisson"}, 100, 15, 0),
-        ({"rate_process": "poisson"}, 20, 30, 0),
-        ({"rate_process": "poisson"}, 200, 200, 0),
-        ({"bssplit": "4k/60:64k/40"}, 50, 20, 0),
-        ({"bssplit": "4k/90:1024k/10"}, 30, 40, 4),
-        ({"bssplit": "4k/90:1024k/10"}, 30, 200, 4),
-        ({"bssplit": "4k/90:1024k/10"}, 200, 200, 4),
+        ("4k/60:64k/40", 50, 20, 0),
+        ("4k/90:1024k/10", 30, 0, 4),
+        ("4k/90:1024k/10", 30, 40, 4),
+        ("4k/90:1024k/10", 30, 200, 4),
+        ("4k/90:1024k/10", 200, 200, 4),
     ],
 )
-def test_uneven_gaps_hide_no_stall(options, iops, stall_ms, ms_per_mib):
-    timed, true = followed(options, iops, stall_ms, 997, ms_per_mib)
+def test_mixed_sizes_give_the_tail_or_say_that_it_may_be_higher(sizes, iops, stall_ms, ms_per_mib, gaps, spread):
+    options = {"bssplit": sizes} | gaps
+    timed, true = followed(options, iops, stall_ms, 997, ms_per_mib, SPREADS[spread])
     found = counted_from_due({"read": timed}, 1 / iops, 1, options=options)["read"]
-    tail = ["99", "99.9"]
-    assert percentiles_us(found.histogram, tail) == pytest.approx(percentiles_us(true.histogram, tail), rel=0.2)
+    lowest = 0 if sizes_hide_waits(timed, found, options) else 0.75
+    true_us = percentiles_us(true.histogram, TAIL)
+    for percentile, found_us in percentiles_us(found.histogram, TAIL).items():
+        assert lowest < found_us / true_us[percentile] < 1.25
 
 
-@pytest.mark.parametrize(
-    "spread", [lambda rng: rng.expovariate(1), lambda rng: rng.lognormvariate(0, 0.5)], ids=["exponential", "lognormal"]
-)
-@pytest.mark.parametrize("stall_ms", [0, 40])
-def test_the_usual_spread_of_large_blocks_is_told_from_a_stall(spread, stall_ms):
+@pytest.mark.parametrize("spread", ["none", "exponential", "lognormal"])
+def test_the_usual_spread_of_large_blocks_is_not_taken_for_stalls(spread):
     options = {"bssplit": "4k/90:1024k/10"}
-    timed, true = followed(options, 30, stall_ms, 997, 4, spread)
+    timed, _ = followed(options, 30, 0, 997, 4, SPREADS[spread])
+    assert not sizes_hide_waits(timed, counted_from_due({"read": timed}, 1 / 30, 1, options=options)["read"], options)
+
+
+@pytest.mark.parametrize("gaps", [{}, {"rate_process": "poisson"}], ids=["even", "random"])
+def test_a_slow_large_block_holds_nothing_back_within_its_own_gap(gaps):
+    options = {"bssplit": "4k/90:1024k/10"} | gaps
+    timed, true = followed(options, 30, 0, 997, 4, lambda rng: 40 if rng.random() < 0.01 else 1)
     found = counted_from_due({"read": timed}, 1 / 30, 1, options=options)["read"]
-    assert percentiles_us(found.histogram)["99"] == pytest.approx(percentiles_us(true.histogram)["99"], rel=0.15)
+    true_us = percentiles_us(true.histogram, TAIL)
+    assert all(us < 1.25 * true_us[name] for name, us in percentiles_us(found.histogram, TAIL).items())

@@ -50,7 +50,7 @@ DRAWN = {"rw": "read", "bssplit": "64k/95:4m/5", "rate": "20m"}
 DRAWN_BYTES = 0.95 * 2**16 + 0.05 * 2**22
 
 
-@pytest.mark.parametrize(("stalls", "codes"), [({}, []), ({400: 5}, ["held-back"])])
+@pytest.mark.parametrize(("stalls", "codes"), [({}, []), ({400: 5}, ["untimed-wait", "held-back"])])
 def test_a_large_block_that_ends_within_its_own_gap_holds_nothing_back(stalls, codes):
     outcome = outcome_of(DRAWN, {1: 950, 40: 25, 60: 25} | stalls, DRAWN_BYTES, 13)
     assert [finding.code for finding in outcome.findings] == codes

@@ -251,19 +251,20 @@ def test_a_deep_queue_that_hides_the_time_to_open_files_withholds_a_gain(judged)
 
 @pytest.mark.parametrize("form", ["json+", "json"])
 def test_real_syncs_that_stall_under_a_rate_are_never_better(tmp_path, storage, compared, monkeypatch, form):  # noqa: F811
-    job = ["--name=a", "--size=1m", "--rw=randwrite", "--fdatasync=1", "--rate_iops=200", "--runtime=1", "--time_based"]
+    job = ["--name=a", "--size=1m", "--rw=randwrite", "--fdatasync=1", "--rate_iops=200", "--runtime=2", "--time_based"]
     for name, value in storage.env.items():
         monkeypatch.setenv(name, value)
     folders = [
         storage.folder("steady", service_ms=0.1, sync_ms=2),
-        storage.folder("stalling", service_ms=0.1, sync_ms=0.5, stall_ms=100, period_seconds=0.5),
+        # A run that ends in so short a stall still reaches its rate.
+        storage.folder("stalling", service_ms=0.1, sync_ms=0.5, stall_ms=40, period_seconds=0.2),
     ]
     with ThreadPoolExecutor(6) as pool:
         texts = [*pool.map(lambda n: real_run(folders[n // 3], n, job, form), range(6))]
     (found,) = compared(texts[:3], texts[3:], metric="sync.p90").comparisons
     if form == "json+":
         assert found.verdict != "better"
-        assert inspected(texts[3]).groups[0].sync.latency_p95_us > 40_000
+        assert inspected(texts[3]).groups[0].sync.latency_p95_us > 16_000
     else:
         assert (found.verdict, found.reason) == ("undecided", "lower-bound-only")
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
-from flipbench.core.fio.large_blocks import LargeBlocks, large_blocks
+from flipbench.core.fio.large_blocks import STALL_FACTOR, large_blocks
 from flipbench.core.formats.flows import (
     BIN_WIDTH_SHARE,
     Flow,
@@ -24,12 +24,8 @@ Key = TypeVar("Key", bound=str)
 
 # A job with no time to spare would never catch up. `Backlog` covers that, so this only keeps the count finite.
 _LEAST_SPARE_SHARE = 0.05
-# An I/O that takes this many times as long as is usual for its size has stalled.
-_STALL_FACTOR = 2
 # In a deep queue that is kept full, only an I/O this many times the usual is taken to have stalled with all the rest.
 _FULL_QUEUE_FACTOR = 10
-# Where each third of a burst's I/Os falls due, in mean lengths of a burst. Those lengths are about exponential.
-_PLACES_IN_BURST = (0.18, 0.69, 1.79)
 
 
 class Backlog(NamedTuple):
@@ -68,19 +64,20 @@ def counted_from_due(
     merged, options = concurrent([*moving.values()]), options or {}
     usual_seconds = percentiles_us(merged.histogram, ["50"])["50"] / 1e6
     cycle_seconds = max(gap_seconds, usual_seconds)
+    large = large_blocks(merged, options)
     if options.get("rate_process") == "poisson":
         # The next I/O can fall due at any moment, so even a stall that is shorter than the mean gap holds some back.
-        cycle_seconds = min(cycle_seconds, _STALL_FACTOR * usual_seconds)
-    large = large_blocks(merged, options)
-    on_time_seconds = min(_STALL_FACTOR * large.seconds, gap_seconds * large.gaps) if large else 0
+        cycle_seconds = min(cycle_seconds, STALL_FACTOR * usual_seconds)
+    elif large:
+        # Any slow I/O may have been a largest block, so only a wait beyond that block's gap is sure.
+        cycle_seconds = max(cycle_seconds, gap_seconds * large.gaps)
+    on_time_seconds = min(STALL_FACTOR * large.seconds, gap_seconds * large.gaps) if large else 0
     # A deep job whose usual I/O outlasts the gap sends several at once, and those are held back together.
     together = min(max(usual_seconds / gap_seconds, 1), depth)
     if depth > 1 and any(side in unpaced for side in moving):
         together, on_time_seconds = depth, max(on_time_seconds, _FULL_QUEUE_FACTOR * usual_seconds)
     backlogs = [*_backlogs(merged.histogram, cycle_seconds, gap_seconds, depth, together, on_time_seconds), *growing]
     waits = list(_waits(backlogs, total, shortest_seconds=max(usual_seconds * BIN_WIDTH_SHARE, 1e-9)))
-    if large:
-        waits = _longest([*waits, *_held_bursts(merged.histogram, large, gap_seconds, together)], total)
     counted = dict(flows)
     for side, flow in paced.items():
         quick_ns = cycle_seconds * 1e9 if side == "sync" else math.inf
@@ -97,37 +94,6 @@ def _backlogs(
     for latency_ns, count in histogram.items():
         if (seconds := latency_ns / 1e9 - cycle_seconds) > 0 and latency_ns / 1e9 > on_time_seconds:
             yield Backlog(seconds, count / together * seconds / spare_seconds)
-
-
-def _held_bursts(histogram: Histogram, large: LargeBlocks, gap_seconds: float, together: float) -> Iterator[Wait]:
-    """Yields the wait of the small blocks that were due right behind each stalled one.
-
-    A stall that outlasts a large block's gap has a backlog that already counts half of that burst.
-    """
-    followers = max(large.burst_ios - 1, 0) / together / len(_PLACES_IN_BURST)
-    for seconds, stalls in _stalls(histogram, large):
-        counted_share = min(seconds / (gap_seconds * large.burst_ios), 1) / 2
-        for place in _PLACES_IN_BURST:
-            if (wait_seconds := seconds - max(place * large.burst_ios, 1) * large.small_gaps * gap_seconds) > 0:
-                yield Wait(wait_seconds, stalls * followers * (1 - counted_share))
-
-
-def _stalls(histogram: Histogram, large: LargeBlocks) -> Iterator[tuple[float, float]]:
-    """Yields the time of each slow bin, and how many of its I/Os the usual spread of large blocks does not explain."""
-    as_slow = 0
-    for latency_ns, count in sorted(histogram.items(), reverse=True):
-        seconds, as_slow = latency_ns / 1e9, as_slow + count
-        if count and seconds > _STALL_FACTOR * large.seconds:
-            yield seconds, count * max(1 - large.expected_beyond(seconds) / as_slow, 0)
-
-
-def _longest(waits: list[Wait], total: float) -> list[Wait]:
-    """Returns the waits from the longest down, for at most `total` I/Os."""
-    kept = []
-    for seconds, ios in sorted(waits, reverse=True):
-        kept.append(Wait(seconds, min(ios, total)))
-        total -= kept[-1].ios
-    return kept
 
 
 def _waits(backlogs: list[Backlog], total: int, shortest_seconds: float) -> Iterator[Wait]:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from flipbench.core import units
 from flipbench.core.fio.spelling import fio_bytes
-from flipbench.core.formats.flows import Flow, percentiles_us
+from flipbench.core.formats.flows import Flow, Histogram, merge_histograms, percentiles_us
 
-# The message and the remedy for `may_be_stalls`.
+# The message and the remedy for `sizes_hide_waits`.
 HIDDEN_BY_SIZES = (
     "fio does not say whether the slowest I/Os were the largest blocks, or stalls that kept others from being sent.",
     "Give each block size a job of its own, or judge iops.",
@@ -22,6 +22,10 @@ HIDDEN_BY_SIZES = (
 _EXPLAINED_FACTOR, _SLOWEST_BYTES_PER_SECOND = 10, 20 * units.MIB
 # The quartiles of the times of one size are within this factor of each other.
 _QUARTILE_FACTOR = 4
+# An I/O that takes this many times as long as is usual for its size has stalled.
+STALL_FACTOR = 2
+# Waits that cannot be counted matter if they may raise a latency by this factor.
+_NOTABLE_FACTOR = 1.25
 
 
 class LargeBlocks(NamedTuple):
@@ -30,9 +34,8 @@ class LargeBlocks(NamedTuple):
     # How many there were, and the time from their median to that quartile.
     ios: float
     spread_seconds: float
-    # The gap after one of them, and after one of the smallest, in mean gaps.
+    # The gap after one of them, in mean gaps.
     gaps: float
-    small_gaps: float
     # About how many I/Os are due together, between two long gaps.
     burst_ios: float
     # Whether those I/Os are too slow, or too unlike each other, to be surely the largest blocks.
@@ -76,7 +79,40 @@ def large_blocks(flow: Flow, options: Mapping[str, str]) -> LargeBlocks | None:
         ios=large_share * sum(flow.histogram.values()),
         spread_seconds=seconds - median,
         gaps=largest / mean_bytes,
-        small_gaps=smallest / mean_bytes,
         burst_ios=largest / stated_bytes,
         may_be_stalls=upper > min(explained, max(_EXPLAINED_FACTOR * usual, _QUARTILE_FACTOR * lower)),
     )
+
+
+def sizes_hide_waits(timed: Flow, counted: Flow, options: Mapping[str, str]) -> bool:
+    """Returns whether a job's mixed sizes leave waits unknown that could raise its latency well above `counted`.
+
+    `timed` has fio's own times. A stall may hold back a whole burst, but the histogram does not show whether it did.
+    """
+    large = large_blocks(timed, options)
+    if large is None:
+        return False
+    if large.may_be_stalls:
+        return True
+    if options.get("rate_process") == "poisson":
+        # Random gaps do not depend on the size, so there are no bursts.
+        return False
+    held_back = {ns: round(stalls * (large.burst_ios - 1)) for ns, stalls in _stalls(timed.histogram, large).items()}
+    at_most = merge_histograms([counted.histogram, held_back])
+    pairs = zip(_latencies_us(at_most), _latencies_us(counted.histogram), strict=True)
+    return any(most > _NOTABLE_FACTOR * found for most, found in pairs)
+
+
+def _stalls(histogram: Histogram, large: LargeBlocks) -> dict[int, float]:
+    """Returns, for each slow bin, how many of its I/Os the usual spread of large blocks does not explain."""
+    stalls, as_slow = {}, 0
+    for latency_ns, count in sorted(histogram.items(), reverse=True):
+        seconds, as_slow = latency_ns / 1e9, as_slow + count
+        if count and seconds > STALL_FACTOR * large.seconds:
+            stalls[latency_ns] = count * max(1 - large.expected_beyond(seconds) / as_slow, 0)
+    return stalls
+
+
+def _latencies_us(histogram: Histogram) -> list[float]:
+    mean_us = sum(ns / 1000 * count for ns, count in histogram.items()) / sum(histogram.values())
+    return [mean_us, *percentiles_us(histogram).values()]

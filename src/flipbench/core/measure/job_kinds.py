@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from flipbench.core import units
 from flipbench.core.fio.held_back import Backlog, counted_from_due
-from flipbench.core.fio.large_blocks import HIDDEN_BY_SIZES, large_blocks
+from flipbench.core.fio.large_blocks import HIDDEN_BY_SIZES, sizes_hide_waits
 from flipbench.core.fio.options import SYNC_ENGINES, has_untimed_calls
 from flipbench.core.fio.syncs import sync_count, writes_and_syncs
 from flipbench.core.formats.findings import Finding, new_finding
@@ -143,13 +143,13 @@ def _add_held_back_in_mix(kind: JobKind) -> None:
 def _count_from_due(kind: JobKind, gap_seconds: float, growing: list[Backlog]) -> None:
     """Adds the waits to a kind's paced flows and their syncs, and says so if its block sizes may hide some."""
     first = kind.jobs[0]
-    large = large_blocks(concurrent([*kind.flows.values()]), first.options)
-    if large and large.may_be_stalls:
-        kind.findings.append(new_finding("untimed-wait", *HIDDEN_BY_SIZES))
     flows: dict[str, Flow] = {"sync": kind.sync} if kind.sync else {}
     flows.update(kind.flows.items())
     unpaced = kind.flows.keys() - first.offered.keys()
     counted = counted_from_due(flows, gap_seconds, first.depth, growing, first.options, unpaced)
+    before, after = (concurrent([each[side] for side in kind.flows]) for each in (flows, counted))
+    if sizes_hide_waits(before, after, first.options):
+        kind.findings.append(new_finding("untimed-wait", *HIDDEN_BY_SIZES))
     kind.flows, kind.sync = {side: counted[side] for side in kind.flows}, counted.get("sync")
 
 

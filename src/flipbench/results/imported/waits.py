@@ -8,7 +8,7 @@ from statistics import fmean
 
 from flipbench.core import units
 from flipbench.core.fio.held_back import counted_from_due
-from flipbench.core.fio.large_blocks import HIDDEN_BY_SIZES, large_blocks
+from flipbench.core.fio.large_blocks import HIDDEN_BY_SIZES, sizes_hide_waits
 from flipbench.core.fio.options import SYNC_ENGINES, has_untimed_calls
 from flipbench.core.fio.spelling import fio_bytes
 from flipbench.core.fio.syncs import add_waits
@@ -204,8 +204,8 @@ def _add_held_back(group: Group) -> list[Finding]:
     if is_exact:
         _keep_counted(group, timed, counted)
     findings = _held_back_findings(group, before, after, is_exact)
-    large = large_blocks(concurrent([timed[side] for side in flows]), group.work.options)
-    if large and large.may_be_stalls:
+    all_timed, all_counted = (concurrent([each[side] for side in flows]) for each in (timed, counted))
+    if sizes_hide_waits(all_timed, all_counted, group.work.options):
         findings.append(new_finding("untimed-wait", *HIDDEN_BY_SIZES))
         group.understated = dict.fromkeys(_due_latencies(group), findings[-1]) | group.understated
     return findings
