@@ -56,9 +56,13 @@ def slower_is_never_better(result: Result, trait: Trait) -> Iterator[str]:
 
 
 def stalls_show(result: Result) -> Iterator[str]:
-    """Law 2, under a rate: storage that stalls for a quarter of the time has a p90 of several times the baseline's."""
+    """Law 2, under a rate: storage that stalls for a quarter of the time has a p90 of several times the baseline's.
+
+    Where its waits are unknown, it says so and is not cleared.
+    """
     for comparison in _of_arm(result, "worse"):
-        if comparison.reason != "lower-bound-only" and (comparison.change or 0) < 1:
+        is_unknown = any(finding.code == "untimed-wait" for finding in comparison.findings)
+        if (comparison.change or 0) < 1 and not (is_unknown and comparison.verdict in ("undecided", "worse")):
             yield f"storage that stalls is {_said(comparison)}"
 
 
