@@ -177,6 +177,11 @@ def test_the_interval_of_a_peak_allows_for_what_an_overload_may_cost(noise, loss
     assert all(held)
 
 
+def test_one_slow_paced_trial_does_not_show_that_overload_costs_nothing():
+    queue = Queue(one_server(500), speed_noise=0.003, unthrottled=0.9, speed_at=lambda n: 0.9 if n == 7 else 1)
+    assert holds(studied(queue, capacity="peak").measurements[0], 40_000)
+
+
 def test_stalls_at_lower_rates_do_not_hide_what_an_overload_costs():
     queue = Queue(one_server(500), speed_noise=0.003, overloaded=0.8, speed_at=lambda n: 0.3 if 4 <= n <= 6 else 1)
     assert holds(studied(queue, capacity="peak").measurements[0], 40_000)

@@ -1,8 +1,7 @@
 """Whether storage does less when it is overloaded, so that a trial with no rate misses its peak.
 
-A paced trial that falls short was offered more than the peak, and did what overloaded storage does. So its shortfall
-is the most that overload can cost, however fast the storage happened to be in that trial. The search closes in on the
-highest rate that is kept up, since that is where a shortfall is smallest.
+The search offers a little more than the trials with no rate did. If the storage keeps that up, paced rounds must find
+its peak. If it never does, the least by which it fell short is the most that overload can cost.
 """
 
 import math
@@ -11,12 +10,11 @@ from statistics import median
 
 from flipbench.core.decision.modes.probe import Probe
 
-# These are logarithms. A shortfall that is no further than this beyond chance ends the search.
-_SMALL = 0.01
-# A loss over this would leave too wide an interval, so paced rounds measure the peak instead.
-_LARGE = 0.04
-# The step to the next rate, which doubles until a trial falls short.
-_FIRST_STEP = 0.02
+# As logarithms: the first rate's lead beyond chance; the next step, which doubles until a trial falls short; and the
+# most by which two trials count as alike.
+_FIRST_LEAD, _FIRST_STEP, _ALIKE = 0.005, 0.02, 0.04
+# So many trials must fall short, since one may only have been slow.
+_FEWEST_SHORT = 3
 
 
 @dataclass
@@ -28,15 +26,17 @@ class Overload:
 
     @property
     def costs_little(self) -> bool:
-        return any(probe.shortfall <= self._tolerance(probe) + _SMALL for probe in self._overloaded)
+        """Whether every higher rate was too much, and one of them only just."""
+        if self._kept_up or len(self.above) < _FEWEST_SHORT:
+            return False
+        return any(probe.shortfall <= _ALIKE for probe in self._overloaded)
 
     @property
     def pacing_may_gain(self) -> bool:
-        """Whether a paced trial did more than overloaded ones do, and none has ruled out a large loss."""
-        may_lose_much = all(probe.shortfall > _LARGE for probe in self._overloaded)
+        """Whether a paced trial did more than overloaded ones do."""
         # Paced jobs that cannot keep up with those that have no rate must not set the peak.
         to_beat = max(self._overloaded_iops, min(probe.iops for probe in self.unthrottled))
-        return may_lose_much and any(probe.reached and probe.iops > to_beat for probe in self._kept_up)
+        return any(probe.reached and probe.iops > to_beat for probe in self._kept_up)
 
     @property
     def most_loss(self) -> float:
@@ -55,7 +55,7 @@ class Overload:
     def next_iops(self) -> float:
         """A rate between the highest that was kept up and the lowest that was not, or else the next step up."""
         if not self._kept_up:
-            return self._overloaded_iops * math.exp(self._tolerance(self.below[-1]) + _SMALL / 2)
+            return self._overloaded_iops * math.exp(self._tolerance(self.below[-1]) + _FIRST_LEAD)
         highest = max(probe.rate for probe in self._kept_up)
         if short := self._short(self.above):
             return math.sqrt(highest * min(probe.rate for probe in short))
@@ -69,7 +69,7 @@ class Overload:
     def _overloaded(self) -> list[Probe]:
         """The higher trials that fell short, except those that did far more than any with no rate."""
         fastest = max(probe.iops for probe in self.unthrottled)
-        return [probe for probe in self._short(self.above) if probe.iops <= fastest * math.exp(_LARGE)]
+        return [probe for probe in self._short(self.above) if probe.iops <= fastest * math.exp(_ALIKE)]
 
     @property
     def _kept_up(self) -> list[Probe]:
