@@ -386,3 +386,16 @@ def test_the_benchmarks_quick_trials_agree_with_those_from_the_products_job_file
         return [fmean(trial.readings[metric].value for trial in trials) for metric in ("iops", "latency", "p99")]
 
     assert figures(run_block_quickly) == pytest.approx(figures(run_block), rel=0.005)
+
+
+@pytest.mark.parametrize(("ratio", "verdict"), [(1, "undecided"), (2, "better")])
+def test_drift_between_the_levels_of_a_slow_setting_does_not_pass_for_a_change_in_capacity(ratio, verdict):
+    target = {"kind": "fsx-ontap", "volume": "fsvol-0123456789abcdef0", "accept_slow_changes": True}
+    arms = [{"name": "mbps", "settings": {"fsx.throughput_capacity": [128, 256]}}]
+    keys = {"target": target | {"disturb_others": True}, "arms": arms, "clients": {}, "diagnose": {"rounds": 0}}
+    plan, found = plan_of(2, keys | {"trial": {"sustain": "0s"}}), []
+    for seed in range(5):
+        queues = [Queue(one_server(500), 20_000 * each, speed_at=lambda n: 0.9985**n) for each in (1, ratio)]
+        found += simulate(plan, seed, queues)[0].comparisons
+    assert [each.verdict for each in found] == [verdict] * 5
+    assert all(each.interval[0] <= ratio - 1 <= each.interval[1] for each in found)

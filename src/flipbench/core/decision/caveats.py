@@ -154,8 +154,7 @@ def not_interleaved(question: Question, goal: Goal, estimate: Estimate | None, f
     if question.kind != "unpaired":
         return
     finding = new_finding("not-interleaved", "A slow setting kept these arms from taking turns.")
-    has_looked = question.metric != "capacity" and question.rounds >= first_look
-    if has_looked and estimate and goal.answer(estimate) == "undecided":
+    if question.rounds >= first_look and estimate and estimate.half_width and goal.answer(estimate) == "undecided":
         explanation = f"{finding.message} Each is as uncertain as one of its trials, so use longer trials."
         yield Caveat("noise", finding, DECIDED, explanation=explanation)
     else:

@@ -113,7 +113,10 @@ class CapacityTrials(Mode):
         if question.kind == "paired":
             found = sides[0].over(sides[1], alpha)
         elif others and own.half_width is not None and others[0].half_width is not None:
-            found = Estimate(own.mean - others[0].mean, math.hypot(own.half_width, others[0].half_width))
+            # The arms did not take turns, so each is as uncertain as one of its rounds.
+            own_width = own.half_width * math.sqrt(len(sides[0].by_round))
+            other_width = others[0].half_width * math.sqrt(len(sides[1].by_round))
+            found = Estimate(own.mean - others[0].mean, math.hypot(own_width, other_width))
         elif others:
             found = Estimate(own.mean - others[0].mean, None)
         if found and any(self._shortage(side) for side in question.sides):
