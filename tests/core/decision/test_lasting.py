@@ -1,6 +1,7 @@
 """The long trials that check whether an answer lasts, on a simulated clock."""
 
 import random
+from xml.etree import ElementTree
 
 import pytest
 
@@ -12,6 +13,7 @@ from flipbench.core.formats.findings import new_finding
 from flipbench.core.formats.flows import Flow
 from flipbench.core.formats.trials import Reading
 from flipbench.results.report.gate import gate_sentence
+from flipbench.results.report.junit import render_junit
 from flipbench.results.report.sentences import headline
 from tests.core.diagnosis.cases import FSX, HUGE, diagnosed
 from tests.planned import planned, played, result_of
@@ -156,3 +158,12 @@ def test_a_bound_that_only_burst_credits_meet_fails_the_gate_unless_the_load_is_
     keys = {"arms": ["a"], "trial": {"sustain": sustain}}
     result = diagnosed(lambda *_: 3000, client=HUGE, target=target, workloads=workloads, **keys)
     assert (result.measurements[0].expectations[0].verdict, result.gate) == ("met", gate)
+
+
+def test_a_gate_that_fails_for_burst_credits_says_so_in_its_sentence_and_in_junit():
+    workloads = [{"iodepth": 32, "expect": {"iops": ">= 2000", "p99": "< 10s"}}]
+    keys = {"arms": ["a"], "trial": {"sustain": "2m"}, "target": {"kind": "ebs", "type": "gp2"}}
+    result = diagnosed(lambda *_: 3000, client=HUGE, workloads=workloads, **keys)
+    assert gate_sentence(result) == "The gate failed: one expected load is only carried on burst credits."
+    failures = [each.get("message") for each in ElementTree.fromstring(render_junit(result)).iter("failure")]
+    assert failures == ["The expected load needs burst credits, so it cannot last."]

@@ -35,6 +35,8 @@ def _failure_clause(reason: GateFailure, count: int, margin: float) -> str:
             return f"{_count_are(count, 'expectation')} missed"
         case "lasting-loss":
             return f"{_count_are(count, 'answer')} contradicted by a loss under lasting load"
+        case "needs-burst":
+            return f"{_count_are(count, 'expected load')} only carried on burst credits"
         case "regressed":
             return f"{_count_are(count, 'figure')} worse than usual for the series"
         case "all-trials-failed":

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
-from flipbench.core.decision.gate import fails_gate
+from flipbench.core.decision.gate import failing_on_credits, fails_gate
 from flipbench.core.formats.results import Comparison, Expectation, Measurement, Regression, Result
 from flipbench.core.text import printable
 from flipbench.results.report import wording
@@ -55,8 +55,11 @@ def _cases(result: Result) -> Iterator[_Case]:
         bare = m.model_copy(update={"expectations": []})
         cases.append(_measurement(m, fails_gate(empty.model_copy(update={"measurements": [bare]}))))
         for each in m.expectations:
-            alone = m.model_copy(update={"expectations": [each], "findings": [], "failed_trials": 0})
+            alone = m.model_copy(
+                update={"expectations": [each], "findings": [], "failed_trials": 0, "needs_burst": False}
+            )
             cases.append(_expectation(m, each, fails_gate(empty.model_copy(update={"measurements": [alone]}))))
+    cases += [_on_credits(m) for m in failing_on_credits(result)]
     cases += [_drop(drop, "failure") for drop in result.regressions]
     cases += [_drop(drop, "skipped") for drop in result.suspected]
     unexplained = result.gate == "fail" and all(case.outcome != "failure" for case in cases)
@@ -94,6 +97,11 @@ def _measurement(m: Measurement, fails: bool) -> _Case:
     if m.value is None:
         return _Case(name, "skipped", errors or "It has no figure.")
     return _Case(name, "passed", f"{wording.level(m.metric, m.value, m.figure)}. {errors}".strip())
+
+
+def _on_credits(m: Measurement) -> _Case:
+    name = f"{m.workload}: {wording.given_arm('{}, ', m.arm)}needs no burst credits"
+    return _Case(name, "failure", "The expected load needs burst credits, so it cannot last.")
 
 
 def _drop(drop: Regression, outcome: _Outcome) -> _Case:
