@@ -187,3 +187,16 @@ def test_unchanged_storage_that_drifts_is_seldom_called_different():
         sides = [[document(entry(trace.ios(at, at + 5) / 5, seconds=5), at=1e9 + at) for at in side] for side in starts]
         verdicts.append(compared(*sides).comparisons[0].verdict)
     assert verdicts.count("better") + verdicts.count("worse") <= 0.05 * len(verdicts)
+
+
+@pytest.mark.parametrize("minutes", [(0, 1, 2, 200, 201, 202), (0, 1, 2, 306, 307, 308)], ids=["a break", "run again"])
+def test_a_second_batch_of_runs_does_not_hide_a_clear_loss(minutes):
+    before, after = [1000, 1010, 990, 1070, 1080, 1060], [700, 707, 693, 700, 707, 693]
+    result = compared(timed_runs(before, minutes), timed_runs(after, range(300, 306)))
+    assert (result.comparisons[0].verdict, result.gate) == ("worse", "fail")
+
+
+@pytest.mark.parametrize(("after", "is_advised"), [((1, 3, 5), False), ((5, 6, 7), True)])
+def test_only_sides_that_did_not_take_turns_are_told_to(after, is_advised):
+    result = compared(timed_runs([1000, 1010, 990], (0, 2, 4)), timed_runs([500, 505, 495], after))
+    assert any("in turns" in finding.remedy for finding in result.comparisons[0].findings) == is_advised

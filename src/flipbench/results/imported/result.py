@@ -32,7 +32,9 @@ from flipbench.results.imported.waits import omits_submit
 _SHORTEST_SECONDS = 1.0
 # After a break of this length, a run is taken not to share the noise of the one before.
 _SESSION_BREAK_SECONDS = 3600
-_TAKE_TURNS = "Run the sides in turns, or let `flipbench run` interleave them."
+# Two sessions show their spread so badly that even a loss of half could be undecided.
+_FEWEST_SESSIONS = 3
+_TAKE_TURNS = "Run the sides in turns, with normal or JSON output, or let `flipbench run` interleave them."
 
 
 def compare(sides: list[Side], varied: frozenset[str], criteria: Criteria | None = None) -> Compared:
@@ -219,16 +221,19 @@ def _comparison(
     caveats += account_caveats(runs[0], runs[1], ChangeGoal(metric, margin))
     if any(caveat.forces for caveat in caveats):
         return judging.judged_comparison(sides, evidence, None, caveats, margin, alpha)
-    estimate = estimate_across_time(_sessions(own, other, metric), _sessions(other, own, metric), alpha)
+    own_sessions, other_sessions = _sessions(own, other, metric), _sessions(other, own, metric)
+    estimate = estimate_across_time(own_sessions, other_sessions, alpha)
     if min(len(own), len(other)) < 2:
         estimate = estimate._replace(half_width=None)
     known = all(workload.variants[name].work.whole for name in (baseline, arm))
     unknown = "" if known else " Options that the output does not show could not be compared."
-    if estimate.changes:
-        message = "Runs in a row count as one. Drift beyond the spread of the runs would still look like a change."
-        timing = new_finding("not-interleaved", message + unknown, _TAKE_TURNS)
-    else:
+    drift = "Drift beyond the spread of the runs would look like a change."
+    if not estimate.changes:
         timing = new_finding("single-run", "One run on a side cannot show its own noise." + unknown)
+    elif any(session.count > 1 for session in (*own_sessions, *other_sessions)):
+        timing = new_finding("not-interleaved", f"Runs in a row count as one. {drift}{unknown}", _TAKE_TURNS)
+    else:
+        timing = new_finding("not-interleaved", f"These runs were not paired. {drift}{unknown}")
     caveats.append(judging.timing_caveat(timing))
     return judging.judged_comparison(sides, evidence, estimate, caveats, margin, alpha)
 
@@ -236,7 +241,7 @@ def _comparison(
 def _sessions(runs: list[TrialSummary], others: list[TrialSummary], metric: Metric) -> list[intervals.Sample]:
     """Splits a side's runs wherever a long break, or a run of the other side, came between them.
 
-    If any run does not show when it ran, they are all one session.
+    They are all one session if any does not show when it ran, or if they form only two batches.
     """
     if not all(run.started_at for run in runs):
         return [sample_of(runs, metric)]
@@ -247,6 +252,8 @@ def _sessions(runs: list[TrialSummary], others: list[TrialSummary], metric: Metr
         if took_turns or run.started_at - last.ended_at > _SESSION_BREAK_SECONDS:
             sessions.append([])
         sessions[-1].append(run)
+    if len(sessions) < min(_FEWEST_SESSIONS, len(runs)):
+        return [sample_of(runs, metric)]
     return [sample_of(session, metric) for session in sessions]
 
 
