@@ -4,7 +4,7 @@ name: metadata
 clients: {instance_type: m6i.large}
 
 arms:
-  # A local file system answers stat from memory, and a finding says so.
+  # A local file system answers stat from memory, so the comparison of stat gets no verdict.
   - {name: ebs, target: {kind: ebs, type: gp3, size: 100g}}
   # With no attribute cache, every stat goes to the server.
   - {name: efs, target: {kind: efs, throughput_mode: bursting}, settings: {nfs.actimeo: 0}}
