@@ -201,6 +201,15 @@ def test_a_paced_job_that_ran_on_alone_is_never_cleared(compared, seconds, verdi
     assert {each.workload: each.verdict for each in result.comparisons}["randread-4k"] == verdict
 
 
+def test_a_paced_job_that_was_told_to_outlast_the_others_is_judged(compared):  # noqa: F811
+    def jobs(read_us):
+        writer = entry(1000, seconds=5, jobname="w", options={"rw": "randwrite", "time_based": "", "runtime": "5"})
+        return repeats(entry(options={"rate_iops": "100"}, read=timed(100, read_us)), writer)
+
+    result = compared(jobs(500), jobs(2000), metric="latency")
+    assert {each.workload: each.verdict for each in result.comparisons}["randread-4k"] == "worse"
+
+
 def test_different_mixtures_whose_jobs_are_hidden_are_invalid(judged):
     def grouped(write_us):
         return entry(options={"numjobs": "2"}, read=timed(10_000, 100), write=timed(1e6 / write_us, write_us))

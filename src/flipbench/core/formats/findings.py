@@ -126,7 +126,7 @@ CODES: dict[FindingCode, CodeEntry] = {
     ),
     "ran-alone": CodeEntry(
         "warning",
-        "A job with a rate outlasted those without, so its latency is only a lower bound.",
+        "A job with a rate outlasted those without. Unless they were `time_based`, its latency is only a lower bound.",
         "Give the workload a runtime, or lower the size of the job with a rate until it ends with the others.",
     ),
     "untimed-wait": CodeEntry(

@@ -44,10 +44,12 @@ def count_waits(group: Group) -> list[Finding]:
     if not group.parts:
         return _own_waits(group)
     found: dict[str, Finding] = {}
-    unpaced_seconds = [part.seconds for part in group.parts if not _rests(part)]
+    unpaced = sorted((part for part in group.parts if not _rests(part)), key=lambda part: part.seconds)
+    unpaced_seconds = [part.seconds for part in unpaced]
     for part in group.parts:
         waits, alone = _own_waits(part), accounts.ran_alone(part.seconds, unpaced_seconds)
-        if alone:
+        # If the clock ended the last of the others, the time alone is the stated load, whatever the storage's speed.
+        if alone and unpaced[-1].work.get("time_based") != "1":
             part.understated = dict.fromkeys(_WITH_SYNCS, alone[0]) | part.understated
         for finding in (*waits, *alone):
             part.findings.append(finding)
