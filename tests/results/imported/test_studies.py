@@ -178,3 +178,21 @@ def test_the_interval_holds_although_each_study_has_a_level_of_its_own(counts, d
 
     estimates = [estimate_across_time(*([study() for _ in range(n)] for n in counts), 0.05) for _ in range(600)]
     assert sum(abs(each.mean) <= each.half_width for each in estimates) / 600 >= 0.92
+
+
+def test_a_change_that_turns_off_the_cache_of_stats_fails_the_gate(storage, tmp_path, monkeypatch):
+    for name, value in (storage.env | {"FLIPBENCH_HOME": str(tmp_path / "home")}).items():
+        monkeypatch.setenv(name, value)
+
+    def bundle_of(folder):
+        study = {"name": "stats", "target": storage.target(folder)}
+        study |= {"workloads": [{"ioengine": "filestat", "nrfiles": 20}], "trial": {"runtime": "100ms"}}
+        (tmp_path / "study.json").write_text(json.dumps(study | {"stop": {"rounds": 4}}))
+        return library.run_study(tmp_path / "study.json").bundle
+
+    data, elsewhere = storage.folder("data", stat_ms=0), storage.folder("elsewhere", stat_ms=2)
+    before = bundle_of(data)
+    storage.change(data, stat_ms=2)
+    result = compared(before, bundle_of(data))
+    assert (result.comparisons[0].verdict, result.gate) == ("worse", "fail")
+    assert compared(before, bundle_of(elsewhere)).comparisons[0].reason == "fits-in-cache"

@@ -245,6 +245,8 @@ def _comparison(
     samples = [[cell.sample(metric) for cell in row[name] if cell.trials] for name in names]
     estimate = estimate_across_time(samples[1], samples[0], alpha)
     caveats = [*_accounts(row[sides.baseline], metric, "better"), *_accounts(row[sides.arm], metric, "worse")]
+    if _compares_stat_cache(row[sides.baseline], row[sides.arm]):
+        caveats = [caveat for caveat in caveats if caveat.reason != "fits-in-cache"]
     caveats += [*inherited.values(), judging.timing_caveat(_timing_finding(estimate, min(map(len, samples))))]
     ceilings = capacities.ceiling_caveats(
         ChangeGoal(metric, margin), *([cell.measurement for cell in row[n]] for n in names)
@@ -267,6 +269,15 @@ def _measured_differently(cells: list[_StudyCell], metric: Metric) -> Finding | 
         return None
     message = f"The studies were measured in different ways: since 0.2.0, {'; '.join(clauses)}."
     return new_finding("options-differ", message, "Run the older study again.")
+
+
+def _compares_stat_cache(one: list[_StudyCell], other: list[_StudyCell]) -> bool:
+    """Returns whether the cache answered only one side's stats, on one target. Its effect is then what was asked."""
+    if not all(cell.planned and cell.planned.metadata_operation == "stat" for cell in (*one, *other)):
+        return False
+    targets = {cell.environment["target"] for cell in (*one, *other)}
+    cached = [{bool(CellTotals.of(c.trials).usual_finding("fits-in-cache")) for c in side} for side in (one, other)]
+    return len(targets) == 1 and cached in ([{True}, {False}], [{False}, {True}])
 
 
 def _accounts(cells: list[_StudyCell], metric: Metric, if_slower: Answer) -> Iterator[Caveat]:
