@@ -4,7 +4,15 @@ import sys
 import pytest
 
 from flipbench.core.formats.findings import new_finding
-from flipbench.core.formats.results import Comparison, Measurement, Regression, Result, WorkloadFacts
+from flipbench.core.formats.results import (
+    AutoRuntime,
+    Comparison,
+    LongTrials,
+    Measurement,
+    Regression,
+    Result,
+    WorkloadFacts,
+)
 from flipbench.results.report import wording
 from flipbench.results.report.sentences import answer, headline
 from tests.results.report import studies
@@ -135,3 +143,18 @@ def test_a_percentile_in_fios_last_bin_reads_at_least():
 def test_sentences_load_no_chart_library():
     code = "import sys, flipbench.results.report.sentences; print({'vl_convert', 'jinja2', 'rich'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("seconds", "change", "unseen_fall", "said"),
+    [(1, 0.3, 0.6, True), (1, -0.3, 0.6, True), (1, -0.9, 0.6, False), (1, 0.1, 0.2, False), (15, 0.3, 0.6, False)],
+)
+def test_the_headline_says_if_noise_could_hide_that_a_verdict_of_short_trials_does_not_last(
+    seconds, change, unseen_fall, said
+):
+    checked = LongTrials(seconds=20, trials=1, value=change, outcome="agrees", is_loss=False, unseen_fall=unseen_fall)
+    verdict = "better" if change > 0 else "worse"
+    result = result_of(compared(verdict, change, (change - 0.05, change + 0.05), long_trials=checked))
+    result.workloads[0].auto_runtime = AutoRuntime(runtime_seconds=seconds, ramp_seconds=0, reason="")
+    words = "reads is that of 1s trials: under longer load, noise could hide a fall of up to 60%."
+    assert (words in " ".join(headline(result))) == said

@@ -17,6 +17,7 @@ from flipbench.results.report.knees import knee_sentences
 from flipbench.results.report.nightly import regression_sentence, suspected_sentence
 from flipbench.results.report.notable import size_of
 from flipbench.results.report.side_effects import has_twofold_side_effect, side_effect_sentence
+from flipbench.results.report.trial_lengths import unchecked_sentence
 from flipbench.results.report.wording import METRIC_NAMES, capital, number, percent_digits, quoted, share
 
 _HEADLINE_SENTENCES = 5
@@ -101,6 +102,7 @@ def _sentences(result: Result) -> list[_Sentence]:
         (_never_ran(result), 1),
         (_same(result), 3),
         (same_on_same_files(result), 3),
+        (unchecked_sentence(result), 2),
         (_undecided(result), 2),
         _Sentence(side_effect_sentence(result, worse=True), 1, has_twofold_side_effect(result, worse=True)),
         _Sentence(side_effect_sentence(result, worse=False), 3, has_twofold_side_effect(result, worse=False)),

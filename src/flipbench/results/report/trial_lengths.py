@@ -1,10 +1,15 @@
-"""The notes that say what a result's verdicts are about: how long the trials were, and whether that was checked."""
+"""What a result's verdicts are about: how long the trials were, and whether that was checked."""
+
+import math
 
 from flipbench.core import units
 from flipbench.core.formats.results import Comparison, Expectation, Result, WorkloadFacts
-from flipbench.results.report.wording import quoted, some
+from flipbench.core.study.model import FULL_RUNTIME_SECONDS
+from flipbench.results.report.wording import quoted, some, workload_phrase
 
 _NAMED_WORKLOADS = 3
+# A smaller fall that noise could hide gets only a note.
+_LARGE_FALL = 0.25
 _NOT_CHECKED = (
     "The answers are provisional: long trials have not checked that they last, or were not repeated where they left a "
     "doubt. `flipbench resume` does that."
@@ -15,6 +20,22 @@ def trial_length_notes(result: Result) -> list[str]:
     if not any(measurement.trials for measurement in result.measurements):
         return []
     return [*_lengths(result), *_long_trials(result)]
+
+
+def unchecked_sentence(result: Result) -> str:
+    """Returns a sentence if noise could hide a fall that would overturn a verdict of short trials, or ""."""
+    chosen = {workload.name: workload.auto_runtime for workload in result.workloads}
+    for comparison in result.comparisons:
+        trial, found = chosen.get(comparison.workload), comparison.long_trials
+        if not (trial and found and comparison.verdict in ("better", "same", "worse")):
+            continue
+        could_overturn = 1 - found.unseen_fall < math.exp(-abs(math.log1p(comparison.change or 0)))
+        if trial.runtime_seconds < FULL_RUNTIME_SECONDS and found.unseen_fall >= _LARGE_FALL and could_overturn:
+            length = units.fio_duration(trial.runtime_seconds)
+            hidden = f"noise could hide a fall of up to {found.unseen_fall:.0%}"
+            subject = workload_phrase(result, comparison.workload)[0]
+            return f"The answer for {subject} is that of {length} trials: under longer load, {hidden}."
+    return ""
 
 
 def _lengths(result: Result) -> list[str]:
