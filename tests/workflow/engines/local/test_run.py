@@ -93,13 +93,13 @@ def test_every_way_of_using_files_runs_in_real_fio(study_file, data):
     "shape",
     [
         {"rw": "read", "size": "32k", "nrfiles": 2},
-        {"rw": "read", "size": "36k"},
+        {"rw": "read", "size": "48k", "bs": "24k,16k"},
         {"rw": "write", "size": "32k", "nrfiles": 2, "files": "fresh"},
     ],
 )
 def test_no_job_is_lost_when_the_ramp_ends_with_a_pass_over_its_files(study_file, shape):
     """A pass is two I/Os, so fio's own ramp_time would lose every other job."""
-    workload = shape | {"bs": "16k", "numjobs": 12}
+    workload = {"bs": "16k", "numjobs": 12} | shape
     trial = {"runtime": "1s", "ramp": "200ms"}
     result = library.run_study(study_file(arms=["only"], workloads=[workload], trial=trial, stop={"rounds": 1}))
 
