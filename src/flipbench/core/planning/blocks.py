@@ -28,8 +28,9 @@ DIAGNOSIS_RUNTIME_SECONDS = 60 + 2 * MINUTE_MARGIN_SECONDS
 # Speeds to assume where only the bytes are known.
 FAST_BYTES_PER_SECOND = units.GIB
 SLOW_BYTES_PER_SECOND = 32 * units.MIB
-# A soak goes from target to target in turns this long. On AWS each is a command, so there are fewer and longer ones.
-_SOAK_TURN_SECONDS = 30
+# A soak goes from target to target in turns as long as a default trial, so that none rests for longer before its first
+# round than between two. On AWS each turn is a command, so there are fewer and longer ones.
+_SOAK_TURN_SECONDS = 20
 # For one target, and for all of them.
 _MOST_REMOTE_SOAK_TURNS, _MOST_REMOTE_SOAK_BLOCKS = 16, 64
 T = TypeVar("T")
