@@ -128,7 +128,7 @@ def test_a_latency_that_cannot_include_a_closing_sync_says_so():
 def test_targets_take_turns_in_a_soak_so_that_none_rests_for_longer_than_in_a_round():
     arms = [{"name": name, "target": {"kind": "directory", "path": f"/{name}"}} for name in "ab"]
     soaks = soaking_blocks(planned(arms=arms, trial={"soak": "11m"}), 0)
-    assert [(block.arm, block.runtime_seconds) for block in soaks] == [(0, 20), (1, 20)] * 33
+    assert [(block.arm, block.runtime_seconds) for block in soaks] == [(0, 15), (1, 15)] * 44
 
 
 def test_the_time_of_a_trial_that_ends_with_its_bytes_counts_its_syncs():
@@ -156,7 +156,7 @@ def test_a_soak_on_aws_ends_with_short_turns_and_leaves_room_for_the_rounds(targ
     arms = [{"name": f"v{n}", "target": {"kind": "ebs", "size": f"{100 + n}g"}} for n in range(targets)]
     plan = planned(arms=arms, target=None, clients={}, trial={"soak": "30m"})
     turns = [block.runtime_seconds for block in soaking_blocks(plan, 0) if block.arm == 0]
-    assert (sum(turns), turns[-2:]) == (pytest.approx(1800, abs=0.1), [40, 20])
+    assert (sum(turns), turns[-2:]) == (pytest.approx(1800, abs=0.1), [30, 15])
 
 
 def test_a_job_sleeps_where_it_would_spin_since_fio_can_hang_there():

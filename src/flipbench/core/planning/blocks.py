@@ -30,7 +30,7 @@ FAST_BYTES_PER_SECOND = units.GIB
 SLOW_BYTES_PER_SECOND = 32 * units.MIB
 # A soak goes from target to target in turns as long as a default trial, so that none rests for longer before its first
 # round than between two. On AWS each turn is a command, so there are fewer and longer ones.
-_SOAK_TURN_SECONDS = 20
+_SOAK_TURN_SECONDS = 15
 # For one target, and for all of them.
 _MOST_REMOTE_SOAK_TURNS, _MOST_REMOTE_SOAK_BLOCKS = 16, 64
 T = TypeVar("T")
