@@ -18,9 +18,10 @@ from flipbench.core.planning.rates import is_paced
 
 def account_caveats(plan: Plan, question: Question, goal: Goal, by_arm: Mapping[int, CellTotals]) -> Iterator[Caveat]:
     totals = [by_arm.get(arm, CellTotals()).of_job(question.job) for arm in question.arms]
+    compares_stat_cache = _compares_stat_cache(plan, question, totals)
     for side in question.sides:
         cell, own = plan.workloads[question.workload].cells[side.arm], by_arm.get(side.arm, CellTotals())
-        if not _compares_stat_cache(plan, question, totals):
+        if not compares_stat_cache:
             yield from other_work(cell, question.job, side.tail.metric, own)
         if finding := ran_alone(cell, question.job, question.metric, own):
             forbids = frozenset({goal.under}) if isinstance(goal, BoundGoal) else clearing_answers(question, side)

@@ -150,7 +150,7 @@ def same_files(plan: Plan, question: Question) -> Iterator[Caveat]:
 
 
 def not_interleaved(question: Question, goal: Goal, estimate: Estimate | None, first_look: int) -> Iterator[Caveat]:
-    """Arms that did not take turns are each as uncertain as one trial, which more rounds do not change."""
+    """Yields a caveat if the arms did not take turns. Each is as uncertain as one trial, whatever the rounds."""
     if question.kind != "unpaired":
         return
     finding = new_finding("not-interleaved", "A slow setting kept these arms from taking turns.")

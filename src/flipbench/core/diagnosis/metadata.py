@@ -7,7 +7,7 @@ from flipbench.core.analysis.evidence import Evidence
 from flipbench.core.formats.findings import Finding, new_finding
 from flipbench.core.formats.metrics import percentile_of
 from flipbench.core.formats.trials import TrialSummary
-from flipbench.core.measure.accounts import CACHED_STAT_REMEDY, CACHED_STAT_US, WINDOWS_CACHED_STAT_US
+from flipbench.core.measure.accounts import CACHED_STAT_REMEDY, CACHED_STAT_US, cached_stat_us
 from flipbench.core.planning.plan import Arm, Cell
 
 _NOTABLE_SHARE = 0.1
@@ -23,7 +23,7 @@ def metadata_findings(cell: Cell, system: str, evidence: Evidence, workload: str
         findings.append(new_finding("short-run", message, "Raise nrfiles, until a trial takes some seconds."))
     histogram = evidence.histograms.get((workload, arm, "metadata"))
     if histogram and cell.metadata_operation == "stat":
-        limit_us = WINDOWS_CACHED_STAT_US if system == "windows" else CACHED_STAT_US
+        limit_us = cached_stat_us(on_windows=system == "windows")
         share = sum(count for ns, count in histogram.items() if ns < limit_us * 1000) / histogram.total()
         if share >= _NOTABLE_SHARE:
             quick = f"{share:.0%} of stats took under {units.format_latency(limit_us)}"

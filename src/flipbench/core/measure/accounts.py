@@ -10,7 +10,7 @@ _MEMORY_US = 4
 # No server or disk answers a stat this soon.
 CACHED_STAT_US = 50
 # Windows takes longer than Linux even over what it has in memory.
-WINDOWS_CACHED_STAT_US = 200
+_WINDOWS_CACHED_STAT_US = 200
 CACHED_STAT_REMEDY = "On NFS, set nfs.actimeo: 0. Otherwise read it as the speed of that cache, not of the storage."
 # A copy from memory takes no longer than this, even on a slow machine.
 _COPY_US, _COPY_BYTES_PER_US = 20, 2 * units.GIB / 1e6
@@ -79,6 +79,11 @@ def is_saturated(seconds: float, latency_seconds: float, submit_seconds: float, 
 def is_starved(ios: float, due_ios: float) -> bool:
     """Returns whether a job did far fewer I/Os than were due, by more than chance explains."""
     return ios < min(due_ios * _STARVED_SHARE, due_ios - _STARVED_DEVIATIONS * math.sqrt(due_ios))
+
+
+def cached_stat_us(on_windows: bool) -> float:
+    """Returns the time under which a stat came from the client's cache."""
+    return _WINDOWS_CACHED_STAT_US if on_windows else CACHED_STAT_US
 
 
 def ran_alone(seconds: float, unpaced_seconds: list[float]) -> list[Finding]:

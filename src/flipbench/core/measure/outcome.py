@@ -131,7 +131,7 @@ def _cached_stats(jobs: list[FioJob], on_windows: bool) -> list[Finding]:
     if not (flows and (histogram := concurrent(flows).histogram)):
         return []
     median_us = percentiles_us(histogram, ["50"])["50"]
-    if median_us >= (accounts.WINDOWS_CACHED_STAT_US if on_windows else accounts.CACHED_STAT_US):
+    if median_us >= accounts.cached_stat_us(on_windows):
         return []
     message = f"Stats took {units.format_latency(median_us)}, so they came from the client's cache."
     return [new_finding("fits-in-cache", message, accounts.CACHED_STAT_REMEDY)]

@@ -16,6 +16,7 @@ from flipbench.core.planning.capacity import at_rate
 from flipbench.core.planning.commands import ASSUMED_SECONDS
 from flipbench.core.planning.plan import Cell, Plan
 from flipbench.core.planning.size_limits import MAX_OUTPUT_UNITS, output_units
+from flipbench.core.study.model import FULL_RUNTIME_SECONDS
 
 # An hour, less room to connect and to hand in results.
 LONGEST_BLOCK_SECONDS = 3300
@@ -30,7 +31,7 @@ FAST_BYTES_PER_SECOND = units.GIB
 SLOW_BYTES_PER_SECOND = 32 * units.MIB
 # A soak goes from target to target in turns as long as a default trial, so that none rests for longer before its first
 # round than between two. On AWS each turn is a command, so there are fewer and longer ones.
-_SOAK_TURN_SECONDS = 15
+_SOAK_TURN_SECONDS = FULL_RUNTIME_SECONDS
 # For one target, and for all of them.
 _MOST_REMOTE_SOAK_TURNS, _MOST_REMOTE_SOAK_BLOCKS = 16, 64
 T = TypeVar("T")

@@ -396,7 +396,9 @@ def _expectations(result: Result) -> str:
     if verdicts["met"] == len(found):
         met = "The expectation was met" if len(found) == 1 else f"All {len(found):,} expectations were met"
         cache = cache_clause(result.measurements)
-        return f"{met}{'' if cache in cheapest_sentence(result) else cache}."
+        if cache and cache not in cheapest_sentence(result):
+            return f"{met}{cache}."
+        return f"{met}."
     counts = ", ".join(f"{verdicts[word]:,} {word}" for word in ("met", "missed", "undecided") if verdicts[word])
     for m, e in found:
         if e.verdict == "missed" and e.explanation:
